@@ -1,0 +1,1 @@
+"""The p4pf command, a module per subcommand."""

@@ -1,0 +1,1 @@
+"""From pf.conf text to a rule set, its evaluation, and P4 table entries."""

@@ -1,0 +1,1 @@
+"""The daemon that drives a switch over P4Runtime, and p4pfctl."""

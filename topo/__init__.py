@@ -1,0 +1,1 @@
+"""Starting switches, and Mininet labs built from net.toml."""
