@@ -1,0 +1,109 @@
+"""Everything a load takes from the outside world, recorded so that the load can be repeated."""
+
+import errno
+import os
+import socket
+import stat
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from p4pf.compiler import limits
+from p4pf.compiler.text import decode
+
+Resolver = Callable[[str], Sequence[str]]
+"""Host name to addresses; empty if the name is unknown."""
+
+
+def system_resolver(name: str) -> list[str]:
+    try:
+        found = socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)
+    except (OSError, ValueError):
+        return []
+    return list(dict.fromkeys(str(info[4][0]) for info in found))
+
+
+def no_resolver(name: str) -> list[str]:
+    return []
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """The files and host names that a load used. Plain strings throughout, so it fits in JSON."""
+
+    files: dict[str, str] = field(default_factory=dict)
+    hosts: dict[str, list[str]] = field(default_factory=dict)
+
+
+class Inputs:
+    """Reads files and resolves host names, once each, and keeps the answers in `snapshot`."""
+
+    def __init__(self, root: str | Path | None = None, resolver: Resolver = system_resolver) -> None:
+        self.snapshot = Snapshot()
+        self._root = None if root is None else Path(root)
+        self._resolver = resolver
+        self._sealed = False
+        self._hosts_file: dict[str, list[str]] | None = None
+
+    @classmethod
+    def replay(cls, snapshot: Snapshot) -> "Inputs":
+        """Inputs that answer from a snapshot alone, touching neither disk nor DNS."""
+        inputs = cls()
+        inputs.snapshot = snapshot
+        inputs._sealed = True
+        return inputs
+
+    def read(self, path: str, *, rooted: bool = True) -> str:
+        """A file's text, or OSError. Unless `rooted` is false, an absolute path lies under the root."""
+        if path not in self.snapshot.files:
+            if self._sealed:
+                raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+            self.snapshot.files[path] = _read(self._locate(path) if rooted else path, pipe=not rooted)
+        return self.snapshot.files[path]
+
+    def resolve(self, name: str) -> list[str]:
+        """A host's addresses, from the root's etc/hosts or else the resolver."""
+        if name not in self.snapshot.hosts:
+            if self._sealed:
+                return []
+            self.snapshot.hosts[name] = self._hosts().get(name.lower()) or list(self._resolver(name))
+        return self.snapshot.hosts[name]
+
+    def _locate(self, path: str) -> str:
+        if self._root is None or not path.startswith("/"):
+            return path
+        return str(self._root / os.path.normpath(path).lstrip("/"))
+
+    def _hosts(self) -> dict[str, list[str]]:
+        if self._hosts_file is None:
+            self._hosts_file = {"localhost": ["127.0.0.1", "::1"]}
+            if self._root is not None:
+                self._hosts_file |= _read_hosts(self._locate("/etc/hosts"))
+        return self._hosts_file
+
+
+def _read(path: str, *, pipe: bool = False) -> str:
+    if "\0" in path:
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+    # A pipe or terminal that a rule set names would hang the load; one on the command line is meant.
+    mode = os.stat(path).st_mode
+    if not (pipe or stat.S_ISREG(mode) or stat.S_ISDIR(mode) or os.path.samefile(path, os.devnull)):
+        raise OSError(errno.EINVAL, "not a regular file", path)
+    with open(path, "rb") as file:
+        data = file.read(limits.FILE_BYTES + 1)
+    if len(data) > limits.FILE_BYTES:
+        raise OSError(errno.EFBIG, f"larger than the limit of {limits.FILE_BYTES >> 20} MiB", path)
+    return decode(data)
+
+
+def _read_hosts(path: str) -> dict[str, list[str]]:
+    try:
+        text = _read(path)
+    except OSError:
+        return {}
+    hosts: dict[str, list[str]] = {}
+    for line in text.split("\n"):
+        fields = line.partition("#")[0].split()
+        for name in fields[1:]:
+            hosts.setdefault(name.lower(), []).append(fields[0])
+    return hosts

@@ -1,0 +1,1 @@
+"""The rule model. Import it from `p4pf.compiler.rules`."""

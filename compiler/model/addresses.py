@@ -1,0 +1,172 @@
+"""Addresses, ports and tables, as rules name them."""
+
+import enum
+import ipaddress
+from dataclasses import dataclass
+
+from p4pf.compiler.diagnostics import Position
+
+
+class Family(enum.IntEnum):
+    INET = 4
+    INET6 = 6
+
+    @property
+    def bits(self) -> int:
+        return 32 if self is Family.INET else 128
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Prefix:
+    """A network or, at full length, a host. Bits of `value` past `length` are zero."""
+
+    family: Family
+    value: int
+    length: int
+
+    @property
+    def last(self) -> int:
+        return self.value | ((1 << (self.family.bits - self.length)) - 1)
+
+    def __str__(self) -> str:
+        text = format_ip(self.family, self.value)
+        return text if self.length == self.family.bits else f"{text}/{self.length}"
+
+
+@dataclass(frozen=True, slots=True)
+class AddressRange:
+    """`first - last`, both included."""
+
+    family: Family
+    first: int
+    last: int
+
+
+@dataclass(frozen=True, slots=True)
+class TableRef:
+    """`<name>`: looked up in the rule's own anchor, then in the main rule set. Undefined means empty."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Dynamic:
+    """`(name:modifier)/length`: the addresses that an interface, a group or `self` has right now."""
+
+    name: str
+    modifiers: tuple[str, ...] = ()
+    """Any of "network", "broadcast", "peer" and "0", in that order."""
+    length: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RouteLabel:
+    """`route "label"`."""
+
+    label: str
+
+
+class Special(enum.Enum):
+    ANY = "any"
+    NO_ROUTE = "no-route"
+    URPF_FAILED = "urpf-failed"
+
+
+Address = Special | Prefix | AddressRange | TableRef | Dynamic | RouteLabel
+
+
+class Operator(enum.Enum):
+    EQ = "="
+    NE = "!="
+    LT = "<"
+    LE = "<="
+    GT = ">"
+    GE = ">="
+    RANGE = ":"
+    """low <= x <= high"""
+    INSIDE = "><"
+    """low < x < high"""
+    OUTSIDE = "<>"
+    """x < low or x > high"""
+
+
+@dataclass(frozen=True, slots=True)
+class PortMatch:
+    """A comparison with a port. `high` is set for the three binary operators only."""
+
+    operator: Operator
+    low: int
+    high: int | None = None
+
+    def intervals(self) -> tuple[tuple[int, int], ...]:
+        """The ports that match, as sorted, disjoint, inclusive intervals."""
+        low, high = self.low, self.low if self.high is None else self.high
+        spans = {
+            Operator.EQ: [(low, low)],
+            Operator.NE: [(0, low - 1), (low + 1, 65535)],
+            Operator.LT: [(0, low - 1)],
+            Operator.LE: [(0, low)],
+            Operator.GT: [(low + 1, 65535)],
+            Operator.GE: [(low, 65535)],
+            Operator.RANGE: [(low, high)],
+            Operator.INSIDE: [(low + 1, high - 1)],
+            Operator.OUTSIDE: [(0, low - 1), (max(low, high + 1), 65535)],
+        }[self.operator]
+        return tuple((first, last) for first, last in spans if first <= last)
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """One side of a rule. `negated` applies to the address alone.
+
+    A literal /0 is `Special.ANY`, and the rule carries its family.
+    """
+
+    address: Address = Special.ANY
+    negated: bool = False
+    port: PortMatch | None = None
+
+
+ANYWHERE = Endpoint()
+
+
+@dataclass(frozen=True, slots=True)
+class TableEntry:
+    """A prefix in a table. The longest matching entry decides; a negated one means "not in the table"."""
+
+    family: Family
+    value: int
+    length: int
+    negated: bool = False
+    weight: int | None = None
+    interface: str | None = None
+    """For tables of next hops: `address@interface`."""
+
+    @property
+    def prefix(self) -> Prefix:
+        return Prefix(self.family, self.value, self.length)
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """A `table` definition."""
+
+    name: str
+    position: Position
+    entries: tuple[TableEntry, ...] | None = None
+    """From lists and files, without duplicates. None if it gives neither: a load then keeps the live ones."""
+    persist: bool = False
+    const: bool = False
+    counters: bool = False
+    files: tuple[str, ...] = ()
+
+
+def format_ip(family: Family, value: int) -> str:
+    """An address as BSD's inet_ntop writes it."""
+    if family is Family.INET:
+        return f"{value >> 24}.{value >> 16 & 255}.{value >> 8 & 255}.{value & 255}"
+    if value >> 32 == 0xFFFF:
+        return "::ffff:" + format_ip(Family.INET, value & 0xFFFFFFFF)
+    if value >> 32 == 0 and value >> 16:
+        return "::" + format_ip(Family.INET, value)
+    return str(ipaddress.IPv6Address(value))
