@@ -1,0 +1,82 @@
+// What the stages tell each other. BMv2 resets every field for every packet, so each must earn its place.
+
+// What the rules and the state table see. After the inbound pass it shows the translated tuple.
+struct flow_t {
+    bit<8>    family;
+    bit<8>    proto;
+    address_t src;
+    address_t dst;
+    bit<16>   sport;       // in ICMP queries, the asker's port is the id and the other's is the query type
+    bit<16>   dport;
+    bit<8>    tcp_flags;
+    bit<16>   icmp;        // type, then code
+    bit<8>    tos;
+    bit<8>    kind;
+}
+
+const bit<8> FLOW_PLAIN    = 0;
+const bit<8> FLOW_ANSWER   = 1;   // the reply to an ICMP query
+const bit<8> FLOW_ERROR    = 2;   // an ICMP error: it never creates state
+const bit<8> FLOW_FRAGMENT = 3;   // no ports, flags or ICMP type, and no state
+
+struct ruleset_t {
+    bit<16> version;
+    bit<8>  options;
+}
+
+struct session_t {
+    bit<8>  status;
+    bit<1>  reverse;       // the packet travels from responder to initiator
+    bit<32> slot;
+    key_t   key;           // the cache key
+    info_t  info;
+    live_t  live;
+}
+
+const bit<8> SLOT_NONE  = 0;   // the packet can have no state
+const bit<8> SLOT_FREE  = 1;   // no session, and its cache slot may be filled
+const bit<8> SLOT_TAKEN = 2;   // no session, and another flow has its cache slot
+const bit<8> SLOT_DEAD  = 3;   // the controller's entry leads to a session that is over, or not yet written
+const bit<8> SLOT_ALIEN = 4;   // its session is bound to another interface
+const bit<8> SLOT_FOUND = 5;
+
+struct route_t {
+    iface_t   via;         // set by route-to and reply-to
+    address_t next_hop;    // the address to route, then the neighbor to send to
+    bit<16>   mtu;
+    bit<12>   vlan;
+    mac_t     src_mac;
+}
+
+// Where the parser found TCP options. A place counts the bytes that follow the option's value.
+struct tcp_options_t {
+    bit<320> bytes;        // right-aligned
+    bit<8>   scale;        // PEER_SCALES and the shift
+    bit<8>   mss_place;    // each place has PLACE_FOUND set if the option is there
+    bit<8>   stamp_place;
+    bit<8>   sack_place;
+    bit<8>   sack_blocks;
+}
+
+const bit<8> PLACE_FOUND = 0x80;
+
+struct metadata_t {
+    flow_t        flow;
+    ruleset_t     ruleset;
+    session_t     session;
+    route_t       route;
+    tcp_options_t options;
+    bit<16>       ip_length;
+    bit<16>       l4_length;      // then, for TCP, the length of the data
+    bit<1>        ip_options;
+    bit<1>        translated;
+    bit<288>      translation;    // the tuple to leave with
+    policy_t      scrub;          // what classic scrub rules ask for
+    punt_kind_t   punt;
+    @field_list(1) reason_t reason;
+    @field_list(1) iface_t  in_iface;
+    @field_list(1) iface_t  out_iface;
+    @field_list(1) policy_t inbound;
+    @field_list(1) policy_t outbound;
+    @field_list(1) time_t   now;
+}
