@@ -1,0 +1,195 @@
+"""What pf learns from its kernel: interfaces, groups, routes and neighbors.
+
+`network_file` builds these values from net.toml and checks them; this module only answers questions.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from ipaddress import (
+    IPv4Address,
+    IPv4Interface,
+    IPv4Network,
+    IPv6Address,
+    IPv6Interface,
+    IPv6Network,
+    ip_network,
+)
+from typing import Literal
+
+Address = IPv4Address | IPv6Address
+Prefix = IPv4Network | IPv6Network
+InterfaceAddress = IPv4Interface | IPv6Interface
+Modifier = Literal["network", "broadcast", "peer"]
+
+NO_INTERFACE = 0
+SELF_INTERFACE = 255
+MAX_INTERFACES = 254
+CPU_PORT = 255
+DEFAULT_MTU = 1500
+
+
+def default_mac(name: str) -> bytes:
+    """A locally administered address that depends on the name alone, so it survives edits and restarts."""
+    return b"\x02" + hashlib.sha256(name.encode()).digest()[:5]
+
+
+def is_scoped(address: Address) -> bool:
+    """Whether the address means something only together with an interface."""
+    return address.version == 6 and address.is_link_local
+
+
+@dataclass(frozen=True)
+class Interface:
+    """A VLAN interface carries its parent's `port`; one with no port only resolves addresses."""
+
+    name: str
+    id: int
+    mac: bytes
+    port: int | None = None
+    device: str | None = None
+    mtu: int = DEFAULT_MTU
+    addresses: tuple[InterfaceAddress, ...] = ()
+    peers: tuple[Address, ...] = ()
+    groups: tuple[str, ...] = ()
+    parent: str | None = None
+    vlan: int | None = None
+
+    def select(self, modifier: Modifier | None = None, *, no_alias: bool = False) -> tuple[Prefix, ...]:
+        """The addresses that `name`, `name:network`, `name:0` and so on stand for in a rule."""
+        found = self._candidates(modifier)
+        if no_alias:
+            routable = [prefix for prefix in found if not is_scoped(prefix.network_address)]
+            first = {prefix.version: prefix for prefix in reversed(routable)}
+            found = [prefix for prefix in routable if prefix is first[prefix.version]]
+        return tuple(dict.fromkeys(found))
+
+    def _candidates(self, modifier: Modifier | None) -> list[Prefix]:
+        if modifier == "peer":
+            return [ip_network(peer) for peer in self.peers]
+        if modifier == "network":
+            return [own.network for own in self.addresses if not is_scoped(own.ip)]
+        if modifier == "broadcast":
+            if "lo" in self.groups or self.peers:
+                return []
+            return [
+                ip_network(own.network.broadcast_address)
+                for own in self.addresses
+                if own.version == 4 and own.network.prefixlen < 31
+            ]
+        return [ip_network(own.ip) for own in self.addresses]
+
+    def source_for(self, destination: Address) -> Address | None:
+        """The address to send from: one on the destination's network, else the first of its family."""
+        family = [own for own in self.addresses if own.version == destination.version]
+        family.sort(key=lambda own: (destination not in own.network, is_scoped(own.ip)))
+        return family[0].ip if family else None
+
+
+@dataclass(frozen=True)
+class Route:
+    """With no gateway, the destination is on the interface's own link."""
+
+    prefix: Prefix
+    interface: Interface
+    gateway: Address | None = None
+
+
+@dataclass(frozen=True)
+class Neighbor:
+    interface: Interface
+    address: Address
+    mac: bytes
+
+
+@dataclass(frozen=True)
+class Host:
+    """A machine that a lab puts on the link of the interface named by `on`."""
+
+    name: str
+    on: str
+    mac: bytes
+    addresses: tuple[InterfaceAddress, ...] = ()
+
+
+@dataclass(frozen=True)
+class Network:
+    """`routes` holds connected and static routes alike, one for each prefix."""
+
+    interfaces: tuple[Interface, ...]
+    routes: tuple[Route, ...] = ()
+    neighbors: tuple[Neighbor, ...] = ()
+    hosts: tuple[Host, ...] = ()
+
+    def interface(self, name: str) -> Interface | None:
+        return self._by_name.get(name)
+
+    def by_id(self, interface_id: int) -> Interface | None:
+        return self._by_id.get(interface_id)
+
+    def by_port(self, port: int, vlan: int | None = None) -> Interface | None:
+        return self._by_port.get((port, vlan))
+
+    @cached_property
+    def ports(self) -> dict[int, Interface]:
+        """The untagged interface of each switch port."""
+        return {each.port: each for each in self.interfaces if each.port is not None and each.vlan is None}
+
+    @cached_property
+    def groups(self) -> dict[str, tuple[Interface, ...]]:
+        names = dict.fromkeys(group for each in self.interfaces for group in each.groups)
+        return {name: tuple(each for each in self.interfaces if name in each.groups) for name in names}
+
+    def knows(self, name: str) -> bool:
+        """Whether `name` is an interface or a group. `egress` is a group even with no default route."""
+        return name in self._by_name or name in self.groups or name in ("self", "all", "egress")
+
+    def members(self, name: str) -> tuple[Interface, ...]:
+        """The interfaces that a name, a group or `self` stands for; none for an unknown name."""
+        if name in self._by_name:
+            return (self._by_name[name],)
+        return self.interfaces if name in ("self", "all") else self.groups.get(name, ())
+
+    def addresses_of(
+        self, name: str, modifier: Modifier | None = None, *, no_alias: bool = False
+    ) -> tuple[Prefix, ...]:
+        """`Interface.select` over every member of `name`, in order and without repeats."""
+        found = (each.select(modifier, no_alias=no_alias) for each in self.members(name))
+        return tuple(dict.fromkeys(prefix for prefixes in found for prefix in prefixes))
+
+    def owner(self, address: Address) -> Interface | None:
+        """The first interface that holds `address` as its own."""
+        return self._owners.get(address)
+
+    def route(self, address: Address) -> Route | None:
+        """The longest match for `address`."""
+        for host_bits, routes in self._routing[address.version]:
+            if route := routes.get(int(address) >> host_bits):
+                return route
+        return None
+
+    @cached_property
+    def _by_name(self) -> dict[str, Interface]:
+        return {each.name: each for each in self.interfaces}
+
+    @cached_property
+    def _by_id(self) -> dict[int, Interface]:
+        return {each.id: each for each in self.interfaces}
+
+    @cached_property
+    def _by_port(self) -> dict[tuple[int | None, int | None], Interface]:
+        return {(each.port, each.vlan): each for each in self.interfaces}
+
+    @cached_property
+    def _owners(self) -> dict[Address, Interface]:
+        return {own.ip: each for each in reversed(self.interfaces) for own in each.addresses}
+
+    @cached_property
+    def _routing(self) -> dict[int, list[tuple[int, dict[int, Route]]]]:
+        """For each family, a map per prefix length, longest first."""
+        levels: dict[int, dict[int, dict[int, Route]]] = {4: {}, 6: {}}
+        for route in self.routes:
+            host_bits = route.prefix.max_prefixlen - route.prefix.prefixlen
+            level = levels[route.prefix.version].setdefault(host_bits, {})
+            level[int(route.prefix.network_address) >> host_bits] = route
+        return {version: sorted(maps.items()) for version, maps in levels.items()}

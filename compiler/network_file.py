@@ -1,0 +1,300 @@
+"""Loads net.toml into a `Network`, reporting every mistake in it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from ipaddress import ip_interface, ip_network
+from os import PathLike
+
+from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
+from p4pf.compiler.network import (
+    CPU_PORT,
+    DEFAULT_MTU,
+    MAX_INTERFACES,
+    Address,
+    Host,
+    Interface,
+    Neighbor,
+    Network,
+    Prefix,
+    Route,
+    default_mac,
+    is_scoped,
+)
+from p4pf.compiler.network_values import (
+    parse_address,
+    parse_device,
+    parse_interface_address,
+    parse_mac,
+    parse_name,
+    parse_prefix,
+)
+from p4pf.compiler.text import decode
+from p4pf.compiler.toml_reader import Document, Section, suggestion
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 1 << 20
+MIN_MTU, MIN_IPV6_MTU, MAX_MTU = 68, 1280, 9216
+_LOOPBACK_ADDRESSES = (ip_interface("127.0.0.1/8"), ip_interface("::1/128"))
+
+Previous = Network | Mapping[str, int] | None
+
+
+def load_network(path: str | PathLike[str], previous: Previous = None) -> Network:
+    """Raises ConfigError. Interfaces keep the ids they have in `previous`: a network, or ids by name."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise _error(str(path), [(None, f"cannot read it: {error.strerror}")]) from None
+    if len(data) > MAX_FILE_BYTES:
+        raise _error(str(path), [(None, f"larger than the limit of {MAX_FILE_BYTES} bytes")])
+    return parse_network(data, str(path), previous)
+
+
+def parse_network(text: str | bytes, file: str = "net.toml", previous: Previous = None) -> Network:
+    """Like `load_network`. An empty text gives a network with only lo0."""
+    document = Document(decode(text if isinstance(text, bytes) else text.encode(errors="replace")))
+    top = document.parse()
+    top.allow("version", "interfaces", "routes", "neighbors", "hosts")
+    if top.get("version", int) not in (None, FORMAT_VERSION):
+        top.refuse("version", f"this p4pf reads version {FORMAT_VERSION} of net.toml")
+    interfaces = _interfaces(top.table("interfaces"), previous)
+    # A broken interface would make every route and host on it look wrong too.
+    if not document.mistakes:
+        network = _complete(top, interfaces)
+        if not document.mistakes:
+            return network
+    raise _error(file, document.mistakes)
+
+
+def _error(file: str, mistakes: list[tuple[int | None, str]]) -> ConfigError:
+    ordered = sorted(mistakes, key=lambda mistake: mistake[0] or 0)
+    return ConfigError([Diagnostic(Position(file, line), cause) for line, cause in ordered])
+
+
+def _complete(top: Section, interfaces: tuple[Interface, ...]) -> Network:
+    links = Network(interfaces, _connected(top.table("interfaces"), interfaces))
+    network = _with_egress(Network(interfaces, links.routes + _static(top.table("routes"), links)))
+    links = Network(network.interfaces, network.routes[: len(links.routes)])
+    network = replace(network, neighbors=_neighbors(top.table("neighbors"), links))
+    return replace(network, hosts=_hosts(top.table("hosts"), network))
+
+
+def _interfaces(table: Section, previous: Previous) -> tuple[Interface, ...]:
+    if "lo0" not in table.values:
+        table = replace(table, values={**table.values, "lo0": {}})
+    if len(table.values) > MAX_INTERFACES:
+        table.refuse(None, f"more than {MAX_INTERFACES} interfaces, counting lo0")
+        return ()
+    ids = _assign_ids(list(table.values), previous)
+    sections = list(table.tables())
+    plain = {section.name: _interface(section, ids[section.name]) for section in sections}
+    interfaces = tuple(_inherit(section, plain) for section in sections)
+    _check_distinct(sections, interfaces)
+    return interfaces
+
+
+def _assign_ids(names: list[str], previous: Previous) -> dict[str, int]:
+    old = {each.name: each.id for each in previous.interfaces} if isinstance(previous, Network) else previous
+    old = old or {}
+    kept = {name: old[name] for name in names if name in old}
+    # States may still carry the id of a removed interface, so those are handed out last.
+    free = set(range(1, MAX_INTERFACES + 1)) - set(kept.values())
+    fresh = iter(sorted(free, key=lambda number: (number in old.values(), number)))
+    return {name: kept.get(name) or next(fresh) for name in names}
+
+
+def _interface(section: Section, interface_id: int) -> Interface:
+    section.allow("port", "device", "mac", "mtu", "addresses", "peer", "groups", "parent", "vlan")
+    name = section.name
+    section.convert(name, name, parse_name)
+    addresses = section.many("addresses", parse_interface_address)
+    return Interface(
+        name=name,
+        id=interface_id,
+        mac=section.one("mac", parse_mac) or default_mac(name),
+        port=section.number("port", 0, CPU_PORT - 1),
+        device=section.one("device", parse_device),
+        mtu=section.number("mtu", MIN_MTU, MAX_MTU) or DEFAULT_MTU,
+        addresses=_LOOPBACK_ADDRESSES if name == "lo0" and "addresses" not in section.values else addresses,
+        peers=section.many("peer", parse_address),
+        groups=tuple(dict.fromkeys([*_automatic_groups(section), *section.many("groups", parse_name)])),
+        parent=section.get("parent", str),
+        vlan=section.number("vlan", 1, 4094),
+    )
+
+
+def _automatic_groups(section: Section) -> list[str]:
+    """The kernel puts an interface in the group named after its driver: em0 in `em`."""
+    groups = ["vlan"] if "vlan" in section.values else []
+    driver = section.name.rstrip("0123456789")
+    return [*groups, driver] if driver != section.name and "." not in driver else groups
+
+
+def _inherit(section: Section, plain: dict[str, Interface]) -> Interface:
+    """A VLAN interface takes its parent's port, and its MAC address and MTU unless it has its own."""
+    interface, keys = plain[section.name], section.values
+    if "parent" not in keys and "vlan" not in keys:
+        if "device" in keys and "port" not in keys:
+            section.refuse("device", "`device` needs a `port`")
+        return interface
+    if "parent" not in keys or "vlan" not in keys:
+        section.refuse(None, "a VLAN interface needs both `parent` and `vlan`")
+    for key in ("port", "device"):
+        if key in keys:
+            section.refuse(key, f"a VLAN interface uses its parent's {key}; remove `{key}`")
+    if interface.parent is None:
+        return interface
+    parent = plain.get(interface.parent)
+    if parent is None:
+        section.refuse("parent", _unknown_interface(interface.parent, plain))
+        return interface
+    if parent.parent is not None:
+        section.refuse("parent", f"{parent.name} is itself a VLAN interface; stacked tags are not supported")
+    if "mtu" in keys and interface.mtu > parent.mtu:
+        section.refuse("mtu", f"`mtu` is larger than the {parent.mtu} of {parent.name}")
+    mac = interface.mac if "mac" in keys else parent.mac
+    return replace(interface, port=parent.port, mac=mac, mtu=interface.mtu if "mtu" in keys else parent.mtu)
+
+
+def _unknown_interface(name: str, known: Iterable[str]) -> str:
+    return f"there is no interface `{name}`{suggestion(name, list(known))}"
+
+
+def _check_distinct(sections: list[Section], interfaces: tuple[Interface, ...]) -> None:
+    holders: dict[str, str] = {}
+    names = {each.name for each in interfaces}
+    for section, interface in zip(sections, interfaces, strict=True):
+        for key, claim in _claims(interface):
+            if holders.setdefault(claim, interface.name) != interface.name:
+                section.refuse(key, f"{claim} already belongs to {holders[claim]}")
+        for group in interface.groups:
+            if group in names and group not in _automatic_groups(section):
+                section.refuse("groups", f"`{group}` is an interface, so it cannot be a group too")
+        if interface.mtu < MIN_IPV6_MTU and any(own.version == 6 for own in interface.addresses):
+            section.refuse("mtu", f"IPv6 needs an `mtu` of at least {MIN_IPV6_MTU}")
+
+
+def _claims(interface: Interface) -> list[tuple[str, str]]:
+    """What no two interfaces may share, each with its key."""
+    claims = [("addresses", f"address {own.ip}") for own in interface.addresses if not is_scoped(own.ip)]
+    if interface.vlan is not None:
+        claims.append(("vlan", f"VLAN {interface.vlan} on {interface.parent}"))
+    elif interface.port is not None and interface.parent is None:
+        claims.append(("port", f"port {interface.port}"))
+    if interface.device is not None:
+        claims.append(("device", f"device {interface.device}"))
+    return claims
+
+
+def _connected(table: Section, interfaces: tuple[Interface, ...]) -> tuple[Route, ...]:
+    routes: dict[Prefix, Route] = {}
+    # A network that a portless interface shares is reached by the one that can carry packets.
+    for interface in sorted(interfaces, key=lambda each: each.port is None):
+        peers = [ip_network(peer) for peer in interface.peers if not is_scoped(peer)]
+        for prefix in (*interface.select("network"), *peers):
+            holder = routes.setdefault(prefix, Route(prefix, interface)).interface
+            if holder is not interface and interface.port is not None:
+                cause = f"network {prefix} is already on {holder.name}"
+                table.table(interface.name).refuse("addresses", cause)
+    return tuple(routes.values())
+
+
+def _locate(text: str, links: Network) -> tuple[Interface, Address]:
+    """Finds the link of a neighbor written `address` or `address%interface`."""
+    written, scoped, scope = text.partition("%")
+    address = parse_address(written)
+    if (owner := links.owner(address)) and (not is_scoped(address) or owner.name == scope):
+        raise ValueError(f"{address} is the firewall's own address on {owner.name}")
+    if scoped:
+        if interface := links.interface(scope):
+            return interface, address
+        raise ValueError(_unknown_interface(scope, (each.name for each in links.interfaces)))
+    if is_scoped(address):
+        raise ValueError(f"{address} is link-local; name its interface, as in {address}%wan")
+    if route := links.route(address):
+        return route.interface, address
+    raise ValueError(f"{address} is unreachable: it is on no interface's network")
+
+
+def _static(table: Section, links: Network) -> tuple[Route, ...]:
+    def next_hop(text: str) -> tuple[Interface, Address | None]:
+        if interface := links.interface(text):
+            return interface, None
+        if text[:1].isalpha() and ":" not in text:
+            raise ValueError(_unknown_interface(text, (each.name for each in links.interfaces)))
+        return _locate(text, links)
+
+    routes = {route.prefix: route for route in links.routes}
+    for key in table.values:
+        prefix = table.convert(key, key, parse_prefix)
+        hop = None if prefix is None else table.one(key, next_hop)
+        if prefix is None or hop is None:
+            continue
+        interface, gateway = hop
+        if gateway is not None and gateway.version != prefix.version:
+            table.refuse(key, f"{prefix} needs an IPv{prefix.version} gateway")
+        elif prefix in routes:
+            table.refuse(key, f"{prefix} is already reached through {routes[prefix].interface.name}")
+        else:
+            routes[prefix] = Route(prefix, interface, gateway)
+    return tuple(routes.values())[len(links.routes) :]
+
+
+def _with_egress(network: Network) -> Network:
+    outward = {route.interface.name for route in network.routes if route.prefix.prefixlen == 0}
+    interfaces = {each.name: each for each in network.interfaces}
+    for name in outward:
+        groups = tuple(dict.fromkeys([*interfaces[name].groups, "egress"]))
+        interfaces[name] = replace(interfaces[name], groups=groups)
+    routes = (replace(route, interface=interfaces[route.interface.name]) for route in network.routes)
+    return Network(tuple(interfaces.values()), tuple(routes))
+
+
+def _neighbors(table: Section, links: Network) -> tuple[Neighbor, ...]:
+    neighbors: dict[tuple[Interface, Address], Neighbor] = {}
+    for key in table.values:
+        if isinstance(table.values[key], dict):
+            table.refuse(key, 'put the address in quotes, as in "10.0.0.2" = "02:00:00:00:01:02"')
+            continue
+        place = table.convert(key, key, lambda text: _locate(text, links))
+        mac = table.one(key, parse_mac)
+        if place in neighbors:
+            table.refuse(key, f"{key} is listed twice")
+        elif place and mac:
+            neighbors[place] = Neighbor(*place, mac)
+    return tuple(neighbors.values())
+
+
+def _hosts(table: Section, network: Network) -> tuple[Host, ...]:
+    hosts = []
+    holders = {own.ip: each.name for each in network.interfaces for own in each.addresses}
+    for section in table.tables():
+        if (host := _host(section, network)) is None:
+            continue
+        for own in host.addresses:
+            if own.ip in holders and not is_scoped(own.ip):
+                section.refuse("addresses", f"address {own.ip} already belongs to {holders[own.ip]}")
+            holders.setdefault(own.ip, host.name)
+        hosts.append(host)
+    return tuple(hosts)
+
+
+def _host(section: Section, network: Network) -> Host | None:
+    section.allow("on", "addresses", "mac")
+    section.convert(section.name, section.name, parse_name)
+    addresses = section.many("addresses", parse_interface_address)
+    mac = section.one("mac", parse_mac)
+    if "on" not in section.values:
+        section.refuse(None, "a host needs `on`, the interface whose link it is on")
+    if (on := section.get("on", str)) is None:
+        return None
+    interface = network.interface(on)
+    if interface is None:
+        section.refuse("on", _unknown_interface(on, (each.name for each in network.interfaces)))
+    elif interface.port is None:
+        section.refuse("on", f"{on} has no `port`, so no host can be on it")
+    # The firewall never asks for a listed neighbor, so the host must have the listed MAC address.
+    own = {each.ip for each in addresses}
+    listed = (each.mac for each in network.neighbors if each.interface is interface and each.address in own)
+    return Host(section.name, on, mac or next(listed, default_mac(f"host {section.name}")), addresses)
