@@ -146,7 +146,7 @@ def test_editors_do_not_matter(data):
         ("100.1/24", "100.1", 10, "needs a prefix length"),
         ("100.1/24", "100.0/24", 10, "names a network"),
         ("10.0.10.1/24", "10.0.0.1/16", 15, "already belongs to em0"),
-        ('parent = "em0"', 'parent = "em1"', 13, "did you mean `em0`?"),
+        ('parent = "em0"', 'parent = "emm0"', 13, "did you mean `em0`?"),
         ("vlan = 10\n", "", 12, "both `parent` and `vlan`"),
         ('0" = "198.51.100.254"', '0" = "192.0.2.1"', 22, "unreachable"),
         ('0" = "198.51.100.254"', '0" = "198.51.100.1"', 22, "own address"),
