@@ -1,0 +1,239 @@
+"""One P4Runtime connection: arbitration, the pipeline, reads, writes and the packet stream.
+
+It uses finsy's protobuf stubs but not its Switch, whose entity objects and per-message queues
+cost more than the switch takes to apply an entry.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import grpc
+from finsy.proto import p4r, p4r_grpc, rpc_status
+
+from p4pf.compiler.entries import Change, Entry, Update
+from p4pf.compiler.pipeline import Pipeline
+from p4pf.controller.errors import ControllerError, LinkError, WriteError
+
+# Larger batches lose their per-update error details.
+BATCH = 500
+DEVICE_ID = 0
+
+_CHANNEL_OPTIONS = [
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.max_send_message_length", -1),
+    ("grpc.max_metadata_size", 1 << 20),
+    ("grpc.enable_http_proxy", 0),
+    # BMv2 stops forwarding while a packet-in waits for the flow-control window. Keep the window
+    # larger than all the punt credit, so that a frozen controller can't close it.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 16 << 20),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 500),
+]
+_LOST = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.PERMISSION_DENIED)
+
+
+class Count(NamedTuple):
+    packets: int = 0
+    bytes: int = 0
+
+
+class Link:
+    def __init__(
+        self,
+        address: str,
+        pipeline: Pipeline,
+        election_id: int = 1,
+        credentials: grpc.ChannelCredentials | None = None,
+    ) -> None:
+        self.address = address
+        self.pipeline = pipeline
+        # Names this installation of the pipeline. It changes whenever the switch has been wiped.
+        self.instance = 0
+        self._election = p4r.Uint128(low=election_id)
+        if credentials is None:
+            self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
+        else:
+            self._channel = grpc.aio.secure_channel(address, credentials, _CHANNEL_OPTIONS)
+        self._stub: Any = p4r_grpc.P4RuntimeStub(self._channel)  # type: ignore[no-untyped-call]
+        self._stream: Any = None
+        self._outbox: deque[bytes] = deque()
+        self._posted = asyncio.Event()
+
+    async def close(self) -> None:
+        await self._channel.close(None)
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.aio.AioRpcError as error:
+            kind = LinkError if error.code() in _LOST else ControllerError
+            raise kind(f"switch at {self.address}: {error.details() or error.code().name}") from None
+        except asyncio.InvalidStateError:
+            raise LinkError(f"switch at {self.address}: the connection is closed") from None
+
+    async def connect(self, timeout: float, on_standby: Callable[[], None]) -> None:
+        """Return once we are the switch's primary controller, which may take as long as another one lives."""
+        try:
+            await asyncio.wait_for(self._channel.channel_ready(), timeout)
+        except TimeoutError:
+            raise LinkError(f"no P4Runtime switch answers at {self.address}") from None
+        with self._errors():
+            self._stream = self._stub.StreamChannel()
+            await self._claim()
+            while (status := (await self._next_message()).arbitration.status.code) != 0:
+                if status == grpc.StatusCode.NOT_FOUND.value[0]:
+                    # No primary is left. The switch promotes nobody: outbid the one that has gone.
+                    self._election.low = self._highest + 1
+                    await self._claim()
+                else:
+                    on_standby()
+
+    async def _claim(self) -> None:
+        claim = p4r.MasterArbitrationUpdate(device_id=DEVICE_ID, election_id=self._election)
+        await self._stream.write(p4r.StreamMessageRequest(arbitration=claim))
+
+    async def _next_message(self) -> p4r.StreamMessageResponse:
+        message = await self._stream.read()
+        if not isinstance(message, p4r.StreamMessageResponse):
+            raise LinkError(f"switch at {self.address} closed the connection")
+        if message.HasField("arbitration"):
+            self._highest: int = message.arbitration.election_id.low
+        return message
+
+    async def find_pipeline(self) -> bool:
+        """Whether the switch already runs our program. Setting it again would wipe every state."""
+        request = p4r.GetForwardingPipelineConfigRequest(
+            device_id=DEVICE_ID, response_type=p4r.GetForwardingPipelineConfigRequest.COOKIE_ONLY
+        )
+        with self._errors():
+            try:
+                cookie = (await self._stub.GetForwardingPipelineConfig(request)).config.cookie.cookie
+            except grpc.aio.AioRpcError as error:
+                if error.code() == grpc.StatusCode.FAILED_PRECONDITION:
+                    return False
+                raise
+        self.instance = cookie & 0xFFFFFFFF
+        return bool(cookie >> 32 == int.from_bytes(self.pipeline.digest[:4]))
+
+    async def set_pipeline(self) -> None:
+        self.instance = secrets.randbits(32)
+        config = p4r.ForwardingPipelineConfig(p4info=self.pipeline.p4info, p4_device_config=self.pipeline.program)
+        config.cookie.cookie = int.from_bytes(self.pipeline.digest[:4]) << 32 | self.instance
+        request = p4r.SetForwardingPipelineConfigRequest(
+            device_id=DEVICE_ID,
+            election_id=self._election,
+            action=p4r.SetForwardingPipelineConfigRequest.VERIFY_AND_COMMIT,
+            config=config,
+        )
+        with self._errors():
+            await self._stub.SetForwardingPipelineConfig(request)
+
+    # The packet stream
+
+    def send(self, payload: bytes) -> None:
+        """Queue a packet-out. They reach the pipeline in order."""
+        self._outbox.append(payload)
+        self._posted.set()
+
+    async def run_sender(self) -> None:
+        with self._errors():
+            while True:
+                await self._posted.wait()
+                self._posted.clear()
+                while self._outbox:
+                    message = p4r.StreamMessageRequest()
+                    message.packet.payload = self._outbox.popleft()
+                    await self._stream.write(message)
+
+    async def run_receiver(self, deliver: Callable[[bytes], None]) -> None:
+        with self._errors():
+            while True:
+                message = await self._next_message()
+                if payload := message.packet.payload:
+                    deliver(payload)
+                elif message.arbitration.status.code != 0:
+                    raise LinkError(f"another controller has taken over the switch at {self.address}")
+
+    # Writes
+
+    def _request(self) -> p4r.WriteRequest:
+        return p4r.WriteRequest(device_id=DEVICE_ID, election_id=self._election)
+
+    async def write(self, updates: Sequence[Update], progress: Callable[[int], None] | None = None) -> None:
+        """Apply the updates in order, but not atomically. Stops after the first batch with a failure."""
+        for start in range(0, len(updates), BATCH):
+            request = self._request()
+            for change, entry in updates[start : start + BATCH]:
+                message = request.updates.add(type=change.value).entity.table_entry
+                self.pipeline.encode(entry, message, key_only=change is Change.DELETE)
+            await self._write(request, start, updates)
+            if progress is not None:
+                progress(start + len(request.updates))
+
+    async def _write(self, request: p4r.WriteRequest, start: int = 0, updates: Sequence[Update] = ()) -> None:
+        with self._errors():
+            try:
+                await self._stub.Write(request)
+            except grpc.aio.AioRpcError as error:
+                failures = {start + place: failure for place, failure in _failures(error)}
+                if not failures:
+                    raise
+                place, first = next(iter(failures.items()))
+                what = f"an entry of {updates[place][1].table}" if updates else "a write"
+                codes = {place: failure.canonical_code for place, failure in failures.items()}
+                raise WriteError(f"the switch refused {what}: {first.message or 'no cause given'}", codes) from None
+
+    async def write_entities(self, change: Change, entities: Sequence[p4r.Entity]) -> None:
+        for start in range(0, len(entities), BATCH):
+            request = self._request()
+            for entity in entities[start : start + BATCH]:
+                request.updates.add(type=change.value, entity=entity)
+            await self._write(request, start)
+
+    async def zero_counters(self, name: str, indexes: Iterable[int] | None = None) -> None:
+        entities = self._counter_entities(name, indexes)
+        for entity in entities:
+            entity.counter_entry.data.SetInParent()
+        await self.write_entities(Change.MODIFY, entities)
+
+    # Reads
+
+    async def read(self, entities: Sequence[p4r.Entity]) -> AsyncIterator[p4r.Entity]:
+        with self._errors():
+            for start in range(0, len(entities), BATCH):
+                request = p4r.ReadRequest(device_id=DEVICE_ID, entities=entities[start : start + BATCH])
+                async for response in self._stub.Read(request):
+                    for entity in response.entities:
+                        yield entity
+
+    async def read_entries(self, table: str, default: bool = False) -> list[Entry]:
+        """A table's entries, or its default action alone."""
+        wanted = p4r.TableEntry(table_id=self.pipeline.table_id(table), is_default_action=default)
+        entities = self.read([p4r.Entity(table_entry=wanted)])
+        return [self.pipeline.decode(table, entity.table_entry) async for entity in entities]
+
+    def _counter_entities(self, name: str, indexes: Iterable[int] | None) -> list[p4r.Entity]:
+        counter = self.pipeline.counter_id(name)
+        cells = [None] if indexes is None else [p4r.Index(index=index) for index in indexes]
+        return [p4r.Entity(counter_entry=p4r.CounterEntry(counter_id=counter, index=cell)) for cell in cells]
+
+    async def read_counters(self, name: str, indexes: Iterable[int] | None = None) -> dict[int, Count]:
+        cells = [entity.counter_entry async for entity in self.read(self._counter_entities(name, indexes))]
+        return {cell.index.index: Count(cell.data.packet_count, cell.data.byte_count) for cell in cells}
+
+
+def _failures(error: grpc.aio.AioRpcError) -> Iterator[tuple[int, p4r.Error]]:
+    for key, value in error.trailing_metadata() or ():
+        if key == "grpc-status-details-bin" and isinstance(value, bytes):
+            for place, detail in enumerate(rpc_status.Status.FromString(value).details):
+                failure = p4r.Error()
+                if detail.Unpack(failure) and failure.canonical_code != 0:
+                    yield place, failure

@@ -1,0 +1,1 @@
+"""Sessions: their slots in the switch, their translations, limits and lifetimes."""

@@ -1,0 +1,267 @@
+"""The running pipeline as the controller sees it: commands, punts and their credit, a clock, drop counts."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+from collections import Counter, deque
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from p4pf.controller import wire
+from p4pf.controller.errors import ControllerError, LinkError
+from p4pf.controller.link import Link
+from p4pf.controller.wire import Answer, Decision, Inject, Kind, Op, Poll, Punt, Reason
+
+log = logging.getLogger(__name__)
+
+# BMv2's egress queues hold 64 packets and drop silently, so few commands fly at once and all are repeated.
+OUTSTANDING = 32
+REPEAT_AFTER = 0.25
+GIVE_UP_AFTER = 30.0
+POLL_INTERVAL = 0.05
+
+# What each kind of punt may have queued here, in units of one packet plus one for each 256 bytes.
+# The switch punts only against credit that a poll has granted, so the queues are bounded, and a
+# controller that stops polling stops the punts long before they could fill a socket and stall BMv2.
+CAPACITY = {
+    Kind.URGENT: 128,
+    Kind.NEIGHBOR: 256,
+    Kind.HANDSHAKE: 256,
+    Kind.TRANSMIT: 1024,
+    Kind.RELATED: 256,
+    Kind.EVALUATE: 1024,
+    Kind.LOCAL: 512,
+    Kind.FRAGMENT: 1024,
+    Kind.REPLY: 256,
+    Kind.COOKIE: 256,
+    Kind.LOG: 512,
+}
+
+Handler = Callable[[Punt], Awaitable[None] | None]
+
+
+class PuntCount(NamedTuple):
+    sent: int
+    refused: int  # for want of credit, or by a meter
+
+
+@dataclass(slots=True)
+class _Command:
+    payload: bytes
+    answer: asyncio.Future[Answer]
+    first_sent: float = 0.0
+    last_sent: float = 0.0
+
+
+class _Queue:
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.items: deque[bytes] = deque()
+        self.held = 0
+        self.served = 0  # since the last poll
+        self.overflowed = 0
+        self.filled = asyncio.Event()
+
+
+def _cost(payload: bytes) -> int:
+    return 1 + (len(payload) >> 8)
+
+
+class Switch:
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self.now = 0  # microseconds on the switch's clock, at most one poll old. All timeouts run on it.
+        self.status = Poll()  # as the last poll answered
+        # The next poll carries these to the switch.
+        self.state_limit = 0
+        self.syncookies = False
+        self.notices_read = 0
+        self.accepting = False  # whether punts get credit
+        self._queues = {kind.value: _Queue(capacity) for kind, capacity in CAPACITY.items()}
+        self._waiting: deque[tuple[int, _Command]] = deque()
+        self._flying: dict[int, _Command] = {}
+        self._serial = 0
+        self._poll_due = asyncio.Event()
+        self._polled = asyncio.Event()
+        self._drops: Counter[Reason] = Counter()
+
+    @property
+    def seconds(self) -> float:
+        return self.now / 1e6
+
+    async def run(self) -> None:
+        """Move packets and repeat lost commands until the link fails."""
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self.link.run_sender())
+            group.create_task(self.link.run_receiver(self._receive))
+            group.create_task(self._repeat())
+
+    # Packets
+
+    def inject(
+        self,
+        frame: bytes,
+        iface: int,
+        flags: Inject = Inject(0),  # noqa: B008
+        fragment_size: int = 0,
+        decision: Decision | None = None,
+    ) -> None:
+        """Run a frame through the pipeline as if it had arrived on `iface`. Its MAC addresses don't matter."""
+        self.link.send(wire.inject_header(iface, flags, fragment_size, decision) + frame)
+
+    def transmit(self, frame: bytes, port: int) -> None:
+        """Put a frame on a port as it is."""
+        self.link.send(wire.transmit_header(port) + frame)
+
+    def _receive(self, payload: bytes) -> None:
+        if payload[0] == wire.ANSWER:
+            self._answered(Answer.parse(payload))
+            return
+        queue = self._queues[payload[0]]
+        # Credit is granted while earlier punts may still be on their way, hence the slack.
+        if queue.held >= 2 * queue.capacity:
+            queue.overflowed += 1
+            if payload[0] not in (Kind.LOG, Kind.REPLY):
+                self.count_drop(Reason.CONGESTION)
+            return
+        queue.items.append(payload)
+        queue.held += _cost(payload)
+        queue.filled.set()
+
+    async def serve(self, kind: Kind, handler: Handler) -> None:
+        """Hand each punt of one kind to `handler`, in order, for as long as the link lives."""
+        queue = self._queues[kind]
+        while True:
+            await queue.filled.wait()
+            for _ in range(min(len(queue.items), 16)):
+                payload = queue.items.popleft()
+                queue.held -= _cost(payload)
+                queue.served += _cost(payload)
+                await self._handle(payload, handler)
+            if queue.served >= queue.capacity // 4:
+                self._poll_due.set()
+            if not queue.items:
+                queue.filled.clear()
+            await asyncio.sleep(0)  # let the other kinds, and p4pfctl, have a turn
+
+    async def _handle(self, payload: bytes, handler: Handler) -> None:
+        punt = Punt.parse(payload)
+        self.now = max(self.now, punt.now)
+        try:
+            if (work := handler(punt)) is not None:
+                await work
+        except LinkError:
+            raise
+        except Exception:
+            # One packet must not take the firewall down with it.
+            log.exception("dropped a packet that could not be handled (%s)", punt.kind.name.lower())
+            self.count_drop(Reason.MEMORY)
+
+    # Commands
+
+    def command(self, op: Op, slot: int = 0, generation: int = 0, body: bytes = b"") -> asyncio.Future[Answer]:
+        """Commands reach the switch in order, and are repeated until answered."""
+        self._serial = serial = (self._serial + 1) & 0xFFFFFFFF
+        payload = wire.command_header(op, serial, slot, generation) + (body or bytes(wire.RECORD_SIZE))
+        command = _Command(payload, asyncio.get_running_loop().create_future())
+        # A poll jumps the queue: a long listing must not starve the punts of credit.
+        if op is Op.POLL or (len(self._flying) < OUTSTANDING and not self._waiting):
+            self._launch(serial, command)
+        else:
+            self._waiting.append((serial, command))
+        return command.answer
+
+    def _launch(self, serial: int, command: _Command) -> None:
+        command.first_sent = command.last_sent = asyncio.get_running_loop().time()
+        self._flying[serial] = command
+        self.link.send(command.payload)
+
+    def _answered(self, answer: Answer) -> None:
+        command = self._flying.pop(answer.serial, None)
+        if command is None:
+            return
+        self.now = max(self.now, answer.now)
+        if not command.answer.done():
+            command.answer.set_result(answer)
+        if self._waiting and len(self._flying) < OUTSTANDING:
+            self._launch(*self._waiting.popleft())
+
+    async def _repeat(self) -> None:
+        loop = asyncio.get_running_loop()
+        while True:
+            asleep = loop.time()
+            await asyncio.sleep(REPEAT_AFTER / 2)
+            now = loop.time()
+            # Time that this process spent frozen or busy is no silence of the switch's.
+            away = max(0.0, now - asleep - REPEAT_AFTER)
+            for command in self._flying.values():
+                command.first_sent += away
+                command.last_sent += away
+                if now - command.first_sent > GIVE_UP_AFTER:
+                    raise LinkError(f"switch at {self.link.address} has stopped answering")
+                if now - command.last_sent > REPEAT_AFTER:
+                    command.last_sent = now
+                    self.link.send(command.payload)
+
+    # Polls
+
+    async def fence(self) -> None:
+        """Return once every packet that entered the pipeline before this call has left ingress."""
+        credit = 0
+        for kind, queue in self._queues.items():
+            queue.served = 0
+            if self.accepting:
+                credit |= max(0, queue.capacity - queue.held) << 16 * kind
+        body = Poll(credit, self.state_limit, self.syncookies, self.notices_read).pack()
+        self.status = Poll.parse((await self.command(Op.POLL, body=body)).body)
+        self._polled.set()
+        self._polled = asyncio.Event()
+
+    async def greet(self, timeout: float) -> None:
+        """Check that commands are answered, changing nothing on the switch."""
+        try:
+            await asyncio.wait_for(self.command(Op.READ), timeout)
+        except TimeoutError:
+            raise ControllerError(
+                f"switch at {self.link.address} answers no packet-out: start it with --cpu-port {wire.CPU_PORT}"
+            ) from None
+
+    async def run_polls(self) -> None:
+        while True:
+            self._poll_due.clear()
+            await self.fence()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(POLL_INTERVAL):
+                    await self._poll_due.wait()
+
+    async def tick(self) -> None:
+        """Wait for the next poll, after which `now` and `status` are fresh."""
+        await self._polled.wait()
+
+    # Counts
+
+    def count_drop(self, reason: Reason, packets: int = 1) -> None:
+        """Count packets that the controller dropped."""
+        self._drops[reason] += packets
+
+    async def drops(self) -> dict[Reason, int]:
+        """Packets dropped by the switch and the controller together."""
+        counts = await self.link.read_counters("drops")
+        return {reason: counts[reason].packets + self._drops[reason] for reason in Reason if reason}
+
+    async def punts(self) -> dict[Kind, PuntCount]:
+        counts = await self.link.read_counters("punts")
+        return {
+            kind: PuntCount(counts[2 * kind].packets, counts[2 * kind + 1].packets + self._queues[kind].overflowed)
+            for kind in Kind
+        }
+
+    async def zero_counts(self) -> None:
+        self._drops.clear()
+        for queue in self._queues.values():
+            queue.overflowed = 0
+        for counter in ("drops", "punts"):
+            await self.link.zero_counters(counter)

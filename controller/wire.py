@@ -1,0 +1,215 @@
+"""The headers on packet-ins and packet-outs. Mirrors p4src/cpu_headers.p4 and constants.p4."""
+
+from __future__ import annotations
+
+import enum
+import struct
+from typing import NamedTuple
+
+from p4pf.compiler.policy import Policy
+
+CPU_PORT = 255
+LOG_SESSION = 1
+
+
+class Reason(enum.IntEnum):
+    """Why a packet was dropped. Up to NO_ROUTE these are pf's own, one higher than in pflog."""
+
+    NONE = 0
+    MATCH = 1
+    BAD_OFFSET = 2
+    FRAGMENT = 3
+    SHORT = 4
+    NORMALIZE = 5
+    MEMORY = 6
+    BAD_TIMESTAMP = 7
+    CONGESTION = 8
+    IP_OPTION = 9
+    PROTO_CKSUM = 10
+    STATE_MISMATCH = 11
+    STATE_INSERT = 12
+    STATE_LIMIT = 13
+    SRC_LIMIT = 14
+    SYNPROXY = 15
+    TRANSLATE = 16
+    NO_ROUTE = 17
+    NO_RULES = 18
+    NO_INTERFACE = 19
+    NOT_FOR_US = 20
+    NOT_IP = 21
+    IP_CKSUM = 22
+    BAD_ADDRESS = 23
+    TTL = 24
+    TOO_BIG = 25
+    NO_NEIGHBOR = 26
+    NO_HOST = 27
+
+    @property
+    def label(self) -> str:
+        return self.name.lower().replace("_", "-")
+
+
+class Kind(enum.IntEnum):
+    """Why a packet came to the controller."""
+
+    URGENT = 1
+    NEIGHBOR = 2
+    HANDSHAKE = 3
+    TRANSMIT = 4
+    RELATED = 5
+    EVALUATE = 6
+    LOCAL = 7
+    FRAGMENT = 8
+    REPLY = 9
+    COOKIE = 10
+    LOG = 11
+
+
+ANSWER = 15
+
+
+class Op(enum.IntEnum):
+    TRANSMIT = 1
+    RECEIVE = 2
+    POLL = 3
+    READ = 4
+    NOTICE = 5
+    WRITE = 6
+    UPDATE = 7
+    EXPIRE = 8
+    KILL = 9
+    SCAN = 10
+
+
+class Inject(enum.IntFlag):
+    DECIDED = 0x01
+    NEEDS_STATE = 0x02
+    AS_IS = 0x04
+    APPROVED = 0x08
+
+
+class Status(enum.IntEnum):
+    DONE = 0
+    LIMIT = 1
+    CONFLICT = 2
+    GONE = 3
+    ALIVE = 4
+
+
+_PUNT = struct.Struct("!BBBBBBHBIH6s16s16s16s")
+_INJECT = struct.Struct("!BBBHB16s16s16s")
+_TRANSMIT = struct.Struct("!BH")
+_COMMAND = struct.Struct("!BBIIH6s")
+_POLL = struct.Struct("!32sIBIIIIQ")
+RECORD_SIZE = 39 + 50 + 56 + 8
+
+
+class Punt(NamedTuple):
+    """A packet from the switch. `frame` is as it arrived, except for TRANSMIT and LOCAL: those are rewritten.
+
+    A policy is the default (all zero) for a pass that the packet did not reach.
+    """
+
+    kind: Kind
+    reason: Reason
+    in_iface: int
+    out_iface: int
+    inject_flags: Inject
+    reverse: bool
+    fragment_size: int
+    slot: int | None
+    generation: int
+    now: int  # microseconds on the switch's clock
+    next_hop: int  # aligned, as the pipeline holds addresses
+    inbound: Policy
+    outbound: Policy
+    frame: bytes
+
+    @classmethod
+    def parse(cls, data: bytes) -> Punt:
+        kind, reason, came, goes, flags, reverse, size, has_slot, slot, generation, now, hop, first, second = (
+            _PUNT.unpack_from(data)
+        )
+        number = int.from_bytes
+        return cls(
+            Kind(kind),
+            Reason(reason),
+            came,
+            goes,
+            Inject(flags),
+            bool(reverse),
+            size,
+            slot if has_slot else None,
+            generation,
+            number(now),
+            number(hop),
+            Policy.unpack(number(first)),
+            Policy.unpack(number(second)),
+            data[_PUNT.size :],
+        )
+
+
+class Decision(NamedTuple):
+    """The evaluator's word on a packet, which the pipeline takes in place of its own rules."""
+
+    inbound: Policy
+    outbound: Policy
+    via: int = 0
+    gateway: int = 0  # aligned
+
+
+def inject_header(iface: int, flags: Inject, fragment_size: int, decision: Decision | None) -> bytes:
+    if decision is None:
+        return _INJECT.pack(Op.RECEIVE, flags, iface, fragment_size, 0, b"", b"", b"")
+    return _INJECT.pack(
+        Op.RECEIVE,
+        flags.value | Inject.DECIDED.value,
+        iface,
+        fragment_size,
+        decision.via,
+        decision.gateway.to_bytes(16),
+        decision.inbound.pack().to_bytes(16),
+        decision.outbound.pack().to_bytes(16),
+    )
+
+
+def transmit_header(port: int) -> bytes:
+    return _TRANSMIT.pack(Op.TRANSMIT, port)
+
+
+def command_header(op: Op, serial: int, slot: int, generation: int) -> bytes:
+    return _COMMAND.pack(op, 0, serial, slot, generation, b"")
+
+
+class Answer(NamedTuple):
+    status: Status
+    serial: int
+    slot: int
+    now: int
+    body: bytes
+
+    @classmethod
+    def parse(cls, data: bytes) -> Answer:
+        _, status, serial, slot, _, now = _COMMAND.unpack_from(data)
+        return cls(Status(status), serial, slot, int.from_bytes(now), data[_COMMAND.size :])
+
+
+class Poll(NamedTuple):
+    """The body of a poll. The controller sets the first four, and the switch the rest."""
+
+    credit: int = 0
+    state_limit: int = 0
+    syncookies: bool = False
+    notices_read: int = 0
+    notices_written: int = 0
+    notices_lost: int = 0
+    states: int = 0
+    inserts: int = 0
+
+    def pack(self) -> bytes:
+        return _POLL.pack(self.credit.to_bytes(32), *self[1:])
+
+    @classmethod
+    def parse(cls, data: bytes) -> Poll:
+        credit, limit, syncookies, *rest = _POLL.unpack_from(data)
+        return cls(int.from_bytes(credit), limit, bool(syncookies), *rest)

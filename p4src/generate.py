@@ -1,0 +1,70 @@
+"""Run p4c on the program and write p4src/generated/. `make p4` calls this."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+SOURCES = Path(__file__).parent
+GENERATED = SOURCES / "generated"
+COMPILER = "p4c-bm2-ss"
+
+
+class CompileError(Exception):
+    """p4c is missing, or refused the program."""
+
+
+def source_digest() -> str:
+    digest = hashlib.sha256()
+    for path in sorted(SOURCES.glob("*.p4")):
+        digest.update(path.name.encode() + b"\0" + path.read_bytes() + b"\0")
+    return digest.hexdigest()
+
+
+def _without_places(node: object) -> object:
+    if isinstance(node, dict):
+        return {key: _without_places(value) for key, value in node.items() if key != "source_info"}
+    if isinstance(node, list):
+        return [_without_places(item) for item in node]
+    return node
+
+
+def compile_program(source: Path) -> tuple[str, str]:
+    """Return BMv2's JSON and the P4Info text for `source`, with no path of this machine in either."""
+    if shutil.which(COMPILER) is None:
+        raise CompileError(f"{COMPILER} is not on PATH; see https://github.com/p4lang/p4c#installing-p4c")
+    with tempfile.TemporaryDirectory() as folder:
+        program, p4info = Path(folder, "out.json"), Path(folder, "out.txtpb")
+        command = [COMPILER, "--p4runtime-files", str(p4info), "-o", str(program), source.name]
+        result = subprocess.run(command, cwd=source.parent, capture_output=True, text=True, check=False)
+        if result.returncode != 0:
+            raise CompileError(result.stderr.strip())
+        sys.stderr.write(result.stderr)
+        tree = json.loads(program.read_text())
+        tree["program"] = source.name
+        return json.dumps(_without_places(tree), separators=(",", ":")) + "\n", p4info.read_text()
+
+
+def main() -> int:
+    digest = source_digest()
+    try:
+        program, p4info = compile_program(SOURCES / "p4pf.p4")
+    except CompileError as error:
+        print(error, file=sys.stderr)
+        return 1
+    version = subprocess.run([COMPILER, "--version"], capture_output=True, text=True, check=True).stdout
+    stamp = {"sources_sha256": digest, "p4c": version.partition("Version")[2].split()[0]}
+    GENERATED.mkdir(exist_ok=True)
+    (GENERATED / "p4pf.json").write_text(program)
+    (GENERATED / "p4pf.p4info.txtpb").write_text(p4info)
+    (GENERATED / "stamp.json").write_text(json.dumps(stamp, indent=2) + "\n")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
