@@ -1,0 +1,1 @@
+"""What the controller does with packets, other than sessions: neighbors, fragments, replies and the log."""

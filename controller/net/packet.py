@@ -1,0 +1,389 @@
+"""IP packets as the slow path reads and writes them. Addresses are plain integers, not aligned."""
+
+from __future__ import annotations
+
+import secrets
+import struct
+from typing import NamedTuple
+
+from p4pf.controller.net.checksum import checksum, total
+from p4pf.controller.wire import Reason
+
+ETHER_IPV4, ETHER_ARP, ETHER_VLAN, ETHER_IPV6 = 0x0800, 0x0806, 0x8100, 0x86DD
+ETHER_TYPES = {4: ETHER_IPV4, 6: ETHER_IPV6}
+HOPOPTS, ICMP, TCP, UDP, ROUTING, FRAGMENT, ICMP6, DSTOPTS = 0, 1, 6, 17, 43, 44, 58, 60
+ICMP_OF = {4: ICMP, 6: ICMP6}
+FIN, SYN, RST, PSH, ACK, URG = 0x01, 0x02, 0x04, 0x08, 0x10, 0x20
+DONT_FRAGMENT, MORE_FRAGMENTS = 0x4000, 0x2000
+DEFAULT_TTL = 64
+
+# Echo, timestamp, information and address mask: the type of the request, and of its answer.
+_QUERIES = {4: {8: 0, 13: 14, 15: 16, 17: 18}, 6: {128: 129}}
+_ANSWERS = {
+    family: {answer: request for request, answer in pairs.items()} for family, pairs in _QUERIES.items()
+}
+_ERRORS = {4: frozenset({3, 4, 5, 11, 12}), 6: frozenset({1, 2, 3, 4})}
+
+_IPV4 = struct.Struct("!BBHHHBBHII")
+_IPV6 = struct.Struct("!IHBB16s16s")
+_TCP = struct.Struct("!HHIIBBHHH")
+_TCP_START = struct.Struct("!HHI")
+_PORTS = struct.Struct("!HH")
+_ICMP = struct.Struct("!BBHH")
+_FRAGMENT = struct.Struct("!BBHI")
+
+
+class MalformedError(ValueError):
+    """Not an IP packet that can be read. `reason` is what to count it as."""
+
+    def __init__(self, reason: Reason = Reason.SHORT) -> None:
+        super().__init__(reason.label)
+        self.reason = reason
+
+
+class TcpOptions(NamedTuple):
+    mss: int | None = None
+    wscale: int | None = None
+    sack_permitted: bool = False
+    timestamps: tuple[int, int] | None = None  # value, echo
+
+
+class Packet:
+    """A parsed packet, not to be changed. A field that the packet lacks reads as zero.
+
+    `sport` and `dport` are the pipeline's: an ICMP query has its id as the asker's port and the type of the
+    request as the other one. Any other ICMP message that is no error has `sport` 0 and its type as `dport`.
+    """
+
+    ip: bytes  # without the link's header and padding
+    family: int
+    proto: int  # past any extension headers
+    src: int
+    dst: int
+    tos: int
+    ttl: int
+    length: int  # as the IP header gives it: more than len(ip) in a quoted packet that was cut short
+    transport: int  # where in `ip` the transport header, or a later fragment's data, starts
+    vlan = 0
+    ident = 0  # IPv4's, or that of IPv6's fragment header
+    dont_fragment = False
+    has_options = False  # IPv4 options; an IPv6 hop-by-hop, routing or destination options header
+    fragment = False  # also an IPv6 packet that is whole but has a fragment header
+    fragment_offset = 0  # in bytes
+    more_fragments = False
+    fragment_header = 0  # IPv6: where it starts
+    # IPv6: where the next-header byte is that names the fragment header, or would if one were added.
+    fragment_link = 6
+    has_transport = False  # false for a later fragment, and for a first one that lacks the whole header
+    sport = dport = 0
+    flags = seq = ack = window = data_length = 0
+    icmp_type = icmp_code = icmp_id = 0
+    is_query = False  # a request or its answer
+    is_answer = False
+    is_error = False
+    _options: TcpOptions | None = None
+
+    @classmethod
+    def parse(cls, frame: bytes) -> Packet:
+        """Read an Ethernet frame, or raise MalformedError."""
+        ether_type, vlan, start = link_header(frame)
+        if len(frame) > start and ETHER_TYPES.get(frame[start] >> 4) != ether_type:
+            raise MalformedError(Reason.NOT_IP)
+        packet = cls(frame[start:])
+        packet.vlan = vlan
+        return packet
+
+    def __init__(self, ip: bytes, *, quoted: bool = False) -> None:
+        """Read an IP packet, or raise MalformedError. A quoted one may end 8 bytes into its transport header."""
+        try:
+            self.family = ip[0] >> 4
+            if self.family == 4:
+                self._read_ipv4(ip)
+            elif self.family == 6:
+                self._read_ipv6(ip)
+            else:
+                raise MalformedError(Reason.NOT_IP)
+        except (IndexError, struct.error):
+            raise MalformedError from None
+        if self.transport > len(self.ip) or (len(ip) < self.length and not quoted):
+            raise MalformedError
+        if not self.fragment_offset:
+            self.has_transport = self._read_transport(quoted)
+            if not (self.has_transport or self.fragment):
+                raise MalformedError
+
+    def _read_ipv4(self, ip: bytes) -> None:
+        first, self.tos, self.length, self.ident, place, self.ttl, self.proto, _, self.src, self.dst = (
+            _IPV4.unpack_from(ip)
+        )
+        self.ip = ip[: self.length]
+        self.transport = (first & 15) * 4
+        if self.transport < _IPV4.size:
+            raise MalformedError
+        self.has_options = self.transport > _IPV4.size
+        self.dont_fragment = bool(place & DONT_FRAGMENT)
+        if place & 0x3FFF:
+            self.fragment = True
+            self.more_fragments = bool(place & MORE_FRAGMENTS)
+            self.fragment_offset = (place & 0x1FFF) * 8
+
+    def _read_ipv6(self, ip: bytes) -> None:
+        first, payload, proto, self.ttl, src, dst = _IPV6.unpack_from(ip)
+        self.tos = first >> 20 & 0xFF
+        self.src, self.dst = int.from_bytes(src), int.from_bytes(dst)
+        self.length = _IPV6.size + payload
+        self.ip = ip = ip[: self.length]
+        at, link = _IPV6.size, 6
+        while proto in (HOPOPTS, ROUTING, FRAGMENT, DSTOPTS) and not self.fragment_offset:
+            if proto == FRAGMENT:
+                self._read_fragment_header(at, link)
+                size = _FRAGMENT.size
+            elif self.fragment and (at + 2 > len(ip) or at + 8 * (ip[at + 1] + 1) > len(ip)):
+                break  # the chain goes on in another fragment
+            else:
+                self.has_options = True
+                size = 8 * (ip[at + 1] + 1)
+                if proto != DSTOPTS and not self.fragment:
+                    self.fragment_link = at
+            proto, link, at = ip[at], at, at + size
+        self.proto, self.transport = proto, at
+
+    def _read_fragment_header(self, at: int, link: int) -> None:
+        if self.fragment:
+            raise MalformedError(Reason.FRAGMENT)
+        _, _, place, self.ident = _FRAGMENT.unpack_from(self.ip, at)
+        self.fragment, self.fragment_header, self.fragment_link = True, at, link
+        self.fragment_offset, self.more_fragments = place & 0xFFF8, bool(place & 1)
+
+    def _read_transport(self, quoted: bool) -> bool:
+        room = len(self.ip) - self.transport
+        if self.proto == TCP:
+            return self._read_tcp(room, quoted)
+        if self.proto != UDP and not self.is_icmp:
+            return self.family == 4 or self.proto not in (HOPOPTS, ROUTING, DSTOPTS)
+        if room < 8:
+            return False
+        if self.proto == UDP:
+            self.sport, self.dport = _PORTS.unpack_from(self.ip, self.transport)
+        else:
+            self._read_icmp()
+        self.data_length = self.length - self.transport - 8
+        return True
+
+    def _read_tcp(self, room: int, quoted: bool) -> bool:
+        if room >= _TCP.size:
+            sport, dport, seq, ack, words, flags, window, _, _ = _TCP.unpack_from(self.ip, self.transport)
+            size = (words >> 4) * 4
+            if not quoted and not _TCP.size <= size <= room:
+                return False
+            self.sport, self.dport, self.seq, self.ack, self.flags, self.window = (
+                sport,
+                dport,
+                seq,
+                ack,
+                flags,
+                window,
+            )
+            self.data_length = max(0, self.length - self.transport - size)
+            return True
+        if quoted and room >= _TCP_START.size:
+            self.sport, self.dport, self.seq = _TCP_START.unpack_from(self.ip, self.transport)
+            return True
+        return False
+
+    def _read_icmp(self) -> None:
+        kind, self.icmp_code, _, ident = _ICMP.unpack_from(self.ip, self.transport)
+        self.icmp_type = kind
+        if kind in _QUERIES[self.family]:
+            self.is_query, self.icmp_id = True, ident
+            self.sport, self.dport = ident, kind
+        elif kind in _ANSWERS[self.family]:
+            self.is_query, self.is_answer, self.icmp_id = True, True, ident
+            self.sport, self.dport = _ANSWERS[self.family][kind], ident
+        elif kind in _ERRORS[self.family]:
+            self.is_error = True
+        else:
+            self.dport = kind
+
+    @property
+    def is_icmp(self) -> bool:
+        return self.proto == ICMP_OF[self.family]
+
+    @property
+    def segment(self) -> bytes:
+        """The transport header and its data."""
+        return self.ip[self.transport :]
+
+    @property
+    def sequence_length(self) -> int:
+        """How much of TCP's sequence space it takes."""
+        return self.data_length + bool(self.flags & SYN) + bool(self.flags & FIN)
+
+    @property
+    def quoted(self) -> Packet | None:
+        """The packet that an ICMP error is about, unless too little of it is there to name its flow."""
+        if not self.is_error:
+            return None
+        try:
+            inner = Packet(self.ip[self.transport + 8 :], quoted=True)
+        except MalformedError:
+            return None
+        return inner if inner.family == self.family and inner.has_transport else None
+
+    @property
+    def checksum_ok(self) -> bool:
+        """Whether the TCP, UDP or ICMP checksum is right. A fragment's can't be known; other protocols pass."""
+        if self.proto not in (TCP, UDP) and not self.is_icmp:
+            return True
+        if self.fragment_offset or self.more_fragments:
+            return False
+        segment = self.segment
+        if self.proto == UDP:
+            if segment[6:8] == b"\0\0":
+                return self.family == 4
+            segment = segment[: int.from_bytes(segment[4:6])]
+        return (total(segment) + pseudo_sum(self.proto, self.src, self.dst, len(segment))) % 0xFFFF == 0
+
+    @property
+    def options(self) -> TcpOptions:
+        if self._options is None:
+            end = self.length - self.data_length if self.proto == TCP and self.has_transport else 0
+            self._options = _tcp_options(self.ip[self.transport + _TCP.size : end])
+        return self._options
+
+    @property
+    def mss(self) -> int | None:
+        return self.options.mss
+
+    @property
+    def wscale(self) -> int | None:
+        return self.options.wscale
+
+    @property
+    def sack_permitted(self) -> bool:
+        return self.options.sack_permitted
+
+    @property
+    def timestamps(self) -> tuple[int, int] | None:
+        return self.options.timestamps
+
+
+def link_header(frame: bytes) -> tuple[int, int, int]:
+    """A frame's EtherType, its VLAN id or 0, and where its payload starts."""
+    ether_type = int.from_bytes(frame[12:14])
+    if ether_type == ETHER_VLAN:
+        return int.from_bytes(frame[16:18]), int.from_bytes(frame[14:16]) & 0xFFF, 18
+    return ether_type, 0, 14
+
+
+def _tcp_options(data: bytes) -> TcpOptions:
+    found: dict[tuple[int, int], int] = {}  # by kind and size
+    at = 0
+    while at + 1 < len(data) and data[at] != 0:
+        if data[at] == 1:
+            at += 1
+            continue
+        size = data[at + 1]
+        if size < 2 or at + size > len(data):
+            break
+        found[data[at], size] = int.from_bytes(data[at + 2 : at + size])
+        at += size
+    shift, stamps = found.get((3, 3)), found.get((8, 10))
+    return TcpOptions(
+        found.get((2, 4)),
+        None if shift is None else min(shift, 14),  # RFC 7323, section 2.3
+        (4, 2) in found,
+        None if stamps is None else divmod(stamps, 1 << 32),
+    )
+
+
+def pseudo_sum(proto: int, src: int, dst: int, length: int) -> int:
+    """The sum of the pseudo header. ICMP for IPv4 has none."""
+    return 0 if proto == ICMP else src + dst + proto + length
+
+
+def ip_packet(
+    family: int,
+    src: int,
+    dst: int,
+    proto: int,
+    payload: bytes,
+    *,
+    ttl: int = DEFAULT_TTL,
+    tos: int = 0,
+    dont_fragment: bool = False,
+) -> bytes:
+    if family == 6:
+        return (
+            _IPV6.pack(6 << 28 | tos << 20, len(payload), proto, ttl, src.to_bytes(16), dst.to_bytes(16))
+            + payload
+        )
+    place = DONT_FRAGMENT if dont_fragment else 0
+    header = _IPV4.pack(
+        0x45, tos, _IPV4.size + len(payload), secrets.randbits(16), place, ttl, proto, 0, src, dst
+    )
+    return with_checksum(header, 10) + payload
+
+
+def with_checksum(data: bytes | bytearray, at: int, pseudo: int = 0) -> bytes:
+    """`data` with the right checksum in the two bytes from `at`."""
+    before, after = bytes(data[:at]), bytes(data[at + 2 :])
+    return before + checksum(before + after, pseudo).to_bytes(2) + after
+
+
+def tcp_segment(
+    family: int,
+    src: int,
+    dst: int,
+    sport: int,
+    dport: int,
+    seq: int,
+    ack: int,
+    flags: int,
+    window: int,
+    mss: int | None = None,
+    wscale: int | None = None,
+    *,
+    sack_permitted: bool = False,
+    timestamps: tuple[int, int] | None = None,
+    payload: bytes = b"",
+    ttl: int = DEFAULT_TTL,
+    tos: int = 0,
+) -> bytes:
+    """A whole IP packet. Sequence numbers wrap."""
+    options = b""
+    if mss is not None:
+        options += struct.pack("!BBH", 2, 4, mss)
+    if sack_permitted:
+        options += bytes((1, 1, 4, 2))
+    if timestamps is not None:
+        options += struct.pack("!BBBBII", 1, 1, 8, 10, *timestamps)
+    if wscale is not None:
+        options += bytes((1, 3, 3, wscale))
+    words = (_TCP.size + len(options)) // 4
+    header = _TCP.pack(sport, dport, seq & 0xFFFFFFFF, ack & 0xFFFFFFFF, words << 4, flags, window, 0, 0)
+    segment = header + options + payload
+    segment = with_checksum(segment, 16, pseudo_sum(TCP, src, dst, len(segment)))
+    return ip_packet(family, src, dst, TCP, segment, ttl=ttl, tos=tos, dont_fragment=True)
+
+
+def icmp_message(
+    family: int,
+    src: int,
+    dst: int,
+    kind: int,
+    code: int,
+    body: bytes,
+    *,
+    ttl: int = DEFAULT_TTL,
+    tos: int = 0,
+) -> bytes:
+    """A whole IP packet. `body` is all that follows the checksum."""
+    proto, message = ICMP_OF[family], bytes((kind, code, 0, 0)) + body
+    message = with_checksum(message, 2, pseudo_sum(proto, src, dst, len(message)))
+    return ip_packet(family, src, dst, proto, message, ttl=ttl, tos=tos)
+
+
+def frame(family: int, ip: bytes) -> bytes:
+    """A frame for `Switch.inject`, which reads no MAC address."""
+    return bytes(12) + ETHER_TYPES[family].to_bytes(2) + ip
