@@ -1,0 +1,70 @@
+"""The `p4pf` command.
+
+To add a subcommand, list it in `COMMANDS` and write `cli/<name>.py` with `add_arguments(parser)` and
+`run(args) -> int`. The module's docstring is its `--help`, and only the chosen module is imported.
+"""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from p4pf.cli.report import reported
+
+COMMANDS = {
+    "run": "start a switch and the controller, and enforce a pf.conf",
+    "switch": "start only the switch",
+    "lab": "run a pf.conf under Mininet, with the hosts of net.toml",
+    "init": "print a starter net.toml for a pf.conf",
+}
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"p4pf {version('p4pf')}")
+        parser.exit()
+
+
+def _top_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="p4pf",
+        description="OpenBSD's packet filter on a P4 switch.",
+        epilog="`p4pf COMMAND --help` describes a command. `p4pfctl` controls a running firewall.",
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+def _dispatch(name: str, arguments: list[str]) -> int:
+    module = importlib.import_module(f"p4pf.cli.{name}")
+    parser = argparse.ArgumentParser(
+        prog=f"p4pf {name}", description=module.__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.set_defaults(argv=arguments)
+    module.add_arguments(parser)
+    return int(module.run(parser.parse_args(arguments)))
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    if not arguments or arguments[0] not in COMMANDS:
+        parser = _top_parser()
+        parser.parse_args(arguments)
+        parser.print_help(sys.stderr)
+        return 2
+    try:
+        status = reported(lambda: _dispatch(arguments[0], arguments[1:]))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has what it wanted. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    return status

@@ -1,0 +1,84 @@
+"""Start a switch and the controller, in the foreground, and enforce a pf.conf.
+
+A line starting `ready` on standard output says that the rules are in force.
+With --connect, start only the controller, on a switch that already runs.
+"""
+
+import argparse
+import asyncio
+import contextlib
+import signal
+import sys
+import time
+from collections.abc import Coroutine
+from typing import Any
+
+from p4pf.cli.pipeline_flag import add_pipeline_argument, load_pipeline
+from p4pf.cli.switch_flags import add_device_arguments, add_switch_arguments, switch_options
+from p4pf.controller import daemon
+from p4pf.topo.errors import SetupError
+from p4pf.topo.switch import Switch
+
+_ANY_PORT = "127.0.0.1:0"
+_MAX_DEATHS, _DEATHS_SECONDS = 5, 60
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    daemon.add_arguments(parser)
+    add_pipeline_argument(parser)
+    parser.add_argument("--connect", metavar="ADDRESS:PORT", help="control the switch that listens there")
+    add_device_arguments(add_switch_arguments(parser), listen=_ANY_PORT)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.connect and (args.pcap or args.devices or args.listen != _ANY_PORT):
+        raise SetupError("--connect starts no switch; give --pcap, --listen and --interface to `p4pf switch`")
+    settings = daemon.Settings.from_arguments(args)
+    daemon.check(settings)
+    pipeline = load_pipeline(args.pipeline)
+
+    def serve(address: str, name: str) -> Coroutine[Any, Any, None]:
+        return daemon.serve(settings, address, pipeline, lambda: print(f"ready: {name}", flush=True))
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt):
+        if args.connect:
+            asyncio.run(_until_stopped(serve(args.connect, f"the switch at {args.connect}")))
+        else:
+            with Switch(switch_options(args)) as switch:
+                asyncio.run(_until_stopped(serve(switch.address, str(switch)), _keep_alive(switch)))
+    return 0
+
+
+async def _until_stopped(*jobs: Coroutine[Any, Any, None]) -> None:
+    """Runs the jobs until a signal comes or one fails, then cancels them in order."""
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    tasks = [asyncio.create_task(job) for job in (*jobs, stop.wait())]
+    done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    for task in tasks:
+        task.cancel()
+        await asyncio.wait([task])
+    for task in done:
+        task.result()
+
+
+async def _keep_alive(switch: Switch) -> None:
+    """Restarts the switch when it dies; the controller then programs it again."""
+    deaths: list[float] = []
+    try:
+        while True:
+            cause = await asyncio.to_thread(switch.wait)
+            now = time.monotonic()
+            deaths = [moment for moment in deaths if now - moment < _DEATHS_SECONDS] + [now]
+            if len(deaths) >= _MAX_DEATHS:
+                raise SetupError(
+                    f"{cause}; giving up after {len(deaths)} deaths in {_DEATHS_SECONDS} seconds"
+                )
+            print(f"p4pf: {cause}; restarting it", file=sys.stderr)
+            switch.launch()
+            await asyncio.to_thread(switch.wait_ready)
+    finally:
+        # This frees the waiting thread, which asyncio.run would otherwise wait for.
+        switch.stop()

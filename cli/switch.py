@@ -1,0 +1,29 @@
+"""Start only the switch, in the foreground, and print a line starting `ready`.
+
+It forwards nothing until `p4pf run --connect` programs it, and keeps forwarding
+established flows if that controller stops.
+"""
+
+import argparse
+import signal
+
+from p4pf.cli.switch_flags import add_device_arguments, add_switch_arguments, switch_options
+from p4pf.topo.errors import SetupError
+from p4pf.topo.switch import Switch
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--net", required=True, metavar="FILE", help="the net.toml that names the devices")
+    group = add_switch_arguments(parser)
+    add_device_arguments(group, listen="127.0.0.1:9559")
+    group.add_argument("--seed", type=int, metavar="N", help="for tests: seed the engine's random numbers")
+
+
+def run(args: argparse.Namespace) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with Switch(switch_options(args)) as switch:
+            print(f"ready: {switch}", flush=True)
+            raise SetupError(switch.wait())
+    except KeyboardInterrupt:
+        return 0

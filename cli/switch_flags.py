@@ -1,0 +1,78 @@
+"""The flags that describe a switch, shared by `run`, `switch` and `lab`."""
+
+import argparse
+from pathlib import Path
+
+from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
+from p4pf.compiler.network import CPU_PORT
+from p4pf.compiler.network_file import load_network
+from p4pf.topo.errors import SetupError
+from p4pf.topo.switch import TARGETS, SwitchOptions
+
+
+def add_switch_arguments(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    group = parser.add_argument_group("switch")
+    group.add_argument(
+        "--target",
+        choices=("auto", *TARGETS),
+        default="auto",
+        help="the kind of switch (default: bmv2 if simple_switch_grpc is on PATH, else embedded)",
+    )
+    group.add_argument("--pcap", type=Path, metavar="DIR", help="capture each port's frames in DIR")
+    return group
+
+
+def add_device_arguments(group: "argparse._ArgumentGroup", listen: str) -> None:
+    group.add_argument(
+        "--listen",
+        default=listen,
+        metavar="ADDRESS:PORT",
+        help="where the switch serves P4Runtime; loopback only, 0 for any free port (default: %(default)s)",
+    )
+    group.add_argument(
+        "-i",
+        "--interface",
+        dest="devices",
+        type=_port_and_device,
+        action="append",
+        metavar="PORT@DEVICE",
+        help="use these Linux devices in place of those in net.toml; once for each port",
+    )
+    group.add_argument(
+        "--clock-file", type=Path, metavar="FILE", help="for tests: the engine reads its time from FILE"
+    )
+
+
+def switch_options(args: argparse.Namespace) -> SwitchOptions:
+    ports = load_network(args.net).ports
+    if args.devices:
+        devices = dict(args.devices)
+        if len(set(devices.values())) < len(args.devices):
+            raise SetupError("--interface names a port or a device twice")
+        if unknown := sorted(devices.keys() - ports.keys()):
+            raise SetupError(f"{args.net} has no interface with `port = {unknown[0]}`")
+    else:
+        devices = {port: each.device for port, each in ports.items() if each.device}
+        if bare := [each.name for each in ports.values() if not each.device]:
+            cause = (
+                f"no `device` for {', '.join(bare)}; name the Linux device of each port, or use `p4pf lab`"
+            )
+            raise ConfigError([Diagnostic(Position(str(args.net)), cause)])
+    if not devices:
+        raise ConfigError([Diagnostic(Position(str(args.net)), "no interface has a `port`")])
+    return SwitchOptions(
+        devices=devices,
+        target=args.target,
+        listen=args.listen,
+        mtus={port: each.mtu for port, each in ports.items()},
+        pcap=args.pcap,
+        clock_file=args.clock_file,
+        seed=args.seed,
+    )
+
+
+def _port_and_device(text: str) -> tuple[int, str]:
+    port, _, device = text.partition("@")
+    if not port.isdecimal() or int(port) >= CPU_PORT or not device:
+        raise argparse.ArgumentTypeError(f"`{text}` is not a port below {CPU_PORT} and a device, like 1@eth1")
+    return int(port), device

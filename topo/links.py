@@ -1,0 +1,55 @@
+"""Makes Linux devices fit to be switch ports."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from p4pf.topo.errors import SetupError
+
+OFFLOADS_OFF = ("tx", "off", "tso", "off", "gso", "off", "gro", "off")
+_PACKAGES = {"ip": "iproute2", "mnexec": "mininet", "ifconfig": "net-tools"}
+
+
+def find_tool(name: str) -> str:
+    # An ordinary user's PATH lacks sbin on Debian, and `su` keeps that PATH.
+    if path := shutil.which(name, path=f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"):
+        return path
+    package = _PACKAGES.get(name, name)
+    raise SetupError(f"`{name}` is not installed: apt-get install --no-install-recommends {package}")
+
+
+def run_tool(name: str, *arguments: str) -> str:
+    """Runs a program in this thread's network namespace, and returns its output."""
+    result = subprocess.run(
+        [find_tool(name), *arguments], stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
+    )
+    if result.returncode != 0:
+        cause = result.stderr.strip().partition("\n")[0]
+        raise SetupError(f"`{name} {' '.join(arguments)}` failed: {cause}")
+    return result.stdout
+
+
+def set_sysctl(path: str, value: int) -> None:
+    """Sets a value under /proc/sys/net, unless the kernel lacks the feature."""
+    with contextlib.suppress(FileNotFoundError):
+        Path("/proc/sys/net", path).write_text(str(value))
+
+
+def disable_offloads(device: str) -> None:
+    """With offloads on, frames cross a veth oversized and without their checksums."""
+    run_tool("ethtool", "-K", device, *OFFLOADS_OFF)
+
+
+def make_silent(device: str, mtu: int | None = None) -> None:
+    """Brings a device up to carry frames only: the kernel sends nothing of its own on it."""
+    set_sysctl(f"ipv6/conf/{device}/disable_ipv6", 1)
+    disable_offloads(device)
+    run_tool("ip", "link", "set", "dev", device, *(("mtu", str(mtu)) if mtu else ()), "up")
+
+
+def add_veth(name: str, peer: str, mtu: int | None = None) -> None:
+    run_tool("ip", "link", "add", "name", name, "type", "veth", "peer", "name", peer)
+    make_silent(name, mtu)
+    make_silent(peer, mtu)

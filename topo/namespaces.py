@@ -1,0 +1,147 @@
+"""Private Linux namespaces, so that a lab touches nothing outside and leaves nothing behind.
+
+`python -m p4pf.topo.namespaces COMMAND...` runs a command under `isolated`.
+"""
+
+import contextlib
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable, Iterator
+from typing import NoReturn
+
+from p4pf.topo.errors import SetupError
+from p4pf.topo.links import run_tool
+from p4pf.topo.tether import signal_on_parent_death
+
+_NEW_MOUNTS, _NEW_PIDS, _NEW_NETWORK = 0x00020000, 0x20000000, 0x40000000
+_MS_REC, _MS_SLAVE = 0x4000, 0x80000
+_SI_KERNEL = 0x80
+_RELAYED = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _call(result: int, what: str) -> None:
+    if result != 0:
+        cause = os.strerror(ctypes.get_errno())
+        raise SetupError(f"cannot {what} ({cause}): this needs root; use sudo, or a privileged container")
+
+
+@contextlib.contextmanager
+def _returning() -> Iterator[None]:
+    with open("/proc/thread-self/ns/net", "rb") as home:
+        try:
+            yield
+        finally:
+            if not os.path.samestat(os.fstat(home.fileno()), os.stat("/proc/thread-self/ns/net")):
+                _call(_libc.setns(home.fileno(), _NEW_NETWORK), "leave a network namespace")
+
+
+@contextlib.contextmanager
+def private_network() -> Iterator[None]:
+    """Moves this thread, and what it starts, to a new network namespace that has only a loopback."""
+    with _returning():
+        _call(_libc.unshare(_NEW_NETWORK), "make a network namespace")
+        run_tool("ip", "link", "set", "lo", "up")
+        yield
+
+
+@contextlib.contextmanager
+def network_of(path: str) -> Iterator[None]:
+    """Moves this thread to an existing network namespace. A socket made meanwhile stays there."""
+    with _returning(), open(path, "rb") as namespace:
+        _call(_libc.setns(namespace.fileno(), _NEW_NETWORK), "enter a network namespace")
+        yield
+
+
+def can_isolate() -> bool:
+    try:
+        with private_network():
+            return True
+    except SetupError:
+        return False
+
+
+def isolated(main: Callable[[], int]) -> int:
+    """Runs `main` with its own network, process table and temporary folder, and returns its status.
+
+    However `main` ends, the kernel then kills every process it started, and their links and namespaces
+    go with them. This forks, so call it before starting any thread.
+    """
+    sys.stdout.flush()
+    sys.stderr.flush()
+    with tempfile.TemporaryDirectory(prefix="p4pf-") as folder, private_network():
+        return _supervise(lambda: _enclose(folder, main))
+
+
+def _enclose(folder: str, main: Callable[[], int]) -> int:
+    # After this call a process can fork only once, so it is made in a process that does nothing else.
+    _call(_libc.unshare(_NEW_PIDS | _NEW_MOUNTS), "make a process namespace")
+    os.environ["TMPDIR"] = tempfile.tempdir = folder
+    return _supervise(lambda: _init(main))
+
+
+def _init(main: Callable[[], int]) -> int:
+    _call(_libc.mount(b"none", b"/", None, _MS_REC | _MS_SLAVE, None), "detach the mounts")
+    _call(_libc.mount(b"proc", b"/proc", b"proc", 0, None), "mount /proc")
+    return _supervise(lambda: _unblocked(main))
+
+
+def _unblocked(main: Callable[[], int]) -> int:
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    return main()
+
+
+def _supervise(work: Callable[[], int]) -> int:
+    """Runs `work` in a child, passes signals on to it, and reaps orphans until it ends."""
+    awaited = {*_RELAYED, signal.SIGCHLD}
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+    try:
+        if (child := os.fork()) == 0:
+            _exit_with(work)
+        while (status := _reap(child)) is None:
+            received = signal.sigwaitinfo(awaited)
+            # The terminal sends its keys to the whole process group, so the child has those already.
+            typed = received.si_code == _SI_KERNEL and received.si_signo != signal.SIGHUP
+            if received.si_signo in _RELAYED and not typed:
+                os.kill(child, received.si_signo)
+        return status if status >= 0 else 128 - status
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _reap(child: int) -> int | None:
+    while (ended := os.waitpid(-1 if os.getpid() == 1 else child, os.WNOHANG))[0]:
+        if ended[0] == child:
+            return os.waitstatus_to_exitcode(ended[1])
+    return None
+
+
+def _exit_with(work: Callable[[], int]) -> NoReturn:
+    status = 1
+    try:
+        signal_on_parent_death(signal.SIGKILL)
+        status = work()
+    except SetupError as error:
+        print(f"p4pf: {error}", file=sys.stderr)
+    except KeyboardInterrupt:
+        status = 128 + signal.SIGINT
+    except SystemExit as request:
+        status = request.code if isinstance(request.code, int) else 1
+    except Exception:
+        traceback.print_exc()
+    finally:
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(isolated(lambda: subprocess.call(sys.argv[1:])))
+    except SetupError as error:
+        sys.exit(f"p4pf: {error}")
