@@ -1,0 +1,151 @@
+"""`python -m p4pf.engine`: the engine as a process, with simple_switch_grpc's options."""
+
+import argparse
+import ctypes
+import mmap
+import os
+import signal
+import sys
+from pathlib import Path
+
+from p4pf.engine import build
+from p4pf.engine.dataplane import Dataplane
+from p4pf.engine.errors import EngineError
+from p4pf.engine.p4runtime.device import Device
+from p4pf.engine.p4runtime.server import Server, Tls, check_address
+
+
+def _interface(text: str) -> tuple[int, str]:
+    port, _, device = text.partition("@")
+    if not (port.isdecimal() and device):
+        raise argparse.ArgumentTypeError(f"expected PORT@DEVICE, not {text!r}")
+    return int(port), device
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="python -m p4pf.engine", description="A P4Runtime switch for v1model."
+    )
+    add = parser.add_argument
+    add(
+        "-i",
+        "--interface",
+        type=_interface,
+        action="append",
+        default=[],
+        metavar="PORT@DEVICE",
+        help="add a port",
+    )
+    add("--device-id", type=int, default=0, metavar="N", help="the P4Runtime device id (default 0)")
+    add(
+        "--cpu-port",
+        type=int,
+        default=255,
+        metavar="N",
+        help="the port of packet-ins and -outs (default 255)",
+    )
+    add("--grpc-server-addr", default="127.0.0.1:9559", metavar="ADDRESS", help="HOST:PORT or unix:PATH")
+    add("--grpc-server-ssl", action="store_true", help="use TLS")
+    add("--grpc-server-cert", type=Path, metavar="PEM", help="the switch's certificate")
+    add("--grpc-server-key", type=Path, metavar="PEM", help="the switch's private key")
+    add(
+        "--grpc-server-cacert",
+        type=Path,
+        metavar="PEM",
+        help="the authority that signs clients' certificates",
+    )
+    add("--grpc-server-with-client-auth", action="store_true", help="require a certificate of every client")
+    add("--pcap", type=Path, metavar="DIR", help="write DEVICE_in.pcap and DEVICE_out.pcap here")
+    add(
+        "--clock-file", type=Path, metavar="FILE", help="take the time from this 8-byte count of microseconds"
+    )
+    add("--seed", type=int, metavar="N", help="seed the program's random()")
+    add("--sanitize", action="store_true", help="build and run under AddressSanitizer and UBSan")
+    return parser.parse_args()
+
+
+def _tls(options: argparse.Namespace) -> Tls | None:
+    key, certificate, authority = (
+        options.grpc_server_key,
+        options.grpc_server_cert,
+        options.grpc_server_cacert,
+    )
+    mutual = options.grpc_server_with_client_auth
+    if not (options.grpc_server_ssl or key or certificate or authority or mutual):
+        return None
+    if not (options.grpc_server_ssl and key and certificate):
+        raise EngineError("TLS needs --grpc-server-ssl, --grpc-server-cert and --grpc-server-key")
+    if mutual and not authority:
+        raise EngineError("--grpc-server-with-client-auth needs --grpc-server-cacert")
+    return Tls(key.read_bytes(), certificate.read_bytes(), authority.read_bytes() if mutual else None)
+
+
+def _clock(path: Path | None) -> ctypes.c_uint64 | None:
+    if path is None:
+        return None
+    with path.open("r+b") as file:
+        if os.fstat(file.fileno()).st_size < 8:
+            raise EngineError(f"{path}: a clock file needs 8 bytes")
+        return ctypes.c_uint64.from_buffer(mmap.mmap(file.fileno(), 8))
+
+
+def _restart_sanitized() -> None:
+    """AddressSanitizer has to be the first library in the process."""
+    library = build.sanitizer_library()
+    if build.sanitizing() and library in os.environ.get("LD_PRELOAD", ""):
+        return
+    # Python never frees everything, so a leak report would be all noise.
+    settings = {build.SANITIZE_VARIABLE: "1", "LD_PRELOAD": f"{library} libstdc++.so.6"}
+    os.execve(sys.executable, sys.orig_argv, {"ASAN_OPTIONS": "detect_leaks=0", **os.environ, **settings})
+
+
+def _signal_pipe() -> int:
+    """Signal numbers arrive here whichever thread the kernel picks, and wait until they are read."""
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
+        signal.signal(number, lambda *_: None)
+    return reader
+
+
+def _run(options: argparse.Namespace) -> None:
+    if options.sanitize or build.sanitizing():
+        _restart_sanitized()
+    signals = _signal_pipe()
+    tls = _tls(options)
+    check_address(options.grpc_server_addr, tls)
+    dataplane = Dataplane(options.cpu_port, options.seed, _clock(options.clock_file))
+    if options.pcap:
+        options.pcap.mkdir(parents=True, exist_ok=True)
+    for port, device in options.interface:
+        dataplane.add_port(port, device, options.pcap)
+    dataplane.start()
+    try:
+        server = Server(Device(options.device_id, dataplane), options.grpc_server_addr, tls)
+        try:
+            print(f"ready: embedded engine on {server.address}", flush=True)
+            while os.read(signals, 1)[0] == signal.SIGUSR1:
+                print("\n".join(dataplane.report()), flush=True)
+        finally:
+            server.stop()
+    finally:
+        dataplane.stop()
+
+
+def main() -> int:
+    # gRPC would add its own lines to our one-line causes.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    try:
+        _run(_arguments())
+    except EngineError as error:
+        print(f"p4pf engine: {error}", file=sys.stderr)
+    except OSError as error:
+        print(f"p4pf engine: {error.filename or 'error'}: {error.strerror}", file=sys.stderr)
+    else:
+        return 0
+    return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

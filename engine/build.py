@@ -1,0 +1,134 @@
+"""Compiles C to shared libraries, cached by content."""
+
+import fcntl
+import functools
+import hashlib
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from p4pf.engine.errors import EngineError
+
+RUNTIME = Path(__file__).parent / "runtime"
+SANITIZE_VARIABLE = "P4PF_ENGINE_SANITIZE"
+WERROR_VARIABLE = "P4PF_ENGINE_WERROR"
+_CACHE_FORMAT = 1
+_KEPT_LIBRARIES = 200
+_FLAGS = (
+    "-std=gnu11",
+    "-D_GNU_SOURCE",
+    "-Wall",
+    "-Wextra",
+    "-shared",
+    "-fPIC",
+    "-fvisibility=hidden",
+    "-pthread",
+)
+_SANITIZE_FLAGS = ("-O1", "-g1", "-DSANITIZE", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+
+
+def sanitizing() -> bool:
+    return os.environ.get(SANITIZE_VARIABLE, "0") not in ("", "0")
+
+
+def compiler() -> list[str]:
+    named = shlex.split(os.environ.get("CC", ""))
+    for command in [named] if named else [["cc"], ["gcc"], ["clang"]]:
+        if shutil.which(command[0]):
+            return command
+    wanted = f"CC names {named[0]}, which is not on PATH" if named else "install gcc or clang, or set CC"
+    raise EngineError(f"the embedded engine needs a C compiler: {wanted}")
+
+
+def sanitizer_library() -> str:
+    """What Python must have preloaded before it can load sanitized code."""
+    path = _ask(*compiler(), "-print-file-name=libasan.so")
+    if not os.path.isabs(path):
+        raise EngineError("the C compiler has no AddressSanitizer: install gcc's libasan")
+    return path
+
+
+def runtime_library() -> Path:
+    return _build("".join(f'#include "{path.name}"\n' for path in sorted(RUNTIME.glob("*.c"))))
+
+
+def program_library(source: str) -> Path:
+    return _build(source)
+
+
+@functools.cache
+def _ask(*command: str) -> str:
+    try:
+        return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+    except OSError as error:
+        raise EngineError(f"cannot run the C compiler {command[0]}: {error.strerror}") from None
+
+
+def _cache_directory() -> Path:
+    """The libraries get loaded, so the folder must be this user's alone. sudo may leave HOME as another's."""
+    user = os.geteuid()
+    home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    name = f"engine-v{_CACHE_FORMAT}"
+    for directory in (home / "p4pf" / name, Path(tempfile.gettempdir(), f"p4pf-{user}-{name}")):
+        try:
+            nearest = next(parent for parent in directory.absolute().parents if parent.exists())
+            if nearest.stat().st_uid not in (user, 0):
+                continue
+            directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            status = directory.lstat()
+        except OSError:
+            continue
+        if status.st_uid == user and not status.st_mode & 0o022 and os.access(directory, os.W_OK):
+            return directory
+    raise EngineError("the embedded engine has no private folder to compile in: set XDG_CACHE_HOME")
+
+
+def _build(source: str) -> Path:
+    # A newer compiler's new warning must not stop a user's switch, so only the tests make warnings fatal.
+    strict = ["-Werror"] if os.environ.get(WERROR_VARIABLE) else []
+    command = [*compiler(), *_FLAGS, *strict, *(_SANITIZE_FLAGS if sanitizing() else ["-O2"])]
+    digest = hashlib.sha256(
+        repr((command, _ask(*compiler(), "--version"), os.uname().machine, source)).encode()
+    )
+    for path in sorted(RUNTIME.glob("*.[ch]")):
+        digest.update(path.read_bytes())
+    library = _cache_directory() / f"{digest.hexdigest()[:32]}.so"
+    try:
+        # Whoever gets the lock first compiles; the others wait, and then find the library.
+        with library.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not library.exists():
+                _compile(command, source, library)
+                _evict(library.parent)
+    except OSError as error:
+        raise EngineError(f"cannot compile in {library.parent}: {error.strerror}") from None
+    return library
+
+
+def _compile(command: list[str], source: str, library: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
+        built = Path(scratch, library.name)
+        arguments = [*command, "-I", str(RUNTIME), "-o", str(built), "-x", "c", "-"]
+        environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+        result = subprocess.run(arguments, input=source, capture_output=True, text=True, env=environment)
+        if result.returncode or not built.exists():
+            lines = result.stderr.splitlines() or [f"exit status {result.returncode}"]
+            cause = next((line for line in lines if "error" in line), lines[-1])
+            raise EngineError(f"the C compiler failed: {cause}")
+        with built.open("rb") as file:
+            os.fsync(file.fileno())
+        built.replace(library)
+
+
+def _evict(directory: Path) -> None:
+    """Every use rewrites a library's lock file, so the oldest locks mark the least recently used."""
+    try:
+        locks = sorted(directory.glob("*.lock"), key=lambda path: path.stat().st_mtime)
+    except FileNotFoundError:
+        return  # another process is evicting
+    for lock in locks[:-_KEPT_LIBRARIES]:
+        lock.with_suffix(".so").unlink(missing_ok=True)
+        lock.unlink(missing_ok=True)

@@ -1,0 +1,141 @@
+"""The running C engine: its ports, its thread and its queues."""
+
+import collections
+import ctypes
+import errno
+import os
+import threading
+import weakref
+from dataclasses import dataclass
+from pathlib import Path
+
+from p4pf.engine import native
+from p4pf.engine.errors import EngineError
+
+_UNDRAINED_FRAMES = 1 << 16
+
+
+@dataclass
+class _Port:
+    number: int
+    device: str
+    handle: int
+    ring_drops: int = 0
+
+
+class Dataplane:
+    """Until `start`, packets and commands run on the caller's thread, one caller at a time."""
+
+    def __init__(self, cpu_port: int, seed: int | None, clock: ctypes.c_uint64 | None) -> None:
+        if not 0 <= cpu_port < native.DROP_PORT:
+            raise EngineError(f"the CPU port must be between 0 and {native.DROP_PORT - 1}")
+        self.cpu_port = cpu_port
+        self._c = native.runtime()
+        self._clock = clock  # C reads it, so it must live as long as this does
+        seed = int.from_bytes(os.urandom(8)) if seed is None else seed
+        self._handle = self._c.engine_new(cpu_port, seed, None if clock is None else ctypes.addressof(clock))
+        if not self._handle:
+            raise EngineError("out of memory")
+        weakref.finalize(self, self._c.engine_free, self._handle).atexit = False
+        self._lock = threading.Lock()
+        self._threaded = False
+        self._ports: list[_Port] = []
+        self._installed: object = None
+        self._undrained: collections.deque[tuple[int, bytes]] = collections.deque(maxlen=_UNDRAINED_FRAMES)
+        self._sent = threading.Condition()
+
+    def add_port(self, number: int, device: str, captures: Path | None = None) -> None:
+        if not 0 <= number < native.DROP_PORT or number == self.cpu_port:
+            raise EngineError(f"port {number}: must be below {native.DROP_PORT}, and not the CPU port")
+        if any(number == port.number or device == port.device for port in self._ports):
+            raise EngineError(f"{number}@{device}: a port or device may be given only once")
+        handle = self._c.engine_add_port(self._handle, number, os.fsencode(device))
+        if not handle:
+            code = ctypes.get_errno()
+            cause = "opening it needs root, or CAP_NET_RAW" if code == errno.EPERM else os.strerror(code)
+            raise EngineError(f"device {device}: {cause}")
+        self._ports.append(_Port(number, device, handle))
+        if captures is not None:
+            paths = [os.fsencode(captures / f"{device}_{way}.pcap") for way in ("in", "out")]
+            if code := self._c.engine_capture(handle, *paths):
+                raise EngineError(f"cannot write captures in {captures}: {os.strerror(code)}")
+
+    def start(self) -> None:
+        with self._lock:
+            if code := self._c.forwarder_start(self._handle):
+                raise EngineError(f"cannot start the forwarding thread: {os.strerror(code)}")
+            self._threaded = True
+
+    def stop(self) -> None:
+        with self._lock:
+            self._c.forwarder_stop(self._handle)
+            self._threaded = False
+
+    def execute(self, commands: bytes) -> bytearray:
+        """Runs commands in order, and returns them with their answers filled in."""
+        buffer = bytearray(commands)
+        if buffer:
+            first = ctypes.c_char.from_buffer(buffer)
+            with self._lock:
+                self._c.engine_execute(self._handle, ctypes.addressof(first), len(buffer))
+        return buffer
+
+    def query(self, op: native.Op, target: int, body: bytes) -> bytes | None:
+        """The body that one command leaves, or None if it failed."""
+        answer = self.execute(native.command(op, target, body))
+        return None if answer[native.OUTCOME_OFFSET] else bytes(answer[native.COMMAND_HEAD.size :])
+
+    def install(self, address: int, owner: object) -> None:
+        """Switches to another pipeline between two packets. `owner` keeps its memory alive."""
+        self.query(native.Op.STORE, self._c.engine_pipeline(self._handle), address.to_bytes(8, "little"))
+        self._installed = owner
+
+    def inject(self, port: int, frame: bytes) -> list[tuple[int, bytes]]:
+        with self._lock:
+            assert not self._threaded
+            output: native.Frames = self._c.engine_inject(self._handle, port, frame, len(frame)).contents
+            return output.unpack()
+
+    def packet_out(self, frame: bytes) -> None:
+        if self._threaded:
+            self._c.engine_packet_out(self._handle, frame, len(frame))
+            return
+        # Held throughout, so that whoever gets this packet's answer also finds its frames in `drain`.
+        with self._sent:
+            self._undrained.extend(
+                sent for sent in self.inject(self.cpu_port, frame) if sent[0] != self.cpu_port
+            )
+            self._sent.notify_all()
+
+    def drain(self, timeout: float) -> list[tuple[int, bytes]]:
+        with self._sent:
+            self._sent.wait_for(lambda: self._undrained, timeout)
+            frames = list(self._undrained)
+            self._undrained.clear()
+        return frames
+
+    def listen(self, listener: int) -> None:
+        """Names who may take packet-ins, or nobody with 0. An earlier listener's `take` returns."""
+        self._c.engine_listen(self._handle, listener)
+
+    def take(self, listener: int) -> list[tuple[int, bytes]]:
+        """Waits for packet-ins. The result is empty if this is no longer the listener."""
+        taken = native.Frames()
+        self._c.engine_take(self._handle, listener, taken)
+        frames = taken.unpack()
+        self._c.engine_release(taken)
+        return frames
+
+    def report(self) -> list[str]:
+        lines = []
+        for port in self._ports:
+            port.ring_drops += self._c.port_ring_drops(port.handle)
+            received, sent, cut, refused = self._c.port_counts(port.handle).contents
+            lines.append(
+                f"port {port.number} ({port.device}): received {received}, sent {sent}, "
+                f"receive drops {port.ring_drops + cut}, send drops {refused}"
+            )
+        return [
+            *lines,
+            f"port {self.cpu_port} (cpu): packet-in drops {self._c.engine_packet_in_drops(self._handle)}",
+        ]

@@ -1,0 +1,36 @@
+"""What the engine raises."""
+
+from collections.abc import Sequence
+
+import grpc
+from finsy.proto import p4r
+
+
+class EngineError(Exception):
+    """A failure whose message is a one-line cause."""
+
+
+class RequestError(EngineError):
+    """A P4Runtime request, or one update of it, was refused."""
+
+    def __init__(self, code: grpc.StatusCode, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class WriteError(EngineError):
+    """Some updates of a batch failed. `errors` has one item per update, with code 0 for those applied."""
+
+    def __init__(self, errors: Sequence[p4r.Error]) -> None:
+        failed = [(index, error) for index, error in enumerate(errors) if error.canonical_code]
+        index, first = failed[0]
+        super().__init__(f"{len(failed)} of {len(errors)} updates failed; update {index}: {first.message}")
+        self.errors = errors
+
+
+def invalid(message: str) -> RequestError:
+    return RequestError(grpc.StatusCode.INVALID_ARGUMENT, message)
+
+
+def unsupported(feature: str) -> RequestError:
+    return RequestError(grpc.StatusCode.UNIMPLEMENTED, f"the embedded engine does not support {feature}")

@@ -1,0 +1,61 @@
+"""A compiled program together with the C memory that holds its state."""
+
+import ctypes
+import struct
+import sys
+import weakref
+
+import grpc
+
+from p4pf.engine import build, native
+from p4pf.engine.errors import RequestError
+from p4pf.engine.translate.layout import Layout
+from p4pf.engine.translate.program import translate
+
+CLONE_SESSIONS = 1 << 15
+CLONE_SESSION_SIZE = 512
+_NESTING = 20_000  # p4c nests one level for each operand of a long `++` or `&&`
+
+
+def allow_deep_expressions() -> None:
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _NESTING))
+
+
+class Memory:
+    """Freed with the last reference, so a Read under way survives a change of pipeline."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._c = native.runtime()
+        program = native.load(build.program_library(translate(layout)))
+        self.objects = [0] * layout.slots
+        for table in layout.tables.values():
+            shape = (
+                table.key_limbs,
+                table.range_limbs,
+                table.identity_limbs,
+                table.data_limbs,
+                table.capacity,
+            )
+            self.objects[table.slot] = self._own(self._c.table_new(table.lookup, *shape), self._c.table_free)
+        for arrays in (layout.registers, layout.counters, layout.meters):
+            for array in arrays.values():
+                self.objects[array.slot] = self._region(8 * array.cell_limbs * array.size)
+        self.sessions = self._region(CLONE_SESSIONS * CLONE_SESSION_SIZE)
+        vectors = self._region(ctypes.c_uint64.in_dll(program, "vectors_size").value)
+        pointers = [
+            ctypes.cast(program.process, ctypes.c_void_p).value,
+            vectors,
+            self.sessions,
+            *self.objects,
+        ]
+        self.pipeline = self._region(8 * len(pointers))  # `struct pipeline` in context.h
+        ctypes.memmove(self.pipeline, struct.pack(f"<{len(pointers)}Q", *pointers), 8 * len(pointers))
+
+    def _region(self, size: int) -> int:
+        return self._own(self._c.region_new(size), self._c.region_free, size)
+
+    def _own(self, address: int | None, free: "ctypes._NamedFuncPointer", *arguments: int) -> int:
+        if not address:
+            raise RequestError(grpc.StatusCode.RESOURCE_EXHAUSTED, "not enough memory for this pipeline")
+        weakref.finalize(self, free, address, *arguments).atexit = False
+        return address

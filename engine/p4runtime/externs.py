@@ -1,0 +1,138 @@
+"""Counters, meters and clone sessions, which are plain arrays in C (see externs.h and context.h)."""
+
+import struct
+from collections.abc import Iterator
+
+import grpc
+from finsy.proto import p4r
+
+from p4pf.engine import native
+from p4pf.engine.dataplane import Dataplane
+from p4pf.engine.errors import RequestError, invalid, unsupported
+from p4pf.engine.memory import CLONE_SESSION_SIZE, CLONE_SESSIONS
+from p4pf.engine.native import Op
+from p4pf.engine.translate.layout import Array
+
+_CELLS_AT_ONCE = 1024
+_MAX_BURST = (1 << 32) - 1
+_MAX_REPLICAS = 63
+_MILLION = 1_000_000
+
+
+class _Cells:
+    """An entry without an index stands for the whole array."""
+
+    def __init__(self, array: Array, address: int) -> None:
+        self._size = array.size
+        self._address = address
+        self._format = struct.Struct(f"<{array.cell_limbs}q")
+
+    def _spans(self, entry: p4r.CounterEntry | p4r.MeterEntry) -> list[tuple[int, int]]:
+        if not entry.HasField("index"):
+            starts = range(0, self._size, _CELLS_AT_ONCE)
+            return [(start, min(_CELLS_AT_ONCE, self._size - start)) for start in starts]
+        if not 0 <= entry.index.index < self._size:
+            code = grpc.StatusCode.INVALID_ARGUMENT if entry.index.index < 0 else grpc.StatusCode.OUT_OF_RANGE
+            raise RequestError(code, f"index {entry.index.index} is outside an array of {self._size}")
+        return [(entry.index.index, 1)]
+
+    def _store(self, entry: p4r.CounterEntry | p4r.MeterEntry, *words: int) -> bytes:
+        cell = self._format.pack(*words)
+        return b"".join(
+            native.command(Op.STORE, self._address + start * len(cell), cell * count)
+            for start, count in self._spans(entry)
+        )
+
+    def _load(
+        self, dataplane: Dataplane, entry: p4r.CounterEntry | p4r.MeterEntry
+    ) -> Iterator[tuple[int, tuple[int, ...]]]:
+        size = self._format.size
+        for start, count in self._spans(entry):
+            cells = dataplane.query(Op.LOAD, self._address + start * size, bytes(count * size))
+            yield from enumerate(self._format.iter_unpack(cells or b""), start)
+
+
+class Counters(_Cells):
+    def write(self, entry: p4r.CounterEntry) -> bytes:
+        return self._store(entry, entry.data.packet_count, entry.data.byte_count)
+
+    def read(self, dataplane: Dataplane, number: int, wanted: p4r.CounterEntry) -> Iterator[p4r.Entity]:
+        for index, (packets, size) in self._load(dataplane, wanted):
+            entity = p4r.Entity()
+            entry = entity.counter_entry
+            entry.counter_id, entry.index.index = number, index
+            entry.data.packet_count, entry.data.byte_count = packets, size
+            yield entity
+
+
+class Meters(_Cells):
+    def write(self, entry: p4r.MeterEntry) -> bytes:
+        config = entry.config
+        numbers = (config.cir, config.cburst, config.pir, config.pburst)
+        if not entry.HasField("config") or set(numbers) == {-1}:
+            return self._store(entry, *[0] * 8)
+        if min(numbers) < 0 or config.cir > config.pir:
+            raise invalid(
+                "a meter's numbers must not be negative, nor its committed rate above its peak rate"
+            )
+        if max(config.cburst, config.pburst) > _MAX_BURST:
+            raise unsupported(f"bursts above {_MAX_BURST}")
+        committed = (config.cir, config.cburst, config.cburst * _MILLION)
+        peak = (config.pir, config.pburst, config.pburst * _MILLION)
+        return self._store(entry, 1, 0, *committed, *peak)
+
+    def read(self, dataplane: Dataplane, number: int, wanted: p4r.MeterEntry) -> Iterator[p4r.Entity]:
+        for index, (configured, _, cir, cburst, _, pir, pburst, _) in self._load(dataplane, wanted):
+            config = p4r.MeterConfig(cir=cir, cburst=cburst, pir=pir, pburst=pburst) if configured else None
+            entry = p4r.MeterEntry(meter_id=number, index=p4r.Index(index=index), config=config)
+            yield p4r.Entity(meter_entry=entry)
+
+
+class CloneSessions:
+    def __init__(self, address: int) -> None:
+        self._address = address
+        self._sessions: dict[int, p4r.CloneSessionEntry] = {}
+
+    def write(self, kind: p4r.Update.Type.ValueType, entry: p4r.CloneSessionEntry) -> bytes:
+        number = entry.session_id
+        if not 0 < number < CLONE_SESSIONS:
+            raise invalid(f"a clone session's id must be between 1 and {CLONE_SESSIONS - 1}")
+        if kind not in (p4r.Update.INSERT, p4r.Update.MODIFY, p4r.Update.DELETE):
+            raise invalid("an update needs a type")
+        if kind == p4r.Update.INSERT and number in self._sessions:
+            raise RequestError(grpc.StatusCode.ALREADY_EXISTS, f"clone session {number} already exists")
+        if kind != p4r.Update.INSERT and number not in self._sessions:
+            raise RequestError(grpc.StatusCode.NOT_FOUND, f"clone session {number} does not exist")
+        if kind == p4r.Update.DELETE:
+            replicas = []
+            del self._sessions[number]
+        else:
+            replicas = _replicas(entry)
+            self._sessions[number] = p4r.CloneSessionEntry.FromString(entry.SerializeToString())
+        body = struct.pack("<Q", len(replicas)) + b"".join(
+            struct.pack("<II", *replica) for replica in replicas
+        )
+        return native.command(Op.STORE, self._address + number * CLONE_SESSION_SIZE, body)
+
+    def read(self, wanted: p4r.CloneSessionEntry) -> Iterator[p4r.Entity]:
+        found = [entry for number, entry in self._sessions.copy().items() if wanted.session_id in (0, number)]
+        if wanted.session_id and not found:
+            raise RequestError(grpc.StatusCode.NOT_FOUND, f"clone session {wanted.session_id} does not exist")
+        for entry in found:
+            wrapped = p4r.PacketReplicationEngineEntry(clone_session_entry=entry)
+            yield p4r.Entity(packet_replication_engine_entry=wrapped)
+
+
+def _replicas(entry: p4r.CloneSessionEntry) -> list[tuple[int, int]]:
+    if entry.class_of_service or entry.packet_length_bytes:
+        raise unsupported("a class of service or a length on a clone session")
+    if len(entry.replicas) > _MAX_REPLICAS:
+        raise unsupported(f"more than {_MAX_REPLICAS} replicas in a clone session")
+    replicas = [
+        (replica.egress_port or int.from_bytes(replica.port), replica.instance) for replica in entry.replicas
+    ]
+    if len(set(replicas)) < len(replicas) or any(
+        port > native.DROP_PORT or rid >> 16 for port, rid in replicas
+    ):
+        raise invalid("a replica is repeated, or its port or instance is out of range")
+    return replicas

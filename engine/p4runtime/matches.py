@@ -1,0 +1,139 @@
+"""A table entry's match fields, to and from the one integer that identifies it in C (see table.h)."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from finsy.proto import p4i, p4r
+
+from p4pf.engine.errors import invalid
+from p4pf.engine.translate.layout import Json, Lookup, Table
+from p4pf.engine.translate.values import LIMB, ones
+
+_MAX_PRIORITY = (1 << 31) - 1
+
+
+def to_number(data: bytes, limit: int) -> int:
+    number = int.from_bytes(data)
+    if number > limit or not data:
+        raise invalid(f"a value is missing, of the wrong kind, or wider than {limit.bit_length()} bits")
+    return number
+
+
+def to_bytes(number: int) -> bytes:
+    return number.to_bytes((number.bit_length() + 7) // 8 or 1)
+
+
+class _Field(NamedTuple):
+    kind: str
+    full: int  # all ones
+    position: int
+    mask: int
+
+
+class Matches:
+    def __init__(self, table: Table, described: Sequence[p4i.MatchField]) -> None:
+        self._name = table.name
+        self._is_list = table.lookup is Lookup.LIST
+        self._extra = LIMB * table.key_limbs
+        self._priority = 2 * self._extra
+        self._fields: dict[int, _Field] = {}
+        for key, info in zip(table.key, described, strict=True):
+            if info.bitwidth != key.width:
+                raise invalid(f"P4Info and JSON disagree on the width of {info.name} in {table.name}")
+            kind = p4i.MatchField.MatchType.Name(info.match_type).lower()
+            if kind != key.kind and (kind, key.kind) != ("optional", "ternary"):
+                raise invalid(f"P4Info and JSON disagree on the match kind of {info.name} in {table.name}")
+            self._fields[info.id] = _Field(kind, ones(key.width), key.position, key.mask)
+
+    def encode(self, entry: p4r.TableEntry) -> int:
+        if (entry.priority <= 0) if self._is_list else entry.priority:
+            raise invalid(f"{self._name} {'needs a positive' if self._is_list else 'takes no'} priority")
+        identity = entry.priority << self._priority
+        remaining = self._fields.copy()
+        for match in entry.match:
+            field = remaining.pop(match.field_id, None)
+            if field is None:
+                raise invalid(f"match field {match.field_id} is repeated, or is not in {self._name}")
+            kind, full, position, mask = field
+            if kind == "exact" and not self._is_list:
+                identity |= (to_number(match.exact.value, full) & mask) << position
+            else:
+                identity |= self._place(field, *_bounds(field, match))
+        for number, field in remaining.items():
+            if field.kind == "exact":
+                raise invalid(f"exact match field {number} of {self._name} is missing")
+            identity |= self._place(field, 0, field.full if field.kind == "range" else 0)
+        return identity
+
+    def encode_constant(self, source: Json) -> int:
+        """For `const entries`, where the lowest priority wins."""
+        identity = (_MAX_PRIORITY - int(source["priority"])) << self._priority if self._is_list else 0
+        for field, match in zip(self._fields.values(), source["match_key"], strict=True):
+            if field.kind == "range":
+                identity |= self._place(
+                    field, *(int(match[end], 16) & field.full for end in ("start", "end"))
+                )
+                continue
+            mask = int(match["mask"], 16) & field.full if "mask" in match else field.full
+            if "prefix_length" in match:
+                mask ^= field.full >> match["prefix_length"]
+            identity |= self._place(field, int(match["key"], 16) & mask, mask)
+        return identity
+
+    def _place(self, field: _Field, value: int, mask: int) -> int:
+        """For a range, the value and mask are its two ends."""
+        if field.kind != "range":
+            value &= field.mask
+        if self._is_list:
+            return (value | mask << self._extra) << field.position
+        free_bits = (mask ^ field.full).bit_length()
+        return value << field.position | free_bits << self._extra
+
+    def decode(self, identity: int, entry: p4r.TableEntry) -> None:
+        extra = identity >> self._extra
+        if self._is_list:
+            entry.priority = identity >> self._priority
+        for number, (kind, full, position, _) in self._fields.items():
+            low = identity >> position & full
+            mask = extra >> position & full if self._is_list else full >> extra << extra
+            value = to_bytes(low)
+            if kind == "exact":
+                entry.match.add(field_id=number).exact.value = value
+            elif (low, mask) == (0, full if kind == "range" else 0):
+                continue
+            elif kind == "lpm":
+                entry.match.add(
+                    field_id=number, lpm=p4r.FieldMatch.LPM(value=value, prefix_len=mask.bit_count())
+                )
+            elif kind == "ternary":
+                entry.match.add(
+                    field_id=number, ternary=p4r.FieldMatch.Ternary(value=value, mask=to_bytes(mask))
+                )
+            elif kind == "range":
+                entry.match.add(field_id=number, range=p4r.FieldMatch.Range(low=value, high=to_bytes(mask)))
+            else:
+                entry.match.add(field_id=number).optional.value = value
+
+
+def _bounds(field: _Field, match: p4r.FieldMatch) -> tuple[int, int]:
+    """A match's value and mask, or a range's ends, checked as P4Runtime requires."""
+    full = field.full
+    if field.kind == "lpm":
+        lpm = match.lpm
+        if not 0 <= lpm.prefix_len <= full.bit_length():
+            raise invalid(f"the prefix length {lpm.prefix_len} is out of range")
+        value, mask = to_number(lpm.value, full), full ^ full >> lpm.prefix_len
+    elif field.kind == "ternary":
+        value, mask = to_number(match.ternary.value, full), to_number(match.ternary.mask, full)
+    elif field.kind == "range":
+        low, high = to_number(match.range.low, full), to_number(match.range.high, full)
+        if low > high or (low, high) == (0, full):
+            raise invalid("a range must not be empty, and one that covers everything must be left out")
+        return low, high
+    else:
+        value, mask = to_number((match.exact if field.kind == "exact" else match.optional).value, full), full
+    if not mask:
+        raise invalid("a match field that matches everything must be left out")
+    if value & ~mask:
+        raise invalid("a match value has bits set outside its mask or prefix")
+    return value, mask

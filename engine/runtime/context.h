@@ -1,0 +1,33 @@
+/* What the runtime and a translated program know of each other. */
+#pragma once
+
+#include "words.h"
+
+enum { MAX_REPLICAS = 63, CLONE_SESSIONS = 1 << 15 };
+
+struct clone_session {
+    u64 count;
+    struct {
+        u32 port, instance;
+    } replicas[MAX_REPLICAS];
+};
+
+struct context;
+
+/* All of a program's state, so that one loaded library can serve several switches. */
+struct pipeline {
+    void (*process)(struct context *);
+    void *vectors; /* two packet header vectors: the packet's and its clone's */
+    struct clone_session *sessions;
+    void *objects[]; /* tables, registers, counters and meters */
+};
+
+struct context {
+    struct pipeline *pipeline;
+    const u8 *frame;
+    u64 length, port;
+    u64 now; /* microseconds */
+    u64 random;
+    /* Returns room for `size` bytes, of which the first `kept` leave by `port`; or NULL. */
+    u8 *(*emit)(struct context *, u64 port, u64 size, u64 kept);
+};

@@ -1,0 +1,105 @@
+/* What the runtime's files share. Python's view of the exported functions is in native.py. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+#include "context.h"
+#include "table.h"
+
+enum { MAX_PORTS = 511, MAX_FRAME = 1 << 17, BATCH = 64 };
+
+/* region.c */
+EXPORT void *region_new(u64 size);
+EXPORT void region_free(void *region, u64 size);
+
+/* table.c and trie.c */
+enum outcome { DONE, DUPLICATE, MISSING, FULL };
+u32 table_find(const struct table *table, const u64 *identity);
+enum outcome table_insert(struct table *table, const u64 *entry);
+enum outcome table_delete(struct table *table, const u64 *identity);
+void trie_insert(struct table *table, u32 entry);
+void trie_remove(struct table *table, u32 entry);
+
+/* commands.c: runs a bounded share of the commands in [next, end), and returns where it stopped. */
+u8 *commands_run(u8 *next, const u8 *end);
+
+/* frames.c: frames packed one after another. */
+struct frame {
+    u32 port, length;
+    u8 bytes[];
+};
+
+struct frames {
+    u8 *data;
+    u64 used, capacity;
+};
+
+INLINE u64 frame_span(u64 length) { return sizeof(struct frame) + (length + 7) / 8 * 8; }
+
+INLINE struct frame *frame_at(const struct frames *frames, u64 offset)
+{
+    return offset < frames->used ? (struct frame *)(frames->data + offset) : NULL;
+}
+
+INLINE struct frame *frame_after(const struct frames *frames, const struct frame *frame)
+{
+    return frame_at(frames, (u64)((const u8 *)frame - frames->data) + frame_span(frame->length));
+}
+
+#define EACH_FRAME(frame, frames) \
+    for (struct frame *frame = frame_at(frames, 0); frame; frame = frame_after(frames, frame))
+
+u8 *frames_add(struct frames *frames, u64 port, u64 size, u64 kept);
+void frames_swap(struct frames *a, struct frames *b);
+
+/* port.c */
+struct port_counts {
+    u64 received, sent, receive_drops, send_drops;
+};
+
+struct port {
+    int socket;
+    u32 number, next_slot;
+    u8 *ring;
+    FILE *capture_in, *capture_out;
+    struct port_counts counts;
+};
+
+struct engine;
+int port_open(struct port *port, const char *device);
+void port_close(struct port *port);
+unsigned port_receive(struct port *port, struct engine *engine);
+void port_send(struct port *port, const struct frames *frames);
+void port_clear_error(struct port *port);
+
+/* capture.c */
+FILE *capture_open(const char *path);
+void capture_frame(FILE *capture, const u8 *frame, u64 length);
+
+/* engine.c and forwarder.c */
+struct engine {
+    struct context context; /* first, so that emit can find the engine */
+    const volatile u64 *clock; /* NULL for the real one */
+    u64 started_at;
+    u32 cpu_port, port_count;
+    struct port ports[MAX_PORTS];
+    struct frames output;
+
+    /* Once this thread runs, it alone touches the pipeline, and so needs no lock for it. */
+    pthread_t thread;
+    int threaded, wakeup;
+    atomic_int stopping, sleeping, has_mail;
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t commands_done, packet_out_room, packet_in_ready;
+    u8 *commands, *commands_end;
+    struct frames packet_outs, packet_ins;
+    u64 listener; /* who may take packet-ins; 0 for nobody */
+    u64 packet_in_drops;
+};
+
+void engine_process(struct engine *engine, u32 port, const u8 *frame, u64 length);
+void engine_publish(struct engine *engine, int answers);
+void forwarder_wake(struct engine *engine);

@@ -1,0 +1,1 @@
+"""Translates p4c's BMv2 JSON to C."""

@@ -1,0 +1,216 @@
+"""Lowers values to C statements on 64-bit words.
+
+Everything rests on one question: what are bits [offset, offset + count) of this value? Shifts and masks
+only change the question, so a slice of a 2,048-bit field reads one or two limbs. Only carries need the
+whole number.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from p4pf.engine.translate import values
+from p4pf.engine.translate.values import LIMB, Value, limbs_for, ones
+
+Word = int | str  # a known number, or a C expression of type u64
+_WIDE = {"+": "wide_add", "-": "wide_subtract", "*": "wide_multiply"}
+
+
+def text(word: Word) -> str:
+    return word if isinstance(word, str) else f"{word:#x}ull"
+
+
+def _left(word: Word, by: int) -> Word:
+    if isinstance(word, int):
+        return (word << by) & ones(LIMB)
+    return f"({word} << {by})" if by else word
+
+
+def _right(word: Word, by: int) -> Word:
+    if isinstance(word, int):
+        return word >> by
+    return f"({word} >> {by})" if by else word
+
+
+def _combine(op: str, left: Word, right: Word) -> Word:
+    if left == 0 or right == 0:
+        return 0 if op == "&" else left or right
+    return f"({text(left)} {op} {text(right)})"
+
+
+def _array_bits(code: str, value: Value, offset: int, count: int) -> Word:
+    def limb(index: int) -> Word:
+        if index < value.limbs:
+            return f"{code}[{index}]"
+        return f"sign_of({code}[{value.limbs - 1}])" if value.signed else 0
+
+    index, skip = divmod(offset, LIMB)
+    upper = _left(limb(index + 1), LIMB - skip) if skip + count > LIMB else 0
+    return _combine("|", _right(limb(index), skip), upper)
+
+
+class Block:
+    """The body of one C function."""
+
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._depth = 1
+        self._names = 0
+        self._computed: dict[Value, str] = {}
+
+    def function(self, signature: str) -> str:
+        return "\n".join([signature, "{", *self._lines, "}", ""])
+
+    def line(self, code: str) -> None:
+        """Adds a statement. It may change any field, so nothing computed earlier is reused."""
+        self._declare(code)
+        self._computed.clear()
+
+    def label(self, name: str) -> None:
+        self.line(f"{name}: UNUSED;")
+
+    @contextmanager
+    def nested(self, opening: str = "") -> Iterator[None]:
+        self.line(f"{opening} {{".lstrip())
+        self._depth += 1
+        yield
+        self._depth -= 1
+        self.line("}")
+
+    def name(self) -> str:
+        self._names += 1
+        return f"t{self._names}"
+
+    def bind(self, word: Word) -> str:
+        name = self.name()
+        self._declare(f"UNUSED const u64 {name} = {text(word)};")
+        return name
+
+    def scalar(self, value: Value, width: int = LIMB) -> str:
+        """C for the low bits of a value, at most 64."""
+        return text(self.bits(values.truncate(value, width) if width < LIMB else value, 0))
+
+    def limbs(self, value: Value, count: int) -> str:
+        """C for an array that holds the low limbs of a value."""
+        if value.op == "array" and count <= value.limbs:
+            return value.code
+        words = ", ".join(text(self.bits(value, LIMB * index)) for index in range(count))
+        name = self.name()
+        self._declare(f"UNUSED const u64 {name}[] = {{{words}}};")
+        return name
+
+    def store(self, target: str, width: int, value: Value) -> None:
+        """Assigns to an array of limbs, skipping those that keep their value."""
+        value = values.truncate(value, width)
+        count = limbs_for(width)
+        if value.op == "array" and value.limbs == count > 2:
+            self.line(f"wide_copy({target}, {value.code}, {count});")
+            return
+        words = {f"{target}[{index}]": self.bits(value, LIMB * index) for index in range(count)}
+        changed = {limb: word for limb, word in words.items() if word != limb}
+        if len(changed) > 1:
+            # The value may read the target, so read everything before the first write.
+            changed = {limb: self.bind(w) if isinstance(w, str) else w for limb, w in changed.items()}
+        for limb, word in changed.items():
+            self.line(f"{limb} = {text(word)};")
+
+    def serialize(self, cursor: str, parts: Sequence[tuple[Value, int]]) -> None:
+        """Writes (value, width) pairs at a byte pointer and advances it. Zeros fill the last byte."""
+        width = sum(width for _, width in parts)
+        size = -(-width // 8)
+        whole = values.shifted(values.concatenate(parts), 8 * size - width)
+        for start in range(0, size, 8):
+            count = min(8, size - start)
+            word = self.bits(whole, 8 * (size - start - count), 8 * count)
+            self.line(f"store_be({cursor} + {start}, {count}, {text(word)});")
+        self.line(f"{cursor} += {size};")
+
+    def bits(self, value: Value, offset: int, count: int = LIMB) -> Word:
+        """A word whose low `count` bits are the value's from `offset` on. The bits above are arbitrary."""
+        if offset + count <= 0 or (not value.signed and offset >= value.magnitude):
+            return 0
+        if offset < 0:
+            return _left(self.bits(value, 0, count + offset), -offset)
+        if value.is_constant:
+            return (value.low >> offset) & ones(count)
+        match value.op:
+            case "array":
+                return _array_bits(value.code, value, offset, count)
+            case "word":
+                return _right(value.code, offset)
+            case "shift":
+                return self.bits(value.args[0], offset - value.amount, count)
+            case "&" | "|" | "^":
+                return self._bitwise(value, offset, count)
+            case "<<" | ">>":
+                return self._variable_shift(value, offset)
+            case "==" | "<":
+                return self._comparison(value)
+            case "?":
+                truth, yes, no = value.args
+                arms = [text(self.bits(arm, offset, count)) for arm in (yes, no)]
+                return f"pick({self.scalar(truth)}, {arms[0]}, {arms[1]})"
+            case _:
+                return self._arithmetic(value, offset, count)
+
+    def _declare(self, code: str) -> None:
+        self._lines.append("    " * self._depth + code)
+
+    def _bitwise(self, value: Value, offset: int, count: int) -> Word:
+        left, right = value.args
+        second = self.bits(right, offset, count)
+        if value.op == "&" and isinstance(second, int):
+            second &= ones(count)
+            if second == 0:
+                return 0
+            if second == ones(count):
+                return self.bits(left, offset, count)
+            count = second.bit_length()
+        return _combine(value.op, self.bits(left, offset, count), second)
+
+    def _arithmetic(self, value: Value, offset: int, count: int) -> Word:
+        if value.limbs > 1 and offset + count > LIMB:
+            return _array_bits(self._wide_result(value), value, offset, count)
+        needed = LIMB if value.op in "/%" else min(LIMB, offset + count)
+        left, right = (text(self.bits(side, 0, needed)) for side in value.args)
+        result = f"({left} {value.op} {right})"
+        if value.signed and offset + count > LIMB:
+            return f"(u64)((i64){result} >> {min(offset, LIMB - 1)})"
+        return _right(result, offset)
+
+    def _wide_result(self, value: Value) -> str:
+        if value not in self._computed:
+            left, right = (self.limbs(side, value.limbs) for side in value.args)
+            name = self._computed[value] = self.name()
+            self._declare(f"u64 {name}[{value.limbs}];")
+            self._declare(f"{_WIDE[value.op]}({name}, {left}, {right}, {value.limbs});")
+        return self._computed[value]
+
+    def _variable_shift(self, value: Value, offset: int) -> Word:
+        source, count = value.args
+        if value not in self._computed:
+            limbs = self.limbs(source, source.limbs)
+            fill = f"sign_of({limbs}[{source.limbs - 1}])" if source.signed else "0"
+            direction = "-" if value.op == "<<" else ""
+            by = self.bind(self.scalar(count))
+            self._computed[value] = f"{limbs}, {source.limbs}, {fill}, {direction}(i64){by}"
+        return f"wide_bits({self._computed[value]} + {offset})"
+
+    def _comparison(self, value: Value) -> Word:
+        if value not in self._computed:
+            left, right = value.args
+            word = self._equal(left, right) if value.op == "==" else self._less(left, right)
+            self._computed[value] = self.bind(word)
+        return self._computed[value]
+
+    def _equal(self, left: Value, right: Value) -> Word:
+        difference = values.bitwise("^", left, right)
+        any_bit: Word = 0
+        for index in range(difference.limbs):
+            any_bit = _combine("|", any_bit, self.bits(difference, LIMB * index))
+        return f"is_zero({text(any_bit)})"
+
+    def _less(self, left: Value, right: Value) -> Word:
+        if left.fits(LIMB) and right.fits(LIMB):
+            return f"is_below({self.scalar(left)}, {self.scalar(right)})"
+        difference = values.arithmetic("-", left, right)
+        return _combine("&", self.bits(difference, difference.magnitude, 1), 1)

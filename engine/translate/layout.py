@@ -1,0 +1,283 @@
+"""Where a program's headers, tables and arrays lie in memory.
+
+The generated C and the P4Runtime server both work from this, so they cannot disagree.
+"""
+
+import enum
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from p4pf.engine.errors import invalid, unsupported
+from p4pf.engine.translate.values import LIMB, limbs_for
+
+Json = Any
+
+ENTRY_HEAD = 3  # action, packets, bytes: see table.h
+MAX_WIDTH = 1 << 16
+MAX_SIZE = 1 << 28
+_REFUSED_SECTIONS = {
+    "header_unions": "header unions",
+    "parse_vsets": "parser value sets",
+    "learn_lists": "digests",
+    "extern_instances": "custom externs",
+}
+
+
+def identifier(name: str) -> str:
+    """No name from the JSON reaches the C compiler except through here."""
+    return re.sub(r"[^A-Za-z0-9_]", "_", name)
+
+
+def _bounded(number: Json, limit: int, what: str) -> int:
+    if not isinstance(number, int) or not 0 <= number <= limit:
+        raise invalid(f"{what} must be between 0 and {limit}, not {number!r}")
+    return number
+
+
+@dataclass(frozen=True)
+class Field:
+    member: str
+    width: int  # the most it can hold, for a varbit
+    signed: bool = False
+    varbit: bool = False
+
+
+@dataclass(frozen=True)
+class HeaderType:
+    struct: str
+    fields: dict[str, Field]
+
+    @property
+    def fixed_bytes(self) -> int:
+        return sum(field.width for field in self.fields.values() if not field.varbit) // 8
+
+    @property
+    def varbit(self) -> Field | None:
+        return next((field for field in self.fields.values() if field.varbit), None)
+
+
+@dataclass(frozen=True)
+class Header:
+    code: str
+    type: HeaderType
+    metadata: bool = False
+
+    @property
+    def valid(self) -> str:
+        return "1" if self.metadata else f"{self.code}.valid"
+
+    @property
+    def size(self) -> str:
+        """C for its length on the wire."""
+        return (
+            f"({self.type.fixed_bytes} + {self.code}.varbit_bytes)"
+            if self.type.varbit
+            else (str(self.type.fixed_bytes))
+        )
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Its array has one spare element, where every index out of range lands."""
+
+    code: str
+    type: HeaderType
+    size: int
+
+    @property
+    def next(self) -> str:
+        return f"{self.code}_next"
+
+    def element(self, index: str) -> Header:
+        return Header(f"{self.code}[at_most({index}, {self.size})]", self.type)
+
+
+@dataclass(frozen=True)
+class Action:
+    name: str
+    function: str
+    params: tuple[tuple[int, int], ...]  # (first limb, width)
+    primitives: Sequence[Json]
+
+    @property
+    def data_limbs(self) -> int:
+        return sum(limbs_for(width) for _, width in self.params)
+
+    @property
+    def exits(self) -> bool:
+        return any(primitive["op"] == "exit" for primitive in self.primitives)
+
+
+@dataclass(frozen=True)
+class KeyField:
+    kind: str
+    target: Json
+    width: int
+    position: int  # of its lowest bit in the key
+    mask: int
+
+
+class Lookup(enum.IntEnum):
+    """Mirrors `enum lookup` in table.h."""
+
+    EXACT = 0
+    PREFIX = 1
+    LIST = 2
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    slot: int
+    lookup: Lookup
+    key: tuple[KeyField, ...]
+    actions: dict[int, Action]  # by JSON id; an entry stores 1 + the position here
+    capacity: int
+    source: Json
+
+    @cached_property
+    def key_limbs(self) -> int:
+        # A prefix table keeps one bit spare, so that even /0 has a fixed bit above it.
+        width = max((field.position + field.width for field in self.key), default=0)
+        return limbs_for(width + (self.lookup is Lookup.PREFIX))
+
+    @cached_property
+    def identity_limbs(self) -> int:
+        """The key, then a prefix's count of free bits, or a list entry's masks and priority."""
+        extra = {Lookup.EXACT: 0, Lookup.PREFIX: 1, Lookup.LIST: self.key_limbs + 1}
+        return self.key_limbs + extra[self.lookup]
+
+    @cached_property
+    def data_limbs(self) -> int:
+        return max((action.data_limbs for action in self.actions.values()), default=0)
+
+    @property
+    def range_limbs(self) -> int:
+        return sum(field.kind == "range" for field in self.key)
+
+    def code_of(self, action_id: int) -> int:
+        return 1 + list(self.actions).index(action_id)
+
+
+@dataclass(frozen=True)
+class Array:
+    """A register, counter or meter array."""
+
+    slot: int
+    size: int
+    cell_limbs: int
+    width: int = 0
+    counts_bytes: bool = False
+
+
+class Layout:
+    """`slot` numbers index the pointers that the runtime hands to the program."""
+
+    def __init__(self, program: Json) -> None:
+        for section, feature in _REFUSED_SECTIONS.items():
+            if program.get(section):
+                raise unsupported(feature)
+        self.program = program
+        self.slots = 0
+        self.types = {t["name"]: _header_type(n, t) for n, t in enumerate(program["header_types"])}
+        self.headers: dict[str, Header] = {}
+        self.stacks: dict[str, Stack] = {}
+        self._place_headers()
+        self.actions = {a["id"]: _action(n, a) for n, a in enumerate(program["actions"])}
+        self.tables = {t["name"]: self._table(t) for p in program["pipelines"] for t in p["tables"]}
+        self.registers = {r["name"]: self._register(r) for r in program.get("register_arrays", [])}
+        self.meters = {m["name"]: self._meter(m) for m in program.get("meter_arrays", [])}
+        self.counters = {
+            c["name"]: self._array(c, 2) for c in program.get("counter_arrays", []) if not c.get("is_direct")
+        }
+
+    def width(self, target: Json) -> int:
+        header, name = target
+        return 1 if name == "$valid$" else self.headers[header].type.fields[name].width
+
+    def _place_headers(self) -> None:
+        stacked: dict[int, str] = {}
+        for number, source in enumerate(self.program.get("header_stacks", [])):
+            code = f"p->s{number}_{identifier(source['name'])}"
+            members = source["header_ids"]
+            self.stacks[source["name"]] = Stack(code, self.types[source["header_type"]], len(members))
+            stacked |= {member: f"{code}[{index}]" for index, member in enumerate(members)}
+        for number, source in enumerate(self.program["headers"]):
+            place = "p->meta." if source["metadata"] else "p->"
+            code = stacked.get(source["id"], f"{place}h{number}_{identifier(source['name'])}")
+            self.headers[source["name"]] = Header(code, self.types[source["header_type"]], source["metadata"])
+
+    def _slot(self) -> int:
+        self.slots += 1
+        return self.slots - 1
+
+    def _array(self, source: Json, cell_limbs: int, width: int = 0, counts_bytes: bool = False) -> Array:
+        size = _bounded(source["size"], MAX_SIZE, f"the size of {source['name']}")
+        return Array(self._slot(), size, cell_limbs, width, counts_bytes)
+
+    def _register(self, source: Json) -> Array:
+        width = _bounded(source["bitwidth"], MAX_WIDTH, f"the width of {source['name']}")
+        return self._array(source, limbs_for(width), width)
+
+    def _meter(self, source: Json) -> Array:
+        if source.get("is_direct"):
+            raise unsupported(f"direct meters ({source['name']})")
+        return self._array(source, 8, counts_bytes=source["type"] == "bytes")
+
+    def _table(self, source: Json) -> Table:
+        name = source["name"]
+        if source["type"] != "simple":
+            raise unsupported(f"action profiles (table {name})")
+        if source.get("support_timeout"):
+            raise unsupported(f"idle timeouts (table {name})")
+        kinds = {field["match_type"] for field in source["key"]}
+        if unknown := kinds - {"exact", "lpm", "ternary", "optional", "range"}:
+            raise unsupported(f"the match kind {min(unknown)} (table {name})")
+        lookup = (
+            Lookup.LIST if kinds - {"exact", "lpm"} else Lookup.PREFIX if "lpm" in kinds else Lookup.EXACT
+        )
+        size = _bounded(source["max_size"], MAX_SIZE, f"the size of {name}")
+        capacity = max(size, len(source.get("entries", []))) if kinds else 0
+        actions = {number: self.actions[number] for number in source["action_ids"]}
+        return Table(name, self._slot(), lookup, self._key(source), actions, capacity, source)
+
+    def _key(self, table: Json) -> tuple[KeyField, ...]:
+        """Ranges lie lowest, a limb each; then the prefix, so that its free bits end the key."""
+        order = {"range": 0, "lpm": 1}
+        placed, position = {}, 0
+        for index, field in sorted(enumerate(table["key"]), key=lambda f: order.get(f[1]["match_type"], 2)):
+            kind, width = field["match_type"], self.width(field["target"])
+            if kind == "range" and width > LIMB:
+                raise unsupported(f"range keys above {LIMB} bits (table {table['name']})")
+            mask = (int(field["mask"], 16) if field.get("mask") else -1) & ((1 << width) - 1)
+            placed[index] = KeyField(kind, field["target"], width, position, mask)
+            position += LIMB if kind == "range" else width
+        return tuple(placed[index] for index in sorted(placed))
+
+
+def _header_type(number: int, source: Json) -> HeaderType:
+    what = f"a field width in {source['name']}"
+    fixed = sum(_bounded(field[1], MAX_WIDTH, what) for field in source["fields"] if field[1] != "*")
+    fields = {}
+    for index, (name, width, *rest) in enumerate(source["fields"]):
+        member = f"f{index}_{identifier(name)}"
+        if width == "*":
+            fields[name] = Field(
+                member, _bounded(8 * source["max_length"] - fixed, 1 << 20, what), varbit=True
+            )
+        else:
+            fields[name] = Field(member, width, signed=bool(rest and rest[0]))
+    return HeaderType(f"struct type{number}_{identifier(source['name'])}", fields)
+
+
+def _action(number: int, source: Json) -> Action:
+    params, limb = [], 0
+    for param in source["runtime_data"]:
+        width = _bounded(param["bitwidth"], MAX_WIDTH, f"a parameter width of {source['name']}")
+        params.append((limb, width))
+        limb += limbs_for(width)
+    function = f"action{number}_{identifier(source['name'])}"
+    return Action(source["name"], function, tuple(params), source["primitives"])

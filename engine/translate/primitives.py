@@ -1,0 +1,176 @@
+"""The statements that actions, and some parser states, are made of."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from p4pf.engine.errors import invalid, unsupported
+from p4pf.engine.translate import values, wire
+from p4pf.engine.translate.layout import Action, Array, Json, Layout
+from p4pf.engine.translate.scope import Scope
+
+
+def action(layout: Layout, source: Action) -> str:
+    scope = Scope(layout, source.params)
+    end = len(source.primitives)
+    for index, primitive in enumerate(source.primitives):
+        scope.block.label(f"step{index}")
+        if primitive["op"] in ("_jump", "_jump_if_zero"):
+            _jump(scope, primitive["parameters"], index, end)
+        else:
+            statement(scope, primitive)
+    scope.block.label(f"step{end}")
+    return scope.function(source.function, ", UNUSED const u64 *restrict data")
+
+
+def _jump(scope: Scope, parameters: list[Json], index: int, end: int) -> None:
+    *condition, offset = parameters
+    target = scope.value(offset)
+    if not target.is_constant or target.low <= index:
+        raise unsupported("loops inside an action")
+    with scope.block.nested():
+        guard = f"if (!{scope.truth(condition[0])}) " if condition else ""
+        scope.block.line(f"{guard}goto step{min(target.low, end)};")
+
+
+def statement(scope: Scope, primitive: Json) -> None:
+    if primitive["op"] not in _PRIMITIVES:
+        raise unsupported(f"the primitive {primitive['op']}")
+    with scope.block.nested():
+        _PRIMITIVES[primitive["op"]](scope, *primitive["parameters"])
+
+
+def assign(scope: Scope, target: Json, source: Json) -> None:
+    to = scope.place(target)
+    if not to.field.varbit:
+        scope.assign(target, scope.value(source))
+        return
+    origin = scope.place(source)
+    if not origin.field.varbit or origin.field.width > to.field.width:
+        raise invalid("a varbit is assigned from a field that does not fit it")
+    scope.block.line(f"{to.header.code}.varbit_bytes = {origin.header.code}.varbit_bytes;")
+    scope.block.line(f"memmove({to.code}, {origin.code}, {origin.header.code}.varbit_bytes);")
+
+
+def _add_header(scope: Scope, node: Json) -> None:
+    header = scope.header(node)
+    with scope.block.nested(f"if (!{header.valid})"):
+        scope.block.line(f"{header.code} = ({header.type.struct}){{.valid = 1}};")
+        scope.block.line(f"p->pass.length += {header.type.fixed_bytes};")
+
+
+def _remove_header(scope: Scope, node: Json) -> None:
+    header = scope.header(node)
+    scope.block.line(f"p->pass.length -= pick({header.valid}, {header.size}, 0);")
+    scope.block.line(f"{header.code}.valid = 0;")
+
+
+def _assign_header(scope: Scope, target: Json, source: Json) -> None:
+    to, origin = scope.header(target), scope.header(source)
+    if to.code != origin.code:
+        scope.block.line(f"if ({origin.valid}) {to.code} = {origin.code}; else {to.code}.valid = 0;")
+
+
+def _assign_stack(scope: Scope, target: Json, source: Json) -> None:
+    to, origin = (scope.layout.stacks[node["value"]] for node in (target, source))
+    if (to.type, to.size) != (origin.type, origin.size):
+        raise invalid("a header stack is assigned from one of another type")
+    scope.block.line(f"memmove({to.code}, {origin.code}, sizeof {to.code});")
+    scope.block.line(f"{to.next} = {origin.next};")
+
+
+def _shift_stack(scope: Scope, node: Json, amount: Json, push: bool) -> None:
+    stack = scope.layout.stacks[node["value"]]
+    count = min(max(int(amount["value"], 16), 0), stack.size)
+    kept = stack.size - count
+    to, origin = (count, 0) if push else (0, count)
+    scope.block.line(f"memmove({stack.code} + {to}, {stack.code} + {origin}, {kept} * sizeof *{stack.code});")
+    for index in range(count) if push else range(kept, stack.size):
+        scope.block.line(f"{stack.code}[{index}].valid = 0;")
+    if push:
+        scope.block.line(f"{stack.next} = at_most({stack.next} + {count}, {stack.size});")
+    else:
+        scope.block.line(f"{stack.next} -= at_most({stack.next}, {count});")
+
+
+@contextmanager
+def _cell(scope: Scope, array: Array, index: Json) -> Iterator[None]:
+    """Points `cell` at an element. As on BMv2, an index out of range does nothing."""
+    position = scope.block.bind(scope.scalar(index, 32))
+    with scope.block.nested(f"if (is_below({position}, {array.size}))"):
+        scope.block.line(f"UNUSED u64 *cell = (u64 *)OBJECT({array.slot}) + {position} * {array.cell_limbs};")
+        yield
+
+
+def _register_read(scope: Scope, target: Json, name: Json, index: Json) -> None:
+    register = scope.layout.registers[name["value"]]
+    with _cell(scope, register, index):
+        scope.assign(target, values.array("cell", register.width))
+
+
+def _register_write(scope: Scope, name: Json, index: Json, source: Json) -> None:
+    register = scope.layout.registers[name["value"]]
+    with _cell(scope, register, index):
+        scope.block.store("cell", register.width, scope.value(source))
+
+
+def _count(scope: Scope, name: Json, index: Json) -> None:
+    with _cell(scope, scope.layout.counters[name["value"]], index):
+        scope.block.line("count_packet(cell, c->length);")
+
+
+def _execute_meter(scope: Scope, name: Json, index: Json, target: Json) -> None:
+    meter = scope.layout.meters[name["value"]]
+    with _cell(scope, meter, index):
+        cost = "c->length" if meter.counts_bytes else "1"
+        colour = scope.block.bind(f"meter_colour((struct meter *)cell, c->now, {cost})")
+        scope.assign(target, values.word(colour, 2))
+
+
+def _hash(scope: Scope, target: Json, base: Json, calculation: Json, size: Json) -> None:
+    result = wire.calculate(scope, calculation["value"])
+    scope.assign(target, values.word(f"{scope.scalar(base)} + reduce({result}, {scope.scalar(size)})"))
+
+
+def _random(scope: Scope, target: Json, low: Json, high: Json) -> None:
+    drawn = scope.block.bind(f"random_between(&c->random, {scope.scalar(low)}, {scope.scalar(high)})")
+    scope.assign(target, values.word(drawn))
+
+
+def _clone(scope: Scope, session: Json, field_list: Json | None = None) -> None:
+    scope.block.line(f"p->pass.clone_session = CLONE_REQUESTED | {scope.scalar(session, 15)};")
+    scope.block.line(f"p->pass.clone_fields = {scope.scalar(field_list) if field_list else 0};")
+
+
+def _truncate(scope: Scope, length: Json) -> None:
+    scope.block.line(f"p->pass.limit = at_most(p->pass.limit, {scope.scalar(length)});")
+
+
+def _mark_to_drop(scope: Scope, _header: Json = None) -> None:
+    scope.block.line("STD_egress_spec(p) = DROP_PORT;")
+    scope.block.line("STD_mcast_grp(p) = 0;")
+
+
+_PRIMITIVES: dict[str, Callable[..., None]] = {
+    "assign": assign,
+    "assign_VL": assign,
+    "modify_field": assign,
+    "add_header": _add_header,
+    "remove_header": _remove_header,
+    "assign_header": _assign_header,
+    "assign_header_stack": _assign_stack,
+    "push": lambda scope, stack, count: _shift_stack(scope, stack, count, push=True),
+    "pop": lambda scope, stack, count: _shift_stack(scope, stack, count, push=False),
+    "register_read": _register_read,
+    "register_write": _register_write,
+    "count": _count,
+    "execute_meter": _execute_meter,
+    "modify_field_with_hash_based_offset": _hash,
+    "modify_field_rng_uniform": _random,
+    "clone_ingress_pkt_to_egress": _clone,
+    "truncate": _truncate,
+    "mark_to_drop": _mark_to_drop,
+    "drop": _mark_to_drop,
+    "exit": lambda scope: scope.block.line("p->pass.exited = 1;"),
+    # BMv2 prints these only when asked to log, and they change no packet.
+    "log_msg": lambda scope, message, arguments: None,
+}

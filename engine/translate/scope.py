@@ -1,0 +1,151 @@
+"""Reads the JSON's operands and expressions inside one C function."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from p4pf.engine.errors import unsupported
+from p4pf.engine.translate import values
+from p4pf.engine.translate.block import Block
+from p4pf.engine.translate.layout import Field, Header, Json, Layout
+from p4pf.engine.translate.values import Value
+
+PARAMETERS = "UNUSED struct context *restrict c, UNUSED struct phv *restrict p"
+
+
+@dataclass(frozen=True)
+class Place:
+    header: Header
+    field: Field
+
+    @property
+    def code(self) -> str:
+        return f"{self.header.code}.{self.field.member}"
+
+    @property
+    def unsigned(self) -> Value:
+        if self.field.varbit:
+            raise unsupported("a varbit inside an expression")
+        return values.array(self.code, self.field.width)
+
+
+def _unwrap(node: Json) -> Json:
+    while node.get("type") == "expression":
+        node = node["value"]
+    return node
+
+
+class Scope:
+    def __init__(self, layout: Layout, params: Sequence[tuple[int, int]] = ()) -> None:
+        self.layout = layout
+        self.block = Block()
+        self._params = params
+
+    def function(self, name: str, extra: str = "", result: str = "void") -> str:
+        return self.block.function(f"UNUSED static {result} {name}({PARAMETERS}{extra})")
+
+    def scalar(self, node: Json, width: int = values.LIMB) -> str:
+        return self.block.scalar(self.value(node), width)
+
+    def truth(self, node: Json) -> str:
+        return f"is_true({self.block.scalar(values.nonzero(self.value(node)))})"
+
+    def assign(self, target: Json, value: Value) -> None:
+        place = self.place(target)
+        self.block.store(place.unsigned.code, place.field.width, value)
+
+    def header(self, node: Json) -> Header:
+        node = _unwrap(node)
+        if node.get("op") == "dereference_header_stack":
+            return self.layout.stacks[node["left"]["value"]].element(self.scalar(node["right"]))
+        if node.get("type") not in ("header", "regular"):
+            raise unsupported(f"{node.get('type') or node['op']} in place of a header")
+        return self.layout.headers[node["value"]]
+
+    def place(self, node: Json) -> Place:
+        node = _unwrap(node)
+        if node.get("op") == "access_field":
+            header = self.header(node["left"])
+            return Place(header, list(header.type.fields.values())[node["right"]])
+        if node.get("type") == "stack_field":
+            stack = self.layout.stacks[node["value"][0]]
+            header = stack.element(f"{stack.next} - 1")
+        elif node.get("type") == "field":
+            header = self.layout.headers[node["value"][0]]
+        else:
+            raise unsupported(f"{node.get('type') or node['op']} in place of a field")
+        name = node["value"][1]
+        return Place(header, Field("valid", 1) if name == "$valid$" else header.type.fields[name])
+
+    def value(self, node: Json) -> Value:
+        node = _unwrap(node)
+        match node.get("type") or node["op"]:
+            case "hexstr":
+                return values.constant(int(node["value"], 16))
+            case "bool":
+                return values.constant(int(bool(node["value"])))
+            case "runtime_data" | "local":
+                limb, width = self._params[node["value"]]
+                return values.array(f"(data + {limb})", width)
+            case "field" | "stack_field" | "access_field":
+                return self._read(self.place(node))
+            case "valid":
+                return values.word(self.header(node["right"]).valid, 1)
+            case "size_stack" | "last_stack_index":
+                size = values.word(self.layout.stacks[node["right"]["value"]].next, 32)
+                return values.arithmetic("-", size, values.constant(int(node["op"] != "size_stack")))
+            case "?":
+                truth, yes, no = (self.value(node[part]) for part in ("cond", "left", "right"))
+                return values.choose(values.nonzero(truth), yes, no)
+            case kind if "op" not in node:
+                raise unsupported(f"operands of type {kind}")
+            case op if node.get("left") is None:
+                return _unary(op, self.value(node["right"]))
+            case op:
+                return _binary(op, self.value(node["left"]), self.value(node["right"]))
+
+    def _read(self, place: Place) -> Value:
+        if place.field.member == "valid":
+            return values.word(place.header.valid, 1)
+        return values.as_signed(place.unsigned, place.field.width) if place.field.signed else place.unsigned
+
+
+def _unary(op: str, operand: Value) -> Value:
+    match op:
+        case "d2b" | "b2d":
+            return values.nonzero(operand)
+        case "not":
+            return values.negate(values.nonzero(operand))
+        case "~":
+            return values.bitwise("^", operand, values.constant(-1))
+        case "-":
+            return values.arithmetic("-", values.constant(0), operand)
+    raise unsupported(f"the operator {op}")
+
+
+def _binary(op: str, left: Value, right: Value) -> Value:
+    match op:
+        case "&" | "|" | "^":
+            return values.bitwise(op, left, right)
+        case "+" | "-" | "*":
+            return values.arithmetic(op, left, right)
+        case "/" | "%":
+            return values.divide(op, left, right)
+        case "<<" | ">>":
+            return values.shift(op, left, right)
+        case "and" | "or":
+            return values.bitwise("&" if op == "and" else "|", values.nonzero(left), values.nonzero(right))
+        case "==":
+            return values.equal(left, right)
+        case "<":
+            return values.less(left, right)
+        case ">":
+            return values.less(right, left)
+        case "!=" | ">=" | "<=":
+            return values.negate(_binary({"!=": "==", ">=": "<", "<=": ">"}[op], left, right))
+        case "two_comp_mod" if right.is_constant:
+            return values.as_signed(left, right.low)
+        case "usat_cast" if right.is_constant:
+            return values.clamp(left, 0, values.ones(right.low))
+        case "sat_cast" if right.is_constant:
+            return values.clamp(left, ~values.ones(right.low - 1), values.ones(right.low - 1))
+    raise unsupported(f"the operator {op}")

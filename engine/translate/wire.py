@@ -1,0 +1,111 @@
+"""Fields to bytes: the deparser, hashes and checksums."""
+
+from collections.abc import Sequence
+
+from p4pf.engine.errors import unsupported
+from p4pf.engine.translate import values
+from p4pf.engine.translate.block import Block
+from p4pf.engine.translate.layout import Json, Layout
+from p4pf.engine.translate.scope import Place, Scope
+from p4pf.engine.translate.values import Value
+
+Part = Place | tuple[Value, int]
+_ALGORITHMS = ("crc16", "crc32", "csum16", "identity")
+
+
+def _width(part: Part) -> int:
+    return part.field.width if isinstance(part, Place) else part[1]
+
+
+def _write(block: Block, parts: Sequence[Part]) -> None:
+    """Appends to the bytes at `out`."""
+    fixed: list[tuple[Value, int]] = []
+    for part in parts:
+        if not isinstance(part, Place):
+            fixed.append(part)
+        elif not part.field.varbit:
+            fixed.append((part.unsigned, part.field.width))
+        elif sum(width for _, width in fixed) % 8:
+            raise unsupported("a varbit that does not start on a byte")
+        else:
+            block.serialize("out", fixed)
+            block.line(f"out = append(out, {part.code}, {part.header.code}.varbit_bytes);")
+            fixed = []
+    block.serialize("out", fixed)
+
+
+def deparser(layout: Layout) -> str:
+    (source,) = layout.program["deparsers"]
+    if source.get("primitives"):
+        raise unsupported("statements other than emit in the deparser")
+    headers = [layout.headers[name] for name in source["order"]]
+    measure, emit = Scope(layout), Scope(layout)
+    measure.block.line("u64 size = 0;")
+    for header in headers:
+        measure.block.line(f"size += pick({header.valid}, {header.size}, 0);")
+        with emit.block.nested(f"if ({header.valid})"):
+            _write(emit.block, [Place(header, field) for field in header.type.fields.values()])
+    measure.block.line("return size;")
+    emit.block.line("return out;")
+    return measure.function("headers_size", result="u64") + emit.function("deparse", ", u8 *out", "u8 *")
+
+
+def calculate(scope: Scope, name: str) -> str:
+    """Emits a named hash and returns the C variable that holds it."""
+    source = {item["name"]: item for item in scope.layout.program["calculations"]}[name]
+    if source["algo"] not in _ALGORITHMS:
+        raise unsupported(f"the hash algorithm {source['algo']}")
+    runs = _runs(scope, source["input"])
+    block, result = scope.block, scope.block.name()
+    block.line(f"u64 {result};")
+    with block.nested():
+        size = sum(_width(part) for _, parts in runs for part in parts) // 8 + 1
+        block.line(f"u8 input[{size}] = {{0}}, *out = input;")
+        for valid, parts in runs:
+            with block.nested(f"if ({valid})"):
+                _write(block, parts)
+        block.line(f"{result} = hash_{source['algo']}(input, (size_t)(out - input));")
+    return result
+
+
+def _runs(scope: Scope, inputs: Sequence[Json]) -> list[tuple[str, list[Part]]]:
+    """Groups the inputs by the validity they depend on, since BMv2 leaves out an invalid header's fields."""
+    runs: list[tuple[str, list[Part]]] = []
+    for item in inputs:
+        part: Part
+        if item["type"] == "hexstr":
+            valid, part = "1", (scope.value(item), int(item["bitwidth"]))
+        elif item["type"] == "field":
+            part = scope.place(item)
+            valid = part.header.valid
+            if part.field.member == "valid":
+                part = (scope.value(item), 1)
+        else:
+            raise unsupported(f"{item['type']} as the input of a hash or checksum")
+        if runs and runs[-1][0] == valid:
+            runs[-1][1].append(part)
+        else:
+            runs.append((valid, [part]))
+    if any(sum(map(_width, parts)) % 8 for _, parts in runs[:-1]):
+        raise unsupported("a hash whose input changes header in the middle of a byte")
+    return runs
+
+
+def checksums(layout: Layout) -> str:
+    verify, update = Scope(layout), Scope(layout)
+    for source in layout.program.get("checksums", []):
+        if source["type"] != "generic":
+            raise unsupported(f"checksums of type {source['type']}")
+        target = {"type": "field", "value": source["target"]}
+        condition = source.get("if_cond") or {"type": "bool", "value": True}
+        if source.get("verify", True):
+            with verify.block.nested(
+                f"if ({verify.place(target).header.valid} && {verify.truth(condition)})"
+            ):
+                result = calculate(verify, source["calculation"])
+                verify.block.line(f"if ({result} != {verify.scalar(target)}) return 1;")
+        if source.get("update", True):
+            with update.block.nested(f"if ({update.truth(condition)})"):
+                update.assign(target, values.word(calculate(update, source["calculation"])))
+    verify.block.line("return 0;")
+    return verify.function("checksum_error", result="u64") + update.function("update_checksums")
