@@ -1,7 +1,5 @@
 """Starts a switch of either kind as a child process."""
 
-import os
-import shlex
 import shutil
 import signal
 import subprocess
@@ -142,7 +140,6 @@ class Switch:
         return [BMV2, "--no-p4", *self._common_arguments(), *thrift, "--", *self._server_arguments()]
 
     def _engine_command(self) -> list[str]:
-        _check_compiler()
         command = [sys.executable, "-P", "-m", "p4pf.engine"]
         command += self._common_arguments() + self._server_arguments()
         if self.options.clock_file:
@@ -150,12 +147,3 @@ class Switch:
         if self.options.seed is not None:
             command += ["--seed", str(self.options.seed)]
         return command
-
-
-def _check_compiler() -> None:
-    names = shlex.split(os.environ.get("CC", ""))[:1] or ["cc", "gcc", "clang"]
-    if not any(map(shutil.which, names)):
-        raise SetupError(
-            f"the embedded engine needs a C compiler, and `{names[0]}` is not on PATH; "
-            "run `apt-get install gcc libc6-dev`, or set CC"
-        )

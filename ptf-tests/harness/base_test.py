@@ -1,0 +1,192 @@
+"""The base class of every PTF test."""
+
+import atexit
+import sys
+import time
+from collections import Counter
+
+from ptf import testutils
+from ptf.base_tests import BaseTest
+
+from harness.firewall_process import Firewall
+from harness.frames import Arrival, framed
+from harness.standard_net import NET
+from harness.wire_checks import bad_checksums
+from p4pf.topo.switch import choose_target
+
+DEADLINE = 20.0
+_STANDARD = (NET, (), False, False)
+_firewalls = {}
+
+
+def _discard(key):
+    if firewall := _firewalls.pop(key, None):
+        firewall.stop()
+
+
+@atexit.register
+def _discard_all(keep=()):
+    for key in set(_firewalls) - set(keep):
+        _discard(key)
+
+
+class FirewallTest(BaseTest):
+    """Starts with `rules` in force, and no states, tables or anchors left by other tests.
+
+    Tests with equal `net`, `flags`, `clock` and `separate` share one firewall, because BMv2 is slow to start.
+    """
+
+    rules = "block all"
+    net = NET
+    flags = ()
+    clock = False
+    separate = False
+    fresh = False  # a firewall that no other test has used or will use
+
+    def setUp(self):
+        super().setUp()
+        self.target = choose_target(testutils.test_param_get("target") or "auto")
+        if self.clock and self.target != "embedded":
+            self.skipTest("only the engine's clock can be set")
+        self._key = (self.net, tuple(self.flags), self.clock, self.separate)
+        self._key += (self.id(),) if self.fresh else ()
+        _discard_all(keep=(_STANDARD, self._key))
+        if self._key in _firewalls and not _firewalls[self._key].running:
+            _discard(self._key)
+        reused = self._key in _firewalls
+        if not reused:
+            _firewalls[self._key] = Firewall(self.target, *self._key[:4])
+        self.firewall = _firewalls[self._key]
+        self.dataplane = self.firewall.dataplane
+        if reused:
+            self._reset()
+        else:
+            self.firewall.start(self.rules)
+        self.dataplane.flush()
+
+    def _reset(self):
+        self.firewall.net_file.write_text(self.net)
+        self.load("block all")
+        for anchor in reversed(self.pfctl("-v", "-s", "Anchors").split()):
+            for kind in ("rules", "nat", "Tables"):
+                self.pfctl("-a", anchor, "-F", kind, check=False)
+        self.pfctl("-F", "Tables")
+        self.pfctl("-e", check=False)
+        for kind in ("states", "Sources"):
+            self.pfctl("-F", kind)
+        self.load(self.rules)
+
+    def run(self, result=None):
+        before = len(result.failures) + len(result.errors)
+        super().run(result)
+        if len(result.failures) + len(result.errors) > before and hasattr(self, "firewall"):
+            print(self.firewall.log(), file=sys.stderr)
+            # Whatever went wrong must not fail the next test too.
+            _discard(self._key)
+
+    def pfctl(self, *arguments, stdin="", check=True):
+        """Returns p4pfctl's standard output. `self.firewall.pfctl` gives the status and errors too."""
+        status, out, err = self.firewall.pfctl(*arguments, stdin=stdin)
+        if check:
+            self.assertEqual(status, 0, f"p4pfctl {' '.join(map(str, arguments))}: {err}")
+        return out
+
+    def load(self, rules, *arguments):
+        """Replaces the main rule set, and keeps the states."""
+        self.firewall.rules_file.write_text(rules)
+        self.pfctl(*arguments, "-f", self.firewall.rules_file)
+
+    def drops(self):
+        """The number of packets dropped so far, by reason."""
+        return Counter(self.firewall.info()["drops"])
+
+    def wait_until(self, condition, what="the condition", timeout=DEADLINE):
+        """Returns the first true value of `condition()`."""
+        deadline, pause = time.monotonic() + timeout, 0.005
+        while not (value := condition()):
+            self.assertLess(time.monotonic(), deadline, f"gave up waiting for {what}")
+            time.sleep(pause)
+            pause = min(2 * pause, 0.2)
+        return value
+
+    def send(self, packet, on=None):
+        """Sends on the interface `on`; by default, the one that routes to the packet's source."""
+        testutils.send_packet(self, *framed(self.firewall.network, packet, on))
+
+    def poll(self, timeout=0.0, link_control=False):
+        """The next `Arrival` on any interface, or None. ARP and NDP count only with `link_control`."""
+        deadline = time.monotonic() + timeout
+        while (polled := self.dataplane.poll(timeout=max(0, deadline - time.monotonic()))).packet:
+            arrival = Arrival.of(self.firewall.network, polled.port, polled.packet)
+            if link_control or not arrival.is_link_control:
+                return arrival
+        return None
+
+    def receive_frame(self, timeout=DEADLINE):
+        """The next `Arrival`, ARP and NDP included, unchecked."""
+        return self.poll(timeout, link_control=True) or self.fail("no frame left the firewall")
+
+    def receive(self, on=None, timeout=DEADLINE):
+        """The next IP packet, which must have left by `on` with every checksum right."""
+        arrival = self.poll(timeout) or self.fail(f"no packet left the firewall; drops: {+self.drops()}")
+        return self._checked(arrival, on).packet
+
+    def _checked(self, arrival, on=None):
+        if on and arrival.interface != on:
+            self.fail(f"expected a packet on {on}, and got {arrival}")
+        if faults := bad_checksums(arrival.ip):
+            self.fail(f"wrong checksum ({', '.join(faults)}) in {arrival}: {arrival.frame.hex()}")
+        return arrival
+
+    def expect_forwarded(self, packet, to=None, on=None):
+        """Sends a packet, and returns what comes out, as `receive` does."""
+        self.send(packet, on)
+        return self.receive(to)
+
+    def expect_dropped(self, packet, reason=None, on=None, answered=False):
+        """Sends a packet, and waits for a drop counter to move. Returns the reason.
+
+        Nothing may come out meanwhile, unless the firewall is to send an answer: then `receive` it after.
+        """
+        before = self.drops()
+        self.send(packet, on)
+
+        def counted():
+            moved = self.drops() - before
+            if not answered and (arrival := self.poll()):
+                self.fail(f"expected a drop, and got {arrival}")
+            return moved
+
+        moved = self.wait_until(counted, "a drop to be counted")
+        if reason:
+            self.assertEqual(dict(moved), {reason: 1})
+        return next(iter(moved))
+
+    def collect(self, count, timeout=DEADLINE):
+        """Up to `count` checked arrivals; fewer if none comes for `timeout` seconds."""
+        arrivals = []
+        while len(arrivals) < count and (arrival := self.poll(timeout)):
+            arrivals.append(self._checked(arrival))
+        return arrivals
+
+    def exchange(self, packets, on=None, window=48):
+        """Sends many packets, and returns the checked arrivals once each has come out or been counted.
+
+        No more than `window` are in flight, because BMv2's egress queues hold 64 and overflow silently.
+        A packet that is both dropped and answered counts twice, so `collect` such answers yourself.
+        """
+        frames = [framed(self.firewall.network, packet, on) for packet in packets]
+        arrivals, start, dropped = [], self.drops().total(), 0
+        for first in range(0, len(frames), window):
+            for port, frame in frames[first : first + window]:
+                self.dataplane.send(0, port, frame)
+            sent, deadline = min(first + window, len(frames)), time.monotonic() + DEADLINE
+            while len(arrivals) + dropped < sent:
+                if time.monotonic() > deadline:
+                    self.fail(
+                        f"of {sent} packets, {len(arrivals)} came out and {dropped} were counted as drops"
+                    )
+                arrivals += self.collect(sent - len(arrivals) - dropped, timeout=0.005)
+                if len(arrivals) + dropped < sent:
+                    dropped = self.drops().total() - start
+        return arrivals

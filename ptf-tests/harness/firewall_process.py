@@ -1,0 +1,123 @@
+"""A running firewall with a veth on each port, and PTF's data plane on the far ends."""
+
+import itertools
+import json
+import socket
+import struct
+import tempfile
+from pathlib import Path
+
+import ptf
+from ptf.dataplane import DataPlane
+
+from p4pf.compiler.network_file import parse_network
+from p4pf.controller.pfctl.main import run as run_pfctl
+from p4pf.topo.child import Child, p4pf_command
+from p4pf.topo.links import add_veth, run_tool
+
+_SO_RCVBUFFORCE = 33
+_numbers = itertools.count()
+
+
+class _DataPlane(DataPlane):
+    def start(self):
+        # A shared firewall outlives its tests, and must not keep ptf from exiting.
+        self.daemon = True
+        super().start()
+
+
+class Firewall:
+    """`p4pf run`, or with `separate`, `p4pf switch` and `p4pf run --connect`."""
+
+    def __init__(self, target, net, flags=(), clock=False, separate=False):
+        self.target, self.flags, self.separate = target, flags, separate
+        self.network = parse_network(net)
+        self._folder = tempfile.TemporaryDirectory(prefix="ptf-")
+        self.directory = Path(self._folder.name)
+        self.socket = self.directory / "control.sock"
+        self.rules_file = self.directory / "pf.conf"
+        self.net_file = self.directory / "net.toml"
+        self.net_file.write_text(net)
+        self.address = "127.0.0.1:0"
+        self.controller = self.switch = None
+        self._children = []
+        self._clock_file = self.directory / "clock" if clock else None
+        self._microseconds = 0
+        if clock:
+            self._clock_file.touch()
+            self.advance(1)
+        self._wire(next(_numbers))
+
+    def _wire(self, number):
+        self.dataplane = _DataPlane({**ptf.config, "qlen": 1 << 20, "socket_recv_size": 1 << 14})
+        self.devices = {port: f"sw{number}p{port}" for port in self.network.ports}
+        for port, device in self.devices.items():
+            add_veth(device, f"ptf{number}p{port}", self.network.ports[port].mtu)
+            self.dataplane.port_add(f"ptf{number}p{port}", 0, port)
+            self.dataplane.ports[0, port].socket.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, 1 << 25)
+
+    def start(self, rules):
+        self.rules_file.write_text(rules)
+        if self.separate:
+            self.start_switch()
+        self.start_controller()
+
+    def start_switch(self):
+        """A restarted switch listens where it did before."""
+        self.switch = self._spawn("the switch", "switch", "--net", self.net_file, *self._switch_flags())
+        self.address = self.switch.ready_line.split()[-1]
+
+    def start_controller(self, *flags):
+        files = ["-f", self.rules_file, "--net", self.net_file, "--journal", self.directory / "journal"]
+        switch = ["--connect", self.address] if self.separate else self._switch_flags()
+        arguments = ["run", *files, "--socket", self.socket, *switch, *self.flags, *flags]
+        self.controller = self._spawn("the controller", *arguments)
+        if not self.separate:
+            self.address = self.controller.ready_line.split()[-1]
+
+    def kill_controller(self):
+        self.controller.kill()
+
+    def kill_switch(self):
+        self.switch.kill()
+
+    def _switch_flags(self):
+        flags = ["--target", self.target, "--listen", self.address]
+        flags += [f"--interface={port}@{device}" for port, device in self.devices.items()]
+        return flags + (["--clock-file", self._clock_file] if self._clock_file else [])
+
+    def _spawn(self, name, *arguments):
+        child = Child(name, p4pf_command(*map(str, arguments)), environment={"P4PF_DEBUG": "1"})
+        self._children.append(child)
+        child.wait_ready()
+        return child
+
+    @property
+    def running(self):
+        return self.controller.running and (not self.separate or self.switch.running)
+
+    def advance(self, seconds):
+        """Moves the engine's clock, which otherwise stands still."""
+        self._microseconds += round(seconds * 1e6)
+        with self._clock_file.open("r+b") as file:
+            file.write(struct.pack("<Q", self._microseconds))
+
+    def pfctl(self, *arguments, stdin=""):
+        """Returns p4pfctl's exit status, output and error output."""
+        return run_pfctl(["--socket", str(self.socket), *map(str, arguments)], stdin=stdin)
+
+    def info(self):
+        status, out, err = self.pfctl("-s", "info", "--json")
+        assert status == 0, err
+        return json.loads(out)
+
+    def log(self):
+        return "\n".join(f"--- {child.name}\n{child.output}" for child in self._children)
+
+    def stop(self):
+        for child in reversed(self._children):
+            child.stop()
+        self.dataplane.kill()
+        for device in self.devices.values():
+            run_tool("ip", "link", "delete", device)
+        self._folder.cleanup()
