@@ -1,0 +1,124 @@
+"""Sets of addresses in which the longest matching prefix decides, as in a pf table."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from p4pf.compiler.network import Modifier, Network
+from p4pf.compiler.rules import Dynamic, Family, Prefix, TableEntry
+
+_Level = tuple[int, int]
+"""A family and a prefix length."""
+
+_MODIFIERS: tuple[Modifier, ...] = ("network", "broadcast", "peer")
+_LINK_LOCAL = TableEntry(Family.INET6, 0xFE80 << 112, 10)
+
+
+class AddressSet:
+    """Immutable. A changed copy shares every prefix length that the change left alone."""
+
+    __slots__ = ("_levels", "_search")
+
+    def __init__(self, entries: Iterable[TableEntry] = ()) -> None:
+        levels: dict[_Level, dict[int, TableEntry]] = {}
+        for entry in entries:
+            levels.setdefault((entry.family, entry.length), {})[entry.value] = entry
+        self._adopt(levels)
+
+    def _adopt(self, levels: Mapping[_Level, dict[int, TableEntry]]) -> None:
+        self._levels = {level: entries for level, entries in levels.items() if entries}
+        self._search: dict[int, list[tuple[int, dict[int, TableEntry]]]] = {4: [], 6: []}
+        for family, length in sorted(self._levels, reverse=True):
+            mask = -1 << (Family(family).bits - length)
+            self._search[family].append((mask, self._levels[family, length]))
+
+    def __len__(self) -> int:
+        return sum(map(len, self._levels.values()))
+
+    def __iter__(self) -> Iterator[TableEntry]:
+        """In no set order."""
+        for entries in self._levels.values():
+            yield from entries.values()
+
+    def get(self, prefix: Prefix | TableEntry) -> TableEntry | None:
+        """The entry for exactly this prefix."""
+        return self._levels.get((prefix.family, prefix.length), {}).get(prefix.value)
+
+    def lookup(self, family: int, address: int) -> TableEntry | None:
+        """The longest match, which may be negated."""
+        for mask, entries in self._search[family]:
+            if entry := entries.get(address & mask):
+                return entry
+        return None
+
+    def contains(self, family: int, address: int) -> bool:
+        entry = self.lookup(family, address)
+        return entry is not None and not entry.negated
+
+    def changed(
+        self, add: Iterable[TableEntry] = (), remove: Iterable[Prefix | TableEntry] = ()
+    ) -> "AddressSet":
+        """A copy without `remove`, then with `add`, which replaces any entry of the same prefix."""
+        copied: dict[_Level, dict[int, TableEntry]] = {}
+
+        def level_of(prefix: Prefix | TableEntry) -> dict[int, TableEntry]:
+            level = prefix.family, prefix.length
+            if level not in copied:
+                copied[level] = self._levels.get(level, {}).copy()
+            return copied[level]
+
+        for prefix in remove:
+            level_of(prefix).pop(prefix.value, None)
+        for entry in add:
+            level_of(entry)[entry.value] = entry
+        result = AddressSet()
+        result._adopt(self._levels | copied)
+        return result
+
+    def since(self, old: "AddressSet") -> Iterator[tuple[TableEntry, bool]]:
+        """What differs from `old`: (entry, True) if it is new or changed, (entry, False) if it is gone."""
+        for level in self._levels.keys() | old._levels.keys():
+            now, before = self._levels.get(level, {}), old._levels.get(level, {})
+            if now is before:
+                continue
+            for value, entry in now.items():
+                if (was := before.get(value)) is not entry and was != entry:
+                    yield entry, True
+            for value in before.keys() - now.keys():
+                yield before[value], False
+
+
+EMPTY = AddressSet()
+
+
+def dynamic_prefixes(network: Network, dynamic: Dynamic) -> list[Prefix]:
+    """What `(name:modifiers)/length` stands for now, in the interfaces' order."""
+    modifier = next((each for each in _MODIFIERS if each in dynamic.modifiers), None)
+    networks = network.addresses_of(dynamic.name, modifier, no_alias="0" in dynamic.modifiers)
+    found = []
+    for each in networks:
+        length = each.prefixlen if dynamic.length is None else min(dynamic.length, each.prefixlen)
+        value = int(each.network_address) & -1 << (each.max_prefixlen - length)
+        found.append(Prefix(Family(each.version), value, length))
+    return list(dict.fromkeys(found))
+
+
+def routed(network: Network, interface: int | None) -> AddressSet:
+    """The addresses whose route leads out of one interface, or out of any.
+
+    A link-local address belongs to the link it is seen on, so it is on every interface.
+    """
+    entries = [
+        TableEntry(
+            Family(route.prefix.version),
+            int(route.prefix.network_address),
+            route.prefix.prefixlen,
+            negated=interface not in (None, route.interface.id),
+        )
+        for route in network.routes
+    ]
+    scoped = AddressSet([_LINK_LOCAL])
+    entries = [
+        replace(entry, negated=False) if scoped.contains(entry.family, entry.value) else entry
+        for entry in entries
+    ]
+    return AddressSet([*entries, _LINK_LOCAL])

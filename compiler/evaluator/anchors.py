@@ -1,0 +1,105 @@
+"""The tree of loaded rule sets."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from p4pf.compiler import limits
+from p4pf.compiler.diagnostics import ConfigError, Diagnostic
+from p4pf.compiler.evaluator.registry import Registry, RuleList, RuleRef
+from p4pf.compiler.rules import AnchorCall, Dialect, Rule, RuleSet, TableRef
+
+
+@dataclass(frozen=True, eq=False)
+class Anchor:
+    """The main rule set, whose path is empty, or one anchor."""
+
+    path: str
+    dialect: Dialect
+    lists: Mapping[RuleList, tuple[RuleRef, ...]]
+    defined_tables: frozenset[str] = frozenset()
+    serial: int = 0
+    """The load that filled it."""
+
+    @classmethod
+    def enroll(cls, ruleset: RuleSet, registry: Registry, serial: int) -> "Anchor":
+        rules: list[tuple[RuleList, int, Rule]] = [
+            (kind, number, rule)
+            for kind in RuleList
+            for number, rule in enumerate(getattr(ruleset, kind.value))
+        ]
+        for _, _, rule in rules:
+            for tag in (rule.tag, rule.tagged and rule.tagged.name):
+                if tag:
+                    registry.tag_id(tag, rule.position)
+        refs = registry.enroll(serial, ruleset.path, rules)
+        lists = {kind: tuple(ref for ref in refs if ref.list is kind) for kind in RuleList}
+        defined = frozenset(table.name for table in ruleset.tables)
+        return cls(ruleset.path, ruleset.dialect, lists, defined, serial)
+
+    def refs(self) -> Iterator[RuleRef]:
+        for refs in self.lists.values():
+            yield from refs
+
+    @cached_property
+    def calls(self) -> tuple[tuple[RuleRef, AnchorCall], ...]:
+        return tuple((ref, ref.rule.anchor) for ref in self.refs() if ref.rule.anchor)
+
+    @cached_property
+    def named_tables(self) -> frozenset[str]:
+        return frozenset(name for ref in self.refs() for name in _tables_of(ref.rule))
+
+
+def _tables_of(rule: Rule) -> Iterator[str]:
+    addresses = [rule.src.address, rule.dst.address]
+    for pool in (rule.nat, rule.rdr, rule.route and rule.route.pool):
+        if pool:
+            addresses += [member.address for member in pool.addresses if member.address]
+    yield from (address.name for address in addresses if isinstance(address, TableRef))
+    if rule.state and rule.state.overload:
+        yield rule.state.overload
+
+
+class AnchorTree:
+    """Finds the rule sets that an anchor rule evaluates."""
+
+    def __init__(self, anchors: Mapping[str, Anchor]) -> None:
+        self._anchors = anchors
+        self._children: dict[str, list[Anchor]] = {}
+        for path in sorted(anchors.keys() - {""}):
+            self._children.setdefault(path.rpartition("/")[0], []).append(anchors[path])
+
+    def called(self, call: AnchorCall) -> list[Anchor]:
+        if call.wildcard:
+            return self._children.get(call.path, [])
+        return [self._anchors[call.path]] if call.path in self._anchors else []
+
+    def check(self) -> None:
+        """Refuse anchors that call themselves, nest too deeply or multiply into too many rules."""
+        measured: dict[tuple[str, RuleList], tuple[int, int]] = {}
+        for kind in RuleList:
+            self._measure(self._anchors[""], kind, 0, measured)
+
+    def _measure(
+        self,
+        anchor: Anchor,
+        kind: RuleList,
+        depth: int,
+        measured: dict[tuple[str, RuleList], tuple[int, int]],
+    ) -> tuple[int, int]:
+        """The levels below an anchor, and the rules that a walk through it may visit."""
+        if (anchor.path, kind) not in measured:
+            height, size = 0, len(anchor.lists[kind])
+            for ref, call in anchor.calls:
+                for child in self.called(call) if ref.list is kind else ():
+                    if depth < limits.ANCHOR_DEPTH:
+                        below, rules = self._measure(child, kind, depth + 1, measured)
+                        height, size = max(height, below + 1), size + rules
+                    if depth + max(height, 1) > limits.ANCHOR_DEPTH:
+                        cause = f"anchors call each other in a loop, or more than {limits.ANCHOR_DEPTH} deep"
+                        raise ConfigError([Diagnostic(ref.rule.position, cause)])
+                    if size > limits.RULES:
+                        cause = f"with its anchors, the rule set has more than {limits.RULES} rules"
+                        raise ConfigError([Diagnostic(ref.rule.position, cause)])
+            measured[anchor.path, kind] = height, size
+        return measured[anchor.path, kind]

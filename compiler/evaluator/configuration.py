@@ -1,0 +1,177 @@
+"""Everything that decides a packet's fate, but for states."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from p4pf.compiler.evaluator.address_sets import EMPTY, AddressSet, dynamic_prefixes, routed
+from p4pf.compiler.evaluator.anchors import Anchor, AnchorTree
+from p4pf.compiler.evaluator.criteria import interface_mask
+from p4pf.compiler.evaluator.registry import Registry, RuleList, RuleRef
+from p4pf.compiler.evaluator.steps import Step, make_steps
+from p4pf.compiler.network import Network
+from p4pf.compiler.policy import RulesetOption
+from p4pf.compiler.rules import Action, Dialect, Dynamic, InterfaceMatch, Options, RuleSet, TableEntry
+
+TableKey = tuple[str, str]
+"""An anchor's path and a table's name."""
+
+
+@dataclass(frozen=True, slots=True)
+class LiveTable:
+    addresses: AddressSet = EMPTY
+    persist: bool = False
+    const: bool = False
+    counters: bool = False
+
+
+def _no_rules() -> dict[str, Anchor]:
+    return {"": Anchor("", Dialect.MODERN, dict.fromkeys(RuleList, ()))}
+
+
+@dataclass(frozen=True, eq=False)
+class Configuration:
+    """Immutable: each change returns a new one, to be put in force once the switch has taken it."""
+
+    network: Network
+    registry: Registry = field(default_factory=Registry)
+    anchors: Mapping[str, Anchor] = field(default_factory=_no_rules)
+    tables: Mapping[TableKey, LiveTable] = field(default_factory=dict)
+    options: Options = field(default_factory=Options)
+    expired: frozenset[int] = frozenset()
+    """The ids of `once` rules that are used up."""
+    enabled: bool = True
+    _steps: dict[tuple[Anchor, RuleList], list[Step]] = field(default_factory=dict, repr=False)
+    _sets: dict[Dynamic | int | None, AddressSet] = field(default_factory=dict, repr=False)
+
+    def load(self, ruleset: RuleSet, serial: int | None = None) -> "Configuration":
+        """Replace the rules at `ruleset.path` and in each anchor it fills; the main one sets the options."""
+        serial = self.registry.next_serial() if serial is None else serial
+        unnamed = f"{ruleset.path}/_".lstrip("/")
+        anchors = {path: each for path, each in self.anchors.items() if not path.startswith(unnamed)}
+        tables = dict(self.tables)
+        for each in ruleset.walk():
+            anchors[each.path] = Anchor.enroll(each, self.registry, serial)
+            for table in each.tables:
+                old = tables.get((each.path, table.name), LiveTable())
+                addresses = old.addresses if table.entries is None else AddressSet(table.entries)
+                tables[each.path, table.name] = LiveTable(
+                    addresses, table.persist, table.const, table.counters
+                )
+        options = self.options if ruleset.path else ruleset.options
+        result = replace(self, tables=tables, options=options)._with_anchors(anchors)
+        result.tree.check()
+        return result
+
+    def flush(self, path: str = "", lists: Iterable[RuleList] = RuleList) -> "Configuration":
+        """Empty some of one anchor's rule lists. An anchor left with no rules is gone."""
+        if path not in self.anchors:
+            return self
+        anchors, old = dict(self.anchors), self.anchors[path]
+        anchors[path] = replace(
+            old, lists={**old.lists, **dict.fromkeys(lists, ())}, defined_tables=frozenset()
+        )
+        if path and not any(anchors[path].lists.values()):
+            del anchors[path]
+        return self._with_anchors(anchors)
+
+    def with_table(self, path: str, name: str, table: LiveTable | None) -> "Configuration":
+        """Create, replace or, with None, remove a table. `const` is for the caller to honour."""
+        tables = {key: each for key, each in self.tables.items() if key != (path, name)}
+        if table is not None:
+            tables[path, name] = table
+        return replace(self, tables=tables)
+
+    def with_network(self, network: Network) -> "Configuration":
+        return replace(self, network=network, _steps={}, _sets={})
+
+    def with_enabled(self, enabled: bool) -> "Configuration":
+        return replace(self, enabled=enabled)
+
+    def expire(self, rule_ids: Iterable[int]) -> "Configuration":
+        """Retire `once` rules. They keep their numbers, and match nothing."""
+        return replace(self, expired=self.expired.union(rule_ids))
+
+    def _with_anchors(self, anchors: Mapping[str, Anchor]) -> "Configuration":
+        result = replace(self, anchors=anchors)
+        wanted = {(path, name) for path, each in anchors.items() for name in each.defined_tables}
+        wanted.update(
+            result.table_key(path, name) for path, each in anchors.items() for name in each.named_tables
+        )
+        tables = {key: table for key, table in self.tables.items() if table.persist or key in wanted}
+        return replace(
+            result,
+            tables=dict.fromkeys(sorted(wanted), LiveTable()) | tables,
+            expired=self.expired and self.expired.intersection(ref.id for ref in result.refs()),
+            _steps={key: steps for key, steps in self._steps.items() if anchors.get(key[0].path) is key[0]},
+        )
+
+    @property
+    def main(self) -> Anchor:
+        return self.anchors[""]
+
+    @cached_property
+    def tree(self) -> AnchorTree:
+        return AnchorTree(self.anchors)
+
+    def refs(self) -> Iterator[RuleRef]:
+        """Every loaded rule."""
+        for anchor in self.anchors.values():
+            yield from anchor.refs()
+
+    def table_key(self, path: str, name: str) -> TableKey:
+        """Which table `<name>` means in an anchor: its own if it has one, else the main rule set's."""
+        return (path, name) if (path, name) in self.tables else ("", name)
+
+    def table(self, path: str, name: str) -> LiveTable:
+        """The table that `<name>` means in an anchor. An undefined one is empty."""
+        return self.tables.get((path, name)) or self.tables.get(("", name)) or LiveTable()
+
+    def dynamic(self, address: Dynamic) -> AddressSet:
+        if address not in self._sets:
+            prefixes = dynamic_prefixes(self.network, address)
+            self._sets[address] = AddressSet(TableEntry(p.family, p.value, p.length) for p in prefixes)
+        return self._sets[address]
+
+    def routed(self, interface: int | None = None) -> AddressSet:
+        """The addresses whose route leads out of one interface, or out of any."""
+        if interface not in self._sets:
+            self._sets[interface] = routed(self.network, interface)
+        return self._sets[interface]
+
+    @cached_property
+    def skipped(self) -> int:
+        """A bit for each interface under `set skip`."""
+        mask = 0
+        for name in self.options.skip:
+            mask |= interface_mask(self.network, InterfaceMatch(name))
+        return mask
+
+    @cached_property
+    def counts_tables(self) -> bool:
+        return any(table.counters for table in self.tables.values())
+
+    @cached_property
+    def ruleset_options(self) -> RulesetOption:
+        options = RulesetOption.LOADED
+        if self.enabled:
+            options |= RulesetOption.ENABLED
+        if self.options.reassemble:
+            options |= RulesetOption.REASSEMBLE
+        for anchor in self.anchors.values():
+            for step in self.steps(anchor, RuleList.SCRUB):
+                rule = step.ref.rule
+                if rule.action is Action.SCRUB and not (
+                    rule.scrub and rule.scrub.fragment == "no reassemble"
+                ):
+                    options |= RulesetOption.REASSEMBLE
+                if rule.action is Action.SCRUB and step.effect.sets:
+                    options |= RulesetOption.SCRUB
+        return options
+
+    def steps(self, anchor: Anchor, kind: RuleList) -> list[Step]:
+        """One rule list in the form that the evaluator walks."""
+        found = self._steps.get((anchor, kind))
+        if found is None:
+            found = self._steps[anchor, kind] = make_steps(anchor, kind, self.network, self.registry)
+        return found

@@ -1,0 +1,67 @@
+"""The parameters of a rule that mean the same for every packet, worked out once."""
+
+from p4pf.compiler.evaluator.packet import Kind
+from p4pf.compiler.network import Network
+from p4pf.compiler.rules import (
+    AddressRange,
+    Dialect,
+    Endpoint,
+    Family,
+    IdMatch,
+    InterfaceMatch,
+    Operator,
+    Prefix,
+    Rule,
+)
+
+EVERY_INTERFACE = (1 << 256) - 1
+EVERY_KIND = 0b1111
+
+
+def interface_mask(network: Network, match: InterfaceMatch | None) -> int:
+    """A bit for each interface id that matches."""
+    if match is None:
+        return EVERY_INTERFACE
+    if match.name == "any":
+        members = tuple(each for each in network.interfaces if "lo" not in each.groups)
+    else:
+        members = network.members(match.name)
+    mask = sum(1 << each.id for each in members)
+    return mask ^ EVERY_INTERFACE if match.negated else mask
+
+
+def family_of(rule: Rule) -> Family | None:
+    for address in (rule.src.address, rule.dst.address):
+        if isinstance(address, Prefix | AddressRange):
+            return address.family
+    return rule.family
+
+
+def bounds(endpoint: Endpoint) -> tuple[int, int] | None:
+    """The first and last address of a literal."""
+    address = endpoint.address
+    if isinstance(address, Prefix):
+        return address.value, address.last
+    return (address.first, address.last) if isinstance(address, AddressRange) else None
+
+
+def kinds_of(rule: Rule, dialect: Dialect) -> int:
+    """A bit for each `Kind` of packet that the rule can match."""
+    kinds = 1 << Kind.FRAGMENT if rule.fragment else EVERY_KIND
+    if rule.src.port or rule.dst.port or rule.icmp_type is not None or rule.user or rule.group:
+        kinds &= ~(1 << Kind.FRAGMENT)
+    if dialect is Dialect.MODERN and rule.state and not rule.state.sloppy:
+        # A reply must not create the state that its query would have.
+        kinds &= ~(1 << Kind.ANSWER)
+    return kinds
+
+
+def accepts_unknown_owner(rule: Rule) -> bool:
+    """Whether `user` and `group` match a forwarded TCP or UDP packet, which no socket owns."""
+    return _accepts_unknown(rule.user) and _accepts_unknown(rule.group)
+
+
+def _accepts_unknown(match: IdMatch | None) -> bool:
+    if match is None:
+        return True
+    return match.operator is (Operator.EQ if match.low == "unknown" else Operator.NE)

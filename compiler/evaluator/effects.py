@@ -1,0 +1,94 @@
+"""What one rule puts in the policy word."""
+
+from typing import NamedTuple
+
+from p4pf.compiler.policy import Flag, Policy
+from p4pf.compiler.rules import Action, RouteKind, Rule, StateKind
+
+URGENT_PRIO = 6
+
+PASS = Policy(Flag.PASS).pack()
+STATE = Policy(Flag.STATE).pack()
+LOG = Policy(Flag.LOG).pack()
+LOG_ALL = Policy(Flag.LOG_ALL).pack()
+BOUND = Policy(Flag.BOUND).pack()
+REASSEMBLE_TCP = Policy(Flag.REASSEMBLE_TCP).pack()
+COUNT_TABLES = Policy(Flag.COUNT_TABLES).pack()
+
+_MAX_MSS = Policy(max_mss=0xFFFF).pack()
+_MIN_TTL = Policy(min_ttl=0xFF).pack()
+_TOS = Policy(tos=0xFF).pack()
+_PRIO = Policy(Flag.URGENT, prio=7, ack_prio=7).pack()
+
+
+class Effect(NamedTuple):
+    """Sticky options: flags add up, and a value replaces that of an earlier rule."""
+
+    sets: int = 0
+    replaces: int = 0
+
+    def over(self, word: int) -> int:
+        return word & ~self.replaces | self.sets
+
+
+NO_EFFECT = Effect()
+
+
+def effect_of(rule: Rule) -> Effect:
+    if not (rule.scrub or rule.set_prio or rule.log) and rule.set_tos is None:
+        return NO_EFFECT
+    sets = LOG_ALL if rule.log and rule.log.all and rule.action is not Action.SCRUB else 0
+    replaces = 0
+    if scrub := rule.scrub:
+        flags = (
+            (Flag.NO_DF if scrub.no_df else 0)
+            | (Flag.RANDOM_ID if scrub.random_id else 0)
+            | (Flag.REASSEMBLE_TCP if scrub.reassemble_tcp else 0)
+        )
+        sets |= Policy(Flag(flags), max_mss=scrub.max_mss or 0, min_ttl=scrub.min_ttl or 0).pack()
+        replaces |= (_MAX_MSS if scrub.max_mss else 0) | (_MIN_TTL if scrub.min_ttl else 0)
+    if rule.set_tos is not None:
+        sets |= Policy(Flag.SET_TOS, tos=rule.set_tos).pack()
+        replaces |= _TOS
+    if rule.set_prio:
+        prio, ack_prio = rule.set_prio
+        urgent = Flag.URGENT if prio >= URGENT_PRIO else Flag(0)
+        sets |= Policy(Flag.SET_PRIO | urgent, prio=prio, ack_prio=ack_prio).pack()
+        replaces |= _PRIO
+    return Effect(sets, replaces)
+
+
+_REPLY = Policy(Flag.REPLY).pack()
+_SLOPPY = Policy(Flag.SLOPPY).pack()
+_ALLOW_OPTS = Policy(Flag.ALLOW_OPTS).pack()
+_RULE_ONE = Policy(rule=1).pack()
+
+
+def verdict_of(rule: Rule, rule_id: int) -> int:
+    """The part of the word that only the deciding rule sets."""
+    word = rule_id * _RULE_ONE | (LOG if rule.log else 0)
+    if rule.action is Action.BLOCK:
+        return word | (_REPLY if rule.block_return else 0)
+    word |= PASS | (_ALLOW_OPTS if rule.allow_opts else 0)
+    if state := rule.state:
+        word |= STATE | (BOUND if state.if_bound else 0) | (_SLOPPY if state.sloppy else 0)
+    return word
+
+
+def steers(rule: Rule) -> bool:
+    """Whether the rule sends packets somewhere other than along their route."""
+    return bool(rule.divert or (rule.route and rule.route.kind is not RouteKind.FASTROUTE))
+
+
+def manages_state(rule: Rule) -> bool:
+    """Whether any state of the rule needs the controller to set it up."""
+    state = rule.state
+    if state is None:
+        return False
+    tracked = (state.max_src_states, state.max_src_nodes, state.max_src_conn, state.max_src_conn_rate)
+    return bool(state.max_states or state.source_track or state.timeouts or any(tracked))
+
+
+def manages_tcp(rule: Rule) -> bool:
+    """Whether the rule's TCP states need the controller to set them up."""
+    return rule.state is not None and rule.state.kind is not StateKind.KEEP

@@ -1,0 +1,78 @@
+"""What goes into one pass of the rules, and what comes out."""
+
+import enum
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from p4pf.compiler.evaluator.registry import RuleRef
+from p4pf.compiler.policy import IFACE_NONE, Policy
+from p4pf.compiler.rules import Direction
+
+ICMP, TCP, UDP, ICMP6 = 1, 6, 17, 58
+
+
+class Kind(enum.IntEnum):
+    """The pipeline's FLOW_* codes."""
+
+    PLAIN = 0
+    ANSWER = 1
+    """The reply to an ICMP query."""
+    ERROR = 2
+    FRAGMENT = 3
+
+
+class Packet(NamedTuple):
+    """Interfaces are ids. Addresses are plain numbers: an IPv4 one is below 2**32."""
+
+    direction: Direction
+    interface: int
+    family: int
+    proto: int
+    src: int
+    dst: int
+    sport: int = 0
+    dport: int = 0
+    tcp_flags: int = 0
+    icmp_type: int = 0
+    icmp_code: int = 0
+    tos: int = 0
+    kind: int = Kind.PLAIN
+    received_on: int = IFACE_NONE
+    tag: int = 0
+
+
+class Logged(NamedTuple):
+    """A rule that logs, and the packet as translated by then."""
+
+    rule: RuleRef
+    anchor: RuleRef | None
+    packet: Packet
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    rule: RuleRef
+    """The deciding rule. Its `route`, `divert`, `state` and `block_return` are the ones in effect."""
+    anchor: RuleRef | None
+    """The innermost anchor rule that led to it."""
+    policy: Policy
+    """Never has EVALUATE, TRANSLATES or an interface."""
+    packet: Packet
+    """As it leaves this pass: translated only if it passes with state."""
+    passes: bool
+    creates_state: bool = False
+    managed: bool = False
+    """It passes in a way that the data plane can't set up alone."""
+    failed: bool = False
+    """A pool had nothing to give, so `rule`, which asked, drops the packet."""
+    matches: tuple[RuleRef, ...] = ()
+    """The classic translation rule, then the match rules, that applied."""
+    nat: RuleRef | None = None
+    """The last rule to translate the source of `packet`."""
+    rdr: RuleRef | None = None
+    logs: tuple[Logged, ...] = ()
+    once: tuple[RuleRef, ...] = ()
+    """`once` rules that this packet used up."""
+    trail: tuple[RuleRef, ...] = ()
+    """Every rule that matched, anchor rules included, in order."""
+    visited: int = 0

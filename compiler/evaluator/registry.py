@@ -1,0 +1,145 @@
+"""The numbers by which the data plane knows rules, sets of rules and tags."""
+
+import enum
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
+from p4pf.compiler.policy import RULE_IDS
+from p4pf.compiler.rules import Action, Rule
+
+_FORMAT = 1
+_TAGS = 65535
+
+
+class RuleList(enum.Enum):
+    FILTER = "rules"
+    NAT = "nat_rules"
+    RDR = "rdr_rules"
+    BINAT = "binat_rules"
+    SCRUB = "scrub_rules"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class RuleRef:
+    """A loaded rule. Loading the same text again makes new ones, with new counters."""
+
+    id: int
+    rule: Rule
+    number: int
+    path: str = ""
+    list: RuleList = RuleList.FILTER
+
+
+DEFAULT_RULE = RuleRef(1, Rule(Action.PASS), -1)
+"""Decides when no rule matches. It passes, and keeps no state."""
+
+
+class Registry:
+    """Counter ids and tag ids. It outlives reloads, because states go on naming old rules.
+
+    An id stays taken until `collect` frees it. To get the same ids after a restart, pass what `dump`
+    gave, then repeat each load with its `serial`.
+    """
+
+    def __init__(self, saved: Mapping[str, Any] | None = None) -> None:
+        saved = saved or {"format": _FORMAT, "serial": 0, "loads": [], "sets": [], "tags": []}
+        if saved["format"] != _FORMAT:
+            raise ValueError(f"rule ids are saved in format {saved['format']}, not {_FORMAT}")
+        self._serial: int = saved["serial"]
+        self._loads: dict[tuple[int, str], list[int]] = {(s, path): ids for s, path, ids in saved["loads"]}
+        self._sets: dict[tuple[int, ...], int] = {tuple(ids): own for own, ids in saved["sets"]}
+        self._members = {own: ids for ids, own in self._sets.items()}
+        self._tags: dict[str, int] = dict(saved["tags"])
+        self._rules = {DEFAULT_RULE.id: DEFAULT_RULE}
+        self._taken = {0, DEFAULT_RULE.id, *self._members}.union(*self._loads.values())
+        self._cursor = max(self._taken)
+
+    def dump(self) -> dict[str, Any]:
+        """Every number given out, as JSON values."""
+        return {
+            "format": _FORMAT,
+            "serial": self._serial,
+            "loads": [[serial, path, ids] for (serial, path), ids in self._loads.items()],
+            "sets": [[own, list(ids)] for own, ids in self._members.items()],
+            "tags": [list(item) for item in self._tags.items()],
+        }
+
+    def rule(self, counter_id: int) -> RuleRef | None:
+        return self._rules.get(counter_id)
+
+    def members(self, counter_id: int) -> tuple[int, ...]:
+        """The rule ids that a policy's `matches` stands for."""
+        return self._members.get(counter_id, ())
+
+    @property
+    def sets(self) -> Mapping[int, tuple[int, ...]]:
+        """Each set's id and its members. A rule's count is its own plus that of every set it is in."""
+        return self._members
+
+    def set_id(self, rule_ids: tuple[int, ...]) -> int:
+        """The id for rules that applied together. With none left it is 0, which counts nothing."""
+        found = self._sets.get(rule_ids)
+        if found is None:
+            if not rule_ids or len(self._taken) == RULE_IDS:
+                return 0
+            found = self._sets[rule_ids] = self._take()
+            self._members[found] = rule_ids
+        return found
+
+    def tag_id(self, name: str, position: Position | None = None) -> int:
+        if name not in self._tags:
+            if len(self._tags) == _TAGS:
+                raise ConfigError([Diagnostic(position or Position("rules"), f"more than {_TAGS} tags")])
+            self._tags[name] = len(self._tags) + 1
+        return self._tags[name]
+
+    def tag_name(self, tag: int) -> str | None:
+        return next((name for name, own in self._tags.items() if own == tag), None)
+
+    def next_serial(self) -> int:
+        self._serial += 1
+        return self._serial
+
+    def enroll(self, serial: int, path: str, rules: Sequence[tuple[RuleList, int, Rule]]) -> list[RuleRef]:
+        """Give ids to the rules that load number `serial` puts in one anchor."""
+        self._serial = max(self._serial, serial)
+        ids = self._loads.get((serial, path), [])
+        if len(ids) != len(rules):
+            if len(self._taken) + len(rules) > RULE_IDS:
+                cause = f"more than {RULE_IDS - 2} rules, counting old ones that states still use"
+                raise ConfigError([Diagnostic(rules[-1][2].position, cause)])
+            ids = self._loads[serial, path] = [self._take() for _ in rules]
+        refs = [
+            RuleRef(own, rule, number, path, kind)
+            for own, (kind, number, rule) in zip(ids, rules, strict=True)
+        ]
+        self._rules.update((ref.id, ref) for ref in refs)
+        return refs
+
+    def collect(self, keep: Iterable[int]) -> list[int]:
+        """Free and return every id but those in `keep`, their sets' members, and sets of kept rules.
+
+        The caller zeroes the counters of the freed ids.
+        """
+        kept = {0, DEFAULT_RULE.id, *keep}
+        kept.update(*(ids for own, ids in self._members.items() if own in kept))
+        kept.update(own for own, ids in self._members.items() if kept.issuperset(ids))
+        freed = sorted(self._taken - kept)
+        self._taken &= kept
+        for own in freed:
+            self._rules.pop(own, None)
+            self._sets.pop(self._members.pop(own, ()), None)
+        # A load that has lost an id is no longer in force, so nothing will repeat it.
+        self._loads = {
+            key: left for key, ids in self._loads.items() if (left := [own for own in ids if own in kept])
+        }
+        return freed
+
+    def _take(self) -> int:
+        # Round robin, so that a freed id rests for as long as it can.
+        while self._cursor in self._taken:
+            self._cursor = (self._cursor + 1) % RULE_IDS
+        self._taken.add(self._cursor)
+        return self._cursor
