@@ -2,7 +2,7 @@
 
 from p4pf.compiler.evaluator.configuration import Configuration
 from p4pf.compiler.evaluator.hooks import Hooks, pool_members
-from p4pf.compiler.evaluator.packet import TCP, UDP, Kind, Packet
+from p4pf.compiler.evaluator.packet import ECN_BITS, TCP, UDP, Kind, Packet
 from p4pf.compiler.evaluator.steps import AddressTest, Step
 from p4pf.compiler.rules import Dynamic, Special, TableRef
 
@@ -107,7 +107,7 @@ class Matcher:
             (step.unowned or packet.proto not in (TCP, UDP))
             and rule.icmp_type in (None, packet.icmp_type)
             and rule.icmp_code in (None, packet.icmp_code)
-            and (not rule.tos or rule.tos == packet.tos)
+            and (not rule.tos or rule.tos == packet.tos & ~ECN_BITS)
             and (rule.tagged is None or (step.tagged == self.tag) != rule.tagged.negated)
             and step.ref.id not in self.configuration.expired
             and (rule.probability is None or self.hooks.draw() < rule.probability)

@@ -9,6 +9,8 @@ from p4pf.compiler.policy import IFACE_NONE, Policy
 from p4pf.compiler.rules import Direction
 
 ICMP, TCP, UDP, ICMP6 = 1, 6, 17, 58
+ECN_BITS = 0x03
+"""The part of the TOS byte that `tos` does not look at."""
 
 
 class Kind(enum.IntEnum):
