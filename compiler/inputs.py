@@ -53,12 +53,12 @@ class Inputs:
         inputs._sealed = True
         return inputs
 
-    def read(self, path: str, *, rooted: bool = True) -> str:
+    def read(self, path: str, *, rooted: bool = True, pipe: bool = False) -> str:
         """A file's text, or OSError. Unless `rooted` is false, an absolute path lies under the root."""
         if path not in self.snapshot.files:
             if self._sealed:
                 raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
-            self.snapshot.files[path] = _read(self._locate(path) if rooted else path, pipe=not rooted)
+            self.snapshot.files[path] = _read(self._locate(path) if rooted else path, pipe=pipe)
         return self.snapshot.files[path]
 
     def resolve(self, name: str) -> list[str]:
@@ -68,6 +68,9 @@ class Inputs:
                 return []
             self.snapshot.hosts[name] = self._hosts().get(name.lower()) or list(self._resolver(name))
         return self.snapshot.hosts[name]
+
+    def in_hosts_file(self, name: str) -> bool:
+        return name.lower() in self._hosts()
 
     def _locate(self, path: str) -> str:
         if self._root is None or not path.startswith("/"):

@@ -1,30 +1,34 @@
 """From pf.conf text to a rule set."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from p4pf.compiler.diagnostics import Diagnostic, Position
+from p4pf.compiler import limits
+from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
 from p4pf.compiler.inputs import Inputs
+from p4pf.compiler.network import Network
 from p4pf.compiler.rules import Dialect, RuleSet, TableEntry
+from p4pf.compiler.support import unsupported
+from p4pf.compiler.syntax import tables
+from p4pf.compiler.syntax.hosts import Hosts
+from p4pf.compiler.syntax.lexer import Macros, Source
+from p4pf.compiler.syntax.parser import Parser
+from p4pf.compiler.syntax.session import InterfaceUse, IsClassic, Scope, Session
 
-if TYPE_CHECKING:
-    from p4pf.compiler.network import Network
-
-
-@dataclass(frozen=True, slots=True)
-class InterfaceUse:
-    name: str
-    role: str
-    """"on" (also received-on, skip, antispoof, route-to), "address" or "dynamic"."""
-    modifiers: tuple[str, ...]
-    position: Position
+__all__ = [
+    "InterfaceUse",
+    "interface_uses",
+    "load_ruleset",
+    "parse_addresses",
+    "parse_table_file",
+    "unsupported",
+]
 
 
 def load_ruleset(
     source: str | Path,
-    network: "Network",
+    network: Network,
     *,
     name: str = "stdin",
     dialect: Dialect | None = None,
@@ -38,27 +42,87 @@ def load_ruleset(
     `inputs` holds the root and the resolver, and records what was read. What `pfctl -nv` prints
     is appended to `listing`, line by line, even if the load fails.
     """
-    raise NotImplementedError
-
-
-def unsupported(ruleset: RuleSet, network: "Network") -> list[Diagnostic]:
-    """What parses but is refused, or only warned about (`Diagnostic.warning`)."""
-    raise NotImplementedError
-
-
-def parse_table_file(
-    text: str, network: "Network", *, name: str = "stdin", inputs: Inputs | None = None
-) -> list[TableEntry]:
-    raise NotImplementedError
-
-
-def parse_addresses(
-    words: Sequence[str], network: "Network", *, inputs: Inputs | None = None
-) -> list[TableEntry]:
-    raise NotImplementedError
+    inputs = inputs or Inputs()
+    return _Load(_source(source, name, inputs), network, inputs, macros, anchor, listing).run(dialect)
 
 
 def interface_uses(
-    source: str | Path, *, name: str = "stdin", inputs: Inputs | None = None
+    source: str | Path,
+    *,
+    name: str = "stdin",
+    inputs: Inputs | None = None,
+    macros: Mapping[str, str] | None = None,
 ) -> list[InterfaceUse]:
-    raise NotImplementedError
+    """Every mention of an interface or a group, found without a net.toml and in spite of errors.
+
+    A name without dots, used as an address and missing from the root's hosts file, counts as an interface.
+    """
+    inputs = inputs or Inputs()
+    load = _Load(_source(source, name, inputs), None, inputs, macros, "", None)
+    with contextlib.suppress(ConfigError):
+        load.run(None)
+    return [use for use in load.uses if use.name not in ("self", "none")]
+
+
+def parse_table_file(
+    text: str, network: Network, *, name: str = "stdin", inputs: Inputs | None = None
+) -> list[TableEntry]:
+    """The entries in order, repeats included, or ConfigError."""
+    inputs = inputs or Inputs()
+    return tables.read_file(_source(text, name, inputs), Hosts(network, inputs))
+
+
+def parse_addresses(
+    words: Sequence[str], network: Network, *, inputs: Inputs | None = None
+) -> list[TableEntry]:
+    """As `parse_table_file`, for the words of a command line."""
+    return tables.read_words(words, Hosts(network, inputs or Inputs()), "command line")
+
+
+def _source(source: str | Path, name: str, inputs: Inputs) -> Source:
+    if isinstance(source, Path):
+        try:
+            return Source(str(source), inputs.read(str(source), rooted=False, pipe=True), rooted=False)
+        except OSError as error:
+            raise ConfigError(
+                [Diagnostic(Position(str(source)), f"cannot read it: {error.strerror}")]
+            ) from None
+    if len(source) > limits.FILE_BYTES:
+        raise ConfigError(
+            [Diagnostic(Position(name), f"larger than the limit of {limits.FILE_BYTES >> 20} MiB")]
+        )
+    return Source(name, source.removeprefix("\ufeff").replace("\r\n", "\n"), rooted=False)
+
+
+class _Load:
+    def __init__(
+        self,
+        source: Source,
+        network: Network | None,
+        inputs: Inputs,
+        macros: Mapping[str, str] | None,
+        anchor: str,
+        listing: list[str] | None,
+    ) -> None:
+        self.uses: list[InterfaceUse] = []
+        self._source, self._network, self._inputs = source, network, inputs
+        self._macros, self._anchor, self._listing = dict(macros or {}), anchor.strip("/"), listing
+
+    def run(self, dialect: Dialect | None) -> RuleSet:
+        """With no dialect given, read as modern, and start again at the first classic construct."""
+        listed = len(self._listing or ())
+        try:
+            return self._parse(dialect or Dialect.MODERN, dialect is None, None)
+        except IsClassic as sign:
+            if self._listing:
+                del self._listing[listed:]
+            return self._parse(Dialect.CLASSIC, False, sign.position)
+
+    def _parse(self, dialect: Dialect, guessing: bool, because: Position | None) -> RuleSet:
+        hosts = Hosts(self._network, self._inputs, dialect is Dialect.MODERN)
+        macros, scope = Macros(self._macros), Scope(self._anchor)
+        session = Session(dialect, guessing, hosts, self._inputs, macros, scope, self._listing, because)
+        if self._anchor:
+            session.queue_names = None
+        self.uses, self._source.offset = session.uses, 0
+        return Parser(session).parse(self._source)

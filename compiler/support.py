@@ -1,0 +1,134 @@
+"""What parses and prints, but is refused or only warned about. docs/pf-conf.md has the full table."""
+
+from collections.abc import Iterator
+
+from p4pf.compiler import limits
+from p4pf.compiler.diagnostics import Diagnostic, Position, did_you_mean
+from p4pf.compiler.network import Network
+from p4pf.compiler.rules import (
+    AddressRange,
+    DivertKind,
+    Dynamic,
+    Pool,
+    RouteKind,
+    RouteLabel,
+    Rule,
+    RuleSet,
+)
+
+_NOT_SHAPED = "queues have no effect: traffic is not shaped"
+_IGNORED_SETTINGS = {
+    "fingerprints": "`set fingerprints` has no effect: `os` is not supported",
+    "fail-policy": "`set fail-policy` has no effect: a packet whose state cannot be made is dropped silently",
+    "keepcounters": "`set keepcounters` has no effect",
+    "timeout sctp": "SCTP timeouts have no effect: SCTP uses those of `other`",
+}
+
+
+def unsupported(ruleset: RuleSet, network: Network) -> list[Diagnostic]:
+    """Errors for what cannot be enforced, then warnings, each once, for what has no effect.
+
+    The warnings that parsing gave are in `RuleSet.warnings`, and are not repeated.
+    """
+    rules = [rule for each in ruleset.walk() for rule in each.all_rules()]
+    errors = [Diagnostic(rule.position, cause) for rule in rules for cause in _refusals(rule)]
+    errors += _table_limit(ruleset)
+    warnings: dict[str, Diagnostic] = {}
+    for position, cause in _no_effect(ruleset, rules):
+        warnings.setdefault(cause, Diagnostic(position, cause, warning=True))
+    return [*dict.fromkeys(errors), *warnings.values(), *_unknown_interfaces(ruleset, rules, network)]
+
+
+def _pools(rule: Rule) -> list[Pool]:
+    return [pool for pool in (rule.nat, rule.rdr, rule.route and rule.route.pool) if pool]
+
+
+def _refusals(rule: Rule) -> Iterator[str]:
+    if rule.os is not None:
+        yield "`os` is not supported: the switch does not fingerprint operating systems"
+    if rule.af_to:
+        yield "`af-to` is not supported: there is no translation between IPv4 and IPv6"
+    if rule.rtable is not None:
+        yield "`rtable` is not supported: there is only one routing table"
+    if rule.rdomain is not None:
+        yield "`rdomain` is not supported: there is only one routing domain"
+    if rule.prio is not None:
+        yield "matching on `prio` is not supported: packets carry no queueing priority"
+    if isinstance(rule.src.address, RouteLabel) or isinstance(rule.dst.address, RouteLabel):
+        yield "`route` labels are not supported: routes in net.toml have none"
+    if rule.route and rule.route.kind in (RouteKind.DUP_TO, RouteKind.FASTROUTE):
+        yield f"`{rule.route.kind.value}` is not supported: a packet takes one ordinary path"
+    if rule.divert and rule.divert.kind is not DivertKind.TO:
+        yield f"`{rule.divert.kind.value}` is not supported: the switch has no divert sockets"
+    if rule.state and rule.state.allow_related:
+        yield "`allow-related` is not supported: SCTP associations are not tracked"
+    for name, _ in rule.extras:
+        if name in ("map-e-portset", "max-pkt-size"):
+            yield f"`{name}` is not supported"
+    for pool in _pools(rule):
+        if pool.endpoint_independent:
+            yield "`endpoint-independent` is not supported: each connection gets its own port"
+        if pool.ports_reversed and pool is rule.rdr:
+            yield "the new ports must run from low to high"
+        if isinstance(pool.addresses[0].address, AddressRange | RouteLabel):
+            yield "a range or a route label is not supported as a pool; use a network or a list"
+
+
+def _no_effect(ruleset: RuleSet, rules: list[Rule]) -> Iterator[tuple[Position, str]]:
+    for setting in ruleset.options.settings:
+        if cause := _IGNORED_SETTINGS.get(setting.name.partition(".")[0]):
+            yield setting.position, cause
+    for queue in ruleset.queues:
+        yield queue.position, _NOT_SHAPED
+    for rule in rules:
+        if rule.queues or (rule.extras and any(name.startswith("dn") for name, _ in rule.extras)):
+            yield rule.position, _NOT_SHAPED
+        if rule.extras and any(name in ("label", "ridentifier") for name, _ in rule.extras):
+            yield (
+                rule.position,
+                "`ridentifier` and labels after the first are printed, but not counted or logged",
+            )
+        if rule.delay:
+            yield rule.position, "`set delay` has no effect: packets are not held back"
+        if rule.state and rule.state.pflow:
+            yield rule.position, "`pflow` has no effect: flows are not exported"
+        if rule.log and rule.log.user:
+            yield rule.position, "`log (user)` logs no user: the switch cannot see who owns a socket"
+        if rule.log and rule.log.interface != "pflog0":
+            yield rule.position, f"there is one log: what is sent to {rule.log.interface} goes to pflog0"
+        if rule.scrub and rule.scrub.fragment in ("crop", "drop-ovl"):
+            yield (
+                rule.position,
+                f"`fragment {rule.scrub.fragment}` acts as `fragment reassemble`, as in FreeBSD",
+            )
+
+
+def _unknown_interfaces(ruleset: RuleSet, rules: list[Rule], network: Network) -> Iterator[Diagnostic]:
+    """pf takes a name that does not exist yet, but here it is more often a mistake."""
+    first: dict[str, Position] = {}
+    for setting in ruleset.options.settings:
+        if setting.name == "skip":
+            first |= dict.fromkeys(setting.value.split(), setting.position)
+    for rule in rules:
+        named = [rule.interface, rule.received_on, rule.src.address, rule.dst.address]
+        names = [each.name for each in named[:2] if each] + [e.name for e in named if isinstance(e, Dynamic)]
+        for pool in _pools(rule):
+            names += [item.interface for item in pool.addresses if item.interface]
+            names += [item.address.name for item in pool.addresses if isinstance(item.address, Dynamic)]
+        for name in names:
+            first.setdefault(name, rule.position)
+    known = [*(interface.name for interface in network.interfaces), *network.groups]
+    unknown = [name for name in first if name != "any" and not network.knows(name)]
+    for name in unknown[: limits.ERRORS]:
+        cause = f"`{name}` is not an interface or group in net.toml, so no packet or address belongs to it"
+        yield Diagnostic(first[name], cause, did_you_mean(name, known), warning=True)
+
+
+def _table_limit(ruleset: RuleSet) -> Iterator[Diagnostic]:
+    total, most = 0, ruleset.options.limits["table-entries"]
+    for table in (table for each in ruleset.walk() for table in each.tables):
+        total += len(table.entries or ())
+        if total > most:
+            cause = f"with <{table.name}>, the tables hold more than {most:,} entries"
+            yield Diagnostic(table.position, cause, "raise `set limit table-entries`")
+            return

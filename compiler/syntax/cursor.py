@@ -1,0 +1,234 @@
+"""A place among the words of a statement, and the small steps that every construct is read with."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import TypeVar
+
+from p4pf.compiler.diagnostics import Position, did_you_mean
+from p4pf.compiler.syntax import keywords
+from p4pf.compiler.syntax.lexer import END, QUOTE, Lexer, Problem, Source
+from p4pf.compiler.syntax.session import InterfaceUse, IsClassic, Session
+
+T = TypeVar("T")
+
+UINT_MAX = 2**32 - 1
+_PUNCTUATION = frozenset([*"(){},/-<>!=", "!=", "<>", "><", "<=", ">=", "->", END])
+_NUMBER = re.compile(r"-?[0-9]+")
+_HEAD_WORDS = frozenset(["in", "out", "log", "quick", "on", "inet", "inet6", "proto", "from", "to", "all"])
+
+
+class Cursor(Lexer):
+    """`word` is the next word to be read, and `index` its place in `words`."""
+
+    def __init__(self, source: Source, session: Session) -> None:
+        super().__init__(source, session.macros, session.warnings)
+        self.session = session
+        self.modern = session.modern
+        self.word = END
+        self.index = 0
+        self._reserved = (keywords.MODERN if self.modern else keywords.CLASSIC) | _PUNCTUATION
+
+    def next_statement(self) -> None:
+        self.words, self.spans, self.index = [], [], 0
+        self.read_line()
+        self.word = self.words[0]
+
+    def advance(self) -> str:
+        word = self.word
+        if word != END:
+            self.index += 1
+            self.word = self.words[self.index]
+        return word
+
+    def peek(self, ahead: int = 1) -> str:
+        return self.words[min(self.index + ahead, len(self.words) - 1)]
+
+    def accept(self, word: str) -> bool:
+        if self.word != word:
+            return False
+        self.index += 1
+        self.word = self.words[self.index]
+        return True
+
+    def expect(self, word: str) -> None:
+        if not self.accept(word):
+            raise self.unexpected(f"`{word}`", [word])
+
+    def choose(self, choices: Mapping[str, T], what: str) -> T:
+        word = self.word.removeprefix(QUOTE)
+        if word not in choices:
+            raise self.unexpected(f"{what} ({', '.join(choices)})", choices)
+        self.advance()
+        return choices[word]
+
+    def finish(self) -> None:
+        if self.word != END:
+            raise self.unexpected(None, keywords.ALL)
+
+    # Values.
+
+    def at_name(self) -> bool:
+        """Whether the next word can start a name that may also be left out."""
+        word = self.word
+        return not (word in self._reserved or word in keywords.LATER_OPTIONS or _NUMBER.fullmatch(word))
+
+    def at_value(self) -> bool:
+        return self.word not in self._reserved
+
+    def value(self, what: str) -> str:
+        """A name or a number."""
+        if self.word in self._reserved:
+            raise self.unexpected(what)
+        return self.advance().removeprefix(QUOTE)
+
+    def name(self, what: str, longest: int = 1023) -> str:
+        if _NUMBER.fullmatch(self.word):
+            raise self.error(f"{what} cannot be a bare number", "put it in quotes", self.index)
+        return self.short(self.value(what), what, longest)
+
+    def phrase(self, what: str, longest: int = 1023) -> str:
+        """A name that may run to several words."""
+        words = [self.name(what, longest)]
+        while self.at_name():
+            words.append(self.value(what))
+        return self.short(" ".join(words), what, longest)
+
+    def short(self, text: str, what: str, longest: int) -> str:
+        if len(text) > longest:
+            raise self.error(f"{what} may have at most {longest} characters")
+        if not text.replace("\t", " ").replace("\xa0", " ").isprintable():
+            raise self.error(f"{what} holds a control character")
+        return text
+
+    def number(self, what: str, high: int = UINT_MAX, low: int = 0) -> int:
+        if not _NUMBER.fullmatch(self.word):
+            raise self.unexpected(f"a number for {what}")
+        word = self.advance()
+        if len(word) > 20 or not low <= int(word) <= high:
+            raise self.error(f"{what} must be from {low} to {high}")
+        return int(word)
+
+    def table_name(self) -> str:
+        self.expect("<")
+        if self.word in _PUNCTUATION:
+            raise self.unexpected("a table name")
+        name = self.short(self.advance().removeprefix(QUOTE), "a table name", 31)
+        if not name:
+            raise self.error("a table name cannot be empty")
+        self.expect(">")
+        return name
+
+    def interface_name(self) -> str:
+        name = self.name("an interface name", 15)
+        if not name:
+            raise self.error("an interface name cannot be empty")
+        self.note_interface(name, "on")
+        return name
+
+    def note_interface(self, name: str, role: str, modifiers: tuple[str, ...] = ()) -> None:
+        if self.session.hosts.surveying:
+            self.session.uses.append(InterfaceUse(name, role, modifiers, self.position(self.index - 1)))
+
+    # Lists.
+
+    def one_or_list(self, item: Callable[["Cursor"], T]) -> list[T]:
+        return self.braces(item) if self.word == "{" else [item(self)]
+
+    def braces(self, item: Callable[["Cursor"], T], *, empty: bool = False) -> list[T]:
+        """`{ a, b c }`, which may span lines."""
+        opening = self.index
+        self.expect("{")
+        items: list[T] = []
+        self._join_lines(opening)
+        while self.word != "}" or not (items or empty):
+            if items and self.accept(","):
+                self._join_lines(opening)
+            items.append(item(self))
+            self._join_lines(opening)
+        self.advance()
+        return items
+
+    def parentheses(self, item: Callable[["Cursor"], T]) -> list[T]:
+        self.expect("(")
+        items = [item(self)]
+        while not self.accept(")"):
+            if self.word == END:
+                raise self.unexpected("`)`")
+            self.accept(",")
+            items.append(item(self))
+        return items
+
+    def _join_lines(self, opening: int) -> None:
+        while self.word == END:
+            offset, end = self.source.offset, self.spans[-1]
+            if not self.exhausted:
+                del self.words[-1], self.spans[-1]
+                self.read_line()
+                self.word = self.words[self.index]
+                if self.word not in ("pass", "block", "match", "anchor", "table", "set", "antispoof"):
+                    continue
+                # That line is the next statement: give it back.
+                self.words[self.index :], self.spans[self.index :] = [END], [end]
+                self.source.offset, self.word = offset, END
+            raise self.error("this `{` is never closed", None, opening)
+
+    # Dialects.
+
+    def classic_only(self, what: str) -> None:
+        if self.session.guessing:
+            raise IsClassic(self.position(self.index))
+        if self.modern:
+            hint = "pass --dialect classic for a rule set from FreeBSD, macOS or OpenBSD before 4.7"
+            raise self.error(f"{what} belongs to the classic dialect", hint, self.index)
+
+    def modern_only(self, what: str) -> None:
+        if not self.modern:
+            because = self.session.classic_because
+            hint = f"{because} makes this a classic rule set" if because else "pass --dialect modern"
+            raise self.error(f"{what} belongs to the modern dialect", hint)
+
+    # Errors.
+
+    def position(self, first: int, last: int | None = None) -> Position:
+        return self.source.position(self.spans[first][0], self.spans[first if last is None else last][1])
+
+    def error(self, cause: str, suggestion: str | None = None, index: int | None = None) -> Problem:
+        """An error at word `index`, by default the one just read."""
+        return Problem(self.position(max(self.index - 1, 0) if index is None else index), cause, suggestion)
+
+    def unknown(self, what: str, word: str, known: Iterable[str]) -> Problem:
+        return self.error(f"unknown {what} `{word[:64]}`", did_you_mean(word, known))
+
+    def rule_error(self, cause: str, words: tuple[int, int] | None, suggestion: str | None = None) -> Problem:
+        """An error in the statement as a whole, quoted as one line and numbered, as by pfctl, by its last."""
+        first, last = words or (0, max(self.index - 1, 0))
+        opening, closing = self.position(0), self.position(self.index)
+        start = self.spans[0][0] - (opening.column or 1) + 1
+        text = self.source.text[start : self.spans[-1][0]].replace("\\\n", "  ").replace("\n", " ")
+        column, length = self.spans[first][0] - start + 1, self.spans[last][1] - self.spans[first][0]
+        return Problem(replace(closing, column=column, length=length, text=text), cause, suggestion)
+
+    def unexpected(self, wanted: str | None, known: Iterable[str] = ()) -> Problem:
+        word = self.word
+        shown = f'"{word[1:65]}"' if word.startswith(QUOTE) else f"`{word[:64]}`"
+        if wanted:
+            cause = f"expected {wanted}, " + ("but the line ends" if word == END else f"not {shown}")
+        else:
+            cause = f"unexpected {shown}"
+        return self.error(cause, self._hint(wanted, known), self.index)
+
+    def _hint(self, wanted: str | None, known: Iterable[str]) -> str | None:
+        word = self.word
+        before = self.source.text[
+            self.spans[self.index - 1][1] if self.index else 0 : self.spans[self.index][0]
+        ]
+        if wanted and self.index and (empty := re.search(r"\$\w+", before.partition("#")[0])):
+            return f"the macro `{empty[0]}` is empty"
+        if not wanted and word in _HEAD_WORDS:
+            return "the order is: action, in or out, log, quick, on, inet, proto, from, to, options"
+        if not wanted and word == "port":
+            return "a port follows `from` or `to`, as in `to port 22`"
+        if word in keywords.ALL or word in _PUNCTUATION or word.startswith(QUOTE):
+            return None
+        return did_you_mean(word, known)

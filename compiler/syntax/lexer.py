@@ -1,0 +1,226 @@
+"""Split a file into words, a logical line at a time, replacing macros on the way."""
+
+import bisect
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from p4pf.compiler import limits
+from p4pf.compiler.diagnostics import Diagnostic, Position, did_you_mean
+from p4pf.compiler.rules import Macro
+
+END = "\n"
+"""The word that ends every line."""
+QUOTE = '"'
+"""A quoted string is the word QUOTE + its text, so that it never equals a keyword."""
+
+Span = tuple[int, int]
+
+_WORD_CHARS = r"""A-Za-z0-9"$%&'*+\-.:;?@\[\]^_`|~"""
+_TOKEN = re.compile(
+    rf"""[ \t]*+(?:
+      (?P<plain>[A-Za-z0-9:_*][{_WORD_CHARS}]*+(?!\\\n[{_WORD_CHARS}])
+        |[(){{}},/]|!=|<>|><|<=|>=|->|-[0-9]+|[-<>!=])
+     |(?P<end>\n|\Z)
+     |(?P<split>[A-Za-z0-9:_*](?:[{_WORD_CHARS}]|\\\n)*+)
+     |(?P<macro>\$[A-Za-z0-9_]*)
+     |(?P<quoted>"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+')
+     |(?P<comment>\#(?:[^\n\\]++|\\.|\\\Z)*+)
+     |(?P<continuation>\\[ \t]*(?:\n|\Z))
+     |(?P<stray>.))""",
+    re.VERBOSE | re.DOTALL,
+)
+_WORD_TAIL = re.compile(f"[{_WORD_CHARS}]*")
+_ESCAPE = re.compile(r"\\\n|\n|\\(.)")
+_SWALLOWED = re.compile(r"\\\n[ \t]*([^#\s])")
+
+
+class Problem(Exception):
+    """An error that spoils one statement."""
+
+    def __init__(self, position: Position, cause: str, suggestion: str | None = None) -> None:
+        super().__init__(cause)
+        self.diagnostic = Diagnostic(position, cause, suggestion)
+
+
+class LimitReached(Problem):
+    """An error that ends the load."""
+
+
+@dataclass
+class Source:
+    """One file being read."""
+
+    name: str
+    text: str
+    rooted: bool = True
+    offset: int = 0
+    _last_line: tuple[int, str] = (0, "")
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text)), len(self.text) + 1]
+
+    def position(self, start: int, end: int) -> Position:
+        line = bisect.bisect_right(self._line_starts, start)
+        first = self._line_starts[line - 1]
+        # Positions on one line share its text, however long it is.
+        if self._last_line[0] != line:
+            self._last_line = (line, self.text[first : self._line_starts[line] - 1])
+        return Position(self.name, line, start - first + 1, end - start, self._last_line[1])
+
+
+@dataclass
+class _Definition:
+    value: str
+    position: Position | None
+    uses: list[Position] = field(default_factory=list)
+
+
+class Macros:
+    """The macros in force, and a record of every definition and use."""
+
+    def __init__(self, given: dict[str, str]) -> None:
+        self._given = {name: _Definition(value, None) for name, value in given.items()}
+        self._current = dict(self._given)
+        self._history = list(self._given.items())
+        self._expanded = 0
+
+    def define(self, name: str, value: str, position: Position) -> None:
+        """A macro from the command line keeps its value."""
+        if len(value) > limits.MACRO_BYTES:
+            raise LimitReached(position, f"macro `{name}` is longer than {limits.MACRO_BYTES >> 20} MiB")
+        if name not in self._given:
+            self._current[name] = _Definition(value, position)
+            self._history.append((name, self._current[name]))
+
+    def use(self, name: str, position: Position) -> str:
+        definition = self._current.get(name)
+        if definition is None:
+            known = {f"${other.lower()}": other for other in list(self._current)[:1000]}
+            hint = did_you_mean(f"${name}", known)
+            hint = hint and f"did you mean `${known[hint.split('`')[1]]}`?"
+            raise Problem(position, f"macro `{name}` is not defined", hint)
+        self._expanded += len(definition.value)
+        if self._expanded > limits.EXPANDED_BYTES:
+            raise LimitReached(position, f"macros expand to more than {limits.EXPANDED_BYTES >> 20} MiB")
+        definition.uses.append(position)
+        return definition.value
+
+    def forget(self) -> None:
+        """Start afresh, as each file of `load anchor` does."""
+        self._current = dict(self._given)
+
+    def record(self) -> tuple[Macro, ...]:
+        return tuple(Macro(name, each.value, each.position, tuple(each.uses)) for name, each in self._history)
+
+
+class Lexer:
+    """Fills `words`, and `spans` with the place of each in the file."""
+
+    def __init__(self, source: Source, macros: Macros, warnings: list[Diagnostic]) -> None:
+        self.source = source
+        self.words: list[str] = []
+        self.spans: list[Span] = []
+        self._macros = macros
+        self._warnings = warnings
+
+    @property
+    def exhausted(self) -> bool:
+        return self.source.offset >= len(self.source.text)
+
+    def read_line(self) -> None:
+        """Append one logical line and END. The line is consumed even if it raises."""
+        text, offset = self.source.text, self.source.offset
+        words, spans, problem = self.words, self.spans, None
+        while match := _TOKEN.match(text, offset):
+            kind, offset = match.lastgroup or "", match.end()
+            if kind == "plain":
+                words.append(match[1])
+                spans.append(match.span(1))
+            elif kind == "end":
+                words.append(END)
+                spans.append(match.span(kind))
+                break
+            else:
+                try:
+                    offset = self._special(kind, match, quiet=problem is not None)
+                except LimitReached:
+                    raise
+                except Problem as error:
+                    problem = problem or error
+            if len(words) > limits.STATEMENT_WORDS:
+                cause = f"the statement has more than {limits.STATEMENT_WORDS:,} words"
+                raise LimitReached(self.source.position(*spans[0]), cause, "put long tables in a file")
+        self.source.offset = offset
+        if problem:
+            raise problem
+
+    def _special(self, kind: str, match: re.Match[str], quiet: bool) -> int:
+        """Handle a token that is not a plain word; return where the next one starts."""
+        token, span = match[kind], match.span(kind)
+        if kind in ("split", "quoted"):
+            self.words.append(_word(kind, token))
+            self.spans.append(span)
+        elif quiet:
+            pass
+        elif kind == "macro":
+            return self._expand(token[1:], span)
+        elif kind == "stray":
+            raise Problem(self.source.position(*span), *_stray(token))
+        elif kind == "continuation" and token[1:2] in (" ", "\t"):
+            self._warn(span[0], "space after the backslash; the line is continued, but pf would end it here")
+        elif kind == "comment" and (swallowed := _SWALLOWED.search(token)):
+            self._warn(span[0] + swallowed.start(1), "ignored: the comment above ends in a backslash")
+        return span[1]
+
+    def _warn(self, offset: int, cause: str) -> None:
+        self._warnings.append(Diagnostic(self.source.position(offset, offset + 1), cause, warning=True))
+
+    def _expand(self, name: str, span: Span) -> int:
+        position = self.source.position(*span)
+        value, end = self._macros.use(name, position), span[1]
+        # The value runs into the text after it, as in `$lan:network`.
+        if value and _WORD_TAIL.fullmatch(value[-1]) and (tail := _WORD_TAIL.match(self.source.text, end)):
+            value, end = value + tail[0], tail.end()
+        for match in _TOKEN.finditer(value):
+            kind = match.lastgroup or ""
+            if kind == "macro":
+                cause = f"`${name}` holds `{match[kind]}`, and macros are not expanded inside quotes"
+                raise Problem(position, cause, 'leave it outside them: list = "{" $a $b "}"')
+            if kind == "stray":
+                cause, suggestion = _stray(match[kind])
+                raise Problem(position, f"in `${name}`: {cause}", suggestion)
+            if kind in ("plain", "split", "quoted"):
+                self.words.append(_word(kind, match[kind]))
+                self.spans.append((span[0], end))
+        return end
+
+
+def _word(kind: str, token: str) -> str:
+    if kind != "quoted":
+        return token.replace("\\\n", "")
+
+    def unescape(match: re.Match[str]) -> str:
+        return "" if match[1] is None else match[1] if match[1] in (token[0], " ", "\t") else match[0]
+
+    return QUOTE + _ESCAPE.sub(unescape, token[1:-1])
+
+
+def _stray(char: str) -> tuple[str, str | None]:
+    """The cause and the way out for a character that starts no word."""
+    if char in "\"'":
+        return "this quote is never closed", None
+    if char == "\\":
+        return "a backslash continues a line only as its last character", None
+    if char.isascii() and char.isprintable():
+        return f"unexpected `{char}`", "put a path or a name that holds it in quotes"
+    name = f"U+{ord(char):04X} {unicodedata.name(char, 'control character').lower()}"
+    if "quotation mark" in name:
+        return f"a smart quote ({name})", 'use a plain " instead'
+    if unicodedata.category(char) in ("Zs", "Cf"):
+        return f"an invisible character ({name})", "use a plain space instead"
+    if unicodedata.category(char) == "Pd":
+        return f"a typographic dash ({name})", "use a plain - instead"
+    return f"unexpected character ({name})", "outside comments and quotes, pf.conf is ASCII"

@@ -1,0 +1,255 @@
+"""Statements, files and anchors: the top of the grammar, and recovery from errors."""
+
+import re
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from p4pf.compiler import limits
+from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position, did_you_mean
+from p4pf.compiler.printing import format_rules
+from p4pf.compiler.rules import AnchorCall, Queue, RuleSet
+from p4pf.compiler.syntax import anchors, classic, filters, settings, tables
+from p4pf.compiler.syntax.altq import Altq
+from p4pf.compiler.syntax.cursor import Cursor
+from p4pf.compiler.syntax.expand import expand
+from p4pf.compiler.syntax.lexer import END, QUOTE, LimitReached, Problem, Source
+from p4pf.compiler.syntax.queues import Queues
+from p4pf.compiler.syntax.session import Scope, Session
+
+_IN_ANCHOR_BODY = ("pass", "block", "match", "anchor", "antispoof", "table", "include")
+
+
+@dataclass(frozen=True)
+class _Load:
+    """A `load anchor`, which waits until the file that holds it has been read."""
+
+    path: str
+    source: Source
+    depth: int
+
+
+class Parser:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._anchors: dict[str, RuleSet] = {}
+        self._loads: deque[_Load] = deque()
+        self._file_depth = 0
+        self._body_depth = 0
+        self._unnamed = 0
+        self._queues = Queues()
+        self._altq = Altq()
+        self._statements: dict[str, Callable[[Cursor], None]] = {
+            **dict.fromkeys(("pass", "block", "match"), filters.filter_rule),
+            **dict.fromkeys(("nat", "rdr", "binat", "scrub", "no"), classic.rule),
+            **dict.fromkeys(
+                ("nat-anchor", "rdr-anchor", "binat-anchor", "scrub-anchor"), classic.anchor_rule
+            ),
+            **dict.fromkeys(("dummynet", "dummynet-anchor"), _dummynet),
+            "anchor": self._anchor,
+            "antispoof": filters.antispoof,
+            "table": tables.definition,
+            "set": settings.statement,
+            "include": self._include,
+            "load": self._load,
+            "altq": self._altq.altq_statement,
+            "queue": self._queues.statement if session.modern else self._altq.queue_statement,
+            "ether": _ether,
+        }
+
+    def parse(self, source: Source) -> RuleSet:
+        session = self._session
+        try:
+            ruleset = self._everything(source)
+        except Problem as problem:
+            raise ConfigError([*session.errors, problem.diagnostic]) from None
+        if session.errors:
+            raise ConfigError(session.errors)
+        return replace(
+            ruleset,
+            anchors=tuple(self._anchors.values()),
+            options=settings.options(session.settings, session.dialect),
+            macros=session.macros.record(),
+            warnings=tuple(session.warnings),
+        )
+
+    def _everything(self, source: Source) -> RuleSet:
+        session = self._session
+        self._read(Cursor(source, session))
+        ruleset = session.scope.freeze(session.dialect)
+        queues = () if session.errors else tuple(self._finish_queues(ruleset))
+        self._list(ruleset)
+        while self._loads:
+            load = self._loads.popleft()
+            session.macros.forget()
+            session.scope, self._file_depth = Scope(load.path), load.depth
+            session.block_return, session.require_order, session.section = False, True, 0
+            self._read(Cursor(load.source, session))
+            self._anchors[load.path] = session.scope.freeze(session.dialect)
+            self._list(self._anchors[load.path])
+        return replace(ruleset, queues=queues)
+
+    def _finish_queues(self, ruleset: RuleSet) -> list[Queue]:
+        if not self._session.modern:
+            return self._altq.finish()
+        rulesets = (ruleset, *self._anchors.values())
+        queues = self._queues.finish(rule for each in rulesets for rule in each.rules)
+        for queue in queues:
+            self._session.echo(queue.text)
+        return queues
+
+    def _list(self, ruleset: RuleSet) -> None:
+        session = self._session
+        if session.listing is not None and not session.errors:
+            session.listing += format_rules(ruleset.all_rules(), session.dialect, self._anchors)
+
+    def _read(self, src: Cursor, opening: Position | None = None) -> None:
+        """Read statements to the end of the file or, given the place of a `{`, to its `}`."""
+        in_broken_list = False
+        while not src.exhausted:
+            try:
+                src.next_statement()
+                if in_broken_list and src.word not in self._statements and src.peek() != "=":
+                    in_broken_list = "}" not in src.words
+                elif opening and src.word == "}":
+                    if src.peek() != END:
+                        self._report(src.error("an anchor's `}` stands alone on its line", None, 1))
+                    return
+                elif src.word != END:
+                    in_broken_list = False
+                    self._statement(src)
+            except LimitReached:
+                raise
+            except Problem as problem:
+                self._report(problem)
+                if src.words[0] == "anchor" and src.words[-2:] == ["{", END]:
+                    self._body(src, self._unnamed_path())
+                else:
+                    in_broken_list = src.words.count("{") > src.words.count("}")
+        if opening:
+            self._report(Problem(opening, "this `{` is never closed"))
+
+    def _report(self, problem: Problem) -> None:
+        errors = self._session.errors
+        errors.append(problem.diagnostic)
+        if len(errors) >= limits.ERRORS and not self._session.hosts.surveying:
+            raise LimitReached(Position(problem.diagnostic.position.file), "too many errors; giving up")
+
+    def _statement(self, src: Cursor) -> None:
+        if src.peek() == "=":
+            _macro(src)
+        elif src.word not in self._statements:
+            hint = did_you_mean(src.word, self._statements)
+            problem = src.unexpected("a rule, an option, a table or a macro", self._statements)
+            if not hint and src.word in ("from", "to", "port", "keep", "flags", "proto", "(", "->"):
+                cause = problem.diagnostic.cause
+                raise src.error(cause, "to continue the line above, end it with a backslash", 0)
+            raise problem
+        elif self._body_depth and src.word not in _IN_ANCHOR_BODY:
+            raise src.error(f"`{src.word}` cannot be used inside an anchor's braces", None, 0)
+        else:
+            self._statements[src.word](src)
+
+    def _open(self, src: Cursor) -> Source:
+        path = src.name("a file name")
+        position = src.position(src.index - 1)
+        src.finish()
+        if self._file_depth >= limits.INCLUDE_DEPTH:
+            cause = f"files include or load each other more than {limits.INCLUDE_DEPTH} deep"
+            raise LimitReached(position, cause, "does a file include itself?")
+        return self._session.open(path, src.source, position)
+
+    def _include(self, src: Cursor) -> None:
+        src.advance()
+        source = self._open(src)
+        self._file_depth += 1
+        self._read(Cursor(source, self._session))
+        self._file_depth -= 1
+
+    def _load(self, src: Cursor) -> None:
+        src.advance()
+        src.expect("anchor")
+        call = anchors.call(src)
+        if call.wildcard:
+            raise src.error("rules cannot be loaded into a wildcard")
+        src.expect("from")
+        self._loads.append(_Load(call.path, self._open(src), self._file_depth + 1))
+
+    def _anchor(self, src: Cursor) -> None:
+        src.advance()
+        call = anchors.call(src) if src.at_name() or src.word.isdigit() else None
+        draft = filters.anchor_rule(src)
+        inline = src.word == "{"
+        if inline and src.peek() != END:
+            raise src.error("an anchor's rules start on the line after its `{`", None, src.index + 1)
+        if not inline:
+            src.finish()
+        self._session.enter("filter rules", src.position(0))
+        if inline:
+            call = self._inline_call(src, call)
+        elif call is None:
+            raise src.rule_error("an anchor needs a name, or rules in braces", None)
+        draft.fields["anchor"] = call
+        expand(src, draft)
+        if inline:
+            self._body(src, call.path)
+
+    def _inline_call(self, src: Cursor, call: AnchorCall | None) -> AnchorCall:
+        if call is None:
+            return AnchorCall(self._unnamed_path(), inline=True)
+        if "/" in call.name or call.wildcard or call.name == "..":
+            raise src.error("an anchor with rules in braces needs a plain name, not a path", None, 1)
+        if call.path in self._anchors and self._anchors[call.path].rules:
+            raise src.error(f"the anchor `{call.name}` already has rules", None, 1)
+        return replace(call, inline=True)
+
+    def _unnamed_path(self) -> str:
+        self._unnamed += 1
+        return f"{self._session.scope.path}/_{self._unnamed}".lstrip("/")
+
+    def _body(self, src: Cursor, path: str) -> None:
+        session, opening = self._session, src.position(len(src.words) - 2)
+        if path.count("/") >= limits.ANCHOR_DEPTH:
+            raise LimitReached(opening, f"anchors nest more than {limits.ANCHOR_DEPTH} deep")
+        outer, session.scope = session.scope, Scope(path)
+        self._body_depth += 1
+        self._read(src, opening)
+        self._body_depth -= 1
+        self._anchors[path] = session.scope.freeze(session.dialect)
+        session.scope = outer
+
+
+def _macro(src: Cursor) -> None:
+    if not src.at_value():
+        raise src.error(f"`{src.word}` is a reserved word, so it cannot name a macro", None, 0)
+    name = src.name("a macro name")
+    if not re.fullmatch(r"\S+", name):
+        raise src.error("a macro name cannot be empty or hold a space")
+    src.expect("=")
+    words = [_macro_word(src)]
+    while src.word != END:
+        words.append(_macro_word(src))
+    # Words are joined by spaces, but an unquoted 10.0.0.0/8 stays in one piece.
+    value = words[0] + "".join(word if "/" in (last, word) else f" {word}" for last, word in pairwise(words))
+    src.session.macros.define(name, value, src.position(0))
+    src.session.echo(f'{name} = "{value}"')
+
+
+def _macro_word(src: Cursor) -> str:
+    from_macro = src.source.text.startswith("$", src.spans[src.index][0])
+    if src.word == END or not (src.at_value() or from_macro or src.word == "/"):
+        problem = src.unexpected("the macro's value")
+        hint = problem.diagnostic.suggestion or "put a list or a reserved word in quotes"
+        raise src.error(problem.diagnostic.cause, hint, src.index)
+    return src.advance().removeprefix(QUOTE)
+
+
+def _dummynet(src: Cursor) -> None:
+    src.classic_only(f"`{src.word}`")
+    cause = f"`{src.word}` is ignored: traffic is not shaped"
+    src.session.warnings.append(Diagnostic(src.position(0), cause, warning=True))
+
+
+def _ether(src: Cursor) -> None:
+    raise src.error("`ether` rules are not supported: the firewall filters IP, not Ethernet", None, 0)

@@ -1,0 +1,160 @@
+"""Modern `queue` definitions. Nothing is shaped; they are checked and listed as pfctl does."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from p4pf.compiler import limits
+from p4pf.compiler.diagnostics import Position
+from p4pf.compiler.rules import Queue, Rule
+from p4pf.compiler.syntax import values
+from p4pf.compiler.syntax.cursor import Cursor
+from p4pf.compiler.syntax.lexer import END, LimitReached, Problem
+
+_UNITS = {"": 1, "b": 1} | {
+    prefix + suffix: 1000**power
+    for power, prefix in enumerate("KMG", 1)
+    for suffix in ("", "b", "B", "bit", "Bit")
+}
+_NUMBERS = {"flows": (1, 32767), "quantum": (1, 65535), "qlimit": (0, 65535)}
+_OPTIONS = ("parent", "flows", "quantum", "bandwidth", "default", "qlimit")
+
+
+@dataclass
+class _Spec:
+    name: str
+    interface: str | None
+    options: dict[str, str]
+    """Each as it is printed after its keyword."""
+    position: Position
+
+    def __str__(self) -> str:
+        words = ["queue", self.name] + ([] if "parent" in self.options else [f"on {self.interface}"])
+        for name in _OPTIONS:
+            if name in self.options and (name != "quantum" or "flows" in self.options):
+                words += [name, self.options[name]]
+        return " ".join(filter(None, words))
+
+
+@dataclass
+class Queues:
+    roots: list[_Spec] = field(default_factory=list)
+    children: dict[str, list[_Spec]] = field(default_factory=dict)
+    """By the parent's name."""
+
+    def statement(self, src: Cursor) -> None:
+        src.advance()
+        name = src.name("a queue name", 63)
+        interfaces = [each.name for each in values.plain_interfaces(src, "a queue")]
+        options = _options(src)
+        session, position = src.session, src.position(0, src.index - 1)
+        network = session.hosts.network
+        if session.scope.path:
+            raise src.rule_error("queues cannot be defined in an anchor", None)
+        if "parent" not in options and not interfaces:
+            raise src.rule_error("a queue needs a parent or, as a root, an interface", None)
+        if "bandwidth" not in options and "flows" not in options:
+            raise src.rule_error("a queue needs `bandwidth` or `flows`", None)
+        session.spend("queues", len(interfaces) or 1, position)
+        for interface in interfaces or [None]:
+            if interface and network and not network.interface(interface):
+                raise src.rule_error(f"`{interface}` is not an interface in net.toml", None)
+            spec = _Spec(name, interface, options, position)
+            if "parent" in options:
+                self.children.setdefault(options["parent"], []).append(spec)
+            elif any(root.interface == interface for root in self.roots):
+                raise src.rule_error(f"`{interface}` already has a root queue", None)
+            else:
+                self.roots.append(spec)
+        if session.queue_names is not None:
+            session.queue_names.add(name)
+
+    def finish(self, rules: Iterator[Rule]) -> list[Queue]:
+        """Check the trees, and return their queues, each parent before its children."""
+        placed: list[_Spec] = []
+        for root in self.roots:
+            start = len(placed)
+            self._place(root, root.interface, placed, 0)
+            tree = placed[start:]
+            if "bandwidth" in root.options and not any("default" in spec.options for spec in tree):
+                raise Problem(root.position, f"no queue under `{root.name}` is the default")
+        reached = {spec.options.get("parent") for spec in placed}
+        for parent, specs in self.children.items():
+            if parent not in reached:
+                raise Problem(specs[0].position, f"the parent `{parent}` is not a queue on this interface")
+        parents = {root.name for root in self.roots if root.name in reached}
+        for rule in rules:
+            for name in parents.intersection(rule.queues):
+                raise Problem(rule.position, f"queue `{name}` has children, so it cannot take packets")
+        return [Queue(spec.name, str(spec), spec.position) for spec in placed]
+
+    def _place(self, spec: _Spec, interface: str | None, placed: list[_Spec], depth: int) -> None:
+        if depth > limits.LIST_DEPTH or len(placed) > limits.QUEUES * 10:
+            raise LimitReached(spec.position, f"queue `{spec.name}` nests too deep, or is its own ancestor")
+        placed.append(spec)
+        children: dict[str, _Spec] = {}
+        for child in self.children.get(spec.name, ()):
+            if child.interface not in (None, interface):
+                continue
+            rival = children.get(child.name)
+            if rival and rival.interface == child.interface:
+                raise Problem(child.position, f"queue `{child.name}` is defined twice")
+            # A definition for this interface beats one for all.
+            if rival is None or child.interface:
+                children[child.name] = child
+        for option in ("default", "flows"):
+            if children and option in spec.options:
+                raise Problem(
+                    spec.position, f"queue `{spec.name}` has `{option}`, so it cannot have children"
+                )
+        for child in children.values():
+            if "bandwidth" not in child.options:
+                raise Problem(child.position, f"queue `{child.name}` needs a bandwidth, as it has a parent")
+            self._place(child, interface, placed, depth + 1)
+
+
+def _options(src: Cursor) -> dict[str, str]:
+    options: dict[str, str] = {}
+    while src.word != END:
+        if src.word not in _OPTIONS:
+            raise src.unexpected("a queue option", _OPTIONS)
+        word = src.advance()
+        if word in options:
+            raise src.error(f"`{word}` is given twice")
+        if word in _NUMBERS:
+            low, high = _NUMBERS[word]
+            options[word] = str(src.number(word, high, low))
+        elif word == "bandwidth":
+            options[word] = _bandwidths(src)
+        else:
+            options[word] = src.name("a queue name", 63) if word == "parent" else ""
+    return {name: value for name, value in options.items() if (name, value) != ("qlimit", "0")}
+
+
+def _bandwidths(src: Cursor) -> str:
+    share, bounds = _curve(src), {}
+    while src.accept(",") or src.word in ("min", "max"):
+        bound = src.choose({name: name for name in ("min", "max") if name not in bounds}, "a bound")
+        bounds[bound] = _curve(src)
+    return ", ".join([share, *(f"{name} {bounds[name]}" for name in ("min", "max") if name in bounds)])
+
+
+def _curve(src: Cursor) -> str:
+    steady = _bandwidth(src)
+    if not src.accept("burst"):
+        return steady
+    burst = _bandwidth(src)
+    src.expect("for")
+    duration, unit = values.quantity(src.value("a time")) or (0, "")
+    if unit != "ms":
+        raise src.error("a burst's time is in milliseconds, as in 100ms")
+    return f"{steady} burst {burst} for {int(duration)}ms" if int(duration) else steady
+
+
+def _bandwidth(src: Cursor) -> str:
+    amount, unit = values.quantity(src.value("a bandwidth")) or (0, "?")
+    if unit not in _UNITS:
+        raise src.error("a bandwidth is a number of bits per second, with K, M or G")
+    rate, power = int(amount * _UNITS[unit]), 0
+    while rate and rate % 1000 == 0 and power < 3:
+        rate, power = rate // 1000, power + 1
+    return f"{rate}{' KMG'[power]}"

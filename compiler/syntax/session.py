@@ -1,0 +1,135 @@
+"""What the statements of one load share."""
+
+import posixpath
+from dataclasses import dataclass, field
+
+from p4pf.compiler import limits
+from p4pf.compiler.diagnostics import Diagnostic, Position
+from p4pf.compiler.inputs import Inputs
+from p4pf.compiler.rules import Dialect, Rule, RuleSet, Setting, Table
+from p4pf.compiler.syntax.hosts import Hosts
+from p4pf.compiler.syntax.lexer import LimitReached, Macros, Problem, Source
+
+# The order that the classic dialect asks of a file.
+SECTIONS = ("options", "scrub rules", "queues", "translation rules", "filter rules")
+
+_BUDGETS = {
+    "rules after list expansion": limits.RULES,
+    "table entries": limits.TABLE_ENTRIES,
+    "pool addresses after list expansion": limits.POOL_ADDRESSES,
+    "files": limits.FILES,
+    "bytes in its files": limits.FILE_BYTES,
+    "queues": limits.QUEUES,
+}
+
+
+class IsClassic(Exception):
+    """Raised at the first classic construct while the dialect is still a guess."""
+
+    def __init__(self, position: Position) -> None:
+        super().__init__(position)
+        self.position = position
+
+
+@dataclass(frozen=True, slots=True)
+class InterfaceUse:
+    """One mention of an interface or a group."""
+
+    name: str
+    role: str
+    """"on" (also received-on, skip, antispoof, queues and routes), "address" or "dynamic"."""
+    modifiers: tuple[str, ...]
+    position: Position
+
+
+@dataclass
+class Scope:
+    """The main rule set or an anchor, while it is being filled."""
+
+    path: str
+    lists: dict[str, list[Rule]] = field(default_factory=dict)
+    tables: dict[str, Table] = field(default_factory=dict)
+    count: int = 0
+
+    def add(self, rule: Rule) -> None:
+        kind = rule.action.value.removeprefix("no ").removesuffix("-anchor")
+        self.lists.setdefault(kind if kind in ("nat", "rdr", "binat", "scrub") else "filter", []).append(rule)
+        self.count += 1
+
+    def freeze(self, dialect: Dialect) -> RuleSet:
+        rules, nat, rdr, binat, scrub = (
+            tuple(self.lists.get(kind, ())) for kind in ("filter", "nat", "rdr", "binat", "scrub")
+        )
+        return RuleSet(dialect, self.path, rules, nat, rdr, binat, scrub, tuple(self.tables.values()))
+
+
+@dataclass
+class Session:
+    dialect: Dialect
+    guessing: bool
+    hosts: Hosts
+    inputs: Inputs
+    macros: Macros
+    scope: Scope
+    listing: list[str] | None
+    classic_because: Position | None = None
+
+    errors: list[Diagnostic] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)
+    uses: list[InterfaceUse] = field(default_factory=list)
+    settings: list[Setting] = field(default_factory=list)
+    queue_names: set[str] | None = field(default_factory=set)
+    """None if the queues are defined elsewhere, as they are when only an anchor is loaded."""
+
+    block_return: bool = False
+    if_bound: bool = False
+    reassemble: bool = True
+    state_defaults: dict[str, object] | None = None
+    require_order: bool = True
+    section: int = 0
+    automatic_tables: int = 0
+    _spent: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def modern(self) -> bool:
+        return self.dialect is Dialect.MODERN
+
+    def echo(self, line: str) -> None:
+        if self.listing is not None:
+            self.listing.append(line)
+
+    def warn(self, position: Position, cause: str) -> None:
+        self.warnings.append(Diagnostic(position, cause, warning=True))
+
+    def spend(self, what: str, amount: int, position: Position) -> None:
+        self._spent[what] = self._spent.get(what, 0) + amount
+        if self._spent[what] > _BUDGETS[what]:
+            raise LimitReached(position, f"the rule set is over the limit of {_BUDGETS[what]:,} {what}")
+
+    def enter(self, section: str, position: Position) -> None:
+        if self.modern:
+            return
+        index = SECTIONS.index(section)
+        if self.require_order and index < self.section:
+            hint = f"the order is {', '.join(SECTIONS)}; `set require-order no` lifts it"
+            raise Problem(position, f"{section} must come before {SECTIONS[self.section]}", hint)
+        self.section = index
+
+    def open(self, path: str, parent: Source, position: Position) -> Source:
+        """A relative path is tried from the working directory, as by pfctl, then beside `parent`."""
+        self.spend("files", 1, position)
+        beside = posixpath.join(posixpath.dirname(parent.name), path)
+        try:
+            try:
+                source = Source(path, self.inputs.read(path))
+            except FileNotFoundError:
+                if beside == path:
+                    raise
+                source = Source(beside, self.inputs.read(beside, rooted=parent.rooted), parent.rooted)
+        except OSError as error:
+            hint = None
+            if isinstance(error, FileNotFoundError) and path.startswith("/"):
+                hint = "for a tree copied from another machine, pass --root DIR"
+            raise Problem(position, f'cannot read "{path}": {error.strerror}', hint) from None
+        self.spend("bytes in its files", len(source.text), position)
+        return source

@@ -1,0 +1,185 @@
+"""Table definitions, table files and lists of addresses."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from p4pf.compiler import limits
+from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
+from p4pf.compiler.printing import format_address
+from p4pf.compiler.rules import Prefix, Special, Table, TableEntry
+from p4pf.compiler.syntax import values
+from p4pf.compiler.syntax.cursor import Cursor
+from p4pf.compiler.syntax.hosts import Host, HostError, Hosts, parse_ip
+from p4pf.compiler.syntax.lexer import END, Source
+
+_FLAGS = ("const", "persist", "counters")
+_COMMENT = re.compile("#.*")
+
+
+def definition(src: Cursor) -> None:
+    src.advance()
+    name = src.table_name()
+    position = src.position(0, src.index - 1)
+    flags: set[str] = set()
+    contents: list[str | list[TableEntry]] = []
+    entries: list[TableEntry] = []
+    while src.word != END:
+        if src.word in _FLAGS:
+            flags.add(src.advance())
+        elif src.accept("file"):
+            contents.append(path := src.name("a file name"))
+            entries += _file(src, path)
+        elif src.word == "{":
+            contents.append(listed := _list(src))
+            entries += listed
+        else:
+            raise src.unexpected("const, persist, counters, file or a list", (*_FLAGS, "file"))
+    session = src.session
+    if session.listing is not None:
+        session.echo(" ".join([f"table <{name}>", *(f for f in _FLAGS if f in flags), *_show(contents)]))
+    if earlier := session.scope.tables.get(name):
+        session.warn(position, f"this replaces the definition of <{name}> at {earlier.position}")
+    files = tuple(each for each in contents if isinstance(each, str))
+    session.scope.tables[name] = Table(
+        name, position, _distinct(entries) if contents else None, files=files, **dict.fromkeys(flags, True)
+    )
+
+
+def _list(src: Cursor) -> list[TableEntry]:
+    hosts = values.host_list(src, table=True)
+    src.session.spend("table entries", len(hosts), src.position(0))
+    try:
+        return [_entry(host) for host in hosts]
+    except HostError as error:
+        raise src.error(error.cause, error.suggestion) from None
+
+
+def _file(src: Cursor, path: str) -> list[TableEntry]:
+    session, position = src.session, src.position(src.index - 1)
+    source = session.open(path, src.source, position)
+    if session.hosts.surveying:
+        return []
+    try:
+        entries = read_file(source, session.hosts)
+    except ConfigError as error:
+        session.errors += error.diagnostics
+        raise src.error(f'cannot load "{path}" into the table') from None
+    session.spend("table entries", len(entries), position)
+    return entries
+
+
+def _entry(host: Host, negated: bool = False) -> TableEntry:
+    address = host.address
+    if not isinstance(address, Prefix):
+        hint = "write 0.0.0.0/0 and ::/0" if address is Special.ANY else None
+        raise HostError(f"a table holds addresses and networks, not `{format_address(address)}`", hint)
+    if address.length > address.family.bits:
+        raise HostError(f"/{address.length} is too long for an IPv4 address")
+    negated = negated != host.negated
+    return TableEntry(address.family, address.value, address.length, negated, host.weight, host.interface)
+
+
+def _distinct(entries: list[TableEntry]) -> tuple[TableEntry, ...]:
+    """The first entry for a prefix stands, as in pf."""
+    first: dict[tuple[int, int, int], TableEntry] = {}
+    for entry in entries:
+        first.setdefault((entry.family, entry.value, entry.length), entry)
+    return tuple(first.values())
+
+
+def _show(contents: list[str | list[TableEntry]]) -> list[str]:
+    """Neighbouring lists are shown as one, and an empty list only if there is nothing else."""
+    words: list[str] = []
+    for each in contents:
+        if isinstance(each, str):
+            words.append(f'file "{each}"')
+        elif each:
+            if words[-1:] == ["}"]:
+                words.pop()
+            else:
+                words.append("{")
+            for entry in each:
+                via = f"@{entry.interface}" if entry.interface else ""
+                words.append(("!" if entry.negated else "") + format_address(entry.prefix) + via)
+            words.append("}")
+    return words or ["{ }"] * bool(contents)
+
+
+def read_file(source: Source, hosts: Hosts) -> list[TableEntry]:
+    """Addresses separated by white space, with `#` comments."""
+
+    def place(index: int) -> Position:
+        for number, match in words:
+            if number == index:
+                return source.position(*match.span())
+        return Position(source.name)
+
+    text = _COMMENT.sub(lambda match: " " * len(match[0]), source.text)
+    # Finding a word's place is left until there is an error, and errors come in order.
+    words = enumerate(re.finditer(r"\S+", text))
+    reader = _Words(hosts)
+    entries = reader.read(match[0] for match in re.finditer(r"\S+", text))
+    if reader.errors:
+        raise ConfigError(Diagnostic(place(at), each.cause, each.suggestion) for at, each in reader.errors)
+    return entries
+
+
+def read_words(words: Iterable[str], hosts: Hosts, name: str) -> list[TableEntry]:
+    reader = _Words(hosts)
+    entries = reader.read(part for word in words for part in word.split() or [word])
+    if reader.errors:
+        raise ConfigError(
+            Diagnostic(Position(name), each.cause, each.suggestion) for _, each in reader.errors
+        )
+    return entries
+
+
+class _Words:
+    """Reads `[!]address [weight n]` again and again, and keeps the errors by word number."""
+
+    def __init__(self, hosts: Hosts) -> None:
+        self.errors: list[tuple[int, HostError]] = []
+        self._hosts = hosts
+        self._entries: list[TableEntry] = []
+
+    def read(self, words: Iterable[str]) -> list[TableEntry]:
+        numbered = enumerate(words)
+        for index, word in numbered:
+            try:
+                self._one(word, numbered)
+            except HostError as error:
+                self.errors.append((index, error))
+                if len(self.errors) >= limits.ERRORS:
+                    break
+            if len(self._entries) > limits.TABLE_ENTRIES:
+                self.errors.append(
+                    (index, HostError(f"over the limit of {limits.TABLE_ENTRIES:,} table entries"))
+                )
+                break
+        return self._entries
+
+    def _one(self, word: str, rest: Iterator[tuple[int, str]]) -> None:
+        text, slash, digits = word.partition("/")
+        if (found := parse_ip(text)) and (not slash or digits in _LENGTHS):
+            family, value = found
+            length = _LENGTHS[digits] if slash else family.bits
+            if (spare := family.bits - length) >= 0:
+                self._entries.append(TableEntry(family, value >> spare << spare, length))
+                return
+        if word == "weight":
+            weight = values.integer(next(rest, (0, ""))[1])
+            if not self._entries or not weight or weight > 65535:
+                raise HostError("`weight` follows an address, and takes a number from 1 to 65535")
+            self._entries[-1] = replace(self._entries[-1], weight=weight)
+            return
+        if word == "!":
+            word += next(rest, (0, ""))[1]
+        text = word.lstrip("!")
+        if text.endswith((",", ";")):
+            raise HostError(f"`{text[:64]}` is not an address", "separate addresses with spaces or line ends")
+        negated = (len(word) - len(text)) % 2 == 1
+        self._entries += [_entry(host, negated) for host in self._hosts.lookup(text)]
+
+
+_LENGTHS = {str(length): length for length in range(129)}
