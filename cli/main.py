@@ -18,6 +18,7 @@ COMMANDS = {
     "run": "start a switch and the controller, and enforce a pf.conf",
     "switch": "start only the switch",
     "lab": "run a pf.conf under Mininet, with the hosts of net.toml",
+    "log": "write the live log as a pflog capture, for `tcpdump -r -`",
     "init": "print a starter net.toml for a pf.conf",
 }
 

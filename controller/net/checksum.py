@@ -1,6 +1,6 @@
 """The Internet checksum (RFC 1071), and its incremental update (RFC 1624).
 
-2**16 is 1 modulo 0xFFFF, so the ones' complement sum of some bytes is their value as one integer, modulo 0xFFFF.
+2**16 is 1 modulo 0xFFFF, so the ones' complement sum of bytes is their value as one integer, modulo 0xFFFF.
 """
 
 
@@ -10,7 +10,7 @@ def total(data: bytes | bytearray) -> int:
 
 
 def checksum(data: bytes | bytearray, pseudo: int = 0) -> int:
-    """What belongs in the checksum field, which is zero in `data`. `pseudo` is the sum of the pseudo header."""
+    """What belongs in the checksum field, which is zero in `data`. `pseudo` is the pseudo header's sum."""
     summed = (total(data) + pseudo) % 0xFFFF
     # Only a sum of nothing but zeros is +0, whose complement is 0xFFFF.
     return -summed % 0xFFFF if summed or pseudo or any(data) else 0xFFFF

@@ -94,7 +94,7 @@ class Packet:
         return packet
 
     def __init__(self, ip: bytes, *, quoted: bool = False) -> None:
-        """Read an IP packet, or raise MalformedError. A quoted one may end 8 bytes into its transport header."""
+        """Read an IP packet, or raise MalformedError. A quoted one needs only 8 bytes of transport."""
         try:
             self.family = ip[0] >> 4
             if self.family == 4:
@@ -232,7 +232,7 @@ class Packet:
 
     @property
     def checksum_ok(self) -> bool:
-        """Whether the TCP, UDP or ICMP checksum is right. A fragment's can't be known; other protocols pass."""
+        """Whether the TCP, UDP or ICMP checksum is right. A fragment's never is; other protocols pass."""
         if self.proto not in (TCP, UDP) and not self.is_icmp:
             return True
         if self.fragment_offset or self.more_fragments:

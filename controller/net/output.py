@@ -1,0 +1,80 @@
+"""The controller's way out: to a neighbor, in fragments if need be, and past the rules."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from p4pf.compiler.network import Interface, Network
+from p4pf.compiler.policy import IFACE_NONE
+from p4pf.controller.net.ethernet import encapsulate
+from p4pf.controller.net.fragments import split
+from p4pf.controller.net.neighbors import Neighbors
+from p4pf.controller.net.packet import ETHER_TYPES, Packet
+from p4pf.controller.net.topology import Hop, Topology
+from p4pf.controller.switch import Switch
+from p4pf.controller.wire import Reason
+
+
+@dataclass(frozen=True, slots=True)
+class _Parcel:
+    switch: Switch
+    link: Interface
+    family: int
+    packets: list[bytes]
+    priority: int
+    on_failure: Callable[[], None] | None
+
+    @property
+    def size(self) -> int:
+        # `on_failure` holds on to the packet too.
+        return 2 * sum(map(len, self.packets))
+
+    def send(self, mac: bytes) -> None:
+        for ip in self.packets:
+            frame = encapsulate(self.link, mac, ETHER_TYPES[self.family], ip, self.priority)
+            self.switch.transmit(frame, self.link.port or 0)
+
+    def give_up(self) -> None:
+        if self.on_failure is not None:
+            self.on_failure()
+
+
+class Output:
+    def __init__(self, switch: Switch, neighbors: Neighbors, counts: Counter[str]) -> None:
+        self._switch = switch
+        self._neighbors = neighbors
+        self._counts = counts
+        self.topology = Topology(Network(()))
+
+    def route(self, packet: Packet, scope: int = IFACE_NONE) -> None:
+        """`scope` is the interface on whose link a link-local destination is."""
+        if hop := self.topology.next_hop(packet.family, packet.dst, scope):
+            self.send(packet, hop)
+        else:
+            self._switch.count_drop(Reason.NO_ROUTE)
+
+    def send(
+        self,
+        packet: Packet,
+        hop: Hop,
+        fragment_size: int = 0,
+        priority: int = 0,
+        on_failure: Callable[[], None] | None = None,
+    ) -> None:
+        """`on_failure` is called if the neighbor never answers."""
+        link = self.topology.links.get(hop.iface)
+        if link is None:
+            self._switch.count_drop(Reason.NO_INTERFACE)
+            return
+        size = min(link.mtu, fragment_size or link.mtu)
+        # An IPv6 fragment that came through without reassembly is its sender's to cut.
+        uncuttable = packet.family == 6 and packet.fragment
+        packets = [packet.ip] if uncuttable else split(packet, size)
+        if len(packets[0]) > link.mtu:
+            self._switch.count_drop(Reason.TOO_BIG)
+            return
+        self._counts["fragmented"] += len(packets) > 1
+        parcel = _Parcel(self._switch, link, packet.family, packets, priority, on_failure)
+        self._neighbors.deliver(hop, parcel)

@@ -1,0 +1,91 @@
+"""What the firewall tells the sender of a packet that it dropped, and when it must keep silent."""
+
+from __future__ import annotations
+
+import enum
+from typing import NamedTuple
+
+from p4pf.compiler.rules import BlockReturn, ReturnKind
+from p4pf.controller.net.packet import ACK, DEFAULT_TTL, RST, TCP, UDP, Packet, icmp_message, tcp_segment
+
+# RFC 1812, section 4.3.2.3, and RFC 4443, section 2.4.
+_LARGEST_ERROR = {4: 576, 6: 1280}
+_ERROR_HEADERS = {4: 20 + 8, 6: 40 + 8}
+_ECHO = {4: (8, 0), 6: (128, 129)}
+_REDIRECT6 = 137
+
+
+class Reply(enum.Enum):
+    """Each has its own rate limit, so that a flood of blocked packets can't break path MTU discovery."""
+
+    RESET = "reset"
+    REFUSED = "refused"
+    UNREACHABLE = "unreachable"
+    TIME_EXCEEDED = "time-exceeded"
+    TOO_BIG = "too-big"
+    ECHO = "echo"
+
+
+class IcmpError(NamedTuple):
+    kind: Reply
+    ipv4: tuple[int, int]  # type and code
+    ipv6: tuple[int, int]
+    mtu: int = 0
+
+
+NO_ROUTE = IcmpError(Reply.UNREACHABLE, (3, 0), (1, 0))
+NO_NEIGHBOR = IcmpError(Reply.UNREACHABLE, (3, 1), (1, 3))
+TIME_EXCEEDED = IcmpError(Reply.TIME_EXCEEDED, (11, 0), (3, 0))
+
+
+def too_big(mtu: int) -> IcmpError:
+    return IcmpError(Reply.TOO_BIG, (3, 4), (2, 0), mtu)
+
+
+def refusal(packet: Packet, how: BlockReturn) -> IcmpError | Reply | None:
+    """What `block return` owes the sender: Reply.RESET, an ICMP error, or nothing."""
+    # A packet with a bad checksum may not be from whom it says. A fragment's can't be checked.
+    if packet.fragment_offset or (packet.proto in (TCP, UDP) and not packet.checksum_ok):
+        return None
+    if packet.proto == TCP and packet.flags & RST:
+        return None
+    if packet.proto == TCP and how.kind is not ReturnKind.ICMP:
+        return Reply.RESET
+    if how.kind is ReturnKind.RST:
+        return None
+    return IcmpError(Reply.REFUSED, (3, how.icmp_code), (1, how.icmp6_code))
+
+
+def may_cause_error(packet: Packet) -> bool:
+    """No error about an error, nor about what may be one (RFC 1122, section 3.2.2; RFC 4443, section 2.4)."""
+    if packet.fragment_offset:
+        return packet.family == 6
+    if not packet.is_icmp:
+        return True
+    if packet.family == 4:
+        return packet.is_query
+    return packet.icmp_type >= 128 and packet.icmp_type != _REDIRECT6
+
+
+def icmp_error(packet: Packet, error: IcmpError, source: int) -> bytes:
+    kind, code = error.ipv4 if packet.family == 4 else error.ipv6
+    quote = packet.ip[: _LARGEST_ERROR[packet.family] - _ERROR_HEADERS[packet.family]]
+    return icmp_message(packet.family, source, packet.src, kind, code, error.mtu.to_bytes(4) + quote)
+
+
+def reset(packet: Packet, ttl: int | None) -> bytes:
+    """As from the host that the segment was for."""
+    seq = packet.ack if packet.flags & ACK else 0
+    ack = packet.seq + packet.sequence_length
+    ends = packet.dst, packet.src, packet.dport, packet.sport
+    return tcp_segment(packet.family, *ends, seq, ack, RST | ACK, 0, ttl=ttl or DEFAULT_TTL)
+
+
+def is_echo_request(packet: Packet) -> bool:
+    return packet.is_query and packet.icmp_type == _ECHO[packet.family][0] and not packet.fragment
+
+
+def echo_reply(packet: Packet) -> bytes:
+    kind = _ECHO[packet.family][1]
+    tos = packet.tos & 0xFC  # without ECN, which ICMP does not take part in
+    return icmp_message(packet.family, packet.dst, packet.src, kind, 0, packet.segment[4:], tos=tos)

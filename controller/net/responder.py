@@ -1,0 +1,77 @@
+"""Sends resets, ICMP errors and echo replies, to those who may have them and within the rate limits."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from p4pf.compiler.policy import IFACE_SELF
+from p4pf.compiler.rules import BlockReturn
+from p4pf.controller.net import replies
+from p4pf.controller.net.output import Output
+from p4pf.controller.net.packet import Packet, frame
+from p4pf.controller.net.ratelimit import Bucket
+from p4pf.controller.net.replies import IcmpError, Reply
+from p4pf.controller.net.topology import is_link_local
+from p4pf.controller.switch import Switch
+from p4pf.controller.wire import Punt, Reason
+
+ECHO_RATE = 2000
+COUNTS = (*(f"replies-{kind.value}" for kind in Reply), "replies-limited")
+
+
+class Responder:
+    def __init__(self, switch: Switch, output: Output, rate: int, counts: Counter[str]) -> None:
+        self._switch = switch
+        self._output = output
+        self._counts = counts
+        self._buckets = {kind: Bucket(ECHO_RATE if kind is Reply.ECHO else rate) for kind in Reply}
+
+    def refuse(self, iface: int, packet: Packet, how: BlockReturn) -> None:
+        owed = replies.refusal(packet, how)
+        if isinstance(owed, IcmpError):
+            self.complain(iface, packet, owed)
+        elif owed and self._between_hosts(iface, packet) and self._allowed(Reply.RESET):
+            self._output.route(Packet(replies.reset(packet, how.ttl)), iface)
+
+    def complain(self, iface: int, packet: Packet, error: IcmpError) -> None:
+        if not (self._between_hosts(iface, packet) and replies.may_cause_error(packet)):
+            return
+        topology = self._output.topology
+        to_us = topology.is_ours(iface, packet.family, packet.dst)
+        source = packet.dst if to_us else topology.source(iface, packet.family, packet.src)
+        if source is not None and self._allowed(error.kind):
+            self._output.route(Packet(replies.icmp_error(packet, error, source)), iface)
+
+    def echo(self, punt: Punt, packet: Packet) -> None:
+        """Answering a ping is all that the firewall itself does with a packet."""
+        topology, iface, family = self._output.topology, punt.in_iface, packet.family
+        if not (
+            replies.is_echo_request(packet)
+            and topology.is_ours(iface, family, packet.dst)
+            and topology.is_other_host(iface, family, packet.src)
+        ):
+            self._switch.count_drop(Reason.NO_HOST)
+        elif not packet.checksum_ok:
+            self._switch.count_drop(Reason.PROTO_CKSUM)
+        elif not self._allowed(Reply.ECHO):
+            self._switch.count_drop(Reason.CONGESTION)
+        elif is_link_local(family, packet.src):
+            # The routing table can't tell one link's addresses from another's.
+            self._output.route(Packet(replies.echo_reply(packet)), iface)
+        else:
+            answer = frame(family, replies.echo_reply(packet))
+            self._switch.inject(answer, IFACE_SELF, fragment_size=punt.fragment_size)
+
+    def _between_hosts(self, iface: int, packet: Packet) -> bool:
+        """One packet must never draw answers from, or to, a crowd."""
+        topology = self._output.topology
+        return (
+            iface in topology.links
+            and topology.is_other_host(iface, packet.family, packet.src)
+            and not topology.is_group(packet.family, packet.dst)
+        )
+
+    def _allowed(self, kind: Reply) -> bool:
+        allowed = self._buckets[kind].take(self._switch.seconds)
+        self._counts[f"replies-{kind.value}" if allowed else "replies-limited"] += 1
+        return allowed

@@ -1,0 +1,222 @@
+"""The router around the filter: one object that takes every kind of punt that needs no session."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Protocol
+
+from finsy.proto import p4r
+
+from p4pf.compiler.entries import Change
+from p4pf.compiler.evaluator import Configuration, RuleRef
+from p4pf.compiler.policy import Flag, unalign
+from p4pf.compiler.rules import Dialect, Direction
+from p4pf.controller.errors import WriteError
+from p4pf.controller.net import neighbors, replies, responder
+from p4pf.controller.net.ethernet import priority_of
+from p4pf.controller.net.logbook import Logbook
+from p4pf.controller.net.mirror import Mirror
+from p4pf.controller.net.output import Output
+from p4pf.controller.net.packet import MalformedError, Packet, frame
+from p4pf.controller.net.reassembly import Limits, Reassembler
+from p4pf.controller.net.recorder import Recorder
+from p4pf.controller.net.scrubbing import Treatment, treatment
+from p4pf.controller.net.settings import NetSettings
+from p4pf.controller.net.topology import Hop, Topology
+from p4pf.controller.switch import Switch
+from p4pf.controller.wire import CPU_PORT, LOG_SESSION, Inject, Kind, Punt, Reason
+
+AGE_EVERY = 0.2  # seconds
+
+
+class Rules(Protocol):
+    """What this needs of the rule manager."""
+
+    @property
+    def config(self) -> Configuration: ...
+
+    @property
+    def listeners(self) -> list[Callable[[], Awaitable[None]]]: ...
+
+
+class NetServices:
+    def __init__(self, switch: Switch, rules: Rules, settings: NetSettings, logbook: Logbook) -> None:
+        self._switch = switch
+        self._rules = rules
+        self._settings = settings
+        self._logbook = logbook
+        names = (*neighbors.COUNTS, *responder.COUNTS, "reassembled", "fragmented")
+        self._counts = Counter(dict.fromkeys(names, 0))
+        self._routes = Mirror(switch.link, "interfaces", "routes")
+        self._neighbor_table = Mirror(switch.link, "neighbors")
+        self._neighbors = neighbors.Neighbors(switch, self._neighbor_table, self._counts)
+        self._output = Output(switch, self._neighbors, self._counts)
+        self._responder = responder.Responder(switch, self._output, settings.reply_rate, self._counts)
+        self._reassembler = Reassembler(self._fragment_limits(), switch.count_drop)
+        self._recorder = Recorder(switch, logbook, settings.log_rate, rules.config)
+
+    async def start(self) -> None:
+        """Bring the switch's tables in line with the network, keeping whatever is right already."""
+        await self._routes.read()
+        learned = await self._neighbor_table.read()
+        await self._write_clone_session()
+        await self._switch.fence()  # for the time
+        self._rules.listeners.append(self._follow)
+        self._configure()
+        self._neighbors.adopt(learned)
+        await self._flush()
+        self.announce()
+
+    async def run(self) -> None:
+        handlers = {
+            Kind.TRANSMIT: self._transmit,
+            Kind.LOCAL: self._responder.echo,
+            Kind.FRAGMENT: self._fragment,
+            Kind.REPLY: self._reply,
+            Kind.LOG: self._recorder.copied,
+        }
+        async with asyncio.TaskGroup() as group:
+            for kind, handler in handlers.items():
+                group.create_task(self._switch.serve(kind, partial(self._parsed, handler)))
+            group.create_task(self._switch.serve(Kind.NEIGHBOR, self._neighbors.receive))
+            group.create_task(self._neighbor_table.run())
+            group.create_task(self._age())
+
+    def stats(self) -> dict[str, int]:
+        return {
+            "neighbors": len(self._neighbors),
+            "fragments": self._reassembler.fragments,
+            "fragment-memory": self._reassembler.memory,
+            **self._counts,
+            "log-readers": len(self._logbook.readers),
+            **self._logbook.counts,
+        }
+
+    def announce(self) -> None:
+        """Tell every link where our addresses are."""
+        self._neighbors.announce()
+
+    def send(self, ip: bytes) -> None:
+        """Route and transmit a packet of the firewall's own. No rule sees it."""
+        self._output.route(Packet(ip))
+
+    def send_via(self, ip: bytes, iface: int, next_hop: int) -> None:
+        """As `send`, to a given neighbor. `next_hop` is not aligned."""
+        packet = Packet(ip)
+        self._output.send(packet, Hop(iface, packet.family, next_hop))
+
+    def reject(self, punt: Punt, packet: Packet, ref: RuleRef) -> None:
+        """Answer a blocked packet, if the rule says `return`. `packet` is as it arrived."""
+        classic = self._rules.config.main.dialect is Dialect.CLASSIC
+        if ref.rule.block_return and not _to_a_group(punt) and not (classic and packet.is_icmp):
+            self._responder.refuse(punt.in_iface, packet, ref.rule.block_return)
+
+    def log(
+        self,
+        ref: RuleRef | None,
+        passed: bool,
+        reason: Reason,
+        direction: Direction,
+        iface: int,
+        packet: Packet,
+    ) -> None:
+        """Write one record. A match or translation rule's has that rule's own action."""
+        self._recorder.record(ref, passed, reason, direction, iface, packet)
+
+    # Following the configuration
+
+    async def _follow(self) -> None:
+        self._recorder.configure(self._rules.config)
+        self._reassembler.limits = self._fragment_limits()
+        before = self._output.topology
+        if self._rules.config.network != before.network:
+            self._configure()
+            await self._flush()
+            self._neighbors.announce(before)
+
+    def _configure(self) -> None:
+        self._output.topology = topology = Topology(self._rules.config.network)
+        self._routes.replace(topology.entries())
+        self._neighbors.configure(topology)
+
+    async def _flush(self) -> None:
+        await self._neighbor_table.flush()
+        await self._routes.flush()
+
+    def _fragment_limits(self) -> Limits:
+        options = self._rules.config.options
+        return Limits(options.limits["frags"], self._settings.fragment_memory << 20, options.timeouts["frag"])
+
+    async def _write_clone_session(self) -> None:
+        entity = p4r.Entity()
+        session = entity.packet_replication_engine_entry.clone_session_entry
+        session.session_id = LOG_SESSION
+        session.replicas.add(egress_port=CPU_PORT, instance=1)
+        try:
+            await self._switch.link.write_entities(Change.INSERT, [entity])
+        except WriteError:
+            await self._switch.link.write_entities(Change.MODIFY, [entity])
+
+    async def _age(self) -> None:
+        aged = 0.0
+        while True:
+            await self._switch.tick()
+            if abs(self._switch.seconds - aged) >= AGE_EVERY:
+                aged = self._switch.seconds
+                self._neighbors.age()
+                self._reassembler.expire(aged)
+
+    # Punts
+
+    def _parsed(self, handler: Callable[[Punt, Packet], None], punt: Punt) -> None:
+        try:
+            packet = Packet.parse(punt.frame)
+        except MalformedError as error:
+            if punt.kind not in (Kind.REPLY, Kind.LOG):  # the switch has accounted for those
+                self._switch.count_drop(error.reason)
+        else:
+            handler(punt, packet)
+
+    def _transmit(self, punt: Punt, packet: Packet) -> None:
+        hop = Hop(punt.out_iface, packet.family, unalign(packet.family, punt.next_hop))
+        # An error that quoted a translated packet would mean nothing to its sender, and tell it too much.
+        translated = Flag.TRANSLATES in punt.inbound.flags | punt.outbound.flags
+        complain = partial(self._responder.complain, punt.in_iface, packet, replies.NO_NEIGHBOR)
+        self._output.send(
+            packet, hop, punt.fragment_size, priority_of(punt.frame), None if translated else complain
+        )
+
+    def _fragment(self, punt: Punt, packet: Packet) -> None:
+        match treatment(self._rules.config, self._output.topology, punt.in_iface, packet):
+            case Treatment.AS_IS:
+                self._switch.inject(punt.frame, punt.in_iface, Inject.AS_IS)
+            case Treatment.DROP:
+                self._switch.count_drop(Reason.FRAGMENT)
+            case Treatment.REASSEMBLE:
+                if datagram := self._reassembler.add(punt.in_iface, packet, self._switch.seconds):
+                    self._counts["reassembled"] += 1
+                    whole = frame(packet.family, datagram.ip)
+                    self._switch.inject(whole, punt.in_iface, fragment_size=datagram.fragment_size)
+
+    def _reply(self, punt: Punt, packet: Packet) -> None:
+        error = None
+        if punt.reason is Reason.MATCH:
+            policy = punt.inbound if Flag.REPLY in punt.inbound.flags else punt.outbound
+            if ref := self._rules.config.registry.rule(policy.rule):
+                self.reject(punt, packet, ref)
+        elif punt.reason is Reason.TTL:
+            error = replies.TIME_EXCEEDED
+        elif punt.reason is Reason.NO_ROUTE:
+            error = replies.NO_ROUTE
+        elif punt.reason is Reason.TOO_BIG and (link := self._output.topology.links.get(punt.out_iface)):
+            error = replies.too_big(link.mtu)
+        if error is not None and not _to_a_group(punt):
+            self._responder.complain(punt.in_iface, packet, error)
+
+
+def _to_a_group(punt: Punt) -> bool:
+    """Whether the frame was a link's broadcast or multicast."""
+    return bool(punt.frame[0] & 1)

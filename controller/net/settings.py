@@ -1,0 +1,70 @@
+"""The flags of `p4pf run` that concern replies, fragments and the log."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+MAX_SNAPLEN = 65535
+
+
+def log_socket_of(control_socket: Path) -> Path:
+    return control_socket.with_name(control_socket.name + ".log")
+
+
+@dataclass(frozen=True, slots=True)
+class NetSettings:
+    log_file: Path | None = None
+    log_socket: Path | None = None
+    log_devices: bool = True
+    log_snaplen: int = 256
+    log_rate: int = 2000
+    reply_rate: int = 200
+    fragment_memory: int = 32  # MiB
+
+    @classmethod
+    def from_arguments(cls, arguments: argparse.Namespace, control_socket: Path) -> NetSettings:
+        return cls(
+            arguments.log_file,
+            log_socket_of(control_socket),
+            arguments.log_devices,
+            arguments.log_snaplen,
+            arguments.log_rate,
+            arguments.reply_rate,
+            arguments.fragment_memory,
+        )
+
+
+def _number(low: int, high: int) -> Callable[[str], int]:
+    def convert(text: str) -> int:
+        if not (text.isdecimal() and low <= int(text) <= high):
+            raise argparse.ArgumentTypeError(f"{text!r} is not a number from {low} to {high}")
+        return int(text)
+
+    return convert
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("log, replies and fragments")
+    group.add_argument(
+        "--log-file", type=Path, metavar="FILE", help="append the log to FILE, as a pflog capture"
+    )
+    group.add_argument(
+        "--no-log-device", dest="log_devices", action="store_false", help="don't create the pflog0 device"
+    )
+    usual = NetSettings()
+    for flag, default, low, high, unit, meaning in (
+        ("--log-snaplen", usual.log_snaplen, 64, MAX_SNAPLEN, "BYTES", "how much of each packet to log"),
+        ("--log-rate", usual.log_rate, 1, 10**6, "N", "most log records a second"),
+        ("--reply-rate", usual.reply_rate, 0, 10**6, "N", "most resets, and ICMP errors of a kind, a second"),
+        ("--fragment-memory", usual.fragment_memory, 1, 4096, "MIB", "most memory for waiting fragments"),
+    ):
+        group.add_argument(
+            flag,
+            type=_number(low, high),
+            default=default,
+            metavar=unit,
+            help=f"{meaning} (default {default})",
+        )

@@ -1,0 +1,143 @@
+"""A network as packets meet it: whose an address is, which way it lies, and the P4 entries that say so."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from ipaddress import IPv4Address, IPv6Address, ip_network
+from typing import NamedTuple
+
+from p4pf.compiler.entries import Entry
+from p4pf.compiler.network import Address, Interface, Network, Prefix, Route, is_scoped
+from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF, align
+from p4pf.controller.wire import CPU_PORT
+
+# Loopback, multicast, broadcast and link-local: these end at the firewall, whatever the routes say.
+_NEVER_FORWARDED = tuple(
+    map(ip_network, ("127.0.0.0/8", "224.0.0.0/4", "255.255.255.255", "::1", "fe80::/10", "ff00::/8"))
+)
+_LARGEST_PACKET = 65535
+
+
+class Hop(NamedTuple):
+    """A neighbor's place: an address on the link of an interface."""
+
+    iface: int
+    family: int
+    address: int
+
+
+def to_address(family: int, address: int) -> Address:
+    return IPv4Address(address) if family == 4 else IPv6Address(address)
+
+
+def is_link_local(family: int, address: int) -> bool:
+    return family == 6 and address >> 118 == 0x3FA
+
+
+def is_unicast(family: int, address: int) -> bool:
+    """Whether one host, other than by loopback, could have this address."""
+    if family == 4:
+        return 0 < address >> 24 < 224 and address >> 24 != 127
+    return address > 1 and address >> 120 != 0xFF
+
+
+def link_local(interface: Interface) -> int:
+    """The IPv6 address that follows from the MAC address (RFC 4291, appendix A)."""
+    mac = interface.mac
+    return 0xFE80 << 112 | int.from_bytes(bytes([mac[0] ^ 2]) + mac[1:3] + b"\xff\xfe" + mac[3:])
+
+
+class Topology:
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        # The interfaces that frames can arrive on and leave by.
+        self.links = {each.id: each for each in network.interfaces if each.port is not None}
+        self.own = {
+            Hop(each.id, own.version, int(own.ip)) for each in network.interfaces for own in each.addresses
+        } | {Hop(each.id, 6, link_local(each)) for each in self.links.values()}
+        self._global = {(hop.family, hop.address) for hop in self.own if not is_link_local(*hop[1:])}
+        self._broadcasts = {int(each.network_address) for each in network.addresses_of("self", "broadcast")}
+        self._gateways = {
+            Hop(route.interface.id, route.gateway.version, int(route.gateway))
+            for route in network.routes
+            if route.gateway is not None
+        }
+
+    def is_ours(self, iface: int, family: int, address: int) -> bool:
+        """A link-local address is ours only on its own link."""
+        return (family, address) in self._global or (iface, family, address) in self.own
+
+    def is_other_host(self, iface: int, family: int, address: int) -> bool:
+        return not (
+            self.is_group(family, address)
+            or self.is_ours(iface, family, address)
+            or not is_unicast(family, address)
+        )
+
+    def is_group(self, family: int, address: int) -> bool:
+        """Multicast or broadcast."""
+        if family == 6:
+            return address >> 120 == 0xFF
+        return address >> 28 >= 0xE or address in self._broadcasts
+
+    def is_on_link(self, hop: Hop) -> bool:
+        if is_link_local(hop.family, hop.address) or hop in self._gateways:
+            return True
+        address = to_address(hop.family, hop.address)
+        own = self.links[hop.iface].addresses
+        return any(address in each.network for each in own) or self.next_hop(*hop[1:]) == hop
+
+    def next_hop(self, family: int, destination: int, scope: int = IFACE_NONE) -> Hop | None:
+        """`scope` is the interface on whose link a link-local destination is."""
+        if is_link_local(family, destination):
+            return Hop(scope, family, destination) if scope in self.links else None
+        route = self.network.route(to_address(family, destination))
+        if route is None or route.interface.id not in self.links:
+            return None
+        return Hop(route.interface.id, family, destination if route.gateway is None else int(route.gateway))
+
+    def source(self, iface: int, family: int, destination: int) -> int | None:
+        """The address to answer from. An interface that has none that would do borrows another's."""
+        if is_link_local(family, destination):
+            return link_local(self.links[iface])
+        address = to_address(family, destination)
+        for interface in (self.links[iface], *self.links.values()):
+            if (own := interface.source_for(address)) is not None and not is_scoped(own):
+                return int(own)
+        return None
+
+    def entries(self) -> Iterator[Entry]:
+        """All of the P4 tables `interfaces` and `routes`. Of two with one key, the later counts."""
+        for link in self.links.values():
+            port, vlan, mac = link.port or 0, link.vlan or 0, int.from_bytes(link.mac)
+            yield Entry("interfaces", (port, vlan), "arrive", (link.id, mac))
+            for family in (4, 6):
+                yield Entry("routes", (link.id, family, (0, 0)), "connected", _way_out(link))
+        for route in self.network.routes:
+            if not any(_covers(prefix, route.prefix) for prefix in _NEVER_FORWARDED):
+                yield _route_entry(route)
+        own = (*self.network.addresses_of("self"), *self.network.addresses_of("self", "broadcast"))
+        for prefix in (*_NEVER_FORWARDED, *own):
+            yield _entry(prefix, "connected", (IFACE_SELF, CPU_PORT, 0, 0, _LARGEST_PACKET))
+
+
+def _covers(outer: Prefix, inner: Prefix) -> bool:
+    return inner.network_address in outer and inner.prefixlen >= outer.prefixlen
+
+
+def _way_out(link: Interface) -> tuple[int, ...]:
+    return link.id, link.port or 0, link.vlan or 0, int.from_bytes(link.mac), link.mtu
+
+
+def _entry(prefix: Prefix, action: str, params: tuple[int, ...] = ()) -> Entry:
+    start = align(prefix.version, int(prefix.network_address))
+    return Entry("routes", (IFACE_NONE, prefix.version, (start, prefix.prefixlen)), action, params)
+
+
+def _route_entry(route: Route) -> Entry:
+    if route.interface.port is None:
+        return _entry(route.prefix, "unreachable")
+    if route.gateway is None:
+        return _entry(route.prefix, "connected", _way_out(route.interface))
+    gateway = align(route.gateway.version, int(route.gateway))
+    return _entry(route.prefix, "gateway", (*_way_out(route.interface), gateway))
