@@ -9,9 +9,9 @@ from finsy.proto import p4r
 SHAPES = {
     "exact": [("exact", 9), ("exact", 130), ("exact", 1)],
     "prefix": [("lpm", 128)],
-    "short prefix": [("lpm", 6)],
+    "short prefix": [("lpm", 8)],
     "exact and prefix": [("exact", 3), ("lpm", 136), ("exact", 7)],
-    "list": [("ternary", 70), ("range", 16), ("exact", 2), ("optional", 5), ("lpm", 12), ("range", 64)],
+    "list": [("ternary", 70), ("range", 16), ("exact", 2), ("optional", 5), ("lpm", 16), ("range", 64)],
 }
 RESULT = 100
 

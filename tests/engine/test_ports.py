@@ -1,0 +1,155 @@
+"""Frames over veth pairs, in a network namespace of their own."""
+
+import ctypes
+import os
+import re
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from engine_support import DEADLINE, Client, process, sampler
+from sampler_support import Ask, Op
+from scapy.utils import RawPcapReader
+
+CLONE_NEWNET = 0x40000000
+ETH_P_ALL, SOL_PACKET, PACKET_IGNORE_OUTGOING = 3, 263, 23
+
+
+@pytest.fixture(scope="module")
+def namespace():
+    """Moves this thread, and so the processes and sockets that it makes."""
+    libc = ctypes.CDLL(None)
+    with open("/proc/thread-self/ns/net") as original:
+        if libc.unshare(CLONE_NEWNET):
+            pytest.skip("a network namespace needs root")
+        yield
+        assert libc.setns(original.fileno(), CLONE_NEWNET) == 0
+
+
+def ip(command):
+    subprocess.run(["ip", *command.split()], check=True)
+
+
+def wire(device):
+    end = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+    end.setsockopt(SOL_PACKET, PACKET_IGNORE_OUTGOING, 1)
+    end.bind((device, ETH_P_ALL))
+    end.settimeout(DEADLINE)
+    return end
+
+
+@pytest.fixture(scope="module")
+def lab(namespace):
+    if (setting := Path("/proc/sys/net/ipv6/conf/default/disable_ipv6")).exists():
+        setting.write_text("1")
+    for n in (1, 2):
+        ip(f"link add host{n} mtu 9000 up type veth peer name port{n} mtu 9000")
+        ip(f"link set port{n} up")
+    with tempfile.TemporaryDirectory() as folder:
+        address = f"unix:{folder}/p4runtime"
+        with (
+            process("embedded", address, "-i", "1@port1", "-i", "2@port2", "--pcap", folder) as engine,
+            wire("host1") as one,
+            wire("host2") as two,
+        ):
+            with Client(address) as client:
+                client.load(*sampler())
+            yield SimpleNamespace(engine=engine, address=address, one=one, two=two, captures=Path(folder))
+
+
+def forwarded(lab, rest=b""):
+    lab.one.send(Ask(Op.FORWARD, 2, rest=rest).pack())
+    return Ask.unpack(lab.two.recv(1 << 16))
+
+
+def counts(lab, name):
+    """The named figure for port 1, port 2 and the CPU port, where they have it."""
+    lab.engine.send_signal(signal.SIGUSR1)
+    report = "".join(lab.engine.stdout.readline() for _ in range(3))
+    return [int(count) for count in re.findall(rf"{name} (\d+)", report)]
+
+
+def eventually(condition):
+    deadline = time.monotonic() + DEADLINE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize("size", [0, 1486, *range(1940, 2030, 6), 8986])
+def test_frame_of_any_size_crosses_intact(lab, size):
+    payload = os.urandom(size)
+    reply = forwarded(lab, payload)
+    assert (reply.failure, reply.rest) == (1, payload)
+
+
+@pytest.mark.parametrize("size", [40, 5000])
+@pytest.mark.parametrize("tag", ["8100e00a", "81000000", "88a80005"])
+def test_vlan_tag_that_the_kernel_strips_is_put_back(lab, tag, size):
+    frame = bytes([Op.COUNT, *range(11)]) + bytes.fromhex(tag) + b"\x08\x00" + bytes(size)
+    with Client(lab.address, election_id=int(tag, 16) + size) as client:
+        while not client.is_primary:
+            client.is_primary = client.next_standing()
+        lab.one.send(frame)
+        assert Ask.unpack(client.receive())._replace(length=0) == Ask.unpack(frame)
+
+
+def test_frames_that_leave_a_port_are_not_taken_for_input(lab):
+    with wire("port1") as inside:
+        inside.send(Ask(Op.FORWARD, 2, rest=b"outgoing").pack())
+    assert Ask.unpack(lab.one.recv(100)).rest == b"outgoing"
+    assert forwarded(lab, b"marker").rest == b"marker"
+
+
+def test_frame_above_the_mtu_is_counted_and_the_next_one_passes(lab):
+    ip("link set port2 mtu 1500")
+    lab.one.send(Ask(Op.FORWARD, 2, rest=bytes(3000)).pack())
+    assert forwarded(lab, b"marker").rest == b"marker"
+    ip("link set port2 mtu 9000")
+    assert counts(lab, "send drops") == [0, 1]
+
+
+def test_port_works_again_and_the_thread_sleeps_after_its_link_was_down(lab):
+    ip("link set port1 down")
+    tasks = Path(f"/proc/{lab.engine.pid}/task").iterdir()
+    (forwarder,) = [task for task in tasks if (task / "comm").read_text() == "forwarder\n"]
+    eventually(lambda: "(sleeping)" in (forwarder / "status").read_text())
+    ip("link set port1 up")
+    eventually(lambda: b"state UP" in subprocess.check_output(["ip", "link", "show", "host1"]))
+    assert forwarded(lab, b"back").rest == b"back"
+
+
+def test_captures_hold_what_came_and_went(lab):
+    sent = forwarded(lab, b"captured")
+    for name, expected in [("port1_in", Ask(Op.FORWARD, 2, rest=b"captured")), ("port2_out", sent)]:
+        with RawPcapReader(str(lab.captures / f"{name}.pcap")) as reader:
+            assert [frame for frame, _ in reader][-1] == expected.pack()
+
+
+def test_client_that_reads_nothing_does_not_stall_forwarding(lab):
+    with Client(lab.address, election_id=1 << 40):
+        (before,) = counts(lab, "packet-in drops")
+        for _ in range(200):
+            for _ in range(100):
+                lab.one.send(Ask(Op.ECHO, rest=bytes(8000)).pack())
+            assert forwarded(lab, b"alive").rest == b"alive"
+            if counts(lab, "packet-in drops") > [before]:
+                return
+    pytest.fail("the packet-in queue never filled")
+
+
+def test_ring_overflow_is_counted(lab):
+    before = counts(lab, "received")[0]
+    lab.engine.send_signal(signal.SIGSTOP)
+    os.waitpid(lab.engine.pid, os.WUNTRACED)
+    for _ in range(5000):
+        lab.one.send(Ask(Op.FORWARD, 0).pack())
+    lab.engine.send_signal(signal.SIGCONT)
+    drops = counts(lab, "receive drops")[0]
+    assert drops > 0
+    eventually(lambda: counts(lab, "received")[0] - before == 5000 - drops)
