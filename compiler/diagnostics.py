@@ -51,8 +51,12 @@ class ConfigError(Exception):
 
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:
     """A suggestion naming the known word closest to a misspelt one, if any is close."""
-    close = difflib.get_close_matches(word[:64].lower(), list(known), n=1, cutoff=0.7)
-    return f"did you mean `{close[0]}`?" if close else None
+    spelling = {each.lower(): each for each in known}
+    typed = word[:64].lower()
+    # Swapped letters weigh too much in a short word for difflib to see the likeness.
+    close = [each for each in spelling if len(each) == len(typed) and sorted(each) == sorted(typed)]
+    close = difflib.get_close_matches(typed, close or spelling, n=1, cutoff=0.5 if close else 0.7)
+    return f"did you mean `{spelling[close[0]]}`?" if close else None
 
 
 def _printable(text: str) -> str:

@@ -73,7 +73,7 @@ class Inputs:
         return name.lower() in self._hosts()
 
     def _locate(self, path: str) -> str:
-        if self._root is None or not path.startswith("/"):
+        if self._root is None or not path.startswith("/") or path == os.devnull:
             return path
         return str(self._root / os.path.normpath(path).lstrip("/"))
 

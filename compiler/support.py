@@ -110,8 +110,8 @@ def _unknown_interfaces(ruleset: RuleSet, rules: list[Rule], network: Network) -
         if setting.name == "skip":
             first |= dict.fromkeys(setting.value.split(), setting.position)
     for rule in rules:
-        named = [rule.interface, rule.received_on, rule.src.address, rule.dst.address]
-        names = [each.name for each in named[:2] if each] + [e.name for e in named if isinstance(e, Dynamic)]
+        names = [each.name for each in (rule.interface, rule.received_on) if each]
+        names += [each.name for each in (rule.src.address, rule.dst.address) if isinstance(each, Dynamic)]
         for pool in _pools(rule):
             names += [item.interface for item in pool.addresses if item.interface]
             names += [item.address.name for item in pool.addresses if isinstance(item.address, Dynamic)]

@@ -25,9 +25,10 @@ from p4pf.compiler.rules import (
     State,
     StateKind,
 )
+from p4pf.compiler.syntax import keywords
 
 _FAMILIES = {Family.INET: "inet", Family.INET6: "inet6"}
-_BARE_WORD = re.compile(r"[\w:][^\s(){}<>!=/#,\"']*", re.ASCII)
+_BARE_WORD = re.compile(r"[\w:][\w$%&*+.:;?@^|~-]*", re.ASCII)
 
 
 def format_rule(rule: Rule, dialect: Dialect, *, port_names: bool = False) -> str:
@@ -301,4 +302,8 @@ def _quoted(text: str) -> str:
 
 def _word(text: str) -> str:
     """Bare, as pfctl prints a tag, unless it would then not read back."""
-    return text if _BARE_WORD.fullmatch(text) and not text.isdigit() else _quoted(text)
+    bare = all(
+        _BARE_WORD.fullmatch(word) and not word.isdigit() and word not in keywords.ALL
+        for word in text.split(" ")
+    )
+    return text if bare else _quoted(text)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from p4pf.compiler.rules import Action, Dynamic, Operator, PoolType, Prefix, Scrub, Special
+from p4pf.compiler.rules import Action, Dynamic, Operator, PoolType, Prefix, Special
 from p4pf.compiler.syntax import anchors, pools, values
 from p4pf.compiler.syntax import draft as parts
 from p4pf.compiler.syntax.cursor import Cursor
@@ -69,9 +69,8 @@ def _scrub(src: Cursor, draft: Draft) -> None:
     if options.get("reassemble_tcp") and "direction" in draft.fields:
         raise src.rule_error("`reassemble tcp` works on both directions, so the rule cannot name one", None)
     if draft.action is Action.SCRUB:
-        draft.fields["scrub"] = Scrub(**{"fragment": "reassemble"} | options)
-    else:
-        draft.fields["scrub"] = parts.scrub(options)
+        options.setdefault("fragment", "reassemble")
+    draft.fields["scrub"] = parts.scrub(options)
 
 
 def _scrub_option(src: Cursor, draft: Draft, options: dict[str, Any]) -> None:

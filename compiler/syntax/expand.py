@@ -111,7 +111,8 @@ def _match_fields(src: Cursor, draft: Draft, choice: _Choice, family: Family | N
     family = family or choice.src.family or choice.dst.family
     if choice.src.family not in (None, family) or choice.dst.family not in (None, family):
         return None
-    fields = draft.fields | {"family": family, "protocol": choice.protocol}
+    fields = draft.fields.copy()
+    fields["family"], fields["protocol"] = family, choice.protocol
     interface = choice.interface
     if isinstance(interface, tuple):
         (fields["rdomain"], fields["rdomain_negated"]), interface = interface, None

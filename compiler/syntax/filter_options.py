@@ -183,13 +183,22 @@ def _route(src: Cursor, draft: Draft, start: int) -> None:
     draft.mark(src, "route", start)
 
 
+def _divert_address(src: Cursor, family: Family | None) -> Prefix:
+    for host in values.host(src):
+        address = host.address
+        if (
+            isinstance(address, Prefix)
+            and address.length == address.family.bits
+            and family in (None, address.family)
+        ):
+            return address
+    raise src.error("`divert-to` needs a single address of the rule's family")
+
+
 def _divert(src: Cursor, draft: Draft, start: int) -> None:
     kind, address, port = DivertKind(src.words[start]), None, None
     if kind is DivertKind.TO:
-        found = [host.address for host in values.host(src) if host.family is (draft.family or host.family)]
-        address = found[0] if found else None
-        if not isinstance(address, Prefix) or address.length != address.family.bits:
-            raise src.error("`divert-to` needs a single address of the rule's family")
+        address = _divert_address(src, draft.family)
         draft.family = address.family
     if kind is not DivertKind.REPLY:
         src.expect("port")
@@ -198,7 +207,7 @@ def _divert(src: Cursor, draft: Draft, start: int) -> None:
             raise src.error("packets cannot be diverted to port 0")
     draft.put(src, "divert", Divert(kind, address, port), start)
     wrong = {DivertKind.TO: Direction.OUT, DivertKind.REPLY: Direction.IN}.get(kind)
-    if wrong and draft.fields.get("direction") is wrong:
+    if wrong and wrong == draft.fields.get("direction"):
         raise src.error(f"`{kind.value}` cannot be used on an {wrong.value}bound rule", None, start)
 
 

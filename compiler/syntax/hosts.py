@@ -12,6 +12,7 @@ from p4pf.compiler.rules import Address, Family, Prefix, Special
 _MODES: tuple[Modifier, ...] = ("network", "broadcast", "peer")
 _DOTTED = re.compile(r"[0-9]{1,3}(?:\.[0-9]{1,3}){0,3}")
 _HOST_NAME = re.compile(r"(?=.*[A-Za-z])[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}")
+_LIKE_IPV6 = re.compile(r"[0-9A-Fa-f]{0,4}:[0-9A-Fa-f]*:.*")
 _INTERFACE_NAME = re.compile(r"[A-Za-z][\w-]*(?:\.[0-9]+)?", re.ASCII)
 
 
@@ -125,7 +126,7 @@ class Hosts:
         return [Host(masked(family, value, length), family, scope=scope or None)]
 
     def _named(self, word: str, length: int | None) -> list[Host]:
-        if not _HOST_NAME.fullmatch(word.partition(":")[0]) or re.fullmatch(r"[0-9A-Fa-f.]*:.*:.*", word):
+        if not _HOST_NAME.fullmatch(word.partition(":")[0]) or _LIKE_IPV6.fullmatch(word):
             hint = "a range has spaces: first - last" if re.fullmatch(r"[0-9.]+-[0-9.]+", word) else None
             raise HostError(f"`{word[:64]}` is not an address", hint)
         name, modifiers = split_modifiers(word)

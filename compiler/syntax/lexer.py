@@ -5,6 +5,7 @@ import re
 import unicodedata
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
 from p4pf.compiler import limits
 from p4pf.compiler.diagnostics import Diagnostic, Position, did_you_mean
@@ -98,9 +99,7 @@ class Macros:
     def use(self, name: str, position: Position) -> str:
         definition = self._current.get(name)
         if definition is None:
-            known = {f"${other.lower()}": other for other in list(self._current)[:1000]}
-            hint = did_you_mean(f"${name}", known)
-            hint = hint and f"did you mean `${known[hint.split('`')[1]]}`?"
+            hint = did_you_mean(f"${name}", (f"${other}" for other in islice(self._current, 1000)))
             raise Problem(position, f"macro `{name}` is not defined", hint)
         self._expanded += len(definition.value)
         if self._expanded > limits.EXPANDED_BYTES:

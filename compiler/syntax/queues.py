@@ -55,7 +55,7 @@ class Queues:
         if "bandwidth" not in options and "flows" not in options:
             raise src.rule_error("a queue needs `bandwidth` or `flows`", None)
         session.spend("queues", len(interfaces) or 1, position)
-        for interface in interfaces or [None]:
+        for interface in interfaces or (None,):
             if interface and network and not network.interface(interface):
                 raise src.rule_error(f"`{interface}` is not an interface in net.toml", None)
             spec = _Spec(name, interface, options, position)

@@ -54,14 +54,16 @@ def build(src: Cursor, kind: StateKind, options: StateOptions) -> State:
     """Fill in what the options imply, as pfctl does."""
     if not options and kind is StateKind.KEEP:
         return _PLAIN[src.session.if_bound]
-    fields = {"if_bound": src.session.if_bound} | {key: options[key] for key in options if "." not in key}
+    fields = {key: options[key] for key in options if "." not in key}
+    fields.setdefault("if_bound", src.session.if_bound)
     timeouts = {key: options[key] for key in options if "." in key}
     if (most := options.get("max_states")) and not any(name.startswith("adaptive") for name in timeouts):
         timeouts |= {"adaptive.start": most // 10 * 6, "adaptive.end": most // 10 * 12}
     if rate := options.get("max_src_conn_rate"):
         timeouts["src.track"] = max(timeouts.get("src.track", 0), rate.seconds)
     ordered = tuple((name, timeouts[name]) for name in _TIMEOUTS if timeouts.get(name))
-    return State(kind, **fields | {"source_track": _source_track(src, options), "timeouts": ordered})
+    fields["source_track"] = _source_track(src, options)
+    return State(kind, timeouts=ordered, **fields)
 
 
 def _source_track(src: Cursor, options: StateOptions) -> SourceTrack | None:

@@ -26,7 +26,7 @@ from p4pf.compiler.syntax.lexer import LimitReached
 
 TCP, UDP, ICMP, ICMP6 = 6, 17, 1, 58
 
-_UNARY = {each.value: each for each in Operator if each.value in ("=", "!=", "<", "<=", ">", ">=")}
+_UNARY = {text: Operator(text) for text in ("=", "!=", "<", "<=", ">", ">=")}
 _BINARY = {"><": Operator.INSIDE, "<>": Operator.OUTSIDE}
 _C_INTEGER = re.compile(r"0[xX][0-9A-Fa-f]{1,16}|[0-9]{1,20}")
 _FRACTION = re.compile(r"([0-9]{1,20}\.?[0-9]{0,40}|\.[0-9]{1,40})(.*)")
