@@ -1,0 +1,83 @@
+"""What the requests of the control socket work on."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from p4pf.compiler.inputs import Inputs, Snapshot
+from p4pf.controller.control.protocol import ControlError, InputsNeeded
+from p4pf.controller.rulesets import RuleManager
+from p4pf.controller.rulesets.live import Loader
+from p4pf.controller.state.view import SourceNode, State
+
+if TYPE_CHECKING:
+    from p4pf.controller.switch import Switch
+
+_NAME_BYTES = 63
+_PATH_BYTES = 1023
+
+
+class States(Protocol):
+    async def list(self, select: Callable[[State], bool] | None = None) -> builtins.list[State]: ...
+    async def kill(self, select: Callable[[State], bool]) -> int: ...
+    async def flush(self) -> int: ...
+    def sources(self) -> builtins.list[SourceNode]: ...
+    def kill_sources(self, select: Callable[[SourceNode], bool]) -> int: ...
+    async def rule_states(self) -> Mapping[int, tuple[int, int]]: ...
+    async def info(self) -> Any: ...
+    def zero(self) -> None: ...
+
+
+class NetStats(Protocol):
+    def stats(self) -> Mapping[str, int]: ...
+
+
+@dataclass(frozen=True)
+class Firewall:
+    switch: Switch
+    rules: RuleManager
+    states: States
+    net: NetStats
+
+    @property
+    def hostid(self) -> str:
+        return f"{self.rules.options.hostid or self.switch.link.instance:08x}"
+
+    def interface_ids(self, name: str) -> set[int]:
+        if not self.rules.network.knows(name):
+            raise ControlError(f"no interface or group is named {name}")
+        return {interface.id for interface in self.rules.network.members(name)}
+
+
+class Call(NamedTuple):
+    peer: Loader
+    progress: Callable[[str], None]
+
+
+class _Unanswered(Inputs):
+    """The controller opens no file and resolves no name for a client: it may see more than the client may."""
+
+    def read(self, path: str, *, rooted: bool = True, pipe: bool = False) -> str:
+        if path not in self.snapshot.files:
+            raise InputsNeeded(f"the request lacks the file {path}")
+        return self.snapshot.files[path]
+
+    def resolve(self, name: str) -> list[str]:
+        raise InputsNeeded(f"the request lacks the addresses of {name}")
+
+
+def inputs_of(files: dict[str, str] | None, hosts: dict[str, list[str]] | None) -> Inputs:
+    return _Unanswered() if files is None else Inputs.replay(Snapshot(files, hosts or {}))
+
+
+def anchor_path(text: str) -> str:
+    path = text.strip("/")
+    names = path.split("/") if path else []
+    if len(path) > _PATH_BYTES or any(len(name) > _NAME_BYTES for name in names):
+        raise ControlError(f"anchor name too long: at most {_NAME_BYTES} characters between slashes")
+    if not path.isprintable() or any(name in ("", ".", "..") or "*" in name or '"' in name for name in names):
+        raise ControlError(f"invalid anchor name {path!r}")
+    return path

@@ -1,0 +1,177 @@
+"""Requests that load, flush and list rules."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from p4pf.compiler.evaluator import RuleList, RuleRef
+from p4pf.compiler.printing import format_rule
+from p4pf.controller.control.context import Call, Firewall, anchor_path, inputs_of
+from p4pf.controller.control.gather import source_of
+from p4pf.controller.control.protocol import ControlError, Json
+from p4pf.controller.rulesets.counters import Traffic
+from p4pf.controller.rulesets.live import PARTS, Live, within
+
+
+class RuleOps:
+    def __init__(self, firewall: Firewall) -> None:
+        self._firewall = firewall
+        self._rules = firewall.rules
+        self._created_before: dict[RuleRef, int] = {}  # state creations at the last -z
+
+    async def context(self, call: Call) -> Json:
+        """What a client needs to parse text as the firewall would."""
+        net, dialect = self._rules.live.net, self._rules.startup.dialect
+        return {
+            "net": {"file": net.file, "text": net.text},
+            "ids": net.ids,
+            "dialect": "auto" if dialect is None else dialect.value,
+            "main_dialect": self._rules.config.main.dialect.value,
+        }
+
+    async def load(self, call: Call, *, dry: bool = False, net: Json | None = None, **args: Any) -> Json:
+        args["anchor"] = anchor_path(args.get("anchor", ""))
+        warnings = await self._rules.load(
+            source_of(args, await self.context(call)) if "text" in args else None,
+            inputs_of(args.get("files"), args.get("hosts")),
+            net=None if net is None else (net["file"], net["text"]),
+            loader=call.peer,
+            progress=call.progress,
+            dry=dry,
+        )
+        return {"warnings": [str(warning) for warning in warnings]}
+
+    async def enable(self, call: Call, *, on: bool) -> bool:
+        return await self._rules.enable(bool(on))
+
+    async def flush_rules(
+        self, call: Call, *, parts: list[str], anchor: str = "", recursive: bool = False
+    ) -> Json:
+        path, live = anchor_path(anchor), self._rules.live
+        tables = sum(within(owner, path, recursive) for owner, _ in live.ages) if "tables" in parts else 0
+        await self._rules.flush(path, recursive, parts)
+        return {"tables": tables, "dialect": live.config.main.dialect.value}
+
+    async def anchors(self, call: Call, *, anchor: str = "", recursive: bool = False) -> list[str]:
+        top = self._existing(anchor)
+        below = [path for path in self._rules.live.paths() if path != top and within(path, top)]
+        below.sort(key=lambda path: path.split("/"))
+        return [path for path in below if recursive or path.rpartition("/")[0] == top]
+
+    async def rules(
+        self,
+        call: Call,
+        *,
+        anchor: str = "",
+        recursive: bool = False,
+        part: str = "rules",
+        counters: bool = False,
+    ) -> list[Json]:
+        listing = _Listing(self._rules.live, self._rules.config.expired, PARTS[part], recursive)
+        listed = await asyncio.to_thread(listing.rules, self._existing(anchor))
+        if counters:
+            await self._count(listing.rows)
+        return listed
+
+    async def labels(self, call: Call, *, anchor: str = "", recursive: bool = False) -> list[Json]:
+        listing = _Listing(self._rules.live, self._rules.config.expired, [RuleList.FILTER], recursive)
+        await asyncio.to_thread(listing.rules, self._existing(anchor))
+        rows = [(ref, row) for ref, row in listing.rows if ref.rule.label]
+        await self._count(rows)
+        return [{name: value for name, value in row.items() if name != "rules"} for _, row in rows]
+
+    async def zero_rules(self, call: Call, *, anchor: str = "", recursive: bool = False) -> None:
+        config, top = self._rules.config, anchor_path(anchor)
+        refs = {ref for ref in config.refs() if not top or within(ref.path, top, recursive)}
+        await self._rules.counters.zero(config, {ref.id for ref in refs})
+        states = await self._firewall.states.rule_states()
+        self._created_before = {
+            ref: states[ref.id][1] if ref in refs else self._created_before.get(ref, 0)
+            for ref in config.refs()
+            if ref.id in states
+        }
+
+    def _existing(self, anchor: str) -> str:
+        path = anchor_path(anchor)
+        if path not in self._rules.live.paths():
+            raise ControlError("Anchor does not exist")
+        return path
+
+    async def _count(self, rows: Sequence[tuple[RuleRef, Json]]) -> None:
+        traffic = await self._rules.counters.read(self._rules.config, {ref.id for ref, _ in rows})
+        states = await self._firewall.states.rule_states()
+        for ref, row in rows:
+            current, created = states.get(ref.id, (0, 0))
+            row |= _counts(ref, traffic[ref.id], current, max(0, created - self._created_before.get(ref, 0)))
+
+
+def _counts(ref: RuleRef, traffic: Traffic, states: int, created: int) -> Mapping[str, int]:
+    packets = traffic.packets_in + traffic.packets_out
+    return {
+        # P4 tables try all rules at once. What is known is how often this one was tried and applied.
+        "evaluations": created if ref.rule.state is not None or created else packets,
+        "packets": packets,
+        "bytes": traffic.bytes_in + traffic.bytes_out,
+        **traffic._asdict(),
+        "states": states,
+        "state_creations": created,
+    }
+
+
+class _Listing:
+    """Rules as JSON. An anchor rule holds its anchor's rules if that is unnamed, or if `recursive`."""
+
+    def __init__(
+        self, live: Live, expired: frozenset[int], lists: Sequence[RuleList], recursive: bool
+    ) -> None:
+        self.rows: list[tuple[RuleRef, Json]] = []
+        self._live = live
+        self._expired = expired
+        self._lists = lists
+        self._recursive = recursive
+
+    def rules(self, path: str) -> list[Json]:
+        listed = self._own(path, ())
+        if path and self._recursive:
+            called = {ref.path for ref, _ in self.rows}
+            listed += [row for row in self._children(path, ()) if row["path"] not in called]
+        return listed
+
+    def _own(self, path: str, above: tuple[str, ...]) -> list[Json]:
+        anchor = self._live.config.anchors.get(path)
+        if anchor is None or path in above:
+            return []
+        return [self._row(ref, (*above, path)) for kind in self._lists for ref in anchor.lists[kind]]
+
+    def _row(self, ref: RuleRef, above: tuple[str, ...]) -> Json:
+        row: Json = {
+            "number": ref.number,
+            "text": format_rule(ref.rule, self._live.config.anchors[ref.path].dialect),
+            "anchor": ref.path,
+            "label": ref.rule.label,
+            "source": str(ref.rule.position),
+            "expired": ref.id in self._expired,
+            **self._live.loaders[ref.path]._asdict(),
+        }
+        self.rows.append((ref, row))
+        call = ref.rule.anchor
+        if call is not None and (self._recursive or (call.inline and not call.name)):
+            row["rules"] = (
+                list(self._children(call.path, above)) if call.wildcard else self._own(call.path, above)
+            )
+        return row
+
+    def _children(self, parent: str, above: tuple[str, ...]) -> Iterator[Json]:
+        """The anchors behind a wildcard, each as a block with no rule number of its own."""
+        for path in sorted(self._live.config.anchors):
+            if path and path.rpartition("/")[0] == parent:
+                text = f'anchor "{path.rpartition("/")[2]}" all'
+                yield {
+                    "number": None,
+                    "text": text,
+                    "path": path,
+                    "expired": False,
+                    "rules": self._own(path, above),
+                }

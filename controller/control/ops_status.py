@@ -1,0 +1,117 @@
+"""Requests about the firewall as a whole."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+
+from p4pf.controller.control.context import Call, Firewall
+from p4pf.controller.control.protocol import Json
+
+# The cells of one interface in the switch's `traffic` counter, in order.
+_CELLS = [
+    f"{way}{family}/{verdict}" for way in ("In", "Out") for family in (4, 6) for verdict in ("Pass", "Block")
+]
+_PRINTED = sorted(_CELLS, key=lambda name: "6" in name)
+
+
+class StatusOps:
+    def __init__(self, firewall: Firewall) -> None:
+        self._firewall = firewall
+        self._cleared = firewall.rules.live.since
+
+    async def info(self, call: Call) -> Json:
+        firewall, now = self._firewall, time.time()
+        rules, options = firewall.rules, firewall.rules.options
+        states = await firewall.states.info()
+        traffic = await self._traffic(interface.id for interface in rules.network.interfaces)
+        logged = None
+        if options.loginterface not in (None, "none"):
+            members = rules.network.members(str(options.loginterface))
+            logged = {"name": options.loginterface, "traffic": _total(traffic[each.id] for each in members)}
+        return {
+            "enabled": rules.enabled,
+            "since_seconds": max(0.0, now - rules.live.since),
+            "counted_seconds": max(0.0, now - self._cleared),
+            "debug": options.debug or "err",
+            "hostid": firewall.hostid,
+            "loginterface": logged,
+            "states": {
+                "current": states.states,
+                "half_open": states.half_open,
+                "searches": sum(count["packets"] for count in _total(traffic.values()).values()),
+                "inserts": states.inserts,
+                "removals": states.removals,
+            },
+            "source_nodes": states.source_nodes,
+            "drops": {reason.label: count for reason, count in (await firewall.switch.drops()).items()},
+            "punts": {
+                kind.name.lower(): count._asdict() for kind, count in (await firewall.switch.punts()).items()
+            },
+            "limit_hits": dict(states.limit_hits),
+            "entries_written": rules.writer.written,
+            "net": dict(firewall.net.stats()),
+        }
+
+    async def zero_info(self, call: Call) -> None:
+        firewall = self._firewall
+        firewall.states.zero()
+        await firewall.switch.zero_counts()
+        await firewall.switch.link.zero_counters(
+            "traffic", _indexes(each.id for each in firewall.rules.network.interfaces)
+        )
+        self._cleared = time.time()
+
+    async def timeouts(self, call: Call) -> dict[str, int]:
+        return self._firewall.rules.options.timeouts
+
+    async def memory(self, call: Call) -> dict[str, int]:
+        return self._firewall.rules.options.limits
+
+    async def interfaces(
+        self, call: Call, *, interface: str | None = None, counters: bool = False
+    ) -> list[Json]:
+        """Interfaces and groups. A group's counts are those of its members together."""
+        config = self._firewall.rules.config
+        network = config.network
+        names = {"all", *network.groups, *(each.name for each in network.interfaces)}
+        if interface is not None:
+            chosen = self._firewall.interface_ids(interface)
+            names = {interface, *(each.name for each in network.interfaces if each.id in chosen)}
+        members = {name: [each.id for each in network.members(name)] for name in sorted(names)}
+        rows: list[Json] = [
+            {"name": name, "skip": bool(ids) and all(config.skipped >> own & 1 for own in ids)}
+            for name, ids in members.items()
+        ]
+        if counters:
+            traffic = await self._traffic(each.id for each in network.interfaces)
+            states = Counter(state.iface for state in await self._firewall.states.list())
+            rules = Counter(ref.rule.interface.name for ref in config.refs() if ref.rule.interface)
+            for row, (name, ids) in zip(rows, members.items(), strict=True):
+                row["traffic"] = _total(traffic[own] for own in ids)
+                row |= {
+                    "cleared": self._cleared,
+                    "states": sum(states[own] for own in ids),
+                    "rules": rules[name],
+                }
+        return rows
+
+    async def _traffic(self, interfaces: Iterable[int]) -> dict[int, Json]:
+        ids = list(interfaces)
+        cells = await self._firewall.switch.link.read_counters("traffic", _indexes(ids))
+        return {
+            own: {name: cells[own * 8 + place]._asdict() for place, name in enumerate(_CELLS)} for own in ids
+        }
+
+
+def _indexes(interfaces: Iterable[int]) -> list[int]:
+    return [own * 8 + place for own in interfaces for place in range(len(_CELLS))]
+
+
+def _total(counts: Iterable[Json]) -> Json:
+    listed = list(counts)
+    return {
+        name: {unit: sum(each[name][unit] for each in listed) for unit in ("packets", "bytes")}
+        for name in _PRINTED
+    }

@@ -1,0 +1,172 @@
+"""The control socket: who may connect, and how requests become calls."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import inspect
+import json
+import logging
+import os
+import socket
+import stat
+import struct
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from p4pf.compiler.diagnostics import ConfigError
+from p4pf.controller.control import protocol
+from p4pf.controller.control.context import Call, Firewall, NetStats, States
+from p4pf.controller.control.ops_rules import RuleOps
+from p4pf.controller.control.ops_states import StateOps
+from p4pf.controller.control.ops_status import StatusOps
+from p4pf.controller.control.ops_tables import TableOps
+from p4pf.controller.control.protocol import ControlError, Json, LoadError
+from p4pf.controller.errors import ControllerError
+from p4pf.controller.rulesets import RuleManager
+from p4pf.controller.rulesets.live import Loader
+
+if TYPE_CHECKING:
+    from p4pf.controller.switch import Switch
+
+log = logging.getLogger(__name__)
+
+REQUEST_SECONDS = 60.0
+_ITEMS_A_LINE = 200
+
+
+def ensure_free(path: Path) -> None:
+    """Remove the socket of a controller that has died. Raise ControllerError if anything else is there."""
+    try:
+        if not stat.S_ISSOCK(path.lstat().st_mode):
+            raise ControllerError(f"{path} exists and is not a socket; choose another with --socket")
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.settimeout(1)
+            try:
+                probe.connect(str(path))
+            except ConnectionRefusedError:
+                path.unlink()
+                return
+            except (BlockingIOError, TimeoutError):
+                pass  # alive, with a full backlog
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        raise ControllerError(f"cannot use the socket {path}: {error.strerror or error}") from None
+    raise ControllerError(f"another firewall is running on {path}; choose another with --socket")
+
+
+def _listen(path: Path) -> socket.socket:
+    ensure_free(path)
+    listener = socket.socket(socket.AF_UNIX)
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Linux gives the file the mode of the unbound socket, so it is never open to others.
+        os.fchmod(listener.fileno(), 0o600)
+        listener.bind(str(path))
+    except OSError as error:
+        listener.close()
+        raise ControllerError(f"cannot listen on {path}: {error.strerror or error}") from None
+    return listener
+
+
+def _peer(writer: asyncio.StreamWriter) -> Loader:
+    credentials = struct.Struct("iII")
+    data = writer.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size)
+    pid, uid, _ = credentials.unpack(data)
+    return Loader(uid, pid)
+
+
+class ControlServer:
+    """Serves for as long as its `async with` block lasts."""
+
+    def __init__(self, path: Path, switch: Switch, rules: RuleManager, states: States, net: NetStats) -> None:
+        self.path = Path(path)
+        firewall = Firewall(switch, rules, states, net)
+        groups = (RuleOps(firewall), TableOps(firewall), StateOps(firewall), StatusOps(firewall))
+        self._ops: dict[str, Callable[..., Awaitable[Any]]] = {
+            name: method
+            for group in groups
+            for name, method in inspect.getmembers(group, inspect.iscoroutinefunction)
+            if not name.startswith("_")
+        }
+        self._connections: set[asyncio.Task[None]] = set()
+
+    async def __aenter__(self) -> ControlServer:
+        listener = _listen(self.path)
+        self._inode = self.path.stat().st_ino
+        self._server = await asyncio.start_unix_server(
+            self._accept, sock=listener, limit=protocol.MAX_REQUEST_BYTES
+        )
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        with contextlib.suppress(OSError):
+            if self.path.stat().st_ino == self._inode:
+                self.path.unlink()
+        self._server.close()
+        for task in self._connections:
+            task.cancel()
+        await asyncio.gather(*self._connections, return_exceptions=True)
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        task = asyncio.create_task(self._serve(reader, writer))
+        self._connections.add(task)
+        task.add_done_callback(self._connections.discard)
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """A client that leaves early does not stop its request: a change is never left half made."""
+
+        def send(message: Json) -> None:
+            if not writer.is_closing():
+                writer.write(protocol.encode(message))
+
+        with contextlib.closing(writer), contextlib.suppress(ConnectionError, TimeoutError):
+            try:
+                call = Call(_peer(writer), lambda message: send({"progress": message}))
+                result = await self._dispatch(call, reader)
+            except ControlError as error:
+                send({"error": str(error), "kind": error.kind})
+                return
+            if isinstance(result, list):
+                # In pieces, so that a long listing never holds up the punts.
+                for start in range(0, len(result), _ITEMS_A_LINE):
+                    send({"items": result[start : start + _ITEMS_A_LINE]})
+                    await writer.drain()
+                    await asyncio.sleep(0)
+                result = []
+            send({"result": result})
+
+    async def _dispatch(self, call: Call, reader: asyncio.StreamReader) -> Any:
+        if call.peer.uid not in (0, os.geteuid()):
+            raise ControlError("Permission denied: only the firewall's owner may control it")
+        op, args = await _read_request(reader)
+        if op not in self._ops:
+            raise ControlError(f"unknown request {op}")
+        try:
+            return await self._ops[op](call, **args)
+        except ConfigError as error:
+            raise LoadError(str(error)) from None
+        except ControllerError as error:
+            raise ControlError(str(error)) from None
+        except ControlError:
+            raise
+        except Exception as error:
+            # A malformed request, or a fault of ours. Neither may take the firewall down.
+            log.exception("the request %s failed", op)
+            raise ControlError(f"the request {op} failed: {type(error).__name__}: {error}") from None
+
+
+async def _read_request(reader: asyncio.StreamReader) -> tuple[str, Json]:
+    try:
+        line = await asyncio.wait_for(reader.readline(), REQUEST_SECONDS)
+    except ValueError:
+        raise ControlError(f"the request is larger than {protocol.MAX_REQUEST_BYTES >> 20} MiB") from None
+    try:
+        request = json.loads(line)
+        if request["version"] != protocol.VERSION:
+            raise ControlError(f"this firewall speaks version {protocol.VERSION} of the control protocol")
+        return str(request["op"]), dict(request["args"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise ControlError("the request is not one of the control protocol") from None

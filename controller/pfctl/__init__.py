@@ -1,0 +1,1 @@
+"""p4pfctl: pfctl's flags and output, over the control socket."""

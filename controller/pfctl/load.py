@@ -1,0 +1,72 @@
+"""-f and --net: load rules or a network, or with -n only check them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from p4pf.controller.control.protocol import Json, LoadError, Unreachable
+from p4pf.controller.pfctl.terminal import Terminal
+
+_OFFLINE = {"net": {"file": "net.toml", "text": ""}, "ids": {}, "dialect": "auto", "main_dialect": "auto"}
+
+
+def load(terminal: Terminal) -> None:
+    options = terminal.options
+    args = terminal.source() | {
+        "anchor": options.anchor,
+        "macros": options.macros,
+        "dialect": options.dialect,
+        "tables_only": options.command == "load",
+        "dry": options.dry,
+    }
+    if options.net is not None:
+        args["net"] = {"file": options.net, "text": terminal.read(options.net)}
+    offline = options.dry and (options.net is not None or not _reachable(terminal))
+    for warning in _check(terminal, args) if offline else _send(terminal, args):
+        terminal.warn(warning)
+
+
+def _reachable(terminal: Terminal) -> bool:
+    try:
+        terminal.client.request("context")
+    except Unreachable:
+        return False
+    return True
+
+
+def _send(terminal: Terminal, args: Json) -> list[str]:
+    options = terminal.options
+    if options.verbose and "text" in args:
+        from p4pf.controller.control.gather import gather
+
+        listing: list[str] = []
+        root = None if options.root is None else Path(options.root)
+        try:
+            args = args | gather("load", args, terminal.client.request("context"), root, listing)
+        finally:
+            terminal.print(listing)
+    return list(terminal.client.submit("load", **args)["warnings"])
+
+
+def _check(terminal: Terminal, args: Json) -> list[str]:
+    """Do all that a newly started firewall would do with the request, short of writing to a switch."""
+    from p4pf.compiler.diagnostics import ConfigError
+    from p4pf.compiler.inputs import Inputs
+    from p4pf.controller.control.gather import source_of
+    from p4pf.controller.rulesets.checks import rehearse
+    from p4pf.controller.rulesets.sources import parse_net
+
+    listing: list[str] = []
+    try:
+        net = parse_net(**args.get("net", _OFFLINE["net"]))
+        if "text" not in args:
+            return []
+        inputs = Inputs(terminal.options.root)
+        warnings = rehearse(
+            source_of(args, _OFFLINE), net, inputs, listing if terminal.options.verbose else None
+        )
+    except ConfigError as error:
+        raise LoadError(str(error)) from None
+    finally:
+        terminal.print(listing)
+    return [str(warning) for warning in warnings]

@@ -1,0 +1,131 @@
+"""p4pfctl's entry points, and the order in which it acts on its flags."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import IO
+
+from p4pf.controller.control import ControlError, LoadError, TableError
+from p4pf.controller.pfctl.kill import kill_sources, kill_states
+from p4pf.controller.pfctl.load import load
+from p4pf.controller.pfctl.options import HELP, USAGE, UsageError, parse
+from p4pf.controller.pfctl.show import show
+from p4pf.controller.pfctl.tables import table_command
+from p4pf.controller.pfctl.terminal import Terminal
+
+FAILED = 1
+TABLE_FAILED = 255
+
+
+def main() -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        code = _run(sys.argv[1:], sys.stdin.buffer if sys.stdin else io.BytesIO(), sys.stdout, sys.stderr)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # As in `-sr | grep -q`. Python would flush, and complain, once more on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except OSError as error:
+        print(f"p4pfctl: {error.strerror}", file=sys.stderr)
+        return FAILED
+    return code
+
+
+def run(argv: Sequence[str], stdin: str | bytes = "") -> tuple[int, str, str]:
+    """Run p4pfctl in this process. Returns its exit code, standard output and standard error."""
+    out, err = io.StringIO(), io.StringIO()
+    code = _run(argv, io.BytesIO(stdin.encode() if isinstance(stdin, str) else stdin), out, err)
+    return code, out.getvalue(), err.getvalue()
+
+
+def _run(argv: Sequence[str], stdin: IO[bytes], out: IO[str], err: IO[str]) -> int:
+    try:
+        terminal = Terminal(parse(argv), stdin, out, err)
+    except UsageError as error:
+        print(f"p4pfctl: {error}\n{USAGE}", file=err)
+        return FAILED
+    try:
+        return _act(terminal)
+    except LoadError as error:
+        terminal.warn(str(error))
+        return FAILED if terminal.options.loads else TABLE_FAILED
+    except ControlError as error:
+        terminal.warn(f"p4pfctl: {error}")
+        return TABLE_FAILED if isinstance(error, TableError) else FAILED
+
+
+def _act(terminal: Terminal) -> int:
+    options = terminal.options
+    if options.help or options.version:
+        terminal.print([HELP if options.help else _version()])
+        return 0
+    changing = not options.dry
+    code = _switch(terminal, on=False) if options.disable and changing else 0
+    for what in options.show:
+        show(terminal, what)
+    if changing:
+        _clear(terminal)
+    if options.loads:
+        load(terminal)
+    elif options.command is not None:
+        code = table_command(terminal) or code
+    if options.enable and changing:
+        code = _switch(terminal, on=True) or code
+    return code
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return f"p4pfctl {version('p4pf')}"
+
+
+def _switch(terminal: Terminal, on: bool) -> int:
+    if terminal.client.request("enable", on=on):
+        terminal.say("pf enabled" if on else "pf disabled")
+        return 0
+    terminal.warn("p4pfctl: pf already enabled" if on else "p4pfctl: pf not enabled")
+    return FAILED
+
+
+def _clear(terminal: Terminal) -> None:
+    options = terminal.options
+    if options.zero:
+        terminal.client.request("zero_rules", anchor=options.anchor, recursive=options.recursive)
+        terminal.say("pf: rule counters cleared")
+    for what in options.flush:
+        _flush(terminal, what)
+    if options.kill:
+        kill_states(terminal)
+    if options.kill_sources:
+        kill_sources(terminal)
+
+
+def _flush(terminal: Terminal, what: str) -> None:
+    options, request, say = terminal.options, terminal.client.request, terminal.say
+    everything = what == "all" and not options.anchor
+    parts = {"all": ["rules", "nat", "tables"], "rules": ["rules"], "nat": ["nat"], "Tables": ["tables"]}
+    if chosen := parts.get(what, []) + ["options"] * (everything or what == "Reset"):
+        result = request("flush_rules", anchor=options.anchor, recursive=options.recursive, parts=chosen)
+        if "rules" in chosen:
+            say("rules cleared")
+        if what == "nat" or (what == "all" and result["dialect"] == "classic"):
+            say("nat cleared")
+        if "tables" in chosen:
+            say(f"{result['tables']} tables deleted.")
+    if everything or what == "states":
+        say(f"{request('flush_states', interface=options.interface)} states cleared")
+    if everything or what == "Sources":
+        request("kill_sources")
+        say("source tracking entries cleared")
+    if everything or what == "info":
+        request("zero_info")
+        say("pf: statistics cleared")
+    if everything or what == "Reset":
+        say("pf: interface flags reset")

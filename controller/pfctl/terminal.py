@@ -1,0 +1,60 @@
+"""One run's options, streams and connection."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import IO, Any
+
+from p4pf.controller.control import Client, ControlError
+from p4pf.controller.pfctl.options import Options
+
+
+@dataclass
+class Terminal:
+    options: Options
+    stdin: IO[bytes]
+    out: IO[str]
+    err: IO[str]
+
+    @cached_property
+    def client(self) -> Client:
+        return Client(self.options.socket, root=self.options.root, progress=self.say)
+
+    def print(self, lines: Iterable[str]) -> None:
+        self.out.writelines(f"{line}\n" for line in lines)
+
+    def print_json(self, value: Any) -> None:
+        self.print([json.dumps(value, indent=2)])
+
+    def warn(self, message: str) -> None:
+        self.out.flush()
+        print(message, file=self.err, flush=True)
+
+    def say(self, message: str) -> None:
+        """Report what was done. Like pfctl, on standard error."""
+        if not self.options.quiet:
+            self.warn(message)
+
+    def read(self, path: str) -> str:
+        """The text of a file named on the command line."""
+        from p4pf.compiler import limits
+        from p4pf.compiler.inputs import Inputs
+        from p4pf.compiler.text import decode
+
+        try:
+            if path != "-":
+                return Inputs().read(path, rooted=False, pipe=True)
+            data = self.stdin.read(limits.FILE_BYTES + 1)
+        except OSError as error:
+            raise ControlError(f"{path}: {error.strerror}") from None
+        if len(data) > limits.FILE_BYTES:
+            raise ControlError(f"stdin: larger than the limit of {limits.FILE_BYTES >> 20} MiB")
+        return decode(data)
+
+    def source(self) -> dict[str, Any]:
+        """The request arguments that carry the file given with -f."""
+        path = self.options.file
+        return {} if path is None else {"text": self.read(path), "file": None if path == "-" else path}

@@ -1,0 +1,41 @@
+"""What a load must pass besides parsing. `p4pfctl -n` and the firewall share it, and so agree."""
+
+from __future__ import annotations
+
+from p4pf.compiler.diagnostics import Diagnostic
+from p4pf.compiler.evaluator import Configuration
+from p4pf.compiler.inputs import Inputs
+from p4pf.compiler.rules import RuleSet
+from p4pf.compiler.tables import compile_image
+from p4pf.controller.rulesets.live import Live, Loader, Net
+from p4pf.controller.rulesets.sources import Source, enforceable, refusal
+
+
+def empty(net: Net) -> Live:
+    return Live(Configuration(net.network), net)
+
+
+def loaded(live: Live, source: Source, ruleset: RuleSet, loader: Loader, now: float) -> Live:
+    new = live.load_tables(ruleset, now) if source.tables_only else live.load(ruleset, loader, now)
+    check_limits(new, source.name)
+    return new
+
+
+def check_limits(live: Live, name: str) -> None:
+    config = live.config
+    held = {
+        "tables": len(live.ages),
+        "table-entries": sum(len(table.addresses) for table in config.tables.values()),
+        "anchors": len(config.anchors) - 1,
+    }
+    for what, count in held.items():
+        if count > (limit := config.options.limits[what]):
+            raise refusal(name, f"{count} {what} are more than `set limit {what} {limit}` allows")
+
+
+def rehearse(source: Source, net: Net, inputs: Inputs, listing: list[str] | None = None) -> list[Diagnostic]:
+    """Do all that a new firewall does with a rule set, short of writing it. Returns the warnings."""
+    ruleset = source.parse(net.network, inputs, listing)
+    warnings = enforceable(ruleset, net.network)
+    compile_image(loaded(empty(net), source, ruleset, Loader(), 0.0).config)
+    return warnings

@@ -1,0 +1,77 @@
+"""Each rule's packets and bytes, from the switch's counters."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from p4pf.compiler.evaluator import DEFAULT_RULE, Configuration, Registry
+from p4pf.compiler.policy import RULE_IDS
+
+if TYPE_CHECKING:
+    from p4pf.controller.switch import Switch
+
+
+class Traffic(NamedTuple):
+    packets_in: int = 0
+    bytes_in: int = 0
+    packets_out: int = 0
+    bytes_out: int = 0
+
+    def plus(self, other: Traffic, sign: int = 1) -> Traffic:
+        return Traffic(*(own + sign * theirs for own, theirs in zip(self, other, strict=True)))
+
+
+class RuleCounters:
+    """The switch counts a packet for the rule that decided it, and for the set of others that applied."""
+
+    def __init__(self, switch: Switch) -> None:
+        self._link = switch.link
+        # What a set had counted when one of its members was zeroed. The other members still need it.
+        self._floors: dict[tuple[int, int], Traffic] = {}
+
+    async def _cells(self, ids: Iterable[int]) -> dict[int, Traffic]:
+        wanted = list(ids)
+        cells = await self._link.read_counters("rules", _indexes(wanted))
+        return {own: Traffic(*cells[2 * own], *cells[2 * own + 1]) for own in wanted}
+
+    async def read(self, config: Configuration, ids: Collection[int]) -> dict[int, Traffic]:
+        shares = _shares(config, ids)
+        cells = await self._cells({*ids, *(group for _, group in shares)})
+        totals = {own: cells[own] for own in ids}
+        for own, group in shares:
+            totals[own] = totals[own].plus(cells[group]).plus(self._floors.get((own, group), Traffic()), -1)
+        return totals
+
+    async def zero(self, config: Configuration, ids: Collection[int]) -> None:
+        shares = _shares(config, ids)
+        cells = await self._cells({group for _, group in shares})
+        self._floors.update({(own, group): cells[group] for own, group in shares})
+        await self._link.zero_counters("rules", _indexes(ids))
+
+    async def free(self, config: Configuration, keep: Iterable[int]) -> None:
+        """Give back every other id, with its counter at zero for the next rule that gets it."""
+        freed = set(config.registry.collect(keep))
+        self._floors = {pair: floor for pair, floor in self._floors.items() if freed.isdisjoint(pair)}
+        await self._link.zero_counters("rules", _indexes(freed))
+
+    async def avoiding(self) -> Registry:
+        """A registry that holds back the ids that an unknown earlier controller used: its states live on."""
+        cells = await self._link.read_counters("rules")
+        used = {index // 2 for index, count in cells.items() if count.packets}
+        held = sorted(used.intersection(range(DEFAULT_RULE.id + 1, RULE_IDS)))
+        return Registry(Registry().dump() | {"loads": [[0, "", held]]})
+
+
+def _indexes(ids: Iterable[int]) -> list[int]:
+    return [2 * own + outbound for own in ids for outbound in (0, 1)]
+
+
+def _shares(config: Configuration, ids: Collection[int]) -> list[tuple[int, int]]:
+    """Each of the rules with each set that it is in."""
+    wanted = set(ids)
+    return [
+        (own, group)
+        for group, members in list(config.registry.sets.items())
+        for own in wanted.intersection(members)
+    ]

@@ -1,0 +1,121 @@
+"""What the switch can't give back, kept on disk: rules, anchors, tables and counter ids.
+
+Each line is a CRC-32 and a JSON record. The first is a header and the second holds everything; each
+later one holds one change, so a small change beside a big table costs a short line. A torn last line is
+a change that never reached the switch. When the changes outgrow the rest, the file is replaced atomically.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import stat
+import tempfile
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+from p4pf.compiler.diagnostics import ConfigError
+from p4pf.controller.errors import ControllerError
+from p4pf.controller.rulesets.live import Live
+from p4pf.controller.rulesets.records import Record, Replay, Version, difference
+
+VERSION = 1
+_SLACK_BYTES = 1 << 20
+
+
+class JournalError(ControllerError):
+    """The journal can't be written, or can't be trusted."""
+
+
+class Saved(NamedTuple):
+    instance: int
+    """Of the pipeline that these rules were written to."""
+    live: Live
+
+
+class Journal:
+    def __init__(self, path: Path, instance: int) -> None:
+        self.path = path
+        self._instance = instance
+        self._written: Version | None = None  # None until we have written the file, and after a failure
+        self._first = self._size = 0
+
+    def read(self) -> Saved | None:
+        """None if there is no journal."""
+        try:
+            with open(os.open(self.path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+                status = os.fstat(file.fileno())
+                if (
+                    status.st_uid != os.geteuid()
+                    or status.st_mode & 0o022
+                    or not stat.S_ISREG(status.st_mode)
+                ):
+                    raise JournalError(f"the journal {self.path} could have been written by another user")
+                first, *lines, _torn = file.read().split(b"\n")
+            return self._replay(_parse(first), lines)
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise JournalError(f"cannot read the journal {self.path}: {error.strerror}") from None
+        except (LookupError, TypeError, ValueError, ConfigError):
+            raise JournalError(f"the journal {self.path} is damaged") from None
+
+    def _replay(self, header: Record, lines: list[bytes]) -> Saved:
+        if header["version"] != VERSION:
+            raise JournalError(f"the journal {self.path} has version {header['version']}, not {VERSION}")
+        replay = Replay()
+        for line in lines:
+            replay.add(_parse(line))
+        return Saved(header["instance"], replay.result())
+
+    def write(self, version: Version) -> None:
+        """Return once the disk holds `version`."""
+        old, self._written = self._written, None
+        try:
+            if old is None or self._size > 2 * self._first + _SLACK_BYTES or not self._append(old, version):
+                self._rewrite(version)
+        except OSError as error:
+            raise JournalError(f"cannot write the journal {self.path}: {error.strerror}") from None
+        self._written = version
+
+    def _append(self, old: Version, new: Version) -> bool:
+        """False if the file is no longer the one that we wrote."""
+        try:
+            descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW)
+        except FileNotFoundError:
+            return False
+        with open(descriptor, "wb") as file:
+            if os.fstat(descriptor).st_size != self._size:
+                return False
+            if record := difference(old, new):
+                self._size += file.write(_line(record))
+                file.flush()
+                os.fdatasync(descriptor)
+        return True
+
+    def _rewrite(self, version: Version) -> None:
+        data = _line({"version": VERSION, "instance": self._instance}) + _line(difference(None, version))
+        prefix = f".{self.path.name}.new-"
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for left in self.path.parent.iterdir():
+            if left.name.startswith(prefix) and left.lstat().st_uid == os.geteuid():
+                left.unlink()  # by a crash or a full disk
+        descriptor, name = tempfile.mkstemp(prefix=prefix, dir=self.path.parent)
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(name, self.path)
+        self._first = self._size = len(data)
+
+
+def _line(record: Record) -> bytes:
+    text = json.dumps(record, separators=(",", ":")).encode()
+    return b"%08x %s\n" % (zlib.crc32(text), text)
+
+
+def _parse(line: bytes) -> Record:
+    if int(line[:8], 16) != zlib.crc32(line[9:]):
+        raise ValueError("wrong checksum")
+    return dict(json.loads(line[9:]))

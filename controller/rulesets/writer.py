@@ -1,0 +1,61 @@
+"""Keeps the switch's rule tables in step with a configuration."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from p4pf.compiler.entries import Entry
+from p4pf.compiler.evaluator import Configuration
+from p4pf.compiler.tables import TABLES, Image, Plan, plan_change, plan_takeover
+
+if TYPE_CHECKING:
+    from p4pf.controller.switch import Switch
+
+Progress = Callable[[str], None]
+PROGRESS_SECONDS = 1.0
+
+
+def silent(message: str) -> None:
+    """The progress report of a change that nobody watches."""
+
+
+class Writer:
+    def __init__(self, switch: Switch) -> None:
+        self.written = 0  # updates that the switch has taken
+        self._switch = switch
+        self._image: Image | None = None  # None while we don't know what the switch holds
+
+    @property
+    def in_step(self) -> bool:
+        return self._image is not None
+
+    async def held(self) -> list[Entry]:
+        link = self._switch.link
+        entries = [entry for table in TABLES for entry in await link.read_entries(table)]
+        return entries + await link.read_entries("ruleset", default=True)
+
+    async def plan(self, config: Configuration, held: list[Entry] | None = None) -> Plan:
+        if self._image is not None:
+            return await asyncio.to_thread(plan_change, self._image, config)
+        return await asyncio.to_thread(plan_takeover, await self.held() if held is None else held, config)
+
+    async def carry_out(self, plan: Plan, progress: Progress = silent) -> None:
+        self._image = None
+        total, done, reported = sum(map(len, plan.steps)), 0, time.monotonic()
+
+        def report(count: int) -> None:
+            nonlocal reported
+            if time.monotonic() - reported >= PROGRESS_SECONDS:
+                reported = time.monotonic()
+                progress(f"written {done + count} of {total} entries")
+
+        for step in filter(None, plan.steps):
+            await self._switch.link.write(step, report)
+            # After the last step too: when a change returns, no packet is still under the old rules.
+            await self._switch.fence()
+            done += len(step)
+            self.written += len(step)
+        self._image = plan.image
