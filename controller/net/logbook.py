@@ -57,7 +57,8 @@ class Logbook:
             yield self
 
     def add_device(self, name: str) -> None:
-        if self._settings.log_devices and name not in self._devices:
+        """Create a device, or try again to."""
+        if self._settings.log_devices and not isinstance(self._devices.get(name), LogDevice):
             try:
                 self._devices[name] = LogDevice(name)
             except ControllerError as error:
@@ -76,7 +77,6 @@ class Logbook:
             self._written.set()
 
     def _write_device(self, record: Record) -> None:
-        self.add_device(record.device)
         device = self._devices.get(record.device)
         if isinstance(device, ControllerError):
             log.warning("%s", device)

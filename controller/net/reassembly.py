@@ -14,7 +14,7 @@ from p4pf.controller.wire import Reason
 
 MAX_PIECES = 1024  # of one datagram
 # What Python spends on keeping them, so that the memory limit holds for tiny fragments too.
-PIECE_COST = 128
+PIECE_COST = 192
 DATAGRAM_COST = 2048
 
 

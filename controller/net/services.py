@@ -12,7 +12,7 @@ from finsy.proto import p4r
 
 from p4pf.compiler.entries import Change
 from p4pf.compiler.evaluator import Configuration, RuleRef
-from p4pf.compiler.policy import Flag, unalign
+from p4pf.compiler.policy import IFACE_NONE, Flag, unalign
 from p4pf.compiler.rules import Dialect, Direction
 from p4pf.controller.errors import WriteError
 from p4pf.controller.net import neighbors, replies, responder
@@ -99,6 +99,10 @@ class NetServices:
         """Tell every link where our addresses are."""
         self._neighbors.announce()
 
+    def egress(self, family: int, address: int, via: int = IFACE_NONE) -> int | None:
+        """The interface by which the pipeline would send to `address`; IFACE_SELF if it ends here."""
+        return self._output.topology.egress(family, address, via)
+
     def send(self, ip: bytes) -> None:
         """Route and transmit a packet of the firewall's own. No rule sees it."""
         self._output.route(Packet(ip))
@@ -107,12 +111,6 @@ class NetServices:
         """As `send`, to a given neighbor. `next_hop` is not aligned."""
         packet = Packet(ip)
         self._output.send(packet, Hop(iface, packet.family, next_hop))
-
-    def reject(self, punt: Punt, packet: Packet, ref: RuleRef) -> None:
-        """Answer a blocked packet, if the rule says `return`. `packet` is as it arrived."""
-        classic = self._rules.config.main.dialect is Dialect.CLASSIC
-        if ref.rule.block_return and not _to_a_group(punt) and not (classic and packet.is_icmp):
-            self._responder.refuse(punt.in_iface, packet, ref.rule.block_return)
 
     def log(
         self,
@@ -202,21 +200,21 @@ class NetServices:
                     self._switch.inject(whole, punt.in_iface, fragment_size=datagram.fragment_size)
 
     def _reply(self, punt: Punt, packet: Packet) -> None:
-        error = None
+        if punt.frame[0] & 1:
+            return  # the link's broadcast or multicast
         if punt.reason is Reason.MATCH:
-            policy = punt.inbound if Flag.REPLY in punt.inbound.flags else punt.outbound
-            if ref := self._rules.config.registry.rule(policy.rule):
-                self.reject(punt, packet, ref)
+            self._refuse(punt, packet)
         elif punt.reason is Reason.TTL:
-            error = replies.TIME_EXCEEDED
+            self._responder.complain(punt.in_iface, packet, replies.TIME_EXCEEDED)
         elif punt.reason is Reason.NO_ROUTE:
-            error = replies.NO_ROUTE
+            self._responder.complain(punt.in_iface, packet, replies.NO_ROUTE)
         elif punt.reason is Reason.TOO_BIG and (link := self._output.topology.links.get(punt.out_iface)):
-            error = replies.too_big(link.mtu)
-        if error is not None and not _to_a_group(punt):
-            self._responder.complain(punt.in_iface, packet, error)
+            self._responder.complain(punt.in_iface, packet, replies.too_big(link.mtu))
 
-
-def _to_a_group(punt: Punt) -> bool:
-    """Whether the frame was a link's broadcast or multicast."""
-    return bool(punt.frame[0] & 1)
+    def _refuse(self, punt: Punt, packet: Packet) -> None:
+        config = self._rules.config
+        policy = punt.inbound if Flag.REPLY in punt.inbound.flags else punt.outbound
+        ref = config.registry.rule(policy.rule)
+        # Only modern pf answers a blocked ICMP query.
+        if ref and ref.rule.block_return and not (packet.is_icmp and config.main.dialect is Dialect.CLASSIC):
+            self._responder.refuse(punt.in_iface, packet, ref.rule.block_return)

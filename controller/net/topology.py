@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from ipaddress import IPv4Address, IPv6Address, ip_network
 from typing import NamedTuple
 
@@ -105,6 +106,25 @@ class Topology:
             if (own := interface.source_for(address)) is not None and not is_scoped(own):
                 return int(own)
         return None
+
+    def egress(self, family: int, address: int, via: int = IFACE_NONE) -> int | None:
+        """The interface that the P4 table `routes` gives, worked out from its very entries."""
+        word = align(family, address)
+        for host_bits, routes in self._routes.get((via, family), ()):
+            if (iface := routes.get(word >> host_bits)) is not None:
+                return iface or None
+        return None
+
+    @cached_property
+    def _routes(self) -> dict[tuple[int, int], list[tuple[int, dict[int, int]]]]:
+        """For each `via` and family, a map per prefix length, longest first."""
+        levels: dict[tuple[int, int], dict[int, dict[int, int]]] = {}
+        for entry in self.entries():
+            match entry.match:
+                case int(via), int(family), (start, length):
+                    level = levels.setdefault((via, family), {}).setdefault(128 - length, {})
+                    level[start >> 128 - length] = entry.params[0] if entry.params else IFACE_NONE
+        return {key: sorted(maps.items()) for key, maps in levels.items()}
 
     def entries(self) -> Iterator[Entry]:
         """All of the P4 tables `interfaces` and `routes`. Of two with one key, the later counts."""
