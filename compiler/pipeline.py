@@ -39,7 +39,9 @@ class _Table:
         table = _by_tail("table", p4info.tables, name)
         self.id: int = table.preamble.id
         self.size: int = table.size
-        self.fields = [(field.id, field.match_type, (1 << field.bitwidth) - 1) for field in table.match_fields]
+        self.fields = [
+            (field.id, field.match_type, (1 << field.bitwidth) - 1) for field in table.match_fields
+        ]
         allowed = {ref.id for ref in table.action_refs}
         actions = [action for action in p4info.actions if action.preamble.id in allowed]
         self.action_names = {action.preamble.id: action.preamble.name.split(".")[-1] for action in actions}
@@ -89,7 +91,9 @@ class Pipeline:
     def meter_id(self, name: str) -> int:
         return int(_by_tail("meter", self.p4info.meters, name).preamble.id)
 
-    def encode(self, entry: Entry, into: p4r.TableEntry | None = None, key_only: bool = False) -> p4r.TableEntry:
+    def encode(
+        self, entry: Entry, into: p4r.TableEntry | None = None, key_only: bool = False
+    ) -> p4r.TableEntry:
         table = self._table(entry.table)
         message = p4r.TableEntry() if into is None else into
         message.table_id = table.id

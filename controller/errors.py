@@ -1,5 +1,8 @@
 """Failures that the controller reports in one line."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class ControllerError(Exception):
     """The message is the whole cause, fit to print."""
@@ -15,3 +18,15 @@ class WriteError(ControllerError):
     def __init__(self, message: str, failed: dict[int, int]) -> None:
         super().__init__(message)
         self.failed = failed  # position in the write -> gRPC status code
+
+
+@contextmanager
+def first_cause() -> Iterator[None]:
+    """Raise the error that ended a task group, rather than the group."""
+    try:
+        yield
+    except ExceptionGroup as group:
+        error: Exception = group
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        raise error from None

@@ -61,7 +61,7 @@ class Link:
             self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
         else:
             self._channel = grpc.aio.secure_channel(address, credentials, _CHANNEL_OPTIONS)
-        self._stub: Any = p4r_grpc.P4RuntimeStub(self._channel)  # type: ignore[no-untyped-call]
+        self._stub: Any = p4r_grpc.P4RuntimeStub(self._channel)
         self._stream: Any = None
         self._outbox: deque[bytes] = deque()
         self._posted = asyncio.Event()
@@ -125,7 +125,9 @@ class Link:
 
     async def set_pipeline(self) -> None:
         self.instance = secrets.randbits(32)
-        config = p4r.ForwardingPipelineConfig(p4info=self.pipeline.p4info, p4_device_config=self.pipeline.program)
+        config = p4r.ForwardingPipelineConfig(
+            p4info=self.pipeline.p4info, p4_device_config=self.pipeline.program
+        )
         config.cookie.cookie = int.from_bytes(self.pipeline.digest[:4]) << 32 | self.instance
         request = p4r.SetForwardingPipelineConfigRequest(
             device_id=DEVICE_ID,
@@ -189,7 +191,9 @@ class Link:
                 place, first = next(iter(failures.items()))
                 what = f"an entry of {updates[place][1].table}" if updates else "a write"
                 codes = {place: failure.canonical_code for place, failure in failures.items()}
-                raise WriteError(f"the switch refused {what}: {first.message or 'no cause given'}", codes) from None
+                raise WriteError(
+                    f"the switch refused {what}: {first.message or 'no cause given'}", codes
+                ) from None
 
     async def write_entities(self, change: Change, entities: Sequence[p4r.Entity]) -> None:
         for start in range(0, len(entities), BATCH):

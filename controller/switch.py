@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import logging
 from collections import Counter, deque
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -76,7 +76,7 @@ class Switch:
         self.now = 0  # microseconds on the switch's clock, at most one poll old. All timeouts run on it.
         self.status = Poll()  # as the last poll answered
         # The next poll carries these to the switch.
-        self.state_limit = 0
+        self.state_limit: int | None = None  # None leaves all three as the switch has them
         self.syncookies = False
         self.notices_read = 0
         self.accepting = False  # whether punts get credit
@@ -109,7 +109,7 @@ class Switch:
         fragment_size: int = 0,
         decision: Decision | None = None,
     ) -> None:
-        """Run a frame through the pipeline as if it had arrived on `iface`. Its MAC addresses don't matter."""
+        """Run a frame through the pipeline as if it had arrived on `iface`, whatever its MAC addresses."""
         self.link.send(wire.inject_header(iface, flags, fragment_size, decision) + frame)
 
     def transmit(self, frame: bytes, port: int) -> None:
@@ -162,7 +162,9 @@ class Switch:
 
     # Commands
 
-    def command(self, op: Op, slot: int = 0, generation: int = 0, body: bytes = b"") -> asyncio.Future[Answer]:
+    def command(
+        self, op: Op, slot: int = 0, generation: int = 0, body: bytes = b""
+    ) -> asyncio.Future[Answer]:
         """Commands reach the switch in order, and are repeated until answered."""
         self._serial = serial = (self._serial + 1) & 0xFFFFFFFF
         payload = wire.command_header(op, serial, slot, generation) + (body or bytes(wire.RECORD_SIZE))
@@ -173,6 +175,16 @@ class Switch:
         else:
             self._waiting.append((serial, command))
         return command.answer
+
+    async def commands(self, op: Op, slots: Iterable[int]) -> AsyncIterator[Answer]:
+        """One command for each slot, a few at a time, so that others can get in between."""
+        window: deque[asyncio.Future[Answer]] = deque()
+        for slot in slots:
+            window.append(self.command(op, slot))
+            if len(window) >= OUTSTANDING:
+                yield await window.popleft()
+        while window:
+            yield await window.popleft()
 
     def _launch(self, serial: int, command: _Command) -> None:
         command.first_sent = command.last_sent = asyncio.get_running_loop().time()
@@ -215,7 +227,8 @@ class Switch:
             queue.served = 0
             if self.accepting:
                 credit |= max(0, queue.capacity - queue.held) << 16 * kind
-        body = Poll(credit, self.state_limit, self.syncookies, self.notices_read).pack()
+        limit = self.state_limit
+        body = Poll(credit, limit is not None, limit or 0, self.syncookies, self.notices_read).pack()
         self.status = Poll.parse((await self.command(Op.POLL, body=body)).body)
         self._polled.set()
         self._polled = asyncio.Event()
@@ -226,7 +239,8 @@ class Switch:
             await asyncio.wait_for(self.command(Op.READ), timeout)
         except TimeoutError:
             raise ControllerError(
-                f"switch at {self.link.address} answers no packet-out: start it with --cpu-port {wire.CPU_PORT}"
+                f"switch at {self.link.address} answers no packet-out: "
+                f"start it with --cpu-port {wire.CPU_PORT}"
             ) from None
 
     async def run_polls(self) -> None:
@@ -255,7 +269,9 @@ class Switch:
     async def punts(self) -> dict[Kind, PuntCount]:
         counts = await self.link.read_counters("punts")
         return {
-            kind: PuntCount(counts[2 * kind].packets, counts[2 * kind + 1].packets + self._queues[kind].overflowed)
+            kind: PuntCount(
+                counts[2 * kind].packets, counts[2 * kind + 1].packets + self._queues[kind].overflowed
+            )
             for kind in Kind
         }
 

@@ -83,9 +83,19 @@ class Op(enum.IntEnum):
 
 class Inject(enum.IntFlag):
     DECIDED = 0x01
-    NEEDS_STATE = 0x02
     AS_IS = 0x04
     APPROVED = 0x08
+
+
+class Lookup(enum.IntEnum):
+    """What the pipeline found when it looked for a packet's session."""
+
+    NONE = 0
+    FREE = 1
+    TAKEN = 2
+    DEAD = 3
+    ALIEN = 4
+    FOUND = 5
 
 
 class Status(enum.IntEnum):
@@ -100,7 +110,7 @@ _PUNT = struct.Struct("!BBBBBBHBIH6s16s16s16s")
 _INJECT = struct.Struct("!BBBHB16s16s16s")
 _TRANSMIT = struct.Struct("!BH")
 _COMMAND = struct.Struct("!BBIIH6s")
-_POLL = struct.Struct("!32sIBIIIIQ")
+_POLL = struct.Struct("!32s?I?IIIIQ")
 RECORD_SIZE = 39 + 50 + 56 + 8
 
 
@@ -117,7 +127,8 @@ class Punt(NamedTuple):
     inject_flags: Inject
     reverse: bool
     fragment_size: int
-    slot: int | None
+    lookup: Lookup
+    slot: int
     generation: int
     now: int  # microseconds on the switch's clock
     next_hop: int  # aligned, as the pipeline holds addresses
@@ -127,7 +138,7 @@ class Punt(NamedTuple):
 
     @classmethod
     def parse(cls, data: bytes) -> Punt:
-        kind, reason, came, goes, flags, reverse, size, has_slot, slot, generation, now, hop, first, second = (
+        kind, reason, came, goes, flags, reverse, size, lookup, slot, generation, now, hop, first, second = (
             _PUNT.unpack_from(data)
         )
         number = int.from_bytes
@@ -139,7 +150,8 @@ class Punt(NamedTuple):
             Inject(flags),
             bool(reverse),
             size,
-            slot if has_slot else None,
+            Lookup(lookup),
+            slot,
             generation,
             number(now),
             number(hop),
@@ -195,9 +207,10 @@ class Answer(NamedTuple):
 
 
 class Poll(NamedTuple):
-    """The body of a poll. The controller sets the first four, and the switch the rest."""
+    """The body of a poll. The controller sets the first five, and the switch the rest."""
 
     credit: int = 0
+    settled: bool = False
     state_limit: int = 0
     syncookies: bool = False
     notices_read: int = 0
@@ -211,5 +224,5 @@ class Poll(NamedTuple):
 
     @classmethod
     def parse(cls, data: bytes) -> Poll:
-        credit, limit, syncookies, *rest = _POLL.unpack_from(data)
-        return cls(int.from_bytes(credit), limit, bool(syncookies), *rest)
+        credit, *rest = _POLL.unpack_from(data)
+        return cls(int.from_bytes(credit), *rest)

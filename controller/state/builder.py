@@ -1,0 +1,79 @@
+"""The session that a verdict asks for."""
+
+from __future__ import annotations
+
+import random
+
+from p4pf.compiler.policy import Flag
+from p4pf.compiler.rules import State, StateKind
+from p4pf.controller.net.packet import ACK, SYN, TCP, Packet
+from p4pf.controller.state.judge import Pass, Verdict
+from p4pf.controller.state.record import Record, SessionFlag, Timeout
+from p4pf.controller.state.session import Session
+from p4pf.controller.state.sources import limits_connections
+
+_FIRST_TIMEOUT = {6: Timeout.TCP_FIRST, 17: Timeout.UDP_FIRST, 1: Timeout.ICMP_FIRST, 58: Timeout.ICMP_FIRST}
+
+
+def opens_connection(packet: Packet) -> bool:
+    return packet.proto == TCP and packet.flags & (SYN | ACK) == SYN
+
+
+def _stored(this: Pass, translates: bool) -> int:
+    """The policy as a state keeps it, or 0 if the side has none."""
+    if this.outcome is None or not this.creates_state:
+        return 0
+    flags = this.policy.flags & ~Flag.LOG
+    if Flag.LOG_ALL in flags:
+        flags |= Flag.LOG
+    rule = this.outcome.rule.rule
+    if translates or rule.route:
+        flags |= Flag.TRANSLATES
+    return this.policy._replace(flags=flags, iface=this.iface).pack()
+
+
+def _options(verdict: Verdict) -> list[State]:
+    outcomes = (each.outcome for each in verdict.passes if each.creates_state)
+    return [outcome.rule.rule.state for outcome in outcomes if outcome and outcome.rule.rule.state]
+
+
+def new_session(
+    verdict: Verdict, packet: Packet, entropy: random.Random, old: Record | None = None
+) -> Session:
+    """`old` is the record of a session that gains a state, facing the packet."""
+    leg = verdict.leg
+    near = _stored(verdict.inbound, leg.before != leg.middle)
+    far = _stored(verdict.outbound, leg.middle != leg.after)
+    if old is not None:
+        record = old._replace(
+            near=near or (old.near if Flag.STATE in verdict.inbound.policy.flags else 0),
+            far=far or (old.far if Flag.STATE in verdict.outbound.policy.flags else 0),
+            flags=old.flags & ~SessionFlag.SWAPPED,
+        )
+    else:
+        record = Record(near=near, far=far, timeout=_FIRST_TIMEOUT.get(packet.proto, Timeout.OTHER_FIRST))
+        if packet.proto == TCP:
+            record = _for_tcp(record, verdict, packet, entropy)
+    return Session(leg, record, verdict.reply_steer)
+
+
+def _for_tcp(record: Record, verdict: Verdict, packet: Packet, entropy: random.Random) -> Record:
+    options = _options(verdict)
+    kinds = {state.kind for state in options}
+    flags = SessionFlag.WATCH if any(map(limits_connections, options)) else 0
+    # Numbers can only be shifted from a connection's start: later, its ends have agreed on them.
+    opening = opens_connection(packet)
+    if opening and StateKind.SYNPROXY in kinds:
+        flags |= SessionFlag.PROXY
+    elif opening and StateKind.MODULATE in kinds:
+        flags |= SessionFlag.MODULATE
+        record = record._replace(
+            initiator_offset=entropy.getrandbits(32), responder_offset=entropy.getrandbits(32)
+        )
+    if Flag.REASSEMBLE_TCP in verdict.inbound.policy.flags | verdict.outbound.policy.flags:
+        flags |= SessionFlag.STAMPS
+        if opening:
+            record = record._replace(
+                initiator_stamp_offset=entropy.getrandbits(32), responder_stamp_offset=entropy.getrandbits(32)
+            )
+    return record._replace(flags=flags)

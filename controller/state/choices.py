@@ -1,0 +1,75 @@
+"""The evaluator's hooks in a live firewall: real pools, real chance, real rates."""
+
+from __future__ import annotations
+
+import random
+
+from p4pf.compiler.evaluator import Kind, Packet, RuleRef, redirect_port
+from p4pf.compiler.policy import IFACE_NONE
+from p4pf.compiler.rules import Pool
+from p4pf.controller.net.packet import TCP, UDP
+from p4pf.controller.rulesets import RuleManager
+from p4pf.controller.state.flow import Flow
+from p4pf.controller.state.pools import ICMP_IDS, Pools
+from p4pf.controller.state.session import Steer
+from p4pf.controller.state.sources import Threshold
+from p4pf.controller.switch import Switch
+
+# The ICMP requests that carry an id: echo, timestamp, information, address mask, and ICMPv6 echo.
+_REQUESTS = {(4, 8), (4, 13), (4, 15), (4, 17), (6, 128)}
+
+
+def flow_of(packet: Packet) -> Flow:
+    answer = packet.kind == Kind.ANSWER
+    return Flow(packet.family, packet.proto, packet.src, packet.sport, packet.dst, packet.dport, answer)
+
+
+class Choices:
+    def __init__(self, switch: Switch, rules: RuleManager, pools: Pools, entropy: random.Random) -> None:
+        self._switch = switch
+        self._rules = rules
+        self._pools = pools
+        self._entropy = entropy
+        self._rates: dict[int, tuple[RuleRef, Threshold]] = {}
+
+    def nat(self, ref: RuleRef, pool: Pool, packet: Packet) -> tuple[int, int] | None:
+        flow = flow_of(packet)
+        ports = None if pool.static_port else pool.ports
+        if ports and flow.proto not in (TCP, UDP):
+            ports = ICMP_IDS if flow.is_icmp and (flow.family, packet.icmp_type) in _REQUESTS else None
+        for target in self._pools.targets(self._rules.config, ref, "nat", pool, flow):
+            # With no port to choose and no other address to try, a clash shows when the session is added.
+            if packet.kind >= Kind.ERROR or (ports is None and pool.type is None):
+                return target.address, flow.sport
+            port = self._pools.free_port(flow._replace(src=target.address), ports)
+            if port is not None:
+                return target.address, port
+        return None
+
+    def rdr(self, ref: RuleRef, pool: Pool, packet: Packet) -> tuple[int, int] | None:
+        target = next(self._pools.targets(self._rules.config, ref, "rdr", pool, flow_of(packet)), None)
+        return target and (target.address, redirect_port(ref.rule, pool, packet))
+
+    def steer(self, ref: RuleRef, pool: Pool, flow: Flow, destination: int) -> Steer | None:
+        """The next hop that a route-to or reply-to pool gives. None if it has none."""
+        address, name = destination, pool.addresses[0].interface
+        if pool.addresses[0].address is not None:
+            target = next(self._pools.targets(self._rules.config, ref, "route", pool, flow), None)
+            if target is None:
+                return None
+            address, name = target
+        if name is None:
+            return Steer(address, IFACE_NONE)
+        interface = self._rules.network.interface(name)
+        return None if interface is None else Steer(address, interface.id)
+
+    def draw(self) -> int:
+        return self._entropy.getrandbits(32)
+
+    def within_rate(self, ref: RuleRef) -> bool:
+        known, threshold = self._rates.get(ref.id, (None, Threshold()))
+        if known is not ref:
+            threshold = Threshold()
+            self._rates[ref.id] = ref, threshold
+        rate = ref.rule.max_pkt_rate
+        return rate is None or not threshold.exceeded_by_one_more(self._switch.seconds, rate)

@@ -1,0 +1,128 @@
+"""What a session holds besides its slot: a timeout profile, source nodes, and its share of a pool.
+
+All of it follows from the session's record and tuples, so a restarted controller can claim it again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from p4pf.compiler.evaluator import RuleRef
+from p4pf.compiler.rules import Pool, PoolType, RouteKind, State
+from p4pf.controller.rulesets import RuleManager
+from p4pf.controller.state.pools import Pools
+from p4pf.controller.state.session import Session, Side
+from p4pf.controller.state.sources import (
+    Node,
+    NodeKey,
+    Sources,
+    limit_key,
+    limits_connections,
+    tracks_sources,
+)
+from p4pf.controller.state.store import Store
+from p4pf.controller.state.timeouts import DEFAULT_PROFILE, Overrides
+from p4pf.controller.wire import Reason
+
+
+class Claims:
+    def __init__(self, rules: RuleManager, store: Store, sources: Sources, pools: Pools) -> None:
+        self._rules = rules
+        self._store = store
+        self._sources = sources
+        self._pools = pools
+
+    def refusal(self, session: Session) -> Reason | None:
+        """Which limit, if any, keeps the session from being created."""
+        for side, ref, state in self._stateful(session):
+            if state.max_states and self._store.states[ref.id] >= state.max_states:
+                self._sources.hits["max states per rule"] += 1
+                return Reason.STATE_LIMIT
+            key = limit_key(ref, side.before.family, side.before.src)
+            if tracks_sources(state) and not self._sources.admits(key, state):
+                return Reason.SRC_LIMIT
+        for side, ref, purpose, pool, _ in self._pool_uses(session):
+            if pool.sticky and not self._sources.has_room(
+                NodeKey(purpose, ref.id, side.before.family, side.before.src)
+            ):
+                return Reason.SRC_LIMIT
+        return None
+
+    def take(self, session: Session, *, adopted: bool = False) -> bool:
+        """Claim it all, to be given back when the store forgets the session. False if no profile is left."""
+        claims: list[Callable[[], None]] = []
+        stateful = list(self._stateful(session))
+        overrides = {side.far: Overrides.of(ref) for side, ref, _ in stateful}
+        profile = overrides.get(False, Overrides()), overrides.get(True, Overrides())
+        number: int | None = 0
+        if profile != DEFAULT_PROFILE or (adopted and session.record.profile):
+            number = self._store.timeouts.acquire(profile, session.record.profile if adopted else None)
+            if number is None:
+                return False
+            claims.append(partial(self._store.timeouts.release, number))
+        session.record = session.record._replace(profile=number or 0)
+
+        for side, ref, state in stateful:
+            if tracks_sources(state):
+                node = self._sources.hold(limit_key(ref, side.before.family, side.before.src), state)
+                claims.append(partial(self._sources.release, node))
+        for side, ref, purpose, pool, address in self._pool_uses(session):
+            if pool.sticky:
+                node = self._sources.hold(
+                    NodeKey(purpose, ref.id, side.before.family, side.before.src), ref.rule.state
+                )
+                node.sticky_address = address
+                claims.append(partial(self._sources.release, node))
+            if pool.type is PoolType.LEAST_STATES:
+                self._pools.load[ref.id, purpose, address] += 1
+                claims.append(partial(self._unload, (ref.id, purpose, address)))
+        session.claims = tuple(claims)
+        return True
+
+    def connect(self, session: Session, *, adopted: bool = False) -> tuple[RuleRef, Side] | None:
+        """Count a completed handshake. Returns the state whose connection limit it breaks, if any."""
+        broken = None
+        for side, ref, state in self._stateful(session):
+            node = self._sources.get(limit_key(ref, side.before.family, side.before.src))
+            if node is None or not limits_connections(state):
+                continue
+            session.claims += (partial(_disconnect, node),)
+            if adopted:
+                node.connections += 1
+            elif not self._sources.connect(node, state):
+                broken = ref, side
+        return broken
+
+    def _unload(self, key: tuple[int, str, int]) -> None:
+        self._pools.load[key] -= 1
+        if not self._pools.load[key]:
+            del self._pools.load[key]
+
+    def _stateful(self, session: Session) -> Iterator[tuple[Side, RuleRef, State]]:
+        for side in session.sides():
+            ref = self._rules.rule_of(side.policy.rule)
+            if ref is not None and ref.rule.state is not None:
+                yield side, ref, ref.rule.state
+
+    def _pool_uses(self, session: Session) -> Iterator[tuple[Side, RuleRef, str, Pool, int]]:
+        """Each pool that gave the session an address, and that address."""
+        for side in session.sides():
+            ids = (*self._rules.config.registry.members(side.policy.matches), side.policy.rule)
+            uses: dict[str, tuple[RuleRef, Pool, int]] = {}
+            for ref in filter(None, map(self._rules.rule_of, ids)):
+                rule = ref.rule
+                if rule.nat:
+                    uses["nat"] = ref, rule.nat, side.after.src
+                if rule.rdr:
+                    uses["rdr"] = ref, rule.rdr, side.after.dst
+                if rule.route and rule.route.pool:
+                    steer = session.leg(side.reversed != (rule.route.kind is RouteKind.REPLY_TO)).steer
+                    if steer is not None:
+                        uses["route"] = ref, rule.route.pool, steer.address
+            for purpose, (ref, pool, address) in uses.items():
+                yield side, ref, purpose, pool, address
+
+
+def _disconnect(node: Node) -> None:
+    node.connections -= 1

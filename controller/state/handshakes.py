@@ -1,0 +1,258 @@
+"""TCP handshakes that need the controller: `synproxy state`, syncookies, and connection limits.
+
+A proxied connection gets neither window scaling nor SACK, as in pf: the client is answered before the
+server has said what it supports.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import random
+from dataclasses import dataclass
+from functools import partial
+
+from p4pf.compiler.evaluator import RuleRef
+from p4pf.compiler.policy import IFACE_NONE, Policy
+from p4pf.compiler.rules import Flush
+from p4pf.controller.net.packet import ACK, RST, SYN, Packet, tcp_segment
+from p4pf.controller.net.services import NetServices
+from p4pf.controller.rulesets import RuleManager
+from p4pf.controller.state.cookies import Cookies
+from p4pf.controller.state.flow import Flow
+from p4pf.controller.state.record import Peer, PeerFlag, Phase, SessionFlag, Timeout
+from p4pf.controller.state.session import Session, Side, Steer
+from p4pf.controller.state.table import StateTable
+from p4pf.controller.state.view import State
+from p4pf.controller.switch import Switch
+from p4pf.controller.wire import Answer, Op, Reason, Status
+
+_WRAP = 1 << 32
+_DEFAULT_MSS = {4: 536, 6: 1220}
+_HEADERS = {4: 40, 6: 60}
+
+
+@dataclass(slots=True)
+class Proxy:
+    """Initial sequence numbers: the client's, ours towards it, and ours towards the server."""
+
+    client_seq: int
+    to_client: int
+    to_server: int
+    mss: int
+    client_window: int | None = None  # known once the client has proved itself
+
+
+class Handshakes:
+    def __init__(
+        self, switch: Switch, rules: RuleManager, net: NetServices, states: StateTable, entropy: random.Random
+    ) -> None:
+        self._switch = switch
+        self._rules = rules
+        self._net = net
+        self._states = states
+        self._entropy = entropy
+        self.cookies = Cookies(entropy)
+        self._proxies: dict[Session, Proxy] = {}
+        self._approved: set[Session] = set()
+        self._flushes: asyncio.Queue[tuple[int | None, int, int]] = asyncio.Queue(1024)
+
+    async def start(self) -> None:
+        self._rules.listeners.append(self._follow_rules)
+        await self._follow_rules()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._flush_overloaded())
+            while True:
+                self._follow_load()
+                await self._switch.tick()
+
+    def _follow_load(self) -> None:
+        if self.cookies.follow(self._rules.options, self._states.store.half_open):
+            self._states.nodes.hits["synfloods detected"] += 1
+        self._switch.syncookies = self.cookies.expected(self._switch.seconds)
+
+    async def _follow_rules(self) -> None:
+        was = self._switch.syncookies
+        self._follow_load()
+        if self._switch.syncookies != was:
+            await self._switch.fence()
+
+    def _send(self, flow: Flow, steer: Steer | None, *fields: int, mss: int | None = None) -> None:
+        seq, ack, flags, window = fields
+        ip = tcp_segment(
+            flow.family, flow.src, flow.dst, flow.sport, flow.dport, seq, ack, flags, window, mss
+        )
+        iface = steer and self._net.egress(flow.family, steer.address, steer.via)
+        if steer and iface:
+            self._net.send_via(ip, iface, steer.address)
+        else:
+            self._net.send(ip)
+
+    def _mss(self, session: Session, syn: Packet) -> int:
+        """What both the client and the links to either end can carry."""
+        sizes = [syn.mss or _DEFAULT_MSS[syn.family]]
+        for leg in (session.leg(False), session.leg(True)):
+            link = self._rules.network.by_id(self._net.egress(syn.family, *leg.route()) or IFACE_NONE)
+            sizes += [link.mtu - _HEADERS[syn.family]] if link else []
+        policies = map(Policy.unpack, (session.record.near, session.record.far))
+        return max(64, min(sizes + [policy.max_mss for policy in policies if policy.max_mss]))
+
+    # Syncookies
+
+    def send_cookie(self, session: Session, syn: Packet) -> None:
+        """Answer the SYN that would have started `session`."""
+        flow = session.forward.before
+        cookie, mss = self.cookies.make(flow, syn.seq, self._mss(session, syn), self._switch.seconds)
+        self._send(flow.reverse(), session.reply_steer, cookie, syn.seq + 1, SYN | ACK, 0, mss=mss)
+        self._states.nodes.hits["syncookies sent"] += 1
+        self._switch.count_drop(Reason.SYNPROXY)
+
+    def syn_behind(self, ack: Packet) -> Packet | None:
+        """The SYN that an ACK proves by its cookie."""
+        if ack.flags & (SYN | ACK | RST) != ACK or not self.cookies.expected(self._switch.seconds):
+            return None
+        seq = (ack.seq - 1) % _WRAP
+        mss = self.cookies.check(Flow.of(ack), seq, (ack.ack - 1) % _WRAP, self._switch.seconds)
+        if mss is None:
+            return None
+        self._states.nodes.hits["syncookies validated"] += 1
+        ends = (ack.family, ack.src, ack.dst, ack.sport, ack.dport)
+        return Packet(tcp_segment(*ends, seq, 0, SYN, ack.window, mss, ttl=ack.ttl, tos=ack.tos))
+
+    # The proxy
+
+    def open(self, session: Session, syn: Packet, proof: Packet | None) -> None:
+        """Take the first step for a new proxied session. `proof` is the client's ACK of a cookie."""
+        to_client = self._entropy.getrandbits(32) if proof is None else (proof.ack - 1) % _WRAP
+        self._proxies[session] = Proxy(
+            syn.seq, to_client, self._entropy.getrandbits(32), self._mss(session, syn)
+        )
+        session.claims += (partial(self._close, session),)
+        self.proxy(session, proof or syn, reverse=False)
+
+    def _close(self, session: Session) -> None:
+        self._proxies.pop(session, None)
+        self._approved.discard(session)
+
+    def proxies(self, session: Session) -> bool:
+        return session in self._proxies
+
+    def proxy(self, session: Session, packet: Packet, reverse: bool) -> None:
+        """Handle a packet of a session that is still proxied. None of them is forwarded."""
+        self._switch.count_drop(Reason.SYNPROXY)
+        if not packet.checksum_ok:
+            return
+        if reverse:
+            self._from_server(session, self._proxies[session], packet)
+        else:
+            self._from_client(session, self._proxies[session], packet)
+
+    def _from_client(self, session: Session, proxy: Proxy, packet: Packet) -> None:
+        forward, back = session.leg(False), session.leg(True)
+        position = (packet.seq - proxy.client_seq) % _WRAP
+        if packet.flags & SYN:
+            if position == 0:
+                self._send(
+                    back.after, back.steer, proxy.to_client, packet.seq + 1, SYN | ACK, 0, mss=proxy.mss
+                )
+        elif packet.flags & RST:
+            if position == 1:
+                self._states.installer.remove(session)
+        # A client that probes our closed window does so from one byte back, and that repeats a lost SYN.
+        elif packet.ack == (proxy.to_client + 1) % _WRAP and position in (0, 1):
+            if proxy.client_window is None and not self._connect(session):
+                return
+            proxy.client_window = packet.window
+            self._send(forward.after, forward.steer, proxy.to_server, 0, SYN, 0, mss=proxy.mss)
+
+    def _from_server(self, session: Session, proxy: Proxy, packet: Packet) -> None:
+        if (
+            proxy.client_window is None
+            or not packet.flags & ACK
+            or packet.ack != (proxy.to_server + 1) % _WRAP
+        ):
+            return
+        if packet.flags & RST:
+            back = session.leg(True)
+            self._send(back.after, back.steer, proxy.to_client + 1, proxy.client_seq + 1, RST | ACK, 0)
+            self._states.installer.remove(session)
+        elif packet.flags & SYN:
+            self._splice(session, proxy, proxy.client_window, packet)
+
+    def _splice(self, session: Session, proxy: Proxy, client_window: int, syn_ack: Packet) -> None:
+        """Join the two handshakes by their offsets, and leave the rest to the pipeline."""
+
+        def peer(seq: int, window: int, room: int) -> bytes:
+            seqlo, seqhi = (seq + 1) % _WRAP, (seq + 1 + max(room, 1)) % _WRAP
+            return Peer(0, 0, seqlo, seqhi, max(window, 1), PeerFlag.SEEN, Phase.ESTABLISHED).pack()
+
+        record = session.record._replace(
+            flags=session.record.flags & SessionFlag.STAMPS | SessionFlag.MODULATE,
+            initiator_offset=(proxy.to_server - proxy.client_seq) % _WRAP,
+            responder_offset=(proxy.to_client - syn_ack.seq) % _WRAP,
+            last_seen=self._switch.now,
+            timeout=Timeout.TCP_ESTABLISHED,
+            initiator=peer(proxy.client_seq, client_window, syn_ack.window),
+            responder=peer(syn_ack.seq, syn_ack.window, client_window),
+        )
+
+        def spliced(future: asyncio.Future[Answer]) -> None:
+            if not future.cancelled() and future.result().status is Status.DONE:
+                self._states.store.update(session, record, future.result().now)
+                forward, back = session.leg(False), session.leg(True)
+                self._send(
+                    forward.after, forward.steer, proxy.to_server + 1, syn_ack.seq + 1, ACK, client_window
+                )
+                self._send(
+                    back.after, back.steer, proxy.to_client + 1, proxy.client_seq + 1, ACK, syn_ack.window
+                )
+            self._states.store.resume(session)
+
+        del self._proxies[session]
+        session.busy = []
+        self._switch.command(Op.UPDATE, session.slot, record.generation, record.pack()).add_done_callback(
+            spliced
+        )
+
+    # Connection limits
+
+    def approve(self, session: Session) -> bool:
+        """Whether the packet that completes a watched handshake may pass."""
+        if session in self._approved or not session.record.flags & SessionFlag.WATCH:
+            return True
+        if self._connect(session):
+            self._approved.add(session)
+            session.claims += (partial(self._close, session),)
+            return True
+        self._switch.count_drop(Reason.SRC_LIMIT)
+        return False
+
+    def _connect(self, session: Session) -> bool:
+        broken = self._states.claims.connect(session)
+        if broken is not None:
+            self._states.installer.remove(session)
+            self._overload(*broken)
+        return broken is None
+
+    def _overload(self, ref: RuleRef, side: Side) -> None:
+        state = ref.rule.state
+        if state is None or state.overload is None:
+            return
+        family, address = side.before.family, side.before.src
+        self._rules.overload(ref.id, state.overload, family, address)
+        self._states.nodes.hits["overload table insertion"] += 1
+        if state.flush is not None and not self._flushes.full():
+            self._states.nodes.hits["overload flush states"] += 1
+            self._flushes.put_nowait((None if state.flush is Flush.GLOBAL else ref.id, family, address))
+
+    async def _flush_overloaded(self) -> None:
+        while True:
+            wanted = {await self._flushes.get()}
+            while not self._flushes.empty():
+                wanted.add(self._flushes.get_nowait())
+            await self._states.kill(partial(_is_flushed, wanted))
+
+
+def _is_flushed(wanted: set[tuple[int | None, int, int]], state: State) -> bool:
+    return any((rule, state.family, state.src.address) in wanted for rule in (None, state.rule))

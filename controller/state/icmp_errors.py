@@ -1,0 +1,53 @@
+"""ICMP errors that quote a session: checked against its windows, and translated inside and out."""
+
+from __future__ import annotations
+
+from p4pf.compiler.policy import Flag
+from p4pf.controller.net.packet import TCP, MalformedError, Packet
+from p4pf.controller.net.related import translate_error
+from p4pf.controller.state.flow import Flow
+from p4pf.controller.state.judge import Known
+from p4pf.controller.state.record import PeerFlag, Record
+from p4pf.controller.state.session import Leg
+from p4pf.controller.wire import Reason
+
+_WRAP = 1 << 32
+
+
+def _in_window(record: Record, seq: int) -> bool:
+    """Whether the responder can have sent a segment at `seq`, in its own numbering."""
+    receiver, sender = record.peers()
+    if sender.flags & PeerFlag.STALE:
+        return True
+    shift = (receiver.scale or 0) if sender.scale is not None else 0
+    lowest = sender.seqlo - (receiver.max_win << shift)
+    return bool(sender.flags & PeerFlag.SEEN) and (seq - lowest) % _WRAP <= (sender.seqhi - lowest) % _WRAP
+
+
+def translate(packet: Packet, record: Record, known: Known) -> tuple[bytes, Known]:
+    """The error as it must leave, and its own path. `record` faces the error, which travels like `known.leg`.
+
+    Raises MalformedError, with the reason, for one that must be dropped.
+    """
+    leg, quoted = known.leg, packet.quoted
+    # An error goes to whoever sent the packet that it quotes, and to nobody else.
+    if quoted is None or packet.dst != leg.before.dst:
+        raise MalformedError(Reason.STATE_MISMATCH)
+    states = [policy for policy in (known.inbound, known.outbound) if policy]
+    strict = quoted.proto == TCP and not all(Flag.SLOPPY in policy.flags for policy in states)
+    if strict and not _in_window(record, quoted.seq - record.responder_offset):
+        raise MalformedError(Reason.STATE_MISMATCH)
+
+    def outer(flow: Flow) -> Flow:
+        # Behind a translated address, a router's own would mean nothing, and tell too much.
+        return Flow.of(packet)._replace(
+            src=packet.src if flow.src == leg.before.src else flow.src, dst=flow.dst
+        )
+
+    path = Leg(outer(leg.before), outer(leg.middle), outer(leg.after), leg.steer)
+    back = leg.after.reverse()
+    quote = (back.src, back.sport, back.dst, back.dport)
+    ip = translate_error(
+        packet, path.after.src, path.after.dst, quote, -record.responder_offset, record.initiator_offset
+    )
+    return ip, known._replace(leg=path)

@@ -1,0 +1,182 @@
+"""Both passes of the evaluator over one packet, with the routing between, as the pipeline would run them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from p4pf.compiler import evaluator
+from p4pf.compiler.evaluator import Kind, Outcome
+from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF, Flag, Policy, RulesetOption, align
+from p4pf.compiler.rules import Direction, DivertKind, RouteKind
+from p4pf.controller.net.packet import Packet
+from p4pf.controller.net.services import NetServices
+from p4pf.controller.rulesets import RuleManager
+from p4pf.controller.state.choices import Choices, flow_of
+from p4pf.controller.state.flow import Flow
+from p4pf.controller.state.session import Leg, Steer
+from p4pf.controller.wire import Decision, Reason
+
+_LOOPBACK = {4: 0x7F000001, 6: 1}
+_UNFILTERED = Policy(Flag.PASS)
+_BLOCK = Policy()
+_NOT_SENT = ~(Flag.LOG | Flag.STATE | Flag.BOUND)
+
+
+class Known(NamedTuple):
+    """The packet's session, as far as it exists: a side without state has no policy."""
+
+    leg: Leg
+    inbound: Policy | None
+    outbound: Policy | None
+
+
+class Pass(NamedTuple):
+    """`outcome` is None if no rules ran, because the side has a state, is our own, or was not reached."""
+
+    direction: Direction
+    iface: int
+    policy: Policy
+    outcome: Outcome | None = None
+
+    @property
+    def passes(self) -> bool:
+        return Flag.PASS in self.policy.flags
+
+    @property
+    def creates_state(self) -> bool:
+        return self.outcome is not None and self.outcome.creates_state
+
+    def stateless(self) -> Policy:
+        """The policy for the pipeline to apply and count. The controller does the logging."""
+        return self.policy._replace(flags=self.policy.flags & _NOT_SENT)
+
+    def unless_state(self) -> Policy:
+        """The same, but a side that should have a state blocks if the pipeline finds none."""
+        return _BLOCK if Flag.STATE in self.policy.flags else self.stateless()
+
+
+class Verdict(NamedTuple):
+    inbound: Pass
+    outbound: Pass
+    leg: Leg
+    reply_steer: Steer | None = None
+    failure: Reason | None = None  # the rules pass it, but what they ask for can't be done
+
+    @property
+    def passes(self) -> tuple[Pass, Pass]:
+        return self.inbound, self.outbound
+
+    def decision(self, inbound: Policy, outbound: Policy) -> Decision:
+        address, via = self.leg.route()
+        return Decision(inbound, outbound, via, align(self.leg.after.family, address))
+
+
+def _kind(packet: Packet) -> Kind:
+    if packet.fragment:
+        return Kind.FRAGMENT
+    if packet.is_error:
+        return Kind.ERROR
+    return Kind.ANSWER if packet.is_answer else Kind.PLAIN
+
+
+def _view(packet: Packet, flow: Flow, direction: Direction, iface: int, received_on: int) -> evaluator.Packet:
+    start = (direction, iface, packet.family, packet.proto, flow.src, flow.dst)
+    if packet.fragment:
+        return evaluator.Packet(*start, tos=packet.tos, kind=Kind.FRAGMENT, received_on=received_on)
+    rest = (packet.flags, packet.icmp_type, packet.icmp_code, packet.tos, _kind(packet), received_on)
+    return evaluator.Packet(*start, flow.sport, flow.dport, *rest)
+
+
+def _with_tos(view: evaluator.Packet, policy: Policy) -> evaluator.Packet:
+    return view._replace(tos=policy.tos & 0xFC | view.tos & 3) if Flag.SET_TOS in policy.flags else view
+
+
+class _NoNextHopError(Exception):
+    """A route-to or reply-to pool is empty, or a packet without state was to be diverted."""
+
+
+class Judge:
+    def __init__(self, rules: RuleManager, net: NetServices, choices: Choices) -> None:
+        self._rules = rules
+        self._net = net
+        self._choices = choices
+
+    def __call__(self, in_iface: int, packet: Packet, known: Known | None) -> Verdict:
+        before = Flow.of(packet)
+        view = _view(packet, before, Direction.IN, in_iface, in_iface)
+        inbound, view = self._pass(view, known and known.inbound)
+        middle = known.leg.middle if known and known.inbound else flow_of(view)
+        verdict = Verdict(
+            inbound,
+            Pass(Direction.OUT, IFACE_NONE, _BLOCK),
+            Leg(before, middle, middle, known and known.leg.steer),
+        )
+        try:
+            verdict = self._steer(verdict, inbound)
+            out_iface = self._egress(verdict.leg) if inbound.passes else None
+            if out_iface is not None:
+                # The outbound state belongs to the tuple that the inbound pass made of the packet before.
+                kept = known if known and known.outbound and known.leg.middle == verdict.leg.middle else None
+                verdict = self._outbound(verdict, packet, out_iface, view.tos, kept)
+        except _NoNextHopError:
+            return verdict._replace(failure=Reason.NO_ROUTE)
+        failed = any(each.outcome and each.outcome.failed for each in verdict.passes)
+        return verdict._replace(failure=Reason.TRANSLATE) if failed else verdict
+
+    def _outbound(
+        self, verdict: Verdict, packet: Packet, iface: int, tos: int, known: Known | None
+    ) -> Verdict:
+        view = _view(packet, verdict.leg.middle, Direction.OUT, iface, verdict.inbound.iface)
+        outbound, view = self._pass(
+            view._replace(tos=tos, tag=verdict.inbound.policy.tag), known and known.outbound
+        )
+        leg = verdict.leg._replace(after=known.leg.after if known else flow_of(view))
+        verdict = self._steer(verdict._replace(outbound=outbound, leg=leg), outbound)
+        if outbound.creates_state and verdict.leg.route() != Steer(leg.middle.dst):
+            # An outbound route-to or rdr-to sends the packet elsewhere, and that is where its state is bound.
+            verdict = verdict._replace(outbound=outbound._replace(iface=self._egress(verdict.leg) or iface))
+        return verdict
+
+    def _egress(self, leg: Leg) -> int | None:
+        address, via = leg.route()
+        return self._net.egress(leg.after.family, address, via)
+
+    def _pass(self, view: evaluator.Packet, state: Policy | None) -> tuple[Pass, evaluator.Packet]:
+        direction, iface, config = view.direction, view.interface, self._rules.config
+        if iface == IFACE_SELF and state is None:
+            return Pass(direction, iface, _UNFILTERED), view
+        scrub = _BLOCK
+        if RulesetOption.SCRUB in config.ruleset_options:
+            scrub = evaluator.scrub(config, view)[1]
+            view = _with_tos(view, scrub)
+        if state is not None:
+            return Pass(direction, iface, state), _with_tos(view, state)
+        outcome = evaluator.evaluate(config, view, self._choices)
+        policy = outcome.policy
+        if Flag.REASSEMBLE_TCP in scrub.flags:
+            policy = policy._replace(flags=policy.flags | Flag.REASSEMBLE_TCP)
+        return Pass(direction, iface, policy, outcome), _with_tos(outcome.packet, policy)
+
+    def _steer(self, verdict: Verdict, this: Pass) -> Verdict:
+        """Apply the deciding rule's route-to, reply-to or divert-to."""
+        if this.outcome is None or not this.passes:
+            return verdict
+        ref, leg = this.outcome.rule, verdict.leg
+        route, divert = ref.rule.route, ref.rule.divert
+        if divert and divert.kind is DivertKind.TO and this.direction is Direction.IN:
+            if not this.creates_state or divert.address is None or divert.address.family != leg.middle.family:
+                raise _NoNextHopError
+            middle = leg.middle._replace(dst=divert.address.value, dport=divert.port or leg.middle.dport)
+            return verdict._replace(leg=Leg(leg.before, middle, middle, Steer(_LOOPBACK[middle.family])))
+        if route is None or route.pool is None:
+            return verdict
+        replying = route.kind is RouteKind.REPLY_TO
+        source = leg.before if this.direction is Direction.IN else leg.middle
+        steer = self._choices.steer(ref, route.pool, source, leg.before.src if replying else leg.after.dst)
+        if steer is None:
+            raise _NoNextHopError
+        return (
+            verdict._replace(reply_steer=steer)
+            if replying
+            else verdict._replace(leg=leg._replace(steer=steer))
+        )

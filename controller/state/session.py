@@ -1,0 +1,103 @@
+"""A session: one flow, with up to two of pf's states, one for each side of the firewall."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from p4pf.compiler.entries import Entry
+from p4pf.compiler.policy import IFACE_NONE, Flag, Policy, align
+from p4pf.controller.state.flow import Flow
+from p4pf.controller.state.record import CACHE_SLOTS, Record
+
+
+class Steer(NamedTuple):
+    """Where route-to or reply-to sends a packet: to an address, on a given interface or by the routes."""
+
+    address: int
+    via: int = IFACE_NONE
+
+
+class Leg(NamedTuple):
+    """One direction of a session: its tuple on arrival, between the two passes, and on leaving."""
+
+    before: Flow
+    middle: Flow
+    after: Flow
+    steer: Steer | None = None
+
+    def route(self) -> Steer:
+        return self.steer or Steer(self.after.dst)
+
+
+class Side(NamedTuple):
+    """One state, seen from the packet that created it."""
+
+    policy: Policy
+    far: bool
+    before: Flow
+    after: Flow
+
+    @property
+    def reversed(self) -> bool:
+        return Flag.REVERSED in self.policy.flags
+
+    @property
+    def inbound(self) -> bool:
+        return self.far == self.reversed
+
+
+class Session:
+    __slots__ = ("busy", "claims", "due", "forward", "read_at", "record", "reply_steer", "since", "slot")
+
+    def __init__(self, forward: Leg, record: Record, reply_steer: Steer | None = None, slot: int = 0) -> None:
+        self.forward = forward
+        self.reply_steer = reply_steer
+        self.slot = slot
+        self.record = record  # as last read: the switch has the only current copy
+        self.read_at = 0
+        self.since = 0  # when the switch started to use it
+        self.due = 0  # its place on the expiry wheel
+        # While it is being installed or removed: what to do afterwards, in order. Otherwise None.
+        self.busy: list[Callable[[], None]] | None = None
+        self.claims: tuple[Callable[[], None], ...] = ()  # each gives back something that it holds
+
+    @property
+    def managed(self) -> bool:
+        return self.slot >= CACHE_SLOTS
+
+    def leg(self, reverse: bool) -> Leg:
+        if not reverse:
+            return self.forward
+        before, middle, after, _ = self.forward
+        return Leg(after.reverse(), middle.reverse(), before.reverse(), self.reply_steer)
+
+    def keys(self) -> tuple[int, int]:
+        """What its packets arrive as: those of the initiator, and the replies."""
+        return self.forward.before.key(), self.forward.after.reverse().key()
+
+    def sides(self) -> Iterator[Side]:
+        before, middle, after, _ = self.forward
+        for word, far, first, second in (
+            (self.record.near, False, before, middle),
+            (self.record.far, True, middle, after),
+        ):
+            if word:
+                policy = Policy.unpack(word)
+                if Flag.REVERSED in policy.flags:
+                    first, second = second.reverse(), first.reverse()
+                yield Side(policy, far, first, second)
+
+    def entries(self) -> list[Entry]:
+        """Its entries in the P4 table `sessions`, the reverse one first."""
+        return [self._entry(reverse=True), self._entry(reverse=False)]
+
+    def _entry(self, reverse: bool) -> Entry:
+        leg = self.leg(reverse)
+        match, place = (leg.before.key(),), (self.slot, self.record.generation, int(reverse))
+        if leg.before == leg.after and leg.steer is None:
+            return Entry("sessions", match, "plain", place)
+        address, via = leg.route()
+        return Entry(
+            "sessions", match, "translate", (*place, leg.after.ends(), via, align(leg.after.family, address))
+        )

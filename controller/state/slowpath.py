@@ -1,0 +1,316 @@
+"""Packets that the pipeline can't settle alone. Each goes back with a decision, or is dropped and counted."""
+
+from __future__ import annotations
+
+import asyncio
+import random
+from collections.abc import Awaitable
+from functools import partial
+from typing import NamedTuple
+
+from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF, Flag, Policy
+from p4pf.controller.net.packet import TCP, MalformedError, Packet, frame
+from p4pf.controller.net.services import NetServices
+from p4pf.controller.rulesets import RuleManager
+from p4pf.controller.state import icmp_errors
+from p4pf.controller.state.builder import new_session, opens_connection
+from p4pf.controller.state.choices import Choices
+from p4pf.controller.state.flow import Flow
+from p4pf.controller.state.handshakes import Handshakes
+from p4pf.controller.state.judge import Judge, Known, Verdict
+from p4pf.controller.state.record import SessionFlag, Timeout
+from p4pf.controller.state.session import Session
+from p4pf.controller.state.table import StateTable
+from p4pf.controller.switch import Switch
+from p4pf.controller.wire import Decision, Inject, Kind, Lookup, Op, Punt, Reason, Status
+
+# Packets that may wait for one session to be installed or removed, and for all sessions together.
+MOST_WAITING = 128
+MOST_WAITING_IN_ALL = 8192
+# How often one packet may start over, because its tuple or port turned out to be taken.
+MOST_ATTEMPTS = 4
+
+
+class Job(NamedTuple):
+    punt: Punt
+    packet: Packet
+    attempt: int = 0
+    proof: Packet | None = None  # the ACK of a syncookie, if `packet` is the SYN rebuilt from it
+
+    def again(self) -> Job:
+        return self._replace(attempt=self.attempt + 1)
+
+
+class SlowPath:
+    def __init__(
+        self, switch: Switch, rules: RuleManager, net: NetServices, states: StateTable, entropy: random.Random
+    ) -> None:
+        self._switch = switch
+        self._rules = rules
+        self._net = net
+        self._states = states
+        self._store = states.store
+        self._installer = states.installer
+        self._entropy = entropy
+        self._judge = Judge(rules, net, Choices(switch, rules, states.pools, entropy))
+        self._handshakes = Handshakes(switch, rules, net, states, entropy)
+        self._waiting = 0
+        self._conflicts: asyncio.Queue[Job] = asyncio.Queue(MOST_WAITING)
+
+    async def start(self) -> None:
+        await self._handshakes.start()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            for kind in (Kind.URGENT, Kind.HANDSHAKE, Kind.RELATED, Kind.EVALUATE, Kind.COOKIE):
+                group.create_task(self._switch.serve(kind, self._receive))
+            group.create_task(self._handshakes.run())
+            group.create_task(self._retry_conflicts())
+
+    def _receive(self, punt: Punt) -> Awaitable[None] | None:
+        try:
+            job = Job(punt, Packet.parse(punt.frame))
+        except MalformedError as error:
+            self._switch.count_drop(error.reason)
+            return None
+        # Only the switch knows a session's windows, and it may not have told us of a cached session yet.
+        if punt.lookup is Lookup.FOUND and (punt.kind is Kind.RELATED or self._session_in(punt) is None):
+            return self._after_reading(job)
+        self._decide(job)
+        crowded = punt.kind in (Kind.EVALUATE, Kind.COOKIE) and not self._installer.room.is_set()
+        return self._until_room() if crowded else None
+
+    async def _until_room(self) -> None:
+        await self._installer.room.wait()
+
+    async def _after_reading(self, job: Job) -> None:
+        self._store.absorb(await self._switch.command(Op.READ, job.punt.slot))
+        if job.punt.kind is Kind.RELATED:
+            self._forward_error(job)
+        else:
+            self._decide(job)
+
+    def _session_in(self, punt: Punt) -> Session | None:
+        session = self._store.by_slot.get(punt.slot)
+        return session if session is not None and session.record.generation == punt.generation else None
+
+    # Finding the session
+
+    def _decide(self, job: Job) -> None:
+        packet, punt = job.packet, job.punt
+        if job.attempt >= MOST_ATTEMPTS:
+            self._switch.count_drop(Reason.STATE_INSERT)
+            return
+        flow = Flow.of(packet)
+        session = None if packet.fragment or packet.is_error else self._store.by_key.get(flow.key())
+        if session is None or punt.lookup is Lookup.ALIEN:
+            syn = self._handshakes.syn_behind(packet) if packet.proto == TCP else None
+            self._without_session(job if syn is None else job._replace(packet=syn, proof=packet))
+        elif session.busy is not None:
+            self._wait_for(session, job)
+        elif (
+            punt.lookup is not Lookup.FOUND
+            and punt.now > session.since
+            and self._was_consulted(session, punt)
+        ):
+            # The pipeline found it expired, or closed and opened anew.
+            self._installer.remove(session)
+            self._wait_for(session, job)
+        else:
+            self._with_session(job, session, reverse=flow != session.forward.before)
+
+    def _was_consulted(self, session: Session, punt: Punt) -> bool:
+        return not session.managed or self._session_in(punt) is session
+
+    def _wait_for(self, session: Session, job: Job) -> None:
+        if session.busy is None or len(session.busy) >= MOST_WAITING or self._waiting >= MOST_WAITING_IN_ALL:
+            self._switch.count_drop(Reason.CONGESTION)
+            return
+        self._waiting += 1
+        session.busy.append(partial(self._waited, job))
+
+    def _waited(self, job: Job) -> None:
+        self._waiting -= 1
+        self._decide(job)
+
+    def _known(self, session: Session, punt: Punt, reverse: bool) -> Known:
+        if punt.lookup is Lookup.FOUND and self._session_in(punt) is session:
+            policies = punt.inbound, punt.outbound
+        else:
+            record = session.record.facing(reverse)
+            policies = Policy.unpack(record.near), Policy.unpack(record.far)
+        inbound, outbound = (policy if policy.iface != IFACE_NONE else None for policy in policies)
+        return Known(session.leg(reverse), inbound, outbound)
+
+    # Acting on the verdict
+
+    def _without_session(self, job: Job) -> None:
+        verdict = self._judge(job.punt.in_iface, job.packet, None)
+        if self._settled_without_state(job, verdict):
+            return
+        if job.punt.lookup is Lookup.ALIEN:
+            self._refuse(job, verdict, Reason.STATE_INSERT)
+            return
+        session = new_session(verdict, job.packet, self._entropy)
+        if job.proof is not None:
+            flags = session.record.flags & ~SessionFlag.MODULATE | SessionFlag.PROXY
+            session.record = session.record._replace(flags=flags)
+        elif self._wants_cookie(job, verdict):
+            self._handshakes.send_cookie(session, job.packet)
+            return
+        self._start(job, verdict, session)
+
+    def _wants_cookie(self, job: Job, verdict: Verdict) -> bool:
+        filtered = verdict.inbound.iface != IFACE_SELF and verdict.inbound.policy.rule != 0
+        return self._handshakes.cookies.active and filtered and opens_connection(job.packet)
+
+    def _with_session(self, job: Job, session: Session, reverse: bool) -> None:
+        if self._handshakes.proxies(session):
+            self._handshakes.proxy(session, job.packet, reverse)
+            return
+        flags = Inject(0)
+        if job.punt.kind is Kind.HANDSHAKE:
+            if not self._handshakes.approve(session):
+                return
+            flags = Inject.APPROVED
+        verdict = self._judge(job.punt.in_iface, job.packet, self._known(session, job.punt, reverse))
+        if self._settled_without_state(job, verdict, flags):
+            return
+        if any(each.outcome and each.outcome.managed and each.creates_state for each in verdict.passes):
+            self._installer.remove(session, partial(self._extend, job, verdict, session, reverse))
+            return
+        # The pipeline adds a plain state to a session by itself.
+        self._conclude(job, verdict)
+        inbound, outbound = (
+            each.policy._replace(flags=each.policy.flags & ~Flag.LOG)
+            if each.creates_state
+            else each.unless_state()
+            for each in verdict.passes
+        )
+        self._inject(job, verdict.decision(inbound, outbound), flags)
+
+    def _settled_without_state(self, job: Job, verdict: Verdict, flags: Inject = Inject(0)) -> bool:  # noqa: B008
+        if verdict.failure is not None:
+            self._refuse(job, verdict, verdict.failure)
+            return True
+        inbound, outbound = verdict.passes
+        bad_options = job.packet.has_options and any(
+            each.policy.rule and Flag.ALLOW_OPTS not in each.policy.flags for each in verdict.passes
+        )
+        if bad_options or not (inbound.passes and outbound.passes):
+            # The pipeline drops it again, and so counts it and asks for the reply.
+            decision = verdict.decision(inbound.stateless(), outbound.stateless())
+        elif not (inbound.creates_state or outbound.creates_state):
+            decision = verdict.decision(inbound.unless_state(), outbound.unless_state())
+        else:
+            return False
+        self._conclude(job, verdict)
+        self._inject(job, decision, flags)
+        return True
+
+    def _extend(self, job: Job, verdict: Verdict, old: Session, reverse: bool) -> None:
+        """Start a session again, with one more state and the windows that it had."""
+        session = new_session(verdict, job.packet, self._entropy, old.record.facing(reverse))
+        session.reply_steer = session.reply_steer or old.leg(not reverse).steer
+        self._start(job, verdict, session)
+
+    def _start(self, job: Job, verdict: Verdict, session: Session) -> None:
+        rival = next(filter(None, map(self._store.by_key.get, session.keys())), None)
+        if rival is not None:
+            self._clash(job, rival)
+        elif (refusal := self._states.claims.refusal(session)) is not None:
+            self._refuse(job, verdict, refusal)
+        elif not self._store.place(session):
+            self._refuse(job, verdict, Reason.MEMORY)
+        elif not self._states.claims.take(session):
+            self._store.unplace(session)
+            self._refuse(job, verdict, Reason.MEMORY)
+        else:
+            self._retire_once_rules(verdict)
+            self._installer.install(session, partial(self._started, job, verdict, session))
+
+    def _clash(self, job: Job, rival: Session) -> None:
+        """Another session has the new one's reply tuple. One that is over gives way; else try again."""
+        if rival.busy is None and rival.record.timeout == Timeout.TCP_CLOSED:
+            self._installer.remove(rival)
+        if rival.busy is None:
+            self._decide(job.again())
+        else:
+            self._wait_for(rival, job.again())
+
+    def _started(self, job: Job, verdict: Verdict, session: Session, status: Status) -> None:
+        if status is Status.DONE:
+            self._log(job, verdict, logged_by_state=True)
+            if session.record.flags & SessionFlag.PROXY:
+                self._handshakes.open(session, job.packet, job.proof)
+            else:
+                self._inject(
+                    job, verdict.decision(verdict.inbound.unless_state(), verdict.outbound.unless_state())
+                )
+        elif status is Status.LIMIT:
+            self._refuse(job, verdict, Reason.MEMORY)
+        elif self._conflicts.full():
+            self._refuse(job, verdict, Reason.STATE_INSERT)
+        else:
+            self._conflicts.put_nowait(job.again())
+
+    async def _retry_conflicts(self) -> None:
+        """The cache took a tuple before we knew. Once we do, the packet gets another port, or joins it."""
+        while True:
+            jobs = [await self._conflicts.get()]
+            jobs += [self._conflicts.get_nowait() for _ in range(self._conflicts.qsize())]
+            await self._states.catch_up()
+            for job in jobs:
+                self._decide(job)
+
+    def _forward_error(self, job: Job) -> None:
+        punt, session = job.punt, self._session_in(job.punt)
+        try:
+            if session is None:
+                raise MalformedError(Reason.STATE_MISMATCH)
+            record = session.record.facing(punt.reverse)
+            ip, known = icmp_errors.translate(job.packet, record, self._known(session, punt, punt.reverse))
+        except MalformedError as error:
+            self._switch.count_drop(error.reason)
+            return
+        verdict = self._judge(punt.in_iface, job.packet, known)
+        if verdict.failure is not None:
+            self._refuse(job, verdict, verdict.failure)
+            return
+        self._conclude(job, verdict)
+        decision = verdict.decision(verdict.inbound.stateless(), verdict.outbound.stateless())
+        self._switch.inject(
+            frame(job.packet.family, ip), punt.in_iface, Inject(0), punt.fragment_size, decision
+        )
+
+    # Outcomes
+
+    def _inject(self, job: Job, decision: Decision, flags: Inject = Inject(0)) -> None:  # noqa: B008
+        punt = job.punt
+        self._switch.inject(punt.frame, punt.in_iface, flags, punt.fragment_size, decision)
+
+    def _refuse(self, job: Job, verdict: Verdict, reason: Reason) -> None:
+        self._switch.count_drop(reason)
+        self._log(job, verdict, reason)
+
+    def _conclude(self, job: Job, verdict: Verdict) -> None:
+        self._retire_once_rules(verdict)
+        self._log(job, verdict)
+
+    def _retire_once_rules(self, verdict: Verdict) -> None:
+        for each in verdict.passes:
+            for ref in each.outcome.once if each.outcome else ():
+                self._rules.retire(ref.id)
+
+    def _log(
+        self, job: Job, verdict: Verdict, reason: Reason = Reason.MATCH, logged_by_state: bool = False
+    ) -> None:
+        for each in verdict.passes:
+            if each.outcome is None:
+                continue
+            # Under `log (all)`, the new state logs this packet when it comes back through the pipeline.
+            covered = logged_by_state and each.creates_state and Flag.LOG_ALL in each.policy.flags
+            for logged in each.outcome.logs:
+                if not (covered and logged.rule is each.outcome.rule):
+                    passed = each.passes and reason is Reason.MATCH
+                    self._net.log(logged.rule, passed, reason, each.direction, each.iface, job.packet)

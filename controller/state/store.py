@@ -1,0 +1,139 @@
+"""The controller's index of sessions, and the counts that follow from it."""
+
+from __future__ import annotations
+
+import random
+from collections import Counter, deque
+
+from p4pf.controller.net.packet import TCP
+from p4pf.controller.state.flow import Flow
+from p4pf.controller.state.record import CACHE_SLOTS, SLOTS, Record, SessionFlag, Timeout
+from p4pf.controller.state.session import Leg, Session
+from p4pf.controller.state.timeouts import Timeouts
+from p4pf.controller.state.wheel import Wheel
+from p4pf.controller.wire import Answer
+
+
+def rule_of(policy: int) -> int:
+    return policy >> 84 & 0xFFFFF
+
+
+def matches_of(policy: int) -> int:
+    return policy >> 64 & 0xFFFFF
+
+
+class Store:
+    def __init__(self, timeouts: Timeouts, entropy: random.Random) -> None:
+        self.timeouts = timeouts
+        self.wheel = Wheel()
+        self.by_slot: dict[int, Session] = {}
+        self.by_key: dict[int, Session] = {}
+        self.states: Counter[int] = Counter()  # by the id of a rule or a set of match rules
+        self.created: Counter[int] = Counter()
+        self.half_open = 0
+        self._free: deque[int] = deque()
+        self._unused = CACHE_SLOTS  # no slot from here on has been given out
+        self._generation = entropy.getrandbits(16)
+
+    def place(self, session: Session) -> bool:
+        """Give a new session a slot in the controller's region, and a fresh generation."""
+        while not self._free and self._unused in self.by_slot:
+            self._unused += 1
+        if self._free:
+            session.slot = self._free.popleft()
+        elif self._unused < SLOTS:
+            session.slot = self._unused
+            self._unused += 1
+        else:
+            return False
+        self._generation = self._generation % 0xFFFF + 1
+        session.record = session.record._replace(generation=self._generation)
+        return True
+
+    def unplace(self, session: Session) -> None:
+        if session.managed and session.slot < self._unused:
+            self._free.append(session.slot)
+
+    def add(self, session: Session) -> None:
+        self.by_slot[session.slot] = session
+        for key in session.keys():  # noqa: SIM118
+            # The pipeline tries the controller's entries before the cache.
+            if session.managed or key not in self.by_key:
+                self.by_key[key] = session
+        self._count(session, 1)
+        self._count_created(Record(), session.record)
+
+    def holds(self, session: Session) -> bool:
+        return self.by_slot.get(session.slot) is session
+
+    def forget(self, session: Session) -> None:
+        """Drop a session that the switch no longer has, and run what waited for that."""
+        if not self.holds(session):
+            return
+        del self.by_slot[session.slot]
+        for key in session.keys():  # noqa: SIM118
+            if self.by_key.get(key) is session:
+                del self.by_key[key]
+        self.wheel.cancel(session)
+        self._count(session, -1)
+        for release in session.claims:
+            release()
+        self.unplace(session)
+        self.resume(session)
+
+    @staticmethod
+    def resume(session: Session) -> None:
+        waiting, session.busy = session.busy or (), None
+        for step in waiting:
+            step()
+
+    def absorb(self, answer: Answer) -> Session | None:
+        """Take in a slot's record. Returns the session in that slot, if there is one."""
+        record = Record.parse(answer.body)
+        session = self.by_slot.get(answer.slot)
+        if session is not None and answer.now < session.read_at:
+            return session
+        if answer.slot < CACHE_SLOTS:
+            if session is not None and (record.empty or record.generation != session.record.generation):
+                self.forget(session)
+                session = None
+            if session is None and not record.empty:
+                session = _cached(answer.slot, record)
+                self.add(session)
+        if session is not None and not record.empty and record.generation == session.record.generation:
+            self.update(session, record, answer.now)
+        return session
+
+    def update(self, session: Session, record: Record, now: int) -> None:
+        if record is not session.record:
+            self._count(session, -1)
+            self._count_created(session.record, record)
+            session.record = record
+            self._count(session, 1)
+        session.read_at = now
+        self.wheel.schedule(session, self.timeouts.deadline(record))
+
+    def _count(self, session: Session, step: int) -> None:
+        record = session.record
+        for policy in (record.near, record.far):
+            if policy:
+                for counter_id in (rule_of(policy), matches_of(policy)):
+                    self.states[counter_id] += step
+                    if not self.states[counter_id]:
+                        del self.states[counter_id]
+                if record.timeout <= Timeout.TCP_OPENING and session.forward.before.proto == TCP:
+                    self.half_open += step
+
+    def _count_created(self, old: Record, new: Record) -> None:
+        for before, after in ((old.near, new.near), (old.far, new.far)):
+            if after and after != before:
+                self.created.update((rule_of(after), matches_of(after)))
+
+
+def _cached(slot: int, record: Record) -> Session:
+    flow = Flow.from_key(record.key)
+    if record.flags & SessionFlag.SWAPPED:
+        flow = flow.reverse()
+    session = Session(Leg(flow, flow, flow), record, slot=slot)
+    session.since = record.created
+    return session

@@ -1,0 +1,216 @@
+"""The state table: follows the switch's notices, expires sessions, and answers p4pfctl."""
+
+from __future__ import annotations
+
+import asyncio
+import builtins
+import random
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from p4pf.controller.rulesets import RuleManager
+from p4pf.controller.state import recovery
+from p4pf.controller.state.claims import Claims
+from p4pf.controller.state.installer import Installer
+from p4pf.controller.state.listing import states_of
+from p4pf.controller.state.pools import Pools
+from p4pf.controller.state.record import NOTICES
+from p4pf.controller.state.session import Session
+from p4pf.controller.state.sources import LIMITS, Sources
+from p4pf.controller.state.store import Store
+from p4pf.controller.state.timeouts import Timeouts
+from p4pf.controller.state.view import SourceNode, State
+from p4pf.controller.switch import OUTSTANDING, Switch
+from p4pf.controller.wire import Op
+
+# Sessions handled between two turns of the event loop.
+CHUNK = 1000
+_WRAP = 1 << 32
+
+
+@dataclass(frozen=True, slots=True)
+class StateInfo:
+    states: int
+    half_open: int
+    inserts: int
+    removals: int
+    source_nodes: int
+    limit_hits: dict[str, int]
+
+
+class StateTable:
+    def __init__(self, switch: Switch, rules: RuleManager, entropy: random.Random) -> None:
+        self._switch = switch
+        self._rules = rules
+        self.timeouts = Timeouts(switch.link)
+        self.store = Store(self.timeouts, entropy)
+        self.installer = Installer(switch, self.store)
+        self.nodes = Sources(switch)
+        self.pools = Pools(self.nodes, self.store.by_key, entropy)
+        self.claims = Claims(rules, self.store, self.nodes, self.pools)
+        self._reading = asyncio.Lock()
+        self._notices_lost = 0
+        self._zeroed = (0, 0)
+
+    async def start(self, *, adopt: bool) -> None:
+        await self._switch.fence()
+        self._switch.notices_read = self._switch.status.notices_written
+        self._notices_lost = self._switch.status.notices_lost
+        await self.timeouts.start()
+        if adopt:
+            await recovery.adopt(self._switch, self.store, self.claims)
+        await self._follow_rules()
+        self.timeouts.shrunk = True
+        self._rules.listeners.append(self._follow_rules)
+
+    async def _follow_rules(self) -> None:
+        options = self._rules.options
+        self.nodes.capacity = options.limits["src-nodes"]
+        self.nodes.linger = options.timeouts["src.track"]
+        self.timeouts.configure(options.timeouts)
+        self.timeouts.adapt(self._switch.status.states, self.store.states)
+        await self.timeouts.write()
+        if self._switch.state_limit != options.limits["states"]:
+            self._switch.state_limit = options.limits["states"]
+            await self._switch.fence()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self.installer.run())
+            group.create_task(self._follow_switch())
+            group.create_task(self._expire())
+
+    async def _follow_switch(self) -> None:
+        while True:
+            await self._switch.tick()
+            await self._read_notices()
+            if self._switch.status.notices_lost != self._notices_lost:
+                # Some session's timeout has changed, and nothing says whose.
+                self._notices_lost = self._switch.status.notices_lost
+                await self._refresh(self.store.by_slot.values())
+
+    async def _read_notices(self) -> None:
+        async with self._reading:
+            first = self._switch.notices_read
+            count = min((self._switch.status.notices_written - first) % _WRAP, NOTICES)
+            async for answer in self._switch.commands(
+                Op.NOTICE, ((first + step) % _WRAP for step in range(count))
+            ):
+                self.store.absorb(answer)
+                self._switch.notices_read = (self._switch.notices_read + 1) % _WRAP
+
+    async def catch_up(self) -> None:
+        """Learn of every session that the switch has started so far."""
+        await self._switch.fence()
+        await self._read_notices()
+
+    async def _refresh(self, sessions: Iterable[Session]) -> None:
+        async for answer in self._switch.commands(Op.READ, [session.slot for session in sessions]):
+            self.store.absorb(answer)
+
+    async def _expire(self) -> None:
+        while True:
+            self.timeouts.adapt(self._switch.status.states, self.store.states)
+            await self.timeouts.write()
+            if self.timeouts.shrunk:
+                await self._reschedule()
+            self.nodes.expire()
+            due = self.store.wheel.take(self._switch.now, 2 * OUTSTANDING)
+            answers = []
+            for session in due:
+                deadline = self.timeouts.deadline(session.record)
+                if deadline > self._switch.now or session.busy is not None:
+                    self.store.wheel.schedule(session, max(deadline, self._switch.now))
+                else:
+                    answers.append(self.installer.expire(session))
+            await (asyncio.gather(*answers) if answers else asyncio.sleep(0) if due else self._switch.tick())
+
+    async def _reschedule(self) -> None:
+        self.timeouts.shrunk = False
+        for count, session in enumerate(tuple(self.store.by_slot.values()), 1):
+            if session.due:
+                self.store.wheel.schedule(session, self.timeouts.deadline(session.record))
+            if count % CHUNK == 0:
+                await asyncio.sleep(0)
+
+    def views(self, session: Session) -> Iterator[State]:
+        return states_of(session, self.timeouts, self._rules, self._switch.now)
+
+    async def _select(self, select: Callable[[State], bool] | None) -> builtins.list[Session]:
+        await self.catch_up()
+        chosen = []
+        for count, session in enumerate(tuple(self.store.by_slot.values()), 1):
+            if select is None or any(map(select, self.views(session))):
+                chosen.append(session)
+            if count % CHUNK == 0:
+                await asyncio.sleep(0)
+        return chosen
+
+    async def list(self, select: Callable[[State], bool] | None = None) -> builtins.list[State]:
+        """The live states, oldest first, with fresh counters."""
+        sessions = await self._select(select)
+        await self._refresh(sessions)
+        states: builtins.list[State] = []
+        for count, session in enumerate(sorted(sessions, key=lambda each: each.record.created), 1):
+            if self.store.holds(session) and session.read_at:
+                views = self.views(session)
+                states += [state for state in views if state.expires_in and (select is None or select(state))]
+            if count % CHUNK == 0:
+                await asyncio.sleep(0)
+        return states
+
+    async def kill(self, select: Callable[[State], bool] | None) -> int:
+        """End each session that has a chosen state, and return how many states went."""
+        sessions = await self._select(select)
+        for start in range(0, len(sessions), 2 * OUTSTANDING):
+            await asyncio.gather(*map(self._kill, sessions[start : start + 2 * OUTSTANDING]))
+        return sum(bool(session.record.near) + bool(session.record.far) for session in sessions)
+
+    def _kill(self, session: Session) -> asyncio.Future[None]:
+        done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.installer.remove(session, partial(_settle, done))
+        return done
+
+    async def flush(self) -> int:
+        return await self.kill(None)
+
+    def sources(self) -> builtins.list[SourceNode]:
+        return self.nodes.views()
+
+    def kill_sources(self, select: Callable[[SourceNode], bool]) -> int:
+        return self.nodes.kill(select)
+
+    async def rule_ids(self) -> set[int]:
+        """The counter ids that states and source nodes still use."""
+        await self.catch_up()
+        return (set(self.store.states) | self.nodes.rule_ids()) - {0}
+
+    async def rule_states(self) -> dict[int, tuple[int, int]]:
+        """For each counter id, its states now and the number it has created."""
+        await self.catch_up()
+        ids = (self.store.states.keys() | self.store.created.keys()) - {0}
+        return {each: (self.store.states[each], self.store.created[each]) for each in ids}
+
+    async def info(self) -> StateInfo:
+        # No catching up: under a flood of new flows that would keep an administrator waiting.
+        await self._switch.fence()
+        status = self._switch.status
+        return StateInfo(
+            states=status.states,
+            half_open=self.store.half_open,
+            inserts=status.inserts - self._zeroed[0],
+            removals=status.inserts - status.states - self._zeroed[1],
+            source_nodes=len(self.nodes),
+            limit_hits={name: self.nodes.hits[name] for name in LIMITS},
+        )
+
+    def zero(self) -> None:
+        status = self._switch.status
+        self._zeroed = (status.inserts, status.inserts - status.states)
+        self.nodes.hits.clear()
+
+
+def _settle(future: asyncio.Future[None]) -> None:
+    if not future.done():
+        future.set_result(None)
