@@ -1,7 +1,8 @@
 """From pf.conf text to a rule set."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+import gc
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from p4pf.compiler import limits
@@ -43,7 +44,8 @@ def load_ruleset(
     is appended to `listing`, line by line, even if the load fails.
     """
     inputs = inputs or Inputs()
-    return _Load(_source(source, name, inputs), network, inputs, macros, anchor, listing).run(dialect)
+    with _collector_paused():
+        return _Load(_source(source, name, inputs), network, inputs, macros, anchor, listing).run(dialect)
 
 
 def interface_uses(
@@ -69,7 +71,8 @@ def parse_table_file(
 ) -> list[TableEntry]:
     """The entries in order, repeats included, or ConfigError."""
     inputs = inputs or Inputs()
-    return tables.read_file(_source(text, name, inputs), Hosts(network, inputs))
+    with _collector_paused():
+        return tables.read_file(_source(text, name, inputs), Hosts(network, inputs))
 
 
 def parse_addresses(
@@ -77,6 +80,18 @@ def parse_addresses(
 ) -> list[TableEntry]:
     """As `parse_table_file`, for the words of a command line."""
     return tables.read_words(words, Hosts(network, inputs or Inputs()), "command line")
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large load makes millions of objects that all stay alive, so searching them for cycles is wasted."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _source(source: str | Path, name: str, inputs: Inputs) -> Source:

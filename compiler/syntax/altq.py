@@ -48,9 +48,6 @@ class _Curve(NamedTuple):
     time: int
     then: int
 
-    def at(self, time: int) -> int:
-        return min(time, self.time) * self.first + max(time - self.time, 0) * self.then
-
 
 @dataclass
 class _Options:
@@ -277,9 +274,16 @@ def _hfsc_fault(node: _Node, link: _Link) -> str | None:
 
 def _fits(curves: list[_Curve], bound: _Curve) -> bool:
     """The sum is piecewise linear, so it is enough to compare at each bend, and the final slopes."""
-    bends = {curve.time for curve in (*curves, bound)}
-    below = all(sum(curve.at(time) for curve in curves) <= bound.at(time) for time in bends)
-    return below and sum(curve.then for curve in curves) <= bound.then
+    signed = sorted(
+        [(curve.time, curve.first, curve.then) for curve in curves]
+        + [(bound.time, -bound.first, -bound.then)]
+    )
+    excess, now, slope = 0, 0, sum(first for _, first, _ in signed)
+    for time, first, then in signed:
+        excess, now, slope = excess + (time - now) * slope, time, slope - first + then
+        if excess > 0:
+            return False
+    return slope <= 0
 
 
 def _show_sizes(options: _Options, *, bandwidth: bool, priority: bool) -> list[str]:

@@ -22,7 +22,7 @@ class Cursor(Lexer):
     """`word` is the next word to be read, and `index` its place in `words`."""
 
     def __init__(self, source: Source, session: Session) -> None:
-        super().__init__(source, session.macros, session.warnings)
+        super().__init__(source, session.macros, session.warn)
         self.session = session
         self.modern = session.modern
         self.word = END

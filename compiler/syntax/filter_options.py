@@ -29,6 +29,9 @@ def read(src: Cursor, draft: Draft, only: Collection[str] | None = None) -> None
     while src.word in (only or _READERS):
         start = src.index
         _READERS[src.advance()](src, draft, start)
+    # pfctl expands a later `user` or `group` list before an earlier one.
+    draft.users.reverse()
+    draft.groups.reverse()
     divert = draft.fields.get("divert")
     if divert and divert.kind is DivertKind.PACKET and src.session.reassemble:
         draft.fields["scrub"] = replace(draft.fields.get("scrub") or Scrub(), reassemble_tcp=True)
@@ -45,7 +48,7 @@ def _switch(src: Cursor, draft: Draft, start: int) -> None:
 
 def _accounts(src: Cursor, draft: Draft, start: int) -> None:
     found, known = (draft.users, names.USERS) if src.words[start] == "user" else (draft.groups, names.GROUPS)
-    found[:0] = src.one_or_list(lambda src: values.account(src, known))
+    found += reversed(src.one_or_list(lambda src: values.account(src, known)))
 
 
 def _icmp(src: Cursor, draft: Draft, start: int) -> None:
@@ -68,6 +71,8 @@ def _state(src: Cursor, draft: Draft, start: int) -> None:
 def _label(src: Cursor, draft: Draft, start: int) -> None:
     label = src.name("a label", LONGEST_LABEL)
     if "label" in draft.words and not src.modern:
+        if sum(name == "label" for name, _ in draft.fields.get("extras", ())) >= 4:
+            raise src.error("a rule takes at most five labels")
         _add_extra(draft, "label", f'"{label}"')
     else:
         draft.put(src, "label", label or None, start)

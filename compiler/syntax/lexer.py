@@ -3,6 +3,7 @@
 import bisect
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -33,6 +34,8 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _WORD_TAIL = re.compile(f"[{_WORD_CHARS}]*")
+_SMART_QUOTES = "\u2018\u2019\u201c\u201d\u201e"
+_OPENS_STRING = re.compile(r"[\w{/<]")
 _ESCAPE = re.compile(r"\\\n|\n|\\(.)")
 _SWALLOWED = re.compile(r"\\\n[ \t]*([^#\s])")
 
@@ -87,6 +90,7 @@ class Macros:
         self._current = dict(self._given)
         self._history = list(self._given.items())
         self._expanded = 0
+        self._uses = 0
 
     def define(self, name: str, value: str, position: Position) -> None:
         """A macro from the command line keeps its value."""
@@ -104,6 +108,9 @@ class Macros:
         self._expanded += len(definition.value)
         if self._expanded > limits.EXPANDED_BYTES:
             raise LimitReached(position, f"macros expand to more than {limits.EXPANDED_BYTES >> 20} MiB")
+        self._uses += 1
+        if self._uses > limits.MACRO_USES:
+            raise LimitReached(position, f"macros are used more than {limits.MACRO_USES:,} times")
         definition.uses.append(position)
         return definition.value
 
@@ -118,12 +125,12 @@ class Macros:
 class Lexer:
     """Fills `words`, and `spans` with the place of each in the file."""
 
-    def __init__(self, source: Source, macros: Macros, warnings: list[Diagnostic]) -> None:
+    def __init__(self, source: Source, macros: Macros, warn: Callable[[Position, str], None]) -> None:
         self.source = source
         self.words: list[str] = []
         self.spans: list[Span] = []
         self._macros = macros
-        self._warnings = warnings
+        self._give_warning = warn
 
     @property
     def exhausted(self) -> bool:
@@ -149,6 +156,9 @@ class Lexer:
                     raise
                 except Problem as error:
                     problem = problem or error
+                    # Where a quote went wrong, nothing more on the line can be trusted.
+                    if match[kind][0] in "\"'" + _SMART_QUOTES:
+                        offset = self._line_end(match.start(kind))
             if len(words) > limits.STATEMENT_WORDS:
                 cause = f"the statement has more than {limits.STATEMENT_WORDS:,} words"
                 raise LimitReached(self.source.position(*spans[0]), cause, "put long tables in a file")
@@ -159,6 +169,8 @@ class Lexer:
     def _special(self, kind: str, match: re.Match[str], quiet: bool) -> int:
         """Handle a token that is not a plain word; return where the next one starts."""
         token, span = match[kind], match.span(kind)
+        if token[0] in "\"'":
+            self._check_quote(token, span)
         if kind in ("split", "quoted"):
             self.words.append(_word(kind, token))
             self.spans.append(span)
@@ -174,8 +186,21 @@ class Lexer:
             self._warn(span[0] + swallowed.start(1), "ignored: the comment above ends in a backslash")
         return span[1]
 
+    def _line_end(self, offset: int) -> int:
+        end = self.source.text.find("\n", offset)
+        return len(self.source.text) if end < 0 else end
+
+    def _check_quote(self, token: str, span: Span) -> None:
+        """A string may span lines, but not up to a quote that plainly opens another string."""
+        text, (start, end) = self.source.text, span
+        if len(token) > 1 and not ("\n" in token and _OPENS_STRING.match(text, end)):
+            return
+        if smart := re.compile(f"[{_SMART_QUOTES}]").search(text, start, self._line_end(start)):
+            raise Problem(self.source.position(*smart.span()), *_stray(smart[0]))
+        raise Problem(self.source.position(start, start + 1), *_stray(token[0]))
+
     def _warn(self, offset: int, cause: str) -> None:
-        self._warnings.append(Diagnostic(self.source.position(offset, offset + 1), cause, warning=True))
+        self._give_warning(self.source.position(offset, offset + 1), cause)
 
     def _expand(self, name: str, span: Span) -> int:
         position = self.source.position(*span)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from p4pf.compiler import limits
-from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position, did_you_mean
+from p4pf.compiler.diagnostics import ConfigError, Position, did_you_mean
 from p4pf.compiler.printing import format_rules
 from p4pf.compiler.rules import AnchorCall, Queue, RuleSet
 from p4pf.compiler.syntax import anchors, classic, filters, settings, tables
@@ -38,6 +38,7 @@ class Parser:
         self._file_depth = 0
         self._body_depth = 0
         self._unnamed = 0
+        self._count = 0
         self._queues = Queues()
         self._altq = Altq()
         self._statements: dict[str, Callable[[Cursor], None]] = {
@@ -76,6 +77,7 @@ class Parser:
 
     def _everything(self, source: Source) -> RuleSet:
         session = self._session
+        session.admit(source, Position(source.name))
         self._read(Cursor(source, session))
         ruleset = session.scope.freeze(session.dialect)
         queues = () if session.errors else tuple(self._finish_queues(ruleset))
@@ -133,10 +135,16 @@ class Parser:
     def _report(self, problem: Problem) -> None:
         errors = self._session.errors
         errors.append(problem.diagnostic)
-        if len(errors) >= limits.ERRORS and not self._session.hosts.surveying:
+        # A survey expects errors, since it makes up the addresses.
+        if len(errors) >= limits.ERRORS * (10 if self._session.hosts.surveying else 1):
             raise LimitReached(Position(problem.diagnostic.position.file), "too many errors; giving up")
 
     def _statement(self, src: Cursor) -> None:
+        self._count += 1
+        if self._count > limits.STATEMENTS:
+            raise LimitReached(
+                src.position(0), f"the rule set is over the limit of {limits.STATEMENTS:,} statements"
+            )
         if src.peek() == "=":
             _macro(src)
         elif src.word not in self._statements:
@@ -248,7 +256,7 @@ def _macro_word(src: Cursor) -> str:
 def _dummynet(src: Cursor) -> None:
     src.classic_only(f"`{src.word}`")
     cause = f"`{src.word}` is ignored: traffic is not shaped"
-    src.session.warnings.append(Diagnostic(src.position(0), cause, warning=True))
+    src.session.warn(src.position(0), cause)
 
 
 def _ether(src: Cursor) -> None:

@@ -17,6 +17,8 @@ _BUDGETS = {
     "rules after list expansion": limits.RULES,
     "table entries": limits.TABLE_ENTRIES,
     "pool addresses after list expansion": limits.POOL_ADDRESSES,
+    "addresses from interface and host names": limits.NAMED_ADDRESSES,
+    "lines in its files": limits.LINES,
     "files": limits.FILES,
     "bytes in its files": limits.FILE_BYTES,
     "queues": limits.QUEUES,
@@ -99,7 +101,8 @@ class Session:
             self.listing.append(line)
 
     def warn(self, position: Position, cause: str) -> None:
-        self.warnings.append(Diagnostic(position, cause, warning=True))
+        if len(self.warnings) < limits.ERRORS:
+            self.warnings.append(Diagnostic(position, cause, warning=True))
 
     def spend(self, what: str, amount: int, position: Position) -> None:
         self._spent[what] = self._spent.get(what, 0) + amount
@@ -131,5 +134,9 @@ class Session:
             if isinstance(error, FileNotFoundError) and path.startswith("/"):
                 hint = "for a tree copied from another machine, pass --root DIR"
             raise Problem(position, f'cannot read "{path}": {error.strerror}', hint) from None
-        self.spend("bytes in its files", len(source.text), position)
+        self.admit(source, position)
         return source
+
+    def admit(self, source: Source, position: Position) -> None:
+        self.spend("bytes in its files", len(source.text), position)
+        self.spend("lines in its files", source.text.count("\n"), position)

@@ -173,8 +173,10 @@ def options(settings: list[Setting], dialect: Dialect) -> Options:
     limits = {name: int(last.get(f"limit {name}", value)) for name, value in DEFAULT_LIMITS.items()}
     skip: list[str] = []
     for setting in settings:
-        if setting.name == "skip":
-            skip = skip + setting.value.split() if setting.value else []
+        if setting.name == "skip" and setting.value:
+            skip += setting.value.split()
+        elif setting.name == "skip":
+            skip.clear()
     reassemble = last.get("reassemble", "yes" if dialect is Dialect.MODERN else "no").split()
     mode, *marks = last.get("syncookies", "never").split()
     watermarks: dict[str, Any] = dict(

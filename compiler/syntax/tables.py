@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 from p4pf.compiler import limits
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
@@ -14,6 +15,8 @@ from p4pf.compiler.syntax.hosts import Host, HostError, Hosts, parse_ip
 from p4pf.compiler.syntax.lexer import END, Source
 
 _FLAGS = ("const", "persist", "counters")
+_WORD = re.compile(r"\S+")
+_LENGTHS = {str(length): length for length in range(129)}
 _COMMENT = re.compile("#.*")
 
 
@@ -116,10 +119,14 @@ def read_file(source: Source, hosts: Hosts) -> list[TableEntry]:
         return Position(source.name)
 
     text = _COMMENT.sub(lambda match: " " * len(match[0]), source.text)
+    most = limits.TABLE_ENTRIES + 2 * text.count("weight") + text.count("! ")
+    if next(islice(_WORD.finditer(text), most, None), None) or text.count("\n") > limits.LINES:
+        cause = f"over the limit of {limits.TABLE_ENTRIES:,} table entries or {limits.LINES:,} lines"
+        raise ConfigError([Diagnostic(Position(source.name), cause)])
     # Finding a word's place is left until there is an error, and errors come in order.
-    words = enumerate(re.finditer(r"\S+", text))
+    words = enumerate(_WORD.finditer(text))
     reader = _Words(hosts)
-    entries = reader.read(match[0] for match in re.finditer(r"\S+", text))
+    entries = reader.read(match[0] for match in _WORD.finditer(text))
     if reader.errors:
         raise ConfigError(Diagnostic(place(at), each.cause, each.suggestion) for at, each in reader.errors)
     return entries
@@ -180,6 +187,3 @@ class _Words:
             raise HostError(f"`{text[:64]}` is not an address", "separate addresses with spaces or line ends")
         negated = (len(word) - len(text)) % 2 == 1
         self._entries += [_entry(host, negated) for host in self._hosts.lookup(text)]
-
-
-_LENGTHS = {str(length): length for length in range(129)}

@@ -116,6 +116,8 @@ def _static(src: Cursor) -> list[Host]:
     if src.accept("/"):
         text += "/" + src.value("a prefix length")
     found = hosts.lookup(text)
+    if len(found) > 1:
+        src.session.spend("addresses from interface and host names", len(found), src.position(src.index - 1))
     if not src.accept("-"):
         return found
     ends = [each.address for each in found + hosts.lookup(src.value("the end of the range"))]
