@@ -142,7 +142,6 @@ const bit<8> OP_KILL     = 9;
 const bit<8> OP_SCAN     = 10;  // read 256 bits of the map of used slots
 
 const bit<8> INJECT_DECIDED     = 0x01;   // use the header's policies instead of the rules, and never ask again
-const bit<8> INJECT_NEEDS_STATE = 0x02;   // drop the packet unless its session is there
 const bit<8> INJECT_AS_IS       = 0x04;   // filter this fragment without reassembly
 const bit<8> INJECT_APPROVED    = 0x08;   // this packet may complete a watched handshake
 
@@ -180,6 +179,7 @@ const bit<8> PHASE_TIME_WAIT   = 5;
 const bit<8> PEER_SEEN   = 0x80;   // its window has been learned from a packet
 const bit<8> PEER_SCALES = 0x40;   // it offered window scaling; the low four bits are the shift
 const bit<8> PEER_STALE  = 0x20;   // copied from another firewall: learn the window again
+const bit<8> PEER_COPIED = 0x10;   // so it may have sent data that this switch never saw
 
 const bit<8> SESSION_SWAPPED  = 0x01;   // the initiator is the second endpoint of the cache key
 const bit<8> SESSION_PROXY    = 0x02;   // the controller is still shaking hands for it

@@ -66,6 +66,7 @@ header record_h {
 
 header poll_h {
     bit<256> credit;           // 16 bits for each kind of punt
+    bit<8>   settled;          // 1 if the next three are to be taken
     bit<32>  state_limit;
     bit<8>   syncookies;
     bit<32>  notices_read;
@@ -75,6 +76,8 @@ header poll_h {
     bit<64>  inserts;
 }
 
+const bit<32> PUNT_BYTES = 69;
+
 header punt_h {
     punt_kind_t kind;
     reason_t    reason;
@@ -83,7 +86,7 @@ header punt_h {
     bit<8>      inject_flags;
     bit<8>      reverse;         // 1 if it travels from responder to initiator
     bit<16>     fragment_size;
-    bit<8>      has_slot;
+    bit<8>      slot_status;
     bit<32>     slot;
     bit<16>     generation;
     time_t      now;

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -40,7 +41,17 @@ def compile_program(source: Path) -> tuple[str, str]:
         raise CompileError(f"{COMPILER} is not on PATH; see https://github.com/p4lang/p4c#installing-p4c")
     with tempfile.TemporaryDirectory() as folder:
         program, p4info = Path(folder, "out.json"), Path(folder, "out.txtpb")
-        command = [COMPILER, "--p4runtime-files", str(p4info), "-o", str(program), source.name]
+        # Some codes in constants.p4 are there for the controller alone, and p4c can't see
+        # that a table's action sets what is read after a hit.
+        command = [
+            COMPILER,
+            "--Wdisable=unused", "--Wdisable=uninitialized-use",
+            "--p4runtime-files",
+            str(p4info),
+            "-o",
+            str(program),
+            source.name,
+        ]
         result = subprocess.run(command, cwd=source.parent, capture_output=True, text=True, check=False)
         if result.returncode != 0:
             raise CompileError(result.stderr.strip())
@@ -57,8 +68,8 @@ def main() -> int:
     except CompileError as error:
         print(error, file=sys.stderr)
         return 1
-    version = subprocess.run([COMPILER, "--version"], capture_output=True, text=True, check=True).stdout
-    stamp = {"sources_sha256": digest, "p4c": version.partition("Version")[2].split()[0]}
+    version = subprocess.check_output([COMPILER, "--version"], stderr=subprocess.STDOUT, text=True)
+    stamp = {"sources_sha256": digest, "p4c": re.findall(r"\d+(?:\.\d+)+", version)[0]}
     GENERATED.mkdir(exist_ok=True)
     (GENERATED / "p4pf.json").write_text(program)
     (GENERATED / "p4pf.p4info.txtpb").write_text(p4info)

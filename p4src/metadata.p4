@@ -27,8 +27,10 @@ struct ruleset_t {
 struct session_t {
     bit<8>  status;
     bit<1>  reverse;       // the packet travels from responder to initiator
+    bit<1>  swapped;       // the cache key has its destination first
     bit<32> slot;
-    key_t   key;           // the cache key
+    bit<16> generation;
+    key_t   key;
     info_t  info;
     live_t  live;
 }
@@ -60,6 +62,10 @@ struct tcp_options_t {
 
 const bit<8> PLACE_FOUND = 0x80;
 
+// By whole bytes. BMv2's shift counts have eight bits, so these take two steps.
+#define SHIFT_DOWN(value, count) (((value) >> ((count) << 2)) >> ((count) << 2))
+#define SHIFT_UP(value, count)   (((value) << ((count) << 2)) << ((count) << 2))
+
 struct metadata_t {
     flow_t        flow;
     ruleset_t     ruleset;
@@ -68,10 +74,16 @@ struct metadata_t {
     tcp_options_t options;
     bit<16>       ip_length;
     bit<16>       l4_length;      // then, for TCP, the length of the data
+    bit<8>        ttl;
     bit<1>        ip_options;
+    bit<8>        inject_flags;
+    bit<1>        filtered_out;   // the packet reached the outbound pass
     bit<1>        translated;
     bit<288>      translation;    // the tuple to leave with
-    policy_t      scrub;          // what classic scrub rules ask for
+    bit<64>       offsets;        // to add to its sequence number, then to take from its acknowledgements
+    bit<64>       stamp_change;   // the bits to flip in its TCP timestamps
+    policy_t      scrub;          // what the classic scrub rules of one pass ask for
+    policy_t      edits;          // what all passes ask for, together
     punt_kind_t   punt;
     @field_list(1) reason_t reason;
     @field_list(1) iface_t  in_iface;
@@ -80,3 +92,15 @@ struct metadata_t {
     @field_list(1) policy_t outbound;
     @field_list(1) time_t   now;
 }
+
+// No stage has dropped the packet or sent it to the controller.
+#define GOING ((meta.reason | meta.punt) == 0)
+
+#define DECIDED       HAS(meta.inject_flags, INJECT_DECIDED)
+#define FRAGMENT_SIZE (hdr.inject.isValid() ? hdr.inject.fragment_size : 0)
+
+// An ICMP error that the controller has decided on is already translated.
+#define MAY_HAVE_SESSION (HAS(meta.ruleset.options, RULESET_ENABLED) \
+    && (meta.flow.kind <= FLOW_ANSWER || (hdr.quoted_transport.isValid() && !DECIDED)))
+#define TCP_WITHOUT_SESSION (meta.session.status != SLOT_FOUND && meta.session.status != SLOT_NONE && hdr.tcp.isValid())
+#define STATEFUL (HAS(meta.inbound | meta.outbound, POLICY_STATE) && meta.flow.kind <= FLOW_ANSWER)

@@ -1,0 +1,30 @@
+// Counts a packet whose fate is settled. Bytes are those of the frame.
+
+// Indexed by id * 2, plus 1 if outbound.
+counter(2 * RULE_IDS, CounterType.packets_and_bytes) rules;
+counter(REASONS, CounterType.packets) drops;
+
+// Indexed by interface * 8, plus 4 if outbound, 2 if IPv6 and 1 if blocked.
+counter(2048, CounterType.packets_and_bytes) traffic;
+
+#define COUNT_PASS(policy, iface, direction, blocked)                                                      \
+    if (POLICY_RULE(policy) != 0) {                                                                        \
+        traffic.count((bit<32>) (iface ++ direction ++ meta.flow.family[1:1] ++ (bit<1>) (blocked)));      \
+        if (meta.reason != REASON_STATE_MISMATCH) {                                                        \
+            rules.count((bit<32>) (POLICY_RULE(policy) ++ direction));                                      \
+            if (POLICY_MATCHES(policy) != 0) {                                                             \
+                rules.count((bit<32>) (POLICY_MATCHES(policy) ++ direction));                               \
+            }                                                                                              \
+        }                                                                                                  \
+    }
+
+control Account(in headers_t hdr, inout metadata_t meta) {
+    apply {
+        // A state may have lent its policy to a pass that the packet never reached.
+        if (meta.filtered_out == 0) {
+            meta.outbound = 0;
+        }
+        COUNT_PASS(meta.inbound, meta.in_iface, 1w0, meta.reason != REASON_NONE && meta.filtered_out == 0)
+        COUNT_PASS(meta.outbound, meta.out_iface, 1w1, meta.reason != REASON_NONE)
+    }
+}

@@ -1,0 +1,102 @@
+// Sends the packet on, to the controller, or nowhere.
+
+// Indexed by kind * 2, plus 1 if refused.
+counter(32, CounterType.packets) punts;
+
+// The controller sets these so that no one interface, and no one source, can take all of a kind's credit.
+meter(16 * 256, MeterType.packets) interface_meters;
+meter(16 * 1024, MeterType.packets) source_meters;
+
+control Admit(in metadata_t meta, in punt_kind_t kind, in bit<32> length, out bool admitted) {
+    apply {
+        bit<256> credit;
+        punt_credit.read(credit, 0);
+        bit<16> left = (bit<16>) (credit >> (kind << 4));
+        bit<2> color = V1MODEL_METER_COLOR_RED;
+        if (left != 0) {
+            // The source goes first, so that its excess does not spend what its neighbors share.
+            bit<32> source;
+            hash(source, HashAlgorithm.crc32, (bit<32>) kind << 10, { meta.flow.src }, 32w1024);
+            source_meters.execute_meter(source, color);
+            if (color != V1MODEL_METER_COLOR_RED) {
+                interface_meters.execute_meter((bit<32>) (kind ++ meta.in_iface), color);
+            }
+        }
+        admitted = color != V1MODEL_METER_COLOR_RED;
+        if (admitted) {
+            bit<16> cost = 1 + (bit<16>) ((length + PUNT_BYTES) >> 8);
+            punt_credit.write(0, credit - ((bit<256>) (cost < left ? cost : left) << (kind << 4)));
+        }
+        punts.count((bit<32>) (kind ++ (bit<1>) (!admitted)));
+    }
+}
+
+control Deliver(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
+    Account() account;
+    Admit()   admit_log;
+    Admit()   admit_punt;
+    Resolve() resolve;
+
+    apply {
+        bool admitted;
+        bool settled = meta.punt == PUNT_NONE || meta.punt == PUNT_REPLY;
+        if (GOING) {
+            if (std.egress_spec == CPU_PORT) {
+                meta.punt = PUNT_LOCAL;
+            } else if (meta.ip_length > meta.route.mtu || FRAGMENT_SIZE != 0) {
+                meta.punt = PUNT_TRANSMIT;
+            } else {
+                resolve.apply(hdr, meta);
+            }
+        } else if (DECIDED && (meta.punt == PUNT_EVALUATE || meta.punt == PUNT_URGENT)) {
+            // Never ask twice.
+            meta.reason = REASON_STATE_INSERT;
+            meta.punt = PUNT_NONE;
+        }
+
+        if (settled) {
+            account.apply(hdr, meta);
+            if (HAS(meta.inbound | meta.outbound, POLICY_LOG)) {
+                admit_log.apply(meta, PUNT_LOG, std.packet_length, admitted);
+                if (admitted) {
+                    clone_preserving_field_list(CloneType.I2E, LOG_SESSION, 1);
+                }
+            }
+        }
+
+        admitted = false;
+        if (meta.punt != PUNT_NONE) {
+            admit_punt.apply(meta, meta.punt, std.packet_length, admitted);
+            if (admitted) {
+                hdr.punt = {
+                    meta.punt, meta.reason, meta.in_iface, meta.out_iface, meta.inject_flags,
+                    (bit<8>) meta.session.reverse, FRAGMENT_SIZE, meta.session.status, meta.session.slot,
+                    meta.session.generation, meta.now, meta.route.next_hop, meta.inbound, meta.outbound
+                };
+                std.egress_spec = CPU_PORT;
+            } else if (meta.reason == REASON_NONE) {
+                meta.reason = REASON_CONGESTION;
+            }
+        }
+        if (meta.reason != REASON_NONE) {
+            drops.count((bit<32>) meta.reason);
+            if (!admitted) {
+                mark_to_drop(std);
+            }
+        }
+        hdr.inject.setInvalid();
+    }
+}
+
+// The only copies are for the log. A copy is the packet as it arrived, with the fields of list 1.
+control LabelCopies(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
+    apply {
+        if (std.instance_type != 0) {
+            hdr.inject.setInvalid();
+            hdr.punt = {
+                PUNT_LOG, meta.reason, meta.in_iface, meta.out_iface, 0, 0, 0, SLOT_NONE, 0, 0,
+                meta.now, 0, meta.inbound, meta.outbound
+            };
+        }
+    }
+}

@@ -1,0 +1,124 @@
+// The packet as the parser sees it.
+
+header ethernet_h {
+    mac_t   dst;
+    mac_t   src;
+    bit<16> type;
+}
+
+header vlan_h {
+    bit<3>  prio;
+    bit<1>  droppable;
+    bit<12> id;
+    bit<16> type;
+}
+
+const bit<16> IPV4_DF       = 0x4000;
+const bit<16> IPV4_FRAGMENT = 0x3fff;   // more-fragments and the offset
+
+header ipv4_h {
+    bit<4>  version;
+    bit<4>  words;
+    bit<8>  tos;
+    bit<16> length;
+    bit<16> id;
+    bit<16> fragment;
+    bit<8>  ttl;
+    bit<8>  proto;
+    bit<16> checksum;
+    bit<32> src;
+    bit<32> dst;
+}
+
+header ipv4_options_h {
+    varbit<320> bytes;
+}
+
+header ipv6_h {
+    bit<4>    version;
+    bit<8>    tos;
+    bit<20>   label;
+    bit<16>   length;
+    bit<8>    next_header;
+    bit<8>    ttl;
+    address_t src;
+    address_t dst;
+}
+
+// Longer chains, and headers over 256 bytes, are dropped.
+#define IPV6_EXTENSIONS 5
+
+header ipv6_extension_h {
+    bit<32>      start;
+    varbit<2016> rest;
+}
+
+header tcp_h {
+    bit<16> sport;
+    bit<16> dport;
+    bit<32> seq;
+    bit<32> ack;
+    bit<4>  words;
+    bit<4>  reserved;
+    bit<8>  flags;
+    bit<16> window;
+    bit<16> checksum;
+    bit<16> urgent;
+}
+
+// A varbit can't be read, so TCP options come in the pieces that sum to their length.
+header bytes32_h { bit<256> bytes; }
+header bytes16_h { bit<128> bytes; }
+header bytes8_h  { bit<64>  bytes; }
+header bytes4_h  { bit<32>  bytes; }
+
+header udp_h {
+    bit<16> sport;
+    bit<16> dport;
+    bit<16> length;
+    bit<16> checksum;
+}
+
+header icmp_h {
+    bit<8>  type;
+    bit<8>  code;
+    bit<16> checksum;
+    bit<16> id;
+    bit<16> seq;
+}
+
+struct headers_t {
+    transmit_h transmit;
+    inject_h   inject;
+    command_h  command;
+    record_h   record;
+    poll_h     poll;
+    punt_h     punt;
+
+    ethernet_h     ethernet;
+    vlan_h         vlan;
+    ipv4_h         ipv4;
+    ipv4_options_h ipv4_options;
+    ipv6_h         ipv6;
+    ipv6_extension_h[IPV6_EXTENSIONS] ipv6_extensions;
+    tcp_h          tcp;
+    bytes32_h      tcp_options32;
+    bytes16_h      tcp_options16;
+    bytes8_h       tcp_options8;
+    bytes4_h       tcp_options4;
+    udp_h          udp;
+    icmp_h         icmp;
+
+    // The start of the packet that an ICMP error is about.
+    ipv4_h         quoted_ipv4;
+    ipv4_options_h quoted_ipv4_options;
+    ipv6_h         quoted_ipv6;
+    bytes8_h       quoted_fragment;
+    bytes8_h       quoted_transport;
+}
+
+error {
+    BadLength,
+    BadExtension,
+    BadOption
+}

@@ -1,0 +1,86 @@
+// Where a frame came from, which rule set is in force, and whether the frame is sane enough to filter.
+
+control Intake(inout headers_t hdr, inout metadata_t meta, in standard_metadata_t std) {
+    Arrive() arrive;
+
+    action use_ruleset(bit<16> version, bit<8> options) {
+        meta.ruleset.version = version;
+        meta.ruleset.options = options;
+    }
+
+    // Changing this default action is the one write that puts a rule set in force.
+    table ruleset {
+        actions = { use_ruleset; }
+        default_action = use_ruleset(0, 0);
+    }
+
+    apply {
+        meta.now = std.ingress_global_timestamp;
+        ruleset.apply();
+        if (hdr.inject.isValid()) {
+            meta.in_iface = hdr.inject.iface;
+            meta.inject_flags = hdr.inject.flags;
+        } else if (hdr.ethernet.isValid()) {
+            arrive.apply(hdr, meta, std.ingress_port);
+        }
+    }
+}
+
+#define IS_MULTICAST(family, a) (family == INET ? (a)[127:124] == 0xe : (a)[127:120] == 0xff)
+#define IS_LOOPBACK(family, a)  (family == INET ? (a)[127:120] == 127 : (a) == 1)
+
+control Sanity(in headers_t hdr, inout metadata_t meta, in standard_metadata_t std) {
+    apply {
+        bit<32> needed = (bit<32>) meta.ip_length + 14;
+        if (hdr.vlan.isValid()) {
+            needed = needed + 4;
+        }
+        if (hdr.inject.isValid()) {
+            needed = needed + hdr.inject.minSizeInBytes();
+        }
+
+        if (std.parser_error != error.NoError) {
+            if (std.parser_error == error.BadOption) {
+                meta.reason = REASON_NORMALIZE;
+            } else if (std.parser_error == error.BadExtension || std.parser_error == error.StackOutOfBounds) {
+                meta.reason = REASON_IP_OPTION;
+            } else {
+                meta.reason = REASON_SHORT;
+            }
+        } else if (meta.flow.family == 0) {
+            if ((hdr.vlan.isValid() ? hdr.vlan.type : hdr.ethernet.type) == ETHER_ARP) {
+                meta.punt = PUNT_NEIGHBOR;
+            } else {
+                meta.reason = REASON_NOT_IP;
+            }
+        } else if (std.packet_length < needed) {
+            meta.reason = REASON_SHORT;
+        } else if (std.checksum_error == 1) {
+            meta.reason = REASON_IP_CKSUM;
+        } else if (IS_MULTICAST(meta.flow.family, meta.flow.src) || meta.flow.src == 0xffffffff << 96
+                   || ((IS_LOOPBACK(meta.flow.family, meta.flow.src) || IS_LOOPBACK(meta.flow.family, meta.flow.dst))
+                       && meta.in_iface != IFACE_SELF && !DECIDED)) {
+            meta.reason = REASON_BAD_ADDRESS;
+        } else if (!HAS(meta.ruleset.options, RULESET_LOADED)) {
+            meta.reason = REASON_NO_RULES;
+        } else if (hdr.tcp.isValid()) {
+            // A SYN can't also end the connection. Without SYN there must be ACK or RST. FIN, PSH and URG need ACK.
+            bit<8> flags = hdr.tcp.flags;
+            if ((HAS(flags, TCP_SYN) ? HAS(flags, TCP_RST | TCP_FIN) : !HAS(flags, TCP_ACK | TCP_RST))
+                || (!HAS(flags, TCP_ACK) && HAS(flags, TCP_FIN | TCP_PSH | TCP_URG))) {
+                meta.reason = HAS(meta.ruleset.options, RULESET_ENABLED) ? REASON_NORMALIZE : REASON_NONE;
+            }
+        } else if (meta.flow.proto == (meta.flow.family == INET ? PROTO_ICMP6 : PROTO_ICMP)) {
+            // The other family's ICMP would pass rules that test its type without having one.
+            meta.reason = REASON_NORMALIZE;
+        } else if (meta.flow.kind == FLOW_FRAGMENT) {
+            if (HAS(meta.ruleset.options, RULESET_REASSEMBLE) && HAS(meta.ruleset.options, RULESET_ENABLED)
+                && !HAS(meta.inject_flags, INJECT_AS_IS | INJECT_DECIDED)) {
+                meta.punt = PUNT_FRAGMENT;
+            }
+        } else if (meta.flow.proto == PROTO_ICMP6 && meta.ttl == 255 && !hdr.inject.isValid()
+                   && (hdr.icmp.type == 135 || hdr.icmp.type == 136)) {
+            meta.punt = PUNT_NEIGHBOR;
+        }
+    }
+}

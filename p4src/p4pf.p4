@@ -1,0 +1,60 @@
+// OpenBSD's packet filter as a v1model pipeline. The program is fixed: a rule set is table entries.
+
+#include <core.p4>
+#include <v1model.p4>
+
+#include "constants.p4"
+#include "cpu_headers.p4"
+#include "headers.p4"
+#include "metadata.p4"
+#include "parser.p4"
+#include "slots.p4"
+#include "route.p4"
+#include "intake.p4"
+#include "session.p4"
+#include "filter.p4"
+#include "scrub.p4"
+#include "passes.p4"
+#include "tcp.p4"
+#include "stamps.p4"
+#include "track.p4"
+#include "rewrite.p4"
+#include "account.p4"
+#include "deliver.p4"
+#include "commands.p4"
+
+control pf(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
+    Commands()  commands;
+    Intake()    intake;
+    Sanity()    sanity;
+    Session()   session;
+    Inbound()   inbound;
+    Forward()   forward;
+    Outbound()  outbound;
+    Cookies()   cookies;
+    KeepState() keep_state;
+    Rewrite()   rewrite;
+    Deliver()   deliver;
+
+    apply {
+        if (hdr.command.isValid()) {
+            commands.apply(hdr, std);
+        } else if (hdr.transmit.isValid()) {
+            std.egress_spec = (bit<9>) hdr.transmit.port;
+            hdr.transmit.setInvalid();
+        } else {
+            intake.apply(hdr, meta, std);
+            if (GOING) { sanity.apply(hdr, meta, std); }
+            if (GOING && MAY_HAVE_SESSION) { session.apply(hdr, meta); }
+            if (GOING) { inbound.apply(hdr, meta); }
+            if (GOING) { forward.apply(hdr, meta, std); }
+            if (GOING) { outbound.apply(hdr, meta); }
+            if (TCP_WITHOUT_SESSION) { cookies.apply(meta); }
+            if (GOING && STATEFUL) { keep_state.apply(hdr, meta); }
+            if (GOING) { rewrite.apply(hdr, meta); }
+            deliver.apply(hdr, meta, std);
+        }
+    }
+}
+
+V1Switch(Parse(), CheckHeader(), pf(), LabelCopies(), KeepChecksums(), Deparse()) main;

@@ -1,0 +1,182 @@
+// Extracts the headers and fills in meta.flow. A parser error does not drop: Sanity reads it.
+
+parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
+    bit<32> peek;      // the start of an extension header or TCP option
+    bit<16> size;      // of a header, in bytes
+    bit<8>  left;      // TCP option bytes not yet walked
+
+    state start {
+        transition select(std.ingress_port) {
+            CPU_PORT: cpu;
+            default:  ethernet;
+        }
+    }
+
+    state cpu {
+        transition select(packet.lookahead<bit<8>>()) {
+            OP_TRANSMIT: transmit;
+            OP_RECEIVE:  inject;
+            OP_POLL:     poll;
+            default:     command;
+        }
+    }
+
+    state transmit { packet.extract(hdr.transmit); transition accept; }
+    state inject   { packet.extract(hdr.inject); transition ethernet; }
+    state poll     { packet.extract(hdr.command); packet.extract(hdr.poll); transition accept; }
+    state command  { packet.extract(hdr.command); packet.extract(hdr.record); transition accept; }
+
+    state ethernet {
+        packet.extract(hdr.ethernet);
+        transition select(hdr.ethernet.type) {
+            ETHER_IPV4: ipv4;
+            ETHER_IPV6: ipv6;
+            ETHER_VLAN: vlan;
+            default:    accept;
+        }
+    }
+
+    state vlan {
+        packet.extract(hdr.vlan);
+        transition select(hdr.vlan.type) {
+            ETHER_IPV4: ipv4;
+            ETHER_IPV6: ipv6;
+            default:    accept;
+        }
+    }
+
+    state ipv4 {
+        packet.extract(hdr.ipv4);
+        size = (bit<16>) hdr.ipv4.words << 2;
+        verify(hdr.ipv4.version == 4 && size >= 20 && hdr.ipv4.length >= size, error.BadLength);
+        meta.flow.family = INET;
+        meta.flow.proto = hdr.ipv4.proto;
+        meta.flow.src = hdr.ipv4.src ++ 96w0;
+        meta.flow.dst = hdr.ipv4.dst ++ 96w0;
+        meta.flow.tos = hdr.ipv4.tos;
+        meta.ttl = hdr.ipv4.ttl;
+        meta.ip_length = hdr.ipv4.length;
+        meta.l4_length = hdr.ipv4.length - size;
+        transition select(hdr.ipv4.words, hdr.ipv4.fragment, hdr.ipv4.proto) {
+            (5, 0 &&& IPV4_FRAGMENT, PROTO_TCP): tcp;
+            (5, 0 &&& IPV4_FRAGMENT, PROTO_UDP): udp;
+            (5, _, _):                           ipv4_payload;
+            default:                             ipv4_options;
+        }
+    }
+
+    state ipv4_options {
+        packet.extract(hdr.ipv4_options, (bit<32>) (size - 20) << 3);
+        meta.ip_options = 1;
+        transition ipv4_payload;
+    }
+
+    state ipv4_payload {
+        transition select(hdr.ipv4.fragment, hdr.ipv4.proto) {
+            (0 &&& IPV4_FRAGMENT, PROTO_TCP):  tcp;
+            (0 &&& IPV4_FRAGMENT, PROTO_UDP):  udp;
+            (0 &&& IPV4_FRAGMENT, PROTO_ICMP): icmp;
+            (0 &&& IPV4_FRAGMENT, _):          accept;
+            default:                           fragment;
+        }
+    }
+
+    state fragment {
+        meta.flow.kind = FLOW_FRAGMENT;
+        transition accept;
+    }
+
+    state ipv6 {
+        packet.extract(hdr.ipv6);
+        verify(hdr.ipv6.version == 6 && hdr.ipv6.length <= 65535 - 40, error.BadLength);
+        meta.flow.family = INET6;
+        meta.flow.proto = hdr.ipv6.next_header;
+        meta.flow.src = hdr.ipv6.src;
+        meta.flow.dst = hdr.ipv6.dst;
+        meta.flow.tos = hdr.ipv6.tos;
+        meta.ttl = hdr.ipv6.ttl;
+        meta.ip_length = hdr.ipv6.length + 40;
+        meta.l4_length = hdr.ipv6.length;
+        transition select(hdr.ipv6.next_header) {
+            PROTO_HOPOPTS: ipv6_options;
+            default:       ipv6_payload;
+        }
+    }
+
+    // The walk goes on inside a first fragment, so that no routing header hides behind the fragment header.
+    state ipv6_payload {
+        transition select(meta.flow.kind, meta.flow.proto) {
+            (FLOW_PLAIN, PROTO_TCP):      tcp;
+            (FLOW_PLAIN, PROTO_UDP):      udp;
+            (FLOW_PLAIN, PROTO_ICMP6):    icmp;
+            (FLOW_PLAIN, PROTO_FRAGMENT): ipv6_fragment;
+            (_, PROTO_FRAGMENT):          bad_extension;
+            (_, PROTO_HOPOPTS):           bad_extension;
+            (_, PROTO_ROUTING):           ipv6_options;
+            (_, PROTO_DSTOPTS):           ipv6_options;
+            default:                      accept;
+        }
+    }
+
+    state bad_extension {
+        verify(meta.flow.family != INET6, error.BadExtension);
+        transition accept;
+    }
+
+    state ipv6_options {
+        peek = packet.lookahead<bit<32>>();
+        size = ((bit<16>) peek[23:16] + 1) << 3;
+        verify(size <= meta.l4_length, error.BadLength);
+        verify(size <= 256 && (meta.flow.proto != PROTO_ROUTING || peek[15:8] != 0), error.BadExtension);
+        packet.extract(hdr.ipv6_extensions.next, (bit<32>) (size - 4) << 3);
+        meta.ip_options = 1;
+        meta.flow.proto = peek[31:24];
+        meta.l4_length = meta.l4_length - size;
+        transition ipv6_payload;
+    }
+
+    state ipv6_fragment {
+        peek = packet.lookahead<bit<32>>();
+        verify(meta.l4_length >= 8, error.BadLength);
+        packet.extract(hdr.ipv6_extensions.next, 32);
+        meta.flow.kind = FLOW_FRAGMENT;
+        meta.flow.proto = peek[31:24];
+        meta.l4_length = meta.l4_length - 8;
+        transition select(peek) {
+            0 &&& 0xfff8: ipv6_payload;
+            default:      accept;
+        }
+    }
+
+    state udp {
+        packet.extract(hdr.udp);
+        verify(hdr.udp.length >= 8 && hdr.udp.length <= meta.l4_length, error.BadLength);
+        meta.flow.sport = hdr.udp.sport;
+        meta.flow.dport = hdr.udp.dport;
+        transition accept;
+    }
+
+#include "parser_tcp.p4"
+#include "parser_icmp.p4"
+}
+
+control CheckHeader(inout headers_t hdr, inout metadata_t meta) {
+    apply {
+        verify_checksum(
+            hdr.ipv4.isValid(),
+            { hdr.ipv4.version, hdr.ipv4.words, hdr.ipv4.tos, hdr.ipv4.length, hdr.ipv4.id, hdr.ipv4.fragment,
+              hdr.ipv4.ttl, hdr.ipv4.proto, hdr.ipv4.src, hdr.ipv4.dst, hdr.ipv4_options.bytes },
+            hdr.ipv4.checksum, HashAlgorithm.csum16);
+    }
+}
+
+// Rewrite patches checksums. Computing them afresh would repair corrupt packets.
+control KeepChecksums(inout headers_t hdr, inout metadata_t meta) {
+    apply { }
+}
+
+control Deparse(packet_out packet, in headers_t hdr) {
+    apply {
+        packet.emit(hdr);
+    }
+}

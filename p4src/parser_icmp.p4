@@ -1,0 +1,103 @@
+// The parser's states for ICMP. A query gets its id and type as ports, so that its answer has the reverse tuple.
+
+    state icmp {
+        packet.extract(hdr.icmp);
+        verify(meta.l4_length >= 8, error.BadLength);
+        meta.flow.icmp = hdr.icmp.type ++ hdr.icmp.code;
+        meta.flow.dport = (bit<16>) hdr.icmp.type;
+        // What is left for a quoted header, after the eight bytes of transport that must follow it.
+        size = meta.l4_length - 16;
+        transition select(meta.flow.family, hdr.icmp.type) {
+            (INET, 8):          icmp_query;    // echo
+            (INET, 0):          icmp_echo_answer;
+            (INET, 13):         icmp_query;    // timestamp
+            (INET, 14):         icmp_answer;
+            (INET, 15):         icmp_query;    // information
+            (INET, 16):         icmp_answer;
+            (INET, 17):         icmp_query;    // address mask
+            (INET, 18):         icmp_answer;
+            (INET, 3):          icmp_error;    // unreachable
+            (INET, 4):          icmp_error;    // source quench
+            (INET, 5):          icmp_error;    // redirect
+            (INET, 11):         icmp_error;    // time exceeded
+            (INET, 12):         icmp_error;    // parameter problem
+            (INET6, 128):       icmp_query;
+            (INET6, 129):       icmp_answer;
+            (INET6, 1):         icmp6_error;   // unreachable
+            (INET6, 2):         icmp6_error;   // too big
+            (INET6, 3):         icmp6_error;   // time exceeded
+            (INET6, 4):         icmp6_error;   // parameter problem
+            default:            accept;
+        }
+    }
+
+    state icmp_query {
+        meta.flow.sport = hdr.icmp.id;
+        transition accept;
+    }
+
+    state icmp_echo_answer {
+        meta.flow.kind = FLOW_ANSWER;
+        meta.flow.sport = 8;
+        meta.flow.dport = hdr.icmp.id;
+        transition accept;
+    }
+
+    state icmp_answer {
+        meta.flow.kind = FLOW_ANSWER;
+        meta.flow.sport = (bit<16>) hdr.icmp.type - 1;
+        meta.flow.dport = hdr.icmp.id;
+        transition accept;
+    }
+
+    // An error that quotes too little is no parser error: it finds no session, and the rules decide.
+    state icmp_error {
+        meta.flow.kind = FLOW_ERROR;
+        transition select(meta.l4_length >= 16 + 20) {
+            true:    quoted_ipv4;
+            default: accept;
+        }
+    }
+
+    state quoted_ipv4 {
+        packet.extract(hdr.quoted_ipv4);
+        peek = (bit<32>) hdr.quoted_ipv4.words << 2;
+        transition select(peek >= 20 && peek <= (bit<32>) size && hdr.quoted_ipv4.fragment[12:0] == 0) {
+            true:    quoted_ipv4_options;
+            default: accept;
+        }
+    }
+
+    state quoted_ipv4_options {
+        packet.extract(hdr.quoted_ipv4_options, (peek - 20) << 3);
+        transition quoted_transport;
+    }
+
+    state icmp6_error {
+        meta.flow.kind = FLOW_ERROR;
+        transition select(meta.l4_length >= 16 + 40) {
+            true:    quoted_ipv6;
+            default: accept;
+        }
+    }
+
+    state quoted_ipv6 {
+        packet.extract(hdr.quoted_ipv6);
+        transition select(hdr.quoted_ipv6.next_header == PROTO_FRAGMENT && size >= 48) {
+            true:    quoted_fragment;
+            default: quoted_transport;
+        }
+    }
+
+    state quoted_fragment {
+        packet.extract(hdr.quoted_fragment);
+        transition select(hdr.quoted_fragment.bytes) {
+            0 &&& 0xfff800000000: quoted_transport;
+            default:              accept;
+        }
+    }
+
+    state quoted_transport {
+        packet.extract(hdr.quoted_transport);
+        transition accept;
+    }

@@ -1,0 +1,57 @@
+// The state array and its bookkeeping. Only ingress touches these, and ingress is one thread.
+
+register<key_t>(CACHE_SLOTS) slot_keys;
+register<info_t>(SLOTS)      slot_infos;
+register<live_t>(SLOTS)      slot_lives;
+
+// `reassemble tcp`: the initiator's record, then the responder's. See stamps.p4.
+register<bit<384>>(MANAGED_SLOTS) slot_stamps;
+
+// A bit for each slot in use, so that a controller can find every session after a restart.
+register<bit<256>>(SLOTS >> 8) slots_used;
+
+// A ring of slots that the controller should read, because they were filled or their timeout class changed.
+register<bit<32>>(NOTICES) notices;
+
+register<bit<32>>(6) gauges;
+const bit<32> GAUGE_STATES          = 0;
+const bit<32> GAUGE_STATE_LIMIT     = 1;
+const bit<32> GAUGE_NOTICES_WRITTEN = 2;
+const bit<32> GAUGE_NOTICES_READ    = 3;
+const bit<32> GAUGE_NOTICES_LOST    = 4;
+const bit<32> GAUGE_SYNCOOKIES      = 5;
+register<bit<64>>(1) state_inserts;
+
+register<bit<256>>(1) punt_credit;
+
+#define STATES_IN(info) ((bit<32>) (bit<1>) (info >> (128 + 105)) + (bit<32>) (bit<1>) (info >> 105))
+#define CACHE_SLOT(slot, key) hash(slot, HashAlgorithm.crc32, 32w0, { key }, CACHE_SLOTS)
+
+// Swaps one record for another in the count of states and the map of used slots, unless that passes the limit.
+control Recount(in bit<32> slot, in info_t before, in info_t after, out bool fits) {
+    apply {
+        bit<32> had = STATES_IN(before);
+        bit<32> has = STATES_IN(after);
+        bit<32> states;
+        bit<32> limit;
+        gauges.read(states, GAUGE_STATES);
+        gauges.read(limit, GAUGE_STATE_LIMIT);
+        states = states - had + has;
+        fits = has <= had || states <= limit;
+        if (fits) {
+            gauges.write(GAUGE_STATES, states);
+            if (INFO_GENERATION(before) != INFO_GENERATION(after)) {
+                had = 0;
+            }
+            if (has > had) {
+                bit<64> inserts;
+                state_inserts.read(inserts, 0);
+                state_inserts.write(0, inserts + (bit<64>) (has - had));
+            }
+            bit<256> used;
+            slots_used.read(used, slot >> 8);
+            used = used & ~(256w1 << slot[7:0]) | (bit<256>) (bit<1>) (has != 0) << slot[7:0];
+            slots_used.write(slot >> 8, used);
+        }
+    }
+}
