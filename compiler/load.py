@@ -15,7 +15,7 @@ from p4pf.compiler.syntax import tables
 from p4pf.compiler.syntax.hosts import Hosts
 from p4pf.compiler.syntax.lexer import Macros, Source
 from p4pf.compiler.syntax.parser import Parser
-from p4pf.compiler.syntax.session import InterfaceUse, IsClassic, Scope, Session
+from p4pf.compiler.syntax.session import InterfaceUse, OtherDialect, Scope, Session
 
 __all__ = [
     "InterfaceUse",
@@ -124,14 +124,17 @@ class _Load:
         self._macros, self._anchor, self._listing = dict(macros or {}), anchor.strip("/"), listing
 
     def run(self, dialect: Dialect | None) -> RuleSet:
-        """With no dialect given, read as modern, and start again at the first classic construct."""
-        listed = len(self._listing or ())
-        try:
-            return self._parse(dialect or Dialect.MODERN, dialect is None, None)
-        except IsClassic as sign:
-            if self._listing:
-                del self._listing[listed:]
-            return self._parse(Dialect.CLASSIC, False, sign.position)
+        """With no dialect given, read as modern, and start again when the syntax says otherwise."""
+        listed, guessing, because = len(self._listing or ()), dialect is None, None
+        dialect = dialect or Dialect.MODERN
+        while True:
+            try:
+                return self._parse(dialect, guessing, because)
+            except OtherDialect as sign:
+                if self._listing:
+                    del self._listing[listed:]
+                dialect = Dialect.CLASSIC if dialect is Dialect.MODERN else Dialect.MODERN
+                guessing, because = not sign.firm, sign.position
 
     def _parse(self, dialect: Dialect, guessing: bool, because: Position | None) -> RuleSet:
         hosts = Hosts(self._network, self._inputs, dialect is Dialect.MODERN)

@@ -24,6 +24,10 @@ from p4pf.compiler.rules import (
 NAT_PORTS = (50001, 65535)
 
 
+def format_string(text: str) -> str:
+    return '"' + text.replace('"', '\\"') + '"'
+
+
 def format_address(address: Address) -> str:
     match address:
         case Prefix():
@@ -37,7 +41,7 @@ def format_address(address: Address) -> str:
         case AddressRange(family, first, last):
             return f"{format_ip(family, first)} - {format_ip(family, last)}"
         case RouteLabel(label):
-            return f'route "{label}"'
+            return f"route {format_string(label)}"
 
 
 def format_table_entry(entry: TableEntry) -> str:

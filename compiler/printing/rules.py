@@ -9,6 +9,7 @@ from p4pf.compiler.printing.addresses import (
     format_endpoint,
     format_pool,
     format_pool_addresses,
+    format_string,
 )
 from p4pf.compiler.rules import (
     ANYWHERE,
@@ -61,7 +62,7 @@ def _lines(rules: Iterable[Rule], dialect: Dialect, bodies: dict[str, RuleSet], 
 def _head(rule: Rule, dialect: Dialect) -> Iterator[str]:
     yield rule.action.value
     if rule.anchor and rule.anchor.name:
-        yield _quoted(rule.anchor.name)
+        yield format_string(rule.anchor.name)
     if rule.nat_pass:
         yield "pass"
     if rule.action is Action.BLOCK:
@@ -115,7 +116,7 @@ def _route(route: Route, dialect: Dialect) -> str:
 def _hosts(rule: Rule, port_names: bool) -> str:
     if rule.src == ANYWHERE and rule.dst == ANYWHERE and rule.os is None:
         return "all"
-    system = "" if rule.os is None else f" os {_quoted(rule.os)}"
+    system = "" if rule.os is None else f" os {format_string(rule.os)}"
     src = format_endpoint(rule.src, rule.protocol, port_names)
     return f"from {src}{system} to {format_endpoint(rule.dst, rule.protocol, port_names)}"
 
@@ -276,7 +277,7 @@ def _marks(rule: Rule, queues: list[str]) -> Iterator[str]:
     if rule.allow_opts:
         yield "allow-opts"
     if rule.label:
-        yield f"label {_quoted(rule.label)}"
+        yield f"label {format_string(rule.label)}"
     if rule.action is not Action.NAT:
         yield from (f"{name} {value}" for name, value in rule.extras)
     if rule.once:
@@ -296,14 +297,10 @@ def _marks(rule: Rule, queues: list[str]) -> Iterator[str]:
             yield f"port {rule.divert.port}"
 
 
-def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '\\"') + '"'
-
-
 def _word(text: str) -> str:
     """Bare, as pfctl prints a tag, unless it would then not read back."""
     bare = all(
         _BARE_WORD.fullmatch(word) and not word.isdigit() and word not in keywords.ALL
         for word in text.split(" ")
     )
-    return text if bare else _quoted(text)
+    return text if bare else format_string(text)

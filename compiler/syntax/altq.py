@@ -85,7 +85,8 @@ class Altq:
     queues: list[Queue] = field(default_factory=list)
 
     def altq_statement(self, src: Cursor) -> None:
-        src.classic_only("`altq`")
+        src.mostly_classic()
+        src.session.queue_names = None
         src.advance()
         interfaces = values.plain_interfaces(src, "`altq`")
         options = _options(src)

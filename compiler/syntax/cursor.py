@@ -6,15 +6,18 @@ from dataclasses import replace
 from typing import TypeVar
 
 from p4pf.compiler.diagnostics import Position, did_you_mean
+from p4pf.compiler.rules import Dialect
 from p4pf.compiler.syntax import keywords
 from p4pf.compiler.syntax.lexer import END, QUOTE, Lexer, Problem, Source
-from p4pf.compiler.syntax.session import InterfaceUse, IsClassic, Session
+from p4pf.compiler.syntax.session import InterfaceUse, OtherDialect, Session
 
 T = TypeVar("T")
 
 UINT_MAX = 2**32 - 1
 _PUNCTUATION = frozenset([*"(){},/-<>!=", "!=", "<>", "><", "<=", ">=", "->", END])
 _NUMBER = re.compile(r"-?[0-9]+")
+_INTERFACE_NAME = re.compile(r"[A-Za-z][\w.-]{0,14}", re.ASCII)
+_TABLE_NAME = re.compile(r"\w[\w$%&*+.:;?@^|~-]*", re.ASCII)
 _HEAD_WORDS = frozenset(["in", "out", "log", "quick", "on", "inet", "inet6", "proto", "from", "to", "all"])
 
 
@@ -114,19 +117,21 @@ class Cursor(Lexer):
         if self.word in _PUNCTUATION:
             raise self.unexpected("a table name")
         name = self.short(self.advance().removeprefix(QUOTE), "a table name", 31)
-        if not name:
-            raise self.error("a table name cannot be empty")
+        if not _TABLE_NAME.fullmatch(name):
+            raise self.error(f"`{name}` is not a table name", "use letters, digits, `_`, `-` and `.`")
         self.expect(">")
         return name
 
     def interface_name(self) -> str:
-        name = self.name("an interface name", 15)
-        if not name:
-            raise self.error("an interface name cannot be empty")
+        name = self.name("an interface name")
         self.note_interface(name, "on")
         return name
 
     def note_interface(self, name: str, role: str, modifiers: tuple[str, ...] = ()) -> None:
+        """Check the name just read, and record it for a survey."""
+        if not _INTERFACE_NAME.fullmatch(name) or name in self._reserved:
+            hint = "a name starts with a letter, has at most 15 characters, and here takes no modifier"
+            raise self.error(f"`{name[:64]}` is not the name of an interface or group", hint)
         if self.session.hosts.surveying:
             self.session.uses.append(InterfaceUse(name, role, modifiers, self.position(self.index - 1)))
 
@@ -176,17 +181,26 @@ class Cursor(Lexer):
     # Dialects.
 
     def classic_only(self, what: str) -> None:
-        if self.session.guessing:
-            raise IsClassic(self.position(self.index))
         if self.modern:
-            hint = "pass --dialect classic for a rule set from FreeBSD, macOS or OpenBSD before 4.7"
-            raise self.error(f"{what} belongs to the classic dialect", hint, self.index)
+            self._wrong_dialect(what, Dialect.CLASSIC, self.index)
 
     def modern_only(self, what: str) -> None:
         if not self.modern:
-            because = self.session.classic_because
-            hint = f"{because} makes this a classic rule set" if because else "pass --dialect modern"
-            raise self.error(f"{what} belongs to the modern dialect", hint)
+            self._wrong_dialect(what, Dialect.MODERN, self.index - 1)
+
+    def mostly_classic(self) -> None:
+        """For what early modern OpenBSD or recent FreeBSD has beside `nat-to`, such as `altq`."""
+        if self.modern and self.session.guessing:
+            raise OtherDialect(self.position(self.index), firm=False)
+
+    def _wrong_dialect(self, what: str, needed: Dialect, index: int) -> None:
+        session = self.session
+        if session.guessing:
+            raise OtherDialect(self.position(index))
+        hint = f"pass --dialect {needed.value}"
+        if session.because:
+            hint = f"{session.because} makes this a {session.dialect.value} rule set, and the two do not mix"
+        raise self.error(f"{what} belongs to the {needed.value} dialect", hint, index)
 
     # Errors.
 

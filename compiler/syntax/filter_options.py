@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from p4pf.compiler import names
+from p4pf.compiler.printing.addresses import format_string
 from p4pf.compiler.rules import (
     Direction,
     Divert,
@@ -73,7 +74,7 @@ def _label(src: Cursor, draft: Draft, start: int) -> None:
     if "label" in draft.words and not src.modern:
         if sum(name == "label" for name, _ in draft.fields.get("extras", ())) >= 4:
             raise src.error("a rule takes at most five labels")
-        _add_extra(draft, "label", f'"{label}"')
+        _add_extra(draft, "label", format_string(label))
     else:
         draft.put(src, "label", label or None, start)
 
@@ -84,7 +85,7 @@ def _add_extra(draft: Draft, name: str, text: str) -> None:
 
 def _freebsd_number(src: Cursor, draft: Draft, start: int) -> None:
     word = src.words[start]
-    src.classic_only(f"`{word}`")
+    src.mostly_classic()
     if word.startswith("dn") and src.word == "(":
         text = f"({', '.join(src.parentheses(lambda src: str(src.number(word))))})"
     else:

@@ -55,7 +55,7 @@ class Parser:
             "include": self._include,
             "load": self._load,
             "altq": self._altq.altq_statement,
-            "queue": self._queues.statement if session.modern else self._altq.queue_statement,
+            "queue": self._queue,
             "ether": _ether,
         }
 
@@ -93,7 +93,7 @@ class Parser:
         return replace(ruleset, queues=queues)
 
     def _finish_queues(self, ruleset: RuleSet) -> list[Queue]:
-        if not self._session.modern:
+        if self._altq.links:
             return self._altq.finish()
         rulesets = (ruleset, *self._anchors.values())
         queues = self._queues.finish(rule for each in rulesets for rule in each.rules)
@@ -158,6 +158,12 @@ class Parser:
             raise src.error(f"`{src.word}` cannot be used inside an anchor's braces", None, 0)
         else:
             self._statements[src.word](src)
+
+    def _queue(self, src: Cursor) -> None:
+        if src.modern and not self._altq.links:
+            self._queues.statement(src)
+        else:
+            self._altq.queue_statement(src)
 
     def _open(self, src: Cursor) -> Source:
         path = src.name("a file name")
@@ -254,7 +260,7 @@ def _macro_word(src: Cursor) -> str:
 
 
 def _dummynet(src: Cursor) -> None:
-    src.classic_only(f"`{src.word}`")
+    src.mostly_classic()
     cause = f"`{src.word}` is ignored: traffic is not shaped"
     src.session.warn(src.position(0), cause)
 

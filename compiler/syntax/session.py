@@ -25,12 +25,13 @@ _BUDGETS = {
 }
 
 
-class IsClassic(Exception):
-    """Raised at the first classic construct while the dialect is still a guess."""
+class OtherDialect(Exception):
+    """Raised, while the dialect is still a guess, at the first construct that speaks for the other one."""
 
-    def __init__(self, position: Position) -> None:
+    def __init__(self, position: Position, firm: bool = True) -> None:
         super().__init__(position)
         self.position = position
+        self.firm = firm
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +75,8 @@ class Session:
     macros: Macros
     scope: Scope
     listing: list[str] | None
-    classic_because: Position | None = None
+    because: Position | None = None
+    """The construct that told the dialect."""
 
     errors: list[Diagnostic] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)

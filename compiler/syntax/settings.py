@@ -30,7 +30,7 @@ def statement(src: Cursor) -> None:
     if name not in _READERS:
         raise src.unexpected("an option", _READERS)
     if name in ("require-order", "fail-policy", "keepcounters"):
-        src.classic_only(f"`set {name}`")
+        src.mostly_classic()
     if name in _ORDERED:
         src.session.enter("options", src.position(0, 1))
     src.advance()

@@ -100,9 +100,9 @@ def _dynamic(src: Cursor) -> Host:
     src.expect("(")
     text = src.value("an interface name")
     if not text[:1].isalpha():
-        raise HostError(f"`{text[:64]}` is not an interface name", "parentheses go around an interface")
+        raise HostError(f"`{text[:64]}` is not an interface name", "only an interface goes in parentheses")
     name, modifiers = split_modifiers(text)
-    src.note_interface(src.short(name, "an interface name", 15), "dynamic", modifiers)
+    src.note_interface(name, "dynamic", modifiers)
     src.expect(")")
     length = src.number("a prefix length", 128) if src.accept("/") else None
     return Host(Dynamic(name, modifiers, None if length == 128 else length))

@@ -64,6 +64,8 @@ def test_every_error_is_reported_once(text, lines):
         ('a = "1"\nb = "{ $a }"\npass proto tcp to port $b', '"{" $a $b "}"'),
         ('a = ""\nmatch in rdr-to $a', "`$a` is empty"),
         ("scrub in\nmatch out nat-to 192.0.2.1", "stdin:1 makes this a classic"),
+        ("set require-order no\npass out nat-to (dc0)\nnat -> (dc0)", "stdin:2 makes this a modern"),
+        ("pass on lan:network", "no modifier"),
         ("pass\nscrub in", "require-order"),
     ],
 )

@@ -22,6 +22,10 @@ from p4pf.compiler.rules import Dialect, Operator, PortMatch, ReturnKind, Syncoo
         ("scrub in\nmatch all", Dialect.CLASSIC),
         ('rule_ = "rdr-anchor x"\n$rule_', Dialect.CLASSIC),
         ("set require-order no", Dialect.CLASSIC),
+        (
+            "altq on dc0 priq bandwidth 1Mb queue a\nqueue a priq(default)\npass out queue a nat-to (dc0)",
+            Dialect.MODERN,
+        ),
     ],
 )
 def test_the_dialect_follows_the_syntax(text, dialect):
