@@ -54,6 +54,14 @@ class AddressSet:
         entry = self.lookup(family, address)
         return entry is not None and not entry.negated
 
+    def covers(self, prefix: Prefix) -> bool:
+        """Whether the set holds the addresses of a prefix, leaving aside longer entries inside it."""
+        own = -1 << (prefix.family.bits - prefix.length)
+        for mask, entries in self._search[prefix.family]:
+            if mask <= own and (entry := entries.get(prefix.value & mask)):
+                return not entry.negated
+        return False
+
     def changed(
         self, add: Iterable[TableEntry] = (), remove: Iterable[Prefix | TableEntry] = ()
     ) -> "AddressSet":

@@ -1,0 +1,118 @@
+"""Everything that one configuration puts on the switch."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from p4pf.compiler.entries import Entry, Match
+from p4pf.compiler.evaluator import AddressSet, Configuration
+from p4pf.compiler.rules import Direction
+from p4pf.compiler.tables import layout
+from p4pf.compiler.tables.boxes import address_set
+from p4pf.compiler.tables.classes import ClassChange, ClassMap
+from p4pf.compiler.tables.flatten import flatten
+from p4pf.compiler.tables.lane import Lane
+from p4pf.compiler.tables.layout import Version
+from p4pf.compiler.tables.scrubs import scrub_entries
+
+Side = tuple[Direction, str]
+"""A pass, and "dst" or "src"."""
+_ENDS = ("dst", "src")
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    configuration: Configuration
+    version: Version
+    lanes: Mapping[Direction, Lane]
+    classes: Mapping[Side, ClassMap]
+    scrubs: list[Entry]
+
+    def entries(self) -> Iterator[Entry]:
+        """The default action that puts them in force comes last."""
+        for each in self.classes.values():
+            yield from each.all_entries()
+        yield from self.versioned_entries()
+        yield self.switch_entry()
+
+    def versioned_entries(self) -> Iterator[Entry]:
+        """Those that a packet meets only in this image's bank."""
+        for lane in self.lanes.values():
+            yield from lane.base.entries
+        yield from self.bank_entries
+        for phase in (0, 1):
+            yield from self.copy_entries(phase)
+
+    def switch_entry(self) -> Entry:
+        params = self.version.pack(), self.configuration.ruleset_options.value
+        return Entry(layout.RULESET, None, "use_ruleset", params)
+
+    @cached_property
+    def bank_entries(self) -> list[Entry]:
+        return self.beside(self)
+
+    def beside(self, other: "Image") -> list[Entry]:
+        """What the bank must hold, besides the bases, to serve both this image and its revision."""
+        entries: list[Entry] = []
+        for direction, lane in self.lanes.items():
+            dst, src = (
+                {
+                    n: facts
+                    for image in (self, other)
+                    for facts, n in image.classes[direction, end].ids.items()
+                }
+                for end in _ENDS
+            )
+            entries += lane.beside(other.lanes[direction]).bank_entries(dst, src)
+        return entries
+
+    def copy_entries(self, phase: int) -> Iterator[Entry]:
+        version = Version(self.version.bank, phase)
+        for lane in self.lanes.values():
+            yield from (
+                _keyed(entry, version.copy) for entry in lane.copy_entries(self.configuration.skipped)
+            )
+        yield from (_keyed(entry, (version.pack(), Version(1, 1).pack())) for entry in self.scrubs)
+
+
+def _keyed(entry: Entry, first: Match) -> Entry:
+    return entry._replace(match=(first, *(entry.match or ())))
+
+
+def no_classes() -> dict[Side, ClassMap]:
+    return {
+        (direction, end): ClassMap(layout.filter_table(direction, f"{end}_classes"), f"set_{end}_class")
+        for direction in Direction
+        for end in _ENDS
+    }
+
+
+def build_lanes(configuration: Configuration, bank: int) -> dict[Direction, Lane]:
+    return {
+        direction: Lane.build(flatten(configuration, direction), direction, bank, configuration.registry)
+        for direction in Direction
+    }
+
+
+def assemble(
+    configuration: Configuration,
+    version: Version,
+    lanes: Mapping[Direction, Lane],
+    old: Mapping[Side, ClassMap],
+) -> tuple[Image, list[ClassChange]]:
+    """The image of some lanes, and how the class tables get there from `old`."""
+    changes = {}
+    for (direction, end), classes in old.items():
+        lane = lanes[direction]
+        sets: dict[Hashable, AddressSet] = {
+            name: address_set(configuration, name) for name in sorted(lane.facts(f"{end}_class"), key=repr)
+        }
+        changes[direction, end] = classes.revised(sets, version.epoch, lane.program.last)
+    scrubs = [entry for direction in Direction for entry in scrub_entries(configuration, direction)]
+    maps = {side: change.map for side, change in changes.items()}
+    return Image(configuration, version, lanes, maps, scrubs), list(changes.values())
+
+
+def compile_image(configuration: Configuration, bank: int = 0) -> Image:
+    """The entries for an empty switch. Raises ConfigError if they don't fit."""
+    return assemble(configuration, Version(bank), build_lanes(configuration, bank), no_classes())[0]

@@ -1,0 +1,116 @@
+"""The filter's P4 tables: names, capacities and codes. Mirrors p4src/filter*.p4 and p4src/scrub.p4."""
+
+import enum
+from typing import NamedTuple
+
+from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
+from p4pf.compiler.rules import Direction
+
+GROUP_RULES = 2048
+GROUPS = 8
+MARKS = 1024
+"""For rules; as many again stand for the tags that packets bring from the inbound pass."""
+CLASSES = 2048
+CLASS_PREFIXES = 250_000
+CONTEXTS = 4096
+CUTS = 4096
+SCRUBS = 4096
+EPOCHS = 1 << 14
+
+NEEDS_ALWAYS, NEEDS_IF_STATE, NEEDS_IF_TCP_STATE = 1, 2, 4
+
+
+class Part(enum.IntFlag):
+    DST_CLASS = 0x01
+    SRC_CLASS = 0x02
+    MARKS = 0x04
+    CONTEXT = 0x08
+    PATCH = 0x10
+
+
+class Stage(NamedTuple):
+    """A P4 table in each group. It is named after the field of `Box` that it tests."""
+
+    name: str
+    uses: int
+    width: int
+    capacity: int
+    """Entries for each bank."""
+
+
+ADDRESS_WIDTH = 129
+"""An aligned address, below a bit that is set for IPv6."""
+
+SCOPE = Stage("scope", 0, 9, 512)
+VALUE_STAGES = (
+    Stage("dst", 0x001, ADDRESS_WIDTH, 4096),
+    Stage("src", 0x002, ADDRESS_WIDTH, 4096),
+    Stage("service", 0x004, 24, 8192),
+    Stage("sport", 0x008, 16, 8192),
+    Stage("shape", 0x010, 16, 512),
+    Stage("tos", 0x100, 8, 128),
+    Stage("received", 0x200, 8, 256),
+)
+CLASS_STAGES = (
+    Stage("dst_class", 0x020, 16, CLASSES),
+    Stage("src_class", 0x040, 16, CLASSES),
+    Stage("context", 0x080, 16, CLASSES),
+)
+
+
+class Version(NamedTuple):
+    """What the `ruleset` table's one write switches.
+
+    A full load fills the other bank. The small tables have a copy for each phase of each bank.
+    The class tables have neither: each entry says from which epoch its latest value holds.
+    """
+
+    bank: int = 0
+    phase: int = 0
+    epoch: int = 0
+
+    @property
+    def copy(self) -> int:
+        return self.bank << 1 | self.phase
+
+    def pack(self) -> int:
+        return self.copy * EPOCHS + self.epoch
+
+    @classmethod
+    def unpack(cls, word: int) -> "Version":
+        return cls(word >> 15, word >> 14 & 1, word % EPOCHS)
+
+
+def filter_table(direction: Direction, name: str) -> str:
+    return f"filter_{direction.value}.{name}"
+
+
+def scrub_table(direction: Direction) -> str:
+    return f"scrub_{direction.value}.scrubs"
+
+
+def _capacities() -> dict[str, int]:
+    sizes = {"plan": 4 * 256, "contexts": 4 * CONTEXTS, "effects": 4 * CONTEXTS, "cuts": 4 * CUTS}
+    sizes |= {"verdicts": 2 * GROUPS * GROUP_RULES, "patch_verdicts": 2 * GROUP_RULES}
+    sizes |= {"dst_classes": 2 * CLASS_PREFIXES, "src_classes": 2 * CLASS_PREFIXES}
+    for group in ("marks", "patch", *(f"group{number}" for number in range(GROUPS))):
+        sizes[f"{group}.scope"] = 4 * SCOPE.capacity
+        sizes |= {f"{group}.{stage.name}": 2 * stage.capacity for stage in VALUE_STAGES + CLASS_STAGES}
+    tables = {filter_table(direction, name): size for direction in Direction for name, size in sizes.items()}
+    return tables | {scrub_table(direction): 4 * SCRUBS for direction in Direction}
+
+
+SIZES = _capacities()
+"""The most entries that each P4 table is ever given."""
+
+RULESET = "ruleset"
+TABLES = (RULESET, *SIZES)
+"""Every P4 table that the rule compiler fills."""
+
+
+class NoRoom(Exception):
+    """A change doesn't fit beside what is on the switch, so it takes a full load."""
+
+
+def too_big(cause: str, position: Position | None = None, way_out: str | None = None) -> ConfigError:
+    return ConfigError([Diagnostic(position or Position("rules"), cause, way_out)])
