@@ -1,0 +1,31 @@
+# Each target installs what it lacks. TARGET=bmv2 or TARGET=embedded picks the switch of a demo or a lab.
+BIN := .venv/bin
+TARGET ?= auto
+PF ?= examples/home-gateway/pf.conf
+NET ?= examples/home-gateway/net.toml
+
+.PHONY: help setup test demo lab p4
+
+help:
+	@echo "make demo    real traffic through a home gateway, in a Mininet lab (needs root)"
+	@echo "make lab     the same lab with a prompt; PF=pf.conf NET=net.toml for your own (needs root)"
+	@echo "make test    lint, types, unit tests and PTF tests (packet tests need root)"
+	@echo "make setup   .venv/ with p4pf, p4pfctl and the test tools"
+	@echo "make p4      regenerate p4src/generated/ (needs p4c)"
+
+setup:
+	@scripts/setup develop
+
+test: setup
+	@$(BIN)/python tests/run_all.py
+
+demo:
+	@scripts/setup lab demo
+	@exec $(BIN)/python examples/demo.py --target $(TARGET)
+
+lab:
+	@scripts/setup lab lab
+	@exec $(BIN)/p4pf lab -f $(PF) --net $(NET) --target $(TARGET)
+
+p4: setup
+	@$(BIN)/python -m p4pf.p4src.generate

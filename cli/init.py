@@ -1,0 +1,65 @@
+"""Print a starter net.toml that covers every interface and group that a rule set names.
+
+With --root, addresses, VLANs, groups and routes come from that tree's etc/hostname.*,
+etc/mygate and etc/rc.conf. The rest is made up, and marked so. Each network gets a
+host, ready for `p4pf lab`.
+"""
+
+import argparse
+import copy
+import sys
+from pathlib import Path
+
+from p4pf.compiler.diagnostics import ConfigError
+from p4pf.compiler.inputs import Inputs
+from p4pf.compiler.load import InterfaceUse, interface_uses, load_ruleset
+from p4pf.compiler.network_file import parse_network
+from p4pf.compiler.rules import Dialect, RuleSet
+from p4pf.compiler.text import decode
+from p4pf.topo.errors import SetupError
+from p4pf.topo.starter.complete import complete
+from p4pf.topo.starter.draft import Draft
+from p4pf.topo.starter.hints import find_hints
+from p4pf.topo.starter.system import read_system
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="pf.conf", help="the rule set, or - for standard input")
+    parser.add_argument("--root", type=Path, metavar="DIR", help="a copy of the firewall's file tree")
+    parser.add_argument("--dialect", choices=("auto", "modern", "classic"), default="auto")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.root and not args.root.is_dir():
+        raise SetupError(f"--root: {args.root} is not a folder")
+    source = decode(sys.stdin.buffer.read()) if args.file == "-" else Path(args.file)
+    dialect = None if args.dialect == "auto" else Dialect(args.dialect)
+    inputs = Inputs(args.root)
+    uses = interface_uses(source, inputs=inputs)
+    system = read_system(args.root) if args.root else Draft()
+
+    def attempt(text: str) -> RuleSet | ConfigError:
+        try:
+            return load_ruleset(source, parse_network(text), dialect=dialect, inputs=inputs)
+        except ConfigError as error:
+            return error
+
+    # Rules can be read only against a network, so a first guess leads to a better one.
+    text = _starter(system, uses, None)
+    outcome = attempt(text)
+    if isinstance(outcome, RuleSet):
+        better = _starter(system, uses, outcome)
+        text = better if isinstance(attempt(better), RuleSet) else text
+    print(text, end="")
+    if isinstance(outcome, ConfigError):
+        print(
+            f"p4pf: the net.toml is written, but the rules do not load with it:\n{outcome}", file=sys.stderr
+        )
+        return 1
+    return 0
+
+
+def _starter(system: Draft, uses: list[InterfaceUse], ruleset: RuleSet | None) -> str:
+    draft = copy.deepcopy(system)
+    complete(draft, uses, find_hints(ruleset, [use.name for use in uses]))
+    return draft.text()

@@ -1,0 +1,94 @@
+"""`make test`: lint, types, unit tests and PTF tests, two at a time, and one total."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
+from pathlib import Path
+from xml.etree import ElementTree
+
+from run_ptf import all_suites, format_counts, run_ptf
+
+from p4pf.topo.namespaces import can_isolate
+from p4pf.topo.switch import BMV2, available_targets
+
+ROOT = Path(__file__).resolve().parents[1]
+PARALLEL_JOBS = 2
+PTF_SHARDS = 2
+
+
+def tool(*arguments, **environment):
+    result = subprocess.run(
+        [sys.executable, "-m", *arguments],
+        cwd=ROOT,
+        env={**os.environ, **environment},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    return result.stdout, Counter(failed=1) if result.returncode else Counter(passed=1)
+
+
+def pytest(*arguments):
+    with tempfile.NamedTemporaryFile(suffix=".xml") as report:
+        output, verdict = tool("pytest", "-q", "--durations=5", f"--junitxml={report.name}", *arguments)
+        if not os.path.getsize(report.name):
+            return output, Counter(failed=1)
+        totals = ElementTree.parse(report.name).find("testsuite").attrib
+    failed, skipped = int(totals["failures"]) + int(totals["errors"]), int(totals["skipped"])
+    passed = int(totals["tests"]) - failed - skipped
+    return output, Counter(passed=passed, failed=max(failed, verdict["failed"]), skipped=skipped)
+
+
+def jobs():
+    """The quick checks first, for early news; then the longest first, so both cores finish together."""
+    yield "ruff check", partial(tool, "ruff", "check", ".")
+    yield "ruff format", partial(tool, "ruff", "format", "--check", ".")
+    yield "unit tests", partial(pytest, "--ignore=tests/lab")
+    yield "lab tests", partial(pytest, "tests/lab")
+    for target in available_targets() if can_isolate() else ():
+        for shard in range(PTF_SHARDS):
+            name = f"PTF on {target}, part {shard + 1} of {PTF_SHARDS}"
+            yield name, partial(run_ptf, target, all_suites(), shard, PTF_SHARDS)
+    yield "mypy", partial(tool, "mypy", "-p", "p4pf", "-p", "examples", MYPYPATH=".venv/types")
+
+
+def omissions():
+    if not can_isolate():
+        yield "PTF and lab tests: they make network namespaces, which needs root (sudo make test)"
+    if "bmv2" not in available_targets():
+        yield f"tests on BMv2: {BMV2} is not on PATH"
+    if not os.environ.get("P4PF_CORPUS"):
+        yield "tests on outside rule sets: P4PF_CORPUS is not set"
+
+
+def timed(name, job):
+    start = time.monotonic()
+    output, counts = job()
+    return output, counts, f"{name} ({time.monotonic() - start:.0f} s): {format_counts(counts)}"
+
+
+def main():
+    total, summaries = Counter(), []
+    with ThreadPoolExecutor(PARALLEL_JOBS) as pool:
+        try:
+            for finished in as_completed([pool.submit(timed, *job) for job in jobs()]):
+                output, counts, summary = finished.result()
+                print(f"== {summary}\n{output}", flush=True)
+                total += counts
+                summaries.append(summary)
+        except KeyboardInterrupt:
+            pool.shutdown(cancel_futures=True)
+            return 130
+    print("== Summary", *summaries, *(f"NOT RUN: {each}" for each in omissions()), sep="\n")
+    print(format_counts(total))
+    return 1 if total["failed"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
