@@ -47,10 +47,10 @@ class Anchor:
 
     @cached_property
     def named_tables(self) -> frozenset[str]:
-        return frozenset(name for ref in self.refs() for name in _tables_of(ref.rule))
+        return frozenset(name for ref in self.refs() for name in tables_of(ref.rule))
 
 
-def _tables_of(rule: Rule) -> Iterator[str]:
+def tables_of(rule: Rule) -> Iterator[str]:
     addresses = [rule.src.address, rule.dst.address]
     for pool in (rule.nat, rule.rdr, rule.route and rule.route.pool):
         if pool:

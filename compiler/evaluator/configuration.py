@@ -25,6 +25,11 @@ class LiveTable:
     counters: bool = False
 
 
+def _reloaded(old: AddressSet, entries: Iterable[TableEntry]) -> AddressSet:
+    """As in pf, an address that the table already has keeps its weight."""
+    return AddressSet(was if (was := old.get(new)) and was.negated == new.negated else new for new in entries)
+
+
 def _no_rules() -> dict[str, Anchor]:
     return {"": Anchor("", Dialect.MODERN, dict.fromkeys(RuleList, ()))}
 
@@ -54,7 +59,9 @@ class Configuration:
             anchors[each.path] = Anchor.enroll(each, self.registry, serial)
             for table in each.tables:
                 old = tables.get((each.path, table.name), LiveTable())
-                addresses = old.addresses if table.entries is None else AddressSet(table.entries)
+                addresses = (
+                    old.addresses if table.entries is None else _reloaded(old.addresses, table.entries)
+                )
                 tables[each.path, table.name] = LiveTable(
                     addresses, table.persist, table.const, table.counters
                 )
@@ -103,7 +110,9 @@ class Configuration:
             result,
             tables=dict.fromkeys(sorted(wanted), LiveTable()) | tables,
             expired=self.expired and self.expired.intersection(ref.id for ref in result.refs()),
-            _steps={key: steps for key, steps in self._steps.items() if anchors.get(key[0].path) is key[0]},
+            _steps={
+                key: steps for key, steps in self._steps.copy().items() if anchors.get(key[0].path) is key[0]
+            },
         )
 
     @property

@@ -104,7 +104,7 @@ class Matcher:
             if fragment or packet.tcp_flags & flags.mask != flags.value:
                 return False
         return (
-            (step.unowned or packet.proto not in (TCP, UDP))
+            (step.unowned if packet.proto in (TCP, UDP) else step.sport is None and step.dport is None)
             and rule.icmp_type in (None, packet.icmp_type)
             and rule.icmp_code in (None, packet.icmp_code)
             and (not rule.tos or rule.tos == packet.tos & ~ECN_BITS)

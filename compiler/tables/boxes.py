@@ -120,7 +120,7 @@ def _box(
     dst, dst_class = _address(configuration, ref, rule.dst, via)
     if ref.list is RuleList.BINAT and direction is Direction.IN:
         src, src_class, dst, dst_class = dst, dst_class, _binat_targets(configuration, ref), NO_NEEDS
-    received = rule.received_on and runs(interface_mask(configuration.network, rule.received_on))
+    received = runs(interface_mask(configuration.network, rule.received_on)) if rule.received_on else None
     return Box(
         scope=(interfaces if family != 6 else 0) | (interfaces << 256 if family != 4 else 0),
         dst=dst,
@@ -163,7 +163,7 @@ def _binat_targets(configuration: Configuration, ref: RuleRef) -> Spans | None:
 
 def _service(rule: Rule) -> Spans | None:
     owners = None if accepts_unknown_owner(rule) else _UNOWNED
-    if not rule.protocol:
+    if not (rule.protocol or rule.src.port or rule.dst.port):
         return owners
     values: Spans = ((0, 0xFFFF),)
     if rule.dst.port:
@@ -171,8 +171,9 @@ def _service(rule: Rule) -> Spans | None:
     elif rule.icmp_type is not None:
         codes = (0, 0xFF) if rule.icmp_code is None else (rule.icmp_code, rule.icmp_code)
         values = ((rule.icmp_type << 8 | codes[0], rule.icmp_type << 8 | codes[1]),)
-    base = rule.protocol << 16
-    return intersection(tuple((base | first, base | last) for first, last in values), owners)
+    protocols = (rule.protocol,) if rule.protocol else (TCP, UDP)
+    spans = tuple((proto << 16 | first, proto << 16 | last) for proto in protocols for first, last in values)
+    return intersection(spans, owners)
 
 
 @lru_cache(maxsize=1024)

@@ -206,7 +206,8 @@ class _Flattener:
                 if fields & ~changed and loose.meet(other):
                     changed |= fields
             if changed and (opened := _opened(box, changed)) != box:
-                doubtful.append(opened._replace(context=opened.context | translated.context))
+                # The rule's tag test goes too: `lasting_tags` takes no account of translation.
+                doubtful.append(opened._replace(context=translated.context))
         guards = _guards(rule, _within(frame, doubtful))
         self._guards_left -= len(guards)
         if guards and self._guards_left < 0:

@@ -207,7 +207,7 @@ class Lane:
 
     @cached_property
     def _rule_entries(self) -> list[Entry]:
-        entries = []
+        entries: list[Entry] = []
         for number, (group, live) in enumerate(self._groups()):
             entries += group.scope_entries(number if number < len(self.live) else 0, live)
         bits = [1 << self.marks[mark] for mark in self.program.marks]

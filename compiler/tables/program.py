@@ -15,7 +15,7 @@ Loading one anchor renames no point outside it, so the entries of other rules st
 """
 
 TRANSLATED = -1
-"""A fact about a context is (point, tag), or (point, TRANSLATED) if a translation applied before the point."""
+"""A fact about a context is (point, tag), or (point, TRANSLATED) for a translation before the point."""
 
 FILTER_STAGE = 2
 
@@ -31,7 +31,7 @@ class Atom(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """A rule that leaves something on a packet even if another rule decides: a tag, options, a translation."""
+    """A rule that leaves a tag, options or a translation on a packet, even if another rule decides."""
 
     box: Box
     name: Hashable
