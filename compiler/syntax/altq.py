@@ -219,6 +219,8 @@ def _bucket_size(src: Cursor, name: str, options: _Options, bandwidth: int) -> i
     # Only an interface whose MTU is needed has to exist, as in pf.
     if network and not interface and (not size or options.scheduler == "cbq"):
         raise src.rule_error(f"`{name}` is not an interface in net.toml", None)
+    if interface and interface.port is None and not options.bandwidth.bits:
+        raise src.rule_error(f"`{name}` has no link speed, so its bandwidth must be given in bits", None)
     packets = 1 if bandwidth <= 10**6 else 4 if bandwidth <= 10**7 else 8 if bandwidth <= 2 * 10**8 else 24
     return size or min(packets * (interface.mtu if interface else 1500), 65535)
 

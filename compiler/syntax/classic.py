@@ -162,7 +162,7 @@ def _finish_binat(src: Cursor, draft: Draft) -> None:
     outside = [host for host in target.hosts if host.family in (None, draft.family)] if target else []
     ends = [host.address for host in draft.src_hosts + outside]
     if max(len(draft.src_hosts), len(draft.dst_hosts), len(outside)) > 1 or any(
-        pools.is_multiple(end) or not isinstance(end, Prefix | Dynamic) for end in ends
+        pools.is_multiple(src, end) or not isinstance(end, Prefix | Dynamic) for end in ends
     ):
         cause = "a binat rule maps one address or network to one other, for one destination"
         raise src.rule_error(cause, None, "an interface in parentheses needs :0")

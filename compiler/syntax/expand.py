@@ -162,7 +162,7 @@ def _binat_pair(src: Cursor, draft: Draft, rule: Rule) -> tuple[Rule, Rule]:
     assert rule.nat
     inside, outside = rule.src.address, rule.nat.addresses[0].address
     single = all(
-        isinstance(each, Prefix | Dynamic) and not pools.is_multiple(each) for each in (inside, outside)
+        isinstance(each, Prefix | Dynamic) and not pools.is_multiple(src, each) for each in (inside, outside)
     )
     if outside is None or not single or len(rule.nat.addresses) > 1:
         cause = "`binat-to` needs one address or network as its source, and one as its target"

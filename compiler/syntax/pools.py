@@ -43,10 +43,13 @@ class Target:
     switches: frozenset[str] = frozenset()
 
 
-def is_multiple(address: Address | None) -> bool:
+def is_multiple(src: Cursor, address: Address | None) -> bool:
     """Whether a table or an interface may stand for more than one address of a family."""
     if isinstance(address, Dynamic):
-        return "0" not in address.modifiers or not address.name[-1].isdigit()
+        # pf tells an interface from a group by its last digit, which names in net.toml need not have.
+        network = src.session.hosts.network
+        single = address.name[-1].isdigit() or (network and network.interface(address.name))
+        return "0" not in address.modifiers or not single
     return isinstance(address, TableRef)
 
 
@@ -57,6 +60,13 @@ def target(src: Cursor, role: str) -> Target:
     found = Target(role, [host for hosts in src.one_or_list(item) for host in hosts])
     if src.modern and listed and not all(isinstance(host.address, Prefix) for host in found.hosts):
         raise src.error("a list in a pool can hold only plain addresses")
+    if (
+        not src.modern
+        and listed
+        and role == "route"
+        and len({host.family for host in found.hosts} - {None}) > 1
+    ):
+        raise src.error("the next hops in a list must be of one address family")
     if role != "route" and src.accept("port"):
         if src.word.endswith(":*"):
             found.ports, found.star = (values.port_number(src, src.value("a port")[:-2]), None), True
@@ -144,7 +154,7 @@ def build(src: Cursor, found: Target, family: Family | None, dst_port: PortMatch
         for host in hosts
     )
     kind = found.type
-    if len(addresses) > 1 or is_multiple(addresses[0].address):
+    if len(addresses) > 1 or is_multiple(src, addresses[0].address):
         kind = kind or PoolType.ROUND_ROBIN
         if kind is PoolType.BITMASK or not (src.modern or kind is PoolType.ROUND_ROBIN):
             raise fail(f"a `{kind.value}` pool takes one address or network, not a list, table or interface")
