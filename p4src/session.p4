@@ -117,9 +117,10 @@ control Session(in headers_t hdr, inout metadata_t meta) {
             key_t stored;
             slot_keys.read(stored, meta.session.slot);
             meta.session.status = stored == meta.session.key ? SLOT_FOUND : SLOT_TAKEN;
-            meta.session.generation = INFO_GENERATION(meta.session.info);
             meta.session.reverse = meta.session.swapped ^ INFO_FLAGS(meta.session.info)[0:0];
         }
+        // From the generation in a punt, the controller tells a session that is over from one not yet written.
+        meta.session.generation = INFO_GENERATION(meta.session.info);
 
         if (meta.session.status == SLOT_FOUND) {
             policy_t inbound = meta.session.reverse == 1 ? far : near;

@@ -131,7 +131,6 @@ class Installer:
             return
         answer = future.result()
         if answer.status is Status.DONE:
-            session.since = answer.now
             self._store.update(session, record, answer.now)
         self._finish(session, then, answer.status)
 

@@ -48,7 +48,7 @@ class Side(NamedTuple):
 
 
 class Session:
-    __slots__ = ("busy", "claims", "due", "forward", "read_at", "record", "reply_steer", "since", "slot")
+    __slots__ = ("busy", "claims", "due", "forward", "read_at", "record", "reply_steer", "slot")
 
     def __init__(self, forward: Leg, record: Record, reply_steer: Steer | None = None, slot: int = 0) -> None:
         self.forward = forward
@@ -56,7 +56,6 @@ class Session:
         self.slot = slot
         self.record = record  # as last read: the switch has the only current copy
         self.read_at = 0
-        self.since = 0  # when the switch started to use it
         self.due = 0  # its place on the expiry wheel
         # While it is being installed or removed: what to do afterwards, in order. Otherwise None.
         self.busy: list[Callable[[], None]] | None = None

@@ -73,12 +73,19 @@ class SlowPath:
         except MalformedError as error:
             self._switch.count_drop(error.reason)
             return None
-        # Only the switch knows a session's windows, and it may not have told us of a cached session yet.
-        if punt.lookup is Lookup.FOUND and (punt.kind is Kind.RELATED or self._session_in(punt) is None):
+        if self._needs_reading(job):
             return self._after_reading(job)
         self._decide(job)
         crowded = punt.kind in (Kind.EVALUATE, Kind.COOKIE) and not self._installer.room.is_set()
         return self._until_room() if crowded else None
+
+    def _needs_reading(self, job: Job) -> bool:
+        """Only the switch knows a session's windows, and what we know of the cache may lag behind."""
+        punt = job.punt
+        if punt.lookup is Lookup.FOUND:
+            return punt.kind is Kind.RELATED or self._session_in(punt) is None
+        cached = self._store.by_slot.get(punt.slot) if punt.lookup in (Lookup.FREE, Lookup.TAKEN) else None
+        return cached is not None and cached.record.generation != punt.generation
 
     async def _until_room(self) -> None:
         await self._installer.room.wait()
@@ -108,19 +115,12 @@ class SlowPath:
             self._without_session(job if syn is None else job._replace(packet=syn, proof=packet))
         elif session.busy is not None:
             self._wait_for(session, job)
-        elif (
-            punt.lookup is not Lookup.FOUND
-            and punt.now > session.since
-            and self._was_consulted(session, punt)
-        ):
+        elif punt.lookup is not Lookup.FOUND and self._session_in(punt) is session:
             # The pipeline found it expired, or closed and opened anew.
             self._installer.remove(session)
             self._wait_for(session, job)
         else:
             self._with_session(job, session, reverse=flow != session.forward.before)
-
-    def _was_consulted(self, session: Session, punt: Punt) -> bool:
-        return not session.managed or self._session_in(punt) is session
 
     def _wait_for(self, session: Session, job: Job) -> None:
         if session.busy is None or len(session.busy) >= MOST_WAITING or self._waiting >= MOST_WAITING_IN_ALL:

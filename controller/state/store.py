@@ -134,6 +134,4 @@ def _cached(slot: int, record: Record) -> Session:
     flow = Flow.from_key(record.key)
     if record.flags & SessionFlag.SWAPPED:
         flow = flow.reverse()
-    session = Session(Leg(flow, flow, flow), record, slot=slot)
-    session.since = record.created
-    return session
+    return Session(Leg(flow, flow, flow), record, slot=slot)
