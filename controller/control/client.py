@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import socket
@@ -120,7 +121,9 @@ class Client:
             connection.settimeout(self._timeout)
             try:
                 connection.connect(str(self.path))
-                connection.sendall(line)
+                # A firewall that refuses us hangs up without reading, but has said why.
+                with contextlib.suppress(BrokenPipeError):
+                    connection.sendall(line)
                 with connection.makefile("rb") as lines:
                     return self._answer(lines)
             except (FileNotFoundError, ConnectionRefusedError):

@@ -8,11 +8,13 @@ from collections.abc import Iterable
 
 from p4pf.controller.control.context import Call, Firewall
 from p4pf.controller.control.protocol import Json
+from p4pf.controller.rulesets.counters import at_ip
 
 # The cells of one interface in the switch's `traffic` counter, in order.
 _CELLS = [
     f"{way}{family}/{verdict}" for way in ("In", "Out") for family in (4, 6) for verdict in ("Pass", "Block")
 ]
+_UNITS = ("packets", "bytes")
 _PRINTED = sorted(_CELLS, key=lambda name: "6" in name)
 
 
@@ -100,9 +102,8 @@ class StatusOps:
     async def _traffic(self, interfaces: Iterable[int]) -> dict[int, Json]:
         ids = list(interfaces)
         cells = await self._firewall.switch.link.read_counters("traffic", _indexes(ids))
-        return {
-            own: {name: cells[own * 8 + place]._asdict() for place, name in enumerate(_CELLS)} for own in ids
-        }
+        counts = {index: dict(zip(_UNITS, at_ip(cell), strict=True)) for index, cell in cells.items()}
+        return {own: {name: counts[own * 8 + place] for place, name in enumerate(_CELLS)} for own in ids}
 
 
 def _indexes(interfaces: Iterable[int]) -> list[int]:
@@ -111,7 +112,4 @@ def _indexes(interfaces: Iterable[int]) -> list[int]:
 
 def _total(counts: Iterable[Json]) -> Json:
     listed = list(counts)
-    return {
-        name: {unit: sum(each[name][unit] for each in listed) for unit in ("packets", "bytes")}
-        for name in _PRINTED
-    }
+    return {name: {unit: sum(each[name][unit] for each in listed) for unit in _UNITS} for name in _PRINTED}

@@ -98,7 +98,14 @@ def _outcome(work: TableCommand, feedback: bool) -> Json:
 def _describe(live: Live, key: TableKey) -> Json:
     path, name = key
     anchors, table = live.config.anchors, live.config.tables[key] if key in live.ages else None
-    rules = sum(name in (getattr(_anchors, 'tables_of', None) or _anchors._tables_of)(ref.rule) for ref in anchors[path].refs()) if path in anchors else 0
+    rules = (
+        sum(
+            name in (getattr(_anchors, "tables_of", None) or _anchors._tables_of)(ref.rule)
+            for ref in anchors[path].refs()
+        )
+        if path in anchors
+        else 0
+    )
     below = 0 if path else sum(name in each.named_tables for each in anchors.values() if each.path)
     return {
         "name": name,

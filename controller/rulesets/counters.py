@@ -12,6 +12,15 @@ if TYPE_CHECKING:
     from p4pf.controller.switch import Switch
 
 
+_ETHERNET_HEADER = 14
+
+
+def at_ip(count: tuple[int, int]) -> tuple[int, int]:
+    """Packets and bytes as pf counts them. The switch counts whole frames."""
+    packets, size = count
+    return packets, size - _ETHERNET_HEADER * packets
+
+
 class Traffic(NamedTuple):
     packets_in: int = 0
     bytes_in: int = 0
@@ -33,7 +42,7 @@ class RuleCounters:
     async def _cells(self, ids: Iterable[int]) -> dict[int, Traffic]:
         wanted = list(ids)
         cells = await self._link.read_counters("rules", _indexes(wanted))
-        return {own: Traffic(*cells[2 * own], *cells[2 * own + 1]) for own in wanted}
+        return {own: Traffic(*at_ip(cells[2 * own]), *at_ip(cells[2 * own + 1])) for own in wanted}
 
     async def read(self, config: Configuration, ids: Collection[int]) -> dict[int, Traffic]:
         shares = _shares(config, ids)

@@ -1,0 +1,140 @@
+"""p4pfctl against a real switch."""
+
+import json
+import os
+import re
+import shlex
+import socket
+from pathlib import Path
+from unittest import mock
+
+from harness import NET, R2, WAN, C, FirewallTest, R, S, reply, tcp, udp
+
+
+class BlockingAHostLeavesItsStatesUntilKilled(FirewallTest):
+    rules = "table <bad> persist\npass all\nblock quick from <bad>\nblock quick to <bad>"
+
+    def runTest(self):
+        from_r, to_r, unrelated = udp(R, S, 1000, 53), udp(C, R, 1001, 53), udp(C, R2, 1002, 53)
+        for packet in (from_r, to_r, unrelated):
+            self.expect_forwarded(reply(self.expect_forwarded(packet)))
+        self.pfctl("-t", "bad", "-T", "add", R)
+        self.expect_dropped(udp(R, S, 2000, 53), "match")
+        self.expect_forwarded(from_r)
+        self.assertEqual(self.firewall.pfctl("-k", R)[2], "killed 2 states from 1 sources and 0 destinations\n")
+        self.expect_dropped(from_r, "match")
+        self.expect_forwarded(reply(to_r))
+        self.pfctl("-k", "0.0.0.0/0", "-k", R)
+        self.expect_dropped(reply(to_r), "match")
+        self.expect_dropped(to_r, "match")
+        self.assertEqual({state["dst"]["address"] for state in json.loads(self.pfctl("-ss", "--json"))}, {R2})
+
+
+class DisablingRoutesWithoutRules(FirewallTest):
+    def runTest(self):
+        self.expect_dropped(udp(C, R), "match")
+        self.pfctl("-d")
+        self.expect_forwarded(udp(C, R), to="wan")
+        self.assertEqual(self.pfctl("-ss"), "")
+        self.pfctl("-e")
+        self.expect_dropped(udp(C, R), "match")
+
+
+class CountersAndLabels(FirewallTest):
+    rules = """
+        set loginterface lan
+        block all label "denied"
+        match in on lan proto udp label "seen"
+        pass in on lan proto udp to port 53 label "dns-$dstport"
+        pass out on wan
+        """
+
+    def runTest(self):
+        self.pfctl("-F", "info")
+        query = udp(C, R, 1000, 53)
+        for packet in (query, query, reply(query)):
+            self.expect_forwarded(packet)
+        self.expect_dropped(tcp(C, R), "match")
+        labels = {line.split()[0]: list(map(int, line.split()[1:])) for line in self.pfctl("-sl").splitlines()}
+        size = len(query)
+        self.assertEqual(labels["dns-53"], [1, 3, 3 * size, 2, 2 * size, 1, size, 1])
+        self.assertEqual(labels["seen"][1:3], [3, 3 * size])
+        self.assertEqual(labels["denied"][:3], [1, 1, len(tcp(C, R))])
+        self.assertRegex(self.pfctl("-si"), r"Packets In\n +Passed +2 +0\n +Blocked +1 +0\n")
+        self.pfctl("-z")
+        self.assertEqual({rule["packets"] for rule in json.loads(self.pfctl("-sr", "--json"))}, {0})
+        self.pfctl("-k", "label", "-k", "dns-53")
+        self.expect_dropped(reply(query), "match")
+
+
+class StatesAreListedAndKilledByIdAndKey(FirewallTest):
+    rules = "block all\npass in on lan\npass out on wan inet nat-to (wan)"
+
+    def runTest(self):
+        out = self.expect_forwarded(tcp(C, R, 1000, 80), to="wan")
+        self.assertEqual(
+            self.pfctl("-ss").splitlines(),
+            [
+                f"all tcp {R}:80 <- {C}:1000       CLOSED:SYN_SENT",
+                f"all tcp {WAN}:{out.sport} ({C}:1000) -> {R}:80       SYN_SENT:CLOSED",
+            ],
+        )
+        self.expect_forwarded(udp(C, R, 1000, 53), to="wan")
+        self.pfctl("-k", "id", "-k", re.search(r"id: (\w+)", self.pfctl("-vvss"))[1])
+        self.assertEqual([line.split()[1] for line in self.pfctl("-ss").splitlines()], ["udp", "udp"])
+        self.pfctl("-k", "key", "-k", f"udp {R}:53 <- {C}:1000")
+        self.assertEqual(self.pfctl("-ss"), "")
+
+
+class TheSocketIsPrivate(FirewallTest):
+    def runTest(self):
+        for path in (self.firewall.socket, self.firewall.directory / "journal"):
+            self.assertEqual((path.stat().st_mode & 0o777, path.stat().st_uid), (0o600, os.geteuid()))
+
+
+class TableCommandsOfTheCorpus(FirewallTest):
+    """Each `# ...` line of a pfrN.ok names a command, and the lines after it are what pfctl printed."""
+
+    net = NET + '[interfaces.lo0]\naddresses = ["127.0.0.1/8", "::1/128", "fe80::1/64"]\n'
+
+    def runTest(self):
+        if "P4PF_CORPUS" not in os.environ:
+            self.skipTest("P4PF_CORPUS is not set")
+        cases = sorted(Path(os.environ["P4PF_CORPUS"], "pfctl").glob("*/pfr*.ok"))
+        self.assertTrue(cases)
+        with mock.patch("socket.getaddrinfo", side_effect=socket.gaierror):
+            for case in cases:
+                for block in re.split(r"^# ", case.read_text(), flags=re.MULTILINE)[1:]:
+                    self.check(case, *block.splitlines())
+
+    def check(self, case, line, *expected):
+        # The counts of the kernel's pools are printed by the test script, not by pfctl.
+        expected = [each for each in expected if not each.endswith("leaked.")]
+        status, printed = self.command(line.replace("DIR", str(case.parent)))
+        where = f"{case.name}: {line}"
+        self.assertEqual(status != 0, line.startswith("fail"), f"{where}: {printed}")
+        if line.startswith("fail add"):
+            self.assertIn(line.split()[-1], printed)
+        elif re.match(r"pass (show|list)|kill", line):
+            self.assertEqual(printed.splitlines(), expected, where)
+        else:
+            self.assertEqual(sorted(printed.splitlines()), sorted(expected), where)
+
+    def command(self, line):
+        if line == "create":
+            return self.regress("-f-", stdin="table <regress> persist")
+        if line == "kill":
+            return self.regress("-FT", "-Fr")
+        _, verb, rest = line.split(" ", 2)
+        if verb in ("load", "rule"):
+            return self.regress("-f-", stdin=rest)
+        if verb == "list":
+            return self.regress("-sT", *rest.split())
+        if rest.startswith("-n "):
+            self.addresses = rest[3:]
+        stdin = self.addresses if rest == "-nf-" else ""
+        return self.regress("-t", "regress", "-T", verb, *shlex.split(rest), stdin=stdin)
+
+    def regress(self, *arguments, stdin=""):
+        status, out, err = self.firewall.pfctl("-a", "regress", *arguments, stdin=stdin)
+        return status, out + err

@@ -1,0 +1,158 @@
+"""What a restarted controller finds."""
+
+import json
+import random
+
+import pytest
+from pfctl_support import NET, MemoryLink
+
+from p4pf.controller.errors import LinkError
+from p4pf.controller.link import Count
+from p4pf.controller.rulesets import journal
+
+RULES = """
+set timeout tcp.first 5
+table <t> counters { 10/8 !10.1/16 2001:db8::/32 }
+match out on wan from lan:network nat-to (wan) source-hash 0x00112233445566778899aabbccddeeff
+block return log from <t> label "x"
+pass in proto tcp to port 1:9 tag T modulate state (max-src-conn-rate 1/2, overload <t> flush, tcp.first 3)
+anchor "a/*"
+anchor in {
+  pass tagged T
+}
+"""
+
+
+def everything(controller):
+    shown = [
+        controller.out("-a*", "-vvs", what) for what in ("rules", "nat", "Tables", "Anchors", "timeouts")
+    ]
+    config = controller.rules.config
+    tables = {key: set(table.addresses) for key, table in config.tables.items()}
+    refs = sorted(((ref.id, ref.rule) for ref in config.refs()), key=lambda pair: pair[0])
+    return shown, tables, refs, dict(controller.rules.live.ages), config.enabled, config.network
+
+
+def test_a_restart_keeps_everything_after_any_changes(controller, tmp_path):
+    (tmp_path / "net").write_text(NET.replace("10.0.0.1", "10.0.0.9"))
+    chance = random.Random(1)
+    for _ in range(80):
+        anchor = chance.choice(["", "a/x", "a/y"])
+        table = ("-t", chance.choice("tu"), "-T")
+        address = f"{chance.choice(['', '!'])}10.0.0.{chance.randrange(4)}"
+        text = chance.choice([RULES.replace('anchor "a/*"', "") if anchor else RULES, "block from <u>\n", ""])
+        if not anchor and chance.random() < 0.2:
+            text = "scrub all\nrdr on wan inet from any to any -> 10.0.0.2\nblock all\n"
+        commands = [(*table, verb, address) for verb in ("add", "add", "delete", "replace", "zero")]
+        commands += [("-f-",)] * 4 + [(*table, "kill"), ("-Fr",), ("-Fn",), ("-FT",), ("-d",), ("-e",)]
+        err = controller.run(
+            "-a", anchor, *chance.choice([*commands, ("--net", tmp_path / "net")]), stdin=text
+        )[2]
+        assert "failed" not in err
+        if chance.random() < 0.1:
+            controller.wait(controller.rules._collect())
+        if chance.random() < 0.3:
+            before = everything(controller)
+            assert everything(controller.start()) == before
+            assert controller.rules.adopted
+
+
+def test_it_says_when_the_files_differ(controller):
+    controller.load(RULES)
+    assert controller.start(RULES).rules.notes == []
+    listing = controller.out("-sr")
+    for text in (
+        "pass all\n",
+        RULES.replace("10/8", "11/8"),
+        RULES.replace("first 5", "first 6"),
+        "nonsense\n",
+    ):
+        (note,) = controller.start(text).rules.notes
+        assert "differs from the live rules" in note and controller.out("-sr") == listing
+    controller.startup.net.write_text(NET + "mtu = 1400\n")
+    (note,) = controller.start(RULES).rules.notes
+    assert "differs from the live network" in note
+
+
+def test_a_crash_at_any_write_leaks_nothing(controller):
+    controller.load(RULES)
+    size, listing = len(controller.link.entries), controller.out("-sr")
+    for taken in range(0, 10000, 7):
+        controller.load("block all\n")
+        controller.link.fault = (taken, LinkError("gone"))
+        if controller.run("-f-", stdin=RULES)[0] == 0:
+            break
+        controller.start()
+        if controller.out("-sr") != listing:
+            controller.load(RULES)
+        assert (controller.out("-sr"), len(controller.link.entries)) == (listing, size)
+    assert taken > 7
+
+
+def test_a_wiped_switch_gets_the_live_rules_from_a_running_controller_only(controller):
+    controller.load("pass all\n")
+    controller.link = MemoryLink(instance=8)
+    assert controller.start(previous=controller.rules).out("-sr") == "pass all flags S/SA\n"
+    assert controller.link.entries and not controller.rules.adopted
+    controller.link = MemoryLink(instance=9)
+    assert controller.start().out("-sr") == "block drop all\n"
+
+
+def test_a_torn_line_is_a_change_that_never_happened(controller):
+    controller.load("pass all\n")
+    controller.out("-t", "t", "-Ta", "10.0.0.1")
+    controller.startup.journal.write_bytes(controller.startup.journal.read_bytes()[:-5])
+    assert controller.start().out("-sr") + controller.out("-sT") == "pass all flags S/SA\n"
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes().replace(b"pass", b"past")), "is damaged"),
+        (lambda path: path.write_bytes(b""), "is damaged"),
+        (lambda path: path.write_bytes(journal._line({"version": 99})), "has version 99"),
+        (lambda path: path.chmod(0o666), "another user"),
+    ],
+)
+def test_a_bad_journal_means_a_fresh_load(controller, spoil, cause):
+    size = len(controller.link.entries)
+    controller.load(RULES)
+    spoil(controller.startup.journal)
+    (note,) = controller.start().rules.notes
+    assert cause in note and not controller.rules.adopted
+    assert (controller.out("-sr"), len(controller.link.entries)) == ("block drop all\n", size)
+    assert controller.startup.journal.stat().st_mode & 0o777 == 0o600
+
+
+def test_without_a_journal_the_old_counters_are_avoided(controller):
+    (old,) = controller.rules.config.refs()
+    controller.link.counters["rules"][2 * old.id] = Count(5, 500)
+    controller.startup.journal.unlink()
+    assert controller.start().json("-sr")[0]["packets"] == 0
+    assert controller.start().rules.adopted
+
+
+def test_an_unwritable_journal_refuses_the_change(controller):
+    controller.startup.journal.unlink()
+    controller.startup.journal.mkdir()
+    updates = controller.link.updates
+    code, _, err = controller.run("-f-", stdin="pass all\n")
+    assert code == 1 and "cannot write the journal" in err and controller.link.updates == updates
+    controller.startup.journal.rmdir()
+    controller.load("pass all\n")
+    assert controller.start().out("-sr") == "pass all flags S/SA\n"
+
+
+def test_a_small_change_is_a_short_line_and_the_file_stays_bounded(controller, monkeypatch):
+    path = controller.startup.journal
+    controller.out("-t", "t", "-Ta", "-f-", stdin="\n".join(f"10.0.{n >> 8}.{n & 255}" for n in range(5000)))
+    size = path.stat().st_size
+    controller.out("-t", "t", "-Ta", "192.0.2.1")
+    assert 0 < path.stat().st_size - size < 300
+    assert json.loads(path.read_bytes().splitlines()[0][9:])["version"] == journal.VERSION
+    controller.out("-FT")
+    monkeypatch.setattr(journal, "_SLACK_BYTES", 0)
+    for _ in range(20):
+        controller.out("-t", "t", "-Ta", "192.0.2.1")
+        controller.out("-t", "t", "-Tk")
+    assert path.stat().st_size < 5000

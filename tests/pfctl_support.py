@@ -1,0 +1,190 @@
+"""A controller's rule side on stand-ins for the switch and the state table, for tests that send no packets."""
+
+import asyncio
+import json
+import threading
+from collections import Counter, defaultdict
+from types import SimpleNamespace
+
+from p4pf.compiler.entries import Change
+from p4pf.controller.control.server import ControlServer
+from p4pf.controller.link import Count
+from p4pf.controller.pfctl.main import run
+from p4pf.controller.rulesets import RuleManager, Startup
+from p4pf.controller.switch import PuntCount
+from p4pf.controller.wire import Kind, Reason
+
+NET = """
+[interfaces.lan]
+port = 1
+addresses = ["10.0.0.1/24"]
+groups = ["inside"]
+
+[interfaces.wan]
+port = 2
+addresses = ["198.51.100.1/24"]
+"""
+
+
+class MemoryLink:
+    """P4 tables in a dict, as strict as a switch. `fault` is (updates to take first, the error to raise)."""
+
+    def __init__(self, instance=7):
+        self.instance = instance
+        self.entries = {}
+        self.counters = defaultdict(dict)
+        self.fault = None
+        self.updates = 0
+
+    async def write(self, updates, progress=None):
+        for change, entry in updates:
+            if self.fault is not None:
+                left, error = self.fault
+                self.fault = (left - 1, error) if left else None
+                if not left:
+                    raise error
+            key = entry.table, entry.match, entry.priority
+            assert entry.match is None or (key in self.entries) == (change is not Change.INSERT), (
+                change,
+                entry,
+            )
+            if change is Change.DELETE:
+                del self.entries[key]
+            else:
+                self.entries[key] = entry
+            self.updates += 1
+
+    async def read_entries(self, table, default=False):
+        return [
+            each for each in self.entries.values() if (each.table, each.match is None) == (table, default)
+        ]
+
+    async def read_counters(self, name, indexes=None):
+        cells = self.counters[name]
+        return dict(cells) if indexes is None else {index: cells.get(index, Count()) for index in indexes}
+
+    async def zero_counters(self, name, indexes):
+        for index in indexes:
+            self.counters[name].pop(index, None)
+
+
+class MemorySwitch:
+    def __init__(self, link):
+        self.link = link
+        self.dropped = Counter()
+
+    async def fence(self):
+        await asyncio.sleep(0)
+
+    async def drops(self):
+        return {reason: self.dropped[reason] for reason in Reason if reason}
+
+    async def punts(self):
+        return dict.fromkeys(Kind, PuntCount(0, 0))
+
+    async def zero_counts(self):
+        self.dropped.clear()
+
+
+class MemoryStates:
+    def __init__(self):
+        self.held = []
+        self.nodes = []
+
+    async def list(self, select=None):
+        return [state for state in self.held if select is None or select(state)]
+
+    async def kill(self, select):
+        before, self.held = len(self.held), [state for state in self.held if not select(state)]
+        return before - len(self.held)
+
+    async def flush(self):
+        return await self.kill(lambda state: True)
+
+    def sources(self):
+        return self.nodes
+
+    def kill_sources(self, select):
+        before, self.nodes = len(self.nodes), [node for node in self.nodes if not select(node)]
+        return before - len(self.nodes)
+
+    async def rule_ids(self):
+        return {state.rule for state in self.held}
+
+    async def rule_states(self):
+        return {rule: (count, count) for rule, count in Counter(state.rule for state in self.held).items()}
+
+    async def info(self):
+        counts = {"half_open": 0, "inserts": len(self.held), "removals": 0, "source_nodes": len(self.nodes)}
+        return SimpleNamespace(states=len(self.held), limit_hits={"max-src-conn": 0}, **counts)
+
+    def zero(self):
+        pass
+
+
+class Controller:
+    """The real rule manager and control socket, with their event loop in a thread."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.socket = folder / "s"
+        self.startup = Startup(folder / "pf.conf", folder / "net.toml", journal=folder / "journal")
+        self.startup.net.write_text(NET)
+        self.link, self.states = MemoryLink(), MemoryStates()
+        self.rules = self._server = None
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+
+    def wait(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(120)
+
+    def call(self, function, *arguments):
+        async def on_the_loop():
+            return function(*arguments)
+
+        return self.wait(on_the_loop())
+
+    def start(self, text=None, **how):
+        """Stops the controller that runs, as a crash would, and starts another on the same switch."""
+        if text is not None:
+            self.startup.file.write_text(text)
+        self.wait(self._stop())
+        self.wait(self._start(how))
+        return self
+
+    async def _start(self, how):
+        self.switch = MemorySwitch(self.link)
+        self.rules = await RuleManager.start(self.switch, self.startup, used_ids=self.states.rule_ids, **how)
+        net = SimpleNamespace(stats=lambda: {"fragments": 0})
+        self._server = await ControlServer(
+            self.socket, self.switch, self.rules, self.states, net
+        ).__aenter__()
+        self._task = asyncio.create_task(self.rules.run())
+
+    async def _stop(self):
+        if self._server is not None:
+            self._task.cancel()
+            await asyncio.gather(self._task, return_exceptions=True)
+            await self._server.__aexit__()
+            self._server = None
+
+    def close(self):
+        self.wait(self._stop())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def run(self, *arguments, stdin=""):
+        return run(["--socket", str(self.socket), *map(str, arguments)], stdin)
+
+    def out(self, *arguments, stdin=""):
+        code, out, err = self.run(*arguments, stdin=stdin)
+        assert code == 0, err
+        return out
+
+    def load(self, text, anchor=""):
+        self.out("-a", anchor, "-f-", stdin=text)
+
+    def json(self, *arguments):
+        return json.loads(self.out(*arguments, "--json"))
