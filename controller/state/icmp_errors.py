@@ -20,7 +20,8 @@ def _in_window(record: Record, seq: int) -> bool:
     if sender.flags & PeerFlag.STALE:
         return True
     shift = (receiver.scale or 0) if sender.scale is not None else 0
-    lowest = sender.seqlo - (receiver.max_win << shift)
+    # A receiver that has yet to answer has room for the SYN.
+    lowest = sender.seqlo - max(1, receiver.max_win << shift)
     return bool(sender.flags & PeerFlag.SEEN) and (seq - lowest) % _WRAP <= (sender.seqhi - lowest) % _WRAP
 
 
