@@ -2,6 +2,7 @@
 
 import re
 import socket
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from p4pf.compiler.diagnostics import did_you_mean
@@ -78,6 +79,7 @@ class Hosts:
         self.surveying = network is None
         self._inputs = inputs
         self._modern = modern
+        self._known: dict[object, list[tuple[Prefix, str | None]]] = {}
 
     def lookup(self, text: str) -> list[Host]:
         """The addresses of `word`, `word/length` or `word@interface`; never none."""
@@ -95,9 +97,16 @@ class Hosts:
     def interface_addresses(self, name: str, modifiers: tuple[str, ...], length: int | None) -> list[Host]:
         if self.network is None:
             return _stand_ins()
+        key = name, modifiers, length
+        if key not in self._known:
+            self._known[key] = list(self._select(self.network, *key))
+        return [Host(address, address.family, scope=scope) for address, scope in self._known[key]]
+
+    def _select(
+        self, network: Network, name: str, modifiers: tuple[str, ...], length: int | None
+    ) -> Iterator[tuple[Prefix, str | None]]:
         mode = next((mode for mode in _MODES if mode in modifiers), None)
-        hosts = []
-        for interface in self.network.members(name):
+        for interface in network.members(name):
             prefixes = list(interface.select(mode, no_alias="0" in modifiers))
             # Modern OpenBSD gives a loopback interface its IPv6 addresses first, and lists them so.
             if self._modern and is_loopback(interface):
@@ -105,8 +114,7 @@ class Hosts:
             for prefix in prefixes:
                 family, first = Family(prefix.version), prefix.network_address
                 address = masked(family, int(first), prefix.prefixlen if length is None else length)
-                hosts.append(Host(address, family, scope=interface.name if is_scoped(first) else None))
-        return hosts
+                yield address, interface.name if is_scoped(first) else None
 
     def could_be_interface(self, name: str) -> bool:
         return bool(len(name) < 16 and _INTERFACE_NAME.fullmatch(name)) and not self._inputs.in_hosts_file(

@@ -45,7 +45,11 @@ def definition(src: Cursor) -> None:
         session.warn(position, f"this replaces the definition of <{name}> at {earlier.position}")
     files = tuple(each for each in contents if isinstance(each, str))
     session.scope.tables[name] = Table(
-        name, position, _distinct(entries) if contents else None, files=files, **dict.fromkeys(flags, True)
+        name,
+        position,
+        _distinct(src, entries, position) if contents else None,
+        files=files,
+        **dict.fromkeys(flags, True),
     )
 
 
@@ -83,12 +87,19 @@ def _entry(host: Host, negated: bool = False) -> TableEntry:
     return TableEntry(address.family, address.value, address.length, negated, host.weight, host.interface)
 
 
-def _distinct(entries: list[TableEntry]) -> tuple[TableEntry, ...]:
-    """The first entry for a prefix stands, as in pf."""
-    first: dict[tuple[int, int, int], TableEntry] = {}
+def _distinct(src: Cursor, entries: list[TableEntry], position: Position) -> tuple[TableEntry, ...]:
+    """The first entry for a prefix stands, but a plain one beats a negated one, as pf's own tests show."""
+    kept: dict[tuple[int, int, int], TableEntry] = {}
+    contested: dict[Prefix, None] = {}
     for entry in entries:
-        first.setdefault((entry.family, entry.value, entry.length), entry)
-    return tuple(first.values())
+        key = entry.family, entry.value, entry.length
+        if kept.setdefault(key, entry).negated != entry.negated:
+            contested[entry.prefix] = None
+            if not entry.negated:
+                kept[key] = entry
+    for prefix in contested:
+        src.session.warn(position, f"{prefix} is listed both with and without `!`; it stays in the table")
+    return tuple(kept.values())
 
 
 def _show(contents: list[str | list[TableEntry]]) -> list[str]:

@@ -97,6 +97,13 @@ def test_a_table_keeps_the_first_entry_of_a_prefix_and_tells_empty_from_unset():
     assert (empty.entries, unset.entries) == ((), None)
 
 
+@pytest.mark.parametrize("entries", ["!::1 ::1", "::1 !::1"])
+def test_a_plain_entry_beats_its_own_negation_with_a_warning(entries):
+    ruleset = load(f"table <t> {{ {entries} }}")
+    assert [format_table_entry(entry) for entry in ruleset.tables[0].entries] == ["::1"]
+    assert "both with and without" in ruleset.warnings[0].cause
+
+
 def test_table_files_and_command_lines():
     wanted = ["10.0.0.0/8", "!10.1.0.0/16 weight 4", "198.51.100.1", "!2001:db8::/32"]
     text = "10.9.9.9/8 # all\n!10.1/16 weight 4\tdc0\n! 2001:DB8::/32"
