@@ -14,6 +14,8 @@ from p4pf.controller.net.ratelimit import Bucket
 from p4pf.controller.switch import Switch
 from p4pf.controller.wire import Punt, Reason
 
+_BY_STATE = (Reason.STATE_MISMATCH, Reason.BAD_TIMESTAMP)
+
 
 class Recorder:
     def __init__(self, switch: Switch, logbook: Logbook, rate: int, config: Configuration) -> None:
@@ -35,19 +37,23 @@ class Recorder:
         self._anchors, self._callers = config.anchors, _callers(config)
 
     def copied(self, punt: Punt, packet: Packet) -> None:
-        """Log each pass that asks for it. A drop belongs to the last pass that the packet reached."""
+        """Log each pass that asks for it, up to the first record of a drop."""
         # Routing, not the rules, drops for the reasons from NO_ROUTE on.
         reason = punt.reason if punt.reason < Reason.NO_ROUTE else Reason.NONE
-        reached_outbound = punt.outbound != Policy()
+        # The pipeline checks a packet against its states after both passes. In pf the first state drops it.
+        by_inbound = punt.outbound == Policy() or (reason in _BY_STATE and Flag.STATE in punt.inbound.flags)
         for policy, direction, iface, dropped in (
-            (punt.inbound, Direction.IN, punt.in_iface, Reason.NONE if reached_outbound else reason),
+            (punt.inbound, Direction.IN, punt.in_iface, reason if by_inbound else Reason.NONE),
             (punt.outbound, Direction.OUT, punt.out_iface, reason),
         ):
             if Flag.LOG in policy.flags:
-                passed = Flag.PASS in policy.flags and not dropped
-                self.record(
-                    self._config.registry.rule(policy.rule), passed, dropped, direction, iface, packet
+                ref, passed = (
+                    self._config.registry.rule(policy.rule),
+                    Flag.PASS in policy.flags and not dropped,
                 )
+                self.record(ref, passed, dropped, direction, iface, packet)
+                if not passed:
+                    break
 
     def record(
         self,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from p4pf.controller.net.checksum import adjust
 from p4pf.controller.net.packet import (
+    ACK,
     ICMP,
     ICMP_OF,
     TCP,
@@ -92,7 +93,8 @@ def _translate(inner: Packet, quote: Quote, seq_delta: int, ack_delta: int) -> b
         editor.put(at + 2, 2, quote.dport)
     if inner.proto == TCP:
         editor.put(at + 4, 4, (inner.seq + seq_delta) % _SEQUENCE_SPACE)
-        if room >= 12:
+        # Without ACK the field means nothing, and the pipeline left it alone.
+        if room >= 12 and (room < 14 or inner.ip[at + 13] & ACK):
             editor.put(at + 8, 4, (int.from_bytes(inner.ip[at + 8 : at + 12]) + ack_delta) % _SEQUENCE_SPACE)
         if room >= 18:
             editor.mend(at + 16)
