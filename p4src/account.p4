@@ -19,6 +19,8 @@ counter(2048, CounterType.packets_and_bytes) traffic;
     }
 
 control Account(in headers_t hdr, inout metadata_t meta) {
+    CountAddresses() count_addresses;
+
     apply {
         // A state may have lent its policy to a pass that the packet never reached.
         if (meta.filtered_out == 0) {
@@ -26,5 +28,8 @@ control Account(in headers_t hdr, inout metadata_t meta) {
         }
         COUNT_PASS(meta.inbound, meta.in_iface, 1w0, meta.reason != REASON_NONE && meta.filtered_out == 0)
         COUNT_PASS(meta.outbound, meta.out_iface, 1w1, meta.reason != REASON_NONE)
+        if (HAS(meta.inbound | meta.outbound, POLICY_COUNT_TABLES) && meta.reason != REASON_STATE_MISMATCH) {
+            count_addresses.apply(meta);
+        }
     }
 }

@@ -13,6 +13,7 @@
 #include "intake.p4"
 #include "session.p4"
 #include "filter.p4"
+#include "filter_tally.p4"
 #include "scrub.p4"
 #include "passes.p4"
 #include "tcp.p4"

@@ -14,6 +14,7 @@ from p4pf.compiler.tables.flatten import flatten
 from p4pf.compiler.tables.lane import Lane
 from p4pf.compiler.tables.layout import Version
 from p4pf.compiler.tables.scrubs import scrub_entries
+from p4pf.compiler.tables.tallies import Tallies
 
 Side = tuple[Direction, str]
 """A pass, and "dst" or "src"."""
@@ -27,12 +28,14 @@ class Image:
     lanes: Mapping[Direction, Lane]
     classes: Mapping[Side, ClassMap]
     scrubs: list[Entry]
+    tallies: Tallies
 
     def entries(self) -> Iterator[Entry]:
         """The default action that puts them in force comes last."""
         for each in self.classes.values():
             yield from each.all_entries()
         yield from self.versioned_entries()
+        yield from self.tallies.entries()
         yield self.switch_entry()
 
     def versioned_entries(self) -> Iterator[Entry]:
@@ -95,14 +98,11 @@ def build_lanes(configuration: Configuration, bank: int) -> dict[Direction, Lane
 
 
 def assemble(
-    configuration: Configuration,
-    version: Version,
-    lanes: Mapping[Direction, Lane],
-    old: Mapping[Side, ClassMap],
+    configuration: Configuration, version: Version, lanes: Mapping[Direction, Lane], old: Image | None
 ) -> tuple[Image, list[ClassChange]]:
     """The image of some lanes, and how the class tables get there from `old`."""
     changes = {}
-    for (direction, end), classes in old.items():
+    for (direction, end), classes in (old.classes if old else no_classes()).items():
         lane = lanes[direction]
         sets: dict[Hashable, AddressSet] = {
             name: address_set(configuration, name) for name in sorted(lane.facts(f"{end}_class"), key=repr)
@@ -110,9 +110,10 @@ def assemble(
         changes[direction, end] = classes.revised(sets, version.epoch, lane.program.last)
     scrubs = [entry for direction in Direction for entry in scrub_entries(configuration, direction)]
     maps = {side: change.map for side, change in changes.items()}
-    return Image(configuration, version, lanes, maps, scrubs), list(changes.values())
+    tallies = (old.tallies if old else Tallies()).revised(configuration)
+    return Image(configuration, version, lanes, maps, scrubs, tallies), list(changes.values())
 
 
 def compile_image(configuration: Configuration, bank: int = 0) -> Image:
     """The entries for an empty switch. Raises ConfigError if they don't fit."""
-    return assemble(configuration, Version(bank), build_lanes(configuration, bank), no_classes())[0]
+    return assemble(configuration, Version(bank), build_lanes(configuration, bank), None)[0]

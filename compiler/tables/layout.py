@@ -15,6 +15,9 @@ CLASS_PREFIXES = 250_000
 CONTEXTS = 4096
 CUTS = 4096
 SCRUBS = 4096
+TALLIED_RULES = 16384
+TALLIED_ADDRESSES = 65536
+TALLIES = ("tally_in", "tally_out")
 EPOCHS = 1 << 14
 
 NEEDS_ALWAYS, NEEDS_IF_STATE, NEEDS_IF_TCP_STATE = 1, 2, 4
@@ -97,6 +100,9 @@ def _capacities() -> dict[str, int]:
         sizes[f"{group}.scope"] = 4 * SCOPE.capacity
         sizes |= {f"{group}.{stage.name}": 2 * stage.capacity for stage in VALUE_STAGES + CLASS_STAGES}
     tables = {filter_table(direction, name): size for direction in Direction for name, size in sizes.items()}
+    for tally in TALLIES:
+        tables[f"{tally}.rule_tables"] = TALLIED_RULES
+        tables |= dict.fromkeys((f"{tally}.sources", f"{tally}.destinations"), TALLIED_ADDRESSES)
     return tables | {scrub_table(direction): 4 * SCRUBS for direction in Direction}
 
 

@@ -5,16 +5,19 @@ packet can reach any more.
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from p4pf.compiler.entries import Change, Entry, Update
 from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.tables import layout
-from p4pf.compiler.tables.classes import ClassChange
+from p4pf.compiler.tables.classes import ClassChange, ClassMap
 from p4pf.compiler.tables.flatten import flatten
-from p4pf.compiler.tables.image import Image, assemble, build_lanes, compile_image, no_classes
+from p4pf.compiler.tables.image import Image, Side, assemble, build_lanes, compile_image, no_classes
 from p4pf.compiler.tables.layout import NoRoom, Version
+from p4pf.compiler.tables.tallies import Tallies
+
+_COPIED = (".plan", ".scope", ".contexts", ".effects", ".cuts")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,60 +26,55 @@ class Plan:
     """Each step must be complete, and the packets that began before its end gone, before the next starts."""
     image: Image
     """What the switch holds afterwards."""
+    new_slots: Sequence[int] = ()
+    """The address counters to zero first: see `tallies.COUNTER`."""
 
 
 def plan_change(old: Image, configuration: Configuration) -> Plan:
     """Few writes for a change to tables, anchors or addresses; a full load for a new main rule set."""
-    if old.version.epoch == layout.EPOCHS - 1:
-        first = _restart_epochs(old)
-        rest = plan_change(first.image, configuration)
-        return Plan(first.steps + rest.steps, rest.image)
-    if configuration.main is old.configuration.main:
-        try:
-            return _revise(old, configuration)
-        except NoRoom:
-            pass
-    version = Version(1 - old.version.bank, 0, old.version.epoch + 1)
-    new, classes = assemble(configuration, version, build_lanes(configuration, version.bank), old.classes)
-    return _plan(
-        new,
-        classes,
-        _all(Change.INSERT, new.versioned_entries()),
-        _all(Change.DELETE, old.versioned_entries()),
-    )
+    steps, classes, switch = _restart_epochs(old.classes, old.switch_entry())
+    if steps:
+        old = replace(old, version=Version.unpack(switch.params[0]), classes=classes)
+    try:
+        new, before, after = _revise(old, configuration)
+    except NoRoom:
+        new, before, after = _reload(old, configuration)
+    if new.tallies is not old.tallies:
+        before += _difference(old.tallies.entries(new.tallies), new.tallies.entries(old.tallies))
+    return Plan(steps + _steps(new, before, after), new, new.tallies.slots_since(old.tallies))
 
 
 def plan_takeover(found: Iterable[Entry], configuration: Configuration) -> Plan:
     """A full load over whatever was read from `TABLES`, which may be what a crash left of a change."""
-    classes, entries = no_classes(), list(found)
-    switch = next((entry for entry in entries if entry.table == layout.RULESET), None)
-    in_force = switch if switch and any(switch.params) else None
-    current = Version.unpack(in_force.params[0]) if in_force else Version(bank=1)
-    fresh = compile_image(configuration, 1 - current.bank)
+    entries = list(found)
+    nothing = Entry(layout.RULESET, None, "use_ruleset", (Version(bank=1).pack(), 0))
+    switch = next((each for each in entries if each.table == layout.RULESET and any(each.params)), nothing)
+    steps, classes = _found_classes(entries, Version.unpack(switch.params[0]).epoch)
+    restart, classes, switch = _restart_epochs(classes, switch)
 
-    read = {
-        side: each.found(
-            (entry for entry in entries if entry.table == each.table and entry.match), current.epoch
-        )
-        for side, each in classes.items()
-    }
-    steps = [[update for change in read.values() for update in change.writes]]
-    classes = {side: change.map for side, change in read.items()}
-    if in_force and current.epoch == layout.EPOCHS - 1:
-        settled = {side: each.settled() for side, each in classes.items()}
-        classes = {side: change.map for side, change in settled.items()}
-        current = current._replace(epoch=0)
-        steps.append([update for change in settled.values() for update in change.writes])
-        steps.append([(Change.MODIFY, in_force._replace(params=(current.pack(), in_force.params[1])))])
-
-    version = fresh.version._replace(epoch=current.epoch + 1)
+    current = Version.unpack(switch.params[0])
+    version = Version(1 - current.bank, 0, current.epoch + 1)
+    fresh = compile_image(configuration, version.bank)
     changes = {side: each.replacing(classes[side], version.epoch) for side, each in fresh.classes.items()}
-    new = replace(fresh, version=version, classes={side: change.map for side, change in changes.items()})
-    shared = {layout.RULESET, *(each.table for each in classes.values())}
-    versioned = [entry for entry in entries if entry.table not in shared and entry.match]
+    counting = [each for each in entries if each.table.startswith(layout.TALLIES) and each.match]
+    tallies = Tallies.found(counting)
+    new = replace(fresh, version=version, classes=_maps(changes), tallies=tallies.revised(configuration))
+
+    shared = (layout.RULESET, *layout.TALLIES, *(each.table for each in classes.values()))
+    versioned = [each for each in entries if not each.table.startswith(shared) and each.match]
     before = _difference((each for each in versioned if _bank(each) == version.bank), new.versioned_entries())
+    before += _difference(counting, new.tallies.entries()) + _writes(changes.values())
     after = _all(Change.DELETE, (each for each in versioned if _bank(each) != version.bank))
-    return Plan([*filter(None, steps), *_plan(new, list(changes.values()), before, after).steps], new)
+    after += _deletes(changes.values())
+    return Plan(steps + restart + _steps(new, before, after), new, new.tallies.slots_since(tallies))
+
+
+def _found_classes(entries: list[Entry], epoch: int) -> tuple[list[list[Update]], Mapping[Side, ClassMap]]:
+    read = {
+        side: classes.found((each for each in entries if each.table == classes.table and each.match), epoch)
+        for side, classes in no_classes().items()
+    }
+    return list(filter(None, [_writes(read.values())])), _maps(read)
 
 
 def _bank(entry: Entry) -> int:
@@ -84,12 +82,19 @@ def _bank(entry: Entry) -> int:
     first = entry.match[0]
     if isinstance(first, tuple):
         return Version.unpack(first[0]).bank
-    return (
-        first >> 1 if entry.table.endswith((".plan", ".scope", ".contexts", ".effects", ".cuts")) else first
-    )
+    return first >> 1 if entry.table.endswith(_COPIED) else first
 
 
-def _revise(old: Image, configuration: Configuration) -> Plan:
+def _reload(old: Image, configuration: Configuration) -> tuple[Image, list[Update], list[Update]]:
+    version = Version(1 - old.version.bank, 0, old.version.epoch + 1)
+    new, classes = assemble(configuration, version, build_lanes(configuration, version.bank), old)
+    before = _all(Change.INSERT, new.versioned_entries()) + _writes(classes)
+    return new, before, _all(Change.DELETE, old.versioned_entries()) + _deletes(classes)
+
+
+def _revise(old: Image, configuration: Configuration) -> tuple[Image, list[Update], list[Update]]:
+    if configuration.main is not old.configuration.main:
+        raise NoRoom
     lanes = old.lanes
     if _rule_inputs(configuration) != _rule_inputs(old.configuration):
         lanes = {
@@ -97,7 +102,7 @@ def _revise(old: Image, configuration: Configuration) -> Plan:
             for direction, lane in lanes.items()
         }
     version = Version(old.version.bank, 1 - old.version.phase, old.version.epoch + 1)
-    new, classes = assemble(configuration, version, lanes, old.classes)
+    new, classes = assemble(configuration, version, lanes, old)
     both = old.beside(new)
     if any(count > layout.SIZES[table] for table, count in Counter(entry.table for entry in both).items()):
         raise NoRoom
@@ -105,7 +110,7 @@ def _revise(old: Image, configuration: Configuration) -> Plan:
     before += _difference(old.copy_entries(version.phase), new.copy_entries(version.phase))
     after = _difference(both, new.bank_entries)
     after += _difference(old.copy_entries(old.version.phase), new.copy_entries(old.version.phase))
-    return _plan(new, classes, before, after)
+    return new, before + _writes(classes), after + _deletes(classes)
 
 
 def _rule_inputs(configuration: Configuration) -> tuple[object, ...]:
@@ -114,19 +119,33 @@ def _rule_inputs(configuration: Configuration) -> tuple[object, ...]:
     return configuration.anchors, configuration.network, configuration.expired, counters
 
 
-def _restart_epochs(old: Image) -> Plan:
-    settled = {side: each.settled() for side, each in old.classes.items()}
-    classes = {side: change.map for side, change in settled.items()}
-    return _plan(
-        replace(old, version=old.version._replace(epoch=0), classes=classes), list(settled.values()), [], []
-    )
+def _restart_epochs(
+    classes: Mapping[Side, ClassMap], switch: Entry
+) -> tuple[list[list[Update]], Mapping[Side, ClassMap], Entry]:
+    """After the last epoch, the steps that go back to the first and change nothing else."""
+    version = Version.unpack(switch.params[0])
+    if version.epoch < layout.EPOCHS - 1:
+        return [], classes, switch
+    settled = {side: each.settled() for side, each in classes.items()}
+    switch = switch._replace(params=(version._replace(epoch=0).pack(), switch.params[1]))
+    return list(filter(None, [_writes(settled.values()), [(Change.MODIFY, switch)]])), _maps(settled), switch
 
 
-def _plan(new: Image, classes: Sequence[ClassChange], before: list[Update], after: list[Update]) -> Plan:
-    before = before + [update for change in classes for update in change.writes]
-    after = after + [update for change in classes for update in change.deletes]
+def _steps(new: Image, before: list[Update], after: list[Update]) -> list[list[Update]]:
     # The last step stays even if it is empty: the next plan counts on the old version's packets being gone.
-    return Plan([*filter(None, [before]), [(Change.MODIFY, new.switch_entry())], after], new)
+    return [*filter(None, [before]), [(Change.MODIFY, new.switch_entry())], after]
+
+
+def _maps(changes: Mapping[Side, ClassChange]) -> dict[Side, ClassMap]:
+    return {side: change.map for side, change in changes.items()}
+
+
+def _writes(changes: Iterable[ClassChange]) -> list[Update]:
+    return [update for change in changes for update in change.writes]
+
+
+def _deletes(changes: Iterable[ClassChange]) -> list[Update]:
+    return [update for change in changes for update in change.deletes]
 
 
 def _all(change: Change, entries: Iterable[Entry]) -> list[Update]:

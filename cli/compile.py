@@ -1,0 +1,68 @@
+"""Print the table entries for a pf.conf as P4Runtime text, and their count by table.
+
+The output is a WriteRequest in protobuf's text format, for an empty switch. The counts
+are comments at its end. Routes and neighbors are not part of it.
+"""
+
+import argparse
+import sys
+from collections import Counter
+from pathlib import Path
+
+from finsy.proto import p4r
+from google.protobuf import text_format
+
+from p4pf.compiler.diagnostics import ConfigError
+from p4pf.compiler.entries import Entry
+from p4pf.compiler.evaluator import Configuration
+from p4pf.compiler.inputs import Inputs
+from p4pf.compiler.load import load_ruleset, unsupported
+from p4pf.compiler.network_file import load_network
+from p4pf.compiler.pipeline import Pipeline
+from p4pf.compiler.rules import Dialect
+from p4pf.compiler.tables import compile_image
+from p4pf.compiler.text import decode
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-f", "--file", required=True, metavar="PF.CONF", help="the rule set, or - for standard input"
+    )
+    parser.add_argument("--net", type=Path, required=True, metavar="NET.TOML", help="interfaces and routes")
+    parser.add_argument(
+        "--root", type=Path, metavar="DIR", help="resolve the rule set's absolute paths under DIR"
+    )
+    parser.add_argument("--dialect", choices=("auto", "modern", "classic"), default="auto")
+    parser.add_argument("--counts", action="store_true", help="print only the counts")
+
+
+def run(args: argparse.Namespace) -> int:
+    counts: Counter[str] = Counter()
+    for entry in compile_image(_configuration(args)).entries():
+        counts[entry.table] += 1
+        if not args.counts:
+            print(_text(entry))
+    for table, count in [*sorted(counts.items()), ("in all", counts.total())]:
+        print(f"# {count:7}  {table}")
+    return 0
+
+
+def _configuration(args: argparse.Namespace) -> Configuration:
+    network = load_network(args.net)
+    source = decode(sys.stdin.buffer.read()) if args.file == "-" else Path(args.file)
+    dialect = None if args.dialect == "auto" else Dialect(args.dialect)
+    ruleset = load_ruleset(source, network, dialect=dialect, inputs=Inputs(args.root))
+    remarks = list(dict.fromkeys([*ruleset.warnings, *unsupported(ruleset, network)]))
+    if not all(remark.warning for remark in remarks):
+        raise ConfigError(remarks)
+    for remark in remarks:
+        print(remark, file=sys.stderr)
+    return Configuration(network).load(ruleset)
+
+
+def _text(entry: Entry) -> str:
+    request = p4r.WriteRequest()
+    update = request.updates.add()
+    update.type = p4r.Update.MODIFY if entry.match is None else p4r.Update.INSERT
+    Pipeline.builtin().encode(entry, update.entity.table_entry)
+    return f"{text_format.MessageToString(request, as_one_line=True)}  # {entry.table}: {entry.action}"
