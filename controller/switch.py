@@ -280,4 +280,5 @@ class Switch:
         for queue in self._queues.values():
             queue.overflowed = 0
         for counter in ("drops", "punts"):
-            await self.link.zero_counters(counter)
+            # BMv2 takes no wildcard in a write.
+            await self.link.zero_counters(counter, await self.link.read_counters(counter))
