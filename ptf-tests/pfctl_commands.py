@@ -67,6 +67,32 @@ class CountersAndLabels(FirewallTest):
         self.expect_dropped(reply(query), "match")
 
 
+class TablesCountByAddress(FirewallTest):
+    rules = f"table <t> counters {{ {R} {R2} }}\nblock all\npass out on wan to <t>\npass in on lan"
+
+    def runTest(self):
+        query = udp(C, R, 1000, 53)
+        for packet in (query, query, reply(query)):
+            self.expect_forwarded(packet)
+        self.assertEqual(self.packets(), {R: {"Out/Pass": 2, "In/Pass": 1}, R2: {}})
+        self.assertIn(f"\tOut/Pass:    [ Packets: 2{'':17} Bytes: {2 * len(query):<18} ]", self.pfctl("-vvsT"))
+        self.load(self.rules)
+        self.pfctl("-t", "t", "-T", "zero", R2)
+        self.assertEqual(self.packets()[R], {"Out/Pass": 2, "In/Pass": 1})
+        self.pfctl("-t", "t", "-T", "replace", R2, "192.0.2.1")
+        self.assertEqual(self.packets(), {"192.0.2.1": {}, R2: {}})
+        self.expect_forwarded(udp(C, R2))
+        self.assertEqual(self.packets()[R2], {"Out/Pass": 1})
+        self.pfctl("-t", "t", "-T", "zero")
+        self.assertEqual(self.packets()[R2], {})
+
+    def packets(self):
+        return {
+            row["address"]: {name: count["packets"] for name, count in row["traffic"].items() if count["packets"]}
+            for row in json.loads(self.pfctl("-t", "t", "-T", "show", "--json"))
+        }
+
+
 class StatesAreListedAndKilledByIdAndKey(FirewallTest):
     rules = "block all\npass in on lan\npass out on wan inet nat-to (wan)"
 
@@ -137,4 +163,5 @@ class TableCommandsOfTheCorpus(FirewallTest):
 
     def regress(self, *arguments, stdin=""):
         status, out, err = self.firewall.pfctl("-a", "regress", *arguments, stdin=stdin)
-        return status, out + err
+        # pfctl is silent about a table that lists an address both with and without `!`.
+        return status, out + re.sub(r".*: warning: .* with and without .*\n(    .*\n)*", "", err)

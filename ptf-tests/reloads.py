@@ -4,6 +4,7 @@ import threading
 
 from harness import C2, NET, R2, WAN, C, FirewallTest, R, raw_udp, reply, udp
 from harness.frames import framed
+from harness.net_reload import load_net
 
 
 class Traffic(threading.Thread):
@@ -157,17 +158,12 @@ class DynamicAddressesFollowTheNetwork(FirewallTest):
     rules = "block all\npass in from (lan:network)\npass out on wan inet nat-to (wan)"
 
     def runTest(self):
-        self.addCleanup(self.reload, NET)
         self.assertEqual(self.expect_forwarded(udp(C, R, 1000), to="wan").src, WAN)
         self.expect_dropped(udp("10.0.9.2", R), "match", on="lan")
-        self.reload(NET.replace(f"{WAN}/24", "198.51.100.9/24").replace('"10.0.0.1/24"', '"10.0.0.1/24", "10.0.9.1/24"'))
+        load_net(self, NET.replace(f"{WAN}/24", "198.51.100.9/24").replace('"10.0.0.1/24"', '"10.0.0.1/24", "10.0.9.1/24"'))
         out = self.expect_forwarded(udp(C, R, 1001), to="wan")
         self.assertEqual((out.src, self.expect_forwarded(reply(out), to="lan").dst), ("198.51.100.9", C))
         self.expect_forwarded(udp("10.0.9.2", R), to="wan", on="lan")
-        self.reload(NET.replace('"0.0.0.0/0" = "198.51.100.254"', ""))
+        load_net(self, NET.replace('"0.0.0.0/0" = "198.51.100.254"', ""))
         self.expect_dropped(udp(C, R, 1002), "no-route", answered=True)
         self.receive("lan")
-
-    def reload(self, text):
-        self.firewall.net_file.write_text(text)
-        self.pfctl("--net", self.firewall.net_file)

@@ -1,4 +1,4 @@
-"""A controller's rule side on stand-ins for the switch and the state table, for tests that send no packets."""
+"""The rule manager and control socket, on stand-ins for the switch and the state table."""
 
 import asyncio
 import json

@@ -8,13 +8,12 @@ from collections.abc import Iterable
 
 from p4pf.controller.control.context import Call, Firewall
 from p4pf.controller.control.protocol import Json
-from p4pf.controller.rulesets.counters import at_ip
+from p4pf.controller.rulesets.counters import named, total
 
 # The cells of one interface in the switch's `traffic` counter, in order.
 _CELLS = [
     f"{way}{family}/{verdict}" for way in ("In", "Out") for family in (4, 6) for verdict in ("Pass", "Block")
 ]
-_UNITS = ("packets", "bytes")
 _PRINTED = sorted(_CELLS, key=lambda name: "6" in name)
 
 
@@ -31,7 +30,10 @@ class StatusOps:
         logged = None
         if options.loginterface not in (None, "none"):
             members = rules.network.members(str(options.loginterface))
-            logged = {"name": options.loginterface, "traffic": _total(traffic[each.id] for each in members)}
+            logged = {
+                "name": options.loginterface,
+                "traffic": total(_PRINTED, (traffic[each.id] for each in members)),
+            }
         return {
             "enabled": rules.enabled,
             "since_seconds": max(0.0, now - rules.live.since),
@@ -42,7 +44,7 @@ class StatusOps:
             "states": {
                 "current": states.states,
                 "half_open": states.half_open,
-                "searches": sum(count["packets"] for count in _total(traffic.values()).values()),
+                "searches": sum(count["packets"] for count in total(_CELLS, traffic.values()).values()),
                 "inserts": states.inserts,
                 "removals": states.removals,
             },
@@ -91,7 +93,7 @@ class StatusOps:
             states = Counter(state.iface for state in await self._firewall.states.list())
             rules = Counter(ref.rule.interface.name for ref in config.refs() if ref.rule.interface)
             for row, (name, ids) in zip(rows, members.items(), strict=True):
-                row["traffic"] = _total(traffic[own] for own in ids)
+                row["traffic"] = total(_PRINTED, (traffic[own] for own in ids))
                 row |= {
                     "cleared": self._cleared,
                     "states": sum(states[own] for own in ids),
@@ -102,14 +104,10 @@ class StatusOps:
     async def _traffic(self, interfaces: Iterable[int]) -> dict[int, Json]:
         ids = list(interfaces)
         cells = await self._firewall.switch.link.read_counters("traffic", _indexes(ids))
-        counts = {index: dict(zip(_UNITS, at_ip(cell), strict=True)) for index, cell in cells.items()}
-        return {own: {name: counts[own * 8 + place] for place, name in enumerate(_CELLS)} for own in ids}
+        return {
+            own: {name: named(cells[own * 8 + place]) for place, name in enumerate(_CELLS)} for own in ids
+        }
 
 
 def _indexes(interfaces: Iterable[int]) -> list[int]:
     return [own * 8 + place for own in interfaces for place in range(len(_CELLS))]
-
-
-def _total(counts: Iterable[Json]) -> Json:
-    listed = list(counts)
-    return {name: {unit: sum(each[name][unit] for each in listed) for unit in _UNITS} for name in _PRINTED}

@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Sequence
 
-from p4pf.compiler.evaluator import anchors as _anchors
+from p4pf.compiler.evaluator.anchors import tables_of
 from p4pf.compiler.evaluator.configuration import TableKey
-from p4pf.compiler.rules import TableEntry
+from p4pf.compiler.rules import Prefix, TableEntry
 from p4pf.controller.control.context import Call, Firewall, anchor_path, inputs_of
 from p4pf.controller.control.protocol import ControlError, Json, TableError
 from p4pf.controller.rulesets import tables
 from p4pf.controller.rulesets.commands import TableCommand, active_table
+from p4pf.controller.rulesets.counters import SLOT_CELLS, read_slots, total, zero_slots
 from p4pf.controller.rulesets.live import Live, within
 from p4pf.controller.rulesets.sources import parse_entries
 
@@ -22,6 +23,7 @@ _COMMANDS = (*tables.COMMANDS, "flush", "expire", "kill")
 class TableOps:
     def __init__(self, firewall: Firewall) -> None:
         self._rules = firewall.rules
+        self._switch = firewall.switch
 
     async def table(
         self,
@@ -46,6 +48,10 @@ class TableOps:
             network, inputs = self._rules.network, inputs_of(files, hosts)
             work.entries = await asyncio.to_thread(parse_entries, words, text, file, network, inputs)
         await self._rules.change(work, call.progress, dry)
+        if command == "zero" and not dry:
+            slots = self._rules.writer.tallies.slots_of(*work.key)
+            chosen = slots if work.entries is None else [entry.prefix for entry in work.entries]
+            await zero_slots(self._switch, [slots[prefix] for prefix in chosen if prefix in slots])
         return await asyncio.to_thread(_outcome, work, feedback)
 
     async def addresses(
@@ -53,15 +59,34 @@ class TableOps:
     ) -> list[Json]:
         live, key = self._rules.live, _key(anchor, name)
         addresses, ages = active_table(live, key).addresses, live.ages[key]
-        return await asyncio.to_thread(
-            lambda: [_entry(entry) | {"cleared": ages.of(entry)} for entry in tables.listing(addresses)]
-        )
+        traffic = await self._traffic(key) if counters else {}
 
-    async def tables(self, call: Call, *, anchor: str = "", recursive: bool = False) -> list[Json]:
+        def row(entry: TableEntry) -> Json:
+            counts = traffic.get(entry.prefix) if traffic else None
+            return _entry(entry) | {"cleared": ages.of(entry)} | ({"traffic": counts} if counts else {})
+
+        return await asyncio.to_thread(lambda: [row(entry) for entry in tables.listing(addresses)])
+
+    async def tables(
+        self, call: Call, *, anchor: str = "", recursive: bool = False, counters: bool = False
+    ) -> list[Json]:
         live, top = self._rules.live, anchor_path(anchor)
         named = {(path, name) for path, each in live.config.anchors.items() for name in each.named_tables}
-        keys = {*live.ages, *named, *(("", name) for _, name in named)}
-        return [_describe(live, key) for key in sorted(keys) if within(key[0], top, recursive)]
+        keys = sorted({*live.ages, *named, *(("", name) for _, name in named)})
+        rows = await asyncio.to_thread(
+            lambda: [_describe(live, key) for key in keys if within(key[0], top, recursive)]
+        )
+        for row in rows:
+            if counters and row["counters"]:
+                row["traffic"] = total(
+                    SLOT_CELLS, (await self._traffic((row["anchor"], row["name"]))).values()
+                )
+        return rows
+
+    async def _traffic(self, key: TableKey) -> dict[Prefix, Json]:
+        slots = self._rules.writer.tallies.slots_of(*key)
+        counts = await read_slots(self._switch, list(slots.values()))
+        return {prefix: counts[slot] for prefix, slot in slots.items()}
 
 
 def _key(anchor: str, name: str) -> TableKey:
@@ -97,15 +122,10 @@ def _outcome(work: TableCommand, feedback: bool) -> Json:
 
 def _describe(live: Live, key: TableKey) -> Json:
     path, name = key
-    anchors, table = live.config.anchors, live.config.tables[key] if key in live.ages else None
-    rules = (
-        sum(
-            name in (getattr(_anchors, "tables_of", None) or _anchors._tables_of)(ref.rule)
-            for ref in anchors[path].refs()
-        )
-        if path in anchors
-        else 0
-    )
+    anchors = live.config.anchors
+    table = live.config.tables[key] if key in live.ages else None
+    named = path in anchors and name in anchors[path].named_tables
+    rules = sum(name in tables_of(ref.rule) for ref in anchors[path].refs()) if named else 0
     below = 0 if path else sum(name in each.named_tables for each in anchors.values() if each.path)
     return {
         "name": name,

@@ -59,8 +59,10 @@ def _fetch(terminal: Terminal, what: str) -> Any:
     match what:
         case "rules" | "nat":
             return request("rules", part=what, counters=options.json or options.verbose > 0, **scope)
-        case "labels" | "Tables":
-            return request(what.lower(), **scope)
+        case "labels":
+            return request("labels", **scope)
+        case "Tables":
+            return request("tables", counters=options.json or options.verbose > 1, **scope)
         case "Anchors":
             return request(
                 "anchors", anchor=options.anchor, recursive=options.recursive or options.verbose > 0

@@ -1,18 +1,21 @@
-"""Each rule's packets and bytes, from the switch's counters."""
+"""The packets and bytes of rules and of addresses in tables, from the switch's counters."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from p4pf.compiler.evaluator import DEFAULT_RULE, Configuration, Registry
 from p4pf.compiler.policy import RULE_IDS
+from p4pf.compiler.tables.tallies import COUNTER
 
 if TYPE_CHECKING:
     from p4pf.controller.switch import Switch
 
 
 _ETHERNET_HEADER = 14
+_UNITS = ("packets", "bytes")
+SLOT_CELLS = ("In/Block", "In/Pass", "Out/Block", "Out/Pass")
 
 
 def at_ip(count: tuple[int, int]) -> tuple[int, int]:
@@ -70,6 +73,34 @@ class RuleCounters:
         used = {index // 2 for index, count in cells.items() if count.packets}
         held = sorted(used.intersection(range(DEFAULT_RULE.id + 1, RULE_IDS)))
         return Registry(Registry().dump() | {"loads": [[0, "", held]]})
+
+
+async def read_slots(switch: Switch, slots: Collection[int]) -> dict[int, dict[str, dict[str, int]]]:
+    """The counts of addresses, by the names in `SLOT_CELLS`."""
+    cells = await switch.link.read_counters(COUNTER, _slot_indexes(slots))
+    return {
+        slot: {name: named(cells[4 * slot + place]) for place, name in enumerate(SLOT_CELLS)}
+        for slot in slots
+    }
+
+
+async def zero_slots(switch: Switch, slots: Iterable[int]) -> None:
+    await switch.link.zero_counters(COUNTER, _slot_indexes(slots))
+
+
+def named(count: tuple[int, int]) -> dict[str, int]:
+    return dict(zip(_UNITS, at_ip(count), strict=True))
+
+
+def total(
+    names: Iterable[str], counts: Iterable[Mapping[str, Mapping[str, int]]]
+) -> dict[str, dict[str, int]]:
+    listed = list(counts)
+    return {name: {unit: sum(each[name][unit] for each in listed) for unit in _UNITS} for name in names}
+
+
+def _slot_indexes(slots: Iterable[int]) -> list[int]:
+    return [4 * slot + place for slot in slots for place in range(4)]
 
 
 def _indexes(ids: Iterable[int]) -> list[int]:

@@ -17,7 +17,7 @@ from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.network import Network
 from p4pf.compiler.policy import RULE_IDS
 from p4pf.compiler.rules import Family, Options, RuleSet, TableEntry
-from p4pf.controller.errors import ControllerError, LinkError
+from p4pf.controller.errors import ControllerError, LinkError, WriteError
 from p4pf.controller.rulesets import checks, tables
 from p4pf.controller.rulesets import startup as files
 from p4pf.controller.rulesets.counters import RuleCounters
@@ -26,7 +26,7 @@ from p4pf.controller.rulesets.live import Live, Loader, Net
 from p4pf.controller.rulesets.records import Version
 from p4pf.controller.rulesets.sources import Source, enforceable, parse_net
 from p4pf.controller.rulesets.startup import Startup
-from p4pf.controller.rulesets.writer import PROGRESS_SECONDS, Progress, Writer, silent
+from p4pf.controller.rulesets.writer import PROGRESS_SECONDS, Progress, Writer, in_use, silent
 
 if TYPE_CHECKING:
     from p4pf.controller.switch import Switch
@@ -84,8 +84,8 @@ class RuleManager:
         else:
             read = await asyncio.to_thread(files.read, startup)
             notes += map(str, read.warnings)
-            in_use = any(entry.match is not None for entry in held)
-            live, instance = read.live(await RuleCounters(switch).avoiding() if in_use else Registry()), None
+            registry = await RuleCounters(switch).avoiding() if in_use(held) else Registry()
+            live, instance = await asyncio.to_thread(read.live, registry), None
         manager = cls(switch, startup, live, used_ids)
         manager.notes, manager.adopted = notes, instance == switch.link.instance
         plan = await manager.writer.plan(live.config, held)
@@ -169,7 +169,19 @@ class RuleManager:
         except ControllerError as error:
             await self._roll_back(error)
             raise
+        old = self.live
         self._publish(new)
+        try:
+            await self._tell_listeners()
+        except WriteError:
+            # The switch has no room for the new routes, say. Then the rules go back too.
+            await self._record(old)
+            await self.writer.carry_out(await self.writer.plan(old.config))
+            self._publish(old)
+            await self._tell_listeners()
+            raise
+
+    async def _tell_listeners(self) -> None:
         for listener in self.listeners:
             await listener()
 

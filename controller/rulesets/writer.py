@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING
 from p4pf.compiler.entries import Entry
 from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.tables import TABLES, Image, Plan, plan_change, plan_takeover
+from p4pf.compiler.tables.layout import TALLIED_ADDRESSES
+from p4pf.compiler.tables.tallies import Tallies
+from p4pf.controller.rulesets.counters import zero_slots
 
 if TYPE_CHECKING:
     from p4pf.controller.switch import Switch
@@ -22,10 +25,17 @@ def silent(message: str) -> None:
     """The progress report of a change that nobody watches."""
 
 
+def in_use(held: list[Entry]) -> bool:
+    """Whether some controller has put rules on the switch."""
+    return any(entry.match is not None for entry in held)
+
+
 class Writer:
     def __init__(self, switch: Switch) -> None:
         self.written = 0  # updates that the switch has taken
+        self.tallies = Tallies()  # which counters the addresses have
         self._switch = switch
+        self._slots_used = 0  # address counters from here on have never counted, and need no zeroing
         self._image: Image | None = None  # None while we don't know what the switch holds
 
     @property
@@ -40,7 +50,10 @@ class Writer:
     async def plan(self, config: Configuration, held: list[Entry] | None = None) -> Plan:
         if self._image is not None:
             return await asyncio.to_thread(plan_change, self._image, config)
-        return await asyncio.to_thread(plan_takeover, await self.held() if held is None else held, config)
+        held = await self.held() if held is None else held
+        if in_use(held):
+            self._slots_used = TALLIED_ADDRESSES
+        return await asyncio.to_thread(plan_takeover, held, config)
 
     async def carry_out(self, plan: Plan, progress: Progress = silent) -> None:
         self._image = None
@@ -52,10 +65,12 @@ class Writer:
                 reported = time.monotonic()
                 progress(f"written {done + count} of {total} entries")
 
+        await zero_slots(self._switch, [slot for slot in plan.new_slots if slot < self._slots_used])
+        self._slots_used = max(self._slots_used, max(plan.new_slots, default=-1) + 1)
         for step in filter(None, plan.steps):
             await self._switch.link.write(step, report)
             # After the last step too: when a change returns, no packet is still under the old rules.
             await self._switch.fence()
             done += len(step)
             self.written += len(step)
-        self._image = plan.image
+        self._image, self.tallies = plan.image, plan.image.tallies

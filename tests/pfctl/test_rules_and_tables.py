@@ -192,6 +192,23 @@ def test_a_write_refused_at_any_point_changes_nothing(controller):
     assert taken > 3
 
 
+def test_a_write_refused_to_a_listener_takes_the_change_back(controller):
+    seen = []
+
+    async def listener():
+        seen.append(len(list(controller.rules.config.refs())))
+        if seen[-1] == 2:
+            raise WriteError("the switch refused a route", {})
+
+    controller.rules.listeners.append(listener)
+    assert controller.run("-f-", stdin="pass in\npass out\n") == (
+        1,
+        "",
+        "p4pfctl: the switch refused a route\n",
+    )
+    assert seen == [2, 1] and controller.out("-sr") == controller.start().out("-sr") == "block drop all\n"
+
+
 def test_enable_and_disable(controller):
     assert controller.run("-e") == (1, "", "p4pfctl: pf already enabled\n")
     assert controller.run("-d") == (0, "", "pf disabled\n")
