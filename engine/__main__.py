@@ -136,6 +136,8 @@ def _run(options: argparse.Namespace) -> None:
 def main() -> int:
     # gRPC would add its own lines to our one-line causes.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # A packet-in changes threads several times, and during a long Read or Write waits this long at each.
+    sys.setswitchinterval(0.0005)
     try:
         _run(_arguments())
     except EngineError as error:

@@ -60,6 +60,7 @@ class Frames(ctypes.Structure):
 
 _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "region_new": (c_void_p, c_uint64),
+    "region_prefer_huge": (None, c_void_p, c_uint64, c_uint64),
     "region_free": (None, c_void_p, c_uint64),
     "table_new": (c_void_p, *[c_uint32] * 6),
     "table_free": (None, c_void_p),

@@ -132,6 +132,8 @@ class Streams:
         """Tells everyone of a new primary; otherwise answers only the client that asked."""
         voters = [client for client in self._clients if client.election_id is not None]
         previous, self._primary = self._primary, max(voters, key=lambda c: c.election_id or 0, default=None)
+        if self._primary is not previous:
+            self._dataplane.listen(0)  # what is queued may answer the old primary's packet-outs
         for client in voters:
             if self._primary is not previous or client is asking:
                 client.notices.append(self._standing(client))

@@ -14,6 +14,16 @@ void *region_new(u64 size)
 #endif
 }
 
+/*
+ * Asks for huge pages from `offset` on. With small ones, a new flow pays for several page faults, and an
+ * established one for a page-table walk. It is only advice, so a failure changes nothing but speed.
+ */
+void region_prefer_huge(void *region, u64 offset, u64 size)
+{
+    if (region && size > offset + HUGE_PAGE)
+        madvise((u8 *)region + offset, size - offset, MADV_HUGEPAGE);
+}
+
 void region_free(void *region, UNUSED u64 size)
 {
 #ifdef SANITIZE

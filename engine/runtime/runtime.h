@@ -8,10 +8,11 @@
 #include "context.h"
 #include "table.h"
 
-enum { MAX_PORTS = 511, MAX_FRAME = 1 << 17, BATCH = 64 };
+enum { MAX_PORTS = 511, MAX_FRAME = 1 << 17, BATCH = 64, HUGE_PAGE = 2 << 20 };
 
 /* region.c */
 EXPORT void *region_new(u64 size);
+EXPORT void region_prefer_huge(void *region, u64 offset, u64 size);
 EXPORT void region_free(void *region, u64 size);
 
 /* table.c and trie.c */

@@ -45,6 +45,11 @@ EXPORT struct table *table_new(u32 lookup, u32 key_limbs, u32 range_limbs, u32 i
     table->index = region_new(index_size(table));
     table->order = region_new(order_size(table));
     table->nodes = region_new(nodes_size(table));
+    /* Entries and nodes fill from the start, so a table with few of them stays on small pages. */
+    region_prefer_huge(table->entries, HUGE_PAGE, entries_size(table));
+    region_prefer_huge(table->nodes, HUGE_PAGE, nodes_size(table));
+    if (table->lookup == LOOKUP_EXACT)
+        region_prefer_huge(table->index, 0, index_size(table));
     if (table->entries && table->index && table->order && table->nodes &&
         getrandom(table->secret, sizeof table->secret, 0) == sizeof table->secret)
         return table;

@@ -94,6 +94,9 @@ static inline u32 lookup_prefix(const struct table *table, const u64 *key, u32 l
     u32 best = 0;
     for (u32 number = table->root; number;) {
         const struct node *node = node_at(table, number);
+        /* Which branch is wanted depends on the node's first word, so fetch them all meanwhile. */
+        __builtin_prefetch(&node->branch[7]);
+        __builtin_prefetch(&node->branch[15]);
         if (differing_bits(key, node->key, limbs) > node->position + 4)
             break;
         unsigned nibble = nibble_at(key, node->position);

@@ -67,6 +67,32 @@ INLINE void wide_copy(u64 *to, const u64 *from, unsigned limbs)
         memcpy(to, from, limbs * sizeof *to);
 }
 
+/* Two limbs at once, wherever they lie. */
+typedef u64 pair __attribute__((vector_size(16), aligned(8), may_alias));
+
+/* The result may be one of the operands. */
+#define WIDE_BITWISE(name, op) \
+    static inline void name(u64 *result, const u64 *a, const u64 *b, unsigned limbs) \
+    { \
+        _Pragma("GCC unroll 16") for (unsigned i = 0; i < limbs / 2; i++) \
+            ((pair *)result)[i] = ((const pair *)a)[i] op ((const pair *)b)[i]; \
+        if (limbs % 2) \
+            result[limbs - 1] = a[limbs - 1] op b[limbs - 1]; \
+    }
+
+WIDE_BITWISE(wide_and, &)
+WIDE_BITWISE(wide_or, |)
+WIDE_BITWISE(wide_xor, ^)
+
+static inline u64 wide_is_zero(const u64 *a, unsigned limbs)
+{
+    pair any = {a[limbs - 1], 0};
+#pragma GCC unroll 16
+    for (unsigned i = 0; i < limbs / 2; i++)
+        any |= ((const pair *)a)[i];
+    return is_zero(any[0] | any[1]);
+}
+
 static inline void wide_add(u64 *sum, const u64 *a, const u64 *b, unsigned limbs)
 {
     u128 carry = 0;

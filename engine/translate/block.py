@@ -13,6 +13,8 @@ from p4pf.engine.translate.values import LIMB, Value, limbs_for, ones
 
 Word = int | str  # a known number, or a C expression of type u64
 _WIDE = {"+": "wide_add", "-": "wide_subtract", "*": "wide_multiply"}
+_WIDE_BITWISE = {"&": "wide_and", "|": "wide_or", "^": "wide_xor"}
+_LONG = 8  # from this many limbs up, a vector loop beats a statement for each limb
 
 
 def text(word: Word) -> str:
@@ -46,6 +48,10 @@ def _array_bits(code: str, value: Value, offset: int, count: int) -> Word:
     index, skip = divmod(offset, LIMB)
     upper = _left(limb(index + 1), LIMB - skip) if skip + count > LIMB else 0
     return _combine("|", _right(limb(index), skip), upper)
+
+
+def _is_array(value: Value, limbs: int) -> bool:
+    return value.op == "array" and value.limbs == limbs
 
 
 class Block:
@@ -102,9 +108,15 @@ class Block:
         """Assigns to an array of limbs, skipping those that keep their value."""
         value = values.truncate(value, width)
         count = limbs_for(width)
-        if value.op == "array" and value.limbs == count > 2:
+        if _is_array(value, count) and count > 2:
             self.line(f"wide_copy({target}, {value.code}, {count});")
-            return
+        elif count >= _LONG and value.op in _WIDE_BITWISE and all(_is_array(a, count) for a in value.args):
+            left, right = value.args
+            self.line(f"{_WIDE_BITWISE[value.op]}({target}, {left.code}, {right.code}, {count});")
+        else:
+            self._store_limbs(target, count, value)
+
+    def _store_limbs(self, target: str, count: int, value: Value) -> None:
         words = {f"{target}[{index}]": self.bits(value, LIMB * index) for index in range(count)}
         changed = {limb: word for limb, word in words.items() if word != limb}
         if len(changed) > 1:
@@ -203,6 +215,8 @@ class Block:
         return self._computed[value]
 
     def _equal(self, left: Value, right: Value) -> Word:
+        if left.op == "array" and left.limbs >= _LONG and right.low == right.high == 0:
+            return f"wide_is_zero({left.code}, {left.limbs})"
         difference = values.bitwise("^", left, right)
         any_bit: Word = 0
         for index in range(difference.limbs):

@@ -245,10 +245,14 @@ class Layout:
         return Table(name, self._slot(), lookup, self._key(source), actions, capacity, source)
 
     def _key(self, table: Json) -> tuple[KeyField, ...]:
-        """Ranges lie lowest, a limb each; then the prefix, so that its free bits end the key."""
-        order = {"range": 0, "lpm": 1}
+        """Ranges lie lowest, a limb each; then the prefix, so that its free bits end the key; then the
+        widest field, which is cheapest to copy if it starts on a limb."""
+
+        def rank(item: tuple[int, Json]) -> tuple[int, int]:
+            return {"range": 0, "lpm": 1}.get(item[1]["match_type"], 2), -self.width(item[1]["target"])
+
         placed, position = {}, 0
-        for index, field in sorted(enumerate(table["key"]), key=lambda f: order.get(f[1]["match_type"], 2)):
+        for index, field in sorted(enumerate(table["key"]), key=rank):
             kind, width = field["match_type"], self.width(field["target"])
             if kind == "range" and width > LIMB:
                 raise unsupported(f"range keys above {LIMB} bits (table {table['name']})")

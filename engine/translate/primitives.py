@@ -9,7 +9,19 @@ from p4pf.engine.translate.layout import Action, Array, Json, Layout
 from p4pf.engine.translate.scope import Scope
 
 
-def action(layout: Layout, source: Action) -> str:
+def actions(layout: Layout) -> Iterator[str]:
+    """p4c copies an action for each table that uses it. The C compiler is spared the copies."""
+    originals: dict[str, str] = {}
+    for source in layout.actions.values():
+        scope = _action(layout, source)
+        original = originals.setdefault(scope.function(""), source.function)
+        if original == source.function:
+            yield scope.function(original, ", UNUSED const u64 *restrict data")
+        else:
+            yield f"#define {source.function} {original}\n"
+
+
+def _action(layout: Layout, source: Action) -> Scope:
     scope = Scope(layout, source.params)
     end = len(source.primitives)
     for index, primitive in enumerate(source.primitives):
@@ -19,7 +31,7 @@ def action(layout: Layout, source: Action) -> str:
         else:
             statement(scope, primitive)
     scope.block.label(f"step{end}")
-    return scope.function(source.function, ", UNUSED const u64 *restrict data")
+    return scope
 
 
 def _jump(scope: Scope, parameters: list[Json], index: int, end: int) -> None:

@@ -33,7 +33,7 @@ def translate(layout: Layout) -> str:
         _standard_metadata(layout),
         _invalidate_headers(layout),
         _preserve_fields(layout),
-        *(primitives.action(layout, action) for action in layout.actions.values()),
+        *primitives.actions(layout),
         Parser(layout).translate(),
         Control(layout, "ingress").translate(),
         Control(layout, "egress").translate(),

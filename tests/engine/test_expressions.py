@@ -128,3 +128,19 @@ def test_lowest_set_bit_and_slice_update_of_the_widest_field(client):
         got = unpack(fields, client.exchange(pack(fields, {"v": value, "byte": 0xA5})))
         assert got["lowest"] == value & -value
         assert got["v"] == value & ~(0xFF << 1020) | 0xA5 << 1020
+
+
+@pytest.mark.parametrize("width", [520, 2048])
+def test_whole_wide_fields_are_combined_and_tested_for_zero(client, width):
+    names = {"&": "and", "|": "or", "^": "a"}
+    fields = [(name, width) for name in ("b", *names.values())] + [("empty", 1)]
+    a, b = field("h", "a"), field("h", "b")
+    statements = [assign(field("h", name), operation(op, a, b)) for op, name in names.items()]
+    statements.append(assign(field("h", "empty"), operation("b2d", None, operation("==", a, number(0)))))
+    client.load(*program(fields, statements))
+    rng = random.Random(width)
+    for difference in [0, rng.getrandbits(width), *(1 << bit for bit in range(7, width, 64))]:
+        first = rng.getrandbits(width)
+        got = unpack(fields, client.exchange(pack(fields, {"a": first, "b": first ^ difference})))
+        assert (got["and"], got["or"]) == (first & ~difference, first | difference)
+        assert (got["a"], got["empty"]) == (difference, difference == 0)
