@@ -31,6 +31,7 @@ class Store:
         self.states: Counter[int] = Counter()  # by the id of a rule or a set of match rules
         self.created: Counter[int] = Counter()
         self.half_open = 0
+        self._hidden: dict[int, Session] = {}  # cached sessions whose key a managed one has too
         self._free: deque[int] = deque()
         self._unused = CACHE_SLOTS  # no slot from here on has been given out
         self._generation = entropy.getrandbits(16)
@@ -58,8 +59,9 @@ class Store:
         self.by_slot[session.slot] = session
         for key in session.keys():  # noqa: SIM118
             # The pipeline tries the controller's entries before the cache.
-            if session.managed or key not in self.by_key:
-                self.by_key[key] = session
+            rival = self.by_key.setdefault(key, session)
+            if rival is not session:
+                self.by_key[key], self._hidden[key] = (session, rival) if session.managed else (rival, session)
         self._count(session, 1)
         self._count_created(Record(), session.record)
 
@@ -72,8 +74,9 @@ class Store:
             return
         del self.by_slot[session.slot]
         for key in session.keys():  # noqa: SIM118
-            if self.by_key.get(key) is session:
-                del self.by_key[key]
+            left = [each for each in (self.by_key.pop(key, None), self._hidden.pop(key, None)) if each]
+            if remaining := [each for each in left if each is not session]:
+                self.by_key[key] = remaining[0]
         self.wheel.cancel(session)
         self._count(session, -1)
         for release in session.claims:
