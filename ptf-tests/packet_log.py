@@ -126,6 +126,15 @@ class TheSlowPathLogsEachRuleOnce(LogTest):
         self.assertEqual(len(tcpdump(self.capture, "ruleset web and subrulenum 1")), 1)
 
 
+class AClassicNatRuleLogsItsOwnAction(LogTest):
+    rules = "nat log on wan inet from any to any -> (wan)\npass\npass out log on wan"
+
+    def runTest(self):
+        self.follow()
+        self.expect_forwarded(tcp(C, R), to="wan")
+        self.expect_logged("rule 0/0(match): nat out on wan:", "rule 1/0(match): pass out on wan:")
+
+
 class TcpdumpListensOnPflog0(LogTest):
     rules = "pass in log on lan\nblock in log on wan\nblock in log (to pflog1) on dmz"
 

@@ -165,3 +165,9 @@ def test_translation_does_not_repair_a_corrupt_error():
     with pytest.raises(MalformedError) as caught:
         translate_error(corrupt, 1, 2, (2, 3, 4, 5))
     assert caught.value.reason is Reason.PROTO_CKSUM
+
+
+def test_translation_leaves_the_unused_acknowledgement_of_a_syn():
+    packet = Packet(_error(4, V4.dst, V4.src, bytes(V4 / TCP(flags="S", seq=5))))
+    quoted = Packet(translate_error(packet, 1, 2, (2, 3, 4, 5), 10, 20)).quoted
+    assert (quoted.seq, quoted.ack, quoted.checksum_ok) == (15, 0, True)
