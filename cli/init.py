@@ -8,18 +8,19 @@ host, ready for `p4pf lab`.
 import argparse
 import copy
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.inputs import Inputs
-from p4pf.compiler.load import InterfaceUse, interface_uses, load_ruleset
+from p4pf.compiler.load import interface_uses, load_ruleset
 from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.rules import Dialect, RuleSet
 from p4pf.compiler.text import decode
 from p4pf.topo.errors import SetupError
 from p4pf.topo.starter.complete import complete
 from p4pf.topo.starter.draft import Draft
-from p4pf.topo.starter.hints import find_hints
+from p4pf.topo.starter.hints import Hints, find_hints
 from p4pf.topo.starter.system import read_system
 
 
@@ -44,22 +45,25 @@ def run(args: argparse.Namespace) -> int:
         except ConfigError as error:
             return error
 
-    # Rules can be read only against a network, so a first guess leads to a better one.
-    text = _starter(system, uses, None)
-    outcome = attempt(text)
+    def first_that_loads(hints: Hints) -> tuple[str, RuleSet | ConfigError]:
+        failures = []
+        for ipv6 in (hints.ipv6, not hints.ipv6):
+            draft = copy.deepcopy(system)
+            complete(draft, uses, replace(hints, ipv6=ipv6))
+            if isinstance(outcome := attempt(draft.text()), RuleSet):
+                return draft.text(), outcome
+            failures.append((draft.text(), outcome))
+        return failures[0]
+
+    # Rules can be read only against a network, so a first guess leads to a better one. Some rule sets
+    # need IPv6 addresses, and some are refused if there are any.
+    names = [use.name for use in uses]
+    text, outcome = first_that_loads(find_hints(None, names))
     if isinstance(outcome, RuleSet):
-        better = _starter(system, uses, outcome)
-        text = better if isinstance(attempt(better), RuleSet) else text
+        better, second = first_that_loads(find_hints(outcome, names))
+        text = better if isinstance(second, RuleSet) else text
     print(text, end="")
     if isinstance(outcome, ConfigError):
-        print(
-            f"p4pf: the net.toml is written, but the rules do not load with it:\n{outcome}", file=sys.stderr
-        )
+        print(f"p4pf: the rules do not load with this net.toml:\n{outcome}", file=sys.stderr)
         return 1
     return 0
-
-
-def _starter(system: Draft, uses: list[InterfaceUse], ruleset: RuleSet | None) -> str:
-    draft = copy.deepcopy(system)
-    complete(draft, uses, find_hints(ruleset, [use.name for use in uses]))
-    return draft.text()

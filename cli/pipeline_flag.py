@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from p4pf.compiler.pipeline import Pipeline
+from p4pf.compiler.pipeline import Pipeline, PipelineError
 from p4pf.topo.errors import SetupError
 
 _P4C = "p4c-bm2-ss"
@@ -25,6 +25,13 @@ def add_pipeline_argument(parser: argparse.ArgumentParser) -> None:
 def load_pipeline(path: Path | None) -> Pipeline:
     if path is None:
         return Pipeline.builtin()
+    try:
+        return _load(path)
+    except PipelineError as error:
+        raise SetupError(f"--pipeline {path}: {error}") from None
+
+
+def _load(path: Path) -> Pipeline:
     if not path.exists():
         raise SetupError(f"--pipeline: {path} does not exist")
     if path.suffix == ".p4":

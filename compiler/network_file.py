@@ -191,12 +191,15 @@ def _connected(table: Section, interfaces: tuple[Interface, ...]) -> tuple[Route
     routes: dict[Prefix, Route] = {}
     # A network that a portless interface shares is reached by the one that can carry packets.
     for interface in sorted(interfaces, key=lambda each: each.port is None):
-        peers = [ip_network(peer) for peer in interface.peers if not is_scoped(peer)]
-        for prefix in (*interface.select("network"), *peers):
+        for prefix in interface.select("network"):
             holder = routes.setdefault(prefix, Route(prefix, interface)).interface
             if holder is not interface and interface.port is not None:
                 cause = f"network {prefix} is already on {holder.name}"
                 table.table(interface.name).refuse("addresses", cause)
+    # Two uplinks from one provider may share a peer; the first gets the route.
+    for interface in interfaces:
+        for prefix in (ip_network(peer) for peer in interface.peers if not is_scoped(peer)):
+            routes.setdefault(prefix, Route(prefix, interface))
     return tuple(routes.values())
 
 

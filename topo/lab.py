@@ -19,12 +19,6 @@ FIREWALL = "fw"
 HOST_DEVICE = "eth0"
 
 
-class _Mininet(Mininet):  # type: ignore[misc]
-    @classmethod
-    def init(cls) -> None:
-        """Mininet's own would raise limits for the whole machine, and never put them back."""
-
-
 class _Segment(Switch):  # type: ignore[misc]
     """A Linux bridge that joins the hosts of one interface."""
 
@@ -96,7 +90,9 @@ class Lab:
         for family in ("iptables", "ip6tables", "arptables"):
             set_sysctl(f"bridge/bridge-nf-call-{family}", 0)
         set_sysctl("ipv6/conf/default/disable_ipv6", 1)
-        self.mininet = _Mininet(controller=None, build=False)
+        # Otherwise Mininet raises limits for the whole machine, and never puts them back.
+        Mininet.inited = True
+        self.mininet = Mininet(controller=None, build=False)
         self._stack.callback(self._end_nodes)
         self.firewall: P4pfSwitch = self.mininet.addSwitch(FIREWALL, cls=P4pfSwitch, **self._options)
         for host in self.network.hosts:

@@ -46,9 +46,11 @@ def _learn(hints: Hints, rule: Rule) -> None:
         arrives = rule.direction is Direction.IN
         if source.prefixlen > 16 and (arrives or rule.nat):
             hints.networks.append((on if arrives else None, _subnet(source)))
-    for pool in (rule.rdr, rule.route.pool if rule.route else None):
-        for interface, target in _targets(pool):
-            hints.networks.append((interface, _subnet(target)))
+    gateways = list(_targets(rule.route.pool if rule.route else None))
+    # A redirection to the first address of a network most likely means the firewall itself.
+    for interface, target in (*_targets(rule.rdr), *gateways):
+        hints.networks.append((interface, _subnet(target)))
+        if (interface, target) in gateways or target.network_address != _subnet(target)[1]:
             hints.machines.append(target.network_address)
 
 

@@ -1,0 +1,56 @@
+"""Shared by the tests that start real processes."""
+
+import os
+import subprocess
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+
+from p4pf.topo.child import p4pf_command
+from p4pf.topo.namespaces import can_isolate
+from p4pf.topo.switch import available_targets
+
+ROOT = Path(__file__).resolve().parents[1]
+GATEWAY_RULES = ROOT / "examples/home-gateway/pf.conf"
+GATEWAY_NET = ROOT / "examples/home-gateway/net.toml"
+WEB_SERVER = ROOT / "examples/web_server.py"
+CURL = ("curl", "-q", "--noproxy", "*", "-sS", "--globoff")
+FULL = bool(os.environ.get("P4PF_FULL"))
+
+needs_root = pytest.mark.skipif(not can_isolate(), reason="network namespaces need root")
+needs_bmv2 = pytest.mark.skipif("bmv2" not in available_targets(), reason="BMv2 is not on PATH")
+TARGETS = ["embedded", pytest.param("bmv2", marks=needs_bmv2)]
+
+
+def p4pf(*arguments, stdin="", **environment):
+    command = p4pf_command(*map(str, arguments))
+    env = {**os.environ, **environment}
+    return subprocess.run(command, input=stdin, capture_output=True, text=True, env=env, timeout=300)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return value
+
+
+class Family:
+    """Finds every descendant of a process, however it detached, by a mark in its environment."""
+
+    def __init__(self):
+        self.environment = {**os.environ, "P4PF_TEST_FAMILY": uuid.uuid4().hex}
+
+    def members(self):
+        mark = self.environment["P4PF_TEST_FAMILY"].encode()
+        return [int(path.parent.name) for path in Path("/proc").glob("[0-9]*/environ") if mark in _read(path)]
+
+
+def _read(path):
+    try:
+        return path.read_bytes()
+    except OSError:
+        return b""
