@@ -27,7 +27,7 @@ POLL_INTERVAL = 0.05
 # The switch punts only against credit that a poll has granted, so the queues are bounded, and a
 # controller that stops polling stops the punts long before they could fill a socket and stall BMv2.
 CAPACITY = {
-    Kind.URGENT: 128,
+    Kind.URGENT: 256,
     Kind.NEIGHBOR: 256,
     Kind.HANDSHAKE: 256,
     Kind.TRANSMIT: 1024,
@@ -76,7 +76,9 @@ class Switch:
         self.now = 0  # microseconds on the switch's clock, at most one poll old. All timeouts run on it.
         self.status = Poll()  # as the last poll answered
         # The next poll carries these to the switch.
-        self.state_limit: int | None = None  # None leaves all three as the switch has them
+        self.state_limit: int | None = None  # None leaves them all as the switch has them
+        self.urgent_reserve = 0  # states of the limit that only urgent sessions may take
+        self.early_accept = 0.0
         self.syncookies = False
         self.notices_read = 0
         self.accepting = False  # whether punts get credit
@@ -227,8 +229,9 @@ class Switch:
             queue.served = 0
             if self.accepting:
                 credit |= max(0, queue.capacity - queue.held) << 16 * kind
-        limit = self.state_limit
-        body = Poll(credit, limit is not None, limit or 0, self.syncookies, self.notices_read).pack()
+        limit = min(self.state_limit or 0, 0xFFFFFFFF)
+        limits = limit, limit - self.urgent_reserve, round(self.early_accept * 65536)
+        body = Poll(credit, self.state_limit is not None, *limits, self.syncookies, self.notices_read).pack()
         self.status = Poll.parse((await self.command(Op.POLL, body=body)).body)
         self._polled.set()
         self._polled = asyncio.Event()

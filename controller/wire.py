@@ -10,6 +10,7 @@ from p4pf.compiler.policy import Policy
 
 CPU_PORT = 255
 LOG_SESSION = 1
+RESERVED_CREDIT = 96
 
 
 class Reason(enum.IntEnum):
@@ -110,7 +111,7 @@ _PUNT = struct.Struct("!BBBBBBHBIH6s16s16s16s")
 _INJECT = struct.Struct("!BBBHB16s16s16s")
 _TRANSMIT = struct.Struct("!BH")
 _COMMAND = struct.Struct("!BBIIH6s")
-_POLL = struct.Struct("!32s?I?IIIIQ")
+_POLL = struct.Struct("!32s?III?IIIIQ")
 RECORD_SIZE = 39 + 50 + 56 + 8
 
 
@@ -207,11 +208,13 @@ class Answer(NamedTuple):
 
 
 class Poll(NamedTuple):
-    """The body of a poll. The controller sets the first five, and the switch the rest."""
+    """The body of a poll. The controller sets the first seven, and the switch the rest."""
 
     credit: int = 0
     settled: bool = False
     state_limit: int = 0
+    ordinary_limit: int = 0
+    early_accept: int = 0
     syncookies: bool = False
     notices_read: int = 0
     notices_written: int = 0

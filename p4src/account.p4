@@ -22,6 +22,9 @@ control Account(in headers_t hdr, inout metadata_t meta) {
     CountAddresses() count_addresses;
 
     apply {
+        if (meta.early != 0) {
+            early_counts.count((bit<32>) (meta.reason == REASON_MATCH ? EARLY_BLOCKED : meta.early) - 1);
+        }
         // A state may have lent its policy to a pass that the packet never reached.
         if (meta.filtered_out == 0) {
             meta.outbound = 0;

@@ -1,12 +1,17 @@
 // The controller's access to the registers, which BMv2 does not offer over P4Runtime. The parser takes
 // commands from the CPU port alone. Each is safe to repeat, and goes back as its own answer.
 
-control PollCommand(inout poll_h poll) {
+const time_t EARLY_LEASE = 1000000;
+
+control PollCommand(inout poll_h poll, in time_t now) {
     apply {
         punt_credit.write(0, poll.credit);
         // A controller that has only just connected knows none of these yet.
         if (poll.settled == 1) {
             gauges.write(GAUGE_STATE_LIMIT, poll.state_limit);
+            gauges.write(GAUGE_ORDINARY_LIMIT, poll.ordinary_limit);
+            // It lapses by itself, so that a dead controller leaves every rule in force.
+            early_accept.write(0, poll.early_accept == 0 ? 0 : poll.early_accept ++ (now + EARLY_LEASE));
             gauges.write(GAUGE_SYNCOOKIES, (bit<32>) poll.syncookies);
             gauges.write(GAUGE_NOTICES_READ, poll.notices_read);
         }
@@ -52,7 +57,7 @@ control SlotCommand(inout command_h command, inout record_h record) {
             command.status = STATUS_GONE;
         } else if (command.op == OP_UPDATE) {
             // A repeat must not wind back the windows of a session that has moved on.
-            store = record.info != info;
+            store = record.info != info || LIVE_LAST_SEEN(live) == NEVER_SEEN;
         } else if (command.op == OP_EXPIRE && LIVE_LAST_SEEN(live) != LIVE_LAST_SEEN(record.live)) {
             command.status = STATUS_ALIVE;
         } else {
@@ -93,7 +98,7 @@ control Commands(inout headers_t hdr, inout standard_metadata_t std) {
 
     apply {
         if (hdr.poll.isValid()) {
-            poll.apply(hdr.poll);
+            poll.apply(hdr.poll, std.ingress_global_timestamp);
         } else if (!hdr.record.isValid() || (hdr.command.slot >= SLOTS && hdr.command.op != OP_NOTICE)) {
             hdr.command.status = STATUS_GONE;
         } else if (hdr.command.op == OP_SCAN) {

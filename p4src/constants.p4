@@ -8,12 +8,16 @@ const bit<32> CACHE_SLOTS   = 262144;
 const bit<32> MANAGED_SLOTS = 524288;
 const bit<32> SLOTS         = CACHE_SLOTS + MANAGED_SLOTS;
 const bit<32> NOTICES       = 65536;   // a power of two
+const bit<16> RESERVED_CREDIT = 96;
 const bit<32> RULE_IDS      = 131072;
 
 // IPv4 addresses fill the top 32 bits, so that prefix lengths mean the same in both families.
 typedef bit<128> address_t;
 typedef bit<48>  mac_t;
 typedef bit<48>  time_t;               // microseconds since the switch started
+
+// The last-seen time of a session that was copied from another firewall, until a packet comes.
+const time_t NEVER_SEEN = 48w1 << 46;
 
 typedef bit<8> iface_t;
 const iface_t IFACE_NONE = 0;

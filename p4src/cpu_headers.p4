@@ -66,8 +66,10 @@ header record_h {
 
 header poll_h {
     bit<256> credit;           // 16 bits for each kind of punt
-    bit<8>   settled;          // 1 if the next three are to be taken
+    bit<8>   settled;          // 1 if the next five are to be taken
     bit<32>  state_limit;
+    bit<32>  ordinary_limit;   // the same, less what is kept for urgent sessions
+    bit<32>  early_accept;     // a probability, out of 65,536
     bit<8>   syncookies;
     bit<32>  notices_read;
     bit<32>  notices_written;  // from here on, the switch fills in

@@ -3,26 +3,26 @@
 // Indexed by kind * 2, plus 1 if refused.
 counter(32, CounterType.packets) punts;
 
-// The controller sets these so that no one interface, and no one source, can take all of a kind's credit.
+// The last of a kind's credit is kept for sources and interfaces that stay within a modest rate.
+// So a flood may use all that is spare, and still can't shut anyone else out.
 meter(16 * 256, MeterType.packets) interface_meters;
-meter(16 * 1024, MeterType.packets) source_meters;
+meter(16 * 8 * 128, MeterType.packets) source_meters;
 
 control Admit(in metadata_t meta, in punt_kind_t kind, in bit<32> length, out bool admitted) {
     apply {
         bit<256> credit;
         punt_credit.read(credit, 0);
         bit<16> left = (bit<16>) (credit >> (kind << 4));
-        bit<2> color = V1MODEL_METER_COLOR_RED;
-        if (left != 0) {
-            // The source goes first, so that its excess does not spend what its neighbors share.
-            bit<32> source;
-            hash(source, HashAlgorithm.crc32, (bit<32>) kind << 10, { meta.flow.src }, 32w1024);
-            source_meters.execute_meter(source, color);
-            if (color != V1MODEL_METER_COLOR_RED) {
-                interface_meters.execute_meter((bit<32>) (kind ++ meta.in_iface), color);
-            }
+
+        // The source goes first, so that its excess does not spend what its neighbors share.
+        bit<32> source;
+        bit<2> color;
+        hash(source, HashAlgorithm.crc32, (bit<32>) (kind ++ meta.in_iface[2:0] ++ 7w0), { meta.flow.src }, 32w128);
+        source_meters.execute_meter(source, color);
+        if (color == V1MODEL_METER_COLOR_GREEN) {
+            interface_meters.execute_meter((bit<32>) (kind ++ meta.in_iface), color);
         }
-        admitted = color != V1MODEL_METER_COLOR_RED;
+        admitted = left > RESERVED_CREDIT || (left != 0 && color == V1MODEL_METER_COLOR_GREEN);
         if (admitted) {
             bit<16> cost = 1 + (bit<16>) ((length + PUNT_BYTES) >> 8);
             punt_credit.write(0, credit - ((bit<256>) (cost < left ? cost : left) << (kind << 4)));

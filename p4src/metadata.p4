@@ -78,6 +78,7 @@ struct metadata_t {
     bit<1>        ip_options;
     bit<8>        inject_flags;
     bit<1>        filtered_out;   // the packet reached the outbound pass
+    bit<8>        early;          // 0 unless it took part in the draw for early accept
     bit<1>        translated;
     bit<288>      translation;    // the tuple to leave with
     bit<64>       offsets;        // to add to its sequence number, then to take from its acknowledgements
@@ -102,5 +103,6 @@ struct metadata_t {
 // An ICMP error that the controller has decided on is already translated.
 #define MAY_HAVE_SESSION (HAS(meta.ruleset.options, RULESET_ENABLED) \
     && (meta.flow.kind <= FLOW_ANSWER || (hdr.quoted_transport.isValid() && !DECIDED)))
+#define NO_SESSION (meta.session.status <= SLOT_TAKEN)
 #define TCP_WITHOUT_SESSION (meta.session.status != SLOT_FOUND && meta.session.status != SLOT_NONE && hdr.tcp.isValid())
 #define STATEFUL (HAS(meta.inbound | meta.outbound, POLICY_STATE) && meta.flow.kind <= FLOW_ANSWER)

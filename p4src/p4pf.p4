@@ -12,6 +12,7 @@
 #include "route.p4"
 #include "intake.p4"
 #include "session.p4"
+#include "early.p4"
 #include "filter.p4"
 #include "filter_tally.p4"
 #include "scrub.p4"
@@ -25,17 +26,19 @@
 #include "commands.p4"
 
 control pf(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
-    Commands()  commands;
-    Intake()    intake;
-    Sanity()    sanity;
-    Session()   session;
-    Inbound()   inbound;
-    Forward()   forward;
-    Outbound()  outbound;
-    Cookies()   cookies;
-    KeepState() keep_state;
-    Rewrite()   rewrite;
-    Deliver()   deliver;
+    Commands()    commands;
+    Intake()      intake;
+    Sanity()      sanity;
+    Session()     session;
+    Route()       route;
+    EarlyAccept() early;
+    Inbound()     inbound;
+    Forward()     forward;
+    Outbound()    outbound;
+    Cookies()     cookies;
+    KeepState()   keep_state;
+    Rewrite()     rewrite;
+    Deliver()     deliver;
 
     apply {
         if (hdr.command.isValid()) {
@@ -47,8 +50,12 @@ control pf(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t
             intake.apply(hdr, meta, std);
             if (GOING) { sanity.apply(hdr, meta, std); }
             if (GOING && MAY_HAVE_SESSION) { session.apply(hdr, meta); }
-            if (GOING) { inbound.apply(hdr, meta); }
-            if (GOING) { forward.apply(hdr, meta, std); }
+            if (GOING) {
+                route.apply(hdr, meta, std);
+                if (NO_SESSION) { early.apply(meta); }
+                inbound.apply(hdr, meta);
+            }
+            if (GOING) { forward.apply(hdr, meta); }
             if (GOING) { outbound.apply(hdr, meta); }
             if (TCP_WITHOUT_SESSION) { cookies.apply(meta); }
             if (GOING && STATEFUL) { keep_state.apply(hdr, meta); }

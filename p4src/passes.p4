@@ -60,23 +60,16 @@ control Inbound(in headers_t hdr, inout metadata_t meta) {
     }
 }
 
-control Forward(in headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
-    Route() route;
-
+// Acts on the route, now that the inbound rules have passed the packet.
+control Forward(in headers_t hdr, inout metadata_t meta) {
     apply {
         if (meta.translated == 1) {
             meta.flow.dst = meta.translation[143:16];
             meta.flow.dport = meta.translation[15:0];
-        } else {
-            meta.route.next_hop = meta.flow.dst;
         }
-        if (DECIDED && hdr.inject.gateway != 0) {
-            meta.route.via = hdr.inject.via;
-            meta.route.next_hop = hdr.inject.gateway;
-        }
-        route.apply(meta, std);
 
-        if (meta.reason == REASON_NO_ROUTE) {
+        if (meta.out_iface == IFACE_NONE) {
+            meta.reason = REASON_NO_ROUTE;
             meta.punt = PUNT_REPLY;
         } else if (meta.out_iface == IFACE_SELF) {
             meta.route.next_hop = 0;

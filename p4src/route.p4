@@ -27,7 +27,8 @@ control Arrive(inout headers_t hdr, inout metadata_t meta, in bit<9> port) {
     }
 }
 
-control Route(inout metadata_t meta, inout standard_metadata_t std) {
+// Only a session changes where a packet goes, so the lookup needs nothing from the inbound rules.
+control Route(in headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     action connected(iface_t iface, bit<9> port, bit<12> vlan, mac_t mac, bit<16> mtu) {
         meta.out_iface = iface;
         std.egress_spec = port;
@@ -42,7 +43,7 @@ control Route(inout metadata_t meta, inout standard_metadata_t std) {
     }
 
     action unreachable() {
-        meta.reason = REASON_NO_ROUTE;
+        meta.out_iface = IFACE_NONE;
     }
 
     // With via = IFACE_NONE, this is the routing table. The firewall's own addresses, loopback, broadcast and
@@ -56,6 +57,12 @@ control Route(inout metadata_t meta, inout standard_metadata_t std) {
     }
 
     apply {
+        if (DECIDED && hdr.inject.gateway != 0) {
+            meta.route.via = hdr.inject.via;
+            meta.route.next_hop = hdr.inject.gateway;
+        } else if (meta.translated == 0) {
+            meta.route.next_hop = meta.flow.dst;
+        }
         routes.apply();
     }
 }

@@ -13,13 +13,14 @@ register<bit<256>>(SLOTS >> 8) slots_used;
 // A ring of slots that the controller should read, because they were filled or their timeout class changed.
 register<bit<32>>(NOTICES) notices;
 
-register<bit<32>>(6) gauges;
+register<bit<32>>(7) gauges;
 const bit<32> GAUGE_STATES          = 0;
 const bit<32> GAUGE_STATE_LIMIT     = 1;
 const bit<32> GAUGE_NOTICES_WRITTEN = 2;
 const bit<32> GAUGE_NOTICES_READ    = 3;
 const bit<32> GAUGE_NOTICES_LOST    = 4;
 const bit<32> GAUGE_SYNCOOKIES      = 5;
+const bit<32> GAUGE_ORDINARY_LIMIT  = 6;
 register<bit<64>>(1) state_inserts;
 
 register<bit<256>>(1) punt_credit;
@@ -35,7 +36,7 @@ control Recount(in bit<32> slot, in info_t before, in info_t after, out bool fit
         bit<32> states;
         bit<32> limit;
         gauges.read(states, GAUGE_STATES);
-        gauges.read(limit, GAUGE_STATE_LIMIT);
+        gauges.read(limit, HAS(INFO_NEAR(after) | INFO_FAR(after), POLICY_URGENT) ? GAUGE_STATE_LIMIT : GAUGE_ORDINARY_LIMIT);
         states = states - had + has;
         fits = has <= had || states <= limit;
         if (fits) {

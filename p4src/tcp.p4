@@ -53,9 +53,16 @@ control TrackTcp(in tcp_h tcp, in bit<16> length, in bit<8> scale, in bit<32> ds
 
         bool relearn = HAS(src.flags, PEER_STALE) && !HAS(tcp.flags, TCP_SYN | TCP_RST);
         if (first || relearn) {
-            // A peer that is past SYN_SENT and still unseen was picked up in mid-stream.
-            src.seqlo = relearn ? SEQ_MAX(seq, src.seqlo) : seq;
-            src.seqhi = relearn ? SEQ_MAX(end + dst_span, src.seqhi) : end + dst_span;
+            // A copy's numbers may be any distance behind. Once one peer has spoken, they are near again.
+            if (first || HAS(dst.flags, PEER_STALE)) {
+                src.seqlo = seq;
+                src.seqhi = end;
+                if (relearn && HAS(tcp.flags, TCP_ACK)) {
+                    dst.seqlo = ack;
+                    dst.seqhi = ack;
+                }
+            }
+            src.seqhi = SEQ_MAX(end + dst_span, src.seqhi);
             src.max_win = AT_LEAST_1(src.max_win);
             src.flags = src.flags & ~PEER_STALE | PEER_SEEN;
             if (src.phase == PHASE_CLOSED) {
