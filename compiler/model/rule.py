@@ -182,6 +182,8 @@ class Pool:
     endpoint_independent: bool = False
     table: str | None = None
     """The name under which modern pfctl lists a pool of several addresses. For printing only."""
+    maps_prefix: bool = False
+    """Half of a `binat-to` between networks: `type` is BITMASK, though pfctl does not print that."""
     ports_reversed: bool = False
     """The range was written high to low. For printing only."""
 

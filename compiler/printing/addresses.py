@@ -75,7 +75,7 @@ def format_pool(pool: Pool, dialect: Dialect, *, nat: bool = False) -> str:
     if pool.ports and not (nat and pool.ports == NAT_PORTS and not pool.ports_reversed):
         first, last = reversed(pool.ports) if pool.ports_reversed else pool.ports
         parts.append(f"port {first}" if first == last else f"port {first}:{last}")
-    if pool.type:
+    if pool.type and not pool.maps_prefix:
         parts.append(pool.type.value)
     if pool.type is PoolType.SOURCE_HASH and pool.key:
         parts.append(f"0x{pool.key.hex()}")

@@ -10,6 +10,7 @@ from p4pf.compiler import names
 from p4pf.compiler.printing.addresses import format_address
 from p4pf.compiler.rules import (
     ANYWHERE,
+    Address,
     AddressRange,
     Direction,
     Dynamic,
@@ -20,6 +21,7 @@ from p4pf.compiler.rules import (
     Operator,
     Pool,
     PoolAddress,
+    PoolType,
     PortMatch,
     Prefix,
     Route,
@@ -169,10 +171,20 @@ def _binat_pair(src: Cursor, draft: Draft, rule: Rule) -> tuple[Rule, Rule]:
         raise src.rule_error(cause, draft.words["nat"], "an interface in parentheses needs :0")
     if rule.direction or rule.rdr:
         raise src.rule_error("`binat-to` takes no direction and no `rdr-to`", draft.words["nat"])
-    back = replace(rule.nat, addresses=(PoolAddress(inside),), static_port=False)
+    pool = rule.nat
+    # pf.conf(5): a network maps onto a network of its size, host for host.
+    if pool.type is None and _network_length(inside) and _network_length(inside) == _network_length(outside):
+        pool = replace(pool, type=PoolType.BITMASK, maps_prefix=True)
+    back = replace(pool, addresses=(PoolAddress(inside),), static_port=False)
     dst = _endpoint(Host(outside), rule.src.port, rule.family)
     inbound = replace(rule, direction=Direction.IN, src=rule.dst, dst=dst, nat=None, rdr=back)
-    return replace(rule, direction=Direction.OUT), inbound
+    return replace(rule, direction=Direction.OUT, nat=pool), inbound
+
+
+def _network_length(address: Address) -> int | None:
+    if isinstance(address, Prefix) and address.length < address.family.bits:
+        return address.length
+    return address.length if isinstance(address, Dynamic) else None
 
 
 def _fill_labels(src: Cursor, draft: Draft, rule: Rule, written: Rule, number: int) -> Rule:

@@ -10,7 +10,7 @@ from language_support import NETWORK, errors, load
 from p4pf.compiler.inputs import Inputs, Snapshot, no_resolver
 from p4pf.compiler.load import interface_uses, parse_addresses, parse_table_file
 from p4pf.compiler.printing import format_table_entry
-from p4pf.compiler.rules import Dialect, Operator, PortMatch, ReturnKind, Syncookies
+from p4pf.compiler.rules import Dialect, Operator, PoolType, PortMatch, ReturnKind, Syncookies
 
 
 @pytest.mark.parametrize(
@@ -53,6 +53,12 @@ def test_policies_apply_to_the_rules_after_them():
     rules = load("block\npass\nset block-policy return\nset state-policy if-bound\nblock\npass").rules
     assert (rules[0].block_return, rules[2].block_return.kind) == (None, ReturnKind.RETURN)
     assert (rules[1].state.if_bound, rules[3].state.if_bound) == (False, True)
+
+
+def test_binat_to_maps_a_network_host_for_host():
+    out, back = load("match from 10.0.0.0/24 binat-to 192.0.2.0/24").rules
+    assert (out.nat.type, back.rdr.type) == (PoolType.BITMASK, PoolType.BITMASK)
+    assert load("match from 10.0.0.2 binat-to 192.0.2.2").rules[0].nat.type is None
 
 
 def test_pool_ports():
