@@ -1,6 +1,7 @@
 """A restarted controller takes up the live rules, and a restarted switch gets them back."""
 
 import json
+import threading
 
 from harness import R2, C, FirewallTest, R, udp
 from reloads import Traffic
@@ -19,9 +20,12 @@ class LiveRulesOutliveControllerAndSwitch(FirewallTest):
         with Traffic(self, passing=[1], others=[2]) as traffic:
             self.firewall.kill_controller()
             self.firewall.start_controller()
-        self.assertEqual(traffic.seen[2], set())
+        self.assertEqual(traffic.seen[2], 0)
         self.assertIn("differs from the live rules", self.firewall.controller.output)
         self.assertEqual(json.loads(self.pfctl("-a", "a", "-sl", "--json"))[0]["packets_in"], traffic.sent)
+        self.check_rules(listing)
+
+        self.kill_in_mid_reload()
         self.check_rules(listing)
 
         self.firewall.kill_switch()
@@ -35,6 +39,22 @@ class LiveRulesOutliveControllerAndSwitch(FirewallTest):
         self.assertIn("is damaged", self.firewall.controller.output)
         self.assertEqual(self.pfctl("-a", "*", "-sr"), "block drop all\n")
         self.expect_dropped(udp(C, R, 1, 1), "match")
+
+    def kill_in_mid_reload(self):
+        """Once the journal has a change, the next controller finishes it."""
+        journal = self.firewall.directory / "journal"
+        many = "".join(f"pass proto udp to port {port} no state\n" for port in (1, *range(1000, 3000, 2)))
+        arguments = {"args": ("-a", "a", "-f-"), "kwargs": {"stdin": many}}
+        loading = threading.Thread(target=self.firewall.pfctl, **arguments)
+        with Traffic(self, passing=[1], others=[2]) as traffic:
+            loading.start()
+            self.wait_until(lambda: b'"low":2998' in journal.read_bytes().rpartition(b"\n")[0])
+            self.firewall.kill_controller()
+            loading.join()
+            self.firewall.start_controller()
+        self.assertEqual(traffic.seen[2], 0)
+        self.expect_forwarded(udp(C, R, 1, 2998), to="wan")
+        self.pfctl("-a", "a", "-f-", stdin='pass proto udp to port 1 no state label "one"')
 
     def check_rules(self, listing):
         self.assertEqual(self.pfctl("-a", "*", "-sr"), listing)

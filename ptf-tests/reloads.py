@@ -1,6 +1,8 @@
 """Changing rules, anchors, tables and the network while packets flow."""
 
 import threading
+import time
+from collections import Counter
 
 from harness import C2, NET, R2, WAN, C, FirewallTest, R, raw_udp, reply, udp
 from harness.frames import framed
@@ -10,13 +12,13 @@ from harness.net_reload import load_net
 class Traffic(threading.Thread):
     """Rounds of numbered packets, one to each port, until stopped. Ports in `passing` must all come out."""
 
-    ROUNDS = 50000
+    ROUNDS = 1_000_000
     WINDOW = 24  # packets in flight: BMv2's egress queues overflow silently
 
     def __init__(self, test, passing, others):
         super().__init__(daemon=True)
         self.test, self.passing, self.ports = test, set(passing), [*others, *passing]
-        self.sent, self.seen, self.stopping = 0, {port: set() for port in self.ports}, False
+        self.sent, self.seen, self.stopping = 0, Counter(), False
 
     def run(self):
         batch, network = max(1, self.WINDOW // len(self.ports)), self.test.firewall.network
@@ -24,11 +26,12 @@ class Traffic(threading.Thread):
             for _ in range(batch):
                 self.sent += 1
                 for port in self.ports:
-                    self.test.dataplane.send(0, *framed(network, raw_udp(C, R, self.sent, port), "lan"))
-            while any(len(self.seen[port]) < self.sent for port in self.passing):
+                    self.test.dataplane.send(0, *framed(network, raw_udp(C, R, 1 + self.sent % 65535, port), "lan"))
+            while any(self.seen[port] < self.sent for port in self.passing):
                 if (arrival := self.test.poll(timeout=20)) is None:
                     return
-                self.seen[arrival.flow[3]].add(arrival.flow[2])
+                self.seen[arrival.flow[3]] += 1
+            time.sleep(0.002)  # leave the processors to the firewall
 
     def __enter__(self):
         self.start()
@@ -39,7 +42,7 @@ class Traffic(threading.Thread):
         alive, self.stopping = self.is_alive(), True
         self.join()
         for port in self.passing:
-            self.test.assertEqual(len(self.seen[port]), self.sent, f"packets to port {port} were lost")
+            self.test.assertEqual(self.seen[port], self.sent, f"packets to port {port} were lost")
         self.test.assertTrue(alive, "the traffic ended before the changes did")
 
 
@@ -62,9 +65,9 @@ class ReloadsAreAtomic(FirewallTest):
             for _ in range(50):
                 self.load(self.other)
                 self.load(self.rules)
-        self.assertEqual(traffic.seen[2] | traffic.seen[5], set())
+        self.assertEqual(traffic.seen[2] + traffic.seen[5], 0)
         for port in (3, 4):
-            self.assertTrue(0 < len(traffic.seen[port]) < traffic.sent, "both rule sets saw traffic")
+            self.assertTrue(0 < traffic.seen[port] < traffic.sent, "both rule sets saw traffic")
 
 
 class AnchorAndTableChangesAreAtomic(FirewallTest):
@@ -84,7 +87,7 @@ class AnchorAndTableChangesAreAtomic(FirewallTest):
             for turn in range(20):
                 self.pfctl("-a", "a", "-f-", stdin=anchors[turn % 2])
                 self.pfctl("-t", "t", "-T", "replace", *([R], ["203/8", "!203.0.113.8"], ["203.0/16"])[turn % 3])
-        self.assertEqual(traffic.seen[2] | traffic.seen[3], set())
+        self.assertEqual(traffic.seen[2] + traffic.seen[3], 0)
 
 
 class AnErrorChangesNothing(FirewallTest):

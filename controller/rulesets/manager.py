@@ -66,19 +66,15 @@ class RuleManager:
         startup: Startup,
         *,
         used_ids: UsedIds,
-        resume: bool = False,
         previous: RuleManager | None = None,
         progress: Progress = log.warning,
     ) -> RuleManager:
-        """Put rules in force: those of `previous`, or the journal's if it matches the switch, or the files'.
-
-        With `resume`, the journal counts even though the switch has been wiped since.
-        """
+        """Put in force the rules of `previous`, or else of a journal that matches, or else of the files."""
         held = await Writer(switch).held()
         notes: list[str] = []
         if previous is not None:
             live, instance = replace(previous.live, config=previous.config), previous._instance
-        elif saved := await asyncio.to_thread(_recall, startup, switch.link.instance, resume, notes):
+        elif saved := await asyncio.to_thread(_recall, startup, switch.link.instance, notes):
             instance, live = saved
             notes += await asyncio.to_thread(files.differences, startup, live)
         else:
@@ -267,13 +263,13 @@ class RuleManager:
         await self.counters.free(self.config, {*used, *(ref.id for ref in self.config.refs())})
 
 
-def _recall(startup: Startup, instance: int, resume: bool, notes: list[str]) -> tuple[int, Live] | None:
+def _recall(startup: Startup, instance: int, notes: list[str]) -> tuple[int, Live] | None:
     try:
         saved = None if startup.journal is None else Journal(startup.journal, instance).read()
     except JournalError as error:
         notes.append(f"{error}; loading {startup.file} afresh")
         return None
-    return saved if saved is not None and (resume or saved.instance == instance) else None
+    return saved if saved is not None and saved.instance == instance else None
 
 
 def _overloaded(live: Live, overloads: Iterable[tuple[TableKey, set[TableEntry]]], now: float) -> Live:

@@ -89,6 +89,22 @@ def test_a_state_outlives_its_rule(held):
     assert held.rules.rule_of(rule) is None and not held.link.counters["rules"]
 
 
+def test_flush_all(held):
+    held.load("set skip on lan\ntable <t> persist\nblock all\n")
+    held.load("block all\n", "a")
+    assert held.run("-a", "a", "-Fa")[2] == "rules cleared\n0 tables deleted.\n"
+    assert len(held.states.held) == 3
+    assert held.run("-Fa")[2].splitlines() == [
+        "rules cleared",
+        "1 tables deleted.",
+        "3 states cleared",
+        "source tracking entries cleared",
+        "pf: statistics cleared",
+        "pf: interface flags reset",
+    ]
+    assert held.out("-sr", "-sT", "-ss") == "" and "skip" not in held.out("-vsI")
+
+
 def test_source_nodes(controller):
     node = SourceNode(4, 0x0A000002, None, None, 2, 1, 1.25, 10, 61, None)
     controller.states.nodes = [node, replace(node, address=0x0A000003, sticky_address=0x0A000050)]
