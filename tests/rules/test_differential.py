@@ -1,0 +1,68 @@
+"""A linear walk, the evaluator and the tables on the engine agree, packet by packet."""
+
+import random
+
+import pytest
+from rules_support import FULL_SIZE, configure, parse
+from rules_support.generator import ROUTED_NET, Generator
+from rules_support.linear import LinearWalk
+from rules_support.probes import journey
+
+from p4pf.compiler.network_file import parse_network
+from p4pf.compiler.policy import Flag
+
+NETWORK = parse_network(ROUTED_NET)
+SEEDS = range(400 if FULL_SIZE else 12)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_evaluator_agrees_with_a_linear_walk(seed):
+    generator = Generator(random.Random(seed))
+    text = generator.ruleset(40)
+    configuration, linear = configure(text, NETWORK), LinearWalk(parse(text, network=NETWORK), NETWORK)
+    for _ in range(150):
+        packet = generator.packet(NETWORK)
+        way, slow = (journey(configuration, packet, skip_steps=skip) for skip in (True, False))
+        for outcome, unskipped in zip(way.outcomes, slow.outcomes, strict=True):
+            assert (outcome.trail, outcome.policy) == (unskipped.trail, unskipped.policy)
+            passes, winner, tag, tos = linear.run(
+                outcome.packet, configuration.registry.tag_name(outcome.packet.tag)
+            )
+            assert (outcome.passes, outcome.rule.path, outcome.rule.number) == (passes, *(winner or ("", -1)))
+            if passes:
+                assert configuration.registry.tag_name(outcome.policy.tag) == tag
+                assert (outcome.policy.tos if Flag.SET_TOS in outcome.policy.flags else None) == tos
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("classic", [False, True])
+def test_tables_decide_plain_rules_alone(rig, seed, classic):
+    generator = Generator(random.Random(seed), stateful=True, classic=classic)
+    rig.load(configure(generator.ruleset(30), NETWORK))
+    for _ in range(120):
+        rig.check(generator.packet(NETWORK))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("classic", [False, True])
+def test_tables_punt_what_they_cannot_decide(rig, seed, classic):
+    generator = Generator(random.Random(seed), stateful=True, impure=True, classic=classic)
+    configuration = configure(generator.ruleset(30), NETWORK)
+    rig.load(configuration)
+    for _ in range(120):
+        packet = generator.packet(NETWORK)
+        rig.check(packet, may_punt=any(map(_has_cause_to_punt, journey(configuration, packet).outcomes)))
+
+
+def _has_cause_to_punt(outcome):
+    rules = [ref.rule for ref in outcome.trail]
+    return outcome.managed or any(
+        rule.nat
+        or rule.rdr
+        or rule.action.value.startswith("no ")
+        or rule.once
+        or rule.probability
+        or rule.max_pkt_rate
+        or (rule.action.value == "match" and (rule.quick or rule.log))
+        for rule in rules
+    )
