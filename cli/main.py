@@ -19,6 +19,7 @@ COMMANDS = {
     "switch": "start only the switch",
     "lab": "run a pf.conf under Mininet, with the hosts of net.toml",
     "log": "write the live log as a pflog capture, for `tcpdump -r -`",
+    "top": "watch the busiest states and rules, and the reasons for drops",
     "compile": "print the table entries for a pf.conf",
     "init": "print a starter net.toml for a pf.conf",
 }

@@ -8,6 +8,7 @@ import argparse
 import signal
 
 from p4pf.cli.switch_flags import add_device_arguments, add_switch_arguments, switch_options
+from p4pf.controller import channels
 from p4pf.topo.errors import SetupError
 from p4pf.topo.switch import Switch
 
@@ -17,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = add_switch_arguments(parser)
     add_device_arguments(group, listen="127.0.0.1:9559")
     group.add_argument("--seed", type=int, metavar="N", help="for tests: seed the engine's random numbers")
+    channels.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -6,6 +6,7 @@ from pathlib import Path
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
 from p4pf.compiler.network import CPU_PORT
 from p4pf.compiler.network_file import load_network
+from p4pf.controller.channels import Tls
 from p4pf.topo.errors import SetupError
 from p4pf.topo.switch import TARGETS, SwitchOptions
 
@@ -27,7 +28,7 @@ def add_device_arguments(group: "argparse._ArgumentGroup", listen: str) -> None:
         "--listen",
         default=listen,
         metavar="ADDRESS:PORT",
-        help="where the switch serves P4Runtime; loopback only, 0 for any free port (default: %(default)s)",
+        help="where the switch serves P4Runtime; port 0 picks a free one (default: %(default)s)",
     )
     group.add_argument(
         "-i",
@@ -68,6 +69,7 @@ def switch_options(args: argparse.Namespace) -> SwitchOptions:
         pcap=args.pcap,
         clock_file=args.clock_file,
         seed=args.seed,
+        tls=Tls.from_arguments(args),
     )
 
 

@@ -1,112 +1,134 @@
-"""The controller's life: its flags, and connecting to the switch again whenever it comes back."""
+"""The controller's life: it connects to the switch, and again whenever the switch comes back."""
 
 from __future__ import annotations
 
-import argparse
 import asyncio
 import contextlib
 import logging
 import random
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
+
+import grpc
 
 from p4pf.compiler.network import Network
 from p4pf.compiler.pipeline import Pipeline, PipelineError
-from p4pf.compiler.rules import Dialect
 from p4pf.controller import firewall, rulesets
-from p4pf.controller.control.protocol import default_socket
+from p4pf.controller.channels import Endpoint, protection
 from p4pf.controller.control.server import ControlServer, ensure_free
+from p4pf.controller.early import scope
 from p4pf.controller.errors import ControllerError, LinkError
 from p4pf.controller.link import Link
-from p4pf.controller.net import settings as net_settings
 from p4pf.controller.net.logbook import Logbook
-from p4pf.controller.net.settings import NetSettings
-from p4pf.controller.rulesets import RuleManager, Startup
+from p4pf.controller.rulesets import RuleManager
+from p4pf.controller.settings import Settings, add_arguments
+
+__all__ = ["Settings", "add_arguments", "check", "serve"]
 
 log = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 10.0
 RECONNECT_PAUSE = 0.2
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-f", "--file", type=Path, required=True, metavar="PF.CONF", help="the rule set")
-    parser.add_argument("--net", type=Path, required=True, metavar="NET.TOML", help="interfaces and routes")
-    parser.add_argument(
-        "--socket", type=Path, metavar="PATH", help=f"for p4pfctl (default {default_socket()})"
-    )
-    parser.add_argument(
-        "--root", type=Path, metavar="DIR", help="resolve the rule set's absolute paths under DIR"
-    )
-    parser.add_argument(
-        "--dialect",
-        choices=("auto", "modern", "classic"),
-        default="auto",
-        help="of the rule set (default auto)",
-    )
-    parser.add_argument(
-        "--journal", type=Path, metavar="FILE", help="where to keep the live rules (default SOCKET.journal)"
-    )
-    parser.add_argument(
-        "--seed", type=int, metavar="N", help="for tests only: make ports and sequence offsets predictable"
-    )
-    net_settings.add_arguments(parser)
-
-
-@dataclass(frozen=True)
-class Settings:
-    startup: Startup
-    socket: Path
-    net: NetSettings
-    seed: int | None = None
-
-    @classmethod
-    def from_arguments(cls, arguments: argparse.Namespace) -> Settings:
-        socket = arguments.socket or default_socket()
-        dialect = None if arguments.dialect == "auto" else Dialect(arguments.dialect)
-        journal = arguments.journal or Path(f"{socket}.journal")
-        startup = Startup(arguments.file, arguments.net, arguments.root, dialect, journal)
-        return cls(startup, socket, NetSettings.from_arguments(arguments, socket), arguments.seed)
+# A controller that has just died may keep its place at the switch for a moment.
+RIVAL_SECONDS = 3.0
 
 
 def check(settings: Settings) -> Network:
     """Raise what would stop the controller, before any switch is started."""
-    network = rulesets.check(settings.startup)
-    ensure_free(settings.socket)
-    return network
+    config = rulesets.check(settings.startup)
+    if settings.early is not None:
+        scope.entries(config, settings.early)
+    if not settings.standby or settings.pair:
+        ensure_free(settings.socket)
+    return config.network
+
+
+def _credentials(settings: Settings, address: str) -> grpc.ChannelCredentials | None:
+    tls = protection(Endpoint.parse(address), settings.tls, "the switch")
+    if tls is None:
+        return None
+    return grpc.ssl_channel_credentials(tls.ca.read_bytes(), tls.key.read_bytes(), tls.cert.read_bytes())
+
+
+class _Daemon:
+    def __init__(
+        self, settings: Settings, on_ready: Callable[[], None], lifetime: contextlib.AsyncExitStack
+    ) -> None:
+        self._settings = settings
+        self._on_ready = on_ready
+        self._lifetime = lifetime
+        self._entropy = random.SystemRandom() if settings.seed is None else random.Random(settings.seed)
+        self._logbook: Logbook | None = None
+        self._rules: RuleManager | None = None
+        self._superseded = False
+
+    @property
+    def has_served(self) -> bool:
+        return self._rules is not None
+
+    async def _become_primary(self, link: Link) -> None:
+        may_wait = self.has_served or (self._settings.standby and not self._settings.pair)
+        try:
+            async with asyncio.timeout(None) as limit:
+
+                def on_standby() -> None:
+                    self._superseded = True
+                    if may_wait:
+                        log.warning("standing by: the switch at %s has a controller", link.address)
+                    else:
+                        limit.reschedule(asyncio.get_running_loop().time() + RIVAL_SECONDS)
+
+                await link.connect(CONNECT_SECONDS, on_standby)
+        except TimeoutError:
+            raise ControllerError(
+                f"the switch at {link.address} has a controller; --standby waits for it to end"
+            ) from None
+
+    async def _open_outlets(self) -> Logbook:
+        """The log and the metrics, which a standby controller must leave to the primary until now."""
+        settings = self._settings
+        if self._logbook is None:
+            self._logbook = await self._lifetime.enter_async_context(Logbook(settings.net).opened())
+            if settings.metrics is not None:
+                from p4pf.controller import metrics
+
+                tls = protection(settings.metrics, settings.tls, "--metrics")
+                self._lifetime.enter_context(metrics.serving(settings.metrics, tls, settings.socket))
+        return self._logbook
+
+    async def serve(self, link: Link) -> None:
+        await self._become_primary(link)
+        logbook, settings = await self._open_outlets(), self._settings
+        async with (
+            firewall.running(
+                link, settings, logbook, self._entropy, self._rules, superseded=self._superseded
+            ) as live,
+            ControlServer(settings.socket, live.switch, live.rules, live.states, live.net, live.status),
+        ):
+            for note in live.rules.notes:
+                log.warning("%s", note)
+            if self.has_served:
+                log.warning("connected again, with the rules in force")
+            else:
+                self._on_ready()
+            self._rules, self._superseded = live.rules, False
+            await asyncio.Event().wait()
 
 
 async def serve(settings: Settings, address: str, pipeline: Pipeline, on_ready: Callable[[], None]) -> None:
     """Run until cancelled. `on_ready` is called once, when the rules are first in force."""
-    entropy = random.SystemRandom() if settings.seed is None else random.Random(settings.seed)
-    rules: RuleManager | None = None
-    async with Logbook(settings.net).opened() as logbook:
+    credentials = _credentials(settings, address)
+    async with contextlib.AsyncExitStack() as lifetime:
+        daemon = _Daemon(settings, on_ready, lifetime)
         while True:
+            link = Link(address, pipeline, credentials)
             try:
-                async with contextlib.AsyncExitStack() as stack:
-                    link = Link(address, pipeline)
-                    stack.push_async_callback(link.close)
-                    await link.connect(
-                        CONNECT_SECONDS, lambda: log.warning("standing by: the switch has a controller")
-                    )
-                    running = firewall.running(link, settings.startup, settings.net, logbook, entropy, rules)
-                    live = await stack.enter_async_context(running)
-                    await stack.enter_async_context(
-                        ControlServer(settings.socket, live.switch, live.rules, live.states, live.net)
-                    )
-                    for note in live.rules.notes:
-                        log.warning("%s", note)
-                    if rules is None:
-                        on_ready()
-                    else:
-                        log.warning("the switch is back, with the rules in force")
-                    rules = live.rules
-                    await asyncio.Event().wait()
+                await daemon.serve(link)
             except PipelineError as error:
                 raise ControllerError(str(error)) from None
             except LinkError as error:
-                if rules is None:
+                if not (daemon.has_served or settings.standby):
                     raise
-                log.warning("%s; reconnecting", error)
-                await asyncio.sleep(RECONNECT_PAUSE)
+                log.warning("%s; connecting again", error)
+            finally:
+                await link.close()
+            await asyncio.sleep(RECONNECT_PAUSE)

@@ -23,6 +23,7 @@ from p4pf.controller.errors import ControllerError, LinkError, WriteError
 # Larger batches lose their per-update error details.
 BATCH = 500
 DEVICE_ID = 0
+_PRIMARY = 1 << 32  # a primary's election id is at least this
 
 _CHANNEL_OPTIONS = [
     ("grpc.max_receive_message_length", -1),
@@ -49,14 +50,15 @@ class Link:
         self,
         address: str,
         pipeline: Pipeline,
-        election_id: int = 1,
         credentials: grpc.ChannelCredentials | None = None,
     ) -> None:
         self.address = address
         self.pipeline = pipeline
         # Names this installation of the pipeline. It changes whenever the switch has been wiped.
         self.instance = 0
-        self._election = p4r.Uint128(low=election_id)
+        # The first bid is below any primary's, so it displaces nobody, and unlike any other standby's.
+        self._election = p4r.Uint128(low=1 + secrets.randbelow(_PRIMARY - 1))
+        self._secure = credentials is not None
         if credentials is None:
             self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
         else:
@@ -84,17 +86,21 @@ class Link:
         try:
             await asyncio.wait_for(self._channel.channel_ready(), timeout)
         except TimeoutError:
-            raise LinkError(f"no P4Runtime switch answers at {self.address}") from None
+            how = " with a certificate that our authority signed, and takes ours" if self._secure else ""
+            raise LinkError(f"no P4Runtime switch answers at {self.address}{how}") from None
         with self._errors():
             self._stream = self._stub.StreamChannel()
             await self._claim()
-            while (status := (await self._next_message()).arbitration.status.code) != 0:
-                if status == grpc.StatusCode.NOT_FOUND.value[0]:
-                    # No primary is left. The switch promotes nobody: outbid the one that has gone.
-                    self._election.low = self._highest + 1
-                    await self._claim()
-                else:
+            while True:
+                reply = (await self._next_message()).arbitration
+                if reply.status.code == grpc.StatusCode.ALREADY_EXISTS.value[0]:
                     on_standby()
+                elif reply.status.code == 0 and reply.election_id.low >= _PRIMARY:
+                    return
+                else:
+                    # There is no other primary. The switch promotes nobody, so outbid the last one.
+                    self._election.low = max(reply.election_id.low, _PRIMARY) + 1 + secrets.randbelow(1 << 16)
+                    await self._claim()
 
     async def _claim(self) -> None:
         claim = p4r.MasterArbitrationUpdate(device_id=DEVICE_ID, election_id=self._election)
@@ -104,8 +110,6 @@ class Link:
         message = await self._stream.read()
         if not isinstance(message, p4r.StreamMessageResponse):
             raise LinkError(f"switch at {self.address} closed the connection")
-        if message.HasField("arbitration"):
-            self._highest: int = message.arbitration.election_id.low
         return message
 
     async def find_pipeline(self) -> bool:

@@ -45,7 +45,8 @@ Handler = Callable[[Punt], Awaitable[None] | None]
 
 class PuntCount(NamedTuple):
     sent: int
-    refused: int  # for want of credit, or by a meter
+    refused: int  # for want of credit
+    lost: int  # of those sent, in the switch's own queue or in ours
 
 
 @dataclass(slots=True)
@@ -62,7 +63,8 @@ class _Queue:
         self.items: deque[bytes] = deque()
         self.held = 0
         self.served = 0  # since the last poll
-        self.overflowed = 0
+        self.queued = 0  # ever, counting from the switch's own count at the start
+        self.lost = 0
         self.filled = asyncio.Event()
 
 
@@ -93,6 +95,11 @@ class Switch:
     @property
     def seconds(self) -> float:
         return self.now / 1e6
+
+    @property
+    def backlog(self) -> int:
+        """Commands that wait for their turn."""
+        return len(self._waiting)
 
     async def run(self) -> None:
         """Move packets and repeat lost commands until the link fails."""
@@ -125,10 +132,8 @@ class Switch:
         queue = self._queues[payload[0]]
         # Credit is granted while earlier punts may still be on their way, hence the slack.
         if queue.held >= 2 * queue.capacity:
-            queue.overflowed += 1
-            if payload[0] not in (Kind.LOG, Kind.REPLY):
-                self.count_drop(Reason.CONGESTION)
             return
+        queue.queued += 1
         queue.items.append(payload)
         queue.held += _cost(payload)
         queue.filled.set()
@@ -245,6 +250,9 @@ class Switch:
                 f"switch at {self.link.address} answers no packet-out: "
                 f"start it with --cpu-port {wire.CPU_PORT}"
             ) from None
+        for kind, count in (await self.link.read_counters("punts")).items():
+            if kind % 2 == 0 and kind // 2 in self._queues:
+                self._queues[kind // 2].queued = count.packets
 
     async def run_polls(self) -> None:
         while True:
@@ -267,21 +275,31 @@ class Switch:
     async def drops(self) -> dict[Reason, int]:
         """Packets dropped by the switch and the controller together."""
         counts = await self.link.read_counters("drops")
-        return {reason: counts[reason].packets + self._drops[reason] for reason in Reason if reason}
+        drops = {reason: counts[reason].packets + self._drops[reason] for reason in Reason if reason}
+        # A lost log record or reply is not a dropped packet.
+        lost = (
+            count.lost for kind, count in (await self.punts()).items() if kind not in (Kind.LOG, Kind.REPLY)
+        )
+        drops[Reason.CONGESTION] += sum(lost)
+        return drops
 
     async def punts(self) -> dict[Kind, PuntCount]:
         counts = await self.link.read_counters("punts")
+        queues = {kind: self._queues[kind] for kind in Kind}
+        if any(counts[2 * kind].packets > queue.queued + queue.lost for kind, queue in queues.items()):
+            # A punt that was sent before a poll, and has not come by its answer, never will.
+            await self.fence()
+            for kind, queue in queues.items():
+                queue.lost = max(queue.lost, counts[2 * kind].packets - queue.queued)
         return {
-            kind: PuntCount(
-                counts[2 * kind].packets, counts[2 * kind + 1].packets + self._queues[kind].overflowed
-            )
+            kind: PuntCount(counts[2 * kind].packets, counts[2 * kind + 1].packets, queues[kind].lost)
             for kind in Kind
         }
 
     async def zero_counts(self) -> None:
         self._drops.clear()
         for queue in self._queues.values():
-            queue.overflowed = 0
+            queue.queued = queue.lost = 0
         for counter in ("drops", "punts"):
             # BMv2 takes no wildcard in a write.
             await self.link.zero_counters(counter, await self.link.read_counters(counter))

@@ -80,7 +80,7 @@ class MemorySwitch:
         return {reason: self.dropped[reason] for reason in Reason if reason}
 
     async def punts(self):
-        return dict.fromkeys(Kind, PuntCount(0, 0))
+        return dict.fromkeys(Kind, PuntCount(0, 0, 0))
 
     async def zero_counts(self):
         self.dropped.clear()

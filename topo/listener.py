@@ -1,4 +1,4 @@
-"""Where a switch serves P4Runtime. It speaks plain text, so it must never be reachable from outside."""
+"""Where a switch serves P4Runtime. Without mutual TLS, it must never be reachable from outside."""
 
 import ctypes
 import os
@@ -18,7 +18,7 @@ class Listener:
     port: int
 
     @classmethod
-    def parse(cls, text: str) -> "Listener":
+    def parse(cls, text: str, secure: bool = False) -> "Listener":
         host, _, port = text.rpartition(":")
         try:
             address = ip_address("127.0.0.1" if host == "localhost" else host.strip("[]"))
@@ -26,9 +26,10 @@ class Listener:
                 raise ValueError(port)
         except ValueError:
             raise SetupError(f"`{text}` is not an address and port such as 127.0.0.1:9559") from None
-        if not address.is_loopback:
+        if not (address.is_loopback or secure):
             raise SetupError(
-                f"a switch listens on loopback only, not on {host}: P4Runtime is plain text here"
+                f"a switch listens on loopback only, not on {host}, unless it has mutual TLS: "
+                "give --tls-cert, --tls-key and --tls-ca"
             )
         return cls(str(address), int(port))
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from p4pf.compiler.network import CPU_PORT
+from p4pf.controller.channels import Endpoint, Tls, protection
 from p4pf.topo.child import Child
 from p4pf.topo.errors import SetupError
 from p4pf.topo.listener import Listener, confine_to_loopback
@@ -44,6 +45,7 @@ class SwitchOptions:
     pcap: Path | None = None
     clock_file: Path | None = None
     seed: int | None = None
+    tls: Tls | None = None  # used if `listen` is not on loopback
 
 
 class Switch:
@@ -52,7 +54,7 @@ class Switch:
     def __init__(self, options: SwitchOptions) -> None:
         self.options = options
         self.target = choose_target(options.target)
-        self._listener = Listener.parse(options.listen)
+        self._listener = Listener.parse(options.listen, secure=options.tls is not None)
         self._child: Child | None = None
         self._may_have_thrift = False
         self._ready = False
@@ -128,7 +130,12 @@ class Switch:
         return [*ports, "--device-id", "0", *(("--pcap", str(pcap)) if pcap else ())]
 
     def _server_arguments(self) -> list[str]:
-        return ["--grpc-server-addr", self.address, "--cpu-port", str(CPU_PORT)]
+        arguments = ["--grpc-server-addr", self.address, "--cpu-port", str(CPU_PORT)]
+        if tls := protection(Endpoint.parse(self.address), self.options.tls, "the switch"):
+            arguments += ["--grpc-server-ssl", "--grpc-server-with-client-auth"]
+            for flag, path in (("cacert", tls.ca), ("cert", tls.cert), ("key", tls.key)):
+                arguments += [f"--grpc-server-{flag}", str(path)]
+        return arguments
 
     def _bmv2_command(self) -> list[str]:
         if self.options.clock_file:

@@ -41,6 +41,7 @@ class Firewall:
     rules: RuleManager
     states: States
     net: NetStats
+    extras: Callable[[], dict[str, Any]]
 
     @property
     def hostid(self) -> str:

@@ -56,6 +56,7 @@ class StatusOps:
             "limit_hits": dict(states.limit_hits),
             "entries_written": rules.writer.written,
             "net": dict(firewall.net.stats()),
+            **firewall.extras(),
         }
 
     async def zero_info(self, call: Call) -> None:

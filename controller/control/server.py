@@ -81,9 +81,17 @@ def _peer(writer: asyncio.StreamWriter) -> Loader:
 class ControlServer:
     """Serves for as long as its `async with` block lasts."""
 
-    def __init__(self, path: Path, switch: Switch, rules: RuleManager, states: States, net: NetStats) -> None:
+    def __init__(
+        self,
+        path: Path,
+        switch: Switch,
+        rules: RuleManager,
+        states: States,
+        net: NetStats,
+        extras: Callable[[], Json] = dict,
+    ) -> None:
         self.path = Path(path)
-        firewall = Firewall(switch, rules, states, net)
+        firewall = Firewall(switch, rules, states, net, extras)
         groups = (RuleOps(firewall), TableOps(firewall), StateOps(firewall), StatusOps(firewall))
         self._ops: dict[str, Callable[..., Awaitable[Any]]] = {
             name: method

@@ -70,6 +70,11 @@ class NetServices:
         await self._flush()
         self.announce()
 
+    async def withdraw(self) -> None:
+        """Have the switch take no frames, as a standby must. `start` ends that."""
+        await self._routes.read()
+        await self._routes.flush()
+
     async def run(self) -> None:
         handlers = {
             Kind.TRANSMIT: self._transmit,

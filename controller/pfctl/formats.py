@@ -122,7 +122,7 @@ def _rates(counts: dict[str, int], seconds: float) -> Lines:
         yield f"  {name:<25} {count:>14} {count / max(seconds, 1):>14.1f}/s"
 
 
-def _gauge(name: str, value: int) -> str:
+def _gauge(name: str, value: object) -> str:
     return f"  {name:<25} {value:>14} {'':>14}"
 
 
@@ -142,6 +142,10 @@ def info(status: Json, verbose: int) -> Lines:
     yield from _rates({name: table[name] for name in ("searches", "inserts", "removals")}, seconds)
     if verbose:
         yield from ("Source Tracking Table", _gauge("current entries", status["source_nodes"]))
+    for name, title in (("early_accept", "EARLY ACCEPT IS ON"), ("failover", "Failover")):
+        if name in status:
+            yield title
+            yield from (_gauge(item.replace("_", " "), value) for item, value in status[name].items())
     yield "Counters"
     yield from _rates(status["drops"], seconds)
     if verbose:
@@ -149,7 +153,9 @@ def info(status: Json, verbose: int) -> Lines:
         yield from _rates(status["limit_hits"], seconds)
         yield "Packets Sent to the Controller"
         for kind, count in status["punts"].items():
-            yield from _rates({kind: count["sent"], f"{kind} refused": count["refused"]}, seconds)
+            yield from _rates(
+                {kind: count["sent"], f"{kind} refused": count["refused"] + count["lost"]}, seconds
+            )
         yield "Controller"
         yield _gauge("rule entries written", status["entries_written"])
         yield from (_gauge(name, value) for name, value in status["net"].items())

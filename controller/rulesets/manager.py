@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
-from p4pf.compiler.evaluator import LiveTable, Registry, RuleRef
+from p4pf.compiler.evaluator import Configuration, LiveTable, Registry, RuleRef
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.network import Network
@@ -46,6 +46,7 @@ class RuleManager:
         self.live = live
         self.config = live.config  # what the evaluator reads: `live`, less the `once` rules just used up
         self.listeners: list[Callable[[], Awaitable[None]]] = []
+        self.vetoes: list[Callable[[Configuration], object]] = []  # each may refuse a change, by ConfigError
         self.notes: list[str] = []  # for the user, about how it started
         self.adopted = False
         self.writer = Writer(switch)
@@ -153,6 +154,8 @@ class RuleManager:
             await self._commit(self.live.flush(anchor, recursive, parts))
 
     async def _commit(self, new: Live, progress: Progress = silent, dry: bool = False) -> None:
+        for veto in self.vetoes:
+            veto(new.config)
         with _saying(progress, "compiling"):
             plan = await self.writer.plan(new.config)
         if dry:

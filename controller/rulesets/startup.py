@@ -12,7 +12,6 @@ from typing import NamedTuple
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic
 from p4pf.compiler.evaluator import AddressSet, Configuration, Registry, RuleList
 from p4pf.compiler.inputs import Inputs
-from p4pf.compiler.network import Network
 from p4pf.compiler.rules import Dialect, RuleSet
 from p4pf.compiler.tables import compile_image
 from p4pf.controller.rulesets.checks import loaded
@@ -45,13 +44,14 @@ class Files(NamedTuple):
 _checked: dict[Startup, Files] = {}
 
 
-def check(startup: Startup) -> Network:
+def check(startup: Startup) -> Configuration:
     """Raise ConfigError unless the files would load. It needs no switch."""
     _checked.clear()
     files = read(startup)
-    compile_image(files.live(Registry()).config)
+    config = files.live(Registry()).config
+    compile_image(config)
     _checked[startup] = files
-    return files.net.network
+    return config
 
 
 def read(startup: Startup, ids: Mapping[str, int] | None = None) -> Files:

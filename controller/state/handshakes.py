@@ -24,7 +24,7 @@ from p4pf.controller.state.session import Session, Side, Steer
 from p4pf.controller.state.table import StateTable
 from p4pf.controller.state.view import State
 from p4pf.controller.switch import Switch
-from p4pf.controller.wire import Answer, Op, Reason, Status
+from p4pf.controller.wire import Reason
 
 _WRAP = 1 << 32
 _DEFAULT_MSS = {4: 536, 6: 1220}
@@ -197,23 +197,13 @@ class Handshakes:
             responder=peer(syn_ack.seq, syn_ack.window, client_window),
         )
 
-        def spliced(future: asyncio.Future[Answer]) -> None:
-            if not future.cancelled() and future.result().status is Status.DONE:
-                self._states.store.update(session, record, future.result().now)
-                forward, back = session.leg(False), session.leg(True)
-                self._send(
-                    forward.after, forward.steer, proxy.to_server + 1, syn_ack.seq + 1, ACK, client_window
-                )
-                self._send(
-                    back.after, back.steer, proxy.to_client + 1, proxy.client_seq + 1, ACK, syn_ack.window
-                )
-            self._states.store.resume(session)
+        def open_windows() -> None:
+            forward, back = session.leg(False), session.leg(True)
+            self._send(forward.after, forward.steer, proxy.to_server + 1, syn_ack.seq + 1, ACK, client_window)
+            self._send(back.after, back.steer, proxy.to_client + 1, proxy.client_seq + 1, ACK, syn_ack.window)
 
         del self._proxies[session]
-        session.busy = []
-        self._switch.command(Op.UPDATE, session.slot, record.generation, record.pack()).add_done_callback(
-            spliced
-        )
+        self._states.installer.replace(session, record, open_windows)
 
     # Connection limits
 

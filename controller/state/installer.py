@@ -62,6 +62,23 @@ class Installer:
             session.busy = [then] if then else []
             self._end(session, Op.KILL)
 
+    def replace(self, session: Session, record: Record, then: Callable[[], None] | None = None) -> None:
+        """Give an idle session a new record. `then` runs if the switch took it."""
+
+        def replaced(future: asyncio.Future[Answer]) -> None:
+            if future.cancelled():
+                return
+            if future.result().status is Status.DONE:
+                self._store.update(session, record, future.result().now)
+                if then is not None:
+                    then()
+            self._store.resume(session)
+
+        session.busy = []
+        self._switch.command(Op.UPDATE, session.slot, record.generation, record.pack()).add_done_callback(
+            replaced
+        )
+
     def expire(self, session: Session) -> asyncio.Future[Answer]:
         """Remove a session unless a packet has come since its record was read. The switch compares."""
         session.busy = []
@@ -119,7 +136,9 @@ class Installer:
     def _write_record(self, session: Session, then: Installed) -> None:
         now = self._switch.now
         record = session.record._replace(
-            key=session.forward.after.cache_key(), created=session.record.created or now, last_seen=now
+            key=session.forward.after.cache_key(),
+            created=session.record.created or now,
+            last_seen=max(now, session.record.last_seen),
         )
         answer = self._switch.command(Op.WRITE, session.slot, record.generation, record.pack())
         answer.add_done_callback(partial(self._written, session, record, then))

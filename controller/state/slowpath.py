@@ -220,10 +220,7 @@ class SlowPath:
             self._clash(job, rival)
         elif (refusal := self._states.claims.refusal(session)) is not None:
             self._refuse(job, verdict, refusal)
-        elif not self._store.place(session):
-            self._refuse(job, verdict, Reason.MEMORY)
-        elif not self._states.claims.take(session):
-            self._store.unplace(session)
+        elif not self._states.admit(session):
             self._refuse(job, verdict, Reason.MEMORY)
         else:
             self._retire_once_rules(verdict)

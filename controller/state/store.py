@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 from collections import Counter, deque
+from collections.abc import Callable
 
 from p4pf.controller.net.packet import TCP
 from p4pf.controller.state.flow import Flow
@@ -31,6 +32,9 @@ class Store:
         self.states: Counter[int] = Counter()  # by the id of a rule or a set of match rules
         self.created: Counter[int] = Counter()
         self.half_open = 0
+        self.watchers: list[
+            Callable[[Session], None]
+        ] = []  # told when a session starts, changes phase, or ends
         self._hidden: dict[int, Session] = {}  # cached sessions whose key a managed one has too
         self._free: deque[int] = deque()
         self._unused = CACHE_SLOTS  # no slot from here on has been given out
@@ -61,7 +65,9 @@ class Store:
             # The pipeline tries the controller's entries before the cache.
             rival = self.by_key.setdefault(key, session)
             if rival is not session:
-                self.by_key[key], self._hidden[key] = (session, rival) if session.managed else (rival, session)
+                self.by_key[key], self._hidden[key] = (
+                    (session, rival) if session.managed else (rival, session)
+                )
         self._count(session, 1)
         self._count_created(Record(), session.record)
 
@@ -82,6 +88,7 @@ class Store:
         for release in session.claims:
             release()
         self.unplace(session)
+        self._tell(session)
         self.resume(session)
 
     @staticmethod
@@ -107,7 +114,13 @@ class Store:
             self.update(session, record, answer.now)
         return session
 
+    def _tell(self, session: Session) -> None:
+        for watcher in self.watchers:
+            watcher(session)
+
     def update(self, session: Session, record: Record, now: int) -> None:
+        if self.watchers and (not session.read_at or _phase(record) != _phase(session.record)):
+            self._tell(session)
         if record is not session.record:
             self._count(session, -1)
             self._count_created(session.record, record)
@@ -131,6 +144,10 @@ class Store:
         for before, after in ((old.near, new.near), (old.far, new.far)):
             if after and after != before:
                 self.created.update((rule_of(after), matches_of(after)))
+
+
+def _phase(record: Record) -> tuple[int, ...]:
+    return record.timeout, record.flags, record.near, record.far
 
 
 def _cached(slot: int, record: Record) -> Session:

@@ -57,6 +57,7 @@ class StateTable:
         await self._switch.fence()
         self._switch.notices_read = self._switch.status.notices_written
         self._notices_lost = self._switch.status.notices_lost
+        self.timeouts.copies_seen = self._switch.now
         await self.timeouts.start()
         if adopt:
             await recovery.adopt(self._switch, self.store, self.claims)
@@ -74,6 +75,15 @@ class StateTable:
         if self._switch.state_limit != options.limits["states"]:
             self._switch.state_limit = options.limits["states"]
             await self._switch.fence()
+
+    def admit(self, session: Session) -> bool:
+        """Give a new session its slot and its claims. False, with nothing taken, if there is no room."""
+        if not self.store.place(session):
+            return False
+        if not self.claims.take(session):
+            self.store.unplace(session)
+            return False
+        return True
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:

@@ -12,7 +12,7 @@ from p4pf.compiler.evaluator import RuleRef
 from p4pf.compiler.policy import Flag, Policy
 from p4pf.compiler.rules import DEFAULT_TIMEOUTS
 from p4pf.controller.link import Link
-from p4pf.controller.state.record import Record, Timeout
+from p4pf.controller.state.record import NEVER_SEEN, Record, Timeout
 
 PROFILES = 256
 # Adaptive scaling moves in steps, since each one rewrites entries and reorders the expiry wheel.
@@ -59,6 +59,8 @@ class Timeouts:
         self._values: dict[tuple[int, int], tuple[int, int]] = {}  # as the switch has them
         self._lock = asyncio.Lock()
         self._stale = True
+        # From when copied sessions that no packet has used count as idle. None while their firewall lives.
+        self.copies_seen: int | None = 0
         self.shrunk = False  # some timeout got shorter, so deadlines that were computed before are too late
 
     async def start(self) -> None:
@@ -137,7 +139,10 @@ class Timeouts:
             far = min(near, far)
         if record.far & _TRANSLATES:
             near = min(near, far)
-        return record.last_seen + near, record.last_seen + far
+        seen = record.last_seen
+        if seen == NEVER_SEEN and self.copies_seen is not None:
+            seen = self.copies_seen
+        return seen + near, seen + far
 
     def deadline(self, record: Record) -> int:
         near, far = self.deadlines(record)

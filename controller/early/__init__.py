@@ -1,0 +1,1 @@
+"""Early accept, after IPFWD: under load, some packets between named interfaces skip the rules."""

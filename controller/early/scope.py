@@ -1,0 +1,73 @@
+"""Where early accept applies under a rule set, and where it is refused."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
+from p4pf.compiler.entries import Entry
+from p4pf.compiler.evaluator import Configuration, RuleList, RuleRef
+from p4pf.compiler.evaluator.criteria import interface_mask
+from p4pf.compiler.evaluator.effects import steers
+from p4pf.compiler.evaluator.packet import TCP
+from p4pf.compiler.network import Interface
+from p4pf.compiler.policy import align
+from p4pf.compiler.rules import Direction
+from p4pf.controller.early.settings import EarlySettings
+
+TABLES = ("early_pairs", "exempt_sources", "exempt_destinations")
+MOST_EXEMPT = 16384
+_DIRECTIONS = {RuleList.NAT: Direction.OUT, RuleList.RDR: Direction.IN}
+
+
+def _refusal(cause: str, position: Position | None = None) -> ConfigError:
+    return ConfigError([Diagnostic(position or Position("--early-accept"), cause)])
+
+
+def _ways(config: Configuration, settings: EarlySettings) -> Iterator[tuple[Interface, Interface]]:
+    for names in settings.pairs:
+        first, second = map(config.network.interface, names)
+        if first is None or second is None:
+            raise _refusal(f"no interface is named {names[first is not None]}")
+        yield from {(first, second), (second, first)}
+
+
+def _on_the_way(config: Configuration, ref: RuleRef, came: Interface, goes: Interface) -> bool:
+    """Whether the rule could meet a packet between the two, going by its interface and direction alone."""
+    mask = interface_mask(config.network, ref.rule.interface) & ~config.skipped
+    direction = ref.rule.direction or _DIRECTIONS.get(ref.list)
+    inbound = direction is not Direction.OUT and mask >> came.id & 1
+    return bool(inbound or (direction is not Direction.IN and mask >> goes.id & 1))
+
+
+def entries(config: Configuration, settings: EarlySettings) -> list[Entry]:
+    """What the P4 tables must hold. Raises ConfigError if early accept can't go with these rules."""
+    found = []
+    for came, goes in _ways(config, settings):
+        met = [ref.rule for ref in config.refs() if _on_the_way(config, ref, came, goes)]
+        for rule in met:
+            if rule.nat or rule.rdr or steers(rule):
+                cause = f"this rule could translate or reroute a packet from {came.name} to {goes.name}"
+                raise _refusal(f"{cause}, which --early-accept would let skip it", rule.position)
+        keeps_tcp_state = any(rule.state and rule.protocol in (None, TCP) for rule in met)
+        found.append(Entry("early_pairs", (came.id, goes.id), "between", (not keeps_tcp_state,)))
+    return found + _exemptions(config, settings.exempt)
+
+
+def _exemptions(config: Configuration, name: str | None) -> list[Entry]:
+    if name is None:
+        return []
+    table = config.tables.get(("", name))
+    if table is None:
+        raise _refusal(f"the exempt table is not defined; add `table <{name}> persist`")
+    if len(table.addresses) > MOST_EXEMPT:
+        raise _refusal(f"the exempt table <{name}> has more than {MOST_EXEMPT} entries")
+    return [
+        Entry(
+            p4_table,
+            (each.family, (align(each.family, each.value), each.length)),
+            "NoAction" if each.negated else "exempt",
+        )
+        for p4_table in TABLES[1:]
+        for each in table.addresses
+    ]

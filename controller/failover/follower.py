@@ -1,0 +1,122 @@
+"""The standby's end of the sync channel: keeps its own switch's sessions equal to the active firewall's."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from functools import partial
+
+from p4pf.controller.errors import ControllerError
+from p4pf.controller.failover import messages
+from p4pf.controller.rulesets import RuleManager
+from p4pf.controller.state.record import NEVER_SEEN, SessionFlag
+from p4pf.controller.state.session import Session
+from p4pf.controller.state.table import StateTable
+from p4pf.controller.switch import OUTSTANDING, Switch
+from p4pf.controller.wire import Status
+
+MOST_BEHIND = 8 * OUTSTANDING
+
+
+class Follower:
+    def __init__(self, switch: Switch, rules: RuleManager, states: StateTable) -> None:
+        self._switch = switch
+        self._rules = rules
+        self._states = states
+        self._store = states.store
+        # By forward key: the last word on a session that is not carried out yet. None means that it goes.
+        self._wanted: dict[int, Session | None] = {}
+        self._unconfirmed: set[int] = set()
+        self.complete = False
+        self.received = 0
+        self.refused = 0
+
+    async def follow(self, reader: asyncio.StreamReader, timeout: float) -> bool:
+        """Return when the channel ends: True if it fell silent, and False if it was closed."""
+        self.complete = False
+        self._unconfirmed = {session.forward.before.key() for session in self._store.by_slot.values()}
+        while data := await _next_line(reader, timeout):
+            try:
+                self._take(json.loads(data))
+            except (ValueError, LookupError, TypeError) as error:
+                raise ControllerError(f"the peer sent a message that makes no sense ({error!r})") from None
+            await self._states.installer.room.wait()
+            while len(self._wanted) > MOST_BEHIND or self._switch.backlog > MOST_BEHIND:
+                await self._switch.fence()
+        return data is None
+
+    def _take(self, message: messages.Json) -> None:
+        if "put" in message:
+            key = message["put"]["tuples"][0]
+            try:
+                self._want(key, messages.rebuild(self._rules.config, message["put"], self._switch.now))
+            except messages.UnknownInterfaceError:
+                self.refused += 1
+                self._want(key, None)
+        elif "drop" in message:
+            self._want(message["drop"], None)
+        elif message.get("complete"):
+            for key in list(self._unconfirmed):
+                self._want(key, None)
+            self.complete = True
+
+    def _want(self, key: int, session: Session | None) -> None:
+        self.received += 1
+        self._unconfirmed.discard(key)
+        waiting = key in self._wanted
+        self._wanted[key] = session
+        if not waiting:
+            self._reconcile(key)
+
+    def _reconcile(self, key: int) -> None:
+        wanted = self._wanted[key]
+        held = next(filter(None, map(self._store.by_key.get, wanted.keys() if wanted else (key,))), None)
+        if held is not None and wanted is None and held.forward.before.key() != key:
+            held = None  # it is the reply key of a session that has taken the old one's place
+        if held is not None and held.busy is not None:
+            held.busy.append(partial(self._reconcile, key))
+        elif held is not None and not (wanted and _same_but_for_phase(held, wanted)):
+            self._states.installer.remove(held, partial(self._reconcile, key))
+        else:
+            del self._wanted[key]
+            if wanted is not None and held is not None:
+                self._states.installer.replace(
+                    held,
+                    wanted.record._replace(generation=held.record.generation, profile=held.record.profile),
+                )
+            elif wanted is not None:
+                self._install(wanted)
+
+    def _install(self, session: Session) -> None:
+        if not self._states.admit(session):
+            self.refused += 1
+            return
+        if not session.record.flags & SessionFlag.WATCH:
+            self._states.claims.connect(session, adopted=True)
+        self._states.installer.install(session, self._installed)
+
+    def _installed(self, status: Status) -> None:
+        self.refused += status is not Status.DONE
+
+
+def _same_but_for_phase(held: Session, wanted: Session) -> bool:
+    def lasting(session: Session) -> tuple[object, ...]:
+        record = session.record
+        return session.forward, session.reply_steer, record.near, record.far, record.flags, record.last_seen
+
+    return held.record.last_seen == NEVER_SEEN and lasting(held) == lasting(wanted)
+
+
+async def _next_line(reader: asyncio.StreamReader, timeout: float) -> bytes | None:
+    """A whole line, empty at the end of the stream, or None after silence."""
+    # In two halves, so that a pause of our own can't use up the whole wait.
+    for _ in range(2):
+        try:
+            async with asyncio.timeout(timeout / 2):
+                data = await reader.readline()
+        except TimeoutError:
+            continue
+        except (OSError, ValueError):
+            return b""
+        return data if data.endswith(b"\n") else b""
+    return None

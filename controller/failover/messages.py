@@ -1,0 +1,159 @@
+"""The sync protocol: JSON lines from the active firewall to the standby.
+
+After {"version", "active_for"} come {"put": session}, {"drop": key}, {"complete": true} at the end of the
+bulk transfer, and {} as a heartbeat. Interfaces, tags and rules travel by name, since each firewall
+numbers its own.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import json
+from typing import Any
+
+from p4pf.compiler.evaluator import DEFAULT_RULE, Configuration, RuleList, RuleRef
+from p4pf.compiler.policy import IFACE_NONE, Flag, Policy
+from p4pf.compiler.printing import format_rule
+from p4pf.compiler.rules import Dialect
+from p4pf.controller.net.packet import TCP
+from p4pf.controller.state.flow import Flow
+from p4pf.controller.state.record import NEVER_SEEN, Peer, PeerFlag, Record, SessionFlag
+from p4pf.controller.state.session import Leg, Session, Steer
+
+VERSION = 1
+Json = dict[str, Any]
+_AS_THEY_ARE = (
+    "timeout",
+    "initiator_offset",
+    "responder_offset",
+    "initiator_stamp_offset",
+    "responder_stamp_offset",
+)
+
+
+class UnknownInterfaceError(LookupError):
+    """The session is on an interface that this firewall lacks."""
+
+
+def line(message: Json) -> bytes:
+    return json.dumps(message, separators=(",", ":")).encode() + b"\n"
+
+
+@functools.lru_cache(maxsize=4096)
+def _fingerprint(ref: RuleRef) -> str:
+    dialect = Dialect.MODERN if ref.list is RuleList.FILTER else Dialect.CLASSIC
+    return hashlib.blake2s(format_rule(ref.rule, dialect).encode(), digest_size=6).hexdigest()
+
+
+def _rule_name(config: Configuration, counter_id: int) -> list[Any] | None:
+    ref = config.registry.rule(counter_id)
+    return (
+        None
+        if ref is None or ref is DEFAULT_RULE
+        else [ref.path, ref.list.value, ref.number, _fingerprint(ref)]
+    )
+
+
+def _rule_id(config: Configuration, name: list[Any] | None) -> int | None:
+    """Our rule in the same place, if it reads the same."""
+    if name is None or name[0] not in config.anchors:
+        return None
+    refs = config.anchors[name[0]].lists[RuleList(name[1])]
+    return refs[name[2]].id if name[2] < len(refs) and _fingerprint(refs[name[2]]) == name[3] else None
+
+
+def _interface_name(config: Configuration, iface: int) -> str | None:
+    interface = config.network.by_id(iface)
+    return None if interface is None else interface.name
+
+
+def _interface_id(config: Configuration, name: str | None) -> int:
+    interface = config.network.interface(name or "")
+    if interface is None:
+        raise UnknownInterfaceError(name)
+    return interface.id
+
+
+def _shared(config: Configuration, policy: Policy) -> bool:
+    ref = config.registry.rule(policy.rule)
+    return not (ref and ref.rule.state and ref.rule.state.no_sync)
+
+
+def _side(config: Configuration, policy: Policy) -> Json:
+    return {
+        "policy": policy._replace(rule=0, matches=0, tag=0, iface=IFACE_NONE).pack(),
+        "interface": _interface_name(config, policy.iface),
+        "tag": config.registry.tag_name(policy.tag) if policy.tag else None,
+        "rule": _rule_name(config, policy.rule),
+        "matches": [_rule_name(config, each) for each in config.registry.members(policy.matches)],
+    }
+
+
+def _policy(config: Configuration, side: Json | None) -> int:
+    if side is None:
+        return 0
+    matches = tuple(filter(None, (_rule_id(config, name) for name in side["matches"])))
+    return (
+        Policy.unpack(side["policy"])
+        ._replace(
+            rule=_rule_id(config, side["rule"]) or DEFAULT_RULE.id,
+            matches=config.registry.set_id(matches),
+            tag=config.registry.tag_id(side["tag"]) if side["tag"] else 0,
+            iface=_interface_id(config, side["interface"]),
+        )
+        .pack()
+    )
+
+
+def describe(config: Configuration, session: Session, now: int) -> Json | None:
+    """None for a session that is not to be copied: `no-sync`, or still proxied."""
+    record, leg = session.record, session.forward
+    policies = {side.far: side.policy for side in session.sides()}
+    shared = {far: policy for far, policy in policies.items() if _shared(config, policy)}
+    withheld = [policy for far, policy in policies.items() if far not in shared]
+    if (
+        not shared
+        or record.flags & SessionFlag.PROXY
+        or any(Flag.TRANSLATES in each.flags for each in withheld)
+    ):
+        return None
+    steers = (leg.steer, session.reply_steer)
+    return {
+        "tuples": [leg.before.key(), leg.middle.ends(), leg.after.ends()],
+        "steers": [steer and [steer.address, _interface_name(config, steer.via)] for steer in steers],
+        "sides": [_side(config, shared[far]) if far in shared else None for far in (False, True)],
+        "flags": record.flags & ~SessionFlag.SWAPPED,
+        "age": max(0, now - record.created),
+        "peers": [list(peer) for peer in record.peers()],
+        **{name: getattr(record, name) for name in _AS_THEY_ARE},
+    }
+
+
+def _stale(peer: Peer, flow: Flow) -> bytes:
+    """Its window has moved on in the other switch's registers, so the first packet here must set it again."""
+    if flow.proto == TCP and peer.flags & PeerFlag.SEEN:
+        peer = peer._replace(flags=peer.flags | PeerFlag.STALE | PeerFlag.COPIED)
+    return peer.pack()
+
+
+def rebuild(config: Configuration, message: Json, now: int) -> Session:
+    key, middle, after = message["tuples"]
+    before = Flow.from_key(key)
+    steer, reply_steer = (
+        each and Steer(each[0], _interface_id(config, each[1]) if each[1] else IFACE_NONE)
+        for each in message["steers"]
+    )
+    near, far = (_policy(config, side) for side in message["sides"])
+    initiator, responder = (_stale(Peer(*peer), before) for peer in message["peers"])
+    record = Record(
+        flags=message["flags"],
+        created=max(1, now - message["age"]),
+        near=near,
+        far=far,
+        last_seen=NEVER_SEEN,
+        initiator=initiator,
+        responder=responder,
+        **{name: message[name] for name in _AS_THEY_ARE},
+    )
+    return Session(Leg(before, before.with_ends(middle), before.with_ends(after), steer), record, reply_steer)

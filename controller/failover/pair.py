@@ -1,0 +1,157 @@
+"""Which of two firewalls is active.
+
+Only an active firewall listens. So one that can reach its peer stands by, and one that can't takes over.
+If the sync link alone was cut, both are active until it heals; then the one that became so later yields.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import logging
+import ssl
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+from p4pf.controller.errors import ControllerError, LinkError
+from p4pf.controller.failover import messages
+from p4pf.controller.failover.follower import Follower
+from p4pf.controller.failover.leader import Leader
+from p4pf.controller.failover.settings import PairSettings
+from p4pf.controller.rulesets import RuleManager
+from p4pf.controller.state.table import StateTable
+from p4pf.controller.switch import Switch
+
+log = logging.getLogger(__name__)
+
+RETRY_PAUSE = 0.5
+PATIENCE = 30.0
+
+
+class Pair:
+    def __init__(
+        self, switch: Switch, rules: RuleManager, states: StateTable, settings: PairSettings
+    ) -> None:
+        self._switch = switch
+        self._rules = rules
+        self._states = states
+        self._settings = settings
+        self._follower = Follower(switch, rules, states)
+        self._leader: Leader | None = None
+        self._client = settings.tls and settings.tls.context(server=False)
+
+    def status(self) -> dict[str, Any]:
+        if self._leader is not None:
+            return {"role": "active", "standbys": self._leader.standbys, "sent": self._leader.sent}
+        follower = self._follower
+        return {
+            "role": "standby",
+            "in_sync": follower.complete,
+            "received": follower.received,
+            "refused": follower.refused,
+        }
+
+    @contextlib.asynccontextmanager
+    async def _call_peer(self) -> AsyncIterator[tuple[asyncio.StreamReader, float] | None]:
+        """The peer's stream, and for how long it has been active. None if it is not."""
+        peer = self._settings.peer
+        with contextlib.ExitStack() as stack:
+            try:
+                async with asyncio.timeout(self._settings.timeout):
+                    reader, writer = await asyncio.open_connection(*peer, ssl=self._client)
+                    stack.callback(writer.transport.abort)
+                    greeting = await reader.readline()
+            except ssl.SSLError as error:
+                raise ControllerError(
+                    f"no mutual TLS with the peer at {peer}: {error.reason or error}"
+                ) from None
+            except (OSError, ValueError):
+                greeting = None
+            yield None if greeting is None else (reader, _active_for(greeting, str(peer)))
+
+    async def peer_is_active(self) -> bool:
+        async with self._call_peer() as call:
+            return call is not None
+
+    async def stand_by(self, *, until_seen: bool) -> None:
+        """Copy the peer's sessions, and return when it is dead. With `until_seen`, it must have lived."""
+        self._states.timeouts.copies_seen = None
+        while True:
+            try:
+                async with self._call_peer() as call:
+                    if call is None and not until_seen:
+                        break
+                    if call is not None:
+                        until_seen = False
+                        log.warning("standing by for the firewall at %s", self._settings.peer)
+                        if await self._follower.follow(call[0], self._settings.timeout):
+                            break
+                        # A channel that was closed may have been closed by a live peer: ask again at once.
+                        continue
+            except ControllerError as error:
+                # Something listens there, so taking over might make two active firewalls.
+                if isinstance(error, LinkError):
+                    raise
+                log.warning("%s", error)
+            await asyncio.sleep(RETRY_PAUSE)
+        log.warning("the firewall at %s is gone: taking over", self._settings.peer)
+        self._states.timeouts.copies_seen = self._switch.now
+        self._states.timeouts.shrunk = True
+
+    async def lead(self, started: asyncio.Event, announce: Callable[[], None]) -> None:
+        """Feed the standby. Raises LinkError, to start over as standby, if an older active peer turns up."""
+        self._leader = leader = Leader(self._switch, self._rules, self._states.store)
+        listen, tls = self._settings.listen, self._settings.tls
+        async with asyncio.TaskGroup() as group:
+
+            async def serve(writer: asyncio.StreamWriter) -> None:
+                try:
+                    await leader.feed(writer, PATIENCE)
+                finally:
+                    writer.transport.abort()
+
+            def accept(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+                if leader.standbys < 4:
+                    group.create_task(serve(writer))
+                else:
+                    writer.transport.abort()
+
+            try:
+                server = await asyncio.start_server(accept, *listen, ssl=tls and tls.context(server=True))
+            except OSError as error:
+                raise ControllerError(f"cannot listen on {listen}: {error.strerror or error}") from None
+            with contextlib.closing(server):
+                started.set()
+                await self._watch_for_rival(leader, announce)
+
+    async def _watch_for_rival(self, leader: Leader, announce: Callable[[], None]) -> None:
+        joined = 0
+        while True:
+            await asyncio.sleep(2 * RETRY_PAUSE)
+            if leader.joined != joined:
+                # The newcomer may have been active until now, and have drawn our neighbors to itself.
+                joined = leader.joined
+                announce()
+            if leader.standbys:
+                continue
+            try:
+                async with self._call_peer() as call:
+                    older = call is not None and call[1] > leader.active_for
+            except ControllerError as error:
+                log.warning("%s", error)
+                continue
+            if older:
+                raise LinkError(f"the firewall at {self._settings.peer} has been active for longer")
+
+
+def _active_for(greeting: bytes, peer: str) -> float:
+    if not greeting:
+        raise ControllerError(f"the peer at {peer} hung up at once; does it trust our certificate?")
+    try:
+        hello = json.loads(greeting)
+        if hello["version"] == messages.VERSION:
+            return float(hello["active_for"])
+    except (ValueError, LookupError, TypeError):
+        pass
+    raise ControllerError(f"{peer} does not speak version {messages.VERSION} of the sync protocol")

@@ -1,0 +1,114 @@
+"""Prometheus metrics. They come through the control socket, so a scrape sees just what p4pfctl does."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from p4pf.controller.channels import Endpoint, Tls
+from p4pf.controller.control.client import Client
+from p4pf.controller.control.protocol import ControlError
+from p4pf.controller.errors import ControllerError
+
+SCRAPE_SECONDS = 10.0
+
+
+def _gauge(name: str, meaning: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"p4pf_{name}", meaning, value=value)
+
+
+def _counter(name: str, meaning: str, value: float) -> Metric:
+    return CounterMetricFamily(f"p4pf_{name}", meaning, value=value)
+
+
+def _counters(name: str, meaning: str, labels: list[str], rows: Iterable[tuple[list[str], float]]) -> Metric:
+    family = CounterMetricFamily(f"p4pf_{name}", meaning, labels=labels)
+    for values, count in rows:
+        family.add_metric(values, count)
+    return family
+
+
+def _by_name(counts: Mapping[str, float]) -> Iterator[tuple[list[str], float]]:
+    return (([name], count) for name, count in counts.items())
+
+
+def _of_status(info: Mapping[str, Any]) -> Iterator[Metric]:
+    states = info["states"]
+    yield _gauge("enabled", "Whether the filter is enabled.", info["enabled"])
+    yield _gauge("states", "States in the switch.", states["current"])
+    yield _gauge("half_open_states", "TCP states whose handshake is not complete.", states["half_open"])
+    yield _gauge("source_nodes", "Tracked source addresses.", info["source_nodes"])
+    yield _counter("state_searches", "Passes of packets through the filter.", states["searches"])
+    yield _counter("state_inserts", "States created.", states["inserts"])
+    yield _counter("state_removals", "States removed.", states["removals"])
+    yield _counters("drops", "Packets dropped.", ["reason"], _by_name(info["drops"]))
+    yield _counters("limit_hits", "Times that a limit was reached.", ["limit"], _by_name(info["limit_hits"]))
+    punts = (([kind, fate], count) for kind, fates in info["punts"].items() for fate, count in fates.items())
+    yield _counters("punts", "Packets for the controller.", ["kind", "fate"], punts)
+    held = GaugeMetricFamily(
+        "p4pf_controller", "Neighbors, fragments, replies and log records.", labels=["item"]
+    )
+    for name, value in info["net"].items():
+        held.add_metric([name], value)
+    yield held
+    if early := info.get("early_accept"):
+        yield _gauge(
+            "early_accept_probability", "The chance that a packet skips the rules.", early["probability"]
+        )
+        yield _counter("early_accepted", "Packets that skipped the rules.", early["accepted"])
+        yield _counter(
+            "early_missed", "Estimate of those that the rules would have blocked.", early["estimated_missed"]
+        )
+    if pair := info.get("failover"):
+        yield _gauge("active", "Whether this firewall of the pair forwards.", pair["role"] == "active")
+
+
+class _Collector(Collector):
+    def __init__(self, socket: Path) -> None:
+        self._client = Client(socket, timeout=SCRAPE_SECONDS)
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            info, rules = self._client.request("info"), self._client.request("labels", recursive=True)
+        except ControlError:
+            yield _gauge("up", "Whether the controller has a switch.", 0)
+            return
+        yield _gauge("up", "Whether the controller has a switch.", 1)
+        yield from _of_status(info)
+        for unit in ("packets", "bytes"):
+            totals: dict[str, float] = {}
+            for rule in rules:
+                totals[rule["label"]] = totals.get(rule["label"], 0) + rule[unit]
+            yield _counters(
+                f"label_{unit}", f"The {unit} of the rules with a label.", ["label"], _by_name(totals)
+            )
+
+
+@contextlib.contextmanager
+def serving(endpoint: Endpoint, tls: Tls | None, socket: Path) -> Iterator[None]:
+    registry = CollectorRegistry()
+    registry.register(_Collector(socket))
+    ProcessCollector(registry=registry)
+    files: dict[str, Any] = {}
+    if tls is not None:
+        files = {
+            "certfile": tls.cert,
+            "keyfile": tls.key,
+            "client_cafile": tls.ca,
+            "client_auth_required": True,
+        }
+    try:
+        server, _ = start_http_server(endpoint.port, endpoint.host, registry, **files)
+    except OSError as error:
+        raise ControllerError(f"cannot serve metrics on {endpoint}: {error.strerror or error}") from None
+    try:
+        yield
+    finally:
+        server.shutdown()
+        server.server_close()
