@@ -1,5 +1,6 @@
 """Sets of addresses in which the longest matching prefix decides, as in a pf table."""
 
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
@@ -16,13 +17,14 @@ _LINK_LOCAL = TableEntry(Family.INET6, 0xFE80 << 112, 10)
 class AddressSet:
     """Immutable. A changed copy shares every prefix length that the change left alone."""
 
-    __slots__ = ("_levels", "_search")
+    __slots__ = ("__weakref__", "_levels", "_origin", "_search")
 
     def __init__(self, entries: Iterable[TableEntry] = ()) -> None:
         levels: dict[_Level, dict[int, TableEntry]] = {}
         for entry in entries:
             levels.setdefault((entry.family, entry.length), {})[entry.value] = entry
         self._adopt(levels)
+        self._origin: tuple[weakref.ref[AddressSet], list[Prefix | TableEntry]] | None = None
 
     def _adopt(self, levels: Mapping[_Level, dict[int, TableEntry]]) -> None:
         self._levels = {level: entries for level, entries in levels.items() if entries}
@@ -67,8 +69,10 @@ class AddressSet:
     ) -> "AddressSet":
         """A copy without `remove`, then with `add`, which replaces any entry of the same prefix."""
         copied: dict[_Level, dict[int, TableEntry]] = {}
+        touched: list[Prefix | TableEntry] = []
 
         def level_of(prefix: Prefix | TableEntry) -> dict[int, TableEntry]:
+            touched.append(prefix)
             level = prefix.family, prefix.length
             if level not in copied:
                 copied[level] = self._levels.get(level, {}).copy()
@@ -80,19 +84,30 @@ class AddressSet:
             level_of(entry)[entry.value] = entry
         result = AddressSet()
         result._adopt(self._levels | copied)
+        result._origin = weakref.ref(self), touched
         return result
 
     def since(self, old: "AddressSet") -> Iterator[tuple[TableEntry, bool]]:
         """What differs from `old`: (entry, True) if it is new or changed, (entry, False) if it is gone."""
-        for level in self._levels.keys() | old._levels.keys():
-            now, before = self._levels.get(level, {}), old._levels.get(level, {})
-            if now is before:
-                continue
+        for now, before in self._levels_beside(old):
             for value, entry in now.items():
                 if (was := before.get(value)) is not entry and was != entry:
                     yield entry, True
             for value in before.keys() - now.keys():
                 yield before[value], False
+
+    def _levels_beside(
+        self, old: "AddressSet"
+    ) -> Iterator[tuple[dict[int, TableEntry], dict[int, TableEntry]]]:
+        """Each level's entries in both sets; of a set's own changed copy, only the touched ones."""
+        if self._origin and self._origin[0]() is old:
+            for (_, _, value), prefix in {(p.family, p.length, p.value): p for p in self._origin[1]}.items():
+                now, before = self.get(prefix), old.get(prefix)
+                yield {value: now} if now else {}, {value: before} if before else {}
+            return
+        for level in self._levels.keys() | old._levels.keys():
+            if self._levels.get(level) is not old._levels.get(level):
+                yield self._levels.get(level, {}), old._levels.get(level, {})
 
 
 EMPTY = AddressSet()

@@ -65,7 +65,8 @@ def random_prefixes(rng, count):
 def many_interfaces(count):
     """A net.toml with a host on each interface, and rules that tell the interfaces apart."""
     net = "".join(
-        f'[interfaces.em{n}]\nport = {n}\naddresses = ["10.1.{n}.1/24"]\ngroups = ["{"odd" if n % 2 else "even"}"]\n'
+        f'[interfaces.em{n}]\nport = {n}\naddresses = ["10.1.{n}.1/24"]\n'
+        f'groups = ["{"odd" if n % 2 else "even"}"]\n'
         for n in range(1, count + 1)
     )
     net += "[neighbors]\n" + "".join(
