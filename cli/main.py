@@ -18,10 +18,15 @@ COMMANDS = {
     "run": "start a switch and the controller, and enforce a pf.conf",
     "switch": "start only the switch",
     "lab": "run a pf.conf under Mininet, with the hosts of net.toml",
+    "host": "make or remove the firewall's own host, a network namespace",
     "log": "write the live log as a pflog capture, for `tcpdump -r -`",
     "top": "watch the busiest states and rules, and the reasons for drops",
     "compile": "print the table entries for a pf.conf",
     "init": "print a starter net.toml for a pf.conf",
+    "trace": "show what the rules do with one packet",
+    "lint": "find rules that never win, and other mistakes",
+    "diff": "prove that two rule sets treat packets alike, or show where they don't",
+    "optimize": "print a shorter rule set, proved to mean the same",
 }
 
 
