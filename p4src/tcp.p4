@@ -90,9 +90,7 @@ control TrackTcp(in tcp_h tcp, in bit<16> length, in bit<8> scale, in bit<32> ds
             // No acknowledgement of data that was never sent, nor of data long since acknowledged.
             && dst.seqlo - ack + ACK_SLACK <= ACK_SLACK + (ACK_SLACK << src_shift)
             // No reset but at the exact position, so that guessing the window is not enough.
-            && (!HAS(tcp.flags, TCP_RST) || tcp.seq - src.seqlo + 1 <= 2)
-            // No new SYN into a live connection.
-            && (tcp.flags & (TCP_SYN | TCP_ACK) != TCP_SYN || src.phase < PHASE_ESTABLISHED || dst.phase < PHASE_ESTABLISHED));
+            && (!HAS(tcp.flags, TCP_RST) || tcp.seq - src.seqlo + 1 <= 2));
 
         // Before the other end has spoken, and once one end has closed, stragglers get more room,
         // but they keep nothing alive.
@@ -101,11 +99,20 @@ control TrackTcp(in tcp_h tcp, in bit<16> length, in bit<8> scale, in bit<32> ds
             && SEQ_GE(src.seqhi + ACK_SLACK, tcp.seq + (bit<32>) length)
             && SEQ_GE(tcp.seq, src.seqlo - ACK_SLACK));
 
+        // No new SYN into a live connection, even one that is half closed.
+        if (tcp.flags & (TCP_SYN | TCP_ACK) == TCP_SYN && !sloppy
+            && src.phase >= PHASE_ESTABLISHED && dst.phase >= PHASE_ESTABLISHED) {
+            valid = false;
+        }
+
         if (valid) {
             if (win > src.max_win) {
                 src.max_win = win;
             }
-            src.seqlo = SEQ_MAX(end, src.seqlo);
+            // No window is known yet to reach back over a flow's first segment, if that is repeated or quoted.
+            if (!first || HAS(dst.flags, PEER_SEEN)) {
+                src.seqlo = SEQ_MAX(end, src.seqlo);
+            }
             if (HAS(dst.flags, PEER_SEEN)) {
                 dst.seqhi = SEQ_MAX(ack + AT_LEAST_1(span), dst.seqhi);
             }
@@ -121,7 +128,7 @@ control TrackTcp(in tcp_h tcp, in bit<16> length, in bit<8> scale, in bit<32> ds
                     dst.phase = PHASE_ESTABLISHED;
                 } else if (dst.phase == PHASE_CLOSING) {
                     dst.phase = PHASE_FIN_WAIT_2;
-                } else if (sloppy && !first && !HAS(dst.flags, PEER_SEEN)) {
+                } else if (sloppy && !first && !HAS(dst.flags, PEER_SEEN) && dst.phase < PHASE_CLOSING) {
                     // Only one direction passes here: the silent peer is taken to keep step.
                     src.phase = src.phase == PHASE_SYN_SENT ? PHASE_ESTABLISHED : src.phase;
                     dst.phase = src.phase;

@@ -73,6 +73,11 @@ control Track(in headers_t hdr, inout metadata_t meta) {
 
             if (!valid) {
                 meta.reason = REASON_STATE_MISMATCH;
+                // A server that remembers an older connection answers a SYN with that one's numbers. The client
+                // would reset it, and so succeed with its next SYN. It never sees this packet, so we do.
+                if (behind == PHASE_SYN_SENT && ahead == PHASE_SYN_SENT && hdr.tcp.flags & (TCP_ACK | TCP_RST) == TCP_ACK) {
+                    meta.punt = PUNT_REPLY;
+                }
             } else if (HAS(INFO_FLAGS(info), SESSION_WATCH | SESSION_STAMPS)) {
                 bool established = behind >= PHASE_ESTABLISHED && ahead < PHASE_TIME_WAIT;
                 if (established && HAS(INFO_FLAGS(info), SESSION_WATCH)) {
@@ -146,12 +151,16 @@ control Track(in headers_t hdr, inout metadata_t meta) {
     }
 }
 
+#define NEW_STATE(policy) (HAS(policy, POLICY_STATE) && POLICY_IFACE(policy) == IFACE_NONE)
+
 // Decides who keeps the state that the rules ask for: this pipeline, the controller, or nobody.
 control KeepState(in headers_t hdr, inout metadata_t meta) {
     Track() track;
 
     apply {
-        if (meta.session.status == SLOT_FOUND
+        // A state that joins a session here would inherit the timeouts of whichever rule had that side before.
+        if ((meta.session.status == SLOT_FOUND
+             && (INFO_PROFILE(meta.session.info) == 0 || !(NEW_STATE(meta.inbound) || NEW_STATE(meta.outbound))))
             || (meta.session.status == SLOT_FREE && !(hdr.tcp.isValid() && HAS(meta.edits, POLICY_REASSEMBLE_TCP)))) {
             track.apply(hdr, meta);
         } else if (meta.session.status == SLOT_ALIEN) {

@@ -2,8 +2,8 @@
 
 from scapy.layers.inet import ICMP, IP, TCP
 
-from harness import C6, GATEWAY, R6, WAN, C, R, raw_tcp, tcp
-from harness.sessions import WRAP, Connection, SessionTest
+from harness import C6, GATEWAY, R6, WAN, C, R, raw_tcp, reply, tcp
+from harness.sessions import WRAP, Connection, SessionTest, ends
 
 STRICT = "block all\npass in on lan\npass out on wan\n"
 SCALED = ([("WScale", 7)], [("WScale", 7)])
@@ -64,6 +64,38 @@ class StraySegmentsLeaveTheConnectionAlive(SessionTest):
         connection.carry(server, "A", FULL)
         self.expect_forwarded(server.segment("A", FULL, seq=server.seq - len(FULL)))
         self.assertEqual({each["src_peer"]["phase"] for each in self.states()}, {"ESTABLISHED"})
+
+
+class NoSynEntersAHalfClosedConnection(SessionTest):
+    rules = STRICT
+
+    def runTest(self):
+        connection = Connection(self, C, R)
+        connection.carry(connection.client, "FA")
+        connection.carry(connection.server)
+        self.expect_dropped(connection.client.segment("S"), "state-mismatch")
+
+
+class AServerThatRemembersAnOlderConnectionIsReset(SessionTest):
+    rules = STRICT + "pass out on wan inet nat-to (wan) modulate state"
+
+    def runTest(self):
+        for client, remote in ((C, R), (C6, R6)):
+            syn = self.expect_forwarded(tcp(client, remote))
+            old = (syn.seq + 10**9) % WRAP
+            self.expect_dropped(reply(syn, flags="A", seq=77, ack=old), "state-mismatch", answered=True)
+            reset = self.receive("wan")
+            self.assertEqual((ends(reset), reset.seq, reset[TCP].flags), (ends(syn), old, "RA"))
+            self.expect_forwarded(reply(self.expect_forwarded(tcp(client, remote))), to="lan")
+
+
+class AnErrorCanQuoteASynWithData(SessionTest):
+    rules = STRICT
+
+    def runTest(self):
+        syn = self.expect_forwarded(tcp(C, R, payload=FULL))
+        error = IP(src=GATEWAY, dst=C) / ICMP(type=3, code=4, nexthopmtu=1280) / bytes(syn)[:28]
+        self.expect_forwarded(error, to="lan")
 
 
 class ALoneAckCreatesNoState(SessionTest):

@@ -112,6 +112,17 @@ class ARuleHasItsOwnTimeouts(SessionTest):
         self.expect_dropped(answer, "match")
 
 
+class ANewStateDoesNotInheritTimeouts(SessionTest):
+    rules = "pass in keep state (udp.first 1, udp.single 1)\npass out keep state (udp.first 500)"
+
+    def runTest(self):
+        self.expect_forwarded(udp(C, R))
+        self.wait_until(lambda: len(self.states()) == 1, "one state to expire")
+        self.load("set timeout udp.single 500\npass")
+        self.expect_forwarded(udp(C, R))
+        self.assertEqual([each["expires_in"] > 400 for each in self.states()], [True, True])
+
+
 class ExpiryIsExact(SessionTest):
     clock = True
     rules = OPEN

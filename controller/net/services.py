@@ -13,7 +13,7 @@ from finsy.proto import p4r
 from p4pf.compiler.entries import Change
 from p4pf.compiler.evaluator import Configuration, RuleRef
 from p4pf.compiler.policy import IFACE_NONE, Flag, unalign
-from p4pf.compiler.rules import Dialect, Direction
+from p4pf.compiler.rules import BlockReturn, Dialect, Direction, ReturnKind
 from p4pf.controller.errors import WriteError
 from p4pf.controller.net import neighbors, replies, responder
 from p4pf.controller.net.ethernet import priority_of
@@ -209,6 +209,8 @@ class NetServices:
             return  # the link's broadcast or multicast
         if punt.reason is Reason.MATCH:
             self._refuse(punt, packet)
+        elif punt.reason is Reason.STATE_MISMATCH:
+            self._responder.refuse(punt.in_iface, packet, BlockReturn(ReturnKind.RST))
         elif punt.reason is Reason.TTL:
             self._responder.complain(punt.in_iface, packet, replies.TIME_EXCEEDED)
         elif punt.reason is Reason.NO_ROUTE:

@@ -29,6 +29,14 @@ class Known(NamedTuple):
     inbound: Policy | None
     outbound: Policy | None
 
+    def covers(self, middle: Flow, out_iface: int) -> bool:
+        """Whether the outbound state applies to a packet that the inbound pass has made into `middle`."""
+        if self.outbound is None or self.leg.middle != middle:
+            return False
+        # One that translates may have moved the packet to its interface. The pipeline checks that.
+        pinned = self.outbound.flags & (Flag.BOUND | Flag.TRANSLATES) == Flag.BOUND
+        return not pinned or self.outbound.iface == out_iface
+
 
 class Pass(NamedTuple):
     """`outcome` is None if no rules ran, because the side has a state, is our own, or was not reached."""
@@ -115,8 +123,7 @@ class Judge:
             verdict = self._steer(verdict, inbound)
             out_iface = self._egress(verdict.leg) if inbound.passes else None
             if out_iface is not None:
-                # The outbound state belongs to the tuple that the inbound pass made of the packet before.
-                kept = known if known and known.outbound and known.leg.middle == verdict.leg.middle else None
+                kept = known if known and known.covers(verdict.leg.middle, out_iface) else None
                 verdict = self._outbound(verdict, packet, out_iface, view.tos, kept)
         except _NoNextHopError:
             return verdict._replace(failure=Reason.NO_ROUTE)

@@ -176,7 +176,10 @@ class SlowPath:
         verdict = self._judge(job.punt.in_iface, job.packet, self._known(session, job.punt, reverse))
         if self._settled_without_state(job, verdict, flags):
             return
-        if any(each.outcome and each.outcome.managed and each.creates_state for each in verdict.passes):
+        managed = any(each.outcome and each.outcome.managed and each.creates_state for each in verdict.passes)
+        if session.record.profile and any(each.creates_state for each in verdict.passes):
+            managed = True  # its timeouts were chosen for the states that it had
+        if managed:
             self._installer.remove(session, partial(self._extend, job, verdict, session, reverse))
             return
         # The pipeline adds a plain state to a session by itself.
