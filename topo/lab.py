@@ -7,6 +7,7 @@ from typing import Any
 
 from p4pf.compiler.network import Host, Interface
 from p4pf.compiler.network_file import load_network
+from p4pf.topo import own_host
 from p4pf.topo.child import Child
 from p4pf.topo.errors import SetupError
 from p4pf.topo.links import disable_offloads, find_tool, make_silent, run_tool, set_sysctl
@@ -99,9 +100,16 @@ class Lab:
             with inside(self.mininet.addHost(host.name, ip=None)):
                 # Addresses must be usable at once, and a lab has no duplicates to detect.
                 set_sysctl("ipv6/conf/default/accept_dad", 0)
+        stack = self.network.own_host
         for interface in self.network.ports.values():
-            self._wire(interface)
+            if stack and interface is stack.link:
+                self._plug(interface, self.mininet.addHost(interface.name, ip=None), own_host.DEVICE)
+            else:
+                self._wire(interface)
         self.mininet.build()
+        if stack:
+            with self.inside(stack.link.name):
+                own_host.configure(self.network)
         for host in self.network.hosts:
             self._configure(host)
 

@@ -1,5 +1,6 @@
 """Fills in whatever the rule set names and the system files do not say."""
 
+import contextlib
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -7,7 +8,7 @@ from ipaddress import ip_address, ip_interface, ip_network
 
 from p4pf.compiler.load import InterfaceUse
 from p4pf.compiler.network import Address, InterfaceAddress, Prefix, is_scoped
-from p4pf.compiler.network_values import parse_name
+from p4pf.compiler.network_values import parse_interface_address, parse_name
 from p4pf.topo.starter.draft import DEFAULT_ROUTES, Draft, DraftInterface
 from p4pf.topo.starter.hints import Hints
 
@@ -23,6 +24,7 @@ def complete(draft: Draft, uses: Sequence[InterfaceUse], hints: Hints) -> None:
     for name in dict.fromkeys(use.name for use in uses):
         _cover(draft, name)
     _settle_vlans(draft)
+    _drop_clashes(draft)
     outside = _choose_outside(draft, hints)
     if all(each is outside for each in _linked(draft)):
         draft.interface("lan" if outside.name != "lan" else "lan0")
@@ -47,12 +49,20 @@ def _cover(draft: Draft, name: str) -> None:
 
 
 def _settle_vlans(draft: Draft) -> None:
+    tags = set()
     for interface in list(draft.interfaces.values()):
         dotted = re.fullmatch(r"([^.]+)\.([1-9]\d{0,3})", interface.name)
         if dotted and not interface.parent and int(dotted[2]) < 4095:
             interface.parent, interface.vlan = dotted[1], int(dotted[2])
-        if interface.parent and interface.vlan:
-            parent = draft.interface(interface.parent)
+        parent = draft.interface(interface.parent) if interface.parent and interface.vlan else None
+        # Any other VLAN, stacked or repeated, stands on a port of its own.
+        if (
+            parent
+            and not parent.vlan
+            and parent in _linked(draft)
+            and (parent.name, interface.vlan) not in tags
+        ):
+            tags.add((parent.name, interface.vlan))
             parent.origin = parent.origin or interface.origin
             if interface.mtu and interface.mtu > (parent.mtu or 1500):
                 parent.mtu = interface.mtu
@@ -159,17 +169,23 @@ def _settle_routes(draft: Draft, outside: DraftInterface) -> None:
             draft.notes.append(f"The default route through {neighbor.ip} on {outside.name} is a guess.")
 
 
-def _assign_ports(draft: Draft) -> None:
-    ports = itertools.count(1)
-    holders: dict[Prefix, str] = {}
-    for interface in _linked(draft):
-        for own in list(interface.addresses):
-            if not is_scoped(own.ip) and holders.setdefault(own.network, interface.name) != interface.name:
-                draft.notes.append(
-                    f"left {own} off {interface.name}: {holders[own.network]} has that network"
-                )
+def _drop_clashes(draft: Draft) -> None:
+    """BSD lets interfaces share an address or a network, and net.toml does not."""
+    linked = _linked(draft)
+    holders: dict[Address | Prefix, str] = {}
+    for interface in sorted(draft.interfaces.values(), key=lambda each: each not in linked):
+        for own in [each for each in interface.addresses if not is_scoped(each.ip)]:
+            claims: list[Address | Prefix] = [own.ip, own.network] if interface in linked else [own.ip]
+            if others := {holders.get(claim, interface.name) for claim in claims} - {interface.name}:
+                draft.notes.append(f"left {own} off {interface.name}: it clashes with {min(others)}")
                 interface.addresses.remove(own)
-        interface.port = None if interface.parent else next(ports)
+            else:
+                holders |= dict.fromkeys(claims, interface.name)
+
+
+def _assign_ports(draft: Draft) -> None:
+    for port, interface in enumerate((each for each in _linked(draft) if not each.parent), 1):
+        interface.port = port
 
 
 def _add_hosts(draft: Draft, hints: Hints, outside: DraftInterface) -> None:
@@ -191,9 +207,12 @@ def _add_hosts(draft: Draft, hints: Hints, outside: DraftInterface) -> None:
 
 def _place(draft: Draft, name: str, link: DraftInterface, address: Address) -> None:
     taken = _own_addresses(draft) | {own.ip for _, addresses in draft.hosts.values() for own in addresses}
-    if address in taken:
+    if address in taken or address.is_loopback:
         return
     lengths = (own.network.prefixlen for own in link.addresses if address in own.network)
     length = 64 if is_scoped(address) else next(lengths, address.max_prefixlen)
     name = re.sub(r"\W", "_", name) if len(name) <= 15 else f"host{list(draft.interfaces).index(link.name)}"
-    draft.hosts.setdefault(name, (link.name, []))[1].append(ip_interface((address, length)))
+    # A network's own address, or its broadcast address, gets no host.
+    with contextlib.suppress(ValueError):
+        own = parse_interface_address(f"{address}/{length}")
+        draft.hosts.setdefault(name, (link.name, []))[1].append(own)
