@@ -1,0 +1,132 @@
+"""What trace, lint, diff and optimize have in common: their flags, their input and their failures."""
+
+import argparse
+import copy
+import json
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from p4pf.cli.report import reported
+from p4pf.compiler.analysis.compare import TOO_LARGE
+from p4pf.compiler.analysis.subject import Subject
+from p4pf.compiler.diagnostics import ConfigError, Position
+from p4pf.compiler.inputs import Inputs
+from p4pf.compiler.load import interface_uses, load_ruleset
+from p4pf.compiler.network import Network
+from p4pf.compiler.network_file import load_network, parse_network
+from p4pf.compiler.rules import Dialect
+from p4pf.compiler.text import decode
+from p4pf.topo.errors import SetupError
+
+ERROR, UNDECIDED = 2, 3
+JSON_VERSION = 1
+
+
+def add_common(parser: argparse.ArgumentParser, *, net_required: bool) -> None:
+    inferred = "" if net_required else "; without it, inferred as by `p4pf init`"
+    parser.add_argument("--net", type=Path, required=net_required, metavar="FILE", help=f"net.toml{inferred}")
+    parser.add_argument(
+        "--root", type=Path, metavar="DIR", help="resolve the rules' absolute paths under DIR"
+    )
+    parser.add_argument("--dialect", choices=("auto", "modern", "classic"), default="auto")
+    parser.add_argument(
+        "-D",
+        dest="macros",
+        action="append",
+        default=[],
+        type=_macro,
+        metavar="NAME=VALUE",
+        help="define a macro",
+    )
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def _macro(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not name or not equals:
+        raise argparse.ArgumentTypeError("expected NAME=VALUE")
+    return name, value
+
+
+def add_file(parser: argparse.ArgumentParser) -> None:
+    """The rule set, given bare or, as to `p4pf run`, after -f."""
+    files = parser.add_mutually_exclusive_group(required=True)
+    files.add_argument("file", nargs="?", metavar="pf.conf", help="the rule set, or - for standard input")
+    files.add_argument("-f", dest="flagged_file", metavar="FILE", help="the same")
+
+
+def guarded(args: argparse.Namespace, command: Callable[[argparse.Namespace], int]) -> int:
+    """Status 1 is an answer here, so no failure may end with it."""
+
+    def attempt() -> int:
+        try:
+            return command(args)
+        except MemoryError:
+            print(f"p4pf: can't decide: {TOO_LARGE}", file=sys.stderr)
+            if args.json:
+                print_json({"result": "undecided", "reason": TOO_LARGE})
+            return UNDECIDED
+        except ConfigError as error:
+            if args.json:
+                errors = [{**place(each.position), "message": each.cause} for each in error.diagnostics]
+                print_json({"result": "error", "errors": errors})
+            raise
+
+    return reported(attempt, ERROR)
+
+
+def load_subject(
+    args: argparse.Namespace, file: str, network: Network | None = None, root: Path | None = None
+) -> Subject:
+    """Prints the load's warnings."""
+    root = root or args.root
+    if root and not root.is_dir():
+        raise SetupError(f"{root} is not a folder, so it can't be the root")
+    source = decode(sys.stdin.buffer.read()) if file == "-" else Path(file)
+    dialect = None if args.dialect == "auto" else Dialect(args.dialect)
+    inputs, macros = Inputs(root), dict(args.macros)
+    network = network or (
+        load_network(args.net) if args.net else _infer(source, root, dialect, inputs, macros)
+    )
+    subject = Subject.load(
+        source, network, dialect=dialect, inputs=inputs, macros=macros, guessed=not args.net
+    )
+    for warning in subject.warnings:
+        print(warning, file=sys.stderr)
+    return subject
+
+
+def _infer(
+    source: str | Path, root: Path | None, dialect: Dialect | None, inputs: Inputs, macros: dict[str, str]
+) -> Network:
+    from p4pf.topo.starter.complete import complete
+    from p4pf.topo.starter.draft import Draft
+    from p4pf.topo.starter.hints import find_hints
+    from p4pf.topo.starter.system import read_system
+
+    uses = interface_uses(source, inputs=inputs, macros=macros)
+    system = read_system(root) if root else Draft()
+    hints = find_hints(None, [use.name for use in uses])
+    networks = []
+    # With both families, a rule that names an interface expands to all that it can stand for.
+    for ipv6 in (True, False):
+        draft = copy.deepcopy(system)
+        complete(draft, uses, replace(hints, ipv6=ipv6))
+        networks.append(parse_network(draft.text()))
+        try:
+            load_ruleset(source, networks[-1], dialect=dialect, inputs=inputs, macros=macros)
+        except ConfigError:
+            continue
+        break
+    return networks[-1]
+
+
+def place(position: Position) -> dict[str, Any]:
+    return {"file": position.file, "line": position.line}
+
+
+def print_json(result: dict[str, Any]) -> None:
+    print(json.dumps({"version": JSON_VERSION, **result}, indent=2))

@@ -1,0 +1,133 @@
+"""A packet's journey as JSON values, and as lines to read."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from p4pf.compiler.analysis.journey import Journey, Side
+from p4pf.compiler.analysis.probes import interface_name
+from p4pf.compiler.analysis.routing import LOCAL
+from p4pf.compiler.analysis.treatment import YES, Aspect
+from p4pf.compiler.evaluator import DEFAULT_RULE, Configuration, Kind, Packet, RuleRef
+from p4pf.compiler.evaluator.packet import TCP, UDP
+from p4pf.compiler.printing import format_rule
+from p4pf.compiler.rules import Direction, Family, format_ip
+
+Json = dict[str, Any]
+_DIRECTIONS = {Direction.IN: "inbound", Direction.OUT: "outbound"}
+
+
+def journey_json(journey: Journey, configuration: Configuration) -> Json:
+    route = None
+    if journey.exit is not None:
+        family = Family((journey.packet or journey.sides[0].packet).family)
+        gateway = None if journey.exit.gateway is None else format_ip(family, journey.exit.gateway)
+        name = interface_name(configuration.network, journey.exit.interface)
+        route = {"interface": name, "gateway": gateway, "local": journey.exit == LOCAL}
+    return {
+        "passes": [_side_json(side, configuration) for side in journey.sides],
+        "route": route,
+        "treatment": {aspect.value: text for aspect, text in journey.treatment.items()},
+        "cause": journey.cause,
+    }
+
+
+def _side_json(side: Side, configuration: Configuration) -> Json:
+    outcome = side.outcome
+    translated = {"before": _ends(side.packet), "after": _ends(outcome.packet)}
+    return {
+        "direction": _DIRECTIONS[side.packet.direction],
+        "interface": interface_name(configuration.network, side.packet.interface),
+        "skipped": side.skipped,
+        "matched": [_rule_json(ref, configuration) for ref in filter(None, (side.scrub, *outcome.trail))],
+        "applied": [_rule_json(ref, configuration) for ref in filter(None, (side.scrub, *outcome.matches))],
+        "winner": None if outcome.rule is DEFAULT_RULE else _rule_json(outcome.rule, configuration),
+        "bypassed": any(ref.rule.nat_pass for ref in outcome.matches),
+        "verdict": "pass" if outcome.passes else "block",
+        "state": outcome.creates_state,
+        "tag": configuration.registry.tag_name(outcome.policy.tag),
+        "translation": translated if outcome.nat or outcome.rdr else None,
+        "visited": outcome.visited,
+    }
+
+
+def _rule_json(ref: RuleRef, configuration: Configuration) -> Json:
+    position, text = ref.rule.position, format_rule(ref.rule, configuration.anchors[ref.path].dialect)
+    return {
+        "file": position.file,
+        "line": position.line,
+        "anchor": ref.path,
+        "number": ref.number,
+        "text": text,
+    }
+
+
+def _ends(packet: Packet) -> str:
+    ports = packet.proto in (TCP, UDP) and packet.kind != Kind.FRAGMENT
+    return " to ".join(
+        format_ip(Family(packet.family), address) + (f" port {port}" if ports else "")
+        for address, port in ((packet.src, packet.sport), (packet.dst, packet.dport))
+    )
+
+
+def _where(rule: Json) -> str:
+    return f"{rule['file']}:{rule['line']}"
+
+
+def _no_winner(side: Json) -> str:
+    if side["skipped"]:
+        return "not filtered: `set skip`"
+    return (
+        "the filter rules are skipped" if side["bypassed"] else "no rule decides, and the default is to pass"
+    )
+
+
+def trace_lines(journey: Json) -> Iterator[str]:
+    """Everything that happened."""
+    sides = {side["direction"]: side for side in journey["passes"]}
+    width = max((len(_where(rule)) for side in sides.values() for rule in side["matched"]), default=0)
+    if "inbound" in sides:
+        yield from _side_lines(sides["inbound"], width)
+    if route := journey["route"]:
+        way = f"by way of {route['gateway']}" if route["gateway"] else "directly"
+        yield (
+            "route: to the firewall itself"
+            if route["local"]
+            else f"route: out of {route['interface']}, {way}"
+        )
+    if "outbound" in sides:
+        yield from _side_lines(sides["outbound"], width)
+    yield f"result: {verdict_text(journey)}"
+    yield from (f"  {detail}" for detail in details(journey))
+
+
+def _side_lines(side: Json, width: int) -> Iterator[str]:
+    yield f"{side['direction']} on {side['interface']}: {side['verdict']}" + (", with state" * side["state"])
+    for rule in side["matched"]:
+        role = "wins" if rule == side["winner"] else "applies" if rule in side["applied"] else "matches"
+        yield f"  {role:7}  {_where(rule):{width}}  {rule['text']}"
+    if side["winner"] is None:
+        yield f"  {_no_winner(side)}"
+    if side["tag"]:
+        yield f"  tag: {side['tag']}"
+    if side["translation"]:
+        yield f"  translation: {side['translation']['before']} becomes {side['translation']['after']}"
+
+
+def deciding_lines(journey: Json) -> Iterator[str]:
+    """Only the rules that had an effect."""
+    for side in journey["passes"]:
+        heading = f"{side['direction'].removesuffix('bound')} on {side['interface']}:"
+        for rule in filter(None, (*side["applied"], side["winner"])):
+            yield f"{heading} {_where(rule)}: {rule['text']}"
+        if side["winner"] is None:
+            yield f"{heading} {_no_winner(side)}"
+
+
+def verdict_text(journey: Json) -> str:
+    return str(journey["treatment"][Aspect.VERDICT]) + (f" ({journey['cause']})" if journey["cause"] else "")
+
+
+def details(journey: Json) -> Iterator[str]:
+    for name, text in journey["treatment"].items():
+        if name != Aspect.VERDICT:
+            yield name if text == YES else f"{name}: {text}"

@@ -1,0 +1,248 @@
+"""Proving that two rule sets treat every first packet alike, or showing where they do not."""
+
+import enum
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from p4pf.compiler.analysis import treatment
+from p4pf.compiler.analysis.examples import Example, confirm
+from p4pf.compiler.analysis.journey import Journey, Side
+from p4pf.compiler.analysis.subject import OpenTables, Subject, World
+from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
+from p4pf.compiler.analysis.symbolic.model import Model
+from p4pf.compiler.analysis.symbolic.passage import Passage
+from p4pf.compiler.analysis.symbolic.space import Space
+from p4pf.compiler.analysis.symbolic.walk import Visit
+from p4pf.compiler.analysis.symbolic.witness import Witnesses
+from p4pf.compiler.analysis.treatment import Aspect
+from p4pf.compiler.evaluator import RuleList
+from p4pf.compiler.evaluator.configuration import TableKey
+from p4pf.compiler.load import load_ruleset
+from p4pf.compiler.rules import Direction, Family
+
+TOO_LARGE = "the decision diagrams outgrew their memory limit"
+_MOST_UNCONFIRMED = 20
+_TRIAL_RULES = {
+    RuleList.FILTER: ("pass quick", "block quick", "pass", "block", "match scrub (min-ttl 9 max-mss 999)"),
+    RuleList.NAT: ("nat inet all -> 192.0.2.1", "nat pass inet all -> 192.0.2.1"),
+    RuleList.RDR: ("rdr inet all -> 192.0.2.1", "rdr pass inet all -> 192.0.2.1"),
+    RuleList.BINAT: ("binat inet from 0.0.0.0/1 to any -> 128.0.0.0/1",),
+    RuleList.SCRUB: ("scrub all min-ttl 9",),
+}
+
+
+class Result(enum.StrEnum):
+    SAME = "same"
+    DIFFERENT = "different"
+    UNDECIDED = "undecided"
+
+
+class Ignore(enum.StrEnum):
+    LOG = "log"
+    FRAGMENTS = "fragments"
+    STRAYS = "strays"
+    """Packets that belong to a connection but have no state: TCP but for a SYN, ICMP replies and errors."""
+
+
+@dataclass
+class Comparison:
+    result: Result = Result.SAME
+    examples: list[Example] = field(default_factory=list)
+    more: bool = False
+    """There are differences beyond the examples."""
+    doubt: str | None = None
+
+
+def compare(
+    first: Subject,
+    second: Subject,
+    *,
+    tables: OpenTables = OpenTables.RUN_TIME,
+    anchors: bool = True,
+    ignore: frozenset[Ignore] = frozenset(),
+    limit: int = 10,
+) -> Comparison:
+    """Both have one network. "Same" holds whatever `tables` and, with `anchors`, empty anchors hold."""
+    search = _Search(ignore, limit)
+    try:
+        search.run((first, second), tables, anchors)
+    except MemoryError:
+        search.found.doubt = TOO_LARGE
+    found = search.found
+    if found.examples:
+        return replace(found, result=Result.DIFFERENT, more=found.more or bool(found.doubt), doubt=None)
+    return replace(found, result=Result.UNDECIDED if found.doubt else Result.SAME)
+
+
+def unseen_changes(first: Subject, second: Subject) -> Iterator[str]:
+    """What differs without bearing on any first packet here."""
+    old, new = first.ruleset.options, second.ruleset.options
+    for kind, before, after in (("timeout", old.timeouts, new.timeouts), ("limit", old.limits, new.limits)):
+        for name in before:
+            if before[name] != after[name]:
+                yield f"`set {kind} {name}` goes from {before[name]} to {after[name]}"
+    cookies = [(each.syncookies, each.syncookies_start, each.syncookies_end) for each in (old, new)]
+    if cookies[0] != cookies[1]:
+        yield "`set syncookies` differs"
+    owned = [
+        [
+            replace(ref.rule, label=None)
+            for ref in each.configuration.refs()
+            if ref.rule.user or ref.rule.group
+        ]
+        for each in (first, second)
+    ]
+    if owned[0] != owned[1]:
+        yield "rules with `user` or `group` differ, but no packet here has a known owner"
+
+
+class _Gap:
+    """Where two rule sets part, for one family in one world."""
+
+    def __init__(self, models: Sequence[Model], ignore: frozenset[Ignore]) -> None:
+        self.models, space = models, models[0].space
+        packets = space.arrivals(models[0].subject.network)
+        if Ignore.FRAGMENTS in ignore:
+            packets &= ~space.fragment
+        if Ignore.STRAYS in ignore:
+            opening = space.has_flags(treatment.SYN, treatment.SYN | treatment.ACK)
+            packets &= ~(space.answers | space.errors | space.tcp & ~space.fragment & ~opening)
+        self.ignored = frozenset((Aspect.LOG, Aspect.LOG_ALL) if Ignore.LOG in ignore else ())
+        self.passages = first, second = Passage(models[0], packets), Passage(models[1], packets)
+        self.by_aspect = {
+            aspect: space.disagreement(first.aspects[aspect], second.aspects[aspect])
+            for aspect in Aspect
+            if aspect not in self.ignored
+        }
+        self.packets = space.union(self.by_aspect.values())
+        self.unequal_inputs = [
+            key
+            for key in first.inputs | second.inputs
+            if space.disagreement(
+                first.inputs.get(key, Cases()), second.inputs.get(key, Cases())
+            ).satisfiable()
+        ]
+
+    def region(self, example: Example) -> tuple[Hashable, Packets]:
+        """A name for the cause of a difference, and the packets that have the same cause."""
+        journeys = [outcomes[0].journey for outcomes in example.outcomes]
+        direction = Direction.OUT if _alike_inbound(*journeys) else Direction.IN
+        sides = [_side(journey, direction) for journey in journeys]
+        deciders = [[side.outcome.rule] if side else [] for side in sides]
+        applied = [[*side.outcome.matches, *filter(None, [side.scrub])] if side else [] for side in sides]
+        own = [
+            [ref for ref in applied[index] if all(ref.rule != other.rule for other in applied[1 - index])]
+            for index in (0, 1)
+        ]
+        verdict = example.aspects[0] in (Aspect.VERDICT, Aspect.REPLY, Aspect.STATE_IN, Aspect.STATE_OUT)
+        causes = own if any(own) and not verdict else deciders
+        packets = self.by_aspect[example.aspects[0]]
+        for passage, refs in zip(self.passages, causes, strict=True):
+            for ref in refs:
+                packets &= passage.governed_by(ref, direction)
+        lines = tuple(tuple(ref.rule.position for ref in refs) for refs in causes)
+        return (example.aspects[0], lines), packets
+
+
+def _side(journey: Journey, direction: Direction) -> Side | None:
+    return next((side for side in journey.sides if side.packet.direction is direction), None)
+
+
+def _alike_inbound(first: Journey, second: Journey) -> bool:
+    def summary(journey: Journey) -> object:
+        side = _side(journey, Direction.IN)
+        if side is None:
+            return None
+        outcome, rule = side.outcome, side.outcome.rule.rule
+        policy = outcome.policy._replace(rule=0, matches=0, tag=0)
+        return outcome.packet, policy, side.scrubbed, bool(outcome.logs), rule.state, rule.route, rule.divert
+
+    return summary(first) == summary(second) and any(_side(each, Direction.OUT) for each in (first, second))
+
+
+class _Search:
+    def __init__(self, ignore: frozenset[Ignore], limit: int) -> None:
+        self.found = Comparison()
+        self._ignore, self._limit = ignore, limit
+        self._spaces = [Space(family) for family in Family]
+        self._causes: set[Hashable] = set()
+
+    def run(self, subjects: Sequence[Subject], tables: OpenTables, anchors: bool) -> None:
+        """From the rule sets as they load to all that they may become, so that examples assume little."""
+        self._explain(subjects, World())
+        if not self.found.examples and any(each.open_tables(tables) for each in subjects):
+            self._explain(subjects, World(tables))
+        if self.found.examples or not anchors:
+            return
+        world = World(tables, anchors=True)
+        if any(Model(self._spaces[0], each, world).has_open_anchors for each in subjects):
+            for gap in self._gaps(subjects, world):
+                if gap.packets.satisfiable() or gap.unequal_inputs:
+                    self._try_anchors(subjects, gap)
+                    return
+
+    def _gaps(self, subjects: Sequence[Subject], world: World) -> Iterator[_Gap]:
+        disputed = frozenset(_disputed(subjects, world.tables))
+        for space in self._spaces:
+            yield _Gap([Model(space, each, world, disputed) for each in subjects], self._ignore)
+
+    def _explain(self, subjects: Sequence[Subject], world: World, given: tuple[str, ...] = ()) -> None:
+        for gap in self._gaps(subjects, world):
+            space = gap.models[0].space
+            spent = space.union(unknown for key, unknown in space.unknowns.items() if key[0] == "spent")
+            if gap.unequal_inputs or (
+                (gap.packets & spent).satisfiable() and not (gap.packets & ~spent).satisfiable()
+            ):
+                self.found.doubt = (
+                    "they differ at `once` or `max-pkt-rate` rules, which depend on earlier packets"
+                )
+            self._collect(gap, gap.packets & ~spent, given)
+
+    def _collect(self, gap: _Gap, packets: Packets, given: tuple[str, ...]) -> None:
+        if not packets.satisfiable():
+            return
+        found, witnesses, space = self.found, Witnesses(gap.models[0]), gap.models[0].space
+        patience = _MOST_UNCONFIRMED
+        while packets.satisfiable() and patience and not found.more:
+            few = witnesses.narrow(packets)
+            example = confirm(gap.models, few, gap.ignored)
+            cause, explained = gap.region(example) if example else (None, space.none)
+            if not (explained & few).satisfiable():
+                patience -= 1
+                explained |= few
+            packets &= ~explained
+            if example is None:
+                chance = any(key[0] == "chance" for key in space.unknowns)
+                found.doubt = "they may differ, but the evaluator confirms no example" + (
+                    "; their `probability` rules do not pair up" if chance else ""
+                )
+            elif cause not in self._causes:
+                self._causes.add(cause)
+                found.more = len(found.examples) == self._limit
+                found.examples += [] if found.more else [replace(example, given=(*given, *example.given))]
+
+    def _try_anchors(self, subjects: Sequence[Subject], gap: _Gap) -> None:
+        """No proof holds for every content of the empty anchors. Look for a content that shows why."""
+        suspects = [key[0] for key in gap.unequal_inputs if isinstance(key, tuple)]
+        suspects += [winner for each in gap.passages for walk in each.walks.values() for winner in walk.wins]
+        places = dict.fromkeys((each.path, each.list) for each in suspects if isinstance(each, Visit))
+        for place, kind in places:
+            parent, _, last = place.rpartition("/../")
+            path = f"{parent}0" if parent else last.replace("*", "0")
+            for text in _TRIAL_RULES[kind]:
+                filled = load_ruleset(text, subjects[0].network, name=f"anchor {path}", anchor=path)
+                trial = [replace(each, configuration=each.configuration.load(filled)) for each in subjects]
+                self._explain(trial, World(gap.models[0].world.tables), (f"anchor {path} holds `{text}`",))
+                if self.found.examples:
+                    return
+        named = ", ".join(dict.fromkeys(place.replace("/../*", "") for place, _ in places))
+        self.found.doubt = self.found.doubt or (
+            f"they agree as loaded, but may not once rules are loaded into {named or 'their empty anchors'}"
+        )
+
+
+def _disputed(subjects: Sequence[Subject], tables: OpenTables) -> Iterator[TableKey]:
+    for key in subjects[0].open_tables(tables) & subjects[1].open_tables(tables):
+        first, second = (each.configuration.tables[key].addresses for each in subjects)
+        if any(first.since(second)):
+            yield key

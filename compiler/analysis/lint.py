@@ -1,0 +1,209 @@
+"""Mistakes in a rule set that loads. Each finding is proved, not guessed."""
+
+import enum
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from p4pf.compiler.analysis.subject import OpenTables, Subject
+from p4pf.compiler.analysis.survey import Statement, Survey, statements
+from p4pf.compiler.analysis.symbolic.model import Model, View
+from p4pf.compiler.analysis.symbolic.passage import Passage
+from p4pf.compiler.analysis.symbolic.walk import Walk
+from p4pf.compiler.analysis.treatment import ICMP_ANSWERS
+from p4pf.compiler.diagnostics import Position, did_you_mean
+from p4pf.compiler.evaluator import DEFAULT_RULE, RuleRef
+from p4pf.compiler.evaluator.anchors import tables_of
+from p4pf.compiler.printing import format_rule
+from p4pf.compiler.rules import Action, Direction, Rule, Special
+
+_MOST_NAMED = 6
+
+
+class Check(enum.StrEnum):
+    SHADOWED = "shadowed"
+    PARTLY_SHADOWED = "partly-shadowed"
+    NEVER_MATCHES = "never-matches"
+    REDUNDANT = "redundant"
+    UNDEFINED_TABLE = "undefined-table"
+    UNUSED_TABLE = "unused-table"
+    UNUSED_MACRO = "unused-macro"
+    BLOCKED_REDIRECT = "blocked-redirect"
+    BYPASSED_BLOCK = "bypassed-block"
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: Check
+    position: Position
+    message: str
+    related: tuple[Position, ...] = ()
+    suggestion: str | None = None
+
+
+def lint(subject: Subject) -> list[Finding]:
+    """In the order of files and lines. Raises MemoryError if the decision diagrams grow too large."""
+    survey = Survey(subject, OpenTables.RUN_TIME)
+    found = [*_names(subject), *_idle(survey), *_blocked_redirects(survey), *_bypasses(survey)]
+    return sorted(found, key=lambda each: (each.position.file != subject.name, *_order(each.position)))
+
+
+def _order(position: Position) -> tuple[str, int]:
+    return position.file, position.line or 0
+
+
+def _finding(check: Check, at: Position, message: str, others: Iterable[Position] = ()) -> Finding:
+    """`{}` in the message stands for the other places."""
+    related = tuple(sorted(set(others), key=_order))
+    words = [f"line {each.line}" if each.file == at.file else str(each) for each in related[:_MOST_NAMED]]
+    words += [f"{len(related) - _MOST_NAMED} more"] if len(related) > _MOST_NAMED else []
+    listed = " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return Finding(check, at, message.replace("{}", listed), related)
+
+
+def _places(refs: Iterable[RuleRef]) -> list[Position]:
+    return [ref.rule.position for ref in refs if ref is not DEFAULT_RULE]
+
+
+def _names(subject: Subject) -> Iterator[Finding]:
+    configuration, ruleset = subject.configuration, subject.ruleset
+    defined = {(each.path, table.name): table for each in ruleset.walk() for table in each.tables}
+    uses = {
+        (configuration.table_key(ref.path, name), ref.rule.position): None
+        for ref in configuration.refs()
+        for name in tables_of(ref.rule)
+    }
+    for key, position in uses:
+        if key not in defined and key not in subject.overloaded:
+            message = f"<{key[1]}> is never defined, so it is empty unless something fills it at run time"
+            hint = did_you_mean(f"<{key[1]}>", (f"<{name}>" for _, name in defined))
+            yield Finding(Check.UNDEFINED_TABLE, position, message, suggestion=hint)
+    used = {key for key, _ in uses}
+    for key, table in defined.items():
+        if key not in used:
+            yield Finding(Check.UNUSED_TABLE, table.position, f"no rule in these files uses <{table.name}>")
+    # A file that is included twice defines its macros twice.
+    needed = {macro.position for macro in ruleset.macros if macro.uses}
+    for position, name in {each.position: each.name for each in ruleset.macros if each.position}.items():
+        if position not in needed:
+            yield Finding(Check.UNUSED_MACRO, position, f"this value of `{name}` is never used")
+
+
+def _idle(survey: Survey) -> Iterator[Finding]:
+    judged = [each for each in statements(survey.subject) if survey.judges(each)]
+    # Losers go first: of two equal rules, the one that does the work is not redundant.
+    for statement in sorted(judged, key=lambda each: any(map(survey.wins, each))):
+        position = statement[0].rule.position
+        if not any(map(survey.wins, statement)):
+            # One that sets a tag can matter without winning.
+            if survey.leave_out(statement) is not None:
+                yield _loser(survey, statement)
+        elif (heirs := survey.heirs(statement)) is not None and survey.leave_out(statement) is not None:
+            fallback = "the default" if DEFAULT_RULE in heirs else None
+            others = " or ".join(filter(None, ["{}" if _places(heirs) else None, fallback]))
+            message = f"redundant: without it, {others} would treat its packets the same"
+            yield _finding(
+                Check.REDUNDANT,
+                position,
+                message if others else "redundant: it changes nothing",
+                _places(heirs),
+            )
+        else:
+            yield from _losing_parts(survey, statement)
+
+
+def _loser(survey: Survey, statement: Statement) -> Finding:
+    rule, subject = statement[0].rule, survey.subject
+    never = "never applies" if rule.anchor or rule.action is Action.MATCH else "never wins"
+    if not any(map(survey.can_match, statement)):
+        hint = _why_no_match(rule, subject)
+        return Finding(Check.NEVER_MATCHES, rule.position, "no packet can match this rule", suggestion=hint)
+    if all(map(survey.is_skipped, statement)):
+        skips = [each.position for each in subject.ruleset.options.settings if each.name == "skip"]
+        return _finding(
+            Check.SHADOWED, rule.position, never + ": its interface is under `set skip` at {}", skips
+        )
+    rivals = _places(rival for ref in statement for rival in survey.shadows(ref))
+    cause = "it is shadowed by {}" if rivals else "the walk always ends before it"
+    return _finding(Check.SHADOWED, rule.position, f"{never}: {cause}", rivals)
+
+
+def _why_no_match(rule: Rule, subject: Subject) -> str | None:
+    if rule.state and rule.family and rule.icmp_type in ICMP_ANSWERS[rule.family]:
+        return "a rule that keeps state does not match an ICMP reply, which passes by its query's state"
+    if rule.tagged and not rule.tagged.negated:
+        name = rule.tagged.name
+        if all(ref.rule.tag != name for ref in subject.configuration.refs()):
+            return f"no rule sets the tag {name}"
+    return None
+
+
+def _losing_parts(survey: Survey, statement: Statement) -> Iterator[Finding]:
+    """An item of a list that always gets the opposite verdict. One that gets the same is harmless."""
+    opposite = {Action.PASS: Action.BLOCK, Action.BLOCK: Action.PASS}.get(statement[0].rule.action)
+    for ref in statement if opposite else ():
+        if not survey.wins(ref) and not ref.rule.tag and not survey.is_skipped(ref):
+            rivals = survey.shadows(ref)
+            if rivals and all(rival.rule.action is opposite for rival in rivals):
+                text = format_rule(ref.rule, survey.subject.ruleset.dialect)
+                message = "a part of this rule never wins: it is shadowed by {}"
+                found = _finding(Check.PARTLY_SHADOWED, ref.rule.position, message, _places(rivals))
+                yield replace(found, suggestion=f"the part is `{text}`")
+                return
+
+
+def _blocked_redirects(survey: Survey) -> Iterator[Finding]:
+    subject = survey.subject
+    redirects = [
+        each
+        for each in statements(subject)
+        if each[0].rule.rdr and each[0].rule.direction is not Direction.OUT
+    ]
+    if not redirects:
+        return
+    inbound = [each.walk for each in survey.passes if each.view.direction is Direction.IN]
+    # The outbound pass depends on the routes, so it counts only if they are known.
+    models = [] if subject.guessed else survey.models
+    passages = [Passage(model, model.space.arrivals(subject.network)) for model in models]
+    routes = [[(walk, walk.passes, [walk]) for walk in inbound]]
+    routes.append([(each.walks[Direction.IN], each.going, list(each.walks.values())) for each in passages])
+    for statement in redirects:
+        for cases in routes:
+            applied, through, blockers = False, False, list[RuleRef]()
+            for walk, passed, walks in cases:
+                sets = walk.hits if statement[0].rule.action is Action.MATCH else walk.wins
+                packets = walk.space.union(sets[ref] for ref in statement if ref in sets)
+                applied |= packets.satisfiable()
+                through |= (packets & passed).satisfiable()
+                blockers += [] if through else [ref for each in walks for ref in each.blockers(packets)]
+            if applied and not through:
+                message = "no rule lets this redirect through" + (
+                    ": its packets are blocked at {}" if blockers else ""
+                )
+                yield _finding(Check.BLOCKED_REDIRECT, statement[0].rule.position, message, _places(blockers))
+                break
+
+
+def _bypasses(survey: Survey) -> Iterator[Finding]:
+    subject = survey.subject
+    bypassing = [each for each in statements(subject) if each[0].rule.rdr and each[0].rule.nat_pass]
+    # This finding says that some packet exists, so it may not lean on rules that nobody has loaded.
+    world = replace(survey.world, anchors=False)
+    models = [Model(model.space, subject, world) for model in survey.models if bypassing]
+    walks = [
+        Walk(model, View.on_arrival(model.space), model.space.all).run(honor_pass=False) for model in models
+    ]
+    for statement in bypassing:
+        lists = [
+            blocker
+            for walk in walks
+            for blocker in walk.blockers(
+                walk.space.union(walk.wins[ref] for ref in statement if ref in walk.wins)
+            )
+            if blocker.rule.src.address is not Special.ANY
+        ]
+        if lists:
+            message = "`rdr pass` skips the filter rules, so it lets in the sources blocked at {}"
+            found = _finding(Check.BYPASSED_BLOCK, statement[0].rule.position, message, _places(lists))
+            yield replace(
+                found, suggestion="take `pass` out, and pass the redirected packets with a filter rule"
+            )

@@ -1,0 +1,259 @@
+"""Every first packet, all the way through. It mirrors `journey`, aspect for aspect."""
+
+from collections.abc import Hashable, Iterator
+from functools import partial
+from typing import Any
+
+from p4pf.compiler.analysis import routing, treatment
+from p4pf.compiler.analysis.journey import Choice, reply_route
+from p4pf.compiler.analysis.routing import LOCAL, NO_ROUTE
+from p4pf.compiler.analysis.spans import Spans
+from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
+from p4pf.compiler.analysis.symbolic.model import Model, View
+from p4pf.compiler.analysis.symbolic.space import Value
+from p4pf.compiler.analysis.symbolic.walk import Visit, Walk
+from p4pf.compiler.analysis.treatment import Aspect, Fate
+from p4pf.compiler.evaluator import DEFAULT_RULE, RuleList, RuleRef
+from p4pf.compiler.rules import Action, Dialect, Direction, Divert, Family, Pool, RouteKind, Scrub, State
+
+_STATE = {Direction.IN: Aspect.STATE_IN, Direction.OUT: Aspect.STATE_OUT}
+_REPLY_TO = {Direction.IN: Aspect.REPLY_TO_IN, Direction.OUT: Aspect.REPLY_TO_OUT}
+_MIN_TTL = {Direction.IN: Aspect.MIN_TTL_IN, Direction.OUT: Aspect.MIN_TTL_OUT}
+
+
+class Passage:
+    def __init__(self, model: Model, packets: Packets) -> None:
+        self.model, self.space = model, model.space
+        space = model.space
+        self.walks: dict[Direction, Walk] = {}
+        self.inputs: dict[Hashable, Cases[Value]] = {}
+        self._scrubs: dict[Direction, Walk] = {}
+        self._found: dict[Aspect, list[tuple[Hashable, Packets]]] = {aspect: [] for aspect in Aspect}
+        self._view = View.on_arrival(space)
+        # Where a rule has taken the choice of the way out from the destination.
+        self._steered = space.none
+        self._target: Cases[Value] = Cases()
+        self._via: Cases[Value | None] = space.whole(None)
+
+        self.going = packets & ~self._reassemble(packets & space.fragment)
+        """The packets that are still on their way; in the end, those that get through."""
+        filtered = self.going
+        self._pass(self.going & ~space.own)
+        interface, _ = self._route()
+        leaving = self.going & ~self._is(interface, LOCAL.interface)
+        self.going &= ~(leaving & ~space.own & space.within(space.src, routing.LINK_ONLY[space.family]))
+        self._view = self._view._replace(direction=Direction.OUT, interface=interface)
+        self._pass(leaving & self.going)
+        self.aspects = self._sum_up(filtered)
+
+    def governed_by(self, ref: RuleRef, direction: Direction) -> Packets:
+        """The packets that the rule, or another from the same statement, decides or applies to."""
+        walk = self._scrubs[direction] if ref.list is RuleList.SCRUB else self.walks[direction]
+        sets = walk.hits if ref.rule.action is Action.MATCH else walk.wins
+        return self.space.union(
+            packets
+            for other, packets in sets.items()
+            if isinstance(other, RuleRef) and other.rule.position == ref.rule.position
+        ) | (walk.skipped if ref is DEFAULT_RULE else self.space.none)
+
+    def _is(self, interface: Cases[Value], number: int) -> Packets:
+        return self.space.test(interface, Spans.of([number]))
+
+    def _reassemble(self, fragments: Packets) -> Packets:
+        """Returns the fragments that are held."""
+        model, space, view = self.model, self.space, self._view
+        interface, _ = self._lookup(view.dst)
+        leaves = ~self._is(interface, LOCAL.interface) & ~self._is(interface, NO_ROUTE.interface)
+        passed_over = fragments & model.skipped(view.interface)
+        outbound = view._replace(direction=Direction.OUT, interface=interface)
+        held: list[tuple[Hashable, Packets]] = []
+        for walk, packets in ((view, fragments), (outbound, passed_over & leaves)):
+            held += self._held(Walk(model, walk, packets), packets)
+        self._found[Aspect.VERDICT] += held
+        return space.union(packets for _, packets in held)
+
+    def _held(self, walk: Walk, fragments: Packets) -> Iterator[tuple[Hashable, Packets]]:
+        configuration = self.model.configuration
+        fates = {False: Fate.REASSEMBLED, True: Fate.REASSEMBLED_NO_DF}
+        ipv4 = self.space.family is Family.INET
+        if not configuration.main.lists[RuleList.SCRUB] and configuration.options.reassemble:
+            yield fates[ipv4 and configuration.options.reassemble_no_df], fragments & ~walk.skipped
+        for winner, packets in walk.scrub().wins.items():
+            if isinstance(winner, Visit):
+                yield winner, packets & self.space.unknown("reassembles", winner)
+                continue
+            scrub = winner.rule.scrub or Scrub()
+            if winner.rule.action is Action.SCRUB and scrub.fragment != "no reassemble":
+                yield fates[ipv4 and scrub.no_df], packets
+        self.inputs |= {("fragments", key): cases for key, cases in walk.inputs.items()}
+
+    def _pass(self, packets: Packets) -> None:
+        space, direction = self.space, self._view.direction
+        scrub = self._scrubs[direction] = Walk(self.model, self._view, packets).scrub()
+        view = self._view._replace(dscp=scrub.edits.dscp(self._view.dscp))
+        walk = self.walks[direction] = Walk(self.model, view, packets).run()
+        self.inputs |= scrub.inputs | walk.inputs
+        self._view = walk.view
+        self.going &= ~packets | walk.passes
+        for winner, won in walk.deciders.items():
+            if isinstance(winner, Visit):
+                self._obey_unknown(winner, won, walk)
+            elif winner.rule.action is Action.PASS:
+                self._obey(winner, won, walk)
+            elif reply := winner.rule.block_return:
+                silent = (
+                    space.icmp if self.model.configuration.main.dialect is Dialect.CLASSIC else space.none
+                )
+                for tcp, own in ((True, won & space.tcp), (False, won & ~space.tcp & ~silent)):
+                    self._found[Aspect.REPLY].append((treatment.reply_text(reply, space.family, tcp), own))
+        allowed = (won for ref, won in walk.deciders.items() if isinstance(ref, Visit) or ref.rule.allow_opts)
+        self.going &= ~(space.ip_options & packets & ~walk.skipped & ~space.union(allowed))
+
+    def _obey(self, ref: RuleRef, packets: Packets, walk: Walk) -> None:
+        rule, space, direction = ref.rule, self.space, self._view.direction
+        state = rule.state or State(if_bound=self.model.configuration.options.if_bound)
+        texts = [treatment.state_text(state, tcp) for tcp in (True, False)]
+        parts = [packets] if texts[0] == texts[1] else [packets & space.tcp, packets & ~space.tcp]
+        self._found[_STATE[direction]] += zip(texts, parts, strict=False)
+        if rule.divert and direction is Direction.IN:
+            self._divert(rule.divert, packets, walk)
+        elif rule.route and (pool := rule.route.pool):
+            opened = self.model.open_pool(ref, pool)
+            label = opened[0] if opened else reply_route(self.model.configuration, ref, pool, space.family)
+            self.going &= ~(packets & (opened[1] if opened else space.none if label else space.all))
+            if rule.route.kind is RouteKind.REPLY_TO:
+                self._found[_REPLY_TO[direction]].append((label, packets & walk.stateful))
+            elif opened:
+                choice = Choice(opened[0], direction, "hop None", 0)
+                self._steer(packets, space.whole(space.chosen(choice, opened[0], space.family.bits)), None)
+            elif label:
+                self._route_to(ref, pool, packets)
+
+    def _obey_unknown(self, visit: Visit, packets: Packets, walk: Walk) -> None:
+        space = self.space
+        self._found[_STATE[visit.direction]].append((visit, packets))
+        self._found[Aspect.REPLY].append((visit, packets & ~walk.passes))
+        hop, via = (space.chosen((visit, name), repr(visit), 8) for name in ("hop", "via"))
+        self._steer(packets & space.unknown("routes", visit), space.whole(hop), via)
+
+    def _divert(self, divert: Divert, packets: Packets, walk: Walk) -> None:
+        space, view = self.space, self._view
+        if divert.address is None or divert.address.family != space.family:
+            self.going &= ~packets
+            return
+        self.going &= ~packets | walk.stateful
+        dst = view.dst.put(packets, space.constant(space.family.bits, divert.address.value))
+        dport = view.dport.put(packets, space.constant(16, divert.port)) if divert.port else view.dport
+        self._view = view._replace(dst=dst, dport=dport)
+        self._steer(packets, dst, space.constant(8, LOCAL.interface))
+
+    def _route_to(self, ref: RuleRef, pool: Pool, packets: Packets) -> None:
+        space, direction, width = self.space, self._view.direction, self.space.family.bits
+
+        def link(name: str | None) -> Value | None:
+            return None if name is None else space.constant(8, self.model.routing.via(name).interface)
+
+        targets = self.model.targets(ref, pool)
+        if targets is None:
+            self._steer(packets, self._view.dst, link(pool.addresses[0].interface))
+            return
+        label, indexes = targets.label, Spans([(0, len(targets.by_interface) - 1)])
+        index = space.chosen(Choice(label, direction, "link", 0), label, 8, indexes) if label else None
+        for number, (name, spans) in enumerate(targets.by_interface.items()):
+            if label and index:
+                hop = space.chosen(Choice(label, direction, f"hop {name}", 0), label, width, spans)
+                self._steer(packets & space.among(index, number), space.whole(hop), link(name))
+            elif network := targets.network:
+                graft = partial(space.grafted, network)
+                self._steer(packets, self._view.src.map(graft), link(name))
+            else:
+                self._steer(packets, space.whole(space.constant(width, spans.firsts[0])), link(name))
+
+    def _steer(self, packets: Packets, target: Cases[Value], via: Value | None) -> None:
+        self._steered |= packets
+        self._target = self._target.replace(packets, target)
+        self._via = self._via.put(packets, via)
+
+    def _lookup(self, addresses: Cases[Value]) -> tuple[Cases[Value], Cases[Value]]:
+        """The interface and the next hop that the routes give."""
+        space, hops, interfaces = self.space, addresses, []
+        for way, spans in self.model.routing.exits.items():
+            packets = space.test(addresses, spans)
+            interfaces.append((space.constant(8, way.interface), packets))
+            if way.gateway is not None:
+                hops = hops.put(packets, space.constant(space.family.bits, way.gateway))
+        return Cases(interfaces), hops
+
+    def _route(self) -> tuple[Cases[Value], Cases[Value]]:
+        """As `_lookup`, for wherever the packets are bound now. Drops those that have no route."""
+        space, targets = self.space, self._view.dst.replace(self._steered, self._target)
+        interface, hops = self._lookup(targets.only(self._via.sets.get(None, space.none)))
+        for via, packets in self._via.sets.items():
+            if via is not None:
+                interface, hops = interface.put(packets, via), hops.replace(packets, targets)
+        lost = self.going & self._is(interface, NO_ROUTE.interface)
+        self._found[Aspect.REPLY].append((treatment.unreachable_text(space.family, 0), lost))
+        self.going &= ~lost
+        return interface, hops
+
+    def _sum_up(self, filtered: Packets) -> dict[Aspect, Cases[Any]]:
+        space, view, found = self.space, self._view, self._found
+        interface, hops = self._route()
+        local, going = self._is(interface, LOCAL.interface), self.going
+        found[Aspect.VERDICT] += [(Fate.DROPPED, filtered & ~going), (Fate.DELIVERED, going & local)]
+        found[Aspect.VERDICT].append((Fate.FORWARDED, going & ~local))
+        found[Aspect.LOG].append((True, space.union(walk.logged for walk in self.walks.values())))
+        self._sum_edits()
+        aspects: dict[Aspect, Cases[Any]] = {
+            aspect: Cases((value, packets) for value, packets in pairs if value)
+            for aspect, pairs in found.items()
+        }
+        aspects[Aspect.REPLY] = aspects[Aspect.REPLY].only(self._answerable())
+        for direction, walk in self.walks.items():
+            aspects[_STATE[direction]] = aspects[_STATE[direction]].only(walk.stateful)
+        aspects |= {
+            Aspect.INTERFACE: interface.only(~local),
+            Aspect.NEXT_HOP: hops.only(~local),
+            Aspect.SOURCE: view.src,
+            Aspect.SOURCE_PORT: view.sport.only(space.has_ports | space.requests),
+            Aspect.DESTINATION: view.dst,
+            Aspect.DESTINATION_PORT: view.dport.only(space.has_ports),
+            Aspect.TOS: view.dscp,
+        }
+        always = (Aspect.VERDICT, Aspect.REPLY, Aspect.LOG)
+        return {aspect: cases if aspect in always else cases.only(going) for aspect, cases in aspects.items()}
+
+    def _sum_edits(self) -> None:
+        space, found = self.space, self._found
+        ipv4 = space.all if space.family is Family.INET else space.none
+        mss: Cases[Hashable] = space.whole(None)
+        prio = mss
+        for direction, walk in self.walks.items():
+            first, second = self._scrubs[direction].edits, walk.edits
+            for aspect, name, where in (
+                (Aspect.NO_DF, "no_df", ipv4),
+                (Aspect.RANDOM_ID, "random_id", ipv4),
+                (Aspect.LOG_ALL, "log_all", walk.stateful),
+                (Aspect.REASSEMBLE_TCP, "reassemble_tcp", walk.stateful & space.tcp),
+            ):
+                found[aspect].append((True, (first.flags[name] | second.flags[name]) & where))
+            ttl = first.values["min_ttl"].combine(second.values["min_ttl"], treatment.larger)
+            found[_MIN_TTL[direction]] += ttl.sets.items()
+            for edits in (first, second):
+                mss = mss.combine(edits.values["max_mss"], treatment.smaller)
+            prio = prio.combine(second.values["prio"], lambda old, new: new or old)
+        syn = space.tcp & ~space.fragment & space.has_flags(treatment.SYN, treatment.SYN)
+        found[Aspect.MAX_MSS] += mss.only(syn).sets.items()
+        found[Aspect.PRIO] += prio.sets.items()
+
+    def _answerable(self) -> Packets:
+        space, family, routes = self.space, self.space.family, self.model.routing
+        reset = space.tcp & space.has_flags(treatment.RST, treatment.RST)
+        unanswered = space.icmp & ~space.within(space.icmp_type, treatment.ICMP_ANSWERABLE[family])
+        checked = space.tcp_or_udp | space.among(space.proto, treatment.ICMP_OF[family])
+        return (
+            space.within(space.src, routing.UNICAST[family])
+            & ~(space.own | space.within(space.src, routes.own) | space.within(space.src, routes.groups))
+            & ~space.within(space.dst, routes.groups)
+            & ~space.fragment.ite(checked, reset | unanswered)
+        )

@@ -1,0 +1,231 @@
+"""Every packet of one family as boolean variables, and numbers made of them."""
+
+import bisect
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from oxidd.bcdd import BCDDManager
+
+from p4pf.compiler.analysis import routing, treatment
+from p4pf.compiler.analysis.spans import Spans
+from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
+from p4pf.compiler.evaluator.packet import TCP, UDP
+from p4pf.compiler.network import SELF_INTERFACE, Network
+from p4pf.compiler.rules import Family, Prefix
+
+T = TypeVar("T", bound=Hashable)
+
+MOST_NODES = 1 << 25
+"""About a gigabyte, taken as it is needed. Past it the library raises MemoryError."""
+_CACHE_ENTRIES = 1 << 18
+TAG_BITS = 16
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Value:
+    """A number, highest bit first. The space makes each one once, so they compare by identity.
+
+    One with a label is chosen at run time. Its bits range over what may be chosen, and the label says how.
+    """
+
+    bits: tuple[Packets, ...]
+    constant: int | None = None
+    label: str | None = None
+
+
+class Space:
+    def __init__(self, family: Family) -> None:
+        self.family = family
+        self._manager = BCDDManager(MOST_NODES, _CACHE_ENTRIES, 1)
+        self.all, self.none = self._manager.true(), self._manager.false()
+        self.unknowns: dict[tuple[Any, ...], Packets] = {}
+        """Facts that the packet does not tell. A key's first item says of what kind."""
+        self.values: dict[Hashable, Value] = {}
+        self._tests: dict[tuple[Value, Spans], Packets] = {}
+        self._tags: dict[str | None, int] = {None: 0}
+
+        # The order of the skip steps also gave the smallest diagrams for ClassBench's rule sets.
+        self.arrival, self.exit, self.proto = (Value(self._fresh(8)) for _ in range(3))
+        self.fragment, self.ip_options = self._fresh(2)
+        self.src, self.sport = Value(self._fresh(family.bits)), Value(self._fresh(16))
+        self.dst, self.dport = Value(self._fresh(family.bits)), Value(self._fresh(16))
+        self.flags, self.icmp_type, self.icmp_code = (Value(self._fresh(8)) for _ in range(3))
+        self.dscp = Value(self._fresh(6))
+
+        self.tcp = self.among(self.proto, TCP)
+        self.tcp_or_udp = self.among(self.proto, TCP, UDP)
+        self.has_ports = self.tcp_or_udp & ~self.fragment
+        self.icmp = self.among(self.proto, treatment.ICMP_OF[family]) & ~self.fragment
+        self.requests = self.icmp & self.among(self.icmp_type, *treatment.ICMP_REQUESTS[family])
+        self.answers = self.icmp & self.among(self.icmp_type, *treatment.ICMP_ANSWERS[family])
+        self.errors = self.icmp & self.among(self.icmp_type, *treatment.ICMP_ERRORS[family])
+        self.own = self.among(self.arrival, SELF_INTERFACE)
+
+    def _fresh(self, count: int) -> tuple[Packets, ...]:
+        return tuple(map(self._manager.var, self._manager.add_vars(count)))
+
+    def union(self, sets: Iterable[Packets]) -> Packets:
+        found = self.none
+        for each in sets:
+            found |= each
+        return found
+
+    def whole(self, value: T) -> Cases[T]:
+        return Cases([(value, self.all)])
+
+    def unknown(self, *key: Hashable) -> Packets:
+        if key not in self.unknowns:
+            self.unknowns[key] = self._fresh(1)[0]
+        return self.unknowns[key]
+
+    def constant(self, width: int, number: int) -> Value:
+        if (width, number) not in self.values:
+            bits = (self.all if number >> shift & 1 else self.none for shift in reversed(range(width)))
+            self.values[width, number] = Value(tuple(bits), number)
+        return self.values[width, number]
+
+    def tag(self, name: str | None) -> Value:
+        return self.constant(TAG_BITS, self._tags.setdefault(name, len(self._tags)))
+
+    def chosen(self, key: Hashable, label: str, width: int, spans: Spans | None = None) -> Value:
+        """Any one number of `spans`, or any at all. Equal keys stand for the same choice."""
+        if key not in self.values:
+            bits = self._fresh(width)
+            if spans is not None:
+                valid, first = self.within(Value(bits), spans), self.constant(width, spans.firsts[0])
+                bits = tuple(valid.ite(free, fixed) for free, fixed in zip(bits, first.bits, strict=True))
+            self.values[key] = Value(bits, label=label)
+        return self.values[key]
+
+    def grafted(self, prefix: Prefix, value: Value) -> Value:
+        """The prefix's network with the value's host part."""
+        network, length, width = prefix.value, prefix.length, len(value.bits)
+        label = treatment.grafted_label(prefix, value.label)
+        if value.constant is not None or length == width:
+            return self.constant(width, network | (value.constant or 0) & (1 << width - length) - 1)
+        bits = self.constant(width, network).bits[:length] + value.bits[length:]
+        return self.values.setdefault((bits, label), Value(bits, label=label))
+
+    def shifted(self, port: Value, base: int, first: int, last: int) -> Value:
+        """`first + (port - base) % count`, where `count` is the number of ports from first to last."""
+        count = last - first + 1
+        if port.constant is not None or count == 1:
+            return self.constant(16, first + ((port.constant or 0) - base) % count)
+        key = port, base, first, last
+        if key not in self.values:
+            rest = self._plus((self.none, self.none, *port.bits), -base % count)
+            for shift in reversed(range(18 - count.bit_length())):
+                less = self._plus(rest, -(count << shift))
+                rest = tuple(less[0].ite(old, new) for old, new in zip(rest, less, strict=True))
+            label = port.label and f"{first}:{last} by {port.label} from {base}"
+            self.values[key] = Value(self._plus(rest, first)[2:], label=label)
+        return self.values[key]
+
+    def _plus(self, bits: tuple[Packets, ...], number: int) -> tuple[Packets, ...]:
+        total, carry = [], self.none
+        for shift, bit in enumerate(reversed(bits)):
+            one = number >> shift & 1
+            total.append(bit.equiv(carry) if one else bit ^ carry)
+            carry = bit | carry if one else bit & carry
+        return tuple(reversed(total))
+
+    def among(self, value: Value, *numbers: int) -> Packets:
+        return self.within(value, Spans.of(numbers))
+
+    def within(self, value: Value, spans: Spans) -> Packets:
+        if value.constant is not None:
+            return self.all if value.constant in spans else self.none
+        found = self._tests.get((value, spans))
+        if found is None:
+            found = self._tests[value, spans] = self._build(value.bits, spans)
+        return found
+
+    def _build(self, bits: tuple[Packets, ...], spans: Spans) -> Packets:
+        firsts, lasts, width = spans.firsts, spans.lasts, len(bits)
+
+        def block(depth: int, start: int, low: int, high: int) -> Packets:
+            """For the numbers that share `depth` bits with `start`, which spans `low` to `high` touch."""
+            size = 1 << width - depth
+            if low == high:
+                return self.none
+            if firsts[low] <= start and lasts[low] >= start + size - 1:
+                return self.all
+            middle = start + size // 2
+            split = bisect.bisect_left(firsts, middle, low, high)
+            upper = split - 1 if split > low and lasts[split - 1] >= middle else split
+            return bits[depth].ite(block(depth + 1, middle, upper, high), block(depth + 1, start, low, split))
+
+        return block(0, 0, 0, len(firsts))
+
+    def test(self, cases: Cases[Value], spans: Spans) -> Packets:
+        return self.union(packets & self.within(value, spans) for value, packets in cases.sets.items())
+
+    def has_flags(self, value: int, mask: int) -> Packets:
+        found = self.none if value & ~mask else self.all
+        for shift, bit in enumerate(reversed(self.flags.bits)):
+            if mask >> shift & 1:
+                found &= bit if value >> shift & 1 else ~bit
+        return found
+
+    def disagreement(self, first: Cases[Any], second: Cases[Any], same_choice: bool = False) -> Packets:
+        """Where the values differ, or only one side has any.
+
+        Choices with one label are alike, unless `same_choice` asks that they be the very same.
+        """
+        shared = first.sets.keys() & second.sets.keys()
+        left, right = (
+            {value: rest for value, own in a.items() if (rest := _less(own, b, value, shared)).satisfiable()}
+            for a, b in ((first.sets, second.sets), (second.sets, first.sets))
+        )
+        found = self.union([*left.values(), *right.values()])
+        for one, packets in left.items():
+            for other, others in right.items() if isinstance(one, Value) else ():
+                if isinstance(other, Value) and None in (one.constant, other.constant):
+                    found &= ~self._equal(one, other, packets & others, same_choice)
+        return found
+
+    def _equal(self, one: Value, other: Value, packets: Packets, same_choice: bool) -> Packets:
+        if one.label or other.label:
+            return packets if one.label == other.label and not same_choice else self.none
+        equal = self.all
+        for first, second in zip(reversed(one.bits), reversed(other.bits), strict=True):
+            equal &= first.equiv(second)
+        return packets & equal
+
+    def arrivals(self, network: Network) -> Packets:
+        """The packets that can arrive, or that the firewall can send, and that get as far as the rules."""
+        family = self.family
+        links = self.among(self.arrival, *(each.id for each in network.interfaces if each.port is not None))
+        loopback = self.union(self.within(each, routing.LOOPBACK[family]) for each in (self.src, self.dst))
+        absent = (
+            (treatment.ICMP_OF[6],) if family == 4 else (treatment.ICMP_OF[4], *treatment.IPV6_EXTENSIONS)
+        )
+        sane = self.among(self.flags, *filter(treatment.sane_flags, range(256)))
+        return (
+            (links & ~loopback | self.own & ~self.fragment)
+            & ~self.within(self.src, routing.GROUPS[family])
+            & ~self.among(self.proto, *absent)
+            & (sane | ~self.tcp | self.fragment)
+        )
+
+
+def _less(own: Packets, others: Mapping[Any, Packets], value: Any, shared: set[Any]) -> Packets:
+    return own & ~others[value] if value in shared else own
+
+
+class Point:
+    """One member of a set: a packet, with every unknown settled."""
+
+    def __init__(self, packets: Packets) -> None:
+        self._cube = packets.pick_cube() or []
+
+    def holds(self, packets: Packets) -> bool:
+        while (variable := packets.node_var()) is not None:
+            branches = packets.cofactors()
+            assert branches
+            packets = branches[0 if variable < len(self._cube) and self._cube[variable] else 1]
+        return packets.valid()
+
+    def number(self, value: Value) -> int:
+        return sum(self.holds(bit) << shift for shift, bit in enumerate(reversed(value.bits)))

@@ -1,0 +1,78 @@
+"""Choosing, from a set of packets, one that looks like everyday traffic."""
+
+from collections.abc import Iterator
+from ipaddress import ip_address
+
+from p4pf.compiler.analysis import routing, treatment
+from p4pf.compiler.analysis.probes import CLIENT_PORT, Probe, make_probe
+from p4pf.compiler.analysis.spans import Spans
+from p4pf.compiler.analysis.symbolic.cases import Packets
+from p4pf.compiler.analysis.symbolic.model import Model
+from p4pf.compiler.analysis.symbolic.space import Point, Space, Value
+from p4pf.compiler.evaluator import Packet
+from p4pf.compiler.evaluator.packet import UDP
+from p4pf.compiler.rules import Direction
+
+_REMOTE = {4: int(ip_address("203.0.113.7")), 6: int(ip_address("2001:db8:ff::7"))}
+
+
+class Witnesses:
+    def __init__(self, model: Model) -> None:
+        self._model, self._space = model, model.space
+        self._preferences = [*self._kinds(), *self._addresses(), *self._details()]
+
+    def narrow(self, packets: Packets) -> Packets:
+        for preferred in self._preferences:
+            if (narrower := packets & preferred).satisfiable():
+                packets = narrower
+        return packets
+
+    def _kinds(self) -> Iterator[Packets]:
+        space = self._space
+        yield from (~space.fragment, ~space.ip_options, ~space.own)
+        yield space.tcp & space.among(space.flags, treatment.SYN)
+        yield space.among(space.proto, UDP)
+        yield space.icmp & space.among(space.icmp_type, treatment.ICMP_REQUESTS[space.family][0])
+        yield from (space.tcp, space.icmp, ~space.among(space.proto, 0))
+
+    def _addresses(self) -> Iterator[Packets]:
+        space, routes = self._space, self._model.routing
+        yield from (space.within(end, routing.UNICAST[space.family]) for end in (space.src, space.dst))
+        yield ~space.within(space.src, routes.own) ^ space.own
+        yield self._behind_arrival(space.src)
+        yield ~space.within(space.dst, routes.exits[routing.LOCAL])
+        yield ~self._behind_arrival(space.dst)
+        network = self._model.subject.network
+        known = [own.ip for host in network.hosts for own in host.addresses]
+        known += [each.address for each in network.neighbors]
+        hosts = Spans.of(int(each) for each in known if each.version == space.family)
+        connected = (own.network for each in network.interfaces for own in each.addresses if each.port)
+        nearby = Spans((int(each[0]), int(each[-1])) for each in connected if each.version == space.family)
+        for end in (space.src, space.dst):
+            yield from (
+                space.among(end, _REMOTE[space.family]),
+                space.within(end, hosts),
+                space.within(end, nearby),
+            )
+            yield space.within(Value(end.bits[-8:]), Spans([(2, 254)]))
+
+    def _behind_arrival(self, address: Value) -> Packets:
+        space, exits = self._space, self._model.routing.exits
+        return space.union(
+            space.among(space.arrival, way.interface) & space.within(address, spans)
+            for way, spans in exits.items()
+        )
+
+    def _details(self) -> Iterator[Packets]:
+        space = self._space
+        yield from (space.among(space.dscp, 0), space.among(space.icmp_code, 0))
+        yield from (space.among(space.flags, treatment.ACK), space.among(space.sport, CLIENT_PORT))
+        yield from (space.among(space.dport, 80), ~space.among(space.sport, 0), ~space.among(space.dport, 0))
+
+
+def probe_at(space: Space, point: Point) -> Probe:
+    fields = (space.proto, space.src, space.dst, space.sport, space.dport, space.flags)
+    numbers = map(point.number, (*fields, space.icmp_type, space.icmp_code))
+    packet = Packet(Direction.IN, point.number(space.arrival), space.family, *numbers)
+    packet = packet._replace(tos=point.number(space.dscp) << 2)
+    return make_probe(packet, point.holds(space.fragment), point.holds(space.ip_options))

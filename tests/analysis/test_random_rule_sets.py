@@ -1,0 +1,144 @@
+"""The diagrams against the evaluator, on random rule sets. P4PF_ANALYSIS_ROUNDS=N runs N times as many."""
+
+import random
+from dataclasses import replace
+
+import pytest
+from analysis_support import NETWORK, ROUNDS, Generator, odd_packets, small_space
+
+from p4pf.compiler.analysis.compare import Result, compare
+from p4pf.compiler.analysis.journey import follow
+from p4pf.compiler.analysis.lint import Check, lint
+from p4pf.compiler.analysis.optimizer import optimize
+from p4pf.compiler.analysis.probes import format_probe, parse_probe
+from p4pf.compiler.analysis.subject import World
+from p4pf.compiler.analysis.symbolic.model import Model
+from p4pf.compiler.analysis.symbolic.passage import Passage
+from p4pf.compiler.analysis.symbolic.space import Point, Space, Value
+from p4pf.compiler.analysis.treatment import Aspect
+from p4pf.compiler.evaluator import Configuration, Kind
+from p4pf.compiler.rules import Family, format_ip
+
+EVERY_PACKET = list(small_space())
+
+
+def assert_alike(first, second, probes):
+    for probe in probes:
+        old, new = (follow(each, probe).treatment for each in (first, second))
+        assert old == new, format_probe(probe, NETWORK)
+
+
+def only(space, probe):
+    packet = probe.packet
+    fields = {space.arrival: packet.interface, space.proto: packet.proto, space.dscp: packet.tos >> 2}
+    fields |= {
+        space.src: packet.src,
+        space.sport: packet.sport,
+        space.dst: packet.dst,
+        space.dport: packet.dport,
+    }
+    fields |= {space.flags: packet.tcp_flags, space.icmp_type: packet.icmp_type}
+    found = space.fragment if packet.kind == Kind.FRAGMENT else ~space.fragment
+    found &= space.ip_options if probe.ip_options else ~space.ip_options
+    for value, number in fields.items():
+        found &= space.among(value, number)
+    return found
+
+
+def worded(aspect, value, point, packet):
+    """A symbolic value as `follow` words it, which leaves out a field that is unchanged."""
+    if not isinstance(value, Value):
+        return "yes" if value is True else str(value).strip("()")
+    number = point.number(value)
+    if value.label:
+        return value.label
+    if aspect is Aspect.INTERFACE:
+        return NETWORK.by_id(number).name
+    before = {Aspect.SOURCE: packet.src, Aspect.DESTINATION: packet.dst, Aspect.TOS: packet.tos >> 2}
+    before |= {Aspect.SOURCE_PORT: packet.sport, Aspect.DESTINATION_PORT: packet.dport}
+    if number == before.get(aspect):
+        return None
+    return {32: format_ip(Family.INET, number), 16: str(number), 6: f"0x{number << 2:02x}"}[len(value.bits)]
+
+
+@pytest.mark.parametrize("seed", range(40 * ROUNDS))
+def test_the_diagrams_give_each_packet_the_evaluators_treatment(seed):
+    generator, rng, space = Generator(seed), random.Random(seed), Space(Family.INET)
+    subject = generator.load(generator.rule_set())
+    arrivals = space.arrivals(NETWORK)
+    passage = Passage(Model(space, subject, World()), arrivals)
+    for probe in [*odd_packets(rng, 40), *rng.sample(EVERY_PACKET, 20)]:
+        point = Point(only(space, probe))
+
+        def choose(choice, spans, point=point):
+            return point.number(space.values[choice])
+
+        journey = follow(subject.configuration, probe, choose)
+        if not point.holds(arrivals):
+            assert journey.cause.startswith("before the rules")
+            continue
+        found = {
+            aspect: text
+            for aspect, cases in passage.aspects.items()
+            for value, packets in cases.sets.items()
+            if point.holds(packets) and (text := worded(aspect, value, point, probe.packet))
+        }
+        assert found == journey.treatment, f"{subject.text}{format_probe(probe, NETWORK)}"
+
+
+@pytest.mark.parametrize("seed", range(40 * ROUNDS))
+def test_a_mutation_has_true_examples_or_changes_no_packet(seed):
+    first, second = Generator(seed).pair()
+    found = compare(first, second)
+    assert found.result is not Result.UNDECIDED, f"{first.text}\n{second.text}"
+    for example in found.examples:
+        probe = parse_probe(format_probe(example.probe, NETWORK), NETWORK)
+        assert probe == example.probe
+        if not example.given:
+            assert (
+                follow(first.configuration, probe).treatment != follow(second.configuration, probe).treatment
+            )
+    if found.result is Result.SAME and first.text != second.text:
+        probes = [*EVERY_PACKET, *odd_packets(random.Random(seed), 150)]
+        assert_alike(first.configuration, second.configuration, probes)
+
+
+def test_mutations_give_both_answers():
+    results = [compare(*Generator(seed).pair(), limit=1).result for seed in range(20)]
+    assert results.count(Result.SAME) >= 3 and results.count(Result.DIFFERENT) >= 3
+
+
+def without(subject, lines):
+    def kept(rules):
+        return tuple(rule for rule in rules if rule.position.line not in lines)
+
+    def pruned(ruleset):
+        lists = ("rules", "nat_rules", "rdr_rules", "binat_rules", "scrub_rules")
+        return replace(ruleset, **{name: kept(getattr(ruleset, name)) for name in lists})
+
+    ruleset = replace(pruned(subject.ruleset), anchors=tuple(map(pruned, subject.ruleset.anchors)))
+    return replace(subject, ruleset=ruleset, configuration=Configuration(NETWORK).load(ruleset))
+
+
+@pytest.mark.parametrize("seed", range(20 * ROUNDS))
+def test_what_lint_calls_idle_can_go_alone_or_together(seed):
+    generator = Generator(seed)
+    subject = generator.load(generator.rule_set() + [generator.filter_rule() for _ in range(6)])
+    idle = (Check.SHADOWED, Check.REDUNDANT, Check.NEVER_MATCHES)
+    lines = [each.position.line for each in lint(subject) if each.check in idle]
+    for gone in [*([line] for line in lines[:3]), lines]:
+        assert compare(subject, without(subject, gone)).result is Result.SAME, f"{subject.text}{gone}"
+
+
+@pytest.mark.parametrize("seed", range(15 * ROUNDS))
+def test_optimize_is_proved_and_changes_no_packet(seed):
+    generator, rng = Generator(seed), random.Random(seed)
+    rules = generator.rule_set()
+    for rule in (generator.filter_rule() for _ in range(3)):
+        for host in ("10.0.0.2", "10.0.2.2", "203.0.113.7"):
+            rules.insert(len(rules) - rng.randrange(2), rule | {"from": f"from {host}"})
+    subject = generator.load(rules)
+    result = optimize(subject)
+    assert result.text, f"{subject.text}{result.proof}"
+    probes = [*rng.sample(EVERY_PACKET, 100), *odd_packets(rng, 50)]
+    assert_alike(subject.configuration, subject.rewritten(result.text).configuration, probes)
