@@ -113,6 +113,14 @@ class Host:
 
 
 @dataclass(frozen=True)
+class OwnHost:
+    """The Linux stack that holds the firewall's addresses. `link` is the switch's side, which no rule names."""
+
+    link: Interface
+    mac: bytes
+
+
+@dataclass(frozen=True)
 class Network:
     """`routes` holds connected and static routes alike, one for each prefix."""
 
@@ -120,6 +128,7 @@ class Network:
     routes: tuple[Route, ...] = ()
     neighbors: tuple[Neighbor, ...] = ()
     hosts: tuple[Host, ...] = ()
+    own_host: OwnHost | None = None
 
     def interface(self, name: str) -> Interface | None:
         return self._by_name.get(name)
@@ -132,8 +141,10 @@ class Network:
 
     @cached_property
     def ports(self) -> dict[int, Interface]:
-        """The untagged interface of each switch port."""
-        return {each.port: each for each in self.interfaces if each.port is not None and each.vlan is None}
+        """The untagged interface of each switch port, the host port included."""
+        return {
+            port: each for (port, vlan), each in self._by_port.items() if port is not None and vlan is None
+        }
 
     @cached_property
     def groups(self) -> dict[str, tuple[Interface, ...]]:
@@ -178,7 +189,8 @@ class Network:
 
     @cached_property
     def _by_port(self) -> dict[tuple[int | None, int | None], Interface]:
-        return {(each.port, each.vlan): each for each in self.interfaces}
+        links = (*self.interfaces, self.own_host.link) if self.own_host else self.interfaces
+        return {(each.port, each.vlan): each for each in links}
 
     @cached_property
     def _owners(self) -> dict[Address, Interface]:

@@ -10,11 +10,13 @@ from p4pf.compiler.network import (
     CPU_PORT,
     DEFAULT_MTU,
     MAX_INTERFACES,
+    SELF_INTERFACE,
     Address,
     Host,
     Interface,
     Neighbor,
     Network,
+    OwnHost,
     Prefix,
     Route,
     default_mac,
@@ -55,7 +57,7 @@ def parse_network(text: str | bytes, file: str = "net.toml", previous: Previous 
     """Like `load_network`. An empty text gives a network with only lo0."""
     document = Document(decode(text if isinstance(text, bytes) else text.encode(errors="replace")))
     top = document.parse()
-    top.allow("version", "interfaces", "routes", "neighbors", "hosts")
+    top.allow("version", "interfaces", "routes", "neighbors", "hosts", "self")
     if top.get("version", int) not in (None, FORMAT_VERSION):
         top.refuse("version", f"this p4pf reads version {FORMAT_VERSION} of net.toml")
     interfaces = _interfaces(top.table("interfaces"), previous)
@@ -77,7 +79,28 @@ def _complete(top: Section, interfaces: tuple[Interface, ...]) -> Network:
     network = _with_egress(Network(interfaces, links.routes + _static(top.table("routes"), links)))
     links = Network(network.interfaces, network.routes[: len(links.routes)])
     network = replace(network, neighbors=_neighbors(top.table("neighbors"), links))
-    return replace(network, hosts=_hosts(top.table("hosts"), network))
+    own_host = _own_host(top.table("self"), network) if "self" in top.values else None
+    return replace(network, hosts=_hosts(top.table("hosts"), network), own_host=own_host)
+
+
+def _own_host(section: Section, network: Network) -> OwnHost:
+    section.allow("port", "device", "mac")
+    if "port" not in section.values:
+        section.refuse(None, "the firewall's own host needs a `port`")
+    link = Interface(
+        name="self",
+        id=SELF_INTERFACE,
+        mac=default_mac("self"),
+        port=section.number("port", 0, CPU_PORT - 1),
+        device=section.one("device", parse_device),
+        # Whatever arrives on any link must fit.
+        mtu=max([DEFAULT_MTU, *(each.mtu for each in network.ports.values())]),
+    )
+    holders = {claim: each.name for each in network.interfaces for _, claim in _claims(each)}
+    for key, claim in _claims(link):
+        if claim in holders:
+            section.refuse(key, f"{claim} already belongs to {holders[claim]}")
+    return OwnHost(link, section.one("mac", parse_mac) or default_mac("host self"))
 
 
 def _interfaces(table: Section, previous: Previous) -> tuple[Interface, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from p4pf.compiler import limits
 from p4pf.compiler.diagnostics import Diagnostic, Position, did_you_mean
+from p4pf.compiler.host_rules import host_refusals
 from p4pf.compiler.network import Network
 from p4pf.compiler.rules import (
     AddressRange,
@@ -32,6 +33,7 @@ def unsupported(ruleset: RuleSet, network: Network) -> list[Diagnostic]:
     """
     rules = [rule for each in ruleset.walk() for rule in each.all_rules()]
     errors = [Diagnostic(rule.position, cause) for rule in rules for cause in _refusals(rule)]
+    errors += host_refusals(rules, network)
     errors += _table_limit(ruleset)
     warnings: dict[str, Diagnostic] = {}
     for position, cause in _no_effect(ruleset, rules):

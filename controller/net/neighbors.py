@@ -58,12 +58,15 @@ _Cache = defaultdict[int, dict[Hop, _Neighbor]]  # by interface, oldest first
 
 
 class Neighbors:
-    def __init__(self, switch: Switch, table: Mirror, counts: Counter[str]) -> None:
+    def __init__(
+        self, switch: Switch, table: Mirror, counts: Counter[str], assumed_mac: bytes | None = None
+    ) -> None:
         self._switch = switch
         self._table = table
         self._counts = counts
         self._topology = Topology(Network(()))
         self._static: dict[Hop, bytes] = {}
+        self._assumed_mac = assumed_mac  # if set, each new neighbor is taken to have it, unasked
         self._learned: _Cache = defaultdict(dict)
         self._unresolved: _Cache = defaultdict(dict)
         self._waiting_bytes = 0
@@ -82,6 +85,8 @@ class Neighbors:
             for each in topology.network.neighbors
             if each.interface.id in topology.links
         }
+        if topology.host is not None:
+            static |= {Hop(IFACE_SELF, family, 0): topology.host.mac for family in (4, 6)}
         for hop in self._static.keys() - static.keys():
             self._table.remove(_entry(hop)[:2])
         self._static = static
@@ -121,6 +126,10 @@ class Neighbors:
             return
         if not self._topology.is_other_host(*hop):
             self._switch.count_drop(Reason.NO_NEIGHBOR)
+            return
+        if self._assumed_mac is not None:
+            self._learn(hop, self._assumed_mac)
+            packet.send(self._assumed_mac)
             return
         neighbor = self._unresolved[hop.iface].get(hop) or self._resolve(hop)
         if len(neighbor.waiting) >= WAITING_PACKETS or self._waiting_bytes + packet.size > WAITING_BYTES:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from p4pf.compiler.network import Interface, Network
-from p4pf.compiler.policy import IFACE_NONE
+from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF
 from p4pf.controller.net.ethernet import encapsulate
 from p4pf.controller.net.fragments import split
 from p4pf.controller.net.neighbors import Neighbors
@@ -50,7 +50,9 @@ class Output:
 
     def route(self, packet: Packet, scope: int = IFACE_NONE) -> None:
         """`scope` is the interface on whose link a link-local destination is."""
-        if hop := self.topology.next_hop(packet.family, packet.dst, scope):
+        if self.topology.is_hosted(packet.family, packet.dst):
+            self.send(packet, Hop(IFACE_SELF, packet.family, 0))
+        elif hop := self.topology.next_hop(packet.family, packet.dst, scope):
             self.send(packet, hop)
         else:
             self._switch.count_drop(Reason.NO_ROUTE)
@@ -64,7 +66,7 @@ class Output:
         on_failure: Callable[[], None] | None = None,
     ) -> None:
         """`on_failure` is called if the neighbor never answers."""
-        link = self.topology.links.get(hop.iface)
+        link = self.topology.way_out(hop.iface)
         if link is None:
             self._switch.count_drop(Reason.NO_INTERFACE)
             return
@@ -77,4 +79,4 @@ class Output:
             return
         self._counts["fragmented"] += len(packets) > 1
         parcel = _Parcel(self._switch, link, packet.family, packets, priority, on_failure)
-        self._neighbors.deliver(hop, parcel)
+        self._neighbors.deliver(hop._replace(address=0) if hop.iface == IFACE_SELF else hop, parcel)

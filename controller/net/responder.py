@@ -37,8 +37,9 @@ class Responder:
         if not (self._between_hosts(iface, packet) and replies.may_cause_error(packet)):
             return
         topology = self._output.topology
-        to_us = topology.is_ours(iface, packet.family, packet.dst)
-        source = packet.dst if to_us else topology.source(iface, packet.family, packet.src)
+        # Linux drops what comes from an address of its own, so the host hears from the far end instead.
+        as_destination = iface == IFACE_SELF or topology.is_ours(iface, packet.family, packet.dst)
+        source = packet.dst if as_destination else topology.source(iface, packet.family, packet.src)
         if source is not None and self._allowed(error.kind):
             self._output.route(Packet(replies.icmp_error(packet, error, source)), iface)
 
@@ -65,11 +66,11 @@ class Responder:
     def _between_hosts(self, iface: int, packet: Packet) -> bool:
         """One packet must never draw answers from, or to, a crowd."""
         topology = self._output.topology
-        return (
-            iface in topology.links
-            and topology.is_other_host(iface, packet.family, packet.src)
-            and not topology.is_group(packet.family, packet.dst)
-        )
+        if iface == IFACE_SELF:
+            from_host = topology.is_hosted(packet.family, packet.src)
+        else:
+            from_host = iface in topology.links and topology.is_other_host(iface, packet.family, packet.src)
+        return from_host and not topology.is_group(packet.family, packet.dst)
 
     def _allowed(self, kind: Reply) -> bool:
         allowed = self._buckets[kind].take(self._switch.seconds)

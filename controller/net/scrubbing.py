@@ -6,6 +6,7 @@ import enum
 
 from p4pf.compiler import evaluator
 from p4pf.compiler.evaluator import Configuration, RuleList
+from p4pf.compiler.policy import IFACE_SELF
 from p4pf.compiler.rules import Direction
 from p4pf.controller.net.packet import Packet
 from p4pf.controller.net.topology import Topology
@@ -20,7 +21,7 @@ class Treatment(enum.Enum):
 def treatment(config: Configuration, topology: Topology, iface: int, packet: Packet) -> Treatment:
     """The first interface at which the fragment meets any rules decides."""
     direction = Direction.IN
-    if config.skipped >> iface & 1:
+    if iface == IFACE_SELF or config.skipped >> iface & 1:
         if topology.is_ours(iface, packet.family, packet.dst):
             return Treatment.REASSEMBLE  # no rule will see it, but the firewall only takes whole datagrams
         hop = topology.next_hop(packet.family, packet.dst)

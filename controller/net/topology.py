@@ -16,6 +16,7 @@ from p4pf.controller.wire import CPU_PORT
 _NEVER_FORWARDED = tuple(
     map(ip_network, ("127.0.0.0/8", "224.0.0.0/4", "255.255.255.255", "::1", "fe80::/10", "ff00::/8"))
 )
+_LOOPBACK = tuple(prefix for prefix in _NEVER_FORWARDED if prefix.is_loopback)
 _LARGEST_PACKET = 65535
 
 
@@ -53,6 +54,7 @@ class Topology:
         self.network = network
         # The interfaces that frames can arrive on and leave by.
         self.links = {each.id: each for each in network.interfaces if each.port is not None}
+        self.host = network.own_host
         self.own = {
             Hop(each.id, own.version, int(own.ip)) for each in network.interfaces for own in each.addresses
         } | {Hop(each.id, 6, link_local(each)) for each in self.links.values()}
@@ -67,6 +69,15 @@ class Topology:
     def is_ours(self, iface: int, family: int, address: int) -> bool:
         """A link-local address is ours only on its own link."""
         return (family, address) in self._global or (iface, family, address) in self.own
+
+    def is_hosted(self, family: int, address: int) -> bool:
+        """Whether the firewall's own host holds the address."""
+        return self.host is not None and (
+            (family, address) in self._global or to_address(family, address).is_loopback
+        )
+
+    def way_out(self, iface: int) -> Interface | None:
+        return self.host.link if self.host and iface == IFACE_SELF else self.links.get(iface)
 
     def is_other_host(self, iface: int, family: int, address: int) -> bool:
         return not (
@@ -139,6 +150,15 @@ class Topology:
         own = (*self.network.addresses_of("self"), *self.network.addresses_of("self", "broadcast"))
         for prefix in (*_NEVER_FORWARDED, *own):
             yield _entry(prefix, "connected", (IFACE_SELF, CPU_PORT, 0, 0, _LARGEST_PACKET))
+        if self.host is not None:
+            yield from self._host_entries(self.host.link)
+
+    def _host_entries(self, link: Interface) -> Iterator[Entry]:
+        """Broadcast, multicast and link-local stay with the controller: the host can't tell the links apart."""
+        yield Entry("interfaces", (link.port or 0, 0), "arrive", (IFACE_SELF, int.from_bytes(link.mac)))
+        for prefix in (*_LOOPBACK, *self.network.addresses_of("self")):
+            if not is_scoped(prefix.network_address):
+                yield _entry(prefix, "connected", _way_out(link))
 
 
 def _covers(outer: Prefix, inner: Prefix) -> bool:

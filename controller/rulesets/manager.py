@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
 from p4pf.compiler.evaluator import Configuration, LiveTable, Registry, RuleRef
 from p4pf.compiler.evaluator.configuration import TableKey
+from p4pf.compiler.host_rules import host_refusals
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.network import Network
 from p4pf.compiler.policy import RULE_IDS
@@ -137,6 +138,9 @@ class RuleManager:
                     warnings += await asyncio.to_thread(enforceable, ruleset, live.net.network)
                 await self._make_room(ruleset)
                 live = await asyncio.to_thread(checks.loaded, live, source, ruleset, loader, time.time())
+            # The rules that stay were checked against the old network.
+            if net and (refused := host_refusals((ref.rule for ref in live.config.refs()), live.net.network)):
+                raise ConfigError(refused)
             await self._commit(live, progress, dry)
         return warnings
 

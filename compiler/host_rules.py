@@ -1,0 +1,80 @@
+"""Rules that can't be enforced once the firewall has a host of its own."""
+
+from collections.abc import Iterable, Iterator
+
+from p4pf.compiler.diagnostics import Diagnostic
+from p4pf.compiler.network import Network
+from p4pf.compiler.rules import AddressRange, Direction, Dynamic, Endpoint, Family, Pool, Prefix, Rule
+
+_OWNED_PROTOCOLS = (None, 6, 17)
+_LOOPBACK = Prefix(Family.INET, 127 << 24, 8)
+_LOOPBACK6 = Prefix(Family.INET6, 1, 128)
+
+
+def host_refusals(rules: Iterable[Rule], network: Network) -> list[Diagnostic]:
+    if network.own_host is None:
+        return []
+    local = [_LOOPBACK, _LOOPBACK6, *_addresses(network, "self")]
+    found = (
+        Diagnostic(rule.position, cause, hint)
+        for rule in rules
+        for cause, hint in _refusals(rule, network, local)
+    )
+    return list(dict.fromkeys(found))
+
+
+def _refusals(rule: Rule, network: Network, local: list[Prefix]) -> Iterator[tuple[str, str]]:
+    if (rule.user or rule.group) and _may_have_owner(rule, local):
+        word = "user" if rule.user else "group"
+        yield (
+            f"`{word}` could apply to the firewall's own traffic, and the switch cannot see who owns a socket",
+            "tell that traffic apart by address and port",
+        )
+    diverted = rule.divert and rule.divert.address
+    if diverted == _LOOPBACK6 or (rule.family is not Family.INET and _holds_loopback6(rule.rdr, network)):
+        yield (
+            "::1 cannot be reached through the host port: Linux takes it only from its own loopback",
+            "give lo0 a second IPv6 address in net.toml, and use that",
+        )
+    elif diverted and not _overlaps(diverted.family, diverted.value, diverted.last, local):
+        yield (
+            f"`divert-to` needs one of the firewall's addresses, not {diverted}",
+            "use 127.0.0.1, or `rdr-to`",
+        )
+
+
+def _addresses(network: Network, name: str) -> list[Prefix]:
+    found = network.addresses_of(name)
+    return [Prefix(Family(each.version), int(each.network_address), each.prefixlen) for each in found]
+
+
+def _holds_loopback6(pool: Pool | None, network: Network) -> bool:
+    return pool is not None and any(
+        _LOOPBACK6 in _addresses(network, item.address.name)
+        if isinstance(item.address, Dynamic)
+        else item.address == _LOOPBACK6
+        for item in pool.addresses
+    )
+
+
+def _may_have_owner(rule: Rule, local: list[Prefix]) -> bool:
+    """A socket is at the destination of an inbound packet, and at the source of an outbound one."""
+    if rule.protocol not in _OWNED_PROTOCOLS:
+        return False
+    arriving = bool(rule.rdr or rule.divert) or _may_be_local(rule.dst, local)
+    return (rule.direction is not Direction.OUT and arriving) or (
+        rule.direction is not Direction.IN and _may_be_local(rule.src, local)
+    )
+
+
+def _may_be_local(end: Endpoint, local: list[Prefix]) -> bool:
+    """Only a literal address rules that out: tables and interfaces change under a loaded rule."""
+    address = end.address
+    if end.negated or not isinstance(address, Prefix | AddressRange):
+        return True
+    first = address.value if isinstance(address, Prefix) else address.first
+    return _overlaps(address.family, first, address.last, local)
+
+
+def _overlaps(family: Family, first: int, last: int, prefixes: list[Prefix]) -> bool:
+    return any(each.family is family and first <= each.last and each.value <= last for each in prefixes)

@@ -1,0 +1,113 @@
+"""Sets up the Linux stack behind the host port: it holds the firewall's addresses, and routes nothing."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from ipaddress import ip_interface, ip_network
+from pathlib import Path
+
+from p4pf.compiler.network import InterfaceAddress, Network, OwnHost, is_scoped
+from p4pf.topo.errors import SetupError
+from p4pf.topo.links import disable_offloads, make_silent, run_tool, set_sysctl
+from p4pf.topo.namespaces import network_of
+
+DEVICE = "eth0"
+_NAMESPACES = Path("/run/netns")
+# Names for the switch in the host's routes. They appear in no packet.
+_GATEWAYS = {4: "169.254.0.1", 6: "fe80::1"}
+_DEFAULT = {4: ip_network("0.0.0.0/0"), 6: ip_network("::/0")}
+_SYSCTLS = {
+    "ipv4/ip_forward": 0,
+    "ipv6/conf/all/forwarding": 0,
+    f"ipv4/conf/{DEVICE}/route_localnet": 1,  # for `rdr-to 127.0.0.1`
+    f"ipv4/conf/{DEVICE}/accept_redirects": 0,
+    f"ipv6/conf/{DEVICE}/accept_redirects": 0,
+    f"ipv6/conf/{DEVICE}/accept_ra": 0,
+    f"ipv6/conf/{DEVICE}/accept_dad": 0,
+    f"ipv6/conf/{DEVICE}/router_solicitations": 0,
+    f"ipv6/conf/{DEVICE}/disable_ipv6": 0,
+}
+
+
+def create(network: Network, namespace: str) -> None:
+    """Makes the named network namespace and its link to the switch, or brings them up to date."""
+    link = _host_of(network).link
+    if link.device is None:
+        raise SetupError("[self] in net.toml needs a `device`: the name to give the switch's end of the link")
+    if not (_NAMESPACES / namespace).exists():
+        run_tool("ip", "netns", "add", namespace)
+    if not _is_linked(namespace):
+        peer = ("peer", "name", DEVICE, "netns", namespace)
+        run_tool("ip", "link", "add", "name", link.device, "type", "veth", *peer)
+    make_silent(link.device, link.mtu)
+    with network_of(str(_NAMESPACES / namespace)):
+        configure(network)
+
+
+def remove(namespace: str) -> None:
+    if not (_NAMESPACES / namespace).exists():
+        raise SetupError(f"there is no network namespace named {namespace}")
+    # A daemon that still runs there would keep the link alive.
+    if _is_linked(namespace):
+        run_tool("ip", "-netns", namespace, "link", "delete", DEVICE)
+    run_tool("ip", "netns", "delete", namespace)
+
+
+def configure(network: Network) -> None:
+    """Configures `DEVICE` in this thread's network namespace. Addresses that are right already stay."""
+    host = _host_of(network)
+    disable_offloads(DEVICE)
+    for path, value in _SYSCTLS.items():
+        set_sysctl(path, value)
+    set_sysctl(f"ipv4/conf/{DEVICE}/promote_secondaries", 1)
+    with tempfile.NamedTemporaryFile("w") as batch:
+        print(*_commands(network, host), sep="\n", file=batch, flush=True)
+        run_tool("ip", "-batch", batch.name)
+
+
+def _host_of(network: Network) -> OwnHost:
+    if network.own_host is None:
+        raise SetupError("net.toml has no [self] table, which names the host's switch port")
+    return network.own_host
+
+
+def _is_linked(namespace: str) -> bool:
+    links = json.loads(run_tool("ip", "-netns", namespace, "-json", "link", "show"))
+    return any(link["ifname"] == DEVICE for link in links)
+
+
+def _held() -> set[InterfaceAddress]:
+    (link,) = json.loads(run_tool("ip", "-json", "address", "show", "dev", DEVICE))
+    found = (ip_interface(f"{each['local']}/{each['prefixlen']}") for each in link["addr_info"])
+    return {each for each in found if not is_scoped(each.ip)}
+
+
+def _commands(network: Network, host: OwnHost) -> Iterator[str]:
+    owned = (own for interface in network.interfaces for own in interface.addresses)
+    wanted = [own for own in owned if not (own.ip.is_loopback or is_scoped(own.ip))]
+    yield "link set dev lo up"
+    yield f"link set dev {DEVICE} address {host.mac.hex(':')} mtu {host.link.mtu} up"
+    for own in _held().difference(wanted):
+        yield f"address delete {own} dev {DEVICE}"
+    for own in wanted:
+        yield f"address replace {own} dev {DEVICE} noprefixroute"
+    families = sorted({own.version for own in wanted})
+    for family in families:
+        yield f"neighbor replace {_GATEWAYS[family]} lladdr {host.link.mac.hex(':')} nud permanent dev {DEVICE}"
+    for family in families:
+        yield from _routes(network, family)
+
+
+def _routes(network: Network, family: int) -> Iterator[str]:
+    """All lead to the switch. They differ in the source address and MTU, which are the interface's."""
+    hints = {_DEFAULT[family]: ""}
+    for route in network.routes:
+        if route.prefix.version == family and not route.prefix.is_loopback:
+            source = route.interface.source_for(route.gateway or route.prefix.network_address)
+            usable = source is not None and not is_scoped(source)
+            hints[route.prefix] = f"mtu {route.interface.mtu}" + (f" src {source}" if usable else "")
+    for each in json.loads(run_tool("ip", f"-{family}", "-json", "route", "show", "proto", "static") or "[]"):
+        if each["dst"] != "default" and ip_network(each["dst"]) not in hints:
+            yield f"route delete {each['dst']}"
+    for prefix, hint in hints.items():
+        yield f"route replace {prefix} via {_GATEWAYS[family]} dev {DEVICE} onlink proto static {hint}"
