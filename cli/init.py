@@ -35,9 +35,20 @@ def run(args: argparse.Namespace) -> int:
         raise SetupError(f"--root: {args.root} is not a folder")
     source = decode(sys.stdin.buffer.read()) if args.file == "-" else Path(args.file)
     dialect = None if args.dialect == "auto" else Dialect(args.dialect)
-    inputs = Inputs(args.root)
+    text, outcome = infer(source, args.root, dialect, Inputs(args.root))
+    print(text, end="")
+    if isinstance(outcome, ConfigError):
+        print(f"p4pf: the rules do not load with this net.toml:\n{outcome}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def infer(
+    source: str | Path, root: Path | None, dialect: Dialect | None, inputs: Inputs
+) -> tuple[str, RuleSet | ConfigError]:
+    """The text of a starter net.toml, and what loading the rules with it gives."""
     uses = interface_uses(source, inputs=inputs)
-    system = read_system(args.root) if args.root else Draft()
+    system = read_system(root) if root else Draft()
 
     def attempt(text: str) -> RuleSet | ConfigError:
         try:
@@ -61,9 +72,6 @@ def run(args: argparse.Namespace) -> int:
     text, outcome = first_that_loads(find_hints(None, names))
     if isinstance(outcome, RuleSet):
         better, second = first_that_loads(find_hints(outcome, names))
-        text = better if isinstance(second, RuleSet) else text
-    print(text, end="")
-    if isinstance(outcome, ConfigError):
-        print(f"p4pf: the rules do not load with this net.toml:\n{outcome}", file=sys.stderr)
-        return 1
-    return 0
+        if isinstance(second, RuleSet):
+            return better, second
+    return text, outcome

@@ -158,6 +158,7 @@ def _neighbors(draft: Draft, interface: DraftInterface) -> list[InterfaceAddress
 
 def _settle_routes(draft: Draft, outside: DraftInterface) -> None:
     connected = {own.network for each in draft.interfaces.values() for own in each.addresses}
+    connected |= {ip_network(peer) for each in draft.interfaces.values() for peer in each.peers}
     for prefix, gateway in list(draft.routes.items()):
         own = ip_address(gateway.partition("%")[0]) in _own_addresses(draft)
         if own or prefix in connected or not _link_of(draft, gateway):
