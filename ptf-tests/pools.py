@@ -86,6 +86,13 @@ class StickyAddress(PoolTest):
         self.assertEqual(self.chosen(R, [4]), ADDRESSES[2:3])
 
 
+class StickyAddressTellsClientsApartBehindNat(PoolTest):
+    def runTest(self):
+        self.balance(f"{POOL} round-robin sticky-address nat-to (dmz)")
+        self.assertEqual(self.chosen(R, range(1, 4)), ADDRESSES[:1] * 3)
+        self.assertEqual(self.chosen(R2, range(1, 4)), ADDRESSES[1:2] * 3)
+
+
 class RouteTo(SessionTest):
     def via_dmz(self, packet):
         self.send(packet)

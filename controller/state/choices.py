@@ -31,6 +31,7 @@ class Choices:
         self._pools = pools
         self._entropy = entropy
         self._rates: dict[int, tuple[RuleRef, Threshold]] = {}
+        self.source = 0  # of the packet in hand, as it entered this pass
 
     def nat(self, ref: RuleRef, pool: Pool, packet: Packet) -> tuple[int, int] | None:
         flow = flow_of(packet)
@@ -47,7 +48,9 @@ class Choices:
         return None
 
     def rdr(self, ref: RuleRef, pool: Pool, packet: Packet) -> tuple[int, int] | None:
-        target = next(self._pools.targets(self._rules.config, ref, "rdr", pool, flow_of(packet)), None)
+        # A nat-to may have come first, but sticky-address and source-hash are to tell clients apart.
+        flow = flow_of(packet)._replace(src=self.source)
+        target = next(self._pools.targets(self._rules.config, ref, "rdr", pool, flow), None)
         return target and (target.address, redirect_port(ref.rule, pool, packet))
 
     def steer(self, ref: RuleRef, pool: Pool, flow: Flow, destination: int) -> Steer | None:

@@ -158,6 +158,7 @@ class Judge:
             view = _with_tos(view, scrub)
         if state is not None:
             return Pass(direction, iface, state), _with_tos(view, state)
+        self._choices.source = view.src
         outcome = evaluator.evaluate(config, view, self._choices)
         policy = outcome.policy
         if Flag.REASSEMBLE_TCP in scrub.flags:

@@ -20,6 +20,7 @@ from p4pf.controller.state.handshakes import Handshakes
 from p4pf.controller.state.judge import Judge, Known, Verdict
 from p4pf.controller.state.record import SessionFlag, Timeout
 from p4pf.controller.state.session import Session
+from p4pf.controller.state.store import run_each
 from p4pf.controller.state.table import StateTable
 from p4pf.controller.switch import Switch
 from p4pf.controller.wire import Decision, Inject, Kind, Lookup, Op, Punt, Reason, Status
@@ -260,8 +261,7 @@ class SlowPath:
             jobs = [await self._conflicts.get()]
             jobs += [self._conflicts.get_nowait() for _ in range(self._conflicts.qsize())]
             await self._states.catch_up()
-            for job in jobs:
-                self._decide(job)
+            run_each(partial(self._decide, job) for job in jobs)
 
     def _forward_error(self, job: Job) -> None:
         punt, session = job.punt, self._session_in(job.punt)

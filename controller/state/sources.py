@@ -62,6 +62,7 @@ class Node:
     rate: Threshold = field(default_factory=Threshold)
     sticky_address: int | None = None
     expires: float | None = None
+    queued: bool = False  # it has its one place among the idle nodes, no later than it expires
 
 
 def tracks_sources(state: State | None) -> bool:
@@ -127,8 +128,13 @@ class Sources:
         node.states -= 1
         if node.states == 0:
             node.expires = self._switch.seconds + node.linger
-            heapq.heappush(self._idle, (node.expires, next(self._order), node))
+            self._queue(node, node.expires)
             self.expire()
+
+    def _queue(self, node: Node, expires: float) -> None:
+        if not node.queued:
+            node.queued = True
+            heapq.heappush(self._idle, (expires, next(self._order), node))
 
     def connect(self, node: Node, state: State) -> bool:
         """Count a completed handshake, and say whether it is within the rule's limits."""
@@ -146,8 +152,11 @@ class Sources:
     def expire(self) -> None:
         while self._idle and self._idle[0][0] <= self._switch.seconds:
             expires, _, node = heapq.heappop(self._idle)
+            node.queued = False
             if node.expires == expires:
                 self._remove(node)
+            elif node.expires is not None:
+                self._queue(node, node.expires)
 
     def _remove(self, node: Node) -> None:
         if self._nodes.get(node.key) is node:

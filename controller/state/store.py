@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import logging
 import random
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from p4pf.controller.net.packet import TCP
 from p4pf.controller.state.flow import Flow
@@ -14,6 +15,8 @@ from p4pf.controller.state.timeouts import Timeouts
 from p4pf.controller.state.wheel import Wheel
 from p4pf.controller.wire import Answer
 
+log = logging.getLogger(__name__)
+
 
 def rule_of(policy: int) -> int:
     return policy >> 84 & 0xFFFFF
@@ -21,6 +24,15 @@ def rule_of(policy: int) -> int:
 
 def matches_of(policy: int) -> int:
     return policy >> 64 & 0xFFFFF
+
+
+def run_each(steps: Iterable[Callable[[], None]]) -> None:
+    """Go on with packets that had to wait. One must take down neither the firewall nor those behind it."""
+    for step in steps:
+        try:
+            step()
+        except Exception:
+            log.exception("dropped a packet that could not be handled after it had waited")
 
 
 class Store:
@@ -94,8 +106,7 @@ class Store:
     @staticmethod
     def resume(session: Session) -> None:
         waiting, session.busy = session.busy or (), None
-        for step in waiting:
-            step()
+        run_each(waiting)
 
     def absorb(self, answer: Answer) -> Session | None:
         """Take in a slot's record. Returns the session in that slot, if there is one."""
