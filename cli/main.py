@@ -19,6 +19,8 @@ COMMANDS = {
     "switch": "start only the switch",
     "lab": "run a pf.conf under Mininet, with the hosts of net.toml",
     "host": "make or remove the firewall's own host, a network namespace",
+    "ftp-proxy": "proxy FTP for clients behind NAT, on the firewall's own host",
+    "auth": "hold the calling user's rules in force, as an SSH login",
     "log": "write the live log as a pflog capture, for `tcpdump -r -`",
     "top": "watch the busiest states and rules, and the reasons for drops",
     "compile": "print the table entries for a pf.conf",
@@ -52,7 +54,7 @@ def _top_parser() -> argparse.ArgumentParser:
 
 
 def _dispatch(name: str, arguments: list[str]) -> int:
-    module = importlib.import_module(f"p4pf.cli.{name}")
+    module = importlib.import_module(f"p4pf.cli.{name.replace('-', '_')}")
     parser = argparse.ArgumentParser(
         prog=f"p4pf {name}", description=module.__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -62,6 +64,8 @@ def _dispatch(name: str, arguments: list[str]) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # gRPC narrates every closed connection, which the controller reports better.
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
     arguments = list(sys.argv[1:] if argv is None else argv)
     if not arguments or arguments[0] not in COMMANDS:
         parser = _top_parser()

@@ -67,6 +67,11 @@ class _Queue:
         self.lost = 0
         self.filled = asyncio.Event()
 
+    def credit(self) -> int:
+        """Punts on their way can overfill the queue. Modest senders keep their reserve even then."""
+        overfull = self.held >= 2 * (self.capacity - wire.RESERVED_CREDIT)
+        return 0 if overfull else max(wire.RESERVED_CREDIT, self.capacity - self.held)
+
 
 def _cost(payload: bytes) -> int:
     return 1 + (len(payload) >> 8)
@@ -83,6 +88,7 @@ class Switch:
         self.early_accept = 0.0
         self.syncookies = False
         self.notices_read = 0
+        self.on_drop: Callable[[Reason, int], None] | None = None  # told of the controller's own drops
         self.accepting = False  # whether punts get credit
         self._queues = {kind.value: _Queue(capacity) for kind, capacity in CAPACITY.items()}
         self._waiting: deque[tuple[int, _Command]] = deque()
@@ -233,7 +239,7 @@ class Switch:
         for kind, queue in self._queues.items():
             queue.served = 0
             if self.accepting:
-                credit |= max(0, queue.capacity - queue.held) << 16 * kind
+                credit |= queue.credit() << 16 * kind
         limit = min(self.state_limit or 0, 0xFFFFFFFF)
         limits = limit, limit - self.urgent_reserve, round(self.early_accept * 65536)
         body = Poll(credit, self.state_limit is not None, *limits, self.syncookies, self.notices_read).pack()
@@ -271,6 +277,8 @@ class Switch:
     def count_drop(self, reason: Reason, packets: int = 1) -> None:
         """Count packets that the controller dropped."""
         self._drops[reason] += packets
+        if self.on_drop is not None and packets:
+            self.on_drop(reason, packets)
 
     async def drops(self) -> dict[Reason, int]:
         """Packets dropped by the switch and the controller together."""

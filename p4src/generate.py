@@ -45,7 +45,8 @@ def compile_program(source: Path) -> tuple[str, str]:
         # that a table's action sets what is read after a hit.
         command = [
             COMPILER,
-            "--Wdisable=unused", "--Wdisable=uninitialized-use",
+            "--Wdisable=unused",
+            "--Wdisable=uninitialized-use",
             "--p4runtime-files",
             str(p4info),
             "-o",
