@@ -6,24 +6,36 @@ from finsy.proto import p4r
 
 from p4pf.compiler.entries import Change
 from p4pf.compiler.evaluator.effects import URGENT_PRIO
+from p4pf.controller.errors import WriteError
+from p4pf.controller.link import Link
 from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.switch import Switch
+from p4pf.controller.wire import Kind
 
 # Packets a second, and burst, up to which a sender may use the reserved credit of each kind of punt.
 METERS = {"source_meters": (50, 48), "interface_meters": (200, 64)}
 URGENT_SHARE = 100  # one state in this many
 
 
+async def _set_meter(link: Link, name: str, rate: int, burst: int) -> None:
+    meter_id = link.pipeline.meter_id(name)
+    config = p4r.MeterConfig(cir=rate, cburst=burst, pir=rate, pburst=burst)
+
+    def cells(index: p4r.Index | None) -> p4r.Entity:
+        return p4r.Entity(meter_entry=p4r.MeterEntry(meter_id=meter_id, index=index, config=config))
+
+    try:
+        await link.write_entities(Change.MODIFY, [cells(None)])
+    except WriteError:
+        # BMv2 takes no wildcard in a write. An index starts with the four bits of its kind of punt.
+        size = next(each.size for each in link.pipeline.p4info.meters if each.preamble.id == meter_id)
+        used = range(min(Kind) * size // 16, (max(Kind) + 1) * size // 16)
+        await link.write_entities(Change.MODIFY, [cells(p4r.Index(index=index)) for index in used])
+
+
 async def start(switch: Switch, rules: RuleManager) -> None:
-    meters = []
     for name, (rate, burst) in METERS.items():
-        config = p4r.MeterConfig(cir=rate, cburst=burst, pir=rate, pburst=burst)
-        meters.append(
-            p4r.Entity(
-                meter_entry=p4r.MeterEntry(meter_id=switch.link.pipeline.meter_id(name), config=config)
-            )
-        )
-    await switch.link.write_entities(Change.MODIFY, meters)
+        await _set_meter(switch.link, name, rate, burst)
 
     async def reserve_states() -> None:
         priorities = (ref.rule.set_prio for ref in rules.config.refs())
