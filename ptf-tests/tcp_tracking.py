@@ -98,6 +98,16 @@ class AnErrorCanQuoteASynWithData(SessionTest):
         self.expect_forwarded(error, to="lan")
 
 
+class AStragglerOpensNoWindowForErrors(SessionTest):
+    rules = STRICT
+
+    def runTest(self):
+        self.expect_forwarded(tcp(C, R, seq=1000))
+        self.expect_forwarded(tcp(C, R, seq=30000))
+        error = IP(src=GATEWAY, dst=C) / ICMP(type=3, code=1) / bytes(tcp(C, R, seq=10**9))
+        self.expect_dropped(error, "state-mismatch")
+
+
 class ALoneAckCreatesNoState(SessionTest):
     rules = STRICT
 

@@ -22,7 +22,11 @@ def _in_window(record: Record, seq: int) -> bool:
     shift = (receiver.scale or 0) if sender.scale is not None else 0
     # A receiver that has yet to answer has room for the SYN.
     lowest = sender.seqlo - max(1, receiver.max_win << shift)
-    return bool(sender.flags & PeerFlag.SEEN) and (seq - lowest) % _WRAP <= (sender.seqhi - lowest) % _WRAP
+    # Each bound on its own: a straggler can take `lowest` past `seqhi`, and then nothing lies between them.
+    return (
+        bool(sender.flags & PeerFlag.SEEN)
+        and max((seq - lowest) % _WRAP, (sender.seqhi - seq) % _WRAP) < _WRAP // 2
+    )
 
 
 def translate(packet: Packet, record: Record, known: Known) -> tuple[bytes, Known]:
