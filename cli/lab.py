@@ -43,7 +43,7 @@ def _session(args: argparse.Namespace, settings: daemon.Settings) -> int:
     lab = Lab(args.file, args.net, socket=settings.socket, flags=args.argv, on_line=_relay)
     with lab:
         assert lab.firewall.firewall is not None
-        hosts = ", ".join(host.name for host in lab.network.hosts) or f"none; add [hosts] to {args.net}"
+        hosts = ", ".join(host.name for host in lab.mininet.hosts) or f"none; add [hosts] to {args.net}"
         print(f"{lab.firewall.firewall.ready_line}\nhosts: {hosts}", flush=True)
         interact(lab)
     return 0

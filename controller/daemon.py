@@ -13,6 +13,8 @@ import grpc
 from p4pf.compiler.network import Network
 from p4pf.compiler.pipeline import Pipeline, PipelineError
 from p4pf.controller import firewall, rulesets
+from p4pf.controller.auth.protocol import auth_socket_of
+from p4pf.controller.auth.server import AuthServer
 from p4pf.controller.channels import Endpoint, protection
 from p4pf.controller.control.server import ControlServer, ensure_free
 from p4pf.controller.early import scope
@@ -95,6 +97,11 @@ class _Daemon:
                 self._lifetime.enter_context(metrics.serving(settings.metrics, tls, settings.socket))
         return self._logbook
 
+    def _logins(self, live: firewall.Firewall) -> AuthServer:
+        auth, inherited = self._settings.auth, self.has_served or live.rules.adopted
+        path = auth.socket or auth_socket_of(self._settings.socket)
+        return AuthServer(path, auth.folder, live.rules, live.states, inherited)
+
     async def serve(self, link: Link) -> None:
         await self._become_primary(link)
         logbook, settings = await self._open_outlets(), self._settings
@@ -103,6 +110,7 @@ class _Daemon:
                 link, settings, logbook, self._entropy, self._rules, superseded=self._superseded
             ) as live,
             ControlServer(settings.socket, live.switch, live.rules, live.states, live.net, live.status),
+            self._logins(live),
         ):
             for note in live.rules.notes:
                 log.warning("%s", note)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from p4pf.compiler.rules import Dialect
 from p4pf.controller import channels
+from p4pf.controller.auth import settings as auth_settings
+from p4pf.controller.auth.settings import AuthSettings
 from p4pf.controller.channels import Endpoint, Tls, protection
 from p4pf.controller.control.protocol import default_socket
 from p4pf.controller.early import settings as early_settings
@@ -42,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="ADDRESS:PORT",
         help=f"serve Prometheus metrics (default {METRICS_ENDPOINT})",
     )
-    for group in (net_settings, pair_settings, channels, early_settings):
+    for group in (net_settings, pair_settings, channels, early_settings, auth_settings):
         group.add_arguments(parser)
 
 
@@ -57,6 +59,7 @@ class Settings:
     metrics: Endpoint | None = None
     pair: PairSettings | None = None
     early: EarlySettings | None = None
+    auth: AuthSettings = field(default_factory=AuthSettings)
 
     @classmethod
     def from_arguments(cls, arguments: argparse.Namespace) -> Settings:
@@ -77,4 +80,5 @@ class Settings:
             metrics,
             PairSettings.from_arguments(arguments, tls),
             EarlySettings.from_arguments(arguments),
+            AuthSettings.from_arguments(arguments),
         )

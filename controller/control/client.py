@@ -54,6 +54,10 @@ class Client:
     def rules(self, anchor: str = "") -> list[Json]:
         return list(self.request("rules", anchor=anchor, counters=True))
 
+    def dialect(self) -> str:
+        """That of the main rule set, which anchors must speak too: "modern" or "classic"."""
+        return str(self.request("context")["main_dialect"])
+
     # Tables
 
     def add(self, table: str, addresses: Iterable[str], *, anchor: str = "") -> int:

@@ -57,21 +57,22 @@ def ensure_free(path: Path) -> None:
     raise ControllerError(f"another firewall is running on {path}; choose another with --socket")
 
 
-def _listen(path: Path) -> socket.socket:
+def listen(path: Path, mode: int = 0o600) -> socket.socket:
     ensure_free(path)
     listener = socket.socket(socket.AF_UNIX)
     try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.parent.mkdir(mode=0o711, parents=True, exist_ok=True)
         # Linux gives the file the mode of the unbound socket, so it is never open to others.
         os.fchmod(listener.fileno(), 0o600)
         listener.bind(str(path))
+        path.chmod(mode)
     except OSError as error:
         listener.close()
         raise ControllerError(f"cannot listen on {path}: {error.strerror or error}") from None
     return listener
 
 
-def _peer(writer: asyncio.StreamWriter) -> Loader:
+def peer_of(writer: asyncio.StreamWriter) -> Loader:
     credentials = struct.Struct("iII")
     data = writer.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size)
     pid, uid, _ = credentials.unpack(data)
@@ -102,7 +103,7 @@ class ControlServer:
         self._connections: set[asyncio.Task[None]] = set()
 
     async def __aenter__(self) -> ControlServer:
-        listener = _listen(self.path)
+        listener = listen(self.path)
         self._inode = self.path.stat().st_ino
         self._server = await asyncio.start_unix_server(
             self._accept, sock=listener, limit=protocol.MAX_REQUEST_BYTES
@@ -132,7 +133,7 @@ class ControlServer:
 
         with contextlib.closing(writer), contextlib.suppress(ConnectionError, TimeoutError):
             try:
-                call = Call(_peer(writer), lambda message: send({"progress": message}))
+                call = Call(peer_of(writer), lambda message: send({"progress": message}))
                 result = await self._dispatch(call, reader)
             except ControlError as error:
                 send({"error": str(error), "kind": error.kind})

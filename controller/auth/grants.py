@@ -1,0 +1,115 @@
+"""What a login puts in force: an anchor, an address in a table, and the states that follow from them."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import string
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from p4pf.compiler.network import Address
+from p4pf.compiler.rules import Family, TableEntry
+from p4pf.controller.auth.files import RootFiles
+from p4pf.controller.auth.sshd import Connection
+from p4pf.controller.control.context import States
+from p4pf.controller.rulesets import RuleManager
+from p4pf.controller.rulesets.commands import TableCommand
+from p4pf.controller.rulesets.live import Live, Loader
+from p4pf.controller.rulesets.sources import Source
+from p4pf.controller.state.view import State
+
+TABLE = ("", "authpf_users")
+_ANCHOR = re.compile(r"authpf/[^/]*\(\d+\)")
+_HARMLESS = frozenset((string.ascii_letters + string.digits + "._@-").encode())
+_NAME_BYTES = 48  # leaves room for the process id in an anchor's name
+_TCP = 6
+
+
+def as_text(name: str) -> str:
+    """A user name with %XX for every byte that could mean something to a rule, a label or a path."""
+    data = name.encode(errors="surrogateescape")
+    return "".join(chr(byte) if byte in _HARMLESS else f"%{byte:02X}" for byte in data)
+
+
+@dataclass(frozen=True)
+class Grant:
+    user: str
+    loader: Loader
+    connection: Connection
+
+    @property
+    def address(self) -> Address:
+        return self.connection.address
+
+    @property
+    def anchor(self) -> str:
+        return f"authpf/{as_text(self.user)[:_NAME_BYTES]}({self.loader.pid})"
+
+    @property
+    def entry(self) -> TableEntry:
+        family = Family(self.address.version)
+        return TableEntry(family, int(self.address), family.bits)
+
+
+class Grants:
+    def __init__(self, rules: RuleManager, states: States) -> None:
+        self._rules = rules
+        self._states = states
+
+    async def read(self, grant: Grant, file: Path) -> tuple[Source, RootFiles]:
+        """Does the slow and fallible part, files and host names, before anything changes."""
+        inputs = RootFiles()
+        macros = {"user_ip": str(grant.address), "user_id": f'"{as_text(grant.user)}"'}
+        text = await asyncio.to_thread(inputs.read, str(file))
+        source = Source(text, str(file), grant.anchor, macros, self._rules.config.main.dialect)
+        await asyncio.to_thread(source.parse, self._rules.network, inputs)
+        return source, inputs
+
+    async def give(self, grant: Grant, source: Source, inputs: RootFiles) -> None:
+        await self._rules.load(source, inputs, loader=grant.loader)
+        try:
+            await self._rules.change(TableCommand("add", TABLE, [grant.entry]))
+        except Exception:
+            await self._rules.change(partial(_without, [grant.anchor], []))
+            raise
+
+    async def take_back(self, grants: Collection[Grant], successor: Grant | None = None) -> None:
+        """SSH connections are spared, or their clients would never hear that the login is over."""
+        spared = [grant.connection for grant in (*grants, successor) if grant]
+        await self._revoke([grant.anchor for grant in grants], [grant.entry for grant in grants], spared)
+
+    async def sweep(self) -> None:
+        """Take back what an earlier controller gave: its logins ended with it."""
+        live = self._rules.live
+        anchors = [path for path in live.paths() if _ANCHOR.fullmatch(path)]
+        listed = live.config.tables[TABLE].addresses if _is_writable(live) else ()
+        entries = [entry for entry in listed if entry.length == entry.family.bits and not entry.negated]
+        await self._revoke(anchors, entries, [])
+
+    async def _revoke(self, anchors: list[str], entries: list[TableEntry], spared: list[Connection]) -> None:
+        # The rules first, or a killed state could be made again.
+        if anchors or entries:
+            await self._rules.change(partial(_without, anchors, entries))
+        if addresses := {(int(entry.family), entry.value) for entry in entries}:
+            kept = {(int(each.address), each.port, each.server_port) for each in spared}
+            await self._states.kill(partial(_is_revoked, addresses, kept))
+
+
+def _is_writable(live: Live) -> bool:
+    return TABLE in live.ages and not live.config.tables[TABLE].const
+
+
+def _without(anchors: list[str], entries: list[TableEntry], live: Live) -> Live:
+    for anchor in anchors:
+        live = live.flush(anchor, True, ("rules", "nat", "tables"))
+    return TableCommand("delete", TABLE, entries)(live) if entries and _is_writable(live) else live
+
+
+def _is_revoked(addresses: set[tuple[int, int]], kept: set[tuple[int, int, int]], state: State) -> bool:
+    if state.proto == _TCP and (*state.src, state.new_dst.port) in kept:
+        return False
+    ends = (state.src, state.dst, state.new_src, state.new_dst)
+    return any((state.family, end.address) in addresses for end in ends)
