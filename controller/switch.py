@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import logging
+import time
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass
@@ -19,9 +20,10 @@ log = logging.getLogger(__name__)
 
 # BMv2's egress queues hold 64 packets and drop silently, so few commands fly at once and all are repeated.
 OUTSTANDING = 32
-REPEAT_AFTER = 0.25
+REPEAT_AFTER = 0.1
 GIVE_UP_AFTER = 30.0
 POLL_INTERVAL = 0.05
+SLOW_POLL = 0.05
 
 # What each kind of punt may have queued here, in units of one packet plus one for each 256 bytes.
 # The switch punts only against credit that a poll has granted, so the queues are bounded, and a
@@ -62,15 +64,25 @@ class _Queue:
         self.capacity = capacity
         self.items: deque[bytes] = deque()
         self.held = 0
-        self.served = 0  # since the last poll
+        self.window = capacity  # the most that one poll grants, beyond the reserve
+        self.served = 0  # since the last poll was answered
         self.queued = 0  # ever, counting from the switch's own count at the start
         self.lost = 0
         self.filled = asyncio.Event()
 
     def credit(self) -> int:
         """Punts on their way can overfill the queue. Modest senders keep their reserve even then."""
-        overfull = self.held >= 2 * (self.capacity - wire.RESERVED_CREDIT)
-        return 0 if overfull else max(wire.RESERVED_CREDIT, self.capacity - self.held)
+        if self.held >= 2 * (self.capacity - wire.RESERVED_CREDIT):
+            return 0
+        return max(wire.RESERVED_CREDIT, min(self.capacity - self.held, wire.RESERVED_CREDIT + self.window))
+
+    def adapt(self, slow: bool) -> None:
+        """A flood must wait in the switch's refusals, not in the stream, where answers would wait behind it."""
+        if self.served < self.window // 2:
+            self.window = min(self.capacity, 2 * self.window)
+        elif slow:
+            self.window = max(self.capacity // 8, self.window // 2)
+        self.served = 0
 
 
 def _cost(payload: bytes) -> int:
@@ -94,6 +106,10 @@ class Switch:
         self._waiting: deque[tuple[int, _Command]] = deque()
         self._flying: dict[int, _Command] = {}
         self._serial = 0
+        self._heard = 0  # packet-ins
+        self._answered_up_to = 0.0  # when the latest command that has been answered was sent
+        self._polling = asyncio.Lock()
+        self._polls_sent = self._polls_answered = 0
         self._poll_due = asyncio.Event()
         self._polled = asyncio.Event()
         self._drops: Counter[Reason] = Counter()
@@ -132,6 +148,7 @@ class Switch:
         self.link.send(wire.transmit_header(port) + frame)
 
     def _receive(self, payload: bytes) -> None:
+        self._heard += 1
         if payload[0] == wire.ANSWER:
             self._answered(Answer.parse(payload))
             return
@@ -154,7 +171,7 @@ class Switch:
                 queue.held -= _cost(payload)
                 queue.served += _cost(payload)
                 await self._handle(payload, handler)
-            if queue.served >= queue.capacity // 4:
+            if queue.served >= queue.window // 4:
                 self._poll_due.set()
             if not queue.items:
                 queue.filled.clear()
@@ -200,7 +217,7 @@ class Switch:
             yield await window.popleft()
 
     def _launch(self, serial: int, command: _Command) -> None:
-        command.first_sent = command.last_sent = asyncio.get_running_loop().time()
+        command.first_sent = command.last_sent = time.monotonic()
         self._flying[serial] = command
         self.link.send(command.payload)
 
@@ -209,25 +226,26 @@ class Switch:
         if command is None:
             return
         self.now = max(self.now, answer.now)
+        self._answered_up_to = max(self._answered_up_to, command.first_sent)
         if not command.answer.done():
             command.answer.set_result(answer)
         if self._waiting and len(self._flying) < OUTSTANDING:
             self._launch(*self._waiting.popleft())
 
     async def _repeat(self) -> None:
-        loop = asyncio.get_running_loop()
+        """The stream keeps order: a command is lost if a later one was answered, or nothing more comes."""
+        silent_checks = 0
         while True:
-            asleep = loop.time()
-            await asyncio.sleep(REPEAT_AFTER / 2)
-            now = loop.time()
-            # Time that this process spent frozen or busy is no silence of the switch's.
-            away = max(0.0, now - asleep - REPEAT_AFTER)
+            heard = self._heard
+            await asyncio.sleep(REPEAT_AFTER)
+            # Counted in checks, since time that this process spends frozen is no silence of the switch's.
+            silent_checks = silent_checks + 1 if self._flying and heard == self._heard else 0
+            if silent_checks * REPEAT_AFTER > GIVE_UP_AFTER:
+                raise LinkError(f"switch at {self.link.address} has stopped answering")
+            now = time.monotonic()
+            lost_before = now - REPEAT_AFTER if silent_checks else self._answered_up_to
             for command in self._flying.values():
-                command.first_sent += away
-                command.last_sent += away
-                if now - command.first_sent > GIVE_UP_AFTER:
-                    raise LinkError(f"switch at {self.link.address} has stopped answering")
-                if now - command.last_sent > REPEAT_AFTER:
+                if command.last_sent < lost_before:
                     command.last_sent = now
                     self.link.send(command.payload)
 
@@ -235,15 +253,25 @@ class Switch:
 
     async def fence(self) -> None:
         """Return once every packet that entered the pipeline before this call has left ingress."""
-        credit = 0
-        for kind, queue in self._queues.items():
-            queue.served = 0
-            if self.accepting:
-                credit |= queue.credit() << 16 * kind
+        # One poll at a time, or each would grant the same room again. One that starts after this call will do.
+        wanted = self._polls_sent + 1
+        async with self._polling:
+            if self._polls_answered < wanted:
+                await self._poll()
+
+    async def _poll(self) -> None:
+        self._polls_sent += 1
+        start = time.monotonic()
+        credit = (
+            sum(queue.credit() << 16 * kind for kind, queue in self._queues.items()) if self.accepting else 0
+        )
         limit = min(self.state_limit or 0, 0xFFFFFFFF)
         limits = limit, limit - self.urgent_reserve, round(self.early_accept * 65536)
         body = Poll(credit, self.state_limit is not None, *limits, self.syncookies, self.notices_read).pack()
         self.status = Poll.parse((await self.command(Op.POLL, body=body)).body)
+        self._polls_answered = self._polls_sent
+        for queue in self._queues.values():
+            queue.adapt(slow=time.monotonic() - start > SLOW_POLL)
         self._polled.set()
         self._polled = asyncio.Event()
 

@@ -37,6 +37,7 @@ class Dataplane:
         if not self._handle:
             raise EngineError("out of memory")
         weakref.finalize(self, self._c.engine_free, self._handle).atexit = False
+        self.counted: native.Counted = self._c.engine_counted(self._handle).contents
         self._lock = threading.Lock()
         self._threaded = False
         self._ports: list[_Port] = []

@@ -58,6 +58,12 @@ class Frames(ctypes.Structure):
         return frames
 
 
+class Counted(ctypes.Structure):
+    """Mirrors `struct counted` in context.h."""
+
+    _fields_ = (("total", c_uint64), ("cells", c_uint64 * 32))
+
+
 _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "region_new": (c_void_p, c_uint64),
     "region_prefer_huge": (None, c_void_p, c_uint64, c_uint64),
@@ -72,6 +78,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "engine_add_port": (c_void_p, c_void_p, c_uint32, c_char_p),
     "engine_capture": (c_int, c_void_p, c_char_p, c_char_p),
     "engine_inject": (POINTER(Frames), c_void_p, c_uint32, c_char_p, c_uint64),
+    "engine_counted": (POINTER(Counted), c_void_p),
     "engine_execute": (None, c_void_p, c_void_p, c_uint64),
     "engine_packet_out": (None, c_void_p, c_char_p, c_uint64),
     "engine_listen": (None, c_void_p, c_uint64),

@@ -57,6 +57,11 @@ class Switch:
             )
         return self._device.dataplane.inject(port, bytes(frame))
 
+    def counted(self) -> list[tuple[str, int]]:
+        """The name and index of each counter cell that the last frame added to, in order, up to 32."""
+        names, counted = self._device.pipeline.counter_names, self._device.dataplane.counted
+        return [(names[cell >> 32], cell & 0xFFFFFFFF) for cell in counted.cells[: counted.total]]
+
     def serve(self, address: str = "127.0.0.1:0") -> str:
         """Also serves P4Runtime, on loopback or `unix:PATH`, and returns the address to connect to."""
         self.close()

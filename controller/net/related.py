@@ -69,7 +69,7 @@ def translate_error(
     segment = packet.segment
     # Extensions (RFC 4884) and padding may follow the quoted packet.
     message = (
-        segment[:8] + _translate(inner, Quote(*quote), seq_delta, ack_delta) + segment[8 + len(inner.ip) :]
+        segment[:8] + translate(inner, Quote(*quote), seq_delta, ack_delta) + segment[8 + len(inner.ip) :]
     )
     pseudo = pseudo_sum(ICMP_OF[packet.family], outer_src, outer_dst, len(message))
     return bytes(header.data) + with_checksum(message, 2, pseudo)
@@ -83,10 +83,12 @@ def _readdress(editor: _Editor, family: int, src: int, dst: int) -> None:
         editor.mend(10)
 
 
-def _translate(inner: Packet, quote: Quote, seq_delta: int, ack_delta: int) -> bytes:
-    """Most of the quoted data is missing, so its checksums can only be adjusted."""
+def translate(inner: Packet, quote: Quote, seq_delta: int = 0, ack_delta: int = 0) -> bytes:
+    """A quoted packet or a fragment lacks most of its data, so checksums are only adjusted."""
     editor = _Editor(bytearray(inner.ip))
     _readdress(editor, inner.family, quote.src, quote.dst)
+    if not inner.has_transport:
+        return bytes(editor.data)
     at, room = inner.transport, len(inner.segment)
     if inner.proto in (TCP, UDP):
         editor.put(at, 2, quote.sport)

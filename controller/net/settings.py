@@ -23,6 +23,7 @@ class NetSettings:
     log_rate: int = 2000
     reply_rate: int = 200
     fragment_memory: int = 32  # MiB
+    assumed_mac: bytes | None = None  # for links on which nobody answers ARP or NDP
 
     @classmethod
     def from_arguments(cls, arguments: argparse.Namespace, control_socket: Path) -> NetSettings:

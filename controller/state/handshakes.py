@@ -125,9 +125,10 @@ class Handshakes:
     def open(self, session: Session, syn: Packet, proof: Packet | None) -> None:
         """Take the first step for a new proxied session. `proof` is the client's ACK of a cookie."""
         to_client = self._entropy.getrandbits(32) if proof is None else (proof.ack - 1) % _WRAP
-        self._proxies[session] = Proxy(
-            syn.seq, to_client, self._entropy.getrandbits(32), self._mss(session, syn)
-        )
+        to_server = self._entropy.getrandbits(32)
+        if (precedent := self._states.pools.precedent) and precedent.answer_seq is not None:
+            to_client, to_server = precedent.answer_seq, (syn.seq + precedent.seq_offset) % _WRAP
+        self._proxies[session] = Proxy(syn.seq, to_client, to_server, self._mss(session, syn))
         session.claims += (partial(self._close, session),)
         self.proxy(session, proof or syn, reverse=False)
 

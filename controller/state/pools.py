@@ -14,6 +14,7 @@ from p4pf.compiler.evaluator import Configuration, RuleRef, pool_members
 from p4pf.compiler.evaluator.hooks import graft
 from p4pf.compiler.rules import Family, Pool, PoolType, TableEntry, TableRef
 from p4pf.controller.state.flow import Flow
+from p4pf.controller.state.precedent import Precedent
 from p4pf.controller.state.sources import NodeKey, Sources
 
 # How many of a pool's addresses are tried for a free port, and weighed for least-states.
@@ -71,6 +72,7 @@ class Pools:
         self._taken = taken
         self._entropy = entropy
         self._key = entropy.randbytes(16)
+        self.precedent: Precedent | None = None  # for the packet in hand
         self._configuration: Configuration | None = None
         self._members: dict[tuple[int, str, int], Members] = {}
         self._turns: dict[tuple[int, str], int] = {}
@@ -93,6 +95,10 @@ class Pools:
             first = members.entries[0]
             yield Target(graft(first, flow.dst if purpose == "rdr" else flow.src), first.interface)
             return
+        if self.precedent is not None and purpose != "route":
+            wanted = self.precedent.leaves_as
+            if target := members.find(wanted.dst if purpose == "rdr" else wanted.src):
+                yield target
         for place in self._places(ref, purpose, pool, flow, members):
             target, _ = members.at(place)
             if not members.excludes(target.address):
@@ -139,6 +145,10 @@ class Pools:
         # In the reply's key, that port is the lowest sixteen bits.
         base = flow._replace(sport=0).reverse().key()
         first, count = ports[0], ports[1] - ports[0] + 1
+        if self.precedent is not None:
+            port = self.precedent.leaves_as.sport
+            if first <= port < first + count and base | port not in self._taken:
+                return port
         for _ in range(RANDOM_PORT_TRIES):
             if base | (port := first + self._entropy.randrange(count)) not in self._taken:
                 return port

@@ -67,6 +67,7 @@ class Pipeline:
             self._tables[info.preamble.id] = VisibleEntries(table, objects[table.slot], info, actions)
         counters = {info.preamble.id: layout.counters[info.preamble.name] for info in p4info.counters}
         self._counters = {number: Counters(array, objects[array.slot]) for number, array in counters.items()}
+        self.counter_names = {array.slot: name for name, array in layout.counters.items()}
         meters = {info.preamble.id: layout.meters[info.preamble.name] for info in p4info.meters}
         self._meters = {number: Meters(array, objects[array.slot]) for number, array in meters.items()}
         self._sessions = CloneSessions(self._memory.sessions)

@@ -3,7 +3,7 @@
 
 #include "words.h"
 
-enum { MAX_REPLICAS = 63, CLONE_SESSIONS = 1 << 15 };
+enum { MAX_REPLICAS = 63, CLONE_SESSIONS = 1 << 15, COUNTS_KEPT = 32 };
 
 struct clone_session {
     u64 count;
@@ -30,4 +30,8 @@ struct context {
     u64 random;
     /* Returns room for `size` bytes, of which the first `kept` leave by `port`; or NULL. */
     u8 *(*emit)(struct context *, u64 port, u64 size, u64 kept);
+    /* A ring of the latest counts, each as the counter's slot << 32 | the index. */
+    struct counted {
+        u64 total, cells[COUNTS_KEPT];
+    } counted;
 };

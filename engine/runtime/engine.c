@@ -117,10 +117,14 @@ void engine_publish(struct engine *engine, int answers)
 EXPORT const struct frames *engine_inject(struct engine *engine, u32 port, const u8 *frame, u64 length)
 {
     engine->output.used = 0;
+    engine->context.counted.total = 0;
     engine_process(engine, port, frame, length);
     engine_publish(engine, port == engine->cpu_port);
     return &engine->output;
 }
+
+/* What the frame that was injected last has counted. */
+EXPORT const struct counted *engine_counted(struct engine *engine) { return &engine->context.counted; }
 
 /* Runs commands and waits for them. One call at a time. */
 EXPORT void engine_execute(struct engine *engine, u8 *commands, u64 size)

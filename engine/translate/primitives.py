@@ -105,12 +105,12 @@ def _shift_stack(scope: Scope, node: Json, amount: Json, push: bool) -> None:
 
 
 @contextmanager
-def _cell(scope: Scope, array: Array, index: Json) -> Iterator[None]:
+def _cell(scope: Scope, array: Array, index: Json) -> Iterator[str]:
     """Points `cell` at an element. As on BMv2, an index out of range does nothing."""
     position = scope.block.bind(scope.scalar(index, 32))
     with scope.block.nested(f"if (is_below({position}, {array.size}))"):
         scope.block.line(f"UNUSED u64 *cell = (u64 *)OBJECT({array.slot}) + {position} * {array.cell_limbs};")
-        yield
+        yield position
 
 
 def _register_read(scope: Scope, target: Json, name: Json, index: Json) -> None:
@@ -126,8 +126,11 @@ def _register_write(scope: Scope, name: Json, index: Json, source: Json) -> None
 
 
 def _count(scope: Scope, name: Json, index: Json) -> None:
-    with _cell(scope, scope.layout.counters[name["value"]], index):
+    counter = scope.layout.counters[name["value"]]
+    with _cell(scope, counter, index) as position:
         scope.block.line("count_packet(cell, c->length);")
+        cell = f"(u64){counter.slot} << 32 | {position}"
+        scope.block.line(f"c->counted.cells[c->counted.total++ % COUNTS_KEPT] = {cell};")
 
 
 def _execute_meter(scope: Scope, name: Json, index: Json, target: Json) -> None:
