@@ -52,7 +52,9 @@ class NetServices:
         self._counts = Counter(dict.fromkeys(names, 0))
         self._routes = Mirror(switch.link, "interfaces", "routes")
         self._neighbor_table = Mirror(switch.link, "neighbors")
-        self._neighbors = neighbors.Neighbors(switch, self._neighbor_table, self._counts)
+        self._neighbors = neighbors.Neighbors(
+            switch, self._neighbor_table, self._counts, settings.assumed_mac
+        )
         self._output = Output(switch, self._neighbors, self._counts)
         self._responder = responder.Responder(switch, self._output, settings.reply_rate, self._counts)
         self._reassembler = Reassembler(self._fragment_limits(), switch.count_drop)

@@ -153,6 +153,8 @@ class SlowPath:
             self._refuse(job, verdict, Reason.STATE_INSERT)
             return
         session = new_session(verdict, job.packet, self._entropy)
+        if precedent := self._states.pools.precedent:
+            session.record = precedent.offsets(session.record)
         if job.proof is not None:
             flags = session.record.flags & ~SessionFlag.MODULATE | SessionFlag.PROXY
             session.record = session.record._replace(flags=flags)
