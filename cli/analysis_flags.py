@@ -1,16 +1,18 @@
 """What trace, lint, diff and optimize have in common: their flags, their input and their failures."""
 
 import argparse
+import contextlib
 import copy
 import json
+import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from p4pf.cli.report import reported
-from p4pf.compiler.analysis.compare import TOO_LARGE
+from p4pf.compiler.analysis.compare import exhausted
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.diagnostics import ConfigError, Position
 from p4pf.compiler.inputs import Inputs
@@ -44,6 +46,17 @@ def add_common(parser: argparse.ArgumentParser, *, net_required: bool) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
+def add_time_limit(parser: argparse.ArgumentParser) -> None:
+    text = "give up after this much processor time (default %(default)s)"
+    parser.add_argument("--time-limit", type=positive, default=300, metavar="SECONDS", help=text)
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= 1_000_000:
+        raise argparse.ArgumentTypeError("expected a number from 1 to 1000000")
+    return int(text)
+
+
 def _macro(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not name or not equals:
@@ -63,11 +76,12 @@ def guarded(args: argparse.Namespace, command: Callable[[argparse.Namespace], in
 
     def attempt() -> int:
         try:
-            return command(args)
-        except MemoryError:
-            print(f"p4pf: can't decide: {TOO_LARGE}", file=sys.stderr)
+            with _time_limit(getattr(args, "time_limit", 0)):
+                return command(args)
+        except (MemoryError, TimeoutError) as error:
+            print(f"p4pf: can't decide: {exhausted(error)}", file=sys.stderr)
             if args.json:
-                print_json({"result": "undecided", "reason": TOO_LARGE})
+                print_json({"result": "undecided", "reason": exhausted(error)})
             return UNDECIDED
         except ConfigError as error:
             if args.json:
@@ -76,6 +90,22 @@ def guarded(args: argparse.Namespace, command: Callable[[argparse.Namespace], in
             raise
 
     return reported(attempt, ERROR)
+
+
+@contextlib.contextmanager
+def _time_limit(seconds: int) -> Iterator[None]:
+    """In processor time, so that a busy machine gives the same answer as an idle one."""
+
+    def give_up(*_: object) -> None:
+        raise TimeoutError(f"no answer within {seconds} s; --time-limit allows more")
+
+    previous = signal.signal(signal.SIGPROF, give_up)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, previous)
 
 
 def load_subject(

@@ -10,7 +10,15 @@ import argparse
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from p4pf.cli.analysis_flags import UNDECIDED, add_common, guarded, load_subject, print_json
+from p4pf.cli.analysis_flags import (
+    UNDECIDED,
+    add_common,
+    add_time_limit,
+    guarded,
+    load_subject,
+    positive,
+    print_json,
+)
 from p4pf.compiler.analysis.account import Json, deciding_lines, journey_json, verdict_text
 from p4pf.compiler.analysis.compare import Comparison, Ignore, Result, compare, unseen_changes
 from p4pf.compiler.analysis.examples import Example
@@ -27,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("first", metavar="A.conf", help="a rule set, or - for standard input")
     parser.add_argument("second", metavar="B.conf", help="another, in either dialect")
     add_common(parser, net_required=True)
+    add_time_limit(parser)
     parser.add_argument("--root-a", type=Path, metavar="DIR", help="the root of A.conf, if it has its own")
     parser.add_argument(
         "--as-loaded", action="store_true", help="take tables and anchors to keep what the files put in them"
@@ -39,14 +48,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="disregard logging, fragments, or replies that have no state; may be repeated",
     )
     parser.add_argument(
-        "--limit", type=_positive, default=10, metavar="N", help="the most examples (default 10)"
+        "--limit", type=positive, default=10, metavar="N", help="the most examples (default 10)"
     )
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError("expected a number from 1 up")
-    return int(text)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -10,7 +10,15 @@ Exit status: 0 if there are no findings, 1 if there are, 2 on an error, 3 if it 
 import argparse
 from dataclasses import replace
 
-from p4pf.cli.analysis_flags import add_common, add_file, guarded, load_subject, place, print_json
+from p4pf.cli.analysis_flags import (
+    add_common,
+    add_file,
+    add_time_limit,
+    guarded,
+    load_subject,
+    place,
+    print_json,
+)
 from p4pf.compiler.analysis.lint import Check, lint
 from p4pf.compiler.diagnostics import Diagnostic
 
@@ -18,6 +26,7 @@ from p4pf.compiler.diagnostics import Diagnostic
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file(parser)
     add_common(parser, net_required=False)
+    add_time_limit(parser)
     checks = [each.value for each in Check]
     parser.add_argument(
         "--ignore",

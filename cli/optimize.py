@@ -12,7 +12,15 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from p4pf.cli.analysis_flags import UNDECIDED, add_common, add_file, guarded, load_subject, print_json
+from p4pf.cli.analysis_flags import (
+    UNDECIDED,
+    add_common,
+    add_file,
+    add_time_limit,
+    guarded,
+    load_subject,
+    print_json,
+)
 from p4pf.compiler.analysis.optimizer import optimize, read_counters
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.evaluator import RuleRef
@@ -23,6 +31,7 @@ from p4pf.topo.errors import SetupError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file(parser)
     add_common(parser, net_required=False)
+    add_time_limit(parser)
     parser.add_argument(
         "--counters",
         metavar="FILE",

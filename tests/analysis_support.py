@@ -86,6 +86,7 @@ class Generator:
     def translation(self):
         kind = self.random.choice(["nat", "rdr"])
         parts = self.matching()
+        parts["port"] = parts["port"] and self.random.choice(["port 80", "port 81", "port 80:81"])
         if self.random.random() < 0.15:
             return {"action": f"no {kind}"} | parts
         targets = ["198.51.100.1", "198.51.100.9 static-port"] if kind == "nat" else ["10.0.2.2", "10.0.0.3"]
@@ -163,7 +164,7 @@ def small_space():
 
 
 def odd_packets(rng, count):
-    """Packets with the rare fields too: flags, fragments, options, tos, ICMP replies and errors, own packets."""
+    """With the rare fields too: flags, fragments, options, tos, ICMP replies and errors, own packets."""
     addresses = [*HOSTS, "10.0.0.9", "10.0.0.1", "10.0.0.255", "198.51.100.9", "224.0.0.5", "0.0.0.0"]
     for _ in range(count):
         src, dst = (int(ip_address(rng.choice(addresses))) for _ in range(2))

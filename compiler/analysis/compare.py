@@ -1,7 +1,7 @@
 """Proving that two rule sets treat every first packet alike, or showing where they do not."""
 
 import enum
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from p4pf.compiler.analysis import treatment
@@ -11,8 +11,8 @@ from p4pf.compiler.analysis.subject import OpenTables, Subject, World
 from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
 from p4pf.compiler.analysis.symbolic.model import Model
 from p4pf.compiler.analysis.symbolic.passage import Passage
+from p4pf.compiler.analysis.symbolic.single_pass import same_passes
 from p4pf.compiler.analysis.symbolic.space import Space
-from p4pf.compiler.analysis.symbolic.walk import Visit
 from p4pf.compiler.analysis.symbolic.witness import Witnesses
 from p4pf.compiler.analysis.treatment import Aspect
 from p4pf.compiler.evaluator import RuleList
@@ -20,7 +20,6 @@ from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.load import load_ruleset
 from p4pf.compiler.rules import Direction, Family
 
-TOO_LARGE = "the decision diagrams outgrew their memory limit"
 _MOST_UNCONFIRMED = 20
 _TRIAL_RULES = {
     RuleList.FILTER: ("pass quick", "block quick", "pass", "block", "match scrub (min-ttl 9 max-mss 999)"),
@@ -66,12 +65,18 @@ def compare(
     search = _Search(ignore, limit)
     try:
         search.run((first, second), tables, anchors)
-    except MemoryError:
-        search.found.doubt = TOO_LARGE
+    except (MemoryError, TimeoutError) as error:
+        search.found.doubt = search.found.doubt or exhausted(error)
     found = search.found
     if found.examples:
         return replace(found, result=Result.DIFFERENT, more=found.more or bool(found.doubt), doubt=None)
     return replace(found, result=Result.UNDECIDED if found.doubt else Result.SAME)
+
+
+def exhausted(error: MemoryError | TimeoutError) -> str:
+    return (
+        str(error) if isinstance(error, TimeoutError) else "the decision diagrams outgrew their memory limit"
+    )
 
 
 def unseen_changes(first: Subject, second: Subject) -> Iterator[str]:
@@ -174,15 +179,21 @@ class _Search:
             self._explain(subjects, World(tables))
         if self.found.examples or not anchors:
             return
-        world = World(tables, anchors=True)
-        if any(Model(self._spaces[0], each, world).has_open_anchors for each in subjects):
-            for gap in self._gaps(subjects, world):
-                if gap.packets.satisfiable() or gap.unequal_inputs:
-                    self._try_anchors(subjects, gap)
-                    return
+        world, disputed = World(tables, anchors=True), _disputed(subjects, tables)
+        models = [[Model(space, each, world, disputed) for each in subjects] for space in self._spaces]
+        places = dict.fromkeys(place for model in models[0] for place in model.open_anchors())
+        if not places or all(same_passes(*pair) for pair in models):
+            return
+        self._try_anchors(subjects, tables, places)
+        if self.found.examples or self.found.doubt:
+            return
+        named = ", ".join(dict.fromkeys(place.replace("/../*", "") for place, _ in places))
+        self.found.doubt = f"they agree as loaded, but may not once rules are loaded into {named}"
+        if not any(gap.packets.satisfiable() or gap.unequal_inputs for gap in self._gaps(subjects, world)):
+            self.found.doubt = None
 
     def _gaps(self, subjects: Sequence[Subject], world: World) -> Iterator[_Gap]:
-        disputed = frozenset(_disputed(subjects, world.tables))
+        disputed = _disputed(subjects, world.tables)
         for space in self._spaces:
             yield _Gap([Model(space, each, world, disputed) for each in subjects], self._ignore)
 
@@ -221,28 +232,25 @@ class _Search:
                 found.more = len(found.examples) == self._limit
                 found.examples += [] if found.more else [replace(example, given=(*given, *example.given))]
 
-    def _try_anchors(self, subjects: Sequence[Subject], gap: _Gap) -> None:
-        """No proof holds for every content of the empty anchors. Look for a content that shows why."""
-        suspects = [key[0] for key in gap.unequal_inputs if isinstance(key, tuple)]
-        suspects += [winner for each in gap.passages for walk in each.walks.values() for winner in walk.wins]
-        places = dict.fromkeys((each.path, each.list) for each in suspects if isinstance(each, Visit))
-        for place, kind in places:
-            parent, _, last = place.rpartition("/../")
-            path = f"{parent}0" if parent else last.replace("*", "0")
-            for text in _TRIAL_RULES[kind]:
-                filled = load_ruleset(text, subjects[0].network, name=f"anchor {path}", anchor=path)
-                trial = [replace(each, configuration=each.configuration.load(filled)) for each in subjects]
-                self._explain(trial, World(gap.models[0].world.tables), (f"anchor {path} holds `{text}`",))
-                if self.found.examples:
-                    return
-        named = ", ".join(dict.fromkeys(place.replace("/../*", "") for place, _ in places))
-        self.found.doubt = self.found.doubt or (
-            f"they agree as loaded, but may not once rules are loaded into {named or 'their empty anchors'}"
-        )
+    def _try_anchors(
+        self, subjects: Sequence[Subject], tables: OpenTables, places: Iterable[tuple[str, RuleList]]
+    ) -> None:
+        """Look for a rule that makes the two differ when it is loaded into one of their empty anchors."""
+        trials = [
+            (rank, place, text) for place, kind in places for rank, text in enumerate(_TRIAL_RULES[kind])
+        ]
+        for _, place, text in sorted(trials):
+            # A name that sorts right after that of the anchor before the gap.
+            before, _, last = place.rpartition("/../")
+            path = f"{before}0" if before else last.replace("*", "0")
+            filled = load_ruleset(text, subjects[0].network, name=f"anchor {path}", anchor=path)
+            trial = [replace(each, configuration=each.configuration.load(filled)) for each in subjects]
+            self._explain(trial, World(tables), (f"anchor {path} holds `{text}`",))
+            if self.found.examples:
+                return
 
 
-def _disputed(subjects: Sequence[Subject], tables: OpenTables) -> Iterator[TableKey]:
-    for key in subjects[0].open_tables(tables) & subjects[1].open_tables(tables):
-        first, second = (each.configuration.tables[key].addresses for each in subjects)
-        if any(first.since(second)):
-            yield key
+def _disputed(subjects: Sequence[Subject], tables: OpenTables) -> frozenset[TableKey]:
+    first, second = (each.configuration.tables for each in subjects)
+    shared = subjects[0].open_tables(tables) & subjects[1].open_tables(tables)
+    return frozenset(key for key in shared if any(first[key].addresses.since(second[key].addresses)))

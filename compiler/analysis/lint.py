@@ -161,8 +161,8 @@ def _blocked_redirects(survey: Survey) -> Iterator[Finding]:
     if not redirects:
         return
     inbound = [each.walk for each in survey.passes if each.view.direction is Direction.IN]
-    # The outbound pass depends on the routes, so it counts only if they are known.
-    models = [] if subject.guessed else survey.models
+    # The outbound pass counts only if the routes are known, and no unknown rule can change them.
+    models = [] if subject.guessed or survey.models[0].has_open_anchors else survey.models
     passages = [Passage(model, model.space.arrivals(subject.network)) for model in models]
     routes = [[(walk, walk.passes, [walk]) for walk in inbound]]
     routes.append([(each.walks[Direction.IN], each.going, list(each.walks.values())) for each in passages])

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from p4pf.compiler.analysis.overlap import members, overlaps
-from p4pf.compiler.analysis.spans import Spans
 from p4pf.compiler.analysis.subject import OpenTables, Subject, World
-from p4pf.compiler.analysis.symbolic.cases import Cases, Packets, add_to
-from p4pf.compiler.analysis.symbolic.model import ENDS, Model, View
-from p4pf.compiler.analysis.symbolic.space import TAG_BITS, Space
+from p4pf.compiler.analysis.symbolic.cases import Packets, add_to
+from p4pf.compiler.analysis.symbolic.model import Model, View
+from p4pf.compiler.analysis.symbolic.single_pass import Results, agrees, any_packet, results, verdict
+from p4pf.compiler.analysis.symbolic.space import Space
 from p4pf.compiler.analysis.symbolic.walk import Walk, Winner
 from p4pf.compiler.diagnostics import Position
 from p4pf.compiler.evaluator import DEFAULT_RULE, RuleList, RuleRef
@@ -35,25 +35,11 @@ def has_memory(rule: Rule) -> bool:
     return manages_state(rule) or rotates or rule.once or bool(rule.max_pkt_rate)
 
 
-def _verdict(winner: Winner) -> Hashable:
+def _verdict(model: Model, winner: Winner) -> Hashable:
     """With the label and the queue: they don't change a packet's fate, but somebody relies on them."""
     if not isinstance(winner, RuleRef) or has_memory(rule := winner.rule):
         return winner
-    fate = rule.action, rule.block_return, rule.state, rule.allow_opts, rule.route, rule.divert
-    return *fate, rule.log, rule.label, rule.queues, rule.delay, rule.extras
-
-
-def _results(walk: Walk) -> Iterator[tuple[Hashable, Cases[Any]]]:
-    yield "verdict", Cases((_verdict(winner), packets) for winner, packets in walk.deciders.items())
-    for name in ("logged", "stateful", "passes"):
-        yield name, Cases([(True, getattr(walk, name))])
-    for name in (*ENDS, "tag") if walk.view.direction is Direction.IN else ENDS:
-        yield name, getattr(walk.view, name).only(walk.passes)
-    for name, packets in walk.edits.flags.items():
-        yield name, Cases([(True, packets & walk.passes)])
-    for name, cases in walk.edits.values.items():
-        yield name, cases.only(walk.passes)
-    yield from walk.inputs.items()
+    return verdict(model, winner), rule.log, rule.label, rule.queues, rule.delay, rule.extras
 
 
 class Pass(NamedTuple):
@@ -63,7 +49,7 @@ class Pass(NamedTuple):
     view: View
     walk: Walk
     scrub: Walk
-    results: dict[Hashable, Cases[Any]]
+    results: Results
     reach: dict[RuleRef, Packets]
     """At least the packets that each rule matches, whichever statements have been left out."""
 
@@ -83,17 +69,9 @@ class Survey:
         self._main = self._configuration.steps(self._configuration.main, RuleList.FILTER)
 
     def _pass(self, model: Model, direction: Direction) -> Pass:
-        space, view = model.space, View.on_arrival(model.space)
-        if direction is Direction.OUT:
-            # A state hands its tag to later packets, so any tag that is ever set can turn up here.
-            names = {None, *(ref.rule.tag for ref in self._configuration.refs())}
-            numbers = None if model.has_open_anchors else Spans.of(space.tag(n).constant or 0 for n in names)
-            tag = space.chosen("carried tag", "carried tag", TAG_BITS, numbers)
-            view = view._replace(direction=direction, interface=space.whole(space.exit), tag=space.whole(tag))
-        walk = Walk(model, view, space.all).run()
-        return Pass(
-            model, view, walk, Walk(model, view, space.all).scrub(), dict(_results(walk)), dict(walk.hits)
-        )
+        view, packets = any_packet(model, direction), model.space.all
+        walk, scrub = Walk(model, view, packets).run(), Walk(model, view, packets).scrub()
+        return Pass(model, view, walk, scrub, dict(results(walk, _verdict)), dict(walk.hits))
 
     @cached_property
     def _overlaps(self) -> list[int]:
@@ -166,19 +144,21 @@ class Survey:
         ]
         if any(map(_indispensable, reached)):
             return None
-        walks = []
-        for each in self.passes if reached else ():
-            packets = each.model.space.union(each.reach[ref] for ref in reached if ref in each.reach)
-            if packets.satisfiable():
-                walk = Walk(each.model, each.view, packets, self._lists(statement, without)).run()
-                if not _agrees(each, walk, packets):
+        lists, walks = self._lists(statement, without), []
+        for each in self.passes:
+            union = each.model.space.union
+            packets = union(each.reach[ref] for ref in reached if ref in each.reach)
+            won = union(each.walk.wins[ref] for ref in reached if ref in each.walk.wins)
+            # Most rules matter, and nearly any packet that they win shows it.
+            for tried in filter(Packets.satisfiable, (won.pick_cube_dd(), packets)):
+                walk = Walk(each.model, each.view, tried, lists).run()
+                if not agrees(each.results, results(walk, _verdict), walk, tried):
                     return None
-                walks.append((each, walk))
+            walks += [(each, walk, won)] if packets.satisfiable() else []
         found: list[RuleRef] = []
-        for each, walk in walks:
+        for each, walk, won in walks:
             for ref, hit in walk.hits.items():
                 add_to(each.reach, ref, hit)
-            won = walk.space.union(each.walk.wins[ref] for ref in statement if ref in each.walk.wins)
             winners = (ref for ref, packets in walk.deciders.items() if (packets & won).satisfiable())
             found += [ref for ref in winners if isinstance(ref, RuleRef)]
         return found
@@ -219,13 +199,3 @@ def _indispensable(ref: RuleRef) -> bool:
     if ref.list is not RuleList.FILTER or rule.anchor or (rule.log and rule.log.matches):
         return True
     return rule.action is Action.MATCH and bool(marks or has_memory(rule))
-
-
-def _agrees(baseline: Pass, walk: Walk, packets: Packets) -> bool:
-    space, seen = walk.space, set()
-    for name, cases in _results(walk):
-        seen.add(name)
-        before = baseline.results.get(name, Cases()).only(packets)
-        if space.disagreement(before, cases, same_choice=True).satisfiable():
-            return False
-    return not any(cases.only(packets).sets for name, cases in baseline.results.items() if name not in seen)

@@ -48,7 +48,7 @@ def only(space, probe):
 def worded(aspect, value, point, packet):
     """A symbolic value as `follow` words it, which leaves out a field that is unchanged."""
     if not isinstance(value, Value):
-        return "yes" if value is True else str(value).strip("()")
+        return "yes" if value is True else str(value)[1:-1] if aspect is Aspect.PRIO else str(value)
     number = point.number(value)
     if value.label:
         return value.label

@@ -7,13 +7,14 @@ from functools import cache
 from typing import NamedTuple
 
 from p4pf.compiler.analysis import treatment
+from p4pf.compiler.analysis.journey import reply_route
 from p4pf.compiler.analysis.routing import Routing
 from p4pf.compiler.analysis.spans import Spans, table_spans
 from p4pf.compiler.analysis.subject import Subject, World
 from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
 from p4pf.compiler.analysis.symbolic.space import Space, Value
 from p4pf.compiler.analysis.treatment import Targets
-from p4pf.compiler.evaluator import AddressSet, Anchor, Kind, RuleRef, pool_members
+from p4pf.compiler.evaluator import AddressSet, Anchor, Kind, RuleList, RuleRef, pool_members
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.evaluator.criteria import bounds, interface_mask
 from p4pf.compiler.evaluator.steps import Step
@@ -108,10 +109,14 @@ class Model:
         else:
             yield children[0] if children and any(children[0].lists.values()) else call.path
 
+    def open_anchors(self) -> Iterator[tuple[str, RuleList]]:
+        for anchor in self.configuration.anchors.values():
+            for ref, call in anchor.calls:
+                yield from ((child, ref.list) for child in self.called(call) if isinstance(child, str))
+
     @property
     def has_open_anchors(self) -> bool:
-        calls = (call for anchor in self.configuration.anchors.values() for _, call in anchor.calls)
-        return any(isinstance(child, str) for call in calls for child in self.called(call))
+        return any(self.open_anchors())
 
     def matches(self, step: Step, view: View) -> Packets:
         """By every parameter but `probability`, `once` and `max-pkt-rate`."""
@@ -253,7 +258,7 @@ class Model:
                 return None
             label = treatment.pool_label(f"{key[0]}<{key[1]}>", pool)
             if key in self._disputed:
-                label += f" {self.targets(ref, pool)}"
+                label += f" {reply_route(self.configuration, ref, pool, self.space.family)}"
             return label, self.space.unknown("empty table", key)
         addresses = [each.address for each in pool.addresses if each.address]
         if not any(map(self._is_open, addresses)):

@@ -18,7 +18,7 @@ T = TypeVar("T", bound=Hashable)
 
 MOST_NODES = 1 << 25
 """About a gigabyte, taken as it is needed. Past it the library raises MemoryError."""
-_CACHE_ENTRIES = 1 << 18
+_CACHE_ENTRIES = 1 << 19
 TAG_BITS = 16
 
 

@@ -89,7 +89,7 @@ class Walk:
         """What unknown rules, and rules with a memory, get to see. Equal inputs make them act alike."""
         self.edits = Edits(self.space)
         self.passes = self.skipped
-        self.stateful = self.logged = self.failed = self._translated = self.space.none
+        self.stateful = self.logged = self.failed = self._translated = self._unknown = self.space.none
         self._decisions: list[tuple[Winner, Packets]] = []
         self._draws = dict.fromkeys(ENDS, self.space.whole(0))
 
@@ -226,6 +226,10 @@ class Walk:
 
     def _show(self, visit: Visit, packets: Packets, changed: Sequence[str]) -> None:
         """Note what unknown rules see, and let them change some fields to anything."""
+        self.inputs[visit, "reached"] = Cases([(self.space.tag(None), packets)])
+        # Fields that are already anything may as well be the newest anything, which keeps the diagrams small.
+        if visit.list is RuleList.FILTER and not visit.deciding:
+            self._unknown = packets = packets | self._unknown & self._live
         for name in View._fields[1:]:
             self.inputs[visit, name] = getattr(self.view, name).only(packets)
         self._replace(visit, packets, changed)

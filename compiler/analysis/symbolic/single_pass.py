@@ -1,0 +1,102 @@
+"""One pass on its own, for any packet on any interface. That costs far less than both together."""
+
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+from p4pf.compiler.analysis.journey import reply_route
+from p4pf.compiler.analysis.spans import Spans
+from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
+from p4pf.compiler.analysis.symbolic.model import ENDS, Model, View
+from p4pf.compiler.analysis.symbolic.space import TAG_BITS
+from p4pf.compiler.analysis.symbolic.walk import Walk, Winner
+from p4pf.compiler.evaluator import RuleRef
+from p4pf.compiler.evaluator.anchors import tables_of
+from p4pf.compiler.rules import Direction
+
+Results = dict[Hashable, Cases[Any]]
+
+
+def any_packet(model: Model, direction: Direction) -> View:
+    space, view = model.space, View.on_arrival(model.space)
+    if direction is Direction.IN:
+        return view
+    # A state hands its tag to later packets, so any tag that is ever set can turn up here.
+    names = {None, *(ref.rule.tag for ref in model.configuration.refs())}
+    numbers = None if model.has_open_anchors else Spans.of(space.tag(name).constant or 0 for name in names)
+    tag = space.chosen(("carried tag", numbers), "carried tag", TAG_BITS, numbers)
+    return view._replace(direction=direction, interface=space.whole(space.exit), tag=space.whole(tag))
+
+
+def verdict(model: Model, winner: Winner) -> Hashable:
+    """What only the deciding rule has a say in."""
+    if not isinstance(winner, RuleRef):
+        return winner
+    rule, route = winner.rule, None
+    if rule.route and (pool := rule.route.pool):
+        opened = model.open_pool(winner, pool)
+        route = (
+            rule.route,
+            opened[0] if opened else reply_route(model.configuration, winner, pool, model.space.family),
+        )
+    return rule.action, rule.block_return, rule.state, rule.allow_opts, route, rule.divert
+
+
+def results(
+    walk: Walk, verdict_of: Callable[[Model, Winner], Hashable] = verdict
+) -> Iterator[tuple[Hashable, Cases[Any]]]:
+    """All that the rest of the pipeline takes from a pass."""
+    yield "verdict", Cases((verdict_of(walk.model, winner), won) for winner, won in walk.deciders.items())
+    for name in ("logged", "stateful", "passes", "skipped"):
+        yield name, Cases([(True, getattr(walk, name))])
+    for name in (*ENDS, "tag") if walk.view.direction is Direction.IN else ENDS:
+        yield name, getattr(walk.view, name).only(walk.passes)
+    for name, packets in walk.edits.flags.items():
+        yield name, Cases([(True, packets & walk.passes)])
+    for name, cases in walk.edits.values.items():
+        yield name, cases.only(walk.passes)
+    yield from walk.inputs.items()
+
+
+def agrees(
+    baseline: Results, found: Iterator[tuple[Hashable, Cases[Any]]], walk: Walk, packets: Packets
+) -> bool:
+    """Whether a walk over some packets has the results that the baseline has for them."""
+    seen = set()
+    for name, cases in found:
+        seen.add(name)
+        before = baseline.get(name, Cases()).only(packets)
+        if walk.space.disagreement(before, cases, same_choice=True).satisfiable():
+            return False
+    return not any(cases.only(packets).sets for name, cases in baseline.items() if name not in seen)
+
+
+def same_passes(first: Model, second: Model) -> bool:
+    """Enough for the two to treat every packet alike, but not needed for it."""
+    if _surroundings(first) != _surroundings(second):
+        return False
+    space = first.space
+    for direction in Direction:
+        packets = space.arrivals(first.subject.network) if direction is Direction.IN else space.all
+        old, new = (Walk(each, any_packet(each, direction), packets).run() for each in (first, second))
+        if not agrees(dict(results(old)), results(new), new, packets):
+            return False
+    return True
+
+
+def _surroundings(model: Model) -> object:
+    """What bears on a packet outside the walk of the rules."""
+    configuration, options = model.configuration, model.configuration.options
+    scrubs = [(ref.path, ref.rule) for ref in configuration.refs() if "scrub" in ref.rule.action.value]
+    tables = [
+        (key in model.open_tables, frozenset(configuration.table(*key).addresses))
+        for path, rule in scrubs
+        for key in (configuration.table_key(path, name) for name in tables_of(rule))
+    ]
+    return (
+        configuration.main.dialect,
+        options.reassemble,
+        options.reassemble_no_df,
+        options.if_bound,
+        scrubs,
+        tables,
+    )
