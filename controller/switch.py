@@ -14,6 +14,7 @@ from typing import NamedTuple
 from p4pf.controller import wire
 from p4pf.controller.errors import ControllerError, LinkError
 from p4pf.controller.link import Link
+from p4pf.controller.punt_queue import CAPACITY, PuntQueue
 from p4pf.controller.wire import Answer, Decision, Inject, Kind, Op, Poll, Punt, Reason
 
 log = logging.getLogger(__name__)
@@ -24,23 +25,7 @@ REPEAT_AFTER = 0.1
 GIVE_UP_AFTER = 30.0
 POLL_INTERVAL = 0.05
 SLOW_POLL = 0.05
-
-# What each kind of punt may have queued here, in units of one packet plus one for each 256 bytes.
-# The switch punts only against credit that a poll has granted, so the queues are bounded, and a
-# controller that stops polling stops the punts long before they could fill a socket and stall BMv2.
-CAPACITY = {
-    Kind.URGENT: 256,
-    Kind.NEIGHBOR: 256,
-    Kind.HANDSHAKE: 256,
-    Kind.TRANSMIT: 1024,
-    Kind.RELATED: 256,
-    Kind.EVALUATE: 1024,
-    Kind.LOCAL: 512,
-    Kind.FRAGMENT: 1024,
-    Kind.REPLY: 256,
-    Kind.COOKIE: 256,
-    Kind.LOG: 512,
-}
+TURN = 16  # punts of one kind in a row
 
 Handler = Callable[[Punt], Awaitable[None] | None]
 
@@ -59,36 +44,6 @@ class _Command:
     last_sent: float = 0.0
 
 
-class _Queue:
-    def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
-        self.items: deque[bytes] = deque()
-        self.held = 0
-        self.window = capacity  # the most that one poll grants, beyond the reserve
-        self.served = 0  # since the last poll was answered
-        self.queued = 0  # ever, counting from the switch's own count at the start
-        self.lost = 0
-        self.filled = asyncio.Event()
-
-    def credit(self) -> int:
-        """Punts on their way can overfill the queue. Modest senders keep their reserve even then."""
-        if self.held >= 2 * (self.capacity - wire.RESERVED_CREDIT):
-            return 0
-        return max(wire.RESERVED_CREDIT, min(self.capacity - self.held, wire.RESERVED_CREDIT + self.window))
-
-    def adapt(self, slow: bool) -> None:
-        """A flood must wait in the switch's refusals, not in the stream, where answers would wait behind it."""
-        if self.served < self.window // 2:
-            self.window = min(self.capacity, 2 * self.window)
-        elif slow:
-            self.window = max(self.capacity // 8, self.window // 2)
-        self.served = 0
-
-
-def _cost(payload: bytes) -> int:
-    return 1 + (len(payload) >> 8)
-
-
 class Switch:
     def __init__(self, link: Link) -> None:
         self.link = link
@@ -102,7 +57,7 @@ class Switch:
         self.notices_read = 0
         self.on_drop: Callable[[Reason, int], None] | None = None  # told of the controller's own drops
         self.accepting = False  # whether punts get credit
-        self._queues = {kind.value: _Queue(capacity) for kind, capacity in CAPACITY.items()}
+        self._queues = {kind.value: PuntQueue(capacity) for kind, capacity in CAPACITY.items()}
         self._waiting: deque[tuple[int, _Command]] = deque()
         self._flying: dict[int, _Command] = {}
         self._serial = 0
@@ -151,30 +106,20 @@ class Switch:
         self._heard += 1
         if payload[0] == wire.ANSWER:
             self._answered(Answer.parse(payload))
-            return
-        queue = self._queues[payload[0]]
-        # Credit is granted while earlier punts may still be on their way, hence the slack.
-        if queue.held >= 2 * queue.capacity:
-            return
-        queue.queued += 1
-        queue.items.append(payload)
-        queue.held += _cost(payload)
-        queue.filled.set()
+        else:
+            self._queues[payload[0]].put(payload)
 
     async def serve(self, kind: Kind, handler: Handler) -> None:
         """Hand each punt of one kind to `handler`, in order, for as long as the link lives."""
         queue = self._queues[kind]
         while True:
             await queue.filled.wait()
-            for _ in range(min(len(queue.items), 16)):
-                payload = queue.items.popleft()
-                queue.held -= _cost(payload)
-                queue.served += _cost(payload)
+            for _ in range(TURN):
+                if (payload := queue.take()) is None:
+                    break
                 await self._handle(payload, handler)
-            if queue.served >= queue.window // 4:
+            if queue.wants_credit:
                 self._poll_due.set()
-            if not queue.items:
-                queue.filled.clear()
             await asyncio.sleep(0)  # let the other kinds, and p4pfctl, have a turn
 
     async def _handle(self, payload: bytes, handler: Handler) -> None:
@@ -193,14 +138,13 @@ class Switch:
     # Commands
 
     def command(
-        self, op: Op, slot: int = 0, generation: int = 0, body: bytes = b""
+        self, op: Op, slot: int = 0, generation: int = 0, body: bytes = b"", *, urgent: bool = False
     ) -> asyncio.Future[Answer]:
-        """Commands reach the switch in order, and are repeated until answered."""
+        """Commands are repeated until answered. An urgent one passes those that wait for their turn."""
         self._serial = serial = (self._serial + 1) & 0xFFFFFFFF
         payload = wire.command_header(op, serial, slot, generation) + (body or bytes(wire.RECORD_SIZE))
         command = _Command(payload, asyncio.get_running_loop().create_future())
-        # A poll jumps the queue: a long listing must not starve the punts of credit.
-        if op is Op.POLL or (len(self._flying) < OUTSTANDING and not self._waiting):
+        if urgent or (len(self._flying) < OUTSTANDING and not self._waiting):
             self._launch(serial, command)
         else:
             self._waiting.append((serial, command))
@@ -253,7 +197,7 @@ class Switch:
 
     async def fence(self) -> None:
         """Return once every packet that entered the pipeline before this call has left ingress."""
-        # One poll at a time, or each would grant the same room again. One that starts after this call will do.
+        # One poll at a time, or each would grant the same room again. Any that starts after now will do.
         wanted = self._polls_sent + 1
         async with self._polling:
             if self._polls_answered < wanted:
@@ -268,7 +212,7 @@ class Switch:
         limit = min(self.state_limit or 0, 0xFFFFFFFF)
         limits = limit, limit - self.urgent_reserve, round(self.early_accept * 65536)
         body = Poll(credit, self.state_limit is not None, *limits, self.syncookies, self.notices_read).pack()
-        self.status = Poll.parse((await self.command(Op.POLL, body=body)).body)
+        self.status = Poll.parse((await self.command(Op.POLL, body=body, urgent=True)).body)
         self._polls_answered = self._polls_sent
         for queue in self._queues.values():
             queue.adapt(slow=time.monotonic() - start > SLOW_POLL)
@@ -286,7 +230,7 @@ class Switch:
             ) from None
         for kind, count in (await self.link.read_counters("punts")).items():
             if kind % 2 == 0 and kind // 2 in self._queues:
-                self._queues[kind // 2].queued = count.packets
+                self._queues[kind // 2].received = count.packets
 
     async def run_polls(self) -> None:
         while True:
@@ -322,20 +266,22 @@ class Switch:
     async def punts(self) -> dict[Kind, PuntCount]:
         counts = await self.link.read_counters("punts")
         queues = {kind: self._queues[kind] for kind in Kind}
-        if any(counts[2 * kind].packets > queue.queued + queue.lost for kind, queue in queues.items()):
+        if any(counts[2 * kind].packets > queue.received + queue.missing for kind, queue in queues.items()):
             # A punt that was sent before a poll, and has not come by its answer, never will.
             await self.fence()
             for kind, queue in queues.items():
-                queue.lost = max(queue.lost, counts[2 * kind].packets - queue.queued)
+                queue.missing = max(queue.missing, counts[2 * kind].packets - queue.received)
         return {
-            kind: PuntCount(counts[2 * kind].packets, counts[2 * kind + 1].packets, queues[kind].lost)
-            for kind in Kind
+            kind: PuntCount(
+                counts[2 * kind].packets, counts[2 * kind + 1].packets, queue.missing + queue.evicted
+            )
+            for kind, queue in queues.items()
         }
 
     async def zero_counts(self) -> None:
         self._drops.clear()
         for queue in self._queues.values():
-            queue.queued = queue.lost = 0
+            queue.received = queue.missing = queue.evicted = 0
         for counter in ("drops", "punts"):
             # BMv2 takes no wildcard in a write.
             await self.link.zero_counters(counter, await self.link.read_counters(counter))

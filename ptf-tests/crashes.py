@@ -41,7 +41,7 @@ class KilledAtRandomMoments(CrashTest):
     KILLS = 50 if FULL else 3
 
     def traffic(self):
-        """Blocked packets, and new NAT flows as fast as `self.budget` allows. Each names itself in its payload."""
+        """Blocked packets, and new NAT flows up to `self.budget`. Each names itself in its payload."""
         blocked = [self.frame(raw_udp(*ends, 1, 1, b"blocked")) for ends in ((C, R2), (R, C), (R, WAN))]
         self.opened = 0
         for turn in itertools.count():
@@ -130,7 +130,7 @@ class FrozenUnderHeavyPunting(CrashTest):
         self.wait_until(lambda: self.drops()["congestion"], "the controller to thaw")
         self.assertNotIn("connecting again", self.firewall.log())
         self.report(
-            f"frozen for {time.monotonic() - start:.0f} s under {load.sent} packets: none of {load.probes} lost"
+            f"frozen for {time.monotonic() - start:.0f} s, {load.sent} packets: 0 of {load.probes} lost"
         )
 
 

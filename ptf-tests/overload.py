@@ -19,12 +19,14 @@ from harness.wire_checks import checksum
 
 MAC = "02:00:00:00:01:02"
 GATEWAY_RULES = f"""
-    set timeout {{ tcp.first 3, tcp.opening 3, udp.first 3, udp.single 60, frag 2 }}
+    set timeout frag 2
+    brief = "keep state (tcp.first 3, udp.first 3, udp.single 3, tcp.opening 3)"
     block log all
     pass in on lan
     pass out
     match out on wan inet nat-to (wan)
-    pass in on wan inet proto {{ tcp udp }} to (wan) port 80 rdr-to {D}
+    pass in on wan inet proto {{ tcp udp }} to (wan) port 80 rdr-to {D} $brief
+    pass out on dmz $brief
     pass in on wan inet proto tcp to (wan) port 22 set prio 6 rdr-to {S}
     """
 
@@ -110,7 +112,8 @@ class Floods(StressTest):
         self.assertLess(sizes[-1], middle * 1.05)
         self.report(
             f"{name}: {load.sent / load.seconds:.0f} packets/s for {load.seconds:.0f} s, established loss "
-            f"{load.loss:.2%} of {load.probes}, slowest -s info {slowest:.2f} s, {middle:.0f} then {sizes[-1]:.0f} MB"
+            f"{load.loss:.2%} of {load.probes}, slowest -s info {slowest:.2f} s, "
+            f"{middle:.0f} then {sizes[-1]:.0f} MB"
         )
 
     def runTest(self):
@@ -126,7 +129,9 @@ class Floods(StressTest):
         mixture = self.frames(count, self.syn, self.fragment, self.blocked)
         self.endure("SYNs, fragments and logged blocks", mixture, rate, 20 * FULL)
 
-        self.wait_until(lambda: self.state_count() == 2, "the flood's states to expire", timeout=120)
+        for source in (R, C, C2):
+            self.pfctl("-k", source)
+        self.wait_until(lambda: self.state_count() == 0, "the flood's states to expire", timeout=120)
         self.dataplane.flush()
         self.assertEqual(len(self.exchange(raw_tcp(R2, WAN, port, 80) for port in range(1, 200))), 199)
 
@@ -151,7 +156,8 @@ class ChurnLeavesNothingBehind(StressTest):
     rules = f"""
         set timeout {{ udp.first 1, tcp.first 1 }}
         pass
-        pass out on wan inet from {C2} nat-to (wan) port 2000:2999 sticky-address keep state (max-src-states 5000)
+        pass out on wan inet from {C2} nat-to (wan) port 2000:2999 sticky-address \\
+            keep state (max-src-states 5000)
         """
 
     def churn(self, first, count):
@@ -178,7 +184,8 @@ class ChurnLeavesNothingBehind(StressTest):
         self.assertEqual((info["source_nodes"], self.states()), (0, []))
         self.assertLess(after[0], warm[0] + 15)
         self.report(
-            f"{info['states']['inserts'] // 2} sessions in {time.monotonic() - start:.0f} s; after a quarter and after "
+            f"{info['states']['inserts'] // 2} sessions in {time.monotonic() - start:.0f} s; "
+            "after a quarter and after "
             f"all, controller {warm[0]:.0f} and {after[0]:.0f} MB, switch {warm[1]:.0f} and {after[1]:.0f} MB"
         )
         self.load(self.rules.replace("udp.first 1", "udp.first 600"))

@@ -13,7 +13,7 @@ _FIRST, _SECOND = "127.0.0.1:9561", "127.0.0.1:9562"
 
 
 class PairLab(Lab):
-    """`firewall` starts as the active one, and `standby` as the other. Both get the same files and options."""
+    """`firewall` starts as the active one, and `standby` as the other. Both get the same options."""
 
     def __init__(self, rules: AnyPath, net: AnyPath, flags: tuple[str, ...] = (), **options: Any) -> None:
         super().__init__(

@@ -45,7 +45,7 @@ class Installer:
         """Start a placed session. It is in the store, and busy, until the switch has taken or refused it."""
         session.busy = []
         self._store.add(session)
-        self._installs.append((session, then))
+        self._installs.insert(0 if session.record.urgent else len(self._installs), (session, then))
         self._work.set()
         self._in_hand += 1
         if self._in_hand >= MOST_IN_HAND:
@@ -140,7 +140,9 @@ class Installer:
             created=session.record.created or now,
             last_seen=max(now, session.record.last_seen),
         )
-        answer = self._switch.command(Op.WRITE, session.slot, record.generation, record.pack())
+        answer = self._switch.command(
+            Op.WRITE, session.slot, record.generation, record.pack(), urgent=record.urgent
+        )
         answer.add_done_callback(partial(self._written, session, record, then))
 
     def _written(

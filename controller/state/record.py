@@ -64,6 +64,7 @@ class SessionFlag(enum.IntEnum):
 _PEER = struct.Struct("!6s6sIIHBB")
 _RECORD = struct.Struct("!39sHBB6sII16s16s6sBB24s24sII")
 _STATE = Policy(Flag.STATE).pack()
+_URGENT = Policy(Flag.URGENT).pack()
 _REVERSED = Policy(Flag.REVERSED).pack()
 
 
@@ -137,6 +138,10 @@ class Record(NamedTuple):
     @property
     def empty(self) -> bool:
         return not (self.near | self.far) & _STATE
+
+    @property
+    def urgent(self) -> bool:
+        return bool((self.near | self.far) & _URGENT)
 
     def peers(self) -> tuple[Peer, Peer]:
         return Peer.parse(self.initiator), Peer.parse(self.responder)

@@ -1,4 +1,4 @@
-"""Heavy traffic, and a look into the switch, for tests of overload and crashes. P4PF_FULL=1 gives full sizes."""
+"""Heavy traffic, and a look into the switch, for overload and crashes. P4PF_FULL=1 gives full sizes."""
 
 import asyncio
 import os
@@ -33,10 +33,10 @@ def resident_megabytes(child):
 
 
 class Load(threading.Thread):
-    """Sends bursts of `frames`, each followed by a packet of an established flow, until stopped or out of frames.
+    """Sends bursts of `frames`, each followed by a probe of an established flow, until stopped or done.
 
-    With no `rate`, a burst waits for the probe before it, which keeps the load within the switch's packet rate
-    on any machine. Whatever else comes out and is `wanted` goes to `arrivals`.
+    With no `rate`, a burst waits for the probe before it, which keeps the load within the switch's
+    packet rate on any machine. Whatever else comes out and is `wanted` goes to `arrivals`.
     """
 
     BURST = 32

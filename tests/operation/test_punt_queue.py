@@ -1,0 +1,27 @@
+from p4pf.controller.punt_queue import PuntQueue
+from p4pf.controller.wire import RESERVED_CREDIT
+
+
+def punt(iface, number=0):
+    return bytes([6, 0, iface]) + number.to_bytes(2)
+
+
+def test_a_flooded_interface_loses_its_own_newest_and_delays_no_other():
+    queue = PuntQueue(200)
+    for number in range(1000):
+        queue.put(punt(2, number))
+    queue.put(punt(1))
+    assert (queue.evicted, queue.credit()) == (601, RESERVED_CREDIT)
+    assert list(iter(queue.take, None)) == [punt(2, 0), punt(1), *(punt(2, n) for n in range(1, 399))]
+    assert not queue.filled.is_set()
+
+
+def test_the_grant_shrinks_while_polls_are_slow_and_returns_when_the_flood_ends():
+    queue, grants = PuntQueue(1024), []
+    for flooding in [True] * 4 + [False] * 3:
+        for _ in range(queue.credit() * flooding):
+            queue.put(punt(2))
+            queue.take()
+        queue.adapt(slow=True)
+        grants.append(queue.credit())
+    assert grants == [608, 352, 224, 224, 352, 608, 1024]
