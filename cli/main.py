@@ -23,6 +23,7 @@ COMMANDS = {
     "auth": "hold the calling user's rules in force, as an SSH login",
     "log": "write the live log as a pflog capture, for `tcpdump -r -`",
     "top": "watch the busiest states and rules, and the reasons for drops",
+    "replay": "run captures through a pf.conf, and report the verdicts",
     "compile": "print the table entries for a pf.conf",
     "init": "print a starter net.toml for a pf.conf",
     "trace": "show what the rules do with one packet",

@@ -1,0 +1,1 @@
+"""Runs captures through the pipeline and the controller, offline and on their own clock."""

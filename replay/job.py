@@ -1,0 +1,134 @@
+"""One whole replay, from files to a result."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from p4pf.compiler.diagnostics import did_you_mean
+from p4pf.compiler.evaluator import Configuration
+from p4pf.compiler.network import Interface, Network
+from p4pf.compiler.rules import Syncookies
+from p4pf.controller import rulesets
+from p4pf.controller.rulesets import Startup
+from p4pf.replay.capture import Capture, CaptureError, Writer
+from p4pf.replay.notes import Note
+from p4pf.replay.player import Player
+from p4pf.replay.rig import Rig
+from p4pf.replay.sides import Sides, Way, named
+from p4pf.replay.sightings import Source, sightings
+from p4pf.replay.tally import Tally
+from p4pf.replay.twins import with_twins
+
+_PROGRESS_EVERY = 512  # packets
+_SUFFIXES = {"_in.pcap": Way.ARRIVED, "_out.pcap": Way.SENT}
+
+
+class Input(NamedTuple):
+    path: str  # a capture, `-`, or a folder that `--pcap` filled
+    on: str | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    startup: Startup
+    inputs: Sequence[Input]
+    passed: Path | None = None
+    pflog: Path | None = None
+    trust_checksums: bool = False
+    seed: int = 0
+
+
+class Result(NamedTuple):
+    config: Configuration
+    sources: list[Source]
+    tally: Tally
+    notes: Counter[Note]
+    logged: int
+    warnings: list[str]
+
+
+def replay(job: Job, progress: Callable[[Sequence[Capture]], None]) -> Result:
+    config = rulesets.check(job.startup)
+    sources = [source for each in job.inputs for source in _sources(each, config.network)]
+    _check_files(job, sources)
+    notes: Counter[Note] = Counter()
+    with contextlib.ExitStack() as stack:
+        captures = [stack.enter_context(source.capture) for source in sources]
+
+        def create(path: Path | None) -> BinaryIO | None:
+            return None if path is None else stack.enter_context(path.open("wb"))
+
+        rig = stack.enter_context(Rig(job.startup, job.seed, create(job.pflog)))
+        config = rig.firewall.rules.config
+        sides = Sides(config, [each.on for each in sources if each.on and each.way is not Way.SENT])
+        links = (*sides.topology.links.values(), *config.network.ports.values())
+        devices = list(dict.fromkeys(link.name for link in links))
+        passed = create(job.passed)
+        player = Player(rig, sides, notes, passed and Writer(passed, devices))
+        stream = sightings(sources, sides, notes, trust_checksums=job.trust_checksums)
+        for count, sighting in enumerate(with_twins(stream, notes), 1):
+            player.play(sighting)
+            if count % _PROGRESS_EVERY == 0:
+                progress(captures)
+        player.finish()
+        warnings = [*rig.firewall.rules.notes, *_warnings(captures, config)]
+        return Result(config, sources, player.tally, +notes, rig.logged, warnings)
+
+
+def _interface(network: Network, name: str) -> Interface:
+    if found := named(network, name):
+        return found
+    if network.interface(name):
+        raise CaptureError(f"--on {name}: that interface has no port in net.toml")
+    names = [each.name for each in network.interfaces if each.port is not None]
+    hint = did_you_mean(name, names) or f"it has {', '.join(names) or 'none with a port'}"
+    raise CaptureError(f"--on {name}: net.toml has no such interface; {hint}")
+
+
+def _sources(given: Input, network: Network) -> Iterator[Source]:
+    if given.path == "-" or not Path(given.path).is_dir():
+        yield Source(Capture(given.path), None if given.on is None else _interface(network, given.on))
+        return
+    if given.on is not None:
+        raise CaptureError(f"{given.path}: is a folder, whose files name their interfaces; leave out --on")
+    files = [(path, end) for end in _SUFFIXES for path in sorted(Path(given.path).glob(f"*{end}"))]
+    if not files:
+        raise CaptureError(f"{given.path}: holds no DEVICE_in.pcap, as `--pcap` writes them")
+    for path, end in files:
+        device = path.name.removesuffix(end)
+        if (on := named(network, device)) is None:
+            raise CaptureError(f"{path}: net.toml has no device {device}; give each file with --on")
+        yield Source(Capture(path), on, _SUFFIXES[end])
+
+
+def _check_files(job: Job, sources: Sequence[Source]) -> None:
+    if [each.path for each in job.inputs].count("-") > 1:
+        raise CaptureError("standard input can hold only one capture")
+    taken = [job.startup.file, job.startup.net, *(Path(source.capture.name) for source in sources)]
+    if any(each.path == "-" for each in job.inputs):
+        taken.append(Path("/dev/stdin"))
+    for output in filter(None, (job.passed, job.pflog)):
+        if not output.is_char_device() and any(_same_file(output, other) for other in taken):
+            raise CaptureError(f"{output}: this replay already uses that file; write to another")
+        taken.append(output)
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return first.resolve() == second.resolve()
+
+
+def _warnings(captures: Sequence[Capture], config: Configuration) -> Iterator[str]:
+    for capture in captures:
+        if capture.cut:
+            yield f"{capture.name}: warning: the file ends inside a record, after {capture.frames} packets"
+    if not any(capture.frames for capture in captures):
+        yield "warning: the captures hold no packets"
+    if config.options.syncookies is not Syncookies.NEVER:
+        yield "warning: a connection that meets a syncookie is blocked, since the live secret is unknown"

@@ -1,0 +1,111 @@
+"""Carries a packet that was not captured on arrival back to where, and as what, it must have arrived."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from typing import NamedTuple, TypeVar
+
+from p4pf.compiler.network import Interface
+from p4pf.compiler.policy import IFACE_SELF
+from p4pf.controller.net import related
+from p4pf.controller.net.packet import RST, MalformedError, Packet
+from p4pf.controller.net.related import Quote
+from p4pf.controller.state.flow import Flow
+from p4pf.controller.state.session import Leg
+from p4pf.controller.state.store import Store
+from p4pf.replay.notes import Note
+from p4pf.replay.sides import Sides, Way
+
+REMEMBERED = 1024
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class Arrival(NamedTuple):
+    link: Interface | None  # None for the firewall's own
+    packet: Packet
+
+
+def _remember(recent: OrderedDict[K, V], key: K, value: V) -> None:
+    recent[key] = value
+    if len(recent) > REMEMBERED:
+        recent.popitem(last=False)
+
+
+def _ends(flow: Flow) -> Quote:
+    return Quote(flow.src, flow.sport, flow.dst, flow.dport)
+
+
+def _mark(packet: Packet) -> tuple[Flow, int, int]:
+    return Flow.of(packet), packet.flags, packet.icmp_type
+
+
+class Origins:
+    def __init__(self, sides: Sides, store: Store) -> None:
+        self._sides = sides
+        self._store = store
+        self._answers: OrderedDict[tuple[Flow, int, int], int] = OrderedDict()
+        self._datagrams: OrderedDict[tuple[int, int, int], Quote] = OrderedDict()
+
+    def expect(self, answer: Packet) -> None:
+        """The firewall has answered a packet itself, so the capture may show the live one doing so too."""
+        _remember(self._answers, _mark(answer), self._answers.get(_mark(answer), 0) + 1)
+
+    def trace(self, packet: Packet, way: Way) -> Arrival | Note:
+        if self._answers.get(mark := _mark(packet)):
+            self._answers[mark] -= 1
+            return Note.SENT
+        restored = self._untranslated(packet, way)
+        before = restored or packet
+        if self._sides.is_own(before.family, before.src) and way is Way.SENT:
+            return Arrival(None, before) if self._is_own_traffic(before, restored is not None) else Note.SENT
+        link = self._sides.behind(before.family, before.src)
+        if way is Way.SENT and (link is None or link.id in self._sides.captured):
+            return Note.SENT
+        return Note.UNPLACED if link is None else Arrival(link, before)
+
+    def _is_own_traffic(self, packet: Packet, has_session: bool) -> bool:
+        if IFACE_SELF in self._sides.captured or self._sides.behind(packet.family, packet.dst) is None:
+            return False
+        if has_session:
+            return True
+        # Either the replay makes these itself, or they belong to a packet that it did not pass.
+        answers = (packet.is_answer or packet.flags & RST) and self._sides.network.own_host is None
+        return not (answers or packet.is_error or packet.fragment)
+
+    def _leg(self, flow: Flow, way: Way) -> Leg | None:
+        """The direction of a session that leaves as `flow`."""
+        if way is Way.EITHER and flow.key() in self._store.by_key:
+            return None
+        session = self._store.by_key.get(flow.reverse().key())
+        if session is None:
+            return None
+        leg = session.leg(reverse=session.forward.after != flow)
+        return leg if leg.after == flow else None
+
+    def _untranslated(self, packet: Packet, way: Way) -> Packet | None:
+        """The packet before its session translated it. None if it has no session."""
+        datagram = packet.src, packet.dst, packet.ident
+        if packet.fragment_offset:
+            ends = self._datagrams.get(datagram)
+            return ends and Packet(related.translate(packet, ends))
+        if packet.is_error:
+            return self._untranslated_error(packet, way)
+        leg = self._leg(Flow.of(packet), way)
+        if leg is None:
+            return None
+        if packet.fragment:
+            _remember(self._datagrams, datagram, _ends(leg.before))
+        return packet if leg.before == leg.after else Packet(related.translate(packet, _ends(leg.before)))
+
+    def _untranslated_error(self, packet: Packet, way: Way) -> Packet | None:
+        quoted = packet.quoted
+        leg = quoted and self._leg(Flow.of(quoted).reverse(), way)
+        if leg is None:
+            return None
+        src = leg.before.src if packet.src == leg.after.src else packet.src
+        try:
+            return Packet(related.translate_error(packet, src, leg.before.dst, _ends(leg.before.reverse())))
+        except MalformedError:
+            return None

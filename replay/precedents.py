@@ -1,0 +1,55 @@
+"""Has the controller choose ports and offsets as the live firewall did, so that captured replies fit."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from p4pf.controller.net.packet import ACK, SYN, TCP, Packet
+from p4pf.controller.state.flow import Flow
+from p4pf.controller.state.precedent import Precedent
+from p4pf.controller.state.record import PeerFlag, SessionFlag
+from p4pf.controller.state.session import Session
+from p4pf.controller.state.table import StateTable
+from p4pf.replay.rig import Rig
+
+_WRAP = 1 << 32
+
+
+def _offsets(before: Packet, after: Packet) -> tuple[int, int]:
+    """What was added to a segment's sequence number, and to its timestamp."""
+    if before.proto != TCP:
+        return 0, 0
+    first, second = before.timestamps, after.timestamps
+    return (after.seq - before.seq) % _WRAP, (second[0] - first[0]) % _WRAP if first and second else 0
+
+
+def prepare(rig: Rig, packet: Packet, twin: Packet | None, answer_seq: int | None) -> None:
+    """Call before a packet arrives. With no twin nothing is shifted: no peer was seen to expect that."""
+    states = rig.firewall.states
+    opening = packet.flags & SYN and twin is not None
+    offsets = _offsets(packet, twin) if opening and twin else (0, 0)
+    states.pools.precedent = Precedent(Flow.of(twin or packet), *offsets, answer_seq)
+    if packet.flags & ACK and any(offsets):
+        # The responder's offsets were settled with the session, but only show now.
+        flow = Flow.of(packet)
+        session = states.store.by_key.get(flow.key())
+        if session is not None and session.forward.before != flow and _awaits_offsets(session):
+            rig.do(partial(states.installer.remove, session, partial(_restart, states, session, *offsets)))
+
+
+def _awaits_offsets(session: Session) -> bool:
+    record = session.record
+    shifts = record.flags & (SessionFlag.MODULATE | SessionFlag.STAMPS)
+    answered = record.peers()[1].flags & PeerFlag.SEEN
+    chosen = record.responder_offset or record.responder_stamp_offset
+    return bool(shifts) and not (record.flags & SessionFlag.PROXY or answered or chosen)
+
+
+def _restart(states: StateTable, old: Session, seq_offset: int, stamp_offset: int) -> None:
+    record = old.record._replace(
+        responder_offset=seq_offset if old.record.flags & SessionFlag.MODULATE else 0,
+        responder_stamp_offset=stamp_offset if old.record.flags & SessionFlag.STAMPS else 0,
+    )
+    session = Session(old.forward, record, old.reply_steer)
+    if states.admit(session):
+        states.installer.install(session, lambda _: None)

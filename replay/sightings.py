@@ -1,0 +1,94 @@
+"""The packets of all captures in order of time, each made whole and placed."""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from p4pf.compiler.network import Interface
+from p4pf.controller.net.packet import ICMP6, MalformedError, Packet
+from p4pf.replay import repair
+from p4pf.replay.capture import Capture, Frame
+from p4pf.replay.notes import Note
+from p4pf.replay.sides import Place, Sides, Way
+
+_NEIGHBOR_MESSAGES = (135, 136)
+_LARGEST_PACKET = 0xFFFF + 40
+
+
+class Source(NamedTuple):
+    capture: Capture
+    on: Interface | None = None
+    way: Way | None = None  # set if the switch itself wrote the file, with one direction only
+
+
+@dataclass(slots=True, eq=False)
+class Sighting:
+    time: int  # nanoseconds since 1970
+    place: Place
+    family: int
+    ip: bytes
+    kept: int  # how much of `ip` was captured
+    packet: Packet | None  # None if it is malformed
+    twin: Packet | None = None  # the same packet as the live firewall sent it on
+    answer_seq: int | None = None  # of the SYN-ACK that answered this SYN
+
+
+def sightings(
+    sources: Sequence[Source], sides: Sides, notes: Counter[Note], *, trust_checksums: bool
+) -> Iterator[Sighting]:
+    streams = [_read(source, sides, notes, trust_checksums) for source in sources]
+    # A coarse clock gives a packet the same stamp coming and going.
+    return heapq.merge(*streams, key=lambda each: (each.time, each.place.way is Way.SENT))
+
+
+def _read(source: Source, sides: Sides, notes: Counter[Note], trust_checksums: bool) -> Iterator[Sighting]:
+    trusted = trust_checksums or source.way is not None
+    smallest_mtu = min((link.mtu for link in sides.topology.links.values()), default=0)
+    largest_mtu = max((link.mtu for link in sides.topology.links.values()), default=0)
+    for frame in source.capture:
+        found = _examine(frame, source, sides, notes, trusted)
+        if isinstance(found, Note):
+            notes[found] += 1
+            continue
+        place, packet, beyond = found
+        kept = len(frame.data)
+        if packet is None:
+            yield Sighting(frame.time, place, frame.family or 4, frame.data[:_LARGEST_PACKET], kept, None)
+            continue
+        oversized = packet.length > (place.interface.mtu if place.interface else largest_mtu)
+        if oversized and source.way is None and repair.can_split(packet, smallest_mtu):
+            # The sender's true segment size is lost. This one fits every link, as the true one must have.
+            notes[Note.SPLIT] += 1
+            headers = packet.length - packet.data_length
+            for piece, at in repair.segments(packet, beyond, smallest_mtu):
+                seen = max(kept - at, min(kept, headers))
+                yield Sighting(frame.time, place, piece.family, piece.ip, seen, piece)
+        else:
+            yield Sighting(frame.time, place, packet.family, packet.ip, kept, packet)
+
+
+def _examine(
+    frame: Frame, source: Source, sides: Sides, notes: Counter[Note], trusted: bool
+) -> tuple[Place, Packet | None, bytes] | Note:
+    on = sides.locate(frame, source.on)
+    if isinstance(on, Note):
+        return on
+    place = sides.by_macs(frame, on, source.way) if on else None
+    if frame.family is None:
+        return Note.NOT_IP
+    if isinstance(place, Note):
+        return place
+    try:
+        packet, beyond = repair.whole(frame, notes, trust_checksums=trusted)
+    except repair.CutShortError:
+        return Note.CUT_SHORT
+    except MalformedError:
+        return (place or Place(Way.ARRIVED, on), None, b"") if on else Note.UNPLACED
+    if packet.proto == ICMP6 and packet.icmp_type in _NEIGHBOR_MESSAGES and packet.ttl == 255:
+        return Note.NOT_IP
+    place = place or sides.by_addresses(frame, on, packet)
+    return place if isinstance(place, Note) else (place, packet, beyond)
