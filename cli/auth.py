@@ -75,7 +75,7 @@ def _connect(given: Path | None) -> socket.socket:
 
 
 def _leave_on_signals(connection: socket.socket) -> list[int]:
-    """Returns the signals received. The first asks for the logout and waits for it; a second does not wait."""
+    """Returns the signals received. The first asks for the logout and waits; a second does not wait."""
     received: list[int] = []
 
     def leave(number: int, _: object) -> None:

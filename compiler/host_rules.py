@@ -27,7 +27,7 @@ def _refusals(rule: Rule, network: Network, local: list[Prefix]) -> Iterator[tup
     if (rule.user or rule.group) and _may_have_owner(rule, local):
         word = "user" if rule.user else "group"
         yield (
-            f"`{word}` could apply to the firewall's own traffic, and the switch cannot see who owns a socket",
+            f"`{word}` could apply to the firewall's own traffic, and the switch cannot see a socket's owner",
             "tell that traffic apart by address and port",
         )
     diverted = rule.divert and rule.divert.address

@@ -114,7 +114,7 @@ class Host:
 
 @dataclass(frozen=True)
 class OwnHost:
-    """The Linux stack that holds the firewall's addresses. `link` is the switch's side, which no rule names."""
+    """The Linux stack that holds the firewall's addresses. `link` is the switch's side of it."""
 
     link: Interface
     mac: bytes

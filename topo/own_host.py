@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ipaddress import ip_interface, ip_network
 from pathlib import Path
 
-from p4pf.compiler.network import InterfaceAddress, Network, OwnHost, is_scoped
+from p4pf.compiler.network import InterfaceAddress, Network, OwnHost, Prefix, is_scoped
 from p4pf.topo.errors import SetupError
 from p4pf.topo.links import disable_offloads, make_silent, run_tool, set_sysctl
 from p4pf.topo.namespaces import network_of
@@ -15,7 +15,7 @@ DEVICE = "eth0"
 _NAMESPACES = Path("/run/netns")
 # Names for the switch in the host's routes. They appear in no packet.
 _GATEWAYS = {4: "169.254.0.1", 6: "fe80::1"}
-_DEFAULT = {4: ip_network("0.0.0.0/0"), 6: ip_network("::/0")}
+_DEFAULT: dict[int, Prefix] = {4: ip_network("0.0.0.0/0"), 6: ip_network("::/0")}
 _SYSCTLS = {
     "ipv4/ip_forward": 0,
     "ipv6/conf/all/forwarding": 0,
@@ -87,27 +87,39 @@ def _commands(network: Network, host: OwnHost) -> Iterator[str]:
     wanted = [own for own in owned if not (own.ip.is_loopback or is_scoped(own.ip))]
     yield "link set dev lo up"
     yield f"link set dev {DEVICE} address {host.mac.hex(':')} mtu {host.link.mtu} up"
+    families = sorted({own.version for own in wanted})
+    routes = {prefix: hint for family in families for prefix, hint in _routes(network, family).items()}
+    # First, because a route goes by itself when its source address does.
+    for prefix in _routed() - routes.keys():
+        yield f"route delete {prefix}"
     for own in _held().difference(wanted):
         yield f"address delete {own} dev {DEVICE}"
     for own in wanted:
-        yield f"address replace {own} dev {DEVICE} noprefixroute"
-    families = sorted({own.version for own in wanted})
+        # Without `nodad`, an IPv6 address is no source for the routes below until a moment later.
+        yield f"address replace {own} dev {DEVICE} noprefixroute" + " nodad" * (own.version == 6)
     for family in families:
-        yield f"neighbor replace {_GATEWAYS[family]} lladdr {host.link.mac.hex(':')} nud permanent dev {DEVICE}"
-    for family in families:
-        yield from _routes(network, family)
+        yield f"neighbor replace {_GATEWAYS[family]} lladdr {host.link.mac.hex(':')} dev {DEVICE}"
+    for prefix, hint in routes.items():
+        gateway = _GATEWAYS[prefix.version]
+        yield f"route replace {prefix} via {gateway} dev {DEVICE} onlink proto static {hint}"
 
 
-def _routes(network: Network, family: int) -> Iterator[str]:
+def _routes(network: Network, family: int) -> dict[Prefix, str]:
     """All lead to the switch. They differ in the source address and MTU, which are the interface's."""
-    hints = {_DEFAULT[family]: ""}
+    hints: dict[Prefix, str] = {_DEFAULT[family]: ""}
     for route in network.routes:
         if route.prefix.version == family and not route.prefix.is_loopback:
             source = route.interface.source_for(route.gateway or route.prefix.network_address)
             usable = source is not None and not is_scoped(source)
             hints[route.prefix] = f"mtu {route.interface.mtu}" + (f" src {source}" if usable else "")
-    for each in json.loads(run_tool("ip", f"-{family}", "-json", "route", "show", "proto", "static") or "[]"):
-        if each["dst"] != "default" and ip_network(each["dst"]) not in hints:
-            yield f"route delete {each['dst']}"
-    for prefix, hint in hints.items():
-        yield f"route replace {prefix} via {_GATEWAYS[family]} dev {DEVICE} onlink proto static {hint}"
+    return hints
+
+
+def _routed() -> set[Prefix]:
+    return {
+        default if route["dst"] == "default" else ip_network(route["dst"])
+        for family, default in _DEFAULT.items()
+        for route in json.loads(
+            run_tool("ip", f"-{family}", "-json", "route", "show", "proto", "static") or "[]"
+        )
+    }

@@ -1,7 +1,7 @@
 """What travels over the auth socket: one JSON object a line.
 
-The request is `{"version", "ssh_client", "rules"}`. The answer is `{"error"}`, or `{"greeting"}` and, when the
-login is over, `{"ended"}`. The login lasts until the client stops writing, or is gone.
+The request is `{"version", "ssh_client", "rules"}`. The answer is `{"error"}`, or `{"greeting"}` and, when
+the login is over, `{"ended"}`. It lasts until the client stops writing, or is gone.
 """
 
 from pathlib import Path

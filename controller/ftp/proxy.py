@@ -11,7 +11,7 @@ import socket
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from ipaddress import ip_address
 from typing import TypeVar
@@ -38,11 +38,11 @@ class Settings:
     max_sessions: int = 100
     max_client_sessions: int = 25
     port_20: bool = False
-    timing: Timing = Timing()
+    timing: Timing = field(default_factory=Timing)
 
 
 class _Anchors:
-    """One thread makes every change, so a removal never overtakes the load of a session that was cancelled."""
+    """One thread makes every change, so a removal never overtakes a cancelled session's load."""
 
     def __init__(self, firewall: Client) -> None:
         self.loaded: set[str] = set()

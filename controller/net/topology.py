@@ -154,7 +154,7 @@ class Topology:
             yield from self._host_entries(self.host.link)
 
     def _host_entries(self, link: Interface) -> Iterator[Entry]:
-        """Broadcast, multicast and link-local stay with the controller: the host can't tell the links apart."""
+        """Broadcast, multicast and link-local stay with the controller: to the host, all links are one."""
         yield Entry("interfaces", (link.port or 0, 0), "arrive", (IFACE_SELF, int.from_bytes(link.mac)))
         for prefix in (*_LOOPBACK, *self.network.addresses_of("self")):
             if not is_scoped(prefix.network_address):

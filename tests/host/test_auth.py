@@ -1,0 +1,112 @@
+import os
+import sys
+from ipaddress import ip_address
+
+import pytest
+
+from p4pf.cli import auth
+from p4pf.compiler.diagnostics import ConfigError
+from p4pf.compiler.load import load_ruleset
+from p4pf.compiler.network_file import parse_network
+from p4pf.controller.auth.files import Folder, RootFiles, User
+from p4pf.controller.auth.grants import Grant, as_text
+from p4pf.controller.auth.protocol import Refused
+from p4pf.controller.auth.sshd import Connection, watch_sshd
+from p4pf.controller.control.context import anchor_path
+from p4pf.controller.rulesets.live import Loader
+
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can make root's files")
+ANN = User("ann", "staff", ("staff", "audio"))
+CONNECTION = Connection(ip_address("10.0.0.2"), 50000, 22)
+
+
+def write(path, text=""):
+    path.parent.mkdir(mode=0o755, parents=True, exist_ok=True)
+    path.write_text(text)
+    path.chmod(0o644)
+    return path
+
+
+@pytest.mark.parametrize(
+    "name", ['a" pass all #', "a\npass all", "../..", "*", "$if", "a\\", "any", "é" * 99, "\udcff"]
+)
+def test_a_name_stays_text(name):
+    macros = {"user_id": f'"{as_text(name[:9])}"'}
+    (rule,) = load_ruleset("block label $user_id", parse_network(""), macros=macros).all_rules()
+    assert rule.label == as_text(name[:9])
+    anchor = Grant(name, Loader(1000, 4194304), CONNECTION).anchor
+    assert anchor_path(anchor) == anchor
+    assert anchor.count("/") == 1
+
+
+def test_ssh_client():
+    assert Connection.parse("::ffff:10.0.0.2 50000 22") == CONNECTION
+    for text in ("", "10.0.0.2", "any 1 22", "10.0.0.0/8 1 22", "10.0.0.2 x 22"):
+        with pytest.raises(Refused):
+            Connection.parse(text)
+
+
+@pytest.mark.parametrize("pid", [os.getpid(), 0])
+def test_a_claim_without_such_a_connection(pid):
+    assert watch_sshd(pid, os.getuid(), CONNECTION._replace(address=ip_address("192.0.2.1"))) is None
+
+
+def test_the_login_shell_heeds_no_arguments(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["-p4pf-auth", "-c", "--help"])
+    monkeypatch.delenv("SSH_CLIENT", raising=False)
+    assert auth.shell() == 1
+    assert "SSH_CLIENT is not set" in capsys.readouterr().err
+
+
+@as_root
+def test_the_most_particular_rules_win(tmp_path):
+    folder = Folder(tmp_path)
+    with pytest.raises(Refused, match="no rules"):
+        folder.rules(ANN)
+    for place in (".", "groups/staff", "users/ann"):
+        assert write(tmp_path / place / "authpf.rules") == folder.rules(ANN)
+    for name in ("../users/ann", "ann/", "."):
+        assert folder.rules(User(name)) == tmp_path / "authpf.rules"
+
+
+@as_root
+def test_allow_and_ban(tmp_path):
+    folder = Folder(tmp_path)
+    folder.admit(ANN)
+    for listed in ("bob\nann\n", "%audio\n", "*\n"):
+        write(tmp_path / "authpf.allow", listed)
+        folder.admit(ANN)
+    write(tmp_path / "authpf.allow", "anna\n%wheel\naudio\n")
+    with pytest.raises(Refused, match="not among"):
+        folder.admit(ANN)
+    write(tmp_path / "banned/ann", "Ask Bob.")
+    with pytest.raises(Refused, match="Ask Bob"):
+        folder.admit(ANN)
+
+
+@as_root
+@pytest.mark.parametrize("spoiled", ["real", "real/inner", "real/inner/rules", "links", "links/rules"])
+def test_every_step_to_a_file_must_be_roots(tmp_path, spoiled):
+    write(tmp_path / "real/inner/rules", "pass")
+    (tmp_path / "links").mkdir(mode=0o755)
+    link = tmp_path / "links/rules"
+    link.symlink_to("../real/inner/rules")
+    assert RootFiles().read(str(link)) == "pass"
+    step = tmp_path / spoiled
+    os.lchown(step, 1000, 0)
+    with pytest.raises(PermissionError, match="must belong to root"):
+        RootFiles().read(str(link))
+    os.lchown(step, 0, 0)
+    step.chmod(0o775)
+    with pytest.raises(PermissionError, match="must belong to root"):
+        RootFiles().read(str(link))
+
+
+@as_root
+@pytest.mark.parametrize("line", ['include "{}"', 'table <t> file "{}"'])
+def test_so_must_what_a_rule_file_names(tmp_path, line):
+    named = write(tmp_path / "named")
+    load_ruleset(line.format(named), parse_network(""), inputs=RootFiles())
+    os.chown(named, 1000, 0)
+    with pytest.raises(ConfigError, match="must belong to root"):
+        load_ruleset(line.format(named), parse_network(""), inputs=RootFiles())
