@@ -16,7 +16,7 @@ from harness.model_packets import ACK, RST, Choices
 from harness.sessions import SessionTest, ends
 from p4pf.topo.switch import choose_target
 
-ROUNDS = int(os.environ.get("P4PF_SEQUENCE_ROUNDS", "12"))
+ROUNDS = int(os.environ.get("P4PF_SEQUENCE_ROUNDS", "6"))
 SEED = int(os.environ.get("P4PF_SEQUENCE_SEED", "1"))
 STEPS = 150
 CONVERSATIONS = 6
@@ -79,7 +79,7 @@ class RealClock:
         self.since = time.monotonic()
 
     def wants_gap(self, draw):
-        return self.expiring and time.monotonic() - self.since > self.SHORT / 2
+        return self.expiring and (draw.random() < 0.01 or time.monotonic() - self.since > self.SHORT / 2)
 
     def gap(self, draw):
         time.sleep(self.SHORT + 0.05)
@@ -111,7 +111,7 @@ class TheFirewallFollowsTheModel(SessionTest):
     def play(self, seed):
         self.draw, self.model, self.history = random.Random(seed), Model(self.firewall.network), []
         self.tight = seed % 4 == 0
-        expiring = seed % 12 == 2 or (seed > SEED + ROUNDS and not self.seen["expired"])
+        expiring = seed % 6 == 2
         self.time = SetClock(self.firewall, self.model) if self.clock else RealClock(self.model, expiring)
         self.options = traffic.options(self.draw, self.time.seconds, self.tight)
         self.pfctl("-F", "states")

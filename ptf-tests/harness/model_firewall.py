@@ -82,7 +82,7 @@ class Flow:
 class Model:
     def __init__(self, network):
         self.network, self.flows, self.now = network, [], 0
-        self.unpurged = set()  # the tuples of expired flows, which the firewall may still hold
+        self.unpurged = []  # expired flows, which the firewall may still hold
         self.events = Counter()
 
     def load(self, text):
@@ -108,7 +108,7 @@ class Model:
         expired = [flow for flow in self.flows if not self.living(flow)]
         for flow in expired:
             self.flows.remove(flow)
-            self.unpurged.update(flow.senders)
+            self.unpurged.append(flow)
             self.events["expired"] += 1
         return bool(expired)
 
@@ -228,7 +228,7 @@ class _Crossing(evaluator.FirstChoice):
         wanted = [self.choices.sport] if self.choices and self.choices.sport in ports else []
         port = next(filter(is_free, wanted), None) or next(filter(is_free, ports), None)
         self.exhausted = port is None
-        self._settled(len(ports) > 1 or ends.reversed() not in self.model.unpurged)
+        self._settled(len(ports) > 1 or not self._held_by_expired(ends.reversed()))
         return address, ports[0] if port is None else port
 
     # Packets that can have state
@@ -260,6 +260,10 @@ class _Crossing(evaluator.FirstChoice):
         src.packets += 1
         return self._modulated(src, dst)._replace(ends=after)
 
+    def _held_by_expired(self, ends):
+        """An expired flow gives way at once only to a packet on one of its own tuples."""
+        return any(ends in flow.senders and self.key not in flow.senders for flow in self.model.unpurged)
+
     def _managed(self):
         return any(state.managed for state in self.created)
 
@@ -271,7 +275,7 @@ class _Crossing(evaluator.FirstChoice):
         if rival not in (None, self.found):
             self._settled(self._managed() and not rival.closed and rival.timeout != "tcp.closed")
             raise Dropped("tuple taken", "state-insert", "translate")
-        self._settled(after.reversed() not in self.model.unpurged or after == self.key or self.flow)
+        self._settled(self.flow or not self._held_by_expired(after.reversed()))
         added = len(states) - (len(self.found.states) if self.found else 0)
         if added > 0 and self.model.count() + added > self.model.config.options.limits["states"]:
             raise Dropped("state limit", "memory")
