@@ -23,6 +23,7 @@ CAPACITY = {
     Kind.COOKIE: 256,
     Kind.LOG: 512,
 }
+LEAST_WINDOW = 64
 
 
 def _cost(payload: bytes) -> int:
@@ -81,5 +82,5 @@ class PuntQueue:
         if self._served < self._window // 2:
             self._window = min(self._capacity, 2 * self._window)
         elif slow:
-            self._window = max(self._capacity // 8, self._window // 2)
+            self._window = max(LEAST_WINDOW, self._window // 2)
         self._served = 0

@@ -12,7 +12,7 @@ from functools import partial
 from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.state import recovery
 from p4pf.controller.state.claims import Claims
-from p4pf.controller.state.installer import Installer
+from p4pf.controller.state.installer import MOST_IN_HAND, Installer
 from p4pf.controller.state.listing import states_of
 from p4pf.controller.state.pools import Pools
 from p4pf.controller.state.record import NOTICES
@@ -126,7 +126,8 @@ class StateTable:
             if self.timeouts.shrunk:
                 await self._reschedule()
             self.nodes.expire()
-            due = self.store.wheel.take(self._switch.now, 2 * OUTSTANDING)
+            # More than can be starting at once, so that expiry keeps up with a flood.
+            due = self.store.wheel.take(self._switch.now, 2 * MOST_IN_HAND)
             answers = []
             for session in due:
                 deadline = self.timeouts.deadline(session.record)

@@ -18,10 +18,10 @@ def test_a_flooded_interface_loses_its_own_newest_and_delays_no_other():
 
 def test_the_grant_shrinks_while_polls_are_slow_and_returns_when_the_flood_ends():
     queue, grants = PuntQueue(1024), []
-    for flooding in [True] * 4 + [False] * 3:
+    for flooding in [True] * 5 + [False] * 4:
         for _ in range(queue.credit() * flooding):
             queue.put(punt(2))
             queue.take()
         queue.adapt(slow=True)
         grants.append(queue.credit())
-    assert grants == [608, 352, 224, 224, 352, 608, 1024]
+    assert grants == [608, 352, 224, 160, 160, 224, 352, 608, 1024]
