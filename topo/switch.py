@@ -63,6 +63,11 @@ class Switch:
     def address(self) -> str:
         return str(self._listener)
 
+    @property
+    def pid(self) -> int:
+        assert self._child is not None
+        return self._child.process.pid
+
     def __str__(self) -> str:
         kind = f"bmv2 ({BMV2})" if self.target == "bmv2" else "embedded engine"
         return f"{kind} at {self.address}"

@@ -1,0 +1,83 @@
+"""Measure p4pf beside its peers, and write results.json, report.md and plots. Needs root.
+
+With no names, every experiment runs. A name is an experiment, or a row of the table of targets.
+"""
+
+import argparse
+import os
+import shlex
+import sys
+from pathlib import Path
+
+from p4pf.bench import report, targets
+from p4pf.bench.experiments import EXPERIMENTS
+from p4pf.bench.results import Results
+from p4pf.bench.run import EFFORTS
+from p4pf.bench.suite import run_suite
+from p4pf.cli.report import reported
+from p4pf.topo.namespaces import isolated
+from p4pf.topo.switch import TARGETS, choose_target
+
+_ROWS = {target.name: target.experiment for target in targets.TARGETS}
+
+
+def _parser() -> argparse.ArgumentParser:
+    listing = "".join(f"  {name:14} {each.__doc__}\n" for name, each in EXPERIMENTS.items())
+    parser = argparse.ArgumentParser(
+        prog="python -m p4pf.bench",
+        description=__doc__,
+        epilog=f"experiments:\n{listing}\nrows:\n  {', '.join(_ROWS)}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("names", nargs="*", metavar="NAME")
+    add("--effort", choices=EFFORTS, default="quick", help="long gives the published figures (default quick)")
+    add("--target", choices=TARGETS, help="leave out the other switch")
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("bench-results"),
+        metavar="DIR",
+        help="default bench-results",
+    )
+    add("--resume", action="store_true", help="keep DIR's results; run what is named, or else what they lack")
+    add("--render", type=Path, metavar="JSON", help="measure nothing: fill in the pages beside these results")
+    return parser
+
+
+def _measure(args: argparse.Namespace) -> int:
+    path = args.output / "results.json"
+    switches = [choose_target(args.target)] if args.target else list(TARGETS)
+    results = Results.read(path) if args.resume else Results()
+    names = [_ROWS.get(name, name) for name in args.names]
+    names = list(dict.fromkeys(names or (name for name in EXPERIMENTS if name not in results.seconds)))
+    args.output.mkdir(parents=True, exist_ok=True)
+    words = [*args.names, "--effort", args.effort, *(("--target", args.target) if args.target else ())]
+    results.about.setdefault("commands", []).append(shlex.join(["python", "-m", "p4pf.bench", *words]))
+    results.write(path)
+    status = isolated(
+        lambda: reported(lambda: not run_suite(names, EFFORTS[args.effort], switches, results, path))
+    )
+    finished = Results.read(path)
+    if finished.samples:
+        report.write_report(finished, args.output)
+        print(report.table(targets.rows(finished, measured_only=True)), *finished.notes, sep="\n")
+        print(f"Results, report and plots are in {args.output}/")
+    return status
+
+
+def main() -> int:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    parser = _parser()
+    args = parser.parse_args()
+    for name in args.names:
+        if name not in EXPERIMENTS and name not in _ROWS:
+            parser.error(f"no experiment or row is named {name}; --help lists them")
+    if args.render:
+        return reported(lambda: report.render_pages(Results.read(args.render), args.render.parent))
+    return reported(lambda: _measure(args))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

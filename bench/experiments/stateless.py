@@ -1,0 +1,143 @@
+"""Experiments without state: the tester itself, rule counts, ClassBench, early accept and skip steps."""
+
+import os
+import time
+from pathlib import Path
+
+from p4pf.bench import rulesets, traffic, wiring
+from p4pf.bench.rulesets import Rules, paper_rules
+from p4pf.bench.run import Run, costs
+from p4pf.bench.subjects import BMV2, ENGINE, Subject
+from p4pf.bench.traffic import TCP, Plan
+from p4pf.compiler.evaluator import Configuration, Packet, Registry, evaluate
+from p4pf.compiler.load import load_ruleset
+from p4pf.compiler.network_file import parse_network
+from p4pf.compiler.rules import Direction
+
+FEW, MANY = 100, 10_000
+FILTERS = (ENGINE, BMV2, "iptables", "nftables", "nftables-set", "bmv2-ternary")
+OFFERED_SHARES = (0.2, 0.5, 0.8, 0.95, 1.1, 1.3, 1.6)
+
+
+def random_ports(size: int = traffic.FRAME) -> Plan:
+    return traffic.established(50_000, TCP, size)
+
+
+def tester(run: Run) -> None:
+    """The tester on a bare cable, which is the most that it can measure, and the peers that filter nothing."""
+    plan = random_ports()
+    with run.subjects("cable", "kernel", "relay", "bmv2-bare") as subjects:
+        for _ in range(run.effort.repeats):
+            for subject in subjects:
+                run.measure("unfiltered", subject, traffic.FRAME, plan)
+
+
+def _load_and_measure(run: Run, case: str, subject: Subject, x: int | str, rules: Rules, plan: Plan) -> float:
+    run.turn(subject)
+    run.record("load", subject.name, x, seconds=subject.load(rules))
+    run.settle(subject)
+    return run.measure(case, subject, x, plan)
+
+
+def _against_count(run: Run, counts: tuple[int, ...], repeats: int) -> None:
+    plan, sets = random_ports(), {count: paper_rules(count) for count in counts}
+    with run.subjects(*FILTERS) as subjects:
+        for _ in range(repeats):
+            for subject in subjects:
+                for count, rules in sets.items():
+                    _load_and_measure(run, "rules", subject, count, rules, plan)
+
+
+def rules(run: Run) -> None:
+    """Lossless rate and load time with 100 and 10,000 rules."""
+    _against_count(run, (FEW, MANY), run.effort.repeats)
+
+
+def rule_curve(run: Run) -> None:
+    """The same with 1, 10 and 1,000 rules."""
+    _against_count(run, (1, 10, 1000), run.effort.curve_repeats)
+
+
+def classbench(run: Run) -> None:
+    """Lossless rate with ClassBench's fw1_10k, which is read from $P4PF_CORPUS/classbench."""
+    path = Path(os.environ.get("P4PF_CORPUS", ""), "classbench", "fw1_10k")
+    if not path.is_file():
+        run.note("ClassBench is skipped: $P4PF_CORPUS/classbench/fw1_10k does not exist.")
+        return
+    rules = rulesets.classbench(path)
+    plan = rulesets.aimed_at(rules)
+    # A set of overlapping ranges is something that nftables refuses.
+    with run.subjects(*(name for name in FILTERS if name != "nftables-set")) as subjects:
+        for subject in subjects:
+            run.turn(subject)
+            run.record("load", subject.name, path.name, seconds=subject.load(rules))
+            run.settle(subject)
+        for _ in range(run.effort.repeats):
+            for subject in subjects:
+                run.measure("classbench", subject, path.name, plan)
+
+
+def sweep_load(run: Run, case: str, subjects: list[Subject], plan: Plan) -> None:
+    """Delivered rate, loss and latency, from a fifth of each subject's capacity to well past it."""
+    capacities = [run.saturate(subject, plan).rate for subject in subjects]
+    for _ in range(run.effort.curve_repeats):
+        for share in OFFERED_SHARES:
+            for subject, capacity in zip(subjects, capacities, strict=True):
+                trial = run.play(subject, plan, rate=share * capacity)
+                latency = {name: getattr(trial, name) for name in ("p50_us", "p99_us", "p999_us", "mean_us")}
+                offered = trial.sent / trial.send_seconds if trial.send_seconds else 0
+                run.record(
+                    case, subject.name, share, offered=offered, rate=trial.rate, loss=trial.loss, **latency
+                )
+
+
+def offered_load(run: Run) -> None:
+    """Throughput, latency and loss against offered load, with 100 rules and 256-byte frames."""
+    with run.subjects(*FILTERS) as subjects:
+        for subject in subjects:
+            run.turn(subject)
+            subject.load(paper_rules(FEW))
+        sweep_load(run, "offered-rules", subjects, random_ports(256))
+
+
+def early_accept(run: Run) -> None:
+    """Throughput and CPU time against the probability of early accept, with 10,000 rules."""
+    plan = random_ports()
+    for name in run.firewalls:
+        with run.firewall(name, paper_rules(MANY).pf()) as firewall:
+            for probability in (0.0, 1.0, 0.25, 0.75, 0.5):
+                firewall.restart_controller(["--early-accept", "lan,wan", "--early-fixed", str(probability)])
+                run.settle(firewall)
+                for _ in range(run.effort.repeats):
+                    run.record("early", name, probability, **costs(run.saturate(firewall, plan)))
+
+
+def skip_steps(run: Run) -> None:
+    """The controller's evaluator with and without skip steps."""
+    network = parse_network(wiring.net_toml())
+    lan = network.interface("lan")
+    assert lan is not None
+    packets = [
+        Packet(Direction.IN, lan.id, 4, TCP, *flow[:4], traffic.ACK) for flow in traffic.flows(1000, TCP)
+    ]
+    for count in (10, 100, 1000, MANY):
+        scattered = paper_rules(count).pf()
+        for case, text in ("skip-scattered", scattered), ("skip-grouped", _grouped(scattered)):
+            configuration = Configuration(network, Registry()).load(load_ruleset(text, network))
+            evaluate(configuration, packets[0])
+            for _ in range(run.effort.repeats):
+                for skips in (True, False):
+                    done, began = 0, time.process_time()
+                    while (spent := time.process_time() - began) < run.effort.trial / 5 or not done:
+                        for packet in packets[done % 1000 :][:10]:
+                            evaluate(configuration, packet, skip_steps=skips)
+                        done += 10
+                    run.record(case, "skip steps" if skips else "every rule", count, rate=done / spent)
+
+
+def _grouped(text: str) -> str:
+    """The same rules as people order them: in four blocks, by direction and interface."""
+    first, *lines = text.splitlines()
+    blocks = ("in on wan", "out on wan", "out on lan", "in on lan")
+    placed = (line.replace("block", f"block {blocks[4 * n // len(lines)]}") for n, line in enumerate(lines))
+    return "\n".join([first, *placed, ""])

@@ -1,0 +1,326 @@
+/* The traffic generator: plays a plan on two devices, and prints what came back as JSON.
+ *
+ *   generator PLAN DEVICE DEVICE [name=value ...]
+ *
+ * With `rate` it sends the first packet of each flow on a schedule, whatever comes back. Without, it runs
+ * `lanes` flows at a time, and a flow sends its next packet once the last has arrived, as real ones do.
+ * Every packet has a serial number, under which its send time is kept. The kernel stamps its arrival. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <time.h>
+
+#include "ring.h"
+
+#include "frames.h"
+
+enum { PENDING = 1 << 17, MAX_LANES = 1 << 14, NAP_NS = 40000, BUCKETS = 64 * 32 };
+#define SECOND 1000000000.0
+
+static double rate, seconds = 1, warmup, lanes = 256, window = 256, grace = 0.05, flood;
+static double flow_limit = 1e18, first_flow, first_serial, fresh;
+
+static const struct {
+    const char *name;
+    double *value;
+} OPTIONS[] = {
+    {"rate", &rate},             /* packets a second */
+    {"seconds", &seconds},       /* stop sending after this long */
+    {"flows", &flow_limit},      /* or after this many flows */
+    {"warmup", &warmup},         /* seconds that do not count towards the delivered rate */
+    {"lanes", &lanes},           /* flows under way at once */
+    {"window", &window},         /* most packets sent after the newest one that arrived */
+    {"grace", &grace},           /* seconds of silence after which a packet is lost */
+    {"flood", &flood},           /* SYNs a second, on top */
+    {"first_flow", &first_flow}, /* where in the endless repetition of the plan to start */
+    {"fresh", &fresh},           /* added to the source addresses in each repetition */
+    {"serial", &first_serial},   /* so that a straggler from an earlier trial is not counted */
+};
+
+struct lane {
+    struct flow flow;
+    u32 step;
+    u64 waiting_since;
+};
+
+static struct {
+    u32 version, flow_count, step_count;
+} plan;
+static struct flow *flows;
+static struct step *steps;
+
+static struct side {
+    struct ring ring;
+    u8 frames[BATCH][MAX_FRAME];
+    struct iovec batch[BATCH];
+    unsigned count;
+} sides[2];
+
+static struct {
+    u64 sent_at;
+    u32 number, lane;
+} pending[PENDING];
+
+static struct lane lane_table[MAX_LANES];
+static u32 ready[MAX_LANES], ready_head, ready_tail, busy_lanes;
+static u64 start, sent, received, measured, strays, started, newest, flood_sent, flood_received;
+static u64 last_send, last_arrival, latency_sum, histogram[BUCKETS];
+
+/* The ring's timestamps are on this clock. */
+static u64 read_clock(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (u64)time.tv_sec * 1000000000 + (u64)time.tv_nsec;
+}
+static u64 now(void) { return read_clock(CLOCK_REALTIME); }
+static double since(u64 then, u64 time) { return (double)(int64_t)(time - then) / SECOND; }
+
+/* 32 buckets for each power of two, so a percentile is within 2%. */
+static unsigned bucket_of(u64 nanoseconds)
+{
+    unsigned shift = 58 - (unsigned)__builtin_clzll(nanoseconds | 32);
+    return shift * 32 + (unsigned)((nanoseconds | (nanoseconds < 32 ? 32 : 0)) >> shift & 31);
+}
+
+static double percentile_us(double share)
+{
+    u64 seen = 0;
+    for (unsigned i = 0; i < BUCKETS && received; i++)
+        if ((double)(seen += histogram[i]) >= share * (double)received)
+            return (32.5 + i % 32) * (double)(1ull << i / 32) / 1000;
+    return 0;
+}
+
+static void flush(struct side *side)
+{
+    send_batch(side->ring.socket, side->batch, side->count);
+    side->count = 0;
+}
+
+static void queue(const struct flow *flow, const struct step *step, u32 serial, u8 ttl)
+{
+    struct side *side = &sides[step->reply];
+    build_frame(side->frames[side->count], flow, step, serial, ttl);
+    side->batch[side->count] = (struct iovec){side->frames[side->count], step->length};
+    if (++side->count == BATCH)
+        flush(side);
+}
+
+static void emit(const struct flow *flow, u32 step, u32 lane, u64 time)
+{
+    pending[sent % PENDING].sent_at = last_send = time;
+    pending[sent % PENDING].number = (u32)sent;
+    pending[sent % PENDING].lane = lane;
+    queue(flow, &steps[flow->first_step + step], (u32)((u64)first_serial + sent++), TTL);
+}
+
+static struct flow next_flow(void)
+{
+    u64 number = (u64)first_flow + started++;
+    struct flow flow = flows[number % plan.flow_count];
+    flow.src += (u32)(number / plan.flow_count * (u64)fresh);
+    return flow;
+}
+
+static void free_lane(u32 number)
+{
+    lane_table[number].waiting_since = 0;
+    ready[ready_tail++ % MAX_LANES] = number;
+    busy_lanes--;
+}
+
+static void arrive(const u8 *frame, u64 time)
+{
+    if (frame[IP + 8] <= FLOOD_TTL) {
+        flood_received++;
+        return;
+    }
+    u32 number = serial_of(frame) - (u32)(u64)first_serial;
+    __typeof__(*pending) *packet = &pending[number % PENDING];
+    if (packet->number != number || !packet->sent_at) {
+        strays++;
+        return;
+    }
+    u64 latency = time > packet->sent_at ? time - packet->sent_at : 0;
+    histogram[bucket_of(latency)]++;
+    latency_sum += latency;
+    received++;
+    measured += since(start, time) >= warmup;
+    newest = number >= newest ? number + 1 : newest;
+    last_arrival = time > last_arrival ? time : last_arrival;
+    if (!rate && lane_table[packet->lane].waiting_since == packet->sent_at)
+        free_lane(packet->lane);
+    packet->sent_at = 0;
+}
+
+static unsigned receive(void)
+{
+    unsigned count = 0;
+    for (int i = 0; i < 2; i++)
+        for (struct tpacket2_hdr *slot; (slot = ring_take(&sides[i].ring)); count++) {
+            arrive((u8 *)slot + slot->tp_mac, (u64)slot->tp_sec * 1000000000 + slot->tp_nsec);
+            ring_release(slot);
+        }
+    return count;
+}
+
+static void send_scheduled(u64 time)
+{
+    double due = since(start, time) * rate;
+    for (int i = 0; i < BATCH && (double)sent <= due && (double)started < flow_limit; i++) {
+        struct flow flow = next_flow();
+        emit(&flow, 0, 0, time);
+    }
+}
+
+static void send_answered(u64 time)
+{
+    for (int i = 0; i < BATCH && ready_head != ready_tail && (double)(sent - newest) < window; i++) {
+        u32 number = ready[ready_head++ % MAX_LANES];
+        struct lane *lane = &lane_table[number];
+        if (lane->step == lane->flow.steps) {
+            if ((double)started >= flow_limit)
+                continue;
+            *lane = (struct lane){.flow = next_flow()};
+        }
+        emit(&lane->flow, lane->step++, number, lane->waiting_since = time);
+        busy_lanes++;
+    }
+}
+
+/* A flow that lost a packet is given up, and its lane starts another. */
+static void reclaim_lanes(u64 time)
+{
+    static u64 last;
+    if (since(last, time) < grace / 4)
+        return;
+    last = time;
+    for (u32 i = 0; i < lanes; i++)
+        if (lane_table[i].waiting_since && since(lane_table[i].waiting_since, time) > grace &&
+            (since(last_arrival, time) > grace || since(lane_table[i].waiting_since, time) > 1 + grace)) {
+            lane_table[i].step = lane_table[i].flow.steps;
+            free_lane(i);
+            newest = sent;
+        }
+}
+
+/* From 100.64.0.0/10, which no plan uses, to the first flow's server. */
+static void send_flood(u64 time)
+{
+    static const struct step syn = {.length = L4 + 20, .flags = 2};
+    for (int i = 0; i < BATCH && (double)flood_sent < since(start, time) * flood; i++) {
+        u32 draw = (u32)((u64)first_serial + flood_sent++) * 2654435761u;
+        struct flow flow = {0x64400000 | draw >> 10, flows[0].dst, (u16)(1024 + (draw & 1023)), 80, TCP, 0, 1};
+        queue(&flow, &syn, 0, FLOOD_TTL);
+    }
+}
+
+static int finished(u64 time)
+{
+    if (since(start, time) >= seconds)
+        return 1;
+    return (double)started >= flow_limit && (rate || (!busy_lanes && ready_head == ready_tail));
+}
+
+/* It naps whenever it is ahead, and so leaves its core to a controller that shares it. */
+static void play(void)
+{
+    const struct timespec nap = {.tv_nsec = NAP_NS};
+    for (u32 i = 0; i < lanes; i++)
+        ready[ready_tail++] = i;
+    for (u64 time = start = now(); !finished(time); time = now()) {
+        u64 before = sent;
+        if (rate) {
+            send_scheduled(time);
+        } else {
+            send_answered(time);
+            reclaim_lanes(time);
+        }
+        send_flood(time);
+        flush(&sides[0]);
+        flush(&sides[1]);
+        if (sent - before < BATCH / 2)
+            nanosleep(&nap, NULL);
+        receive();
+    }
+    for (u64 heard = now(); received < sent && since(heard, now()) < grace; nanosleep(&nap, NULL))
+        if (receive())
+            heard = now();
+}
+
+static void *read_array(FILE *file, size_t size, size_t count)
+{
+    void *array = calloc(count, size);
+    if (!count || !array || fread(array, size, count, file) != count)
+        errx(1, "the plan is cut short");
+    return array;
+}
+
+static void read_plan(const char *path)
+{
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        err(1, "%s", path);
+    if (fread(&plan, sizeof plan, 1, file) != 1 || plan.version != PLAN_VERSION)
+        errx(1, "%s: not a plan of version %d", path, PLAN_VERSION);
+    flows = read_array(file, sizeof *flows, plan.flow_count);
+    steps = read_array(file, sizeof *steps, plan.step_count);
+    fclose(file);
+    for (u32 i = 0; i < plan.flow_count; i++)
+        if (!flows[i].steps || (u64)flows[i].first_step + flows[i].steps > plan.step_count)
+            errx(1, "%s: flow %u has no such steps", path, i);
+    for (u32 i = 0; i < plan.step_count; i++)
+        if (steps[i].length < L4 + 20 || steps[i].length > MAX_FRAME || steps[i].reply > 1)
+            errx(1, "%s: step %u is no frame", path, i);
+}
+
+static void read_option(const char *word)
+{
+    size_t length = strcspn(word, "=");
+    for (size_t i = 0; i < sizeof OPTIONS / sizeof *OPTIONS; i++)
+        if (word[length] && strlen(OPTIONS[i].name) == length && !strncmp(word, OPTIONS[i].name, length)) {
+            *OPTIONS[i].value = atof(word + length + 1);
+            return;
+        }
+    errx(2, "unknown option %s", word);
+}
+
+static void report(double cpu_seconds)
+{
+    u64 overruns = 0;
+    for (int i = 0; i < 2; i++) {
+        struct tpacket_stats stats = {0};
+        getsockopt(sides[i].ring.socket, SOL_PACKET, PACKET_STATISTICS, &stats, &(socklen_t){sizeof stats});
+        overruns += stats.tp_drops;
+    }
+    printf("{\"sent\": %lu, \"received\": %lu, \"measured\": %lu, \"flows\": %lu, \"strays\": %lu, \"overruns\": %lu, "
+           "\"flood_sent\": %lu, \"flood_received\": %lu, \"send_seconds\": %.6f, \"seconds\": %.6f, "
+           "\"tester_cpu\": %.6f, \"mean_us\": %.1f, \"p50_us\": %.1f, \"p99_us\": %.1f, \"p999_us\": %.1f}\n",
+           sent, received, measured, started, strays, overruns, flood_sent, flood_received,
+           sent ? since(start, last_send) : 0, received ? since(start, last_arrival) - warmup : 0, cpu_seconds,
+           received ? (double)latency_sum / (double)received / 1000 : 0, percentile_us(0.5), percentile_us(0.99),
+           percentile_us(0.999));
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 4)
+        errx(2, "usage: generator PLAN DEVICE DEVICE [name=value ...]");
+    for (int i = 4; i < argc; i++)
+        read_option(argv[i]);
+    if (lanes < 1 || lanes > MAX_LANES)
+        errx(2, "lanes must be from 1 to %d", MAX_LANES);
+    read_plan(argv[1]);
+    for (int i = 0; i < 2; i++) {
+        /* Slots that hold only the headers keep the copying short. */
+        sides[i].ring = ring_open(argv[2 + i], ETH_P_IP, 16384, 128);
+        set_option(sides[i].ring.socket, SOL_PACKET, PACKET_QDISC_BYPASS, 1);
+    }
+    memset(pending, 0, sizeof pending);
+    prctl(PR_SET_TIMERSLACK, 1);
+    u64 cpu = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    play();
+    report(since(cpu, read_clock(CLOCK_PROCESS_CPUTIME_ID)));
+    return 0;
+}

@@ -1,0 +1,12 @@
+"""The small P4 programs that p4pf is compared with on BMv2, and p4c's output for them."""
+
+import hashlib
+from pathlib import Path
+
+SOURCES = Path(__file__).parent
+GENERATED = SOURCES / "generated"
+PROGRAMS = ("bare", "exact", "ternary")
+
+
+def source_digest() -> str:
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in sorted(SOURCES.glob("*.p4")))).hexdigest()

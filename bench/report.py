@@ -1,0 +1,188 @@
+"""Tables of results in Markdown: a run's own report, and the marked places in the manual's pages."""
+
+import re
+import sys
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from p4pf.bench import targets
+from p4pf.bench.results import Figure, Results
+from p4pf.bench.sizing import validation
+from p4pf.bench.subjects import BMV2, ENGINE
+from p4pf.topo.errors import SetupError
+
+Rows = list[list[str]]
+_MARKED = re.compile(r"(<!-- results: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    if len(rows) < 2:
+        return "Not measured.\n"
+    return "".join(f"| {' | '.join(row)} |\n" for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]])
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _shown(figure: Figure | None, scale: float = 1) -> str:
+    if figure is None:
+        return ""
+    return _number(figure.value * scale) + (f" ±{figure.spread:.0%}" if figure.count > 1 else "")
+
+
+def _label(x: Any) -> str:
+    return x if isinstance(x, str) else f"{x:,g}"
+
+
+def _grid(case: str, key: str, title: str, scale: float = 1) -> Callable[[Results], Rows]:
+    """A row for each x, and a column for each subject."""
+
+    def rows(results: Results) -> Rows:
+        subjects = results.subjects(case)
+        return [[title, *subjects]] + [
+            [_label(x), *(_shown(results.figure(key, case, subject, x), scale) for subject in subjects)]
+            for x in results.xs(case)
+        ]
+
+    return rows
+
+
+def _detail(case: str, x: Any = None) -> Callable[[Results], Rows]:
+    """Everything about one point, a row for each subject."""
+    columns = {
+        "lossless": ("Lossless, kpps", 1e-3),
+        "rate": ("Closed loop, kpps", 1e-3),
+        "switch_us": ("Switch CPU, µs a packet", 1),
+        "controller_us": ("Controller CPU, µs a packet", 1),
+        "p50_us": ("Median latency, µs", 1),
+        "p99_us": ("99th percentile, µs", 1),
+        "loss": ("Closed-loop loss, %", 100),
+        "punts": ("Punts", 1),
+    }
+
+    def rows(results: Results) -> Rows:
+        samples = results.select(case, None, x)
+        keys = [key for key in columns if any(each.get(key, 0) >= 1e-4 for each in samples)]
+        if all(
+            each.get("controller_us", 0) < each["switch_us"] / 10 for each in samples if "switch_us" in each
+        ):
+            keys = [key for key in keys if key != "controller_us"]
+        points = list(dict.fromkeys((each["subject"], each["x"]) for each in samples))
+        several = len({at for _, at in points}) > 1
+        return [["", *(columns[key][0] for key in keys)]] + [
+            [f"{subject}, {at}" if several else subject]
+            + [_shown(results.figure(key, case, subject, at), columns[key][1]) for key in keys]
+            for subject, at in points
+        ]
+
+    return rows
+
+
+def _loads(results: Results) -> Rows:
+    header, *rows = _grid("load", "seconds", "Seconds to load")(results)
+    return [header, *(row for row in rows if row[0] in ("100", "10,000", "fw1_10k"))]
+
+
+def _checks(results: Results) -> Rows:
+    header = ["Firewall", "Traffic", "Measured, kpps", "Noise", "One CPU", "Two resources", "Bottleneck"]
+    return [header] + [
+        [
+            firewall,
+            each.name + (" + flood" if each.flood else ""),
+            _number(each.measured.value / 1000),
+            f"±{each.measured.spread:.1%}",
+            f"{each.paper_error:+.1%}",
+            f"{each.error:+.1%}",
+            each.bottleneck,
+        ]
+        for firewall in (ENGINE, BMV2)
+        for each in validation.checks(results, firewall)
+    ]
+
+
+def _machine(results: Results) -> str:
+    about, loads = results.about, [each["load"] for each in results.samples] or [0]
+    kind = "virtual " if about["virtual"] else ""
+    commands = ", then ".join(f"`{each}`" for each in about["commands"])
+    return (
+        f"{commands} took {sum(results.seconds.values()) / 60:.0f} minutes on {about['cpus']} {kind}cores of an "
+        f"{about['cpu']}, with Linux {about['linux']},\nPython {about['python']}, BMv2 {about['bmv2']}, iptables "
+        f"{about['iptables']} and nftables {about['nftables']}. The load average, which counts the benchmark itself,\n"
+        f"had a median of {Figure.of(loads).value:.1f} and a peak of {max(loads):.1f}.\n"
+        + "".join(f"\n- {note}" for note in results.notes)
+        + "\n" * bool(results.notes)
+    )
+
+
+def _headroom(results: Results) -> str:
+    searched = [each for each in results.samples if "tester_limited" in each and each["subject"] != "cable"]
+    cable = results.figure("lossless", "unfiltered", "cable")
+    if not searched or cable is None or not cable.value:
+        return "Not measured.\n"
+    fastest = max(searched, key=lambda each: each["lossless"])
+    limited = [each["subject"] for each in searched if each["tester_limited"]]
+    return (
+        f"The fastest result ({fastest['subject']}) is {fastest['lossless'] / cable.value:.0%} of the cable's. "
+        f"The tester fell behind its schedule in the deciding trial of\n{len(limited)} of {len(searched)} searches"
+        + (f" ({', '.join(sorted(set(limited)))}).\n" if limited else ".\n")
+    )
+
+
+_TABLES: dict[str, Callable[[Results], Rows]] = {
+    "targets": targets.rows,
+    "unfiltered": _detail("unfiltered"),
+    "rules": _grid("rules", "lossless", "Rules (kpps)", 1e-3),
+    "many-rules": _detail("rules", 10_000),
+    "classbench": _detail("classbench"),
+    "load": _loads,
+    "established": _detail("states", 20_000),
+    "idle": _grid("idle", "lossless", "Idle sessions (kpps)", 1e-3),
+    "memory": _grid("memory", "megabytes", "Idle sessions (peak MB)"),
+    "burst": _detail("burst"),
+    "nat": _detail("nat"),
+    "writes": _grid("writes", "rate", "Entries (writes a second)"),
+    "packet-types": _grid("fit", "rate", "Calibration (kpps)", 1e-3),
+    "session-rules": _grid("session-rules", "rate", "Rules (thousand sessions a second)", 1e-3),
+    "stages": _grid("stages", "switch_us", "Work (µs a packet)"),
+    "profile": _grid("profile", "share", "Part (% of samples)", 100),
+    "sizing": _checks,
+}
+_TEXTS = {"machine": _machine, "headroom": _headroom}
+
+
+def section(name: str, results: Results) -> str:
+    if name not in _TEXTS and name not in _TABLES:
+        raise SetupError(f"no table of results is named {name}")
+    return _TEXTS[name](results) if name in _TEXTS else table(_TABLES[name](results))
+
+
+def fill_in(page: str, results: Results) -> str:
+    return _MARKED.sub(lambda found: f"{found[1]}\n{section(found[2], results)}\n{found[3]}", page)
+
+
+def _draw(results: Results, folder: Path) -> list[Path]:
+    if find_spec("matplotlib") is None:
+        print("No plots: they need matplotlib (pip install 'p4pf[bench]').", file=sys.stderr)
+        return []
+    from p4pf.bench import plots
+
+    return plots.draw(results, folder)
+
+
+def write_report(results: Results, folder: Path) -> None:
+    parts = [f"## {name}\n\n{section(name, results)}" for name in (*_TEXTS, *_TABLES)]
+    parts += [f"![{path.stem}]({path.name})\n" for path in _draw(results, folder)]
+    (folder / "report.md").write_text("\n".join(["# Benchmark results\n", *parts]))
+
+
+def render_pages(results: Results, folder: Path) -> int:
+    """Draws the plots in `folder`, and fills in the pages of the folder above."""
+    _draw(results, folder)
+    for page in sorted(folder.resolve().parent.glob("*.md")):
+        if (filled := fill_in(page.read_text(), results)) != page.read_text():
+            page.write_text(filled)
+            print(f"updated {page}")
+    return 0

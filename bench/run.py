@@ -1,0 +1,212 @@
+"""What experiments are written with: subjects that take turns, the standard measurements, and the record."""
+
+import contextlib
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from p4pf.bench import wiring
+from p4pf.bench.results import Results
+from p4pf.bench.search import highest_passing
+from p4pf.bench.subjects import BMV2, ENGINE, KINDS, TOOLS, Firewall, Subject
+from p4pf.bench.tester import Tester, Trial
+from p4pf.bench.traffic import Plan
+from p4pf.topo.errors import SetupError
+from p4pf.topo.links import find_tool
+from p4pf.topo.switch import BMV2 as BMV2_PROGRAM
+from p4pf.topo.switch import available_targets
+
+CONTROLLER_GRACE = 1.0
+"""Seconds to wait for a packet that may have gone to the controller."""
+_SETTLE_STEP, _SETTLED_SHARE, _SETTLE_LIMIT = 0.1, 0.08, 60
+
+
+@dataclass(frozen=True)
+class Effort:
+    trial: float  # seconds of one trial at a fixed rate
+    repeats: int  # of what the targets rest on
+    curve_repeats: int  # of the other points
+    resolution: float  # of the search
+    warmup: float  # seconds before a rate with new sessions counts, longer than those sessions last
+    sustain: float  # seconds for which it then counts
+    idle_share: float  # of the idle sessions that the targets name
+
+
+EFFORTS = {
+    "smoke": Effort(0.05, 1, 1, 0.3, 0.1, 0.1, 0.002),
+    "quick": Effort(0.15, 2, 1, 0.06, 1.1, 0.6, 0.1),
+    "long": Effort(0.25, 3, 1, 0.025, 1.2, 1.2, 1.0),
+}
+
+
+class Run:
+    """Only the subject under test runs: the processes of the others are stopped until their turn."""
+
+    def __init__(self, effort: Effort, targets: Sequence[str], folder: Path, results: Results) -> None:
+        self.effort, self.results, self.folder = effort, results, folder
+        self.targets = targets
+        self.cores = wiring.Cores.choose()
+        self.experiment = ""
+        self.on_record: Callable[[], None] = lambda: None
+        self._tester = Tester(folder)
+        self._active: Subject | None = None
+        self._began = time.monotonic()
+
+    # The record
+
+    def say(self, text: str) -> None:
+        minutes, seconds = divmod(int(time.monotonic() - self._began), 60)
+        print(f"{minutes:2}:{seconds:02} {text}", file=sys.stderr, flush=True)
+
+    def note(self, text: str) -> None:
+        if text not in self.results.notes:
+            self.results.notes.append(text)
+            self.say(text)
+
+    def record(self, case: str, subject: str, x: float | str, **figures: float) -> None:
+        figures = {name: float(f"{value:.5g}") for name, value in figures.items()}
+        where = {"experiment": self.experiment, "case": case, "subject": subject, "x": x}
+        self.results.samples.append({**where, "load": round(os.getloadavg()[0], 2), **figures})
+        shown = " ".join(f"{name}={value:g}" for name, value in list(figures.items())[:5])
+        self.say(f"  {case} {x} {subject}: {shown}")
+        self.on_record()
+
+    # Subjects
+
+    def available(self, *names: str) -> list[str]:
+        return [name for name in names if self._can_run(name)]
+
+    @property
+    def firewalls(self) -> list[str]:
+        return self.available(ENGINE, BMV2)
+
+    def _can_run(self, name: str) -> bool:
+        if name in (ENGINE, "relay", "conntrack") and "embedded" not in self.targets:
+            return False
+        if "bmv2" in name and "bmv2" not in available_targets():
+            self.note(f"Everything on BMv2 is skipped: {BMV2_PROGRAM} is not on PATH.")
+            return False
+        if "bmv2" in name and name != "bmv2-exact" and "bmv2" not in self.targets:
+            return False
+        try:
+            return name not in TOOLS or bool(find_tool(TOOLS[name]))
+        except SetupError:
+            self.note(f"{name} is skipped: {TOOLS[name]} is not installed.")
+            return False
+
+    @contextlib.contextmanager
+    def subject(self, name: str, conf: str | None = None) -> Iterator[Subject]:
+        subject = KINDS[name](name, self.cores, self.folder)
+        if conf is not None and isinstance(subject, Firewall):
+            subject.conf = conf
+        try:
+            self.turn(subject)
+            subject.start()
+            yield subject
+        finally:
+            self.turn(subject)
+            self._active = None
+            subject.stop()
+
+    @contextlib.contextmanager
+    def subjects(self, *names: str, conf: str | None = None) -> Iterator[list[Subject]]:
+        with contextlib.ExitStack() as stack:
+            yield [stack.enter_context(self.subject(name, conf)) for name in self.available(*names)]
+
+    @contextlib.contextmanager
+    def firewall(self, name: str, conf: str) -> Iterator[Firewall]:
+        with self.subject(name, conf) as subject:
+            assert isinstance(subject, Firewall)
+            yield subject
+
+    def turn(self, subject: Subject) -> None:
+        if subject is not self._active:
+            _signal(reversed(self._active.pids) if self._active else (), signal.SIGSTOP)
+            _signal(subject.pids, signal.SIGCONT)
+            self._active = subject
+
+    def settle(self, subject: Subject) -> None:
+        """Waits until the controller has caught up with what the last traffic gave it to do."""
+        self.turn(subject)
+        deadline = time.monotonic() + _SETTLE_LIMIT
+        while subject.controller_pid and time.monotonic() < deadline:
+            before = wiring.cpu_seconds(subject.controller_pid)
+            time.sleep(_SETTLE_STEP)
+            if wiring.cpu_seconds(subject.controller_pid) - before < _SETTLED_SHARE * _SETTLE_STEP:
+                return
+
+    # Measurements
+
+    def play(self, subject: Subject, plan: Plan, **options: float) -> Trial:
+        self.turn(subject)
+        options = {"seconds": self.effort.trial, "grace": 0.05, **options}
+        return self._tester.play(subject, plan, **options)
+
+    def open_flows(self, subject: Subject, plan: Plan, first: int = 0, last: int | None = None) -> None:
+        """Plays some of the plan's flows to their end."""
+        count = (len(plan.flows) if last is None else last) - first
+        trial = self.play(
+            subject, plan, first_flow=first, flows=count, seconds=600, lanes=128, grace=5 * CONTROLLER_GRACE
+        )
+        if trial.received != trial.sent:
+            self.note(
+                f"{subject.name} lost {trial.sent - trial.received} packets while opening {count} flows."
+            )
+        self.settle(subject)
+
+    def saturate(self, subject: Subject, plan: Plan, **options: float) -> Trial:
+        """A closed loop, which keeps the subject busy without overrunning it."""
+        trial = self.play(subject, plan, **options)
+        if not trial.measured:
+            raise SetupError(f"{subject.name} forwarded nothing of {trial.sent} packets")
+        return trial
+
+    def measure(self, case: str, subject: Subject, x: float | str, plan: Plan) -> float:
+        """Records the closed-loop rate with its CPU time, and the highest lossless rate. Returns the first."""
+        peak = self.saturate(subject, plan)
+        trials: dict[float, Trial] = {}
+
+        def passes(rate: float) -> bool:
+            trials[rate] = self.play(subject, plan, rate=rate)
+            return trials[rate].lossless
+
+        lossless = highest_passing(passes, peak.rate * 0.98, self.effort.resolution)
+        above = min((rate for rate in trials if rate > lossless), default=None)
+        latency = {"p50_us": trials[lossless].p50_us, "p99_us": trials[lossless].p99_us} if lossless else {}
+        limited = above is not None and trials[above].tester_limited
+        self.record(
+            case, subject.name, x, lossless=lossless, **costs(peak), **latency, tester_limited=limited
+        )
+        return peak.rate
+
+    def sustain(self, subject: Subject, plan: Plan, **options: float) -> Trial:
+        """A closed loop of new flows that lasts until old ones expire as fast as new ones start."""
+        warmup = self.effort.warmup
+        return self.saturate(
+            subject,
+            plan,
+            warmup=warmup,
+            seconds=warmup + self.effort.sustain,
+            grace=CONTROLLER_GRACE,
+            **options,
+        )
+
+
+def costs(trial: Trial) -> dict[str, float]:
+    return {
+        "rate": trial.rate,
+        "switch_us": trial.microseconds_each(trial.switch_cpu),
+        "controller_us": trial.microseconds_each(trial.controller_cpu),
+        "loss": trial.loss,
+        "tester_us": trial.microseconds_each(trial.tester_cpu),
+    }
+
+
+def _signal(pids: Iterable[int], number: int) -> None:
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)

@@ -1,0 +1,129 @@
+"""The model's two inputs, and their JSON files: what the traffic is, and what the firewall spends on it."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from p4pf.topo.errors import SetupError
+
+VERSION = 1
+TYPES = ("tcp_new", "tcp_data", "udp_new", "udp_data")
+NEW = ("tcp_new", "udp_new")
+
+
+class ProfileError(SetupError):
+    """A profile or a description that can't be used."""
+
+
+def number(value: object, what: str, least: float = 0, most: float = 1e18) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= most:
+        bounds = f"at least {least:g}" if most >= 1e18 else f"from {least:g} to {most:g}"
+        raise ProfileError(f"{what} must be a number, {bounds}")
+    return float(value)
+
+
+def _dump(kind: str, body: Mapping[str, Any]) -> str:
+    return json.dumps({"kind": kind, "version": VERSION, **body}, indent=2) + "\n"
+
+
+def _read(path: Path, kind: str, maker: str) -> dict[str, Any]:
+    try:
+        stored = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        stored = None
+    if not isinstance(stored, dict) or stored.get("kind") != kind:
+        raise ProfileError(f"{path}: not a {kind}; `{maker}` makes one")
+    if stored.get("version") != VERSION:
+        raise ProfileError(f"{path}: a {kind} of version {stored.get('version')}, where {VERSION} is needed")
+    return stored
+
+
+def _by_type(stored: Mapping[str, Any], key: str, path: Path) -> dict[str, Any]:
+    table = stored.get(key)
+    if not isinstance(table, dict) or set(table) != set(TYPES):
+        raise ProfileError(f"{path}: `{key}` must have exactly {', '.join(TYPES)}")
+    return table
+
+
+class Application(NamedTuple):
+    protocol: str  # "tcp" or "udp"
+    flows: float  # its weight among all flows
+    packets: float  # in one flow, both ways, the first included
+    size: float  # of its mean frame, in bytes
+
+
+@dataclass(frozen=True)
+class TrafficProfile:
+    shares: Mapping[str, float]  # of all packets, by type
+    frame_bytes: float
+    source: Mapping[str, Any] = field(default_factory=dict)  # where it came from; the model does not read it
+
+    @classmethod
+    def of_counts(cls, counts: Mapping[str, float], size: float, **source: Any) -> "TrafficProfile":
+        """`size` is that of all the packets together."""
+        total = sum(counts.values())
+        return cls({name: counts.get(name, 0) / total for name in TYPES}, size / total, source)
+
+    @classmethod
+    def of_applications(cls, applications: Iterable[Application]) -> "TrafficProfile":
+        counts, size = dict.fromkeys(TYPES, 0.0), 0.0
+        for each in applications:
+            counts[f"{each.protocol}_new"] += each.flows
+            counts[f"{each.protocol}_data"] += each.flows * (each.packets - 1)
+            size += each.flows * each.packets * each.size
+        if not sum(counts.values()):
+            raise ProfileError("no application has any flows")
+        return cls.of_counts(counts, size)
+
+    @classmethod
+    def read(cls, path: Path) -> "TrafficProfile":
+        stored = _read(path, "traffic profile", "p4pf profile")
+        shares = _by_type(stored, "shares", path)
+        shares = {name: number(shares[name], f"{path}: shares.{name}", most=1) for name in TYPES}
+        if not math.isclose(sum(shares.values()), 1, abs_tol=0.005):
+            raise ProfileError(f"{path}: the shares add up to {sum(shares.values()):g}, not to 1")
+        return cls(shares, number(stored.get("frame_bytes"), f"{path}: frame_bytes", 1))
+
+    def dump(self) -> str:
+        return _dump("traffic profile", asdict(self))
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of one type of packet. `rate` is the most a second, alone: all that the paper's model needs."""
+
+    rate: float
+    switch_us: float
+    controller_us: float
+    mixed_switch_us: float  # when it is rare among other packets, and the controller keeps up
+
+
+@dataclass(frozen=True)
+class FirewallProfile:
+    costs: Mapping[str, Cost]
+    switch_us_per_byte: float = 0  # for what a frame has over `frame_bytes`
+    frame_bytes: float = 128
+    source: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, path: Path) -> "FirewallProfile":
+        stored = _read(path, "firewall profile", "p4pf bench")
+        least = {"rate": 1e-3, "switch_us": 1e-6, "controller_us": 0, "mixed_switch_us": 1e-6}
+
+        def cost(name: str, given: object) -> Cost:
+            fields = given if isinstance(given, dict) else {}
+            return Cost(
+                *(number(fields.get(key), f"{path}: costs.{name}.{key}", least[key]) for key in least)
+            )
+
+        costs = {name: cost(name, given) for name, given in _by_type(stored, "costs", path).items()}
+        return cls(
+            costs,
+            *(number(stored.get(key), f"{path}: {key}") for key in ("switch_us_per_byte", "frame_bytes")),
+        )
+
+    def dump(self) -> str:
+        return _dump("firewall profile", asdict(self))

@@ -1,0 +1,238 @@
+"""What gets measured: p4pf on either switch, and its peers. Each has a test bed to itself."""
+
+import asyncio
+import contextlib
+import multiprocessing
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from p4pf.bench import peers, programs, rulesets, wiring
+from p4pf.bench.rulesets import Rules
+from p4pf.bench.wiring import PORTS, Cores, Wiring
+from p4pf.compiler.entries import Change, Entry, Update
+from p4pf.compiler.pipeline import Pipeline
+from p4pf.controller.control.client import Client
+from p4pf.controller.link import Link
+from p4pf.topo.child import Child, p4pf_command
+from p4pf.topo.errors import SetupError
+from p4pf.topo.links import find_tool, run_tool, set_sysctl
+from p4pf.topo.switch import Switch, SwitchOptions
+
+ENGINE, BMV2 = "p4pf-embedded", "p4pf-bmv2"
+# BMv2 drops what does not fit an egress queue of 64.
+_BMV2_WINDOW = 60
+
+
+class Subject:
+    """Bare, it is a cable from one of the tester's devices to the other."""
+
+    window = 256
+    direct = True
+
+    def __init__(self, name: str, cores: Cores, folder: Path) -> None:
+        self.name, self.cores, self.programs = name, cores, folder
+        self.folder = Path(tempfile.mkdtemp(dir=folder))
+        self.switch_pid: int | None = None
+        self.controller_pid: int | None = None
+        self.flows_used = 0
+        self._cleanup = contextlib.ExitStack()
+        self.wiring = Wiring(self.direct)
+        self._cleanup.callback(self.wiring.close)
+
+    def start(self) -> None:
+        self.wiring.steer(self.cores.switch, *(wiring.TESTER_DEVICES if self.direct else PORTS.values()))
+        with self.wiring.entered():
+            self._start()
+        for pid, core in (self.switch_pid, self.cores.switch), (self.controller_pid, self.cores.controller):
+            if pid:
+                wiring.pin(pid, core)
+
+    def _start(self) -> None:
+        pass
+
+    def stop(self) -> None:
+        self._cleanup.close()
+
+    @property
+    def pids(self) -> list[int]:
+        return [pid for pid in (self.switch_pid, self.controller_pid) if pid]
+
+    def load(self, rules: Rules) -> float:
+        """Puts stateless rules in force, and returns the seconds that took."""
+        raise SetupError(f"{self.name} takes no rules")
+
+    def _timed(self, command: Sequence[str], text: str) -> float:
+        file = self.folder / "rules"
+        file.write_text(text)
+        with self.wiring.entered():
+            began = time.monotonic()
+            result = subprocess.run([*command, str(file)], capture_output=True, text=True, check=False)
+        if result.returncode != 0:
+            raise SetupError(f"{self.name} refused its rules: {result.stderr.strip()[:300]}")
+        return time.monotonic() - began
+
+    def _child(self, name: str, command: Sequence[str]) -> int:
+        child = Child(name, command)
+        self._cleanup.callback(child.kill)
+        child.wait_ready()
+        return child.process.pid
+
+
+class Relay(Subject):
+    direct = False
+
+    def _start(self) -> None:
+        relay = programs.build("relay", self.programs)
+        self.switch_pid = self._child("the relay", [str(relay), *PORTS.values()])
+
+
+class Kernel(Subject):
+    direct = False
+
+    def _start(self) -> None:
+        set_sysctl("ipv4/ip_forward", 1)
+        for port, (address, neighbor, behind) in wiring.SIDES.items():
+            device = PORTS[port]
+            for scope in ("all", device):
+                set_sysctl(f"ipv4/conf/{scope}/rp_filter", 0)
+            run_tool("ip", "link", "set", device, "address", wiring.mac(port))
+            run_tool("ip", "address", "add", address, "dev", device)
+            run_tool("ip", "neighbor", "add", neighbor, "lladdr", wiring.mac(port, True), "dev", device)
+            run_tool("ip", "route", "add", behind, "via", neighbor)
+
+
+class Iptables(Kernel):
+    def load(self, rules: Rules) -> float:
+        # The legacy back end is the faster one, and the other would be nftables again.
+        return self._timed([find_tool("iptables-legacy-restore")], rules.iptables())
+
+
+class Nftables(Kernel):
+    def load(self, rules: Rules) -> float:
+        text = rules.nftables_set() if self.name == "nftables-set" else rules.nftables()
+        return self._timed([find_tool("nft"), "-f"], text)
+
+
+class Conntrack(Kernel):
+    def _start(self) -> None:
+        super()._start()
+        rules = ["ct state established accept", "ct state new accept"]
+        self._timed([find_tool("nft"), "-f"], rulesets.nft_table(rules, "drop"))
+        # Like pf, it must have seen the handshake.
+        set_sysctl("netfilter/nf_conntrack_tcp_loose", 0)
+
+
+class OnSwitch(Subject):
+    direct = False
+
+    def _start_switch(self, target: str) -> None:
+        switch = self._cleanup.enter_context(Switch(SwitchOptions(PORTS, target)))
+        self.address, self.switch_pid = switch.address, switch.pid
+        if target == "bmv2":
+            self.window = _BMV2_WINDOW
+
+
+class PeerProgram(OnSwitch):
+    """BMv2 with one of the programs in bench/peers."""
+
+    def _start(self) -> None:
+        self._start_switch("bmv2")
+        self.write([])
+
+    def load(self, rules: Rules) -> float:
+        return self.write(rules.ternary())
+
+    def write(self, entries: Iterable[Entry]) -> float:
+        """Replaces all entries, and returns the seconds that the batched writes took."""
+        updates = [(Change.MODIFY if each.match is None else Change.INSERT, each) for each in entries]
+        with self.wiring.entered():
+            # gRPC may connect from a thread that an earlier call left in another namespace.
+            return _in_new_process(self.name.removeprefix("bmv2-"), self.address, updates)
+
+
+def _in_new_process(program: str, address: str, updates: Sequence[Update]) -> float:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        return pool.submit(_install, program, address, updates).result()
+
+
+def _install(program: str, address: str, updates: Sequence[Update]) -> float:
+    async def install() -> float:
+        files = (peers.GENERATED / f"{program}.{suffix}" for suffix in ("json", "p4info.txtpb"))
+        link = Link(address, Pipeline.load(*files))
+        try:
+            await link.connect(60, lambda: None)
+            await link.set_pipeline()
+            began = time.monotonic()
+            await link.write(updates)
+            return time.monotonic() - began
+        finally:
+            await link.close()
+
+    return asyncio.run(install())
+
+
+class Firewall(OnSwitch):
+    """p4pf as a user runs it, but with the switch and the controller started apart so that each can be pinned."""
+
+    conf = "pass no state\n"
+    flags: Sequence[str] = ()
+
+    def _start(self) -> None:
+        self._start_switch(self.name.removeprefix("p4pf-"))
+        self._controller = self._cleanup.enter_context(contextlib.ExitStack())
+        self._socket = str(self.folder / "socket")
+        (self.folder / "net.toml").write_text(wiring.net_toml())
+        (self.folder / "pf.conf").write_text(self.conf)
+        self.restart_controller(self.flags)
+
+    def restart_controller(self, flags: Sequence[str]) -> None:
+        """The new one takes up the rules that the switch has."""
+        self._controller.close()
+        files = ["-f", str(self.folder / "pf.conf"), "--net", str(self.folder / "net.toml")]
+        rest = ["--socket", self._socket, "--no-log-device", "--connect", self.address, *flags]
+        with self.wiring.entered():
+            child = Child("the controller", p4pf_command("run", *files, *rest))
+        self._controller.callback(child.kill)
+        child.wait_ready()
+        self.controller_pid = child.process.pid
+        wiring.pin(self.controller_pid, self.cores.controller)
+
+    def load(self, rules: Rules) -> float:
+        return self.load_text(rules.pf())
+
+    def load_text(self, text: str) -> float:
+        return self._timed([*self._pfctl, "-f"], text)
+
+    def pfctl(self, *arguments: str) -> None:
+        subprocess.run([*self._pfctl, *arguments], capture_output=True, check=True)
+
+    @property
+    def _pfctl(self) -> list[str]:
+        entry = "import sys; from p4pf.controller.pfctl.main import main; sys.exit(main())"
+        return [sys.executable, "-P", "-c", entry, "--socket", self._socket]
+
+    def info(self) -> dict[str, Any]:
+        return dict(Client(self._socket, timeout=120).request("info"))
+
+
+KINDS: dict[str, type[Subject]] = {
+    "cable": Subject,
+    "kernel": Kernel,
+    "iptables": Iptables,
+    "nftables": Nftables,
+    "nftables-set": Nftables,
+    "conntrack": Conntrack,
+    "relay": Relay,
+    "bmv2-bare": PeerProgram,
+    "bmv2-ternary": PeerProgram,
+    "bmv2-exact": PeerProgram,
+    ENGINE: Firewall,
+    BMV2: Firewall,
+}
+TOOLS = {"iptables": "iptables-legacy-restore", "nftables": "nft", "nftables-set": "nft", "conntrack": "nft"}

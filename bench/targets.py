@@ -1,0 +1,147 @@
+"""The ratios that p4pf is meant to reach, computed from one run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from p4pf.bench.results import Figure, Results
+from p4pf.bench.sizing import validation
+from p4pf.bench.subjects import BMV2, ENGINE
+
+US = "us"
+Point = tuple[str, str, Any]
+"""A case, a subject, and an x. The subject US is p4pf on the switch in question."""
+MOST = object()
+"""As an x, the largest that was measured."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    value: float
+    spread: float
+    closed_loop: float | None = None  # the same ratio, of closed-loop rates
+    remark: str = ""
+
+
+Rule = Callable[[Results, str], Outcome | None]
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    work: str
+    experiment: str
+    limits: dict[str, float]
+    rule: Rule
+    at_most: bool = False
+    unit: str = "x"
+
+    def holds(self, outcome: Outcome, firewall: str) -> bool:
+        limit = self.limits[firewall]
+        return outcome.value <= limit if self.at_most else outcome.value >= limit
+
+
+def _figure(results: Results, key: str, point: Point, firewall: str) -> Figure | None:
+    case, subject, x = point
+    subject = firewall if subject == US else subject
+    if x is MOST:
+        x = max(results.xs(case, subject), default=None)
+    return results.figure(key, case, subject, x)
+
+
+def _ratio(ours: Point, theirs: Point, key: str = "lossless") -> Rule:
+    def rule(results: Results, firewall: str) -> Outcome | None:
+        top, bottom = (_figure(results, key, point, firewall) for point in (ours, theirs))
+        if top is None or bottom is None or not bottom.value:
+            return None
+        closed = _ratio(ours, theirs, "rate")(results, firewall) if key == "lossless" else None
+        remark = f"{max(results.xs(ours[0], firewall)):,} sessions" if ours[2] is MOST else ""
+        spread = (top.spread**2 + bottom.spread**2) ** 0.5
+        return Outcome(top.value / bottom.value, spread, closed.value if closed else None, remark)
+
+    return rule
+
+
+def _memory(results: Results, firewall: str) -> Outcome | None:
+    last = results.select("memory", firewall)[-1:]
+    return Outcome(last[0]["megabytes"], 0, remark=f"{last[0]['sessions']:,.0f} sessions") if last else None
+
+
+def _model_error(flood: bool) -> Rule:
+    def rule(results: Results, firewall: str) -> Outcome | None:
+        checks = [each for each in validation.checks(results, firewall) if each.flood == flood]
+        if not checks:
+            return None
+        worst = max(checks, key=lambda each: abs(each.error))
+        paper = max(abs(each.paper_error) for each in checks)
+        remark = f"{worst.name}, noise {worst.measured.spread:.1%}; the paper's model {paper:.0%}"
+        return Outcome(abs(worst.error) * 100, 0, remark=remark)
+
+    return rule
+
+
+def _both(bmv2: float, engine: float) -> dict[str, float]:
+    return {BMV2: bmv2, ENGINE: engine}
+
+
+_MANY, _FLOWS = ("rules", US, 10_000), ("states", US, 20_000)
+# fmt: off
+TARGETS = (
+    Target("rules-scale", "10,000 rules, against our own rate at 100", "rules", _both(0.5, 0.8),
+           _ratio(_MANY, ("rules", US, 100))),
+    Target("rules-iptables", "10,000 rules, against iptables", "rules", _both(2.5, 30),
+           _ratio(_MANY, ("rules", "iptables", 10_000))),
+    Target("rules-ternary", "10,000 rules, against one ternary table", "rules", {BMV2: 2},
+           _ratio(_MANY, ("rules", "bmv2-ternary", 10_000))),
+    Target("classbench", "ClassBench fw1_10k, against iptables", "classbench", _both(1.5, 15),
+           _ratio(("classbench", US, None), ("classbench", "iptables", None))),
+    Target("flows-bmv2", "20,000 established flows, against bare BMv2", "states", {BMV2: 0.4},
+           _ratio(_FLOWS, ("states", "bmv2-bare", 20_000))),
+    Target("flows-relay", "20,000 established flows, against the bare relay", "states", {ENGINE: 0.85},
+           _ratio(_FLOWS, ("states", "relay", 20_000))),
+    Target("flows-conntrack", "20,000 established flows, against conntrack", "states", {ENGINE: 1},
+           _ratio(_FLOWS, ("states", "conntrack", 20_000))),
+    Target("idle", "The most idle sessions, against none", "idle", _both(0.9, 0.9),
+           _ratio(("idle", US, MOST), ("idle", US, 0))),
+    Target("burst", "A burst of 20,000 new flows, against established packets", "burst", _both(0.4, 0.4),
+           _ratio(("burst", US, "new"), ("burst", US, "established"))),
+    Target("nat", "New NAT sessions, against BMv2's batched entry writes", "nat", _both(0.1, 0.15),
+           _ratio(("nat", US, None), ("writes", "bmv2-exact", None), "rate")),
+    Target("load", "Time to load 10,000 rules, against `nft -f`", "rules", _both(30, 30),
+           _ratio(("load", US, 10_000), ("load", "nftables", 10_000), "seconds"), at_most=True),
+    Target("cpu", "CPU time for an established packet, against p4pf on BMv2", "states", {ENGINE: 0.1},
+           _ratio(_FLOWS, ("states", BMV2, 20_000), "switch_us"), at_most=True),
+    Target("syfi", "SyFi's worst error on the paper's four profiles", "sizing", _both(6, 6),
+           _model_error(flood=False), at_most=True, unit="%"),
+    Target("syfi-flood", "SyFi's worst error under a SYN flood", "sizing", _both(10, 10),
+           _model_error(flood=True), at_most=True, unit="%"),
+    Target("memory", "Peak memory of switch and controller, with the most sessions", "idle", {ENGINE: 2000},
+           _memory, at_most=True, unit=" MB"),
+)
+# fmt: on
+
+
+def _cell(target: Target, results: Results, firewall: str) -> list[str]:
+    if firewall not in target.limits:
+        return ["", ""]
+    goal = f"{'≤' if target.at_most else '≥'} {target.limits[firewall]:g}{target.unit}"
+    outcome = target.rule(results, firewall)
+    if outcome is None:
+        return [goal, "not measured"]
+    text = f"{_digits(outcome.value)}{target.unit}" + (f" ±{outcome.spread:.0%}" if outcome.spread else "")
+    closed = f"closed loop {_digits(outcome.closed_loop)}x" if outcome.closed_loop else ""
+    aside = "; ".join(filter(None, (closed, outcome.remark)))
+    verdict = "met" if target.holds(outcome, firewall) else "**missed**"
+    return [goal, f"{verdict}: {text}" + (f" ({aside})" if aside else "")]
+
+
+def _digits(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def rows(results: Results, measured_only: bool = False) -> list[list[str]]:
+    return [["Work", "Goal on BMv2", "Measured", "Goal on the engine", "Measured"]] + [
+        [target.work, *_cell(target, results, BMV2), *_cell(target, results, ENGINE)]
+        for target in TARGETS
+        if not measured_only or any(target.rule(results, firewall) for firewall in target.limits)
+    ]

@@ -1,0 +1,113 @@
+"""Runs the generator against a subject, and accounts for the CPU time that the subject took."""
+
+import json
+import os
+import random
+import subprocess
+import time
+import weakref
+from dataclasses import dataclass
+from pathlib import Path
+
+from p4pf.bench import programs, wiring
+from p4pf.bench.subjects import Subject
+from p4pf.bench.traffic import Plan
+from p4pf.topo.errors import SetupError
+
+KEEPS_UP = 0.97
+"""The share of the offered rate that must be delivered. Without this, a deep queue would pass for speed."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    offered: float  # 0 in a closed loop
+    sent: int
+    received: int
+    measured: int  # of those received, after the warm-up
+    flows: int
+    strays: int  # duplicates, and packets of an earlier trial
+    overruns: int  # lost in the tester's own ring
+    flood_sent: int
+    flood_received: int
+    send_seconds: float
+    seconds: float  # from the end of the warm-up to the last arrival
+    mean_us: float
+    p50_us: float
+    p99_us: float
+    p999_us: float
+    tester_cpu: float
+    switch_cpu: float  # all that the switch's core did, interrupts included
+    controller_cpu: float
+
+    @property
+    def rate(self) -> float:
+        return self.measured / self.seconds if self.seconds > 0 else 0.0
+
+    @property
+    def loss(self) -> float:
+        return 1 - self.received / self.sent if self.sent else 0.0
+
+    @property
+    def lossless(self) -> bool:
+        return self.received == self.sent and self.rate >= KEEPS_UP * self.offered
+
+    @property
+    def tester_limited(self) -> bool:
+        """Whether the tester fell behind its schedule, or lost packets itself."""
+        return self.overruns > 0 or self.sent < KEEPS_UP * self.offered * self.send_seconds
+
+    def microseconds_each(self, cpu: float) -> float:
+        return cpu / max(self.received + self.flood_received, 1) * 1e6
+
+
+class Tester:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._generator = programs.build("generator", folder)
+        self._files: weakref.WeakKeyDictionary[Plan, Path] = weakref.WeakKeyDictionary()
+        self._random = random.Random(0)
+
+    def _file(self, plan: Plan) -> Path:
+        if plan not in self._files:
+            self._files[plan] = self._folder / f"plan-{self._random.getrandbits(48):x}"
+            self._files[plan].write_bytes(plan.encode())
+        return self._files[plan]
+
+    def play(self, subject: Subject, plan: Plan, **options: float) -> Trial:
+        """The options are the generator's. Without `rate`, the subject sets the pace."""
+        options = {"window": subject.window, "serial": self._random.getrandbits(32), **options}
+        if plan.fresh:
+            options |= {
+                "fresh": len(plan.flows),
+                "first_flow": subject.flows_used // len(plan.flows) * len(plan.flows),
+            }
+        command = [str(self._generator), str(self._file(plan)), *wiring.TESTER_DEVICES]
+        command += [f"{name}={value}" for name, value in options.items()]
+        with subject.wiring.entered():
+            before = _usage(subject)
+            output = _run(command, subject.cores.tester)
+            switch_cpu, controller_cpu = (b - a for a, b in zip(before, _usage(subject), strict=True))
+        trial = Trial(
+            options.get("rate", 0), **json.loads(output), switch_cpu=switch_cpu, controller_cpu=controller_cpu
+        )
+        if plan.fresh:
+            subject.flows_used += trial.flows + len(plan.flows)
+        return trial
+
+
+def _usage(subject: Subject) -> tuple[float, float]:
+    busy = time.monotonic() - wiring.idle_seconds(subject.cores.switch)
+    return busy, wiring.cpu_seconds(subject.controller_pid) if subject.controller_pid else 0.0
+
+
+def _run(command: list[str], core: int) -> str:
+    """The generator inherits this thread's core, and must not wait for a controller that shares it."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {core})
+    try:
+        result = subprocess.run(["nice", "-n", "-20", *command], capture_output=True, text=True, check=False)
+    finally:
+        os.sched_setaffinity(0, cores)
+    if result.returncode != 0:
+        raise SetupError(f"the traffic generator failed: {result.stderr.strip()}")
+    return result.stdout
