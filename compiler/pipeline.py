@@ -71,7 +71,7 @@ class Pipeline:
     @staticmethod
     @functools.cache
     def builtin() -> Pipeline:
-        return Pipeline.load(_GENERATED / "p4pf.json", _GENERATED / "p4pf.p4info.txtpb")
+        return Pipeline.load(_GENERATED / "p4pf.optimized.json", _GENERATED / "p4pf.p4info.txtpb")
 
     def _table(self, name: str) -> _Table:
         table = self._tables.get(name)

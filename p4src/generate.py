@@ -1,4 +1,4 @@
-"""Run p4c on the program and write p4src/generated/. `make p4` calls this."""
+"""Run p4c and then the optimizer, and write p4src/generated/. `make p4` calls this."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from p4pf.p4src.optimizer import optimize
 
 SOURCES = Path(__file__).parent
 GENERATED = SOURCES / "generated"
@@ -62,6 +64,10 @@ def compile_program(source: Path) -> tuple[str, str]:
         return json.dumps(_without_places(tree), separators=(",", ":")) + "\n", p4info.read_text()
 
 
+def optimized(program: str) -> str:
+    return json.dumps(optimize(json.loads(program)), separators=(",", ":")) + "\n"
+
+
 def main() -> int:
     digest = source_digest()
     try:
@@ -73,6 +79,7 @@ def main() -> int:
     stamp = {"sources_sha256": digest, "p4c": re.findall(r"\d+(?:\.\d+)+", version)[0]}
     GENERATED.mkdir(exist_ok=True)
     (GENERATED / "p4pf.json").write_text(program)
+    (GENERATED / "p4pf.optimized.json").write_text(optimized(program))
     (GENERATED / "p4pf.p4info.txtpb").write_text(p4info)
     (GENERATED / "stamp.json").write_text(json.dumps(stamp, indent=2) + "\n")
     return 0

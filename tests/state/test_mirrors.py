@@ -189,6 +189,6 @@ def test_the_generated_files_are_those_of_the_sources():
     assert stamp["sources_sha256"] == generate.source_digest(), "run `make p4`"
 
 
-@pytest.mark.parametrize("name", ["p4pf.json", "p4pf.p4info.txtpb", "stamp.json"])
+@pytest.mark.parametrize("name", ["p4pf.json", "p4pf.optimized.json", "p4pf.p4info.txtpb", "stamp.json"])
 def test_a_generated_file_holds_no_absolute_path(name):
     assert re.findall(r"""(?<![\w:/.])/[\w.-]+/[\w./-]*""", (generate.GENERATED / name).read_text()) == []

@@ -1,0 +1,21 @@
+"""Rewrites p4c's JSON so that BMv2, which interprets it operator by operator, has less to do.
+
+The P4 tables, actions and externs that a controller sees stay as they are, and so does every result.
+"""
+
+from p4pf.p4src.optimizer import flow, storage
+from p4pf.p4src.optimizer.expressions import Json
+from p4pf.p4src.optimizer.graph import Program
+
+# Each round feeds the next: a folded constant decides a branch, and that joins two blocks.
+_ROUNDS = 6
+
+
+def optimize(tree: Json) -> Json:
+    """Return a faster equivalent of a v1model program. `tree` is used up."""
+    program = Program(tree)
+    for _ in range(_ROUNDS):
+        flow.join_blocks(program.ingress)
+        flow.propagate(program.ingress)
+        storage.remove_stores(program)
+    return storage.assign_places(program)
