@@ -101,7 +101,7 @@ def _example_lines(number: int, difference: Json) -> Iterator[str]:
         yield f"   if {' and '.join(difference['given'])}"
     aspects = difference["aspects"]
     # Another verdict changes all the rest too, which goes without saying.
-    shown = [Aspect.REPLY] * (Aspect.REPLY in aspects) if Aspect.VERDICT in aspects else aspects
+    shown = [] if Aspect.VERDICT in aspects else aspects
     for side in (difference["a"], difference["b"]):
         for outcome in side["outcomes"]:
             chance = f" in {outcome['chance'] * 100:.4g}% of cases" if outcome["chance"] < 1 else ""

@@ -141,12 +141,15 @@ class _Gap:
         ]
         verdict = example.aspects[0] in (Aspect.VERDICT, Aspect.REPLY, Aspect.STATE_IN, Aspect.STATE_OUT)
         causes = own if any(own) and not verdict else deciders
-        packets = self.by_aspect[example.aspects[0]]
+        # Two lines that disagree are one difference, in however many ways it shows.
+        rivals = causes is deciders and [ref.rule for ref in causes[0]] != [ref.rule for ref in causes[1]]
+        aspect = None if rivals else example.aspects[0]
+        packets = self.by_aspect[aspect] if aspect else self.packets
         for passage, refs in zip(self.passages, causes, strict=True):
             for ref in refs:
                 packets &= passage.governed_by(ref, direction)
         lines = tuple(tuple(ref.rule.position for ref in refs) for refs in causes)
-        return (example.aspects[0], lines), packets
+        return (aspect, lines), packets
 
 
 def _side(journey: Journey, direction: Direction) -> Side | None:

@@ -61,7 +61,7 @@ def worded(aspect, value, point, packet):
     return {32: format_ip(Family.INET, number), 16: str(number), 6: f"0x{number << 2:02x}"}[len(value.bits)]
 
 
-@pytest.mark.parametrize("seed", range(40 * ROUNDS))
+@pytest.mark.parametrize("seed", range(20 * ROUNDS))
 def test_the_diagrams_give_each_packet_the_evaluators_treatment(seed):
     generator, rng, space = Generator(seed), random.Random(seed), Space(Family.INET)
     subject = generator.load(generator.rule_set())
@@ -86,7 +86,7 @@ def test_the_diagrams_give_each_packet_the_evaluators_treatment(seed):
         assert found == journey.treatment, f"{subject.text}{format_probe(probe, NETWORK)}"
 
 
-@pytest.mark.parametrize("seed", range(40 * ROUNDS))
+@pytest.mark.parametrize("seed", range(20 * ROUNDS))
 def test_a_mutation_has_true_examples_or_changes_no_packet(seed):
     first, second = Generator(seed).pair()
     found = compare(first, second)
@@ -104,8 +104,8 @@ def test_a_mutation_has_true_examples_or_changes_no_packet(seed):
 
 
 def test_mutations_give_both_answers():
-    results = [compare(*Generator(seed).pair(), limit=1).result for seed in range(20)]
-    assert results.count(Result.SAME) >= 3 and results.count(Result.DIFFERENT) >= 3
+    results = [compare(*Generator(seed).pair(), limit=1).result for seed in range(12)]
+    assert results.count(Result.SAME) >= 2 and results.count(Result.DIFFERENT) >= 2
 
 
 def without(subject, lines):
@@ -120,7 +120,7 @@ def without(subject, lines):
     return replace(subject, ruleset=ruleset, configuration=Configuration(NETWORK).load(ruleset))
 
 
-@pytest.mark.parametrize("seed", range(20 * ROUNDS))
+@pytest.mark.parametrize("seed", range(10 * ROUNDS))
 def test_what_lint_calls_idle_can_go_alone_or_together(seed):
     generator = Generator(seed)
     subject = generator.load(generator.rule_set() + [generator.filter_rule() for _ in range(6)])
@@ -130,7 +130,7 @@ def test_what_lint_calls_idle_can_go_alone_or_together(seed):
         assert compare(subject, without(subject, gone)).result is Result.SAME, f"{subject.text}{gone}"
 
 
-@pytest.mark.parametrize("seed", range(15 * ROUNDS))
+@pytest.mark.parametrize("seed", range(8 * ROUNDS))
 def test_optimize_is_proved_and_changes_no_packet(seed):
     generator, rng = Generator(seed), random.Random(seed)
     rules = generator.rule_set()

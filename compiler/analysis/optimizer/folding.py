@@ -62,16 +62,19 @@ def _definition(name: str, group: _Group, indent: str) -> str:
 
 
 def _groups(run: Run, shapes: list[tuple[_Shape, list[Prefix]] | None]) -> list[_Group]:
-    """A statement moves up to the first of its shape, if it need not pass one that it depends on."""
+    """A statement moves up to the first of its shape that it can reach without passing one it depends on."""
     while True:
-        groups, latest, places = list[_Group](), dict[_Shape, _Group](), list(range(len(shapes)))
+        groups, by_shape = list[_Group](), dict[_Shape, list[_Group]]()
+        places = list(range(len(shapes)))
         for index, found in enumerate(shapes):
             if found is None:
                 continue
-            group = latest.get(found[0])
-            if group is None or any(places[each] >= group.indexes[0] for each in members(run.after[index])):
+            floor = max((places[each] for each in members(run.after[index])), default=-1)
+            alike = by_shape.setdefault(found[0], [])
+            group = next((each for each in alike if each.indexes[0] > floor), None)
+            if group is None:
                 groups.append(group := _Group(found[0]))
-                latest[group.shape] = group
+                alike.append(group)
             group.indexes.append(index)
             group.addresses |= dict.fromkeys(found[1])
             places[index] = group.indexes[0]

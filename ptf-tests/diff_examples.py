@@ -1,0 +1,109 @@
+"""Each example from `p4pf diff` is treated differently by the switch. P4PF_ANALYSIS_ROUNDS=N tries more."""
+
+import contextlib
+import re
+import sys
+from ipaddress import ip_address
+from pathlib import Path
+
+from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_Router_Alert
+
+from harness import FirewallTest
+from p4pf.compiler.analysis.compare import Ignore, compare
+from p4pf.compiler.analysis.probes import format_probe, interface_name
+from p4pf.compiler.analysis.treatment import Aspect, Fate
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+from analysis_support import NETWORK, ROUNDS, Generator
+
+ICMP_ID = 7
+
+
+def on_the_wire(probe):
+    packet = probe.packet
+    options = [IPOption_Router_Alert()] if probe.ip_options else []
+    src, dst = (str(ip_address(each)) for each in (packet.src, packet.dst))
+    header = IP(src=src, dst=dst, proto=packet.proto, tos=packet.tos, options=options)
+    ports = {"sport": packet.sport, "dport": packet.dport}
+    if packet.proto == 6:
+        return header / TCP(flags=packet.tcp_flags, options=[("MSS", 1460)], **ports)
+    if packet.proto == 17:
+        return header / UDP(**ports) / b"payload"
+    if packet.proto == 1:
+        return header / ICMP(type=packet.icmp_type, code=packet.icmp_code, id=ICMP_ID) / b"ping"
+    return header / bytes(16)
+
+
+def summary(arrival):
+    """Without what NAT draws at random, which would make any two runs differ."""
+    packet = arrival.packet
+    found = [
+        arrival.interface,
+        arrival.frame[:6],
+        packet.src,
+        packet.dst,
+        packet.proto,
+        packet.ttl,
+        packet.tos,
+    ]
+    if packet.proto in (6, 17):
+        found += [min(packet.sport, 50001), packet.dport, getattr(packet.payload, "options", None)]
+    return found + ([packet.payload.type, packet.payload.id == ICMP_ID] if packet.proto == 1 else [])
+
+
+class RandomMutations(FirewallTest):
+    def observe(self, probe, predicted):
+        """What comes out, what is counted as dropped, and the states that are left."""
+        self.pfctl("-F", "states")
+        before = self.drops()
+        self.send(on_the_wire(probe), interface_name(NETWORK, probe.packet.interface))
+        fate, arrival = predicted[Aspect.VERDICT], None
+        if fate == Fate.FORWARDED or Aspect.REPLY in predicted:
+            arrival = self.poll(20)
+            self.assertIsNotNone(arrival, f"nothing came out; drops: {self.drops() - before}")
+        if fate == Fate.FORWARDED:
+            self.assertEqual(arrival.interface, predicted[Aspect.INTERFACE])
+        elif fate == Fate.DROPPED:
+            self.wait_until(lambda: self.drops() - before, "a drop")
+        else:
+            # With no host behind it, the firewall answers a ping and drops the rest.
+            seen = self.wait_until(lambda: self.poll() or self.drops() - before, "its end at the firewall")
+            arrival = None if isinstance(seen, dict) else seen
+        expected = sum(aspect in predicted for aspect in (Aspect.STATE_IN, Aspect.STATE_OUT))
+        self.wait_until(lambda: len(self.states()) == expected, f"{expected} states")
+        self.assertIsNone(self.poll())
+        return arrival and summary(arrival), fate == Fate.DELIVERED and self.drops() - before, self.states()
+
+    def states(self):
+        return sorted(re.sub(r":\d+", "", line) for line in self.pfctl("-s", "states").splitlines())
+
+    def runTest(self):
+        tried = 0
+        for seed in range(24 * ROUNDS):
+            pair = Generator(seed, wire=True).pair()
+            # The firewall's own packets can't be sent from a link.
+            examples = compare(*pair, ignore=frozenset([Ignore.FRAGMENTS]), limit=4).examples
+            examples = [each for each in examples if NETWORK.by_id(each.probe.packet.interface)]
+            seen = []
+            for side, subject in enumerate(pair if examples else ()):
+                self.load(subject.text, "--dialect", subject.ruleset.dialect.value)
+                seen.append([])
+                for example in examples:
+                    with self.noting(f"seed {seed}:\n{subject.text}{format_probe(example.probe, NETWORK)}"):
+                        seen[-1].append(
+                            self.observe(example.probe, example.outcomes[side][0].journey.treatment)
+                        )
+            for example, old, new in zip(examples, *seen, strict=True):
+                self.assertNotEqual(
+                    old, new, f"seed {seed}: {format_probe(example.probe, NETWORK)} {example.aspects}"
+                )
+                tried += 1
+        print(f"{tried} examples", file=sys.stderr)
+        self.assertGreaterEqual(tried, 15)
+
+    @contextlib.contextmanager
+    def noting(self, context):
+        try:
+            yield
+        except AssertionError as error:
+            self.fail(f"{error}\n{context}")
