@@ -4,12 +4,13 @@ TARGET ?= auto
 PF ?= examples/home-gateway/pf.conf
 NET ?= examples/home-gateway/net.toml
 
-.PHONY: help setup test demo lab p4
+.PHONY: bench help setup test demo lab p4
 
 help:
 	@echo "make demo    real traffic through a home gateway, in a Mininet lab (needs root)"
 	@echo "make lab     the same lab with a prompt; PF=pf.conf NET=net.toml for your own (needs root)"
 	@echo "make test    lint, types, unit tests and PTF tests (packet tests need root)"
+	@echo "make bench   benchmarks against the peers; BENCH='--effort long' for more (needs root)"
 	@echo "make setup   .venv/ with p4pf, p4pfctl and the test tools"
 	@echo "make p4      regenerate p4src/generated/ (needs p4c)"
 
@@ -29,3 +30,7 @@ lab:
 
 p4: setup
 	@$(BIN)/python -m p4pf.p4src.generate
+	@$(BIN)/python -m p4pf.bench.peers
+
+bench: setup
+	@exec $(BIN)/python -m p4pf.bench $(if $(filter-out auto,$(TARGET)),--target $(TARGET)) $(BENCH)

@@ -30,6 +30,10 @@ COMMANDS = {
     "lint": "find rules that never win, and other mistakes",
     "diff": "prove that two rule sets treat packets alike, or show where they don't",
     "optimize": "print a shorter rule set, proved to mean the same",
+    "completion": "print shell completion for p4pf and p4pfctl",
+    "bench": "measure what each type of packet costs, and save a firewall profile",
+    "profile": "derive a traffic profile from a capture or a description",
+    "estimate": "predict the throughput of a firewall profile on a traffic profile",
 }
 
 
@@ -54,14 +58,19 @@ def _top_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _dispatch(name: str, arguments: list[str]) -> int:
+def parser_of(name: str) -> argparse.ArgumentParser:
     module = importlib.import_module(f"p4pf.cli.{name.replace('-', '_')}")
     parser = argparse.ArgumentParser(
         prog=f"p4pf {name}", description=module.__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.set_defaults(argv=arguments)
+    parser.set_defaults(run_command=module.run)
     module.add_arguments(parser)
-    return int(module.run(parser.parse_args(arguments)))
+    return parser
+
+
+def _dispatch(name: str, arguments: list[str]) -> int:
+    args = parser_of(name).parse_args(arguments, argparse.Namespace(argv=arguments))
+    return int(args.run_command(args))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -19,13 +19,10 @@ def conf(rules: int = 0) -> str:
     return rulesets.stateful(SHORT_TIMEOUT, rules) + f"{_ESTABLISHED_PORT}({lasting})\n"
 
 
-def prepare(run: Run, firewall: Firewall) -> None:
-    for proto in (TCP, UDP):
-        run.open_flows(firewall, traffic.openings(ACTIVE, proto))
-
-
 def calibrate(run: Run, firewall: Firewall) -> None:
     """One round: each type of packet alone, large frames, and new sessions among other packets."""
+    for proto in (TCP, UDP):
+        run.open_flows(firewall, traffic.openings(ACTIVE, proto))
     for x, proto, size in (
         ("tcp_data", TCP, traffic.FRAME),
         ("udp_data", UDP, traffic.FRAME),
@@ -56,6 +53,5 @@ def sizing(run: Run) -> None:
     for name in run.firewalls:
         for _ in range(run.effort.repeats):
             with run.firewall(name, conf()) as firewall:
-                prepare(run, firewall)
                 calibrate(run, firewall)
                 _check(run, firewall)

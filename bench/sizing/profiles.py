@@ -74,8 +74,6 @@ class TrafficProfile:
             counts[f"{each.protocol}_new"] += each.flows
             counts[f"{each.protocol}_data"] += each.flows * (each.packets - 1)
             size += each.flows * each.packets * each.size
-        if not sum(counts.values()):
-            raise ProfileError("no application has any flows")
         return cls.of_counts(counts, size)
 
     @classmethod
