@@ -205,7 +205,8 @@ class Switch:
 
     async def _poll(self) -> None:
         self._polls_sent += 1
-        start = time.monotonic()
+        clock = asyncio.get_running_loop().time  # a replay stops it, to be repeatable
+        start = clock()
         credit = (
             sum(queue.credit() << 16 * kind for kind, queue in self._queues.items()) if self.accepting else 0
         )
@@ -215,7 +216,7 @@ class Switch:
         self.status = Poll.parse((await self.command(Op.POLL, body=body, urgent=True)).body)
         self._polls_answered = self._polls_sent
         for queue in self._queues.values():
-            queue.adapt(slow=time.monotonic() - start > SLOW_POLL)
+            queue.adapt(slow=clock() - start > SLOW_POLL)
         self._polled.set()
         self._polled = asyncio.Event()
 
