@@ -3,7 +3,7 @@
 import contextlib
 import subprocess
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 from p4pf.compiler.network import Host, Interface
 from p4pf.compiler.network_file import load_network
@@ -52,7 +52,7 @@ class Lab:
         for tool in ("mnexec", "ip", "ifconfig", "ethtool"):
             find_tool(tool)
 
-    def __enter__(self) -> "Lab":
+    def __enter__(self) -> Self:
         with self._stack as stack:
             stack.enter_context(private_network())
             self._build()
