@@ -1,0 +1,108 @@
+"""The README and the tutorial, run as written, and the links between the pages."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from lab_support import ROOT, needs_root, p4pf
+
+from p4pf.cli.main import COMMANDS
+
+BLOCK = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def shell(script, folder):
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    command = ["bash", "-ec", f'sudo() {{ "$@"; }}\n{script}']
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "timeout": 600}
+    result = subprocess.run(
+        command, cwd=folder, env={**os.environ, "PATH": path}, stdin=subprocess.DEVNULL, **options
+    )
+    assert result.returncode == 0, result.stdout
+    return result.stdout
+
+
+def play(transcript, folder):
+    """`$ ` lines are commands, and `mininet> ` lines their input. Others must be in the output, in order."""
+    script, expected = [], []
+    for line in transcript.splitlines():
+        prompt, _, text = line.partition(" ")
+        if prompt == "$":
+            script.append([text])
+        elif prompt == "mininet>":
+            script[-1].append(text)
+        else:
+            expected.append(".*".join(re.escape(part.strip()) for part in line.split("...")))
+    commands = (
+        f"{first} <<'END'\n" + "\n".join([*rest, "END"]) if rest else first for first, *rest in script
+    )
+    output = shell("\n".join(commands), folder)
+    lines = iter(output.splitlines())
+    for pattern in expected:
+        assert any(re.search(pattern, line) for line in lines), f"{pattern!r} is not in:\n{output}"
+    return len(expected)
+
+
+def follow(page, folder):
+    checked = 0
+    for kind, name, text in BLOCK.findall(page.read_text()):
+        if name:
+            (folder / name).write_text(text)
+        elif kind == "console":
+            checked += play(text, folder)
+    return checked
+
+
+@needs_root
+def test_the_readme():
+    assert follow(PAGES[0], ROOT) >= 2
+    demo, test = next(
+        text for kind, _, text in BLOCK.findall(PAGES[0].read_text()) if kind == "sh"
+    ).splitlines()
+    assert "Every check passed" in shell(f"export TARGET=embedded\n{demo}", ROOT)
+    # That one is running now.
+    assert "run_all.py" in shell(test.replace("make", "make --dry-run"), ROOT)
+
+
+@needs_root
+def test_the_tutorial(tmp_path):
+    assert follow(ROOT / "docs/tutorial.md", tmp_path) >= 10
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https://)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+    assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text()
+
+
+def test_every_command_is_in_the_reference():
+    reference = (ROOT / "docs/commands.md").read_text()
+    assert [name for name in COMMANDS if f"`{name}`" not in reference] == []
+
+
+def test_completion(tmp_path):
+    (tmp_path / "script").write_text(p4pf("completion", "bash").stdout)
+    cases = {
+        "p4pf tr": "trace",
+        "p4pf run --targ": "--target",
+        "p4pf run --target e": "embedded",
+        "p4pfctl -s st": "states",
+        "p4pfctl -t x -T re": "replace",
+        "p4pfctl --so": "--socket",
+        "p4pfctl -f pf": "",
+    }
+    ask = 'ask() { COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _p4pf || :; echo "${COMPREPLY[*]}"; }'
+    output = shell("\n".join([". ./script", ask, *(f"ask {line}" for line in cases)]), tmp_path)
+    assert output.splitlines() == list(cases.values())
