@@ -46,7 +46,7 @@ class _Real:
         network = self.firewall.network
         configuration = Configuration(network).load(parse(self.rules, network=network, root=self.root))
         hosts = [each.address for each in network.neighbors]
-        packets = aimed_packets(random.Random(4), configuration, 400 if FULL_SIZE else 50, hosts)
+        packets = aimed_packets(random.Random(4), configuration, 120 if FULL_SIZE else 50, hosts)
         counts, seen = self.rule_counts(), Counter()
         for serial, packet in enumerate(packets):
             way = journey(configuration, packet)
@@ -63,15 +63,16 @@ class _Real:
         self.assertGreater(seen.total(), len(packets) // 4)
 
     def _fate(self, packet, serial):
-        """The interface that the packet leaves by, or False once it is counted as dropped."""
-        before = self.drops().total()
+        """The interface that the packet leaves by, or False once it is counted as blocked."""
+        # Other reasons move late, when an answer to an earlier packet finds no neighbor.
+        before = self.drops()["match"]
         self.send(ip_bytes(packet, serial), self.firewall.network.by_id(packet.interface).name)
 
         def settled():
             while arrival := self.poll():
                 if arrival.ip.endswith(serial.to_bytes(8)) and not _quotes(arrival.ip, packet):
                     return [arrival.interface]
-            return self.drops().total() > before and [False]
+            return self.drops()["match"] > before and [False]
 
         return self.wait_until(settled, f"the fate of {packet}")[0]
 

@@ -1,6 +1,7 @@
 """The numbers by which the data plane knows rules, sets of rules and tags."""
 
 import enum
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -55,6 +56,7 @@ class Registry:
         self._rules = {DEFAULT_RULE.id: DEFAULT_RULE}
         self._taken = {0, DEFAULT_RULE.id, *self._members}.union(*self._loads.values())
         self._cursor = max(self._taken)
+        self._taking = threading.Lock()
 
     def dump(self) -> dict[str, Any]:
         """Every number given out, as JSON values."""
@@ -138,8 +140,10 @@ class Registry:
         return freed
 
     def _take(self) -> int:
-        # Round robin, so that a freed id rests for as long as it can.
-        while self._cursor in self._taken:
-            self._cursor = (self._cursor + 1) % RULE_IDS
-        self._taken.add(self._cursor)
-        return self._cursor
+        # A load may run in a thread while the evaluator numbers a new set.
+        with self._taking:
+            # Round robin, so that a freed id rests for as long as it can.
+            while self._cursor in self._taken:
+                self._cursor = (self._cursor + 1) % RULE_IDS
+            self._taken.add(self._cursor)
+            return self._cursor

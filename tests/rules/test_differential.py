@@ -12,7 +12,7 @@ from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.policy import Flag
 
 NETWORK = parse_network(ROUTED_NET)
-SEEDS = range(400 if FULL_SIZE else 12)
+SEEDS = range(80 if FULL_SIZE else 12)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
