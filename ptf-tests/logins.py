@@ -1,5 +1,7 @@
 """`p4pf auth` as root, whose SSH_CLIENT is taken on trust. examples/ssh_login.py has a real sshd."""
 
+import os
+
 from harness import C2, C6, R6, C, FirewallTest, R, reply, udp
 from harness.hosted_net import HOSTED
 from p4pf.controller.control import Client
@@ -99,6 +101,8 @@ class ControllerEnds(LoginTest):
 
 class SwitchEnds(LoginTest):
     def runTest(self):
+        if self.target == "bmv2" and not os.environ.get("P4PF_FULL"):
+            self.skipTest("BMv2 is slow to restart; set P4PF_FULL=1")
         login = self.log_in(C)
         self.firewall.kill_switch()
         self.assertIn("logged out", login.wait())

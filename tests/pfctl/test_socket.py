@@ -26,7 +26,7 @@ def test_only_the_owner_may_open_it(controller):
 
 
 def test_another_user_is_refused_whatever_the_mode(controller, monkeypatch):
-    monkeypatch.setattr(server, "_peer", lambda writer: Loader(os.geteuid() + 1, 1))
+    monkeypatch.setattr(server, "peer_of", lambda writer: Loader(os.geteuid() + 1, 1))
     code, _, err = controller.run("-d")
     assert code == 1 and "Permission denied" in err and controller.rules.enabled
 
