@@ -7,6 +7,7 @@ With --connect, start only the controller, on a switch that already runs.
 import argparse
 import asyncio
 import contextlib
+import gc
 import signal
 import sys
 import time
@@ -21,6 +22,8 @@ from p4pf.topo.switch import Switch
 
 _ANY_PORT = "127.0.0.1:0"
 _MAX_DEATHS, _DEATHS_SECONDS = 5, 60
+# Rules and sessions are many small objects with no cycles, which Python's default of 700 keeps walking.
+_OBJECTS_PER_COLLECTION = 50_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +43,7 @@ def run(args: argparse.Namespace) -> int:
     def serve(address: str, name: str) -> Coroutine[Any, Any, None]:
         return daemon.serve(settings, address, pipeline, lambda: print(f"ready: {name}", flush=True))
 
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
         if args.connect:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from typing import NamedTuple
 
 RULE_IDS = 131072
@@ -66,9 +67,10 @@ class Policy(NamedTuple):
             | self.iface
         )
 
-    @classmethod
-    def unpack(cls, word: int) -> Policy:
-        return cls(
+    @staticmethod
+    @functools.lru_cache(maxsize=4096)
+    def unpack(word: int) -> Policy:
+        return Policy(
             Flag(word >> 104),
             word >> 84 & 0xFFFFF,
             word >> 64 & 0xFFFFF,

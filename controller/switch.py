@@ -138,12 +138,21 @@ class Switch:
     # Commands
 
     def command(
-        self, op: Op, slot: int = 0, generation: int = 0, body: bytes = b"", *, urgent: bool = False
+        self,
+        op: Op,
+        slot: int = 0,
+        generation: int = 0,
+        body: bytes = b"",
+        *,
+        urgent: bool = False,
+        overdue: int = 0,
     ) -> asyncio.Future[Answer]:
         """Commands are repeated until answered. An urgent one passes those that wait for their turn."""
         self._serial = serial = (self._serial + 1) & 0xFFFFFFFF
-        payload = wire.command_header(op, serial, slot, generation) + (body or bytes(wire.RECORD_SIZE))
-        command = _Command(payload, asyncio.get_running_loop().create_future())
+        header = wire.command_header(op, serial, slot, generation, overdue)
+        command = _Command(
+            header + (body or bytes(wire.RECORD_SIZE)), asyncio.get_running_loop().create_future()
+        )
         if urgent or (len(self._flying) < OUTSTANDING and not self._waiting):
             self._launch(serial, command)
         else:

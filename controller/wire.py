@@ -190,8 +190,8 @@ def transmit_header(port: int) -> bytes:
     return _TRANSMIT.pack(Op.TRANSMIT, port)
 
 
-def command_header(op: Op, serial: int, slot: int, generation: int) -> bytes:
-    return _COMMAND.pack(op, 0, serial, slot, generation, b"")
+def command_header(op: Op, serial: int, slot: int, generation: int, overdue: int = 0) -> bytes:
+    return _COMMAND.pack(op, 0, serial, slot, generation, overdue.to_bytes(6))
 
 
 class Answer(NamedTuple):

@@ -79,13 +79,14 @@ class Installer:
             replaced
         )
 
-    def expire(self, session: Session) -> asyncio.Future[Answer]:
-        """Remove a session unless a packet has come since its record was read. The switch compares."""
+    def expire(self, session: Session, overdue: int) -> asyncio.Future[Answer]:
+        """Remove a session that expired `overdue` microseconds ago, unless the switch has seen it since."""
         session.busy = []
-        return self._end(session, Op.EXPIRE)
+        return self._end(session, Op.EXPIRE, overdue)
 
-    def _end(self, session: Session, op: Op) -> asyncio.Future[Answer]:
-        answer = self._switch.command(op, session.slot, session.record.generation, session.record.pack())
+    def _end(self, session: Session, op: Op, overdue: int = 0) -> asyncio.Future[Answer]:
+        record = session.record
+        answer = self._switch.command(op, session.slot, record.generation, record.pack(), overdue=overdue)
         answer.add_done_callback(partial(self._ended, session))
         return answer
 

@@ -134,7 +134,7 @@ class StateTable:
                 if deadline > self._switch.now or session.busy is not None:
                     self.store.wheel.schedule(session, max(deadline, self._switch.now))
                 else:
-                    answers.append(self.installer.expire(session))
+                    answers.append(self.installer.expire(session, self._switch.now - deadline))
             await (asyncio.gather(*answers) if answers else asyncio.sleep(0) if due else self._switch.tick())
 
     async def _reschedule(self) -> None:
