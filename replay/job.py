@@ -69,7 +69,7 @@ def replay(job: Job, progress: Callable[[Sequence[Capture]], None]) -> Result:
         links = (*sides.topology.links.values(), *config.network.ports.values())
         devices = list(dict.fromkeys(link.name for link in links))
         passed = create(job.passed)
-        player = Player(rig, sides, notes, passed and Writer(passed, devices))
+        player = Player(rig, sides, notes, Writer(passed, devices) if passed else None)
         stream = sightings(sources, sides, notes, trust_checksums=job.trust_checksums)
         for count, sighting in enumerate(with_twins(stream, notes), 1):
             player.play(sighting)

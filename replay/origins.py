@@ -101,7 +101,7 @@ class Origins:
 
     def _untranslated_error(self, packet: Packet, way: Way) -> Packet | None:
         quoted = packet.quoted
-        leg = quoted and self._leg(Flow.of(quoted).reverse(), way)
+        leg = self._leg(Flow.of(quoted).reverse(), way) if quoted else None
         if leg is None:
             return None
         src = leg.before.src if packet.src == leg.after.src else packet.src

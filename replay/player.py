@@ -122,7 +122,7 @@ class Player:
             if link_header(frame)[0] != ETHER_ARP:
                 self._origins.expect(Packet.parse(frame))
         went = None if verdict.out_iface is None else network.by_id(verdict.out_iface)
-        self.tally.add(trip, verdict, Exit(SELF if verdict.to_self else went and went.name))
+        self.tally.add(trip, verdict, Exit(SELF if verdict.to_self else went.name if went else None))
         if verdict.to_self and link is not None:
             frame = arriving(link, sighting.family, sighting.ip, sighting.place.group_mac)
             self._write(sighting, link, frame, outbound=False)

@@ -18,9 +18,9 @@ from p4pf.controller.net import pflog
 from p4pf.controller.net.logbook import Logbook
 from p4pf.controller.net.packet import ETHER_TYPES, ETHER_VLAN, frame
 from p4pf.controller.net.settings import NetSettings
+from p4pf.controller.punt_queue import CAPACITY
 from p4pf.controller.rulesets import Startup
 from p4pf.controller.settings import Settings
-from p4pf.controller.punt_queue import CAPACITY
 from p4pf.controller.switch import POLL_INTERVAL
 from p4pf.controller.wire import CPU_PORT, RESERVED_CREDIT, Reason
 from p4pf.replay.link import Cells, DirectLink

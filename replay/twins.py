@@ -132,12 +132,16 @@ _PROOF = 4  # one sign that two packets are one outweighs all the hints together
 
 
 def _likeness(before: Packet, after: Packet) -> int:
+    if after.dst == before.src and after.dport == before.sport:
+        return 0  # its reply
     signs = (
         (before.src == after.src and before.sport == after.sport)
         + (before.dst == after.dst and before.dport == after.dport)
-        + (_ident(before) == _ident(after) != 0)
         + (before.seq == after.seq if before.proto == TCP else before.data_length > 0 and not before.is_error)
     )
+    # Bare acknowledgements are too many and too much alike for a 16-bit id to tell them apart.
+    if signs or before.proto != TCP or before.flags & SYN:
+        signs += _ident(before) == _ident(after) != 0
     same_options = before.proto == TCP and before.timestamps == after.timestamps
     return _PROOF * signs + (before.ttl == after.ttl + 1) + (before.length == after.length) + same_options
 
