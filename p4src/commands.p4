@@ -59,7 +59,9 @@ control SlotCommand(inout command_h command, inout record_h record) {
             // A repeat must not wind back the windows of a session that has moved on.
             store = record.info != info || LIVE_LAST_SEEN(live) == NEVER_SEEN;
         } else if (command.op == OP_EXPIRE
-                   && (LIVE_LAST_SEEN(live) != LIVE_LAST_SEEN(record.live) || LIVE_TIMEOUT(live) != LIVE_TIMEOUT(record.live))) {
+                   // Packets since the record was read don't matter if they are too old as well, and changed no timeout.
+                   && (LIVE_LAST_SEEN(live) - LIVE_LAST_SEEN(record.live) > (info == record.info ? command.now : 0)
+                       || LIVE_TIMEOUT(live) != LIVE_TIMEOUT(record.live))) {
             command.status = STATUS_ALIVE;
         } else {
             record.info = command.generation ++ 384w0;

@@ -54,7 +54,7 @@ header command_h {
     bit<32> serial;
     bit<32> slot;
     bit<16> generation;
-    time_t  now;
+    time_t  now;               // of the answer. In OP_EXPIRE: how long ago its record expired
 }
 
 header record_h {

@@ -152,6 +152,8 @@ control Filter(in flow_t flow, in bit<16> version, in iface_t iface, in iface_t 
     }
 
     apply {
+        // Cleared here, it need not be cleared for the packets that have a state.
+        walk = { ... };
         walk.copy = VERSION_COPY(version);
         switch (plan.apply().action_run) {
             run: {
@@ -159,8 +161,8 @@ control Filter(in flow_t flow, in bit<16> version, in iface_t iface, in iface_t 
                     walk.service = flow.proto ++ flow.icmp;
                 }
                 if (walk.parts != 0) {
-                    if (HAS(walk.parts, PART_DST_CLASS)) { walk.dst_class = 0; dst_classes.apply(); }
-                    if (HAS(walk.parts, PART_SRC_CLASS)) { walk.src_class = 0; src_classes.apply(); }
+                    if (HAS(walk.parts, PART_DST_CLASS)) { dst_classes.apply(); }
+                    if (HAS(walk.parts, PART_SRC_CLASS)) { src_classes.apply(); }
                     if (HAS(walk.parts, PART_MARKS)) {
                         walk.context = tag;
                         SEARCH(marks)

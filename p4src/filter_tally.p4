@@ -5,8 +5,8 @@ counter(4 * 65536, CounterType.packets_and_bytes) addresses;
 
 // `src` and `dst` are the ends of the packet that the rule's `from` and `to` stand for.
 control Tally(in bit<20> rule, in bit<8> family, in address_t src, in address_t dst, in bit<2> column) {
-    bit<64> src_table;
-    bit<64> dst_table;
+    bit<64> src_table = 0;
+    bit<64> dst_table = 0;
 
     action names(bit<64> from_table, bit<64> to_table) {
         src_table = from_table;

@@ -31,14 +31,6 @@ control Intake(inout headers_t hdr, inout metadata_t meta, in standard_metadata_
 
 control Sanity(in headers_t hdr, inout metadata_t meta, in standard_metadata_t std) {
     apply {
-        bit<32> needed = (bit<32>) meta.ip_length + 14;
-        if (hdr.vlan.isValid()) {
-            needed = needed + 4;
-        }
-        if (hdr.inject.isValid()) {
-            needed = needed + hdr.inject.minSizeInBytes();
-        }
-
         if (std.parser_error != error.NoError) {
             if (std.parser_error == error.BadOption) {
                 meta.reason = REASON_NORMALIZE;
@@ -53,7 +45,8 @@ control Sanity(in headers_t hdr, inout metadata_t meta, in standard_metadata_t s
             } else {
                 meta.reason = REASON_NOT_IP;
             }
-        } else if (std.packet_length < needed) {
+        } else if (std.packet_length < (bit<32>) meta.ip_length + (hdr.vlan.isValid() ? 32w18 : 32w14)
+                                       + (hdr.inject.isValid() ? (bit<32>) hdr.inject.minSizeInBytes() : 0)) {
             meta.reason = REASON_SHORT;
         } else if (std.checksum_error == 1) {
             meta.reason = REASON_IP_CKSUM;

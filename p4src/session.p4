@@ -76,6 +76,7 @@ control Session(in headers_t hdr, inout metadata_t meta) {
                                ++ meta.flow.src ++ meta.flow.sport ++ meta.flow.dst ++ meta.flow.dport;
         }
 
+        key_t stored;
         bool managed = sessions.apply().hit;
         if (!managed) {
             // Both directions share one cache key: the lower endpoint first, or for ICMP the asker.
@@ -85,6 +86,8 @@ control Session(in headers_t hdr, inout metadata_t meta) {
                 meta.session.swapped = 1;
             }
             CACHE_SLOT(meta.session.slot, meta.session.key);
+            // Read beside the other two, so that the three cache misses overlap.
+            slot_keys.read(stored, meta.session.slot);
         }
         slot_infos.read(meta.session.info, meta.session.slot);
         slot_lives.read(meta.session.live, meta.session.slot);
@@ -94,18 +97,12 @@ control Session(in headers_t hdr, inout metadata_t meta) {
         if ((near | far) != 0) {
             timeouts.apply();
             // Written as a sum, so that a clock that steps back expires nothing.
-            bool broken = false;
-            if (LIVE_LAST_SEEN(meta.session.live) + near_timeout <= meta.now) {
-                broken = HAS(near, POLICY_TRANSLATES);
-                near = 0;
-            }
-            if (LIVE_LAST_SEEN(meta.session.live) + far_timeout <= meta.now) {
-                broken = broken || HAS(far, POLICY_TRANSLATES);
-                far = 0;
-            }
-            if (broken) {
-                near = 0;
-                far = 0;
+            bool near_over = LIVE_LAST_SEEN(meta.session.live) + near_timeout <= meta.now;
+            bool far_over = LIVE_LAST_SEEN(meta.session.live) + far_timeout <= meta.now;
+            if (near_over || far_over) {
+                bool broken = (near_over && HAS(near, POLICY_TRANSLATES)) || (far_over && HAS(far, POLICY_TRANSLATES));
+                if (near_over || broken) { near = 0; }
+                if (far_over || broken) { far = 0; }
             }
         }
 
@@ -114,8 +111,6 @@ control Session(in headers_t hdr, inout metadata_t meta) {
         } else if (managed) {
             meta.session.status = INFO_GENERATION(meta.session.info) == meta.session.generation ? SLOT_FOUND : SLOT_DEAD;
         } else {
-            key_t stored;
-            slot_keys.read(stored, meta.session.slot);
             meta.session.status = stored == meta.session.key ? SLOT_FOUND : SLOT_TAKEN;
             meta.session.reverse = meta.session.swapped ^ INFO_FLAGS(meta.session.info)[0:0];
         }

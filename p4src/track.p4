@@ -96,12 +96,13 @@ control Track(in headers_t hdr, inout metadata_t meta) {
             if (PEER_PHASE(src_peer) == PHASE_CLOSED) {
                 PEER_PHASE(src_peer) = PHASE_SYN_SENT;
             }
-            timeout = hdr.udp.isValid() ? TIMEOUT_UDP_FIRST : TIMEOUT_OTHER_FIRST;
             if (PEER_PHASE(dst_peer) != PHASE_CLOSED) {
                 PEER_PHASE(dst_peer) = PHASE_ESTABLISHED;
-                timeout = timeout + 2;
-            } else if (!first) {
-                timeout = timeout + 1;
+                timeout = hdr.udp.isValid() ? TIMEOUT_UDP_MULTIPLE : TIMEOUT_OTHER_MULTIPLE;
+            } else if (first) {
+                timeout = hdr.udp.isValid() ? TIMEOUT_UDP_FIRST : TIMEOUT_OTHER_FIRST;
+            } else {
+                timeout = hdr.udp.isValid() ? TIMEOUT_UDP_SINGLE : TIMEOUT_OTHER_SINGLE;
             }
         }
 
