@@ -123,4 +123,7 @@ def _conclusion(found: Comparison) -> str:
     if found.result is Result.UNDECIDED:
         return f"can't decide: {found.doubt}"
     count = len(found.examples)
-    return f"different: {count} example{'s' * (count > 1)}" + ", and there are more differences" * found.more
+    rest = (
+        ", and there are more differences" if found.more else f"; besides, {found.doubt}" * bool(found.doubt)
+    )
+    return f"different: {count} example{'s' * (count > 1)}{rest}"

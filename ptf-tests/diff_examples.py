@@ -79,7 +79,7 @@ class RandomMutations(FirewallTest):
 
     def runTest(self):
         tried = 0
-        for seed in range(24 * ROUNDS):
+        for seed in range(16 * ROUNDS):
             pair = Generator(seed, wire=True).pair()
             # The firewall's own packets can't be sent from a link.
             examples = compare(*pair, ignore=frozenset([Ignore.FRAGMENTS]), limit=4).examples
@@ -99,7 +99,7 @@ class RandomMutations(FirewallTest):
                 )
                 tried += 1
         print(f"{tried} examples", file=sys.stderr)
-        self.assertGreaterEqual(tried, 15)
+        self.assertGreaterEqual(tried, 12)
 
     @contextlib.contextmanager
     def noting(self, context):

@@ -112,7 +112,7 @@ class Generator:
             rules += [self.translation() for _ in range(self.random.randint(1, 3))]
             binat = "binat on wan from 10.0.0.2 to any -> 198.51.100.9"
             rules += [{"binat": self.maybe(0.2, binat)}]
-        count = self.random.randint(2, 7)
+        count = self.random.randint(2, 4 if self.wire else 7)
         return rules + [
             self.anchor() if self.random.random() < 0.12 else self.filter_rule() for _ in range(count)
         ]
@@ -121,8 +121,12 @@ class Generator:
         return {"table": f"table <t> const {{ {self.random.choice(TABLES)} }}"}
 
     def mutated(self, rules):
-        """With one rule dropped, two swapped, or one part of one changed."""
+        """With one rule dropped, two swapped, or one changed in whole or in part."""
         rules = list(rules)
+        if self.wire and self.random.random() < 0.6:
+            # Most other mutations change nothing, and give the switch nothing to do.
+            rules[-self.random.randint(1, 2)] = self.filter_rule()
+            return rules
         index = self.random.randrange(1, len(rules))
         rule, how = rules[index], self.random.random()
         if "table" in rule:

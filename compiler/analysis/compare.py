@@ -50,6 +50,7 @@ class Comparison:
     more: bool = False
     """There are differences beyond the examples."""
     doubt: str | None = None
+    """Why there is no answer or, beside examples, why they may not be all."""
 
 
 def compare(
@@ -69,7 +70,7 @@ def compare(
         search.found.doubt = search.found.doubt or exhausted(error)
     found = search.found
     if found.examples:
-        return replace(found, result=Result.DIFFERENT, more=found.more or bool(found.doubt), doubt=None)
+        return replace(found, result=Result.DIFFERENT)
     return replace(found, result=Result.UNDECIDED if found.doubt else Result.SAME)
 
 

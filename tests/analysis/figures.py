@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import io
+import sys
 import time
 
 from analysis_support import classbench, corpus, subject
@@ -15,7 +16,9 @@ from p4pf.compiler.diagnostics import ConfigError
 
 
 def subjects():
-    for root in sorted(corpus("real").glob("*-*")):
+    """All of them, or those whose names start with the arguments."""
+    wanted = tuple(sys.argv[1:]) or ""
+    for root in sorted(each for each in corpus("real").glob("*-*") if each.name.startswith(wanted)):
         flags = argparse.Namespace(root=root, dialect="auto", macros=[], net=None)
         try:
             with contextlib.redirect_stderr(io.StringIO()):
@@ -24,7 +27,8 @@ def subjects():
             continue
         yield root.name, loaded
     for name in ("acl1_1k", "fw1_1k"):
-        yield f"ClassBench {name}", subject(classbench(name))
+        if name.startswith(wanted):
+            yield f"ClassBench {name}", subject(classbench(name))
 
 
 def timed(function, *arguments):
