@@ -24,7 +24,7 @@ from p4pf.replay.sightings import Source, sightings
 from p4pf.replay.tally import Tally
 from p4pf.replay.twins import with_twins
 
-_PROGRESS_EVERY = 512  # packets
+PROGRESS_EVERY = 512  # packets
 _SUFFIXES = {"_in.pcap": Way.ARRIVED, "_out.pcap": Way.SENT}
 
 
@@ -73,7 +73,7 @@ def replay(job: Job, progress: Callable[[Sequence[Capture]], None]) -> Result:
         stream = sightings(sources, sides, notes, trust_checksums=job.trust_checksums)
         for count, sighting in enumerate(with_twins(stream, notes), 1):
             player.play(sighting)
-            if count % _PROGRESS_EVERY == 0:
+            if count % PROGRESS_EVERY == 0:
                 progress(captures)
         player.finish()
         warnings = [*rig.firewall.rules.notes, *_warnings(captures, config)]

@@ -48,6 +48,13 @@ def test_clock_moves_only_when_set(switch):
     assert ask(switch, Op.CLOCK).answer == 5
 
 
+def test_counted_names_the_cells_of_the_last_frame_only(switch):
+    ask(switch, Op.COUNT, 2)
+    assert switch.counted()[-1:] == [("seen", 2)]
+    ask(switch, Op.COUNT, 4)  # out of range
+    assert {("seen", 2), ("seen", 4)}.isdisjoint(switch.counted())
+
+
 def test_meter_refills_on_the_injected_clock(switch):
     switch.write([update(MODIFY, meter_entry=meter_entry(0, cir=1, cburst=1, pir=3, pburst=2))])
     colours = []

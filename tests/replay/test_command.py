@@ -1,15 +1,20 @@
 """The command line, the report, and memory."""
 
+import gc
 import gzip
+import itertools
 import json
 import os
 import struct
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from replay_support import CLIENT, PUBLIC, REMOTE, command, files, pcap, tcp, udp
 
-from p4pf.replay import progress, twins
+from p4pf.controller.rulesets import Startup
+from p4pf.replay import job, progress
 from p4pf.topo.child import p4pf_command
 
 RULES = (
@@ -114,25 +119,23 @@ def long_capture(path, count):
             file.write(struct.pack("<IIII", *divmod(number * 2000, 10**6), len(data), len(data)) + data)
 
 
-def peak_kilobytes(folder, count):
-    long_capture(folder / "long", count)
-    arguments = files(folder, f"pass\npass out on wan inet nat-to {PUBLIC}\nblock log proto udp to port 54")
-    arguments += [folder / "long", "--json", "-q", "-w", folder / "out", "--pflog", folder / "log"]
-    # A child's peak starts at its parent's, so a small process stands between this one and the replay.
-    script = "import os, sys; child = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]); "
-    script += "print(os.wait4(child, 0)[2].ru_maxrss, file=sys.stderr)"
-    words = p4pf_command("replay", *map(str, arguments))
-    result = subprocess.run([words[0], "-c", script, *words], capture_output=True, text=True, check=True)
-    report = json.loads(result.stdout)
-    assert (report["packets"], len(report["flows"])) == (count, 100)
-    return int(result.stderr)
+def test_memory_does_not_grow_with_the_capture(tmp_path):
+    """After a tenth of the capture, and near its end. P4PF_FULL=1 makes it a million packets."""
+    count = 1_024_000 if os.environ.get("P4PF_FULL") else 30_720
+    long_capture(tmp_path / "long", count)
+    files(tmp_path, f"pass\npass out on wan inet nat-to {PUBLIC}\nblock log proto udp to port 54")
+    calls, samples = itertools.count(1), []
 
+    def sample(_):
+        if next(calls) * job.PROGRESS_EVERY in (count // 10, count - count // 10):
+            gc.collect()
+            pages = int(Path("/proc/self/statm").read_text().split()[1])
+            samples.append((sys.getallocatedblocks(), pages * os.sysconf("SC_PAGE_SIZE")))
 
-def test_memory_does_not_grow_with_the_capture(arguments, tmp_path):
-    """P4PF_FULL=1 makes both captures 25 times as long."""
-    command(*arguments, "lan.pcap")  # so that neither peak is the compiler's
-    count = twins.WINDOW_PACKETS * (25 if os.environ.get("P4PF_FULL") else 1)
-    short, long = peak_kilobytes(tmp_path, count), peak_kilobytes(tmp_path, 10 * count)
-    print(f"peak memory: {short} KB for {count} packets, {long} KB for {10 * count}")
-    # Keeping as little as 60 bytes for each packet would show.
-    assert long - short < 2048, (short, long)
+    startup = Startup(tmp_path / "pf.conf", tmp_path / "net.toml")
+    inputs = [job.Input(str(tmp_path / "long"))]
+    tally = job.replay(job.Job(startup, inputs, tmp_path / "out", tmp_path / "log"), sample).tally
+    assert (tally.passed + tally.reasons.total(), len(tally.flows)) == (count, 100)
+    (objects, resident), (later_objects, later_resident) = samples
+    assert later_objects - objects < 1000, samples
+    assert later_resident - resident < 3 << 20, samples
