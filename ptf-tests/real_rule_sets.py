@@ -1,6 +1,6 @@
 """Rule sets that people run, under `p4pf init`'s network, against the evaluator.
 
-Each needs a firewall of its own, so only two run unless P4PF_FULL_SIZE=1.
+Each needs a firewall of its own, so only two run unless P4PF_FULL=1.
 """
 
 import random
@@ -12,7 +12,7 @@ from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.rules import StateKind
 
 # isort: split
-from rules_support import CORPUS, FULL_SIZE, NO_CORPUS, parse
+from rules_support import CORPUS, FULL, NO_CORPUS, parse
 from rules_support.probes import ip_bytes, journey
 from rules_support.samples import aimed_packets, real_roots, starter_net
 
@@ -46,7 +46,7 @@ class _Real:
         network = self.firewall.network
         configuration = Configuration(network).load(parse(self.rules, network=network, root=self.root))
         hosts = [each.address for each in network.neighbors]
-        packets = aimed_packets(random.Random(4), configuration, 120 if FULL_SIZE else 50, hosts)
+        packets = aimed_packets(random.Random(4), configuration, 120 if FULL else 50, hosts)
         counts, seen = self.rule_counts(), Counter()
         for serial, packet in enumerate(packets):
             way = journey(configuration, packet)
@@ -99,5 +99,5 @@ def _is_predictable(network, way):
 
 for _root in real_roots() if CORPUS else [None]:
     _name = f"Real{_root.name[:2]}" if _root else "Real"
-    if FULL_SIZE or _name in ("Real", "Real06", "Real14"):
+    if FULL or _name in ("Real", "Real06", "Real14"):
         globals()[_name] = type(_name, (_Real, RulesTest), {"root": _root, "__module__": __name__})

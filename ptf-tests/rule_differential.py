@@ -1,7 +1,7 @@
 """Random packets under random rule sets: a linear walk, the evaluator and the switch agree.
 
 Frames are compared byte for byte with a model, so the two switches also agree with each other.
-P4PF_FULL_SIZE=1 sends 100,000 packets.
+P4PF_FULL=1 sends 100,000 packets.
 """
 
 import random
@@ -12,12 +12,12 @@ from harness.rule_checks import RulesTest
 from p4pf.compiler.network_file import parse_network
 
 # isort: split
-from rules_support import FULL_SIZE, configure, parse
+from rules_support import FULL, configure, parse
 from rules_support.generator import ROUTED_NET, Generator
 from rules_support.linear import LinearWalk
 from rules_support.probes import journey
 
-RULE_SETS, PACKETS = (100, 1000) if FULL_SIZE else (4, 250)
+RULE_SETS, PACKETS = (100, 1000) if FULL else (4, 250)
 
 
 def _unanswered(generator, configuration):

@@ -1,4 +1,4 @@
-"""Large rule sets, tables and networks. P4PF_FULL_SIZE=1 runs them at full size."""
+"""Large rule sets, tables and networks. P4PF_FULL=1 runs them at full size."""
 
 import random
 from ipaddress import IPv4Network
@@ -7,7 +7,7 @@ from harness.rule_checks import RulesTest, next_mac
 from p4pf.compiler.network_file import parse_network
 
 # isort: split
-from rules_support import CORPUS, FULL_SIZE, NETWORK, NO_CORPUS, configure
+from rules_support import CORPUS, FULL, NETWORK, NO_CORPUS, configure
 from rules_support.probes import probe, way_out
 from rules_support.samples import aimed_packets, classbench, many_interfaces, random_prefixes
 
@@ -30,26 +30,24 @@ class ClassBench(_Scale):
     def runTest(self):
         if not CORPUS:
             self.skipTest(NO_CORPUS)
-        for name in ("acl1_1k", "fw1_1k", "acl1_10k", "fw1_10k") if FULL_SIZE else ("fw1_1k",):
+        for name in ("acl1_1k", "fw1_1k", "acl1_10k", "fw1_10k") if FULL else ("fw1_1k",):
             text = classbench(name)
             self.load(text)
             configuration = configure(text)
-            self.check(
-                configuration, aimed_packets(random.Random(2), configuration, 5000 if FULL_SIZE else 300)
-            )
+            self.check(configuration, aimed_packets(random.Random(2), configuration, 5000 if FULL else 300))
 
 
 class LargeTable(_Scale):
     def runTest(self):
         rng = random.Random(3)
-        prefixes = random_prefixes(rng, 200_000 if FULL_SIZE else 3000)
+        prefixes = random_prefixes(rng, 200_000 if FULL else 3000)
         path = self.firewall.directory / "prefixes"
         path.write_text("".join(f"{'!' * (n % 9 == 0)}{each}\n" for n, each in enumerate(prefixes)))
         text = f'table <big> file "{path}"\npass no state\nblock in from <big>\n'
         self.load(text)
         edges = [
             edge + step
-            for each in rng.sample(prefixes, 1000 if FULL_SIZE else 100)
+            for each in rng.sample(prefixes, 1000 if FULL else 100)
             for edge, step in ((each[0], -1), (each[0], 0), (each[-1], 0), (each[-1], 1))
             if edge + step not in IPv4Network("127.0.0.0/8")
         ]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ipaddress import ip_network
 
 import pytest
-from rules_support import FULL_SIZE, NETWORK, configure, parse
+from rules_support import FULL, NETWORK, configure, parse
 from rules_support.generator import ROUTED_NET, TABLES, Generator
 from rules_support.probes import journey, probe
 from rules_support.rig import PUNTED
@@ -77,7 +77,7 @@ def assert_holds_exactly(rig, image):
     assert set(rig.held()) == set(image.entries())
 
 
-@pytest.mark.parametrize("seed", range(30 if FULL_SIZE else 4))
+@pytest.mark.parametrize("seed", range(30 if FULL else 4))
 def test_no_packet_sees_half_a_change(rig, seed):
     generator = Generator(random.Random(seed), stateful=True)
     old = configure(generator.ruleset(12, CALLS), ROUTED)
@@ -90,7 +90,7 @@ def test_no_packet_sees_half_a_change(rig, seed):
     assert_holds_exactly(rig, rig.image)
 
 
-@pytest.mark.parametrize("seed", range(15 if FULL_SIZE else 2))
+@pytest.mark.parametrize("seed", range(15 if FULL else 2))
 def test_takeover_after_a_crash_in_mid_change(rig, seed):
     generator = Generator(random.Random(seed), stateful=True)
     old = configure(generator.ruleset(8, CALLS), ROUTED)

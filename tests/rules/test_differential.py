@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from rules_support import FULL_SIZE, configure, parse
+from rules_support import FULL, configure, parse
 from rules_support.generator import ROUTED_NET, Generator
 from rules_support.linear import LinearWalk
 from rules_support.probes import journey
@@ -12,7 +12,7 @@ from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.policy import Flag
 
 NETWORK = parse_network(ROUTED_NET)
-SEEDS = range(80 if FULL_SIZE else 12)
+SEEDS = range(80 if FULL else 12)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

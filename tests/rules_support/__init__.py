@@ -12,7 +12,7 @@ NET = (Path(__file__).parents[2] / "ptf-tests" / "harness" / "net.toml").read_te
 NETWORK = parse_network(NET)
 CORPUS = Path(os.environ["P4PF_CORPUS"]) if os.environ.get("P4PF_CORPUS") else None
 NO_CORPUS = "set P4PF_CORPUS to the folder of outside test data"
-FULL_SIZE = os.environ.get("P4PF_FULL_SIZE") == "1"
+FULL = bool(os.environ.get("P4PF_FULL"))
 
 
 def parse(text, anchor="", network=NETWORK, root=None):
