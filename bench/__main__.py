@@ -7,6 +7,7 @@ import argparse
 import os
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from p4pf.bench import report, targets
@@ -31,7 +32,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME")
-    add("--effort", choices=EFFORTS, default="quick", help="long gives the published figures (default quick)")
+    add("--effort", choices=EFFORTS, default="quick", help="long repeats more, with longer trials")
+    add("--all-idle", action="store_true", help="open all the idle sessions, whatever the effort")
     add("--target", choices=TARGETS, help="leave out the other switch")
     add(
         "-o",
@@ -54,11 +56,11 @@ def _measure(args: argparse.Namespace) -> int:
     names = list(dict.fromkeys(names or (name for name in EXPERIMENTS if name not in results.seconds)))
     args.output.mkdir(parents=True, exist_ok=True)
     words = [*args.names, "--effort", args.effort, *(("--target", args.target) if args.target else ())]
+    words += ["--all-idle"] * args.all_idle
+    effort = replace(EFFORTS[args.effort], idle_share=1) if args.all_idle else EFFORTS[args.effort]
     results.about.setdefault("commands", []).append(shlex.join(["python", "-m", "p4pf.bench", *words]))
     results.write(path)
-    status = isolated(
-        lambda: reported(lambda: not run_suite(names, EFFORTS[args.effort], switches, results, path))
-    )
+    status = isolated(lambda: reported(lambda: not run_suite(names, effort, switches, results, path)))
     finished = Results.read(path)
     if finished.samples:
         report.write_report(finished, args.output)

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import textwrap
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -30,7 +31,7 @@ def _number(value: float) -> str:
 def _shown(figure: Figure | None, scale: float = 1) -> str:
     if figure is None:
         return ""
-    return _number(figure.value * scale) + (f" ±{figure.spread:.0%}" if figure.count > 1 else "")
+    return _number(figure.value * scale) + (f" ±{figure.spread:.0%}" if figure.repeats > 1 else "")
 
 
 def _label(x: Any) -> str:
@@ -104,16 +105,15 @@ def _checks(results: Results) -> Rows:
 
 
 def _machine(results: Results) -> str:
-    about, loads = results.about, [each["load"] for each in results.samples] or [0]
-    kind = "virtual " if about["virtual"] else ""
+    about, loads = results.about, Figure.of([each["load"] for each in results.samples] or [0])
     commands = ", then ".join(f"`{each}`" for each in about["commands"])
-    return (
-        f"{commands} took {sum(results.seconds.values()) / 60:.0f} minutes on {about['cpus']} {kind}cores of an "
-        f"{about['cpu']}, with Linux {about['linux']},\nPython {about['python']}, BMv2 {about['bmv2']}, iptables "
-        f"{about['iptables']} and nftables {about['nftables']}. The load average, which counts the benchmark itself,\n"
-        f"had a median of {Figure.of(loads).value:.1f} and a peak of {max(loads):.1f}.\n"
-        + "".join(f"\n- {note}" for note in results.notes)
-        + "\n" * bool(results.notes)
+    minutes = sum(results.seconds.values()) / 60
+    return _paragraph(
+        f"{commands} took {minutes:.0f} minutes on {about['cpus']} {'virtual ' * about['virtual']}cores",
+        f"({about['cpu']}), with Linux {about['linux']}, Python {about['python']}, BMv2 {about['bmv2']},",
+        f"iptables {about['iptables']} and nftables {about['nftables']}. The load average, which counts the",
+        f"benchmark itself, had a median of {loads.value:.1f} and a peak of {loads.high:.1f}.",
+        *results.notes,
     )
 
 
@@ -124,11 +124,16 @@ def _headroom(results: Results) -> str:
         return "Not measured.\n"
     fastest = max(searched, key=lambda each: each["lossless"])
     limited = [each["subject"] for each in searched if each["tester_limited"]]
-    return (
-        f"The fastest result ({fastest['subject']}) is {fastest['lossless'] / cable.value:.0%} of the cable's. "
-        f"The tester fell behind its schedule in the deciding trial of\n{len(limited)} of {len(searched)} searches"
-        + (f" ({', '.join(sorted(set(limited)))}).\n" if limited else ".\n")
+    names = f" ({', '.join(sorted(set(limited)))})" if limited else ""
+    return _paragraph(
+        f"The fastest single result ({fastest['subject']}) is {fastest['lossless'] / cable.value:.0%} of the",
+        f"cable's. The tester fell behind its schedule in the deciding trial of {len(limited)} of",
+        f"{len(searched)} searches{names}.",
     )
+
+
+def _paragraph(*parts: str) -> str:
+    return textwrap.fill(" ".join(parts), 110, break_on_hyphens=False) + "\n"
 
 
 _TABLES: dict[str, Callable[[Results], Rows]] = {

@@ -20,7 +20,7 @@ class Figure(NamedTuple):
     value: float
     low: float
     high: float
-    count: int
+    repeats: int
 
     @classmethod
     def of(cls, values: list[float]) -> "Figure":

@@ -93,7 +93,7 @@ def _nft_match(rule: Rule) -> str:
 
 
 def paper_rules(count: int) -> Rules:
-    """Rules that a linear walk must all try: none matches the traffic, and no two in a row share an address."""
+    """Rules that a linear walk must all try: none matches the traffic, and neighbors share no address."""
     rng = random.Random(count)
 
     def host() -> IPv4Network:

@@ -38,8 +38,8 @@ class Effort:
 
 EFFORTS = {
     "smoke": Effort(0.05, 1, 1, 0.3, 0.1, 0.1, 0.002),
-    "quick": Effort(0.15, 2, 1, 0.06, 1.1, 0.6, 0.1),
-    "long": Effort(0.25, 3, 1, 0.025, 1.2, 1.2, 1.0),
+    "quick": Effort(0.12, 3, 1, 0.04, 1.05, 0.5, 0.1),
+    "long": Effort(1.0, 5, 3, 0.02, 2.0, 4.0, 1.0),
 }
 
 
@@ -97,6 +97,11 @@ class Run:
         except SetupError:
             self.note(f"{name} is skipped: {TOOLS[name]} is not installed.")
             return False
+
+    @property
+    def slow_repeats(self) -> int:
+        """For what takes many seconds each time."""
+        return max(1, self.effort.repeats - 1)
 
     @contextlib.contextmanager
     def subject(self, name: str, conf: str | None = None) -> Iterator[Subject]:
@@ -165,8 +170,8 @@ class Run:
             raise SetupError(f"{subject.name} forwarded nothing of {trial.sent} packets")
         return trial
 
-    def measure(self, case: str, subject: Subject, x: float | str, plan: Plan) -> float:
-        """Records the closed-loop rate with its CPU time, and the highest lossless rate. Returns the first."""
+    def measure(self, case: str, subject: Subject, x: float | str, plan: Plan) -> None:
+        """Records the closed-loop rate with its CPU time, and the highest lossless rate."""
         peak = self.saturate(subject, plan)
         trials: dict[float, Trial] = {}
 
@@ -181,7 +186,6 @@ class Run:
         self.record(
             case, subject.name, x, lossless=lossless, **costs(peak), **latency, tester_limited=limited
         )
-        return peak.rate
 
     def sustain(self, subject: Subject, plan: Plan, **options: float) -> Trial:
         """A closed loop of new flows that lasts until old ones expire as fast as new ones start."""

@@ -178,7 +178,7 @@ def _install(program: str, address: str, updates: Sequence[Update]) -> float:
 
 
 class Firewall(OnSwitch):
-    """p4pf as a user runs it, but with the switch and the controller started apart so that each can be pinned."""
+    """p4pf, with the switch and the controller started apart so that each can be pinned."""
 
     conf = "pass no state\n"
     flags: Sequence[str] = ()

@@ -101,11 +101,11 @@ def _usage(subject: Subject) -> tuple[float, float]:
 
 
 def _run(command: list[str], core: int) -> str:
-    """The generator inherits this thread's core, and must not wait for a controller that shares it."""
+    """The generator inherits this thread's core."""
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {core})
     try:
-        result = subprocess.run(["nice", "-n", "-20", *command], capture_output=True, text=True, check=False)
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
     finally:
         os.sched_setaffinity(0, cores)
     if result.returncode != 0:

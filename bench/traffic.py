@@ -109,7 +109,7 @@ def openings(count: int, proto: int) -> Plan:
 
 
 def established(count: int, proto: int, size: int = FRAME) -> Plan:
-    """One data packet for each flow, in random order. Without states, it is simply traffic to random ports."""
+    """One data packet for each flow, in random order. Without states, it is traffic to random ports."""
     chosen = flows(count, proto)
     random.Random(count).shuffle(chosen)
     return Plan(chosen, [conversation(*OPENING, (False, ACK, size))[-1:]])

@@ -1,4 +1,4 @@
-"""Measure what each type of packet costs p4pf on this machine, and save a firewall profile for `p4pf estimate`.
+"""Measure what each type of packet costs p4pf here, and save a firewall profile for `p4pf estimate`.
 
 The types are TCP SYNs, other TCP packets, first UDP packets, and later ones. It starts a firewall of
 its own in a private network namespace, so it needs root, and touches no running one. Keep the machine
@@ -29,7 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--target", choices=("auto", *TARGETS), default="auto", help="the kind of switch")
     add("--rules", type=int, default=100, metavar="N", help="rules that a first packet meets (default 100)")
-    add("--effort", choices=EFFORTS, default="long", help="how long and how often to measure (default long)")
+    add(
+        "--effort", choices=EFFORTS, default="quick", help="how long and how often to measure (default quick)"
+    )
 
 
 def _measure(args: argparse.Namespace, target: str) -> int:
@@ -45,7 +47,7 @@ def _measure(args: argparse.Namespace, target: str) -> int:
     print(f"{'type':10}{'packets/s':>12}{'noise':>8}{'switch us':>12}{'controller us':>15}")
     for kind, cost in profile.costs.items():
         figure = results.figure("rate", "fit", name, kind)
-        noise = f"{figure.spread:.1%}" if figure and figure.count > 1 else ""
+        noise = f"{figure.spread:.1%}" if figure and figure.repeats > 1 else ""
         print(f"{kind:10}{cost.rate:12,.0f}{noise:>8}{cost.switch_us:12.2f}{cost.controller_us:15.2f}")
     print(f"saved {args.output}")
     return 0

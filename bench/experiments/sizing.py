@@ -3,55 +3,59 @@
 from p4pf.bench import rulesets, traffic
 from p4pf.bench.experiments.stateful import ACTIVE, SHORT_TIMEOUT
 from p4pf.bench.run import CONTROLLER_GRACE, Run, costs
-from p4pf.bench.sizing.validation import FLOODED, LARGE, MIXED_PACKETS, PAPER
+from p4pf.bench.sizing.validation import FLOODED, LARGE, MIXED_LENGTHS, PAPER, Mix, mixed
 from p4pf.bench.subjects import Firewall
-from p4pf.bench.traffic import TCP, UDP
+from p4pf.bench.tester import Trial
+from p4pf.bench.traffic import FRAME, TCP, UDP
 
 PAPERS_FLOOD = 10_000
 FLOOD_SHARE = 0.25
 """Of the highest SYN rate. The paper's flood would leave a slow switch nothing to measure."""
-_ESTABLISHED_PORT = "pass proto { tcp udp } from 10.1.0.0/16 keep state "
+_ESTABLISHED = {"tcp_data": (TCP, FRAME), "udp_data": (UDP, FRAME), "udp_large": (UDP, LARGE)}
 
 
 def conf(rules: int = 0) -> str:
     """Sessions last a second, but for those that the established packets belong to."""
-    lasting = "tcp.first 3600, tcp.opening 3600, tcp.established 3600, udp.first 3600, udp.single 3600, udp.multiple 3600"
-    return rulesets.stateful(SHORT_TIMEOUT, rules) + f"{_ESTABLISHED_PORT}({lasting})\n"
+    names = ("tcp.first", "tcp.opening", "tcp.established", "udp.first", "udp.single", "udp.multiple")
+    lasting = ", ".join(f"{name} 3600" for name in names)
+    return rulesets.stateful(SHORT_TIMEOUT, rules) + f"pass from 10.1.0.0/16 keep state ({lasting})\n"
+
+
+def _sustain(run: Run, firewall: Firewall, mix: Mix, flood: float = 0) -> Trial:
+    """With so few flows at a time that the longest ends within the warm-up, which makes the mix steady."""
+    packets = run.results.select("fit", firewall.name, "tcp_data")[0]["rate"] * run.effort.warmup
+    lanes = min(256, max(8, int(packets / max(len(script) for _, _, script in mix))))
+    return run.sustain(firewall, traffic.mix(*mix), lanes=lanes, flood=flood)
 
 
 def calibrate(run: Run, firewall: Firewall) -> None:
-    """One round: each type of packet alone, large frames, and new sessions among other packets."""
+    """One round on a new firewall: each type of packet alone, large frames, and new sessions among others."""
     for proto in (TCP, UDP):
         run.open_flows(firewall, traffic.openings(ACTIVE, proto))
-    for x, proto, size in (
-        ("tcp_data", TCP, traffic.FRAME),
-        ("udp_data", UDP, traffic.FRAME),
-        ("udp_large", UDP, LARGE),
-    ):
-        run.settle(firewall)
+    for x, (proto, size) in _ESTABLISHED.items():
         plan = traffic.established(ACTIVE, proto, size)
-        trial = run.saturate(firewall, plan, seconds=run.effort.sustain / 2, grace=CONTROLLER_GRACE)
+        trial = run.saturate(firewall, plan, seconds=run.effort.sustain, grace=CONTROLLER_GRACE)
         run.record("fit", firewall.name, x, **costs(trial))
-    for name, proto, script in ("tcp", TCP, traffic.tcp_flow), ("udp", UDP, traffic.udp_flow):
-        for kind, packets in ("mixed", MIXED_PACKETS), ("new", 1):
-            trial = run.sustain(firewall, traffic.mix((1, proto, script(packets, traffic.FRAME))))
-            run.record("fit", firewall.name, f"{name}_{kind}", **costs(trial))
+    for packets in MIXED_LENGTHS:
+        run.record("fit", firewall.name, f"mixed_{packets}", **costs(_sustain(run, firewall, mixed(packets))))
+    for x, proto in ("tcp_new", TCP), ("udp_new", UDP):
+        run.record("fit", firewall.name, x, **costs(run.sustain(firewall, traffic.first_packets(proto))))
 
 
-def _check(run: Run, firewall: Firewall) -> None:
+def _check(run: Run, firewall: Firewall, name: str) -> None:
     most = run.results.select("fit", firewall.name, "tcp_new")[0]["rate"]
-    for name, mix in (PAPER | FLOODED).items():
-        flood = min(PAPERS_FLOOD, FLOOD_SHARE * most) if name in FLOODED else 0
-        trial = run.sustain(firewall, traffic.mix(*mix), flood=flood)
-        run.record(
-            "check", firewall.name, name, **costs(trial), flood=flood, flows=trial.flows, sent=trial.sent
-        )
+    flood = min(PAPERS_FLOOD, FLOOD_SHARE * most) if name in FLOODED else 0
+    trial = _sustain(run, firewall, (PAPER | FLOODED)[name], flood)
+    run.record("check", firewall.name, name, **costs(trial), flood=flood, flows=trial.flows, sent=trial.sent)
 
 
 def sizing(run: Run) -> None:
     """SyFi: the cost of each type of packet, then the paper's profiles with and without a SYN flood."""
     for name in run.firewalls:
-        for _ in range(run.effort.repeats):
+        for _ in range(run.slow_repeats):
             with run.firewall(name, conf()) as firewall:
                 calibrate(run, firewall)
-                _check(run, firewall)
+            # A new one, and light traffic first, so that no run pays for the backlog of a heavier one.
+            with run.firewall(name, conf()) as firewall:
+                for profile in ("TP1", "TP3", "TP4", "UDP 1518", "HTTP 32K", "HTTP 512", "TP2"):
+                    _check(run, firewall, profile)

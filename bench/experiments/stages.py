@@ -1,11 +1,11 @@
 """Where a packet's time goes: by taking stages away, and by sampling the switch's core with perf."""
 
-import contextlib
 import re
+import shlex
 import shutil
-import signal
 import subprocess
 from collections import Counter
+from subprocess import DEVNULL, PIPE
 
 from p4pf.bench import rulesets, traffic
 from p4pf.bench.experiments.stateful import ACTIVE
@@ -19,14 +19,14 @@ BARE = {ENGINE: "relay", BMV2: "bmv2-bare"}
 _PARTS = {
     "idle": r"\[k\] .*(idle|halt)",
     "kernel: sockets, veth, scheduling": r"\[k\]",
-    "control plane": r"python|grpc|protobuf",
+    "compiled pipeline and ports": r"^[0-9a-f]{8,}",
+    "control plane": r"^\S*(python|grpc|protobuf)(?<!switch_grpc)|grpc::|grpc_|protobuf::",
     "resetting metadata": r"reset|mark_invalid|PHV",
     "parser and deparser": r"[Pp]arse|extract",
     "table lookups": r"Match|[Ll]ookup|[Tt]rie|ByteContainer|Table|lpm",
     "big-number arithmetic": r"gmp|bignum|multiprecision|bm::Data|bm::Field",
     "expressions and conditions": r"Expression|Conditional",
     "actions and registers": r"Action|Register|Counter|Meter|Pipeline|modify_field|assign",
-    "compiled pipeline and ports": r"^[0-9a-f]{8,}\S*\.so",
     "allocation and copying": r"libc\.so|libstdc\+\+",
     "other": "",
 }
@@ -68,26 +68,12 @@ def _sample(run: Run, subject: Subject, plan: Plan) -> None:
         run.note("The sampled profile is skipped: perf is not installed.")
         return
     data = str(subject.folder / "perf.data")
-    record = [
-        "perf",
-        "record",
-        "-q",
-        "-N",
-        "-e",
-        "cpu-clock",
-        "-F",
-        "2000",
-        "-C",
-        str(run.cores.switch),
-        "-o",
-        data,
-    ]
-    with subprocess.Popen(record, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as recorder:
-        try:
+    record = [*shlex.split(f"perf record -q -N -e cpu-clock -F 2000 -C {run.cores.switch} -o"), data]
+    # The shell speaks once perf is recording, and ends the recording when its input closes.
+    command = [*record, "--", "sh", "-c", "echo; read nothing"]
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as recorder:
+        if recorder.stdout and recorder.stdout.readline():
             run.saturate(subject, plan, seconds=8 * run.effort.trial)
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                recorder.send_signal(signal.SIGINT)
     report = ["perf", "report", "-i", data, "--stdio", "-q", "--fields", "sample,dso,symbol"]
     parts = classify(subprocess.run(report, capture_output=True, text=True, check=False).stdout)
     if not parts:

@@ -12,7 +12,7 @@ from p4pf.compiler.entries import Entry
 FLOWS = 20_000
 ACTIVE = 1000
 MOST_IDLE = {ENGINE: 500_000, BMV2: 100_000}
-FRAME_SIZES = (64, 128, 256, 512, 1024, 1518)
+FRAME_SIZES = (64, 256, 512, 1024, 1518)
 SHORT_TIMEOUT = 1
 _STATES_PER_SESSION = 2
 
@@ -39,7 +39,7 @@ def states(run: Run) -> None:
 
 
 def frames(run: Run) -> None:
-    """Lossless rate against frame size, for established TCP and UDP flows, and for the peers that filter nothing."""
+    """Lossless rate against frame size, for established TCP and UDP flows."""
     with run.subjects(ENGINE, BMV2, "kernel", "relay", "bmv2-bare", conf=rulesets.stateful()) as subjects:
         for case, proto in ("frames-udp", UDP), ("frames-tcp", TCP):
             stateful = [subject for subject in subjects if _keeps_state(subject)]
@@ -56,7 +56,7 @@ def _sessions(firewall: Firewall) -> int:
 
 
 def idle(run: Run) -> None:
-    """Lossless rate and memory with up to 500,000 idle sessions (100,000 on BMv2), beside a firewall with none."""
+    """Lossless rate and memory with up to 500,000 idle sessions (100,000 on BMv2), and with none."""
     plan, conf = traffic.established(ACTIVE, UDP), rulesets.stateful()
     for name in run.firewalls:
         most = round(MOST_IDLE[name] * run.effort.idle_share)
@@ -67,7 +67,7 @@ def idle(run: Run) -> None:
                 _fill(run, full, ACTIVE + wanted)
                 memory = sum(map(wiring.peak_memory, full.pids))
                 run.record("memory", name, wanted, megabytes=memory / 1e6, sessions=_sessions(full) - ACTIVE)
-                for _ in range(run.effort.repeats if wanted == most else run.effort.curve_repeats):
+                for _ in range(run.effort.repeats + 2 if wanted == most else run.effort.curve_repeats):
                     run.measure("idle", full, wanted, plan)
                     if wanted == most:
                         run.measure("idle", empty, 0, plan)
@@ -86,7 +86,7 @@ def _fill(run: Run, firewall: Firewall, sessions: int) -> None:
 def burst(run: Run) -> None:
     """A burst of 20,000 new UDP flows into an empty firewall, beside as many packets of established flows."""
     for name in run.firewalls:
-        for _ in range(run.effort.repeats):
+        for _ in range(run.slow_repeats):
             _burst_once(run, name)
 
 
@@ -120,13 +120,13 @@ def _burst_once(run: Run, name: str) -> None:
 
 def nat(run: Run) -> None:
     """New NAT sessions a second, with old ones expiring as fast, and BMv2's batched entry writes a second."""
-    plan, conf = traffic.first_packets(UDP), rulesets.stateful(SHORT_TIMEOUT, nat=True)
+    plan, conf = traffic.first_packets(UDP), rulesets.stateful(2 * SHORT_TIMEOUT, nat=True)
     entries = [
         Entry("flows", (*flow[:2], UDP, *flow[2:4]), "forward", (2,)) for flow in traffic.flows(10_000, UDP)
     ]
-    warmup, seconds = 2.5 * run.effort.warmup, 2.5 * (run.effort.warmup + run.effort.sustain)
+    warmup, seconds = 2 * run.effort.warmup, 2 * run.effort.warmup + 3 * run.effort.sustain
     with run.subjects(ENGINE, BMV2, "bmv2-exact", conf=conf) as subjects:
-        for _ in range(run.effort.repeats):
+        for _ in range(run.slow_repeats):
             for subject in subjects:
                 run.turn(subject)
                 if isinstance(subject, PeerProgram):
@@ -144,7 +144,9 @@ def session_rules(run: Run) -> None:
     """New UDP sessions a second against the number of rules."""
     plan = traffic.first_packets(UDP)
     for name in run.firewalls:
-        for count in (1, 100, 1000, 10_000):
-            for _ in range(run.effort.curve_repeats):
-                with run.firewall(name, rulesets.stateful(SHORT_TIMEOUT, count)) as firewall:
+        with run.firewall(name, rulesets.stateful(SHORT_TIMEOUT)) as firewall:
+            for count in (1, 100, 1000, 10_000):
+                firewall.load_text(rulesets.stateful(SHORT_TIMEOUT, count))
+                for _ in range(run.effort.curve_repeats):
                     run.record("session-rules", name, count, **costs(run.sustain(firewall, plan)))
+                    run.settle(firewall)

@@ -24,7 +24,7 @@ def random_ports(size: int = traffic.FRAME) -> Plan:
 
 
 def tester(run: Run) -> None:
-    """The tester on a bare cable, which is the most that it can measure, and the peers that filter nothing."""
+    """The tester on a bare cable, and the peers that filter nothing."""
     plan = random_ports()
     with run.subjects("cable", "kernel", "relay", "bmv2-bare") as subjects:
         for _ in range(run.effort.repeats):
@@ -32,25 +32,26 @@ def tester(run: Run) -> None:
                 run.measure("unfiltered", subject, traffic.FRAME, plan)
 
 
-def _load_and_measure(run: Run, case: str, subject: Subject, x: int | str, rules: Rules, plan: Plan) -> float:
+def _load(run: Run, subject: Subject, x: int | str, rules: Rules) -> None:
     run.turn(subject)
     run.record("load", subject.name, x, seconds=subject.load(rules))
     run.settle(subject)
-    return run.measure(case, subject, x, plan)
 
 
-def _against_count(run: Run, counts: tuple[int, ...], repeats: int) -> None:
+def _against_count(run: Run, counts: tuple[int, ...], rounds: int, searches: int = 1) -> None:
     plan, sets = random_ports(), {count: paper_rules(count) for count in counts}
     with run.subjects(*FILTERS) as subjects:
-        for _ in range(repeats):
+        for _ in range(rounds):
             for subject in subjects:
                 for count, rules in sets.items():
-                    _load_and_measure(run, "rules", subject, count, rules, plan)
+                    _load(run, subject, count, rules)
+                    for _ in range(searches):
+                        run.measure("rules", subject, count, plan)
 
 
 def rules(run: Run) -> None:
     """Lossless rate and load time with 100 and 10,000 rules."""
-    _against_count(run, (FEW, MANY), run.effort.repeats)
+    _against_count(run, (FEW, MANY), run.slow_repeats, 2)
 
 
 def rule_curve(run: Run) -> None:
@@ -69,9 +70,7 @@ def classbench(run: Run) -> None:
     # A set of overlapping ranges is something that nftables refuses.
     with run.subjects(*(name for name in FILTERS if name != "nftables-set")) as subjects:
         for subject in subjects:
-            run.turn(subject)
-            run.record("load", subject.name, path.name, seconds=subject.load(rules))
-            run.settle(subject)
+            _load(run, subject, path.name, rules)
         for _ in range(run.effort.repeats):
             for subject in subjects:
                 run.measure("classbench", subject, path.name, plan)
@@ -101,11 +100,11 @@ def offered_load(run: Run) -> None:
 
 
 def early_accept(run: Run) -> None:
-    """Throughput and CPU time against the probability of early accept, with 10,000 rules."""
+    """Throughput and CPU time against the probability of early accept, with 1,000 rules."""
     plan = random_ports()
     for name in run.firewalls:
-        with run.firewall(name, paper_rules(MANY).pf()) as firewall:
-            for probability in (0.0, 1.0, 0.25, 0.75, 0.5):
+        with run.firewall(name, paper_rules(1000).pf()) as firewall:
+            for probability in (0.0, 0.95, 0.25, 0.75, 0.5):
                 firewall.restart_controller(["--early-accept", "lan,wan", "--early-fixed", str(probability)])
                 run.settle(firewall)
                 for _ in range(run.effort.repeats):

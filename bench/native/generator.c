@@ -5,6 +5,7 @@
  * With `rate` it sends the first packet of each flow on a schedule, whatever comes back. Without, it runs
  * `lanes` flows at a time, and a flow sends its next packet once the last has arrived, as real ones do.
  * Every packet has a serial number, under which its send time is kept. The kernel stamps its arrival. */
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -14,7 +15,7 @@
 
 #include "frames.h"
 
-enum { PENDING = 1 << 17, MAX_LANES = 1 << 14, NAP_NS = 40000, BUCKETS = 64 * 32 };
+enum { PENDING = 1 << 17, MAX_LANES = 1 << 14, BUCKETS = 64 * 32 };
 #define SECOND 1000000000.0
 
 static double rate, seconds = 1, warmup, lanes = 256, window = 256, grace = 0.05, flood;
@@ -64,7 +65,7 @@ static struct {
 static struct lane lane_table[MAX_LANES];
 static u32 ready[MAX_LANES], ready_head, ready_tail, busy_lanes;
 static u64 start, sent, received, measured, strays, started, newest, flood_sent, flood_received;
-static u64 last_send, last_arrival, latency_sum, histogram[BUCKETS];
+static u64 last_send, cut_off, last_arrival, latency_sum, histogram[BUCKETS];
 
 /* The ring's timestamps are on this clock. */
 static u64 read_clock(clockid_t clock)
@@ -223,10 +224,11 @@ static int finished(u64 time)
     return (double)started >= flow_limit && (rate || (!busy_lanes && ready_head == ready_tail));
 }
 
-/* It naps whenever it is ahead, and so leaves its core to a controller that shares it. */
+/* It naps whenever it is ahead, longer while nothing arrives, to leave its core to a controller that shares it. */
 static void play(void)
 {
-    const struct timespec nap = {.tv_nsec = NAP_NS};
+    const long shortest = rate > 25000 ? 40000 : 150000, longest = rate ? shortest : 1000000;
+    struct timespec nap = {.tv_nsec = shortest};
     for (u32 i = 0; i < lanes; i++)
         ready[ready_tail++] = i;
     for (u64 time = start = now(); !finished(time); time = now()) {
@@ -242,8 +244,10 @@ static void play(void)
         flush(&sides[1]);
         if (sent - before < BATCH / 2)
             nanosleep(&nap, NULL);
-        receive();
+        nap.tv_nsec = receive() ? shortest : nap.tv_nsec * 2 < longest ? nap.tv_nsec * 2 : longest;
     }
+    if ((double)started < flow_limit)
+        cut_off = last_send = now();
     for (u64 heard = now(); received < sent && since(heard, now()) < grace; nanosleep(&nap, NULL))
         if (receive())
             heard = now();
@@ -298,7 +302,8 @@ static void report(double cpu_seconds)
            "\"flood_sent\": %lu, \"flood_received\": %lu, \"send_seconds\": %.6f, \"seconds\": %.6f, "
            "\"tester_cpu\": %.6f, \"mean_us\": %.1f, \"p50_us\": %.1f, \"p99_us\": %.1f, \"p999_us\": %.1f}\n",
            sent, received, measured, started, strays, overruns, flood_sent, flood_received,
-           sent ? since(start, last_send) : 0, received ? since(start, last_arrival) - warmup : 0, cpu_seconds,
+           sent ? since(start, last_send) : 0,
+           received ? since(start, last_arrival > cut_off ? last_arrival : cut_off) - warmup : 0, cpu_seconds,
            received ? (double)latency_sum / (double)received / 1000 : 0, percentile_us(0.5), percentile_us(0.99),
            percentile_us(0.999));
 }
@@ -318,6 +323,8 @@ int main(int argc, char **argv)
         set_option(sides[i].ring.socket, SOL_PACKET, PACKET_QDISC_BYPASS, 1);
     }
     memset(pending, 0, sizeof pending);
+    /* A controller on this core must not delay the schedule. Where that is refused, the trial shows it. */
+    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     prctl(PR_SET_TIMERSLACK, 1);
     u64 cpu = read_clock(CLOCK_PROCESS_CPUTIME_ID);
     play();

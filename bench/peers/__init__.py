@@ -1,4 +1,4 @@
-"""The small P4 programs that p4pf is compared with on BMv2, and p4c's output for them."""
+"""The small P4 programs that p4pf is compared with on BMv2, compiled in generated/."""
 
 import hashlib
 from pathlib import Path

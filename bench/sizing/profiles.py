@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -46,6 +46,15 @@ def _by_type(stored: Mapping[str, Any], key: str, path: Path) -> dict[str, Any]:
     if not isinstance(table, dict) or set(table) != set(TYPES):
         raise ProfileError(f"{path}: `{key}` must have exactly {', '.join(TYPES)}")
     return table
+
+
+def _mixes(given: object, where: str) -> list[tuple[float, float]]:
+    if not isinstance(given, list) or not all(isinstance(each, list) and len(each) == 2 for each in given):
+        raise ProfileError(f"{where} must be a list of pairs")
+    return [
+        (number(share, f"{where}: a share", 1e-9, 0.999), number(us, f"{where}: a time"))
+        for share, us in given
+    ]
 
 
 class Application(NamedTuple):
@@ -96,7 +105,6 @@ class Cost:
     rate: float
     switch_us: float
     controller_us: float
-    mixed_switch_us: float  # when it is rare among other packets, and the controller keeps up
 
 
 @dataclass(frozen=True)
@@ -104,12 +112,14 @@ class FirewallProfile:
     costs: Mapping[str, Cost]
     switch_us_per_byte: float = 0  # for what a frame has over `frame_bytes`
     frame_bytes: float = 128
+    # For some shares of new sessions among all packets: the switch's mean time over an established packet's.
+    mixes: Sequence[tuple[float, float]] = ()
     source: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def read(cls, path: Path) -> "FirewallProfile":
         stored = _read(path, "firewall profile", "p4pf bench")
-        least = {"rate": 1e-3, "switch_us": 1e-6, "controller_us": 0, "mixed_switch_us": 1e-6}
+        least = {"rate": 1e-3, "switch_us": 1e-6, "controller_us": 0}
 
         def cost(name: str, given: object) -> Cost:
             fields = given if isinstance(given, dict) else {}
@@ -118,10 +128,10 @@ class FirewallProfile:
             )
 
         costs = {name: cost(name, given) for name, given in _by_type(stored, "costs", path).items()}
-        return cls(
-            costs,
-            *(number(stored.get(key), f"{path}: {key}") for key in ("switch_us_per_byte", "frame_bytes")),
+        per_byte, size = (
+            number(stored.get(key), f"{path}: {key}") for key in ("switch_us_per_byte", "frame_bytes")
         )
+        return cls(costs, per_byte, size, _mixes(stored.get("mixes"), f"{path}: mixes"))
 
     def dump(self) -> str:
         return _dump("firewall profile", asdict(self))

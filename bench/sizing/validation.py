@@ -10,8 +10,8 @@ from p4pf.bench.traffic import TCP, UDP, Script, http_flow, tcp_flow, udp_flow
 
 Mix = tuple[tuple[int, int, Script], ...]
 LARGE = 1518
-MIXED_PACKETS = 24
-"""In a flow of the calibration that finds what a new session costs among other packets."""
+MIXED_LENGTHS = (150, 24, 5)
+"""Packets in a flow, in the calibrations that find what new sessions cost among other packets."""
 
 PAPER: dict[str, Mix] = {
     "TP1": ((1, TCP, tcp_flow(1000, 626)), (4, UDP, udp_flow(100, 64))),
@@ -25,6 +25,10 @@ FLOODED: dict[str, Mix] = {
     "HTTP 32K": PAPER["TP4"],
     "HTTP 512": ((1, TCP, http_flow(1, 512 + traffic.BARE_SEGMENT)),),
 }
+
+
+def mixed(packets: int) -> Mix:
+    return (1, TCP, tcp_flow(packets, traffic.FRAME)), (1, UDP, udp_flow(packets, traffic.FRAME))
 
 
 def profile_of(mix: Mix) -> TrafficProfile:
@@ -51,17 +55,18 @@ def fit(results: Results, firewall: str) -> FirewallProfile | None:
     try:
         for proto in ("tcp", "udp"):
             data, new = median("rate", f"{proto}_data"), median("rate", f"{proto}_new")
-            each = 1e6 / data
-            costs[f"{proto}_data"] = Cost(data, each, 0.0, each)
-            # Whichever is the busier is taken to be saturated, so that the model gives back the measured rate.
+            costs[f"{proto}_data"] = Cost(data, 1e6 / data, 0.0)
+            # The busier one is taken to be saturated, so that the model gives back the measured rate.
             switch, controller = (median(key, f"{proto}_new") for key in ("switch_us", "controller_us"))
             scale = 1e6 / new / max(switch, controller)
-            mixed = MIXED_PACKETS * 1e6 / median("rate", f"{proto}_mixed") - (MIXED_PACKETS - 1) * each
-            costs[f"{proto}_new"] = Cost(new, switch * scale, controller * scale, max(mixed, each))
+            costs[f"{proto}_new"] = Cost(new, switch * scale, controller * scale)
+        plain = (costs["tcp_data"].switch_us + costs["udp_data"].switch_us) / 2
+        mixes = [(1 / n, max(1e6 / median("rate", f"mixed_{n}") - plain, 0.0)) for n in MIXED_LENGTHS]
         per_byte = (1e6 / median("rate", "udp_large") - costs["udp_data"].switch_us) / (LARGE - traffic.FRAME)
     except LookupError:
         return None
-    return FirewallProfile(costs, max(per_byte, 0.0), traffic.FRAME, {"firewall": firewall, **results.about})
+    source = {"firewall": firewall, **results.about}
+    return FirewallProfile(costs, max(per_byte, 0.0), traffic.FRAME, mixes, source)
 
 
 @dataclass(frozen=True)

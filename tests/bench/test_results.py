@@ -1,0 +1,90 @@
+import json
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from p4pf.bench import peers, report, targets
+from p4pf.bench.experiments import EXPERIMENTS
+from p4pf.bench.results import Results
+from p4pf.bench.sizing import validation
+from p4pf.bench.sizing.model import two_resources
+from p4pf.bench.sizing.profiles import TYPES, TrafficProfile
+from p4pf.bench.subjects import BMV2, ENGINE
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def sample(case, subject, x, **figures):
+    return {"experiment": "test", "case": case, "subject": subject, "x": x, "load": 1, **figures}
+
+
+def row(results, start):
+    return next(each for each in targets.rows(results) if each[0].startswith(start))
+
+
+def test_targets_compare_medians_and_say_what_was_missed():
+    results = Results()
+    for subject, x, rates in (
+        (ENGINE, 100, (90, 100, 110)),
+        (ENGINE, 10_000, (70,)),
+        ("iptables", 10_000, (2,)),
+    ):
+        results.samples += [sample("rules", subject, x, lossless=rate) for rate in rates]
+    assert row(results, "10,000 rules, against our own")[1:] == [
+        "≥ 0.5x",
+        "not measured",
+        "≥ 0.8x",
+        "**missed**: 0.7x ±10%",
+    ]
+    assert row(results, "10,000 rules, against iptables")[4] == "met: 35x"
+
+
+def test_a_time_must_stay_below_its_target():
+    times = {ENGINE: 3, BMV2: 12, "nftables": 0.3}
+    results = Results(samples=[sample("load", name, 10_000, seconds=each) for name, each in times.items()])
+    assert row(results, "Time to load")[2::2] == ["**missed**: 40x", "met: 10x"]
+
+
+def test_every_target_has_its_experiment():
+    assert {target.experiment for target in targets.TARGETS} <= set(EXPERIMENTS)
+
+
+def calibrated():
+    rates = {"tcp_data": 2e5, "udp_data": 25e4, "udp_large": 2e5, "mixed_150": 2e5, "mixed_24": 1e5}
+    rates |= {"mixed_5": 4e4, "tcp_new": 8000, "udp_new": 9000}
+    return Results(
+        samples=[
+            sample("fit", ENGINE, x, rate=rate, switch_us=50, controller_us=100) for x, rate in rates.items()
+        ]
+    )
+
+
+def test_the_fit_gives_back_the_rates_that_it_was_made_from():
+    results = calibrated()
+    profile = validation.fit(results, ENGINE)
+    for kind in TYPES:
+        predicted = two_resources(profile, TrafficProfile.of_counts({kind: 1}, 128)).packets
+        assert predicted == approx(results.figure("rate", "fit", ENGINE, kind).value)
+
+
+def test_held_out_runs_do_not_move_the_fit():
+    results = calibrated()
+    before = validation.fit(results, ENGINE)
+    results.samples.append(sample("check", ENGINE, "TP1", rate=1000, flood=0))
+    assert validation.fit(results, ENGINE) == before
+    assert "**missed**" in row(results, "SyFi's worst error on")[4]
+
+
+@pytest.mark.skipif(not (DOCS / "benchmarks" / "results.json").exists(), reason="no run is published")
+def test_the_manual_shows_the_published_run():
+    results = Results.read(DOCS / "benchmarks" / "results.json")
+    for page in ("benchmarks.md", "sizing.md"):
+        text = (DOCS / page).read_text()
+        assert "<!-- results:" in text
+        assert report.fill_in(text, results) == text
+
+
+def test_the_peer_programs_are_fresh():
+    stamp = json.loads((peers.GENERATED / "stamp.json").read_text())
+    assert stamp["sources_sha256"] == peers.source_digest(), "run `make p4`"

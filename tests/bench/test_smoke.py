@@ -1,0 +1,62 @@
+"""The generator on real devices. Counts are checked, and speeds are not."""
+
+import subprocess
+import sys
+
+import pytest
+
+from p4pf.bench import programs, rulesets, traffic
+from p4pf.bench.results import Results
+from p4pf.bench.run import EFFORTS, Run
+from p4pf.bench.sizing.validation import PAPER
+from p4pf.bench.subjects import ENGINE
+from p4pf.topo.namespaces import can_isolate
+
+needs_root = pytest.mark.skipif(not can_isolate(), reason="network namespaces need root")
+PATIENT = {"seconds": 60, "grace": 30}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return Run(EFFORTS["smoke"], ["embedded"], tmp_path_factory.mktemp("bench"), Results())
+
+
+@pytest.mark.parametrize("name", ["generator", "relay"])
+def test_the_c_has_no_warnings(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("P4PF_ENGINE_WERROR", "1")
+    result = subprocess.run([programs.build(name, tmp_path)], capture_output=True, text=True)
+    assert result.stderr.startswith(f"{name}: usage")
+
+
+@needs_root
+@pytest.mark.parametrize("name", ["iptables", "nftables", "nftables-set"])
+def test_loss_is_exactly_what_the_rules_block(run, name):
+    if not run.available(name):
+        pytest.skip(run.results.notes[-1])
+    rules, plan = rulesets.paper_rules(10), traffic.established(90, traffic.TCP)
+    blocked = [
+        traffic.Flow(int(rule.src[0]), int(rule.dst[0]), rule.sports[0], rule.dports[0], rule.proto)
+        for rule in rules.rules
+    ]
+    with run.subject(name) as subject:
+        subject.load(rules)
+        both = traffic.Plan([*blocked, *plan.flows], plan.scripts)
+        trial = run.play(subject, both, rate=10_000, flows=200, seconds=60, grace=0.5)
+    assert (trial.sent, trial.received, trial.strays) == (200, 180, 0)
+    assert 0 < trial.p50_us <= trial.p99_us <= trial.p999_us
+
+
+@needs_root
+def test_whole_conversations_pass_the_firewall_and_leave_states(run):
+    with run.firewall(ENGINE, rulesets.stateful()) as firewall:
+        trial = run.play(firewall, traffic.mix(*PAPER["TP4"], *PAPER["TP2"]), flows=60, **PATIENT)
+        assert trial.sent == trial.received == 10 * (52 + 10 + 4)
+        assert firewall.info()["states"]["current"] == 2 * 60
+
+
+@needs_root
+def test_one_experiment_alone_writes_results_and_a_report(tmp_path):
+    command = [sys.executable, "-m", "p4pf.bench", "tester", "--effort", "smoke", "--target", "embedded"]
+    subprocess.run([*command, "-o", tmp_path], check=True, capture_output=True)
+    assert Results.read(tmp_path / "results.json").subjects("unfiltered") == ["cable", "kernel", "relay"]
+    assert "| relay |" in (tmp_path / "report.md").read_text()
