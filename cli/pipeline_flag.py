@@ -7,9 +7,14 @@ import tempfile
 from pathlib import Path
 
 from p4pf.compiler.pipeline import Pipeline, PipelineError
+from p4pf.compiler.tables import TABLES
 from p4pf.topo.errors import SetupError
 
 _P4C = "p4c-bm2-ss"
+# What every controller uses. Those of early accept are looked up only when it is on.
+_TABLES = (*TABLES, "interfaces", "routes", "neighbors", "sessions", "timeouts")
+_COUNTERS = ("addresses", "drops", "punts", "rules", "traffic")
+_METERS = ("interface_meters", "source_meters")
 
 
 def add_pipeline_argument(parser: argparse.ArgumentParser) -> None:
@@ -26,9 +31,23 @@ def load_pipeline(path: Path | None) -> Pipeline:
     if path is None:
         return Pipeline.builtin()
     try:
-        return _load(path)
+        return _checked(_load(path))
     except PipelineError as error:
         raise SetupError(f"--pipeline {path}: {error}") from None
+
+
+def _checked(pipeline: Pipeline) -> Pipeline:
+    """Once on a switch, an unrelated program would look like a missing CPU port, and have wiped the rules."""
+    needs = ((pipeline.table_id, _TABLES), (pipeline.counter_id, _COUNTERS), (pipeline.meter_id, _METERS))
+    try:
+        for look_up, names in needs:
+            for name in names:
+                look_up(name)
+    except PipelineError as error:
+        raise PipelineError(
+            f"{error}; start from a copy of p4src/, and keep what the controller uses"
+        ) from None
+    return pipeline
 
 
 def _load(path: Path) -> Pipeline:
