@@ -53,6 +53,16 @@ class ExpiryFreesBothRegions(SessionTest):
             self.expect_dropped(answer, "match")
 
 
+class ATimeoutOfZeroLetsTheFirstPacketPass(SessionTest):
+    rules = "set timeout { tcp.first 0, udp.first 0, icmp.first 0 }\n" + OPEN
+
+    def runTest(self):
+        for build in (tcp, udp, echo):
+            for client in (C, C2):
+                self.expect_forwarded(build(client, R))
+        self.wait_for_states(0)
+
+
 class TrafficOneWayKeepsBothWaysAlive(SessionTest):
     rules = "set timeout { udp.first 2, udp.single 2 }\n" + OPEN
 

@@ -17,6 +17,9 @@ from p4pf.controller.state.record import NEVER_SEEN, Record, Timeout
 PROFILES = 256
 # Adaptive scaling moves in steps, since each one rewrites entries and reorders the expiry wheel.
 STEPS = 32
+# A session must outlive the way back of its first packet, or that packet finds it expired and is dropped.
+_FIRST = frozenset({Timeout.TCP_FIRST, Timeout.UDP_FIRST, Timeout.ICMP_FIRST, Timeout.OTHER_FIRST})
+_SHORTEST_FIRST = 1_000_000
 _TRANSLATES = Policy(Flag.TRANSLATES).pack()
 
 
@@ -129,8 +132,9 @@ class Timeouts:
 
     def _microseconds(self, overrides: Overrides, timeout: Timeout) -> int:
         seconds = dict(overrides.seconds).get(timeout.label) or self._seconds[timeout.label]
+        scaled = seconds * 1_000_000 * self._steps.get(overrides, STEPS) // STEPS
         # Half the clock's range, so that the pipeline's sum can't wrap.
-        return min(seconds * 1_000_000 * self._steps.get(overrides, STEPS) // STEPS, 1 << 47)
+        return min(max(scaled, _SHORTEST_FIRST if timeout in _FIRST else 0), 1 << 47)
 
     def deadlines(self, record: Record) -> tuple[int, int]:
         """When the near and the far state expire. Both go with one that translates."""

@@ -1,12 +1,15 @@
 """The wheel, adaptive timeouts, and what the store does when a session goes."""
 
+import asyncio
 import random
 import tracemalloc
 
 import pytest
+from pfctl_support import MemoryLink
 
+from p4pf.compiler.rules import DEFAULT_TIMEOUTS
 from p4pf.controller.state.flow import Flow
-from p4pf.controller.state.record import CACHE_SLOTS, Record
+from p4pf.controller.state.record import CACHE_SLOTS, Record, Timeout
 from p4pf.controller.state.session import Leg, Session
 from p4pf.controller.state.store import Store
 from p4pf.controller.state.timeouts import (
@@ -77,6 +80,21 @@ def test_the_wheel_keeps_nothing_for_connections_that_closed():
 )
 def test_adaptive_scaling(states, start, end, share):
     assert adaptive_steps(states, start, end) == share * STEPS
+
+
+@pytest.mark.parametrize(
+    ("seconds", "states"),
+    [(dict.fromkeys(DEFAULT_TIMEOUTS, 0), 0), (DEFAULT_TIMEOUTS, DEFAULT_TIMEOUTS["adaptive.end"])],
+    ids=["set", "scaled"],
+)
+def test_timeouts_of_zero_leave_the_first_packet_a_second(seconds, states):
+    timeouts = Timeouts(MemoryLink())
+    timeouts.configure(seconds)
+    timeouts.adapt(states, {})
+    asyncio.run(timeouts.write())
+    for timeout in Timeout:
+        left = SECOND if timeout.label.endswith(".first") else 0
+        assert timeouts.deadlines(Record(timeout=timeout, last_seen=DAY)) == (DAY + left, DAY + left)
 
 
 def test_profiles_are_shared_run_out_and_come_back():
