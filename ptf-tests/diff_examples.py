@@ -8,13 +8,14 @@ from pathlib import Path
 
 from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_Router_Alert
 
-from harness import FirewallTest
+from harness import C, FirewallTest, R, udp
 from p4pf.compiler.analysis.compare import Ignore, compare
+from p4pf.compiler.analysis.optimizer import optimize, read_counters
 from p4pf.compiler.analysis.probes import format_probe, interface_name
 from p4pf.compiler.analysis.treatment import Aspect, Fate
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
-from analysis_support import NETWORK, ROUNDS, Generator
+from analysis_support import NETWORK, ROUNDS, Generator, subject
 
 ICMP_ID = 7
 
@@ -85,11 +86,11 @@ class RandomMutations(FirewallTest):
             examples = compare(*pair, ignore=frozenset([Ignore.FRAGMENTS]), limit=4).examples
             examples = [each for each in examples if NETWORK.by_id(each.probe.packet.interface)]
             seen = []
-            for side, subject in enumerate(pair if examples else ()):
-                self.load(subject.text, "--dialect", subject.ruleset.dialect.value)
+            for side, loaded in enumerate(pair if examples else ()):
+                self.load(loaded.text, "--dialect", loaded.ruleset.dialect.value)
                 seen.append([])
                 for example in examples:
-                    with self.noting(f"seed {seed}:\n{subject.text}{format_probe(example.probe, NETWORK)}"):
+                    with self.noting(f"seed {seed}:\n{loaded.text}{format_probe(example.probe, NETWORK)}"):
                         seen[-1].append(
                             self.observe(example.probe, example.outcomes[side][0].journey.treatment)
                         )
@@ -107,3 +108,20 @@ class RandomMutations(FirewallTest):
             yield
         except AssertionError as error:
             self.fail(f"{error}\n{context}")
+
+
+class LiveCounters(FirewallTest):
+    rules = "block all\n" + "".join(
+        f"pass quick inet proto udp to port {port}\n" for port in range(7001, 7009)
+    )
+
+    def runTest(self):
+        self.expect_forwarded(udp(C, R, dport=7008), to="wan")
+        loaded = subject(self.rules)
+
+        def counted():
+            return read_counters(self.pfctl("-v", "-s", "rules", "--json"), "counters", loaded)[0]
+
+        shorter = optimize(loaded, self.wait_until(counted, "the rule's counter")).text
+        self.assertEqual(shorter.splitlines()[1], "pass quick inet proto udp to port 7008")
+        self.load(shorter)

@@ -4,7 +4,6 @@ import enum
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from p4pf.compiler.analysis import treatment
 from p4pf.compiler.analysis.examples import Example, confirm
 from p4pf.compiler.analysis.journey import Journey, Side
 from p4pf.compiler.analysis.subject import OpenTables, Subject, World
@@ -18,6 +17,7 @@ from p4pf.compiler.analysis.treatment import Aspect
 from p4pf.compiler.evaluator import RuleList
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.load import load_ruleset
+from p4pf.compiler.protocols import ACK, SYN
 from p4pf.compiler.rules import Direction, Family
 
 _MOST_UNCONFIRMED = 20
@@ -111,7 +111,7 @@ class _Gap:
         if Ignore.FRAGMENTS in ignore:
             packets &= ~space.fragment
         if Ignore.STRAYS in ignore:
-            opening = space.has_flags(treatment.SYN, treatment.SYN | treatment.ACK)
+            opening = space.has_flags(SYN, SYN | ACK)
             packets &= ~(space.answers | space.errors | space.tcp & ~space.fragment & ~opening)
         self.ignored = frozenset((Aspect.LOG, Aspect.LOG_ALL) if Ignore.LOG in ignore else ())
         self.passages = first, second = Passage(models[0], packets), Passage(models[1], packets)

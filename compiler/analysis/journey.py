@@ -10,7 +10,7 @@ from p4pf.compiler.analysis import routing, treatment
 from p4pf.compiler.analysis.probes import Probe, interface_name
 from p4pf.compiler.analysis.routing import LOCAL, NO_ROUTE, Exit, Routing
 from p4pf.compiler.analysis.spans import Spans
-from p4pf.compiler.analysis.treatment import ICMP_OF, YES, Aspect, Fate
+from p4pf.compiler.analysis.treatment import YES, Aspect, Fate
 from p4pf.compiler.evaluator import (
     Configuration,
     Kind,
@@ -23,10 +23,11 @@ from p4pf.compiler.evaluator import (
     scrub,
 )
 from p4pf.compiler.evaluator.hooks import graft
-from p4pf.compiler.evaluator.packet import ECN_BITS, TCP, UDP
+from p4pf.compiler.evaluator.packet import ECN_BITS
 from p4pf.compiler.network import SELF_INTERFACE
 from p4pf.compiler.policy import Flag, Policy
-from p4pf.compiler.rules import Dialect, Direction, Family, Pool, RouteKind, State, format_ip
+from p4pf.compiler.protocols import ICMP_OF, RST, SYN, TCP, UDP
+from p4pf.compiler.rules import Dialect, Direction, Family, Pool, RouteKind, format_ip
 
 
 class Choice(NamedTuple):
@@ -165,7 +166,7 @@ class _Follower:
             return packet.proto not in (TCP, UDP, ICMP_OF[self._family])
         if packet.proto == ICMP_OF[self._family]:
             return packet.icmp_type in treatment.ICMP_ANSWERABLE[self._family]
-        return not packet.tcp_flags & treatment.RST
+        return not packet.tcp_flags & RST
 
     def _forward(self, packet: Packet) -> None:
         own = packet.interface == SELF_INTERFACE
@@ -216,7 +217,7 @@ class _Follower:
         if self._probe.ip_options and not side.skipped and not rule.allow_opts:
             raise _Dropped("it has IP options, and the deciding rule lacks `allow-opts`")
         if outcome.creates_state:
-            state = rule.state or State(if_bound=self._configuration.options.if_bound)
+            state = treatment.state_of(self._configuration, outcome.rule)
             aspect = Aspect.STATE_IN if packet.direction is Direction.IN else Aspect.STATE_OUT
             self._found[aspect] = treatment.state_text(state, packet.proto == TCP)
         else:
@@ -277,7 +278,7 @@ class _Follower:
         found[Aspect.RANDOM_ID] = ipv4 and any(Flag.RANDOM_ID in policy.flags for _, policy in policies)
         found[Aspect.LOG_ALL] = any(Flag.LOG_ALL in flags for flags in stateful)
         found[Aspect.REASSEMBLE_TCP] = tcp and any(Flag.REASSEMBLE_TCP in flags for flags in stateful)
-        if packet.tcp_flags & treatment.SYN:
+        if packet.tcp_flags & SYN:
             found[Aspect.MAX_MSS] = min(
                 (policy.max_mss for _, policy in policies if policy.max_mss), default=0
             )

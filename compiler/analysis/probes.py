@@ -7,18 +7,11 @@ from typing import NamedTuple
 
 from p4pf.compiler import names
 from p4pf.compiler.analysis.routing import Routing
-from p4pf.compiler.analysis.treatment import (
-    ICMP_ANSWERS,
-    ICMP_ERRORS,
-    ICMP_OF,
-    ICMP_REQUESTS,
-    IPV6_EXTENSIONS,
-    SYN,
-)
+from p4pf.compiler.analysis.treatment import ICMP_ANSWERS, ICMP_ERRORS, ICMP_REQUESTS, IPV6_EXTENSIONS
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position, did_you_mean
 from p4pf.compiler.evaluator import Kind, Packet
-from p4pf.compiler.evaluator.packet import TCP, UDP
 from p4pf.compiler.network import SELF_INTERFACE, Address, Network, is_scoped
+from p4pf.compiler.protocols import ICMP_OF, SYN, TCP, UDP
 from p4pf.compiler.rules import Direction, Family, format_ip
 
 CLIENT_PORT = 40000

@@ -9,6 +9,7 @@ from p4pf.compiler import names
 from p4pf.compiler.analysis.spans import Spans, table_spans
 from p4pf.compiler.evaluator import Configuration, RuleRef, pool_members
 from p4pf.compiler.printing import format_rule, format_table_entry
+from p4pf.compiler.protocols import ACK, FIN, PSH, RST, SYN, URG
 from p4pf.compiler.rules import (
     Action,
     BlockReturn,
@@ -24,14 +25,12 @@ from p4pf.compiler.rules import (
     TableRef,
 )
 
-ICMP_OF = {4: 1, 6: 58}
 ICMP_REQUESTS = {4: (8, 13, 15, 17), 6: (128,)}
 ICMP_ANSWERS = {4: (0, 14, 16, 18), 6: (129,)}
 ICMP_ERRORS = {4: (3, 4, 5, 11, 12), 6: (1, 2, 3, 4)}
 ICMP_ANSWERABLE = {4: Spans.of((*ICMP_REQUESTS[4], *ICMP_ANSWERS[4])), 6: Spans([(128, 136), (138, 255)])}
 """The types about which an ICMP error may be sent."""
 IPV6_EXTENSIONS = (0, 43, 44, 60)
-FIN, SYN, RST, PSH, ACK, URG = 1, 2, 4, 8, 16, 32
 NEW_ICMP_ID = "a new ICMP id"
 YES = "yes"
 
@@ -87,6 +86,14 @@ def reply_text(reply: BlockReturn | None, family: int, tcp: bool) -> str | None:
     if tcp and reply.kind is not ReturnKind.ICMP:
         return "TCP reset" + (f" with TTL {reply.ttl}" if reply.ttl not in (None, 64) else "")
     return unreachable_text(family, reply.icmp_code if family == 4 else reply.icmp6_code)
+
+
+def state_of(configuration: Configuration, ref: RuleRef) -> State:
+    """The state that a rule would create. An anchor's own `overload` table gets a name of its own."""
+    state = ref.rule.state or State(if_bound=configuration.options.if_bound)
+    if state.overload and (path := configuration.table_key(ref.path, state.overload)[0]):
+        return replace(state, overload=f"{path}/{state.overload}")
+    return state
 
 
 def state_text(state: State, tcp: bool) -> str:

@@ -53,6 +53,11 @@ def test_same(first, second):
         ("block", "block return", Aspect.REPLY),
         ("block", "block log", Aspect.LOG),
         ("pass in", "pass in keep state (max 10)", Aspect.STATE_IN),
+        (
+            'anchor "a" {; table <t> persist; pass in proto tcp keep state (max-src-conn 1 overload <t>); }',
+            'anchor "a" {; pass in proto tcp keep state (max-src-conn 1 overload <t>); }',
+            Aspect.STATE_IN,
+        ),
         ("pass out", "pass out modulate state", Aspect.STATE_OUT),
         ("pass", "pass allow-opts", Aspect.VERDICT),
         (

@@ -14,7 +14,8 @@ from p4pf.compiler.analysis.symbolic.space import Value
 from p4pf.compiler.analysis.symbolic.walk import Visit, Walk
 from p4pf.compiler.analysis.treatment import Aspect, Fate
 from p4pf.compiler.evaluator import DEFAULT_RULE, RuleList, RuleRef
-from p4pf.compiler.rules import Action, Dialect, Direction, Divert, Family, Pool, RouteKind, Scrub, State
+from p4pf.compiler.protocols import ICMP_OF, RST, SYN
+from p4pf.compiler.rules import Action, Dialect, Direction, Divert, Family, Pool, RouteKind, Scrub
 
 _STATE = {Direction.IN: Aspect.STATE_IN, Direction.OUT: Aspect.STATE_OUT}
 _REPLY_TO = {Direction.IN: Aspect.REPLY_TO_IN, Direction.OUT: Aspect.REPLY_TO_OUT}
@@ -111,7 +112,7 @@ class Passage:
 
     def _obey(self, ref: RuleRef, packets: Packets, walk: Walk) -> None:
         rule, space, direction = ref.rule, self.space, self._view.direction
-        state = rule.state or State(if_bound=self.model.configuration.options.if_bound)
+        state = treatment.state_of(self.model.configuration, ref)
         texts = [treatment.state_text(state, tcp) for tcp in (True, False)]
         parts = [packets] if texts[0] == texts[1] else [packets & space.tcp, packets & ~space.tcp]
         self._found[_STATE[direction]] += zip(texts, parts, strict=False)
@@ -242,15 +243,15 @@ class Passage:
             for edits in (first, second):
                 mss = mss.combine(edits.values["max_mss"], treatment.smaller)
             prio = prio.combine(second.values["prio"], lambda old, new: new or old)
-        syn = space.tcp & ~space.fragment & space.has_flags(treatment.SYN, treatment.SYN)
+        syn = space.tcp & ~space.fragment & space.has_flags(SYN, SYN)
         found[Aspect.MAX_MSS] += mss.only(syn).sets.items()
         found[Aspect.PRIO] += prio.sets.items()
 
     def _answerable(self) -> Packets:
         space, family, routes = self.space, self.space.family, self.model.routing
-        reset = space.tcp & space.has_flags(treatment.RST, treatment.RST)
+        reset = space.tcp & space.has_flags(RST, RST)
         unanswered = space.icmp & ~space.within(space.icmp_type, treatment.ICMP_ANSWERABLE[family])
-        checked = space.tcp_or_udp | space.among(space.proto, treatment.ICMP_OF[family])
+        checked = space.tcp_or_udp | space.among(space.proto, ICMP_OF[family])
         return (
             space.within(space.src, routing.UNICAST[family])
             & ~(space.own | space.within(space.src, routes.own) | space.within(space.src, routes.groups))

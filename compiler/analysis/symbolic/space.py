@@ -10,8 +10,8 @@ from oxidd.bcdd import BCDDManager
 from p4pf.compiler.analysis import routing, treatment
 from p4pf.compiler.analysis.spans import Spans
 from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
-from p4pf.compiler.evaluator.packet import TCP, UDP
 from p4pf.compiler.network import SELF_INTERFACE, Network
+from p4pf.compiler.protocols import ICMP_OF, TCP, UDP
 from p4pf.compiler.rules import Family, Prefix
 
 T = TypeVar("T", bound=Hashable)
@@ -56,7 +56,7 @@ class Space:
         self.tcp = self.among(self.proto, TCP)
         self.tcp_or_udp = self.among(self.proto, TCP, UDP)
         self.has_ports = self.tcp_or_udp & ~self.fragment
-        self.icmp = self.among(self.proto, treatment.ICMP_OF[family]) & ~self.fragment
+        self.icmp = self.among(self.proto, ICMP_OF[family]) & ~self.fragment
         self.requests = self.icmp & self.among(self.icmp_type, *treatment.ICMP_REQUESTS[family])
         self.answers = self.icmp & self.among(self.icmp_type, *treatment.ICMP_ANSWERS[family])
         self.errors = self.icmp & self.among(self.icmp_type, *treatment.ICMP_ERRORS[family])
@@ -198,9 +198,7 @@ class Space:
         family = self.family
         links = self.among(self.arrival, *(each.id for each in network.interfaces if each.port is not None))
         loopback = self.union(self.within(each, routing.LOOPBACK[family]) for each in (self.src, self.dst))
-        absent = (
-            (treatment.ICMP_OF[6],) if family == 4 else (treatment.ICMP_OF[4], *treatment.IPV6_EXTENSIONS)
-        )
+        absent = (ICMP_OF[6],) if family == 4 else (ICMP_OF[4], *treatment.IPV6_EXTENSIONS)
         sane = self.among(self.flags, *filter(treatment.sane_flags, range(256)))
         return (
             (links & ~loopback | self.own & ~self.fragment)

@@ -10,7 +10,7 @@ from p4pf.compiler.analysis.symbolic.cases import Packets
 from p4pf.compiler.analysis.symbolic.model import Model
 from p4pf.compiler.analysis.symbolic.space import Point, Space, Value
 from p4pf.compiler.evaluator import Packet
-from p4pf.compiler.evaluator.packet import UDP
+from p4pf.compiler.protocols import ACK, SYN, UDP
 from p4pf.compiler.rules import Direction
 
 _REMOTE = {4: int(ip_address("203.0.113.7")), 6: int(ip_address("2001:db8:ff::7"))}
@@ -30,7 +30,7 @@ class Witnesses:
     def _kinds(self) -> Iterator[Packets]:
         space = self._space
         yield from (~space.fragment, ~space.ip_options, ~space.own)
-        yield space.tcp & space.among(space.flags, treatment.SYN)
+        yield space.tcp & space.among(space.flags, SYN)
         yield space.among(space.proto, UDP)
         yield space.icmp & space.among(space.icmp_type, treatment.ICMP_REQUESTS[space.family][0])
         yield from (space.tcp, space.icmp, ~space.among(space.proto, 0))
@@ -66,7 +66,7 @@ class Witnesses:
     def _details(self) -> Iterator[Packets]:
         space = self._space
         yield from (space.among(space.dscp, 0), space.among(space.icmp_code, 0))
-        yield from (space.among(space.flags, treatment.ACK), space.among(space.sport, CLIENT_PORT))
+        yield from (space.among(space.flags, ACK), space.among(space.sport, CLIENT_PORT))
         yield from (space.among(space.dport, 80), ~space.among(space.sport, 0), ~space.among(space.dport, 0))
 
 
