@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from p4pf.compiler.network import CPU_PORT
 from p4pf.controller import wire
 from p4pf.controller.errors import ControllerError, LinkError
 from p4pf.controller.link import Link
@@ -235,8 +236,7 @@ class Switch:
             await asyncio.wait_for(self.command(Op.READ), timeout)
         except TimeoutError:
             raise ControllerError(
-                f"switch at {self.link.address} answers no packet-out: "
-                f"start it with --cpu-port {wire.CPU_PORT}"
+                f"switch at {self.link.address} answers no packet-out: start it with --cpu-port {CPU_PORT}"
             ) from None
         for kind, count in (await self.link.read_counters("punts")).items():
             if kind % 2 == 0 and kind // 2 in self._queues:

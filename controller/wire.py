@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from p4pf.compiler.policy import Policy
 
-CPU_PORT = 255
 LOG_SESSION = 1
 RESERVED_CREDIT = 96
 

@@ -7,8 +7,9 @@ from typing import NamedTuple, TypeVar
 
 from p4pf.compiler.network import Interface
 from p4pf.compiler.policy import IFACE_SELF
+from p4pf.compiler.protocols import RST
 from p4pf.controller.net import related
-from p4pf.controller.net.packet import RST, MalformedError, Packet
+from p4pf.controller.net.packet import MalformedError, Packet
 from p4pf.controller.net.related import Quote
 from p4pf.controller.state.flow import Flow
 from p4pf.controller.state.session import Leg

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from functools import partial
 
-from p4pf.controller.net.packet import ACK, SYN, TCP, Packet
+from p4pf.compiler.protocols import ACK, SEQUENCE_SPACE, SYN, TCP
+from p4pf.controller.net.packet import Packet
 from p4pf.controller.state.flow import Flow
 from p4pf.controller.state.precedent import Precedent
 from p4pf.controller.state.record import PeerFlag, SessionFlag
@@ -12,15 +13,14 @@ from p4pf.controller.state.session import Session
 from p4pf.controller.state.table import StateTable
 from p4pf.replay.rig import Rig
 
-_WRAP = 1 << 32
-
 
 def _offsets(before: Packet, after: Packet) -> tuple[int, int]:
     """What was added to a segment's sequence number, and to its timestamp."""
     if before.proto != TCP:
         return 0, 0
     first, second = before.timestamps, after.timestamps
-    return (after.seq - before.seq) % _WRAP, (second[0] - first[0]) % _WRAP if first and second else 0
+    stamp = second[0] - first[0] if first and second else 0
+    return (after.seq - before.seq) % SEQUENCE_SPACE, stamp % SEQUENCE_SPACE
 
 
 def prepare(rig: Rig, packet: Packet, twin: Packet | None, answer_seq: int | None) -> None:

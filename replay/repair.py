@@ -5,18 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
+from p4pf.compiler.protocols import FIN, PSH, SYN, TCP, UDP
 from p4pf.controller.net.checksum import total
-from p4pf.controller.net.packet import (
-    FIN,
-    PSH,
-    SYN,
-    TCP,
-    UDP,
-    MalformedError,
-    Packet,
-    pseudo_sum,
-    with_checksum,
-)
+from p4pf.controller.net.packet import MalformedError, Packet, pseudo_sum, with_checksum
 from p4pf.replay.capture import Frame
 from p4pf.replay.capture.records import LARGEST_RECORD
 from p4pf.replay.notes import Note

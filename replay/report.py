@@ -10,7 +10,7 @@ from typing import Any
 from p4pf.compiler.evaluator import DEFAULT_RULE, Configuration, RuleList, RuleRef
 from p4pf.compiler.names import protocol_name
 from p4pf.compiler.printing import format_rule
-from p4pf.controller.net.packet import TCP, UDP
+from p4pf.compiler.protocols import TCP, UDP
 from p4pf.controller.net.topology import to_address
 from p4pf.controller.state.flow import Flow
 from p4pf.controller.wire import Reason

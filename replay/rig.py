@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import BinaryIO, NamedTuple, Self
 
 from p4pf import engine
-from p4pf.compiler.network import Interface
+from p4pf.compiler.network import CPU_PORT, Interface
 from p4pf.compiler.pipeline import Pipeline
 from p4pf.compiler.policy import IFACE_SELF
 from p4pf.controller import firewall
@@ -22,7 +22,7 @@ from p4pf.controller.punt_queue import CAPACITY
 from p4pf.controller.rulesets import Startup
 from p4pf.controller.settings import Settings
 from p4pf.controller.switch import POLL_INTERVAL
-from p4pf.controller.wire import CPU_PORT, RESERVED_CREDIT, Reason
+from p4pf.controller.wire import RESERVED_CREDIT, Reason
 from p4pf.replay.link import Cells, DirectLink
 from p4pf.replay.loop import SteppedLoop
 

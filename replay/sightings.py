@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from p4pf.compiler.network import Interface
-from p4pf.controller.net.packet import ICMP6, MalformedError, Packet
+from p4pf.compiler.protocols import ICMP6
+from p4pf.controller.net.packet import MalformedError, Packet
 from p4pf.replay import repair
 from p4pf.replay.capture import Capture, Frame
 from p4pf.replay.notes import Note

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from p4pf.compiler.evaluator import RuleRef
-from p4pf.controller.net.packet import ACK, SYN, TCP, Packet
+from p4pf.compiler.protocols import ACK, SYN, TCP
+from p4pf.controller.net.packet import Packet
 from p4pf.controller.state.flow import Flow
 from p4pf.controller.wire import Reason
 from p4pf.replay.verdicts import Verdict

@@ -10,7 +10,8 @@ import itertools
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 
-from p4pf.controller.net.packet import ACK, SYN, TCP, UDP, Packet
+from p4pf.compiler.protocols import ACK, SYN, TCP, UDP
+from p4pf.controller.net.packet import Packet
 from p4pf.replay.notes import Note
 from p4pf.replay.sides import Way
 from p4pf.replay.sightings import Sighting

@@ -4,9 +4,10 @@ from typing import Protocol
 
 from p4pf.compiler.evaluator.address_sets import dynamic_prefixes
 from p4pf.compiler.evaluator.configuration import Configuration
-from p4pf.compiler.evaluator.packet import TCP, UDP, Packet
+from p4pf.compiler.evaluator.packet import Packet
 from p4pf.compiler.evaluator.registry import RuleRef
 from p4pf.compiler.network import Network
+from p4pf.compiler.protocols import TCP, UDP
 from p4pf.compiler.rules import (
     AddressRange,
     Dynamic,

@@ -2,8 +2,9 @@
 
 from p4pf.compiler.evaluator.configuration import Configuration
 from p4pf.compiler.evaluator.hooks import Hooks, pool_members
-from p4pf.compiler.evaluator.packet import ECN_BITS, TCP, UDP, Kind, Packet
+from p4pf.compiler.evaluator.packet import ECN_BITS, Kind, Packet
 from p4pf.compiler.evaluator.steps import AddressTest, Step
+from p4pf.compiler.protocols import TCP, UDP
 from p4pf.compiler.rules import Dynamic, Special, TableRef
 
 

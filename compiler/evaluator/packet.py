@@ -8,7 +8,6 @@ from p4pf.compiler.evaluator.registry import RuleRef
 from p4pf.compiler.policy import IFACE_NONE, Policy
 from p4pf.compiler.rules import Direction
 
-ICMP, TCP, UDP, ICMP6 = 1, 6, 17, 58
 ECN_BITS = 0x03
 """The part of the TOS byte that `tos` does not look at."""
 

@@ -5,10 +5,11 @@ from p4pf.compiler.evaluator.anchors import Anchor
 from p4pf.compiler.evaluator.configuration import Configuration
 from p4pf.compiler.evaluator.hooks import FirstChoice, Hooks, graft, pool_members
 from p4pf.compiler.evaluator.matching import Matcher
-from p4pf.compiler.evaluator.packet import TCP, Kind, Logged, Outcome, Packet
+from p4pf.compiler.evaluator.packet import Kind, Logged, Outcome, Packet
 from p4pf.compiler.evaluator.registry import DEFAULT_RULE, RuleList, RuleRef
 from p4pf.compiler.evaluator.steps import Step
 from p4pf.compiler.policy import Flag, Policy
+from p4pf.compiler.protocols import TCP
 from p4pf.compiler.rules import Action, Direction, Pool, PoolAddress, Rule, TableRef
 
 TRANSLATION_ORDER = {

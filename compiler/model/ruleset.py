@@ -85,8 +85,6 @@ class Options:
     block_return: bool = False
     if_bound: bool = False
     """Also for states that no filter rule makes, such as those of `rdr pass`."""
-    optimization: str = "normal"
-    ruleset_optimization: str | None = None
     loginterface: str | None = None
     hostid: int | None = None
     debug: str | None = None

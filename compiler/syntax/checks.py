@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from p4pf.compiler.protocols import ICMP, ICMP6, TCP, UDP
 from p4pf.compiler.rules import Action, Family, Operator, Prefix, ReturnKind, Rule, State, StateKind
-from p4pf.compiler.syntax.values import ICMP, ICMP6, TCP, UDP
 
 Fault = tuple[str, str]
 """The part of the rule to point at, and the cause."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from p4pf.compiler import names
 from p4pf.compiler.printing.addresses import format_address
+from p4pf.compiler.protocols import ICMP, ICMP6, TCP
 from p4pf.compiler.rules import (
     ANYWHERE,
     Address,
@@ -34,7 +35,6 @@ from p4pf.compiler.syntax import checks, pools
 from p4pf.compiler.syntax.cursor import Cursor
 from p4pf.compiler.syntax.draft import LONGEST_LABEL, Draft
 from p4pf.compiler.syntax.hosts import Host
-from p4pf.compiler.syntax.values import ICMP, ICMP6, TCP
 
 _ANY_HOST = (Host(),)
 _UNSET = (None,)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from p4pf.compiler.protocols import TCP
 from p4pf.compiler.rules import (
     Action,
     BlockReturn,
@@ -63,7 +64,7 @@ def _body(src: Cursor, draft: Draft) -> None:
     parts.from_to(src, draft)
     draft.settle_family()
     filter_options.read(src, draft)
-    if draft.protocols and values.TCP not in draft.protocols:
+    if draft.protocols and TCP not in draft.protocols:
         if draft.fields.get("flags"):
             raise src.rule_error("flags need `proto tcp`", draft.words["flags"])
         if draft.systems:

@@ -191,8 +191,6 @@ def options(settings: list[Setting], dialect: Dialect) -> Options:
         syncookies=Syncookies(mode),
         block_return=last.get("block-policy") == "return",
         if_bound=last.get("state-policy") == "if-bound",
-        optimization=last.get("optimization", "normal"),
-        ruleset_optimization=last.get("ruleset-optimization"),
         loginterface=None if last.get("loginterface") == "none" else last.get("loginterface"),
         hostid=int(last["hostid"], 16) if "hostid" in last else None,
         debug=last.get("debug"),

@@ -24,8 +24,6 @@ from p4pf.compiler.syntax.cursor import UINT_MAX, Cursor
 from p4pf.compiler.syntax.hosts import Host, HostError, split_modifiers
 from p4pf.compiler.syntax.lexer import LimitReached
 
-TCP, UDP, ICMP, ICMP6 = 6, 17, 1, 58
-
 _UNARY = {text: Operator(text) for text in ("=", "!=", "<", "<=", ">", ">=")}
 _BINARY = {"><": Operator.INSIDE, "<>": Operator.OUTSIDE}
 _C_INTEGER = re.compile(r"0[xX][0-9A-Fa-f]{1,16}|[0-9]{1,20}")

@@ -13,7 +13,8 @@ from p4pf.compiler.evaluator.criteria import (
     interface_mask,
     kinds_of,
 )
-from p4pf.compiler.evaluator.packet import ECN_BITS, TCP, UDP
+from p4pf.compiler.evaluator.packet import ECN_BITS
+from p4pf.compiler.protocols import TCP, UDP
 from p4pf.compiler.rules import Dialect, Direction, Dynamic, Endpoint, Rule, Special, TableRef, TcpFlags
 from p4pf.compiler.tables.layout import ADDRESS_WIDTH
 from p4pf.compiler.tables.spans import Spans, complement, intersection, merged, runs

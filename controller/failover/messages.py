@@ -15,8 +15,8 @@ from typing import Any
 from p4pf.compiler.evaluator import DEFAULT_RULE, Configuration, RuleList, RuleRef
 from p4pf.compiler.policy import IFACE_NONE, Flag, Policy
 from p4pf.compiler.printing import format_rule
+from p4pf.compiler.protocols import TCP
 from p4pf.compiler.rules import Dialect
-from p4pf.controller.net.packet import TCP
 from p4pf.controller.state.flow import Flow
 from p4pf.controller.state.record import NEVER_SEEN, Peer, PeerFlag, Record, SessionFlag
 from p4pf.controller.state.session import Leg, Session, Steer

@@ -5,7 +5,8 @@ from __future__ import annotations
 import secrets
 import struct
 
-from p4pf.controller.net.packet import DONT_FRAGMENT, FRAGMENT, MORE_FRAGMENTS, Packet, with_checksum
+from p4pf.compiler.protocols import FRAGMENT
+from p4pf.controller.net.packet import DONT_FRAGMENT, MORE_FRAGMENTS, Packet, with_checksum
 
 _COPIED = 0x80  # in an IPv4 option's type: every fragment carries it
 

@@ -6,14 +6,12 @@ import secrets
 import struct
 from typing import NamedTuple
 
+from p4pf.compiler.protocols import DSTOPTS, FIN, FRAGMENT, HOPOPTS, ICMP, ICMP_OF, ROUTING, SYN, TCP, UDP
 from p4pf.controller.net.checksum import checksum, total
 from p4pf.controller.wire import Reason
 
 ETHER_IPV4, ETHER_ARP, ETHER_VLAN, ETHER_IPV6 = 0x0800, 0x0806, 0x8100, 0x86DD
 ETHER_TYPES = {4: ETHER_IPV4, 6: ETHER_IPV6}
-HOPOPTS, ICMP, TCP, UDP, ROUTING, FRAGMENT, ICMP6, DSTOPTS = 0, 1, 6, 17, 43, 44, 58, 60
-ICMP_OF = {4: ICMP, 6: ICMP6}
-FIN, SYN, RST, PSH, ACK, URG = 0x01, 0x02, 0x04, 0x08, 0x10, 0x20
 DONT_FRAGMENT, MORE_FRAGMENTS = 0x4000, 0x2000
 DEFAULT_TTL = 64
 
@@ -77,7 +75,7 @@ class Packet:
     has_transport = False  # false for a later fragment, and for a first one that lacks the whole header
     sport = dport = 0
     flags = seq = ack = window = data_length = 0
-    icmp_type = icmp_code = icmp_id = 0
+    icmp_type = icmp_code = 0
     is_query = False  # a request or its answer
     is_answer = False
     is_error = False
@@ -195,10 +193,10 @@ class Packet:
         kind, self.icmp_code, _, ident = _ICMP.unpack_from(self.ip, self.transport)
         self.icmp_type = kind
         if kind in _QUERIES[self.family]:
-            self.is_query, self.icmp_id = True, ident
+            self.is_query = True
             self.sport, self.dport = ident, kind
         elif kind in _ANSWERS[self.family]:
-            self.is_query, self.is_answer, self.icmp_id = True, True, ident
+            self.is_query = self.is_answer = True
             self.sport, self.dport = _ANSWERS[self.family][kind], ident
         elif kind in _ERRORS[self.family]:
             self.is_error = True

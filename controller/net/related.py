@@ -4,18 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from p4pf.compiler.protocols import ACK, ICMP, ICMP_OF, TCP, UDP
 from p4pf.controller.net.checksum import adjust
-from p4pf.controller.net.packet import (
-    ACK,
-    ICMP,
-    ICMP_OF,
-    TCP,
-    UDP,
-    MalformedError,
-    Packet,
-    pseudo_sum,
-    with_checksum,
-)
+from p4pf.controller.net.packet import MalformedError, Packet, pseudo_sum, with_checksum
 from p4pf.controller.wire import Reason
 
 _SEQUENCE_SPACE = 1 << 32

@@ -5,8 +5,9 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple
 
+from p4pf.compiler.protocols import ACK, RST, TCP, UDP
 from p4pf.compiler.rules import BlockReturn, ReturnKind
-from p4pf.controller.net.packet import ACK, DEFAULT_TTL, RST, TCP, UDP, Packet, icmp_message, tcp_segment
+from p4pf.controller.net.packet import DEFAULT_TTL, Packet, icmp_message, tcp_segment
 
 # RFC 1812, section 4.3.2.3, and RFC 4443, section 2.4.
 _LARGEST_ERROR = {4: 576, 6: 1280}

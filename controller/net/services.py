@@ -12,6 +12,7 @@ from finsy.proto import p4r
 
 from p4pf.compiler.entries import Change
 from p4pf.compiler.evaluator import Configuration, RuleRef
+from p4pf.compiler.network import CPU_PORT
 from p4pf.compiler.policy import IFACE_NONE, Flag, unalign
 from p4pf.compiler.rules import BlockReturn, Dialect, Direction, ReturnKind
 from p4pf.controller.errors import WriteError
@@ -27,7 +28,7 @@ from p4pf.controller.net.scrubbing import Treatment, treatment
 from p4pf.controller.net.settings import NetSettings
 from p4pf.controller.net.topology import Hop, Topology
 from p4pf.controller.switch import Switch
-from p4pf.controller.wire import CPU_PORT, LOG_SESSION, Inject, Kind, Punt, Reason
+from p4pf.controller.wire import LOG_SESSION, Inject, Kind, Punt, Reason
 
 AGE_EVERY = 0.2  # seconds
 

@@ -8,9 +8,8 @@ from ipaddress import IPv4Address, IPv6Address, ip_network
 from typing import NamedTuple
 
 from p4pf.compiler.entries import Entry
-from p4pf.compiler.network import Address, Interface, Network, Prefix, Route, is_scoped
+from p4pf.compiler.network import CPU_PORT, Address, Interface, Network, Prefix, Route, is_scoped
 from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF, align
-from p4pf.controller.wire import CPU_PORT
 
 # Loopback, multicast, broadcast and link-local: these end at the firewall, whatever the routes say.
 _NEVER_FORWARDED = tuple(

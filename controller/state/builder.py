@@ -5,8 +5,9 @@ from __future__ import annotations
 import random
 
 from p4pf.compiler.policy import Flag
+from p4pf.compiler.protocols import ACK, SYN, TCP
 from p4pf.compiler.rules import State, StateKind
-from p4pf.controller.net.packet import ACK, SYN, TCP, Packet
+from p4pf.controller.net.packet import Packet
 from p4pf.controller.state.judge import Pass, Verdict
 from p4pf.controller.state.record import Record, SessionFlag, Timeout
 from p4pf.controller.state.session import Session

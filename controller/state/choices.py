@@ -6,8 +6,8 @@ import random
 
 from p4pf.compiler.evaluator import Kind, Packet, RuleRef, redirect_port
 from p4pf.compiler.policy import IFACE_NONE
+from p4pf.compiler.protocols import TCP, UDP
 from p4pf.compiler.rules import Pool
-from p4pf.controller.net.packet import TCP, UDP
 from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.state.flow import Flow
 from p4pf.controller.state.pools import ICMP_IDS, Pools

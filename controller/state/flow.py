@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from p4pf.compiler.policy import align, unalign
-from p4pf.controller.net.packet import ICMP, ICMP6, Packet
+from p4pf.compiler.protocols import ICMP, ICMP6
+from p4pf.controller.net.packet import Packet
 
 _ADDRESS = (1 << 128) - 1
 _ENDPOINT = (1 << 144) - 1

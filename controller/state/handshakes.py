@@ -13,8 +13,9 @@ from functools import partial
 
 from p4pf.compiler.evaluator import RuleRef
 from p4pf.compiler.policy import IFACE_NONE, Policy
+from p4pf.compiler.protocols import ACK, RST, SEQUENCE_SPACE, SYN
 from p4pf.compiler.rules import Flush
-from p4pf.controller.net.packet import ACK, RST, SYN, Packet, tcp_segment
+from p4pf.controller.net.packet import Packet, tcp_segment
 from p4pf.controller.net.services import NetServices
 from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.state.cookies import Cookies
@@ -26,7 +27,6 @@ from p4pf.controller.state.view import State
 from p4pf.controller.switch import Switch
 from p4pf.controller.wire import Reason
 
-_WRAP = 1 << 32
 _DEFAULT_MSS = {4: 536, 6: 1220}
 _HEADERS = {4: 40, 6: 60}
 
@@ -112,8 +112,8 @@ class Handshakes:
         """The SYN that an ACK proves by its cookie."""
         if ack.flags & (SYN | ACK | RST) != ACK or not self.cookies.expected(self._switch.seconds):
             return None
-        seq = (ack.seq - 1) % _WRAP
-        mss = self.cookies.check(Flow.of(ack), seq, (ack.ack - 1) % _WRAP, self._switch.seconds)
+        seq = (ack.seq - 1) % SEQUENCE_SPACE
+        mss = self.cookies.check(Flow.of(ack), seq, (ack.ack - 1) % SEQUENCE_SPACE, self._switch.seconds)
         if mss is None:
             return None
         self._states.nodes.hits["syncookies validated"] += 1
@@ -124,10 +124,10 @@ class Handshakes:
 
     def open(self, session: Session, syn: Packet, proof: Packet | None) -> None:
         """Take the first step for a new proxied session. `proof` is the client's ACK of a cookie."""
-        to_client = self._entropy.getrandbits(32) if proof is None else (proof.ack - 1) % _WRAP
+        to_client = self._entropy.getrandbits(32) if proof is None else (proof.ack - 1) % SEQUENCE_SPACE
         to_server = self._entropy.getrandbits(32)
         if (precedent := self._states.pools.precedent) and precedent.answer_seq is not None:
-            to_client, to_server = precedent.answer_seq, (syn.seq + precedent.seq_offset) % _WRAP
+            to_client, to_server = precedent.answer_seq, (syn.seq + precedent.seq_offset) % SEQUENCE_SPACE
         self._proxies[session] = Proxy(syn.seq, to_client, to_server, self._mss(session, syn))
         session.claims += (partial(self._close, session),)
         self.proxy(session, proof or syn, reverse=False)
@@ -151,7 +151,7 @@ class Handshakes:
 
     def _from_client(self, session: Session, proxy: Proxy, packet: Packet) -> None:
         forward, back = session.leg(False), session.leg(True)
-        position = (packet.seq - proxy.client_seq) % _WRAP
+        position = (packet.seq - proxy.client_seq) % SEQUENCE_SPACE
         if packet.flags & SYN:
             if position == 0:
                 self._send(
@@ -161,7 +161,7 @@ class Handshakes:
             if position == 1:
                 self._states.installer.remove(session)
         # A client that probes our closed window does so from one byte back, and that repeats a lost SYN.
-        elif packet.ack == (proxy.to_client + 1) % _WRAP and position in (0, 1):
+        elif packet.ack == (proxy.to_client + 1) % SEQUENCE_SPACE and position in (0, 1):
             if proxy.client_window is None and not self._connect(session):
                 return
             proxy.client_window = packet.window
@@ -171,7 +171,7 @@ class Handshakes:
         if (
             proxy.client_window is None
             or not packet.flags & ACK
-            or packet.ack != (proxy.to_server + 1) % _WRAP
+            or packet.ack != (proxy.to_server + 1) % SEQUENCE_SPACE
         ):
             return
         if packet.flags & RST:
@@ -185,13 +185,13 @@ class Handshakes:
         """Join the two handshakes by their offsets, and leave the rest to the pipeline."""
 
         def peer(seq: int, window: int, room: int) -> bytes:
-            seqlo, seqhi = (seq + 1) % _WRAP, (seq + 1 + max(room, 1)) % _WRAP
+            seqlo, seqhi = (seq + 1) % SEQUENCE_SPACE, (seq + 1 + max(room, 1)) % SEQUENCE_SPACE
             return Peer(0, 0, seqlo, seqhi, max(window, 1), PeerFlag.SEEN, Phase.ESTABLISHED).pack()
 
         record = session.record._replace(
             flags=session.record.flags & SessionFlag.STAMPS | SessionFlag.MODULATE,
-            initiator_offset=(proxy.to_server - proxy.client_seq) % _WRAP,
-            responder_offset=(proxy.to_client - syn_ack.seq) % _WRAP,
+            initiator_offset=(proxy.to_server - proxy.client_seq) % SEQUENCE_SPACE,
+            responder_offset=(proxy.to_client - syn_ack.seq) % SEQUENCE_SPACE,
             last_seen=self._switch.now,
             timeout=Timeout.TCP_ESTABLISHED,
             initiator=peer(proxy.client_seq, client_window, syn_ack.window),

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from p4pf.compiler.policy import Flag
-from p4pf.controller.net.packet import TCP, MalformedError, Packet
+from p4pf.compiler.protocols import SEQUENCE_SPACE, TCP
+from p4pf.controller.net.packet import MalformedError, Packet
 from p4pf.controller.net.related import translate_error
 from p4pf.controller.state.flow import Flow
 from p4pf.controller.state.judge import Known
 from p4pf.controller.state.record import PeerFlag, Record
 from p4pf.controller.state.session import Leg
 from p4pf.controller.wire import Reason
-
-_WRAP = 1 << 32
 
 
 def _in_window(record: Record, seq: int) -> bool:
@@ -25,7 +24,7 @@ def _in_window(record: Record, seq: int) -> bool:
     # Each bound on its own: a straggler can take `lowest` past `seqhi`, and then nothing lies between them.
     return (
         bool(sender.flags & PeerFlag.SEEN)
-        and max((seq - lowest) % _WRAP, (sender.seqhi - seq) % _WRAP) < _WRAP // 2
+        and max((seq - lowest) % SEQUENCE_SPACE, (sender.seqhi - seq) % SEQUENCE_SPACE) < SEQUENCE_SPACE // 2
     )
 
 

@@ -9,7 +9,8 @@ from functools import partial
 from typing import NamedTuple
 
 from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF, Flag, Policy
-from p4pf.controller.net.packet import TCP, MalformedError, Packet, frame
+from p4pf.compiler.protocols import TCP
+from p4pf.controller.net.packet import MalformedError, Packet, frame
 from p4pf.controller.net.services import NetServices
 from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.state import icmp_errors

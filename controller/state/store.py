@@ -7,7 +7,7 @@ import random
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 
-from p4pf.controller.net.packet import TCP
+from p4pf.compiler.protocols import TCP
 from p4pf.controller.state.flow import Flow
 from p4pf.controller.state.record import CACHE_SLOTS, SLOTS, Record, SessionFlag, Timeout
 from p4pf.controller.state.session import Leg, Session

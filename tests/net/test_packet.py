@@ -18,8 +18,9 @@ from scapy.layers.inet6 import (
 from scapy.layers.l2 import Dot1Q, Ether
 from scapy.utils import checksum as scapy_checksum
 
+from p4pf.compiler.protocols import SYN
 from p4pf.controller.net.checksum import checksum
-from p4pf.controller.net.packet import SYN, MalformedError, Packet, frame, tcp_segment
+from p4pf.controller.net.packet import MalformedError, Packet, frame, tcp_segment
 from p4pf.controller.net.related import translate_error
 from p4pf.controller.wire import Reason
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from p4pf.compiler.network import CPU_PORT
 from p4pf.compiler.pipeline import Pipeline
 from p4pf.compiler.policy import Flag, Policy
 from p4pf.controller import wire
@@ -18,13 +19,13 @@ def switch():
     with Switch() as switch:
         switch.load(Pipeline.builtin().program, Pipeline.builtin().p4info)
         poll = wire.Poll(settled=True, state_limit=10, ordinary_limit=10)
-        switch.inject(wire.CPU_PORT, wire.command_header(Op.POLL, 0, 0, 0) + poll.pack())
+        switch.inject(CPU_PORT, wire.command_header(Op.POLL, 0, 0, 0) + poll.pack())
         yield switch
 
 
 def status(switch, op, record, overdue=0):
     header = wire.command_header(op, 0, CACHE_SLOTS, record.generation, overdue)
-    [(_, answer)] = switch.inject(wire.CPU_PORT, header + record.pack())
+    [(_, answer)] = switch.inject(CPU_PORT, header + record.pack())
     return wire.Answer.parse(answer).status
 
 

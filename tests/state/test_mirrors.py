@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from p4pf.compiler import evaluator, policy
+from p4pf.compiler import evaluator, network, policy
 from p4pf.compiler.policy import Flag, Policy
 from p4pf.controller import wire
 from p4pf.controller.state import record
@@ -100,7 +100,8 @@ def test_codes(prefix, mirror, others):
     ("module", "names"),
     [
         (policy, ("RULE_IDS", "IFACE_NONE", "IFACE_SELF")),
-        (wire, ("CPU_PORT", "LOG_SESSION", "RESERVED_CREDIT")),
+        (network, ("CPU_PORT",)),
+        (wire, ("LOG_SESSION", "RESERVED_CREDIT")),
         (record, ("CACHE_SLOTS", "MANAGED_SLOTS", "SLOTS", "NOTICES", "NEVER_SEEN")),
     ],
 )
