@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import sys
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from socket import AF_INET, AF_INET6
+from socketserver import ThreadingMixIn
 from typing import Any
+from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 
-from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
+from prometheus_client import CollectorRegistry, ProcessCollector, make_wsgi_app
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -90,23 +95,48 @@ class _Collector(Collector):
             )
 
 
+class _Handler(WSGIRequestHandler):
+    timeout = SCRAPE_SECONDS
+
+    def log_message(self, *_: Any) -> None:
+        """A scrape is not news."""
+
+
+class _Server(ThreadingMixIn, WSGIServer):
+    """The library's own shakes hands as it accepts, so one silent client would stop scrapes, and our exit."""
+
+    daemon_threads = True
+
+    def __init__(self, endpoint: Endpoint, tls: Tls | None) -> None:
+        self.address_family = AF_INET6 if ":" in endpoint.host else AF_INET
+        self._context = None if tls is None else tls.context(server=True)
+        super().__init__(endpoint, _Handler)
+
+    def get_request(self) -> tuple[Any, Any]:
+        connection, address = super().get_request()
+        if self._context is not None:
+            connection = self._context.wrap_socket(
+                connection, server_side=True, do_handshake_on_connect=False
+            )
+        return connection, address
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """A client that stalls, leaves, or has no certificate of ours deserves no traceback."""
+        if not isinstance(sys.exception(), OSError):
+            super().handle_error(request, client_address)
+
+
 @contextlib.contextmanager
 def serving(endpoint: Endpoint, tls: Tls | None, socket: Path) -> Iterator[None]:
     registry = CollectorRegistry()
     registry.register(_Collector(socket))
     ProcessCollector(registry=registry)
-    files: dict[str, Any] = {}
-    if tls is not None:
-        files = {
-            "certfile": tls.cert,
-            "keyfile": tls.key,
-            "client_cafile": tls.ca,
-            "client_auth_required": True,
-        }
     try:
-        server, _ = start_http_server(endpoint.port, endpoint.host, registry, **files)
+        server = _Server(endpoint, tls)
     except OSError as error:
         raise ControllerError(f"cannot serve metrics on {endpoint}: {error.strerror or error}") from None
+    server.set_app(make_wsgi_app(registry))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
     try:
         yield
     finally:

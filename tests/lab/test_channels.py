@@ -13,6 +13,8 @@ import sys
 import pytest
 from lab_support import FULL, GATEWAY_NET, GATEWAY_RULES, ROOT, TARGETS, needs_root, p4pf, wait_until
 
+from p4pf.controller import metrics
+from p4pf.controller.channels import Endpoint, Tls
 from p4pf.controller.control.client import Client
 from p4pf.controller.control.protocol import ControlError
 from p4pf.topo.child import Child, p4pf_command
@@ -120,6 +122,21 @@ def test_p4runtime_and_metrics_take_only_our_certificates(start, certificates, t
     assert "no P4Runtime switch answers" in stranger.wait()
 
 
+@needs_root
+def test_a_silent_client_holds_up_no_scrape(start, certificates, tmp_path, capfd):
+    ours = Tls(certificates / "ours.pem", certificates / "ours.key", certificates / "ours-ca.pem")
+    anonymous = ssl.create_default_context(cafile=ours.ca)
+    with (
+        metrics.serving(Endpoint(HERE, 9560), ours, tmp_path / "absent"),
+        socket.create_connection((HERE, 9560)),
+    ):
+        with pytest.raises(OSError):
+            scrape(http.client.HTTPSConnection(HERE, 9560, context=anonymous, timeout=30))
+        connection = http.client.HTTPSConnection(HERE, 9560, context=ours.context(server=False), timeout=30)
+        assert scrape(connection)["p4pf_up"] == 0
+    assert "Traceback" not in capfd.readouterr().err
+
+
 def role(path):
     try:
         return Client(path).request("info")["failover"]
@@ -182,9 +199,9 @@ def test_metrics_and_the_live_view_show_the_traffic():
             lambda: (got := json.loads(lab.firewall.pfctl("-si", "--json")))["drops"]["match"] and got
         )
 
-        metrics = scrape(http.client.HTTPConnection("127.0.0.1", 9560, timeout=30))
-        assert metrics["p4pf_states"] == info["states"]["current"] > 0
-        assert metrics['p4pf_drops_total{reason="match"}'] >= 1
+        figures = scrape(http.client.HTTPConnection("127.0.0.1", 9560, timeout=30))
+        assert figures["p4pf_states"] == info["states"]["current"] > 0
+        assert figures['p4pf_drops_total{reason="match"}'] >= 1
 
         view = p4pf("top", "--once", "--socket", lab.firewall.socket).stdout
         states, rules, drops = view.partition("States")[2].replace("Drops", "Rules").split("Rules")
