@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 MAX_LINE_BYTES = 8192
 _REPLY = re.compile(rb"(\d{3})([ -]|\r?\n)")
+# Servers skip Telnet's commands (RFC 854), so one must not hide a verb from us.
+_TELNET = re.compile(rb"\xff[\xfb-\xfe].|\xff[\xf0-\xfa]")
 _ASKED_BY = {b"227": b"PASV", b"229": b"EPSV"}
 _TRANSFER_OVER = (b"226", b"425", b"426")
 # These would hide the announcements, or make them in a form that is not checked.
@@ -110,7 +112,7 @@ class Relay:
             self._deadline.reschedule(asyncio.get_running_loop().time() + self._timing.idle)
 
     async def _command(self, line: bytes) -> None:
-        verb, argument = [*line.strip().split(None, 1), b"", b""][:2]
+        verb, argument = [*_TELNET.sub(b"", line).strip().split(None, 1), b"", b""][:2]
         verb = verb.upper()
         if b"\r" in line.rstrip(b"\r\n") or b"\0" in line:
             # Some servers would read two commands where we see one.
@@ -179,9 +181,10 @@ class Relay:
             return int(self._held.getsockname()[1])
 
     async def _open(self, opening: Opening) -> None:
+        # At once, or the end of the last transfer, heard meanwhile, would shut this opening.
+        self._starting = True
         async with self._changing:
             await self._gate.open(opening)
-            self._starting = True
             if self._expiry:
                 self._expiry.cancel()
             self._expiry = asyncio.create_task(self._expire())

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import re
+import threading
 from ipaddress import ip_address
 
 import pytest
@@ -106,6 +107,25 @@ async def test_an_opening_lasts_until_its_transfer_ends(rig):
 
 
 @scenario
+async def test_the_last_transfer_may_end_while_the_next_is_being_opened(rig):
+    await rig.session()
+    load, loading, heard = rig.firewall.load, threading.Event(), threading.Event()
+
+    def slow_load(text, anchor):
+        loading.set()
+        heard.wait(30)
+        load(text, anchor)
+
+    rig.firewall.load = slow_load
+    await rig.client.send(PORT)
+    await asyncio.to_thread(loading.wait, 30)
+    await rig.answer(b"226 That was the transfer before.\r\n")
+    heard.set()
+    assert (await rig.server.reader.readline()).startswith(b"PORT")
+    assert rig.firewall.loaded
+
+
+@scenario
 async def test_or_until_it_is_late(rig):
     await rig.session(timing=Timing(opening=0.05))
     assert (await rig.command(PORT)).startswith(b"PORT")
@@ -131,6 +151,7 @@ async def test_refusals_reach_neither_the_server_nor_the_rules(rig):
     for line, code in (
         (b"PORT 127,0,0,2,16,1\r\n", b"501"),
         (b"eprt |1|127.0.0.1|25|\r\n", b"501"),
+        (b"\xff\xf4\xff\xf2PORT 127,0,0,2,16,1\r\n", b"501"),
         (b"NOOP\r" + PORT, b"500"),
         (b"AUTH TLS\r\n", b"502"),
     ):
