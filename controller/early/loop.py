@@ -27,11 +27,13 @@ class EarlyAccept:
         self._governor = Governor(settings)
         self._total = Draws()
         self._reported = (-REPORT_EVERY, 0)
+        # Before `start`, or a standby would take rules that stop it at the takeover.
+        scope.entries(rules.config, settings)
+        rules.vetoes.append(lambda config: scope.entries(config, settings))
 
     async def start(self) -> None:
         await self._tables.read()
         await self._follow_rules()
-        self._rules.vetoes.append(lambda config: scope.entries(config, self._settings))
         self._rules.listeners.append(self._follow_rules)
         self._counted = await self._count()
         self._switch.early_accept = self._governor.step(0, Draws())
