@@ -16,7 +16,7 @@ from p4pf.controller import firewall, rulesets
 from p4pf.controller.auth.protocol import auth_socket_of
 from p4pf.controller.auth.server import AuthServer
 from p4pf.controller.channels import Endpoint, protection
-from p4pf.controller.control.server import ControlServer, ensure_free
+from p4pf.controller.control.server import ControlServer, ensure_free, make_folder
 from p4pf.controller.early import scope
 from p4pf.controller.errors import ControllerError, LinkError
 from p4pf.controller.link import Link
@@ -89,6 +89,7 @@ class _Daemon:
         """The log and the metrics, which a standby controller must leave to the primary until now."""
         settings = self._settings
         if self._logbook is None:
+            make_folder(settings.socket.parent)  # before the log's socket or the journal makes it
             self._logbook = await self._lifetime.enter_async_context(Logbook(settings.net).opened())
             if settings.metrics is not None:
                 from p4pf.controller import metrics

@@ -57,11 +57,22 @@ def ensure_free(path: Path) -> None:
     raise ControllerError(f"another firewall is running on {path}; choose another with --socket")
 
 
+def make_folder(path: Path) -> None:
+    """Whatever the umask, users must be able to reach the auth socket in it, and to replace none."""
+    try:
+        for folder in reversed((path, *path.parents)):
+            if not folder.exists():
+                folder.mkdir(mode=0o755, exist_ok=True)
+                folder.chmod(0o755)
+    except OSError as error:
+        raise ControllerError(f"cannot make the folder {path}: {error.strerror or error}") from None
+
+
 def listen(path: Path, mode: int = 0o600) -> socket.socket:
     ensure_free(path)
+    make_folder(path.parent)
     listener = socket.socket(socket.AF_UNIX)
     try:
-        path.parent.mkdir(mode=0o711, parents=True, exist_ok=True)
         # Linux gives the file the mode of the unbound socket, so it is never open to others.
         os.fchmod(listener.fileno(), 0o600)
         listener.bind(str(path))
