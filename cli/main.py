@@ -82,8 +82,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.parse_args(arguments)
         parser.print_help(sys.stderr)
         return 2
-    # gRPC would add its own lines to our one-line causes. It reads this when it is imported.
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     try:
         status = reported(lambda: _dispatch(arguments[0], arguments[1:]))
         sys.stdout.flush()

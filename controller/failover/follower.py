@@ -38,7 +38,7 @@ class Follower:
         while data := await _next_line(reader, timeout):
             try:
                 self._take(json.loads(data))
-            except (ValueError, LookupError, TypeError) as error:
+            except (ValueError, LookupError, TypeError, AttributeError) as error:
                 raise ControllerError(f"the peer sent a message that makes no sense ({error!r})") from None
             await self._states.installer.room.wait()
             while len(self._wanted) > MOST_BEHIND or self._switch.backlog > MOST_BEHIND:
