@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from p4pf.compiler.network import Address
+from p4pf.compiler.protocols import TCP
 from p4pf.compiler.rules import Family, TableEntry
 from p4pf.controller.auth.files import RootFiles
 from p4pf.controller.auth.sshd import Connection
@@ -25,7 +26,6 @@ TABLE = ("", "authpf_users")
 _ANCHOR = re.compile(r"authpf/[^/]*\(\d+\)")
 _HARMLESS = frozenset((string.ascii_letters + string.digits + "._@-").encode())
 _NAME_BYTES = 48  # leaves room for the process id in an anchor's name
-_TCP = 6
 
 
 def as_text(name: str) -> str:
@@ -94,7 +94,13 @@ class Grants:
         if anchors or entries:
             await self._rules.change(partial(_without, anchors, entries))
         if addresses := {(int(entry.family), entry.value) for entry in entries}:
-            kept = {(int(each.address), each.port, each.server_port) for each in spared}
+            own = [each.ip for interface in self._rules.network.interfaces for each in interface.addresses]
+            # The same two ports may lead to another machine too, and that connection must go.
+            kept = {
+                (int(each.address), each.port, int(server), each.server_port)
+                for each in spared
+                for server in own
+            }
             await self._states.kill(partial(_is_revoked, addresses, kept))
 
 
@@ -108,8 +114,8 @@ def _without(anchors: list[str], entries: list[TableEntry], live: Live) -> Live:
     return TableCommand("delete", TABLE, entries)(live) if entries and _is_writable(live) else live
 
 
-def _is_revoked(addresses: set[tuple[int, int]], kept: set[tuple[int, int, int]], state: State) -> bool:
-    if state.proto == _TCP and (*state.src, state.new_dst.port) in kept:
+def _is_revoked(addresses: set[tuple[int, int]], kept: set[tuple[int, int, int, int]], state: State) -> bool:
+    if state.proto == TCP and (*state.src, *state.new_dst) in kept:
         return False
     ends = (state.src, state.dst, state.new_src, state.new_dst)
     return any((state.family, end.address) in addresses for end in ends)

@@ -1,19 +1,25 @@
+import asyncio
 import os
 import sys
 from ipaddress import ip_address
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
+from analysis_support import NETWORK
 
 from p4pf.cli import auth
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.load import load_ruleset
 from p4pf.compiler.network_file import parse_network
 from p4pf.controller.auth.files import Folder, RootFiles, User
-from p4pf.controller.auth.grants import Grant, as_text
+from p4pf.controller.auth.grants import Grant, Grants, as_text
 from p4pf.controller.auth.protocol import Refused
 from p4pf.controller.auth.sshd import Connection, watch_sshd
 from p4pf.controller.control.context import anchor_path
+from p4pf.controller.control.server import make_folder
 from p4pf.controller.rulesets.live import Loader
+from p4pf.controller.state.view import Endpoint
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can make root's files")
 ANN = User("ann", "staff", ("staff", "audio"))
@@ -49,6 +55,34 @@ def test_ssh_client():
 @pytest.mark.parametrize("pid", [os.getpid(), 0])
 def test_a_claim_without_such_a_connection(pid):
     assert watch_sshd(pid, os.getuid(), CONNECTION._replace(address=ip_address("192.0.2.1"))) is None
+
+
+@pytest.mark.parametrize(
+    ("sport", "server", "killed"),
+    [
+        (50000, "10.0.0.1", False),
+        (50000, "127.0.0.1", False),
+        (50001, "10.0.0.1", True),
+        (50000, "203.0.113.7", True),
+    ],
+)
+def test_a_logout_spares_only_its_own_connection(sport, server, killed):
+    states = mock.AsyncMock()
+    grants = Grants(mock.AsyncMock(network=NETWORK), states)
+    asyncio.run(grants.take_back([Grant("ann", Loader(1000, 7), CONNECTION)]))
+    src, dst = Endpoint(int(CONNECTION.address), sport), Endpoint(int(ip_address(server)), 22)
+    (select,) = states.kill.call_args.args
+    assert select(SimpleNamespace(family=4, proto=6, src=src, dst=dst, new_src=src, new_dst=dst)) == killed
+
+
+@pytest.mark.parametrize("mask", [0, 0o077])
+def test_users_can_reach_the_socket_and_not_replace_it(tmp_path, mask):
+    previous = os.umask(mask)
+    try:
+        make_folder(tmp_path / "run/p4pf")
+    finally:
+        os.umask(previous)
+    assert [(tmp_path / name).stat().st_mode & 0o777 for name in ("run", "run/p4pf")] == [0o755, 0o755]
 
 
 def test_the_login_shell_heeds_no_arguments(monkeypatch, capsys):
