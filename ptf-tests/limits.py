@@ -86,7 +86,9 @@ class OverloadFillsATableAndFlushes(LimitTest):
             self.expect_forwarded(udp(src, S))
             first, _ = (Connection(self, src, S, port) for port in (1, 2))
             self.refused_connection(src, 3)
-            self.wait_until(lambda src=src: src in self.pfctl("-t", "abusers", "-T", "show", check=False), "the table")
+            self.wait_until(
+                lambda src=src: src in self.pfctl("-t", "abusers", "-T", "show", check=False), "the table"
+            )
             self.wait_for_states(1)
             self.expect_dropped(first.client.segment(), "match")
             self.expect_dropped(tcp(src, S, 4), "match")

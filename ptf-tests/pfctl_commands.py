@@ -21,7 +21,9 @@ class BlockingAHostLeavesItsStatesUntilKilled(FirewallTest):
         self.pfctl("-t", "bad", "-T", "add", R)
         self.expect_dropped(udp(R, S, 2000, 53), "match")
         self.expect_forwarded(from_r)
-        self.assertEqual(self.firewall.pfctl("-k", R)[2], "killed 2 states from 1 sources and 0 destinations\n")
+        self.assertEqual(
+            self.firewall.pfctl("-k", R)[2], "killed 2 states from 1 sources and 0 destinations\n"
+        )
         self.expect_dropped(from_r, "match")
         self.expect_forwarded(reply(to_r))
         self.pfctl("-k", "0.0.0.0/0", "-k", R)
@@ -55,7 +57,9 @@ class CountersAndLabels(FirewallTest):
         for packet in (query, query, reply(query)):
             self.expect_forwarded(packet)
         self.expect_dropped(tcp(C, R), "match")
-        labels = {line.split()[0]: list(map(int, line.split()[1:])) for line in self.pfctl("-sl").splitlines()}
+        labels = {
+            line.split()[0]: list(map(int, line.split()[1:])) for line in self.pfctl("-sl").splitlines()
+        }
         size = len(query)
         self.assertEqual(labels["dns-53"], [1, 3, 3 * size, 2, 2 * size, 1, size, 1])
         self.assertEqual(labels["seen"][1:3], [3, 3 * size])
@@ -75,7 +79,9 @@ class TablesCountByAddress(FirewallTest):
         for packet in (query, query, reply(query)):
             self.expect_forwarded(packet)
         self.assertEqual(self.packets(), {R: {"Out/Pass": 2, "In/Pass": 1}, R2: {}})
-        self.assertIn(f"\tOut/Pass:    [ Packets: 2{'':17} Bytes: {2 * len(query):<18} ]", self.pfctl("-vvsT"))
+        self.assertIn(
+            f"\tOut/Pass:    [ Packets: 2{'':17} Bytes: {2 * len(query):<18} ]", self.pfctl("-vvsT")
+        )
         self.load(self.rules)
         self.pfctl("-t", "t", "-T", "zero", R2)
         self.assertEqual(self.packets()[R], {"Out/Pass": 2, "In/Pass": 1})
@@ -88,7 +94,9 @@ class TablesCountByAddress(FirewallTest):
 
     def packets(self):
         return {
-            row["address"]: {name: count["packets"] for name, count in row["traffic"].items() if count["packets"]}
+            row["address"]: {
+                name: count["packets"] for name, count in row["traffic"].items() if count["packets"]
+            }
             for row in json.loads(self.pfctl("-t", "t", "-T", "show", "--json"))
         }
 

@@ -26,7 +26,9 @@ class Traffic(threading.Thread):
             for _ in range(batch):
                 self.sent += 1
                 for port in self.ports:
-                    self.test.dataplane.send(0, *framed(network, raw_udp(C, R, 1 + self.sent % 65535, port), "lan"))
+                    self.test.dataplane.send(
+                        0, *framed(network, raw_udp(C, R, 1 + self.sent % 65535, port), "lan")
+                    )
             while any(self.seen[port] < self.sent for port in self.passing):
                 if (arrival := self.test.poll(timeout=20)) is None:
                     return
@@ -86,7 +88,9 @@ class AnchorAndTableChangesAreAtomic(FirewallTest):
         with Traffic(self, passing=[1, 4], others=[2, 3]) as traffic:
             for turn in range(20):
                 self.pfctl("-a", "a", "-f-", stdin=anchors[turn % 2])
-                self.pfctl("-t", "t", "-T", "replace", *([R], ["203/8", "!203.0.113.8"], ["203.0/16"])[turn % 3])
+                self.pfctl(
+                    "-t", "t", "-T", "replace", *([R], ["203/8", "!203.0.113.8"], ["203.0/16"])[turn % 3]
+                )
         self.assertEqual(traffic.seen[2] + traffic.seen[3], 0)
 
 
@@ -98,7 +102,11 @@ class AnErrorChangesNothing(FirewallTest):
             return self.firewall.info()["entries_written"], self.pfctl("-sr"), self.pfctl("-t", "t", "-Ts")
 
         before = observed()
-        for mistake in ("pass to port 22", 'pass proto tcp from any os "Linux"', 'anchor "a" {\n anchor "/a"\n}'):
+        for mistake in (
+            "pass to port 22",
+            'pass proto tcp from any os "Linux"',
+            'anchor "a" {\n anchor "/a"\n}',
+        ):
             status, _, err = self.firewall.pfctl("-f-", stdin=f"table <t> {{ {R} }}\npass all\n{mistake}\n")
             self.assertEqual(status, 1)
             self.assertRegex(err, r"^stdin:[34]: ")
@@ -119,7 +127,10 @@ class StatesSurviveAReload(FirewallTest):
 
 class SmallChangesBesideTenThousandRules(FirewallTest):
     def runTest(self):
-        many = (f"pass proto udp to 172.16.{n >> 8}.{n & 255} port {1000 + n % 500} no state" for n in range(10000))
+        many = (
+            f"pass proto udp to 172.16.{n >> 8}.{n & 255} port {1000 + n % 500} no state"
+            for n in range(10000)
+        )
         head = ["table <bad> persist", "block all", "pass proto udp to port 53 no state", 'anchor "small"']
         whole = self.written("-f-", stdin="\n".join([*head, *many, "block quick from <bad>"]))
         self.expect_forwarded(udp(C, "172.16.39.15", 1, 1499), to="wan")
@@ -163,7 +174,12 @@ class DynamicAddressesFollowTheNetwork(FirewallTest):
     def runTest(self):
         self.assertEqual(self.expect_forwarded(udp(C, R, 1000), to="wan").src, WAN)
         self.expect_dropped(udp("10.0.9.2", R), "match", on="lan")
-        load_net(self, NET.replace(f"{WAN}/24", "198.51.100.9/24").replace('"10.0.0.1/24"', '"10.0.0.1/24", "10.0.9.1/24"'))
+        load_net(
+            self,
+            NET.replace(f"{WAN}/24", "198.51.100.9/24").replace(
+                '"10.0.0.1/24"', '"10.0.0.1/24", "10.0.9.1/24"'
+            ),
+        )
         out = self.expect_forwarded(udp(C, R, 1001), to="wan")
         self.assertEqual((out.src, self.expect_forwarded(reply(out), to="lan").dst), ("198.51.100.9", C))
         self.expect_forwarded(udp("10.0.9.2", R), to="wan", on="lan")
