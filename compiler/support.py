@@ -97,7 +97,10 @@ def _no_effect(ruleset: RuleSet, rules: list[Rule]) -> Iterator[tuple[Position, 
         if rule.log and rule.log.user:
             yield rule.position, "`log (user)` logs no user: the switch cannot see who owns a socket"
         if rule.log and rule.log.interface != "pflog0":
-            yield rule.position, f"there is one log: what is sent to {rule.log.interface} goes to pflog0"
+            yield (
+                rule.position,
+                f"there is one log file and stream: only the device {rule.log.interface} is apart",
+            )
         if rule.scrub and rule.scrub.fragment in ("crop", "drop-ovl"):
             yield (
                 rule.position,
