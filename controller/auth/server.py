@@ -21,7 +21,7 @@ from p4pf.controller.auth.protocol import Refused
 from p4pf.controller.auth.sshd import Connection, watch_sshd
 from p4pf.controller.control.context import States
 from p4pf.controller.control.protocol import ControlError, encode
-from p4pf.controller.control.server import listen, peer_of
+from p4pf.controller.control.server import listen, peer_of, remove_socket
 from p4pf.controller.errors import ControllerError, LinkError
 from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.rulesets.live import Loader
@@ -74,9 +74,7 @@ class AuthServer:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        with contextlib.suppress(OSError):
-            if self._path.stat().st_ino == self._inode:
-                self._path.unlink()
+        remove_socket(self._path, self._inode)
         self._server.close()
         try:
             # The switch may go on forwarding without us. If it can't be told, the next server sweeps up.

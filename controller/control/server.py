@@ -83,6 +83,13 @@ def listen(path: Path, mode: int = 0o600) -> socket.socket:
     return listener
 
 
+def remove_socket(path: Path, inode: int) -> None:
+    """Leaves the file alone if another server has made it anew."""
+    with contextlib.suppress(OSError):
+        if path.stat().st_ino == inode:
+            path.unlink()
+
+
 def peer_of(writer: asyncio.StreamWriter) -> Loader:
     credentials = struct.Struct("iII")
     data = writer.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size)
@@ -122,9 +129,7 @@ class ControlServer:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        with contextlib.suppress(OSError):
-            if self.path.stat().st_ino == self._inode:
-                self.path.unlink()
+        remove_socket(self.path, self._inode)
         self._server.close()
         for task in self._connections:
             task.cancel()
