@@ -3,8 +3,9 @@
 import json
 import threading
 
-from harness import R2, C, FirewallTest, R, udp
 from reloads import Traffic
+
+from harness import R2, C, FirewallTest, R, udp
 
 
 class LiveRulesOutliveControllerAndSwitch(FirewallTest):

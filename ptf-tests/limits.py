@@ -25,7 +25,10 @@ class LimitTest(SessionTest):
 
 
 class TheStateLimitHoldsInBothRegions(SessionTest):
-    rules = f"set limit states 6\nset timeout {{ adaptive.start 0, adaptive.end 0 }}\npass\npass out on wan from {C2} nat-to (wan)"
+    rules = (
+        "set limit states 6\nset timeout { adaptive.start 0, adaptive.end 0 }\n"
+        f"pass\npass out on wan from {C2} nat-to (wan)"
+    )
 
     def runTest(self):
         answers = [reply(self.expect_forwarded(udp(*pair))) for pair in ((C, R), (C2, R), (C6, R6))]

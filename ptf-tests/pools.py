@@ -4,7 +4,7 @@ from collections import Counter
 
 from scapy.layers.l2 import Ether
 
-from harness import C2, D6, R2, R6, WAN, C, C6, D, R, S, reply, udp
+from harness import C2, C6, D6, R2, R6, WAN, C, D, R, S, reply, udp
 from harness.sessions import Connection, SessionTest
 
 DMZ_MAC = "02:00:00:00:03:02"
