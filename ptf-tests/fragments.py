@@ -124,6 +124,23 @@ class ClassicScrubRulesChoose(FragmentTest):
         self.expect_drops(cut(sip(C, D)), match=3)
 
 
+class AnOutboundScrubRuleReassembles(FragmentTest):
+    rules = f"""
+        scrub on wan all fragment reassemble
+        nat on wan inet from {C} -> (wan)
+        pass
+        block in on lan to {R6} fragment
+        block out on wan proto udp to port 53
+        """
+
+    def runTest(self):
+        self.send_all(cut(sip(C, R))[::-1])
+        self.assertEqual(self.receive_datagram("wan").src, WAN)
+        self.expect_drops(cut(sip(C, R, 53)), match=1)
+        self.expect_drops(cut(sip(C6, R6)), match=3)
+        self.expect_forwarded(cut(sip(C, D))[1], to="dmz")
+
+
 class ASkippedInterfaceLeavesItToTheNext(FragmentTest):
     rules = f"set skip on {{ lan dmz }}\n{PORT_RULE}"
 

@@ -110,10 +110,8 @@ class _Follower:
         journey = self._journey
         try:
             self._check(self._probe.packet)
-            if held := self._reassembly(self._probe.packet):
+            if held := self._forward(self._probe.packet):
                 self._found = {Aspect.VERDICT: held}
-            else:
-                self._forward(self._probe.packet)
         except _Dropped as drop:
             journey.cause = drop.cause
             self._found = {Aspect.VERDICT: Fate.DROPPED, Aspect.REPLY: self._answerable() and drop.reply}
@@ -137,16 +135,18 @@ class _Follower:
         if packet.proto in ICMP_OF.values() and packet.proto != ICMP_OF[self._family]:
             raise _Dropped("before the rules: it is the other family's ICMP")
 
-    def _reassembly(self, packet: Packet) -> Fate | None:
-        """The first interface at which a fragment meets any rules decides."""
-        configuration = self._configuration
+    def _reassembly(self, direction: Direction) -> Fate | None:
+        """Whether one side holds a fragment. The way out is that of its destination, whatever rules say."""
+        configuration, packet = self._configuration, self._probe.packet
         if packet.kind != Kind.FRAGMENT or packet.interface == SELF_INTERFACE:
             return None
-        if configuration.skipped >> packet.interface & 1:
+        if direction is Direction.OUT:
             way = self._routing.exit(packet.dst)
-            if way in (LOCAL, NO_ROUTE) or configuration.skipped >> way.interface & 1:
+            if way in (LOCAL, NO_ROUTE):
                 return None
-            packet = packet._replace(direction=Direction.OUT, interface=way.interface)
+            packet = packet._replace(direction=direction, interface=way.interface)
+        if configuration.skipped >> packet.interface & 1:
+            return None
         wanted, no_df = configuration.options.reassemble, configuration.options.reassemble_no_df
         if configuration.main.lists[RuleList.SCRUB]:
             ref, policy = scrub(configuration, packet)
@@ -168,9 +168,17 @@ class _Follower:
             return packet.icmp_type in treatment.ICMP_ANSWERABLE[self._family]
         return not packet.tcp_flags & RST
 
-    def _forward(self, packet: Packet) -> None:
+    def _forward(self, packet: Packet) -> Fate | None:
+        """Returns the fate of a fragment that is held on the way."""
+        if held := self._reassembly(Direction.IN):
+            return held
+        packet = packet if packet.interface == SELF_INTERFACE else self._pass(packet)
+        if not (held := self._reassembly(Direction.OUT)):
+            self._leave(packet)
+        return held
+
+    def _leave(self, packet: Packet) -> None:
         own = packet.interface == SELF_INTERFACE
-        packet = packet if own else self._pass(packet)
         way = self._journey.exit = self._exit(packet)
         if way != LOCAL:
             if not own and self._probe.packet.src in routing.LINK_ONLY[self._family]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 
 from p4pf.compiler import evaluator
-from p4pf.compiler.evaluator import Configuration, RuleList
+from p4pf.compiler.evaluator import Configuration, FirstChoice, RuleList
 from p4pf.compiler.policy import IFACE_SELF
 from p4pf.compiler.rules import Direction
 from p4pf.controller.net.packet import Packet
@@ -18,28 +18,50 @@ class Treatment(enum.Enum):
     DROP = enum.auto()
 
 
+class _Unlucky(FirstChoice):
+    """Under these hooks no rule with `probability` or `max-pkt-rate` matches, as all do under the others."""
+
+    def draw(self) -> int:
+        return 0xFFFFFFFF
+
+    def within_rate(self, ref: evaluator.RuleRef) -> bool:
+        return False
+
+
 def treatment(config: Configuration, topology: Topology, iface: int, packet: Packet) -> Treatment:
-    """The first interface at which the fragment meets any rules decides."""
-    direction = Direction.IN
-    if iface == IFACE_SELF or config.skipped >> iface & 1:
-        if topology.is_ours(iface, packet.family, packet.dst):
-            return Treatment.REASSEMBLE  # no rule will see it, but the firewall only takes whole datagrams
-        hop = topology.next_hop(packet.family, packet.dst)
-        if hop is None or config.skipped >> hop.iface & 1:
-            return Treatment.AS_IS
-        direction, iface = Direction.OUT, hop.iface
-    reassemble, no_df = _options(config, direction, iface, packet)
+    """The way in decides first. What it lets through as a fragment, the way out may still want whole."""
+    ends = packet.family, packet.proto, packet.src, packet.dst
+    kind = evaluator.Kind.FRAGMENT
+    seen = evaluator.Packet(Direction.IN, iface, *ends, tos=packet.tos, kind=kind, received_on=iface)
+    filtered = iface != IFACE_SELF and not config.skipped >> iface & 1
+    if not filtered and topology.is_ours(iface, packet.family, packet.dst):
+        return Treatment.REASSEMBLE  # no rule will see it, but the firewall only takes whole datagrams
+    if filtered and (asked := _asked(config, seen, packet)) is not Treatment.AS_IS:
+        return asked
+    way_out = topology.egress(packet.family, packet.dst)
+    if way_out is None or way_out == IFACE_SELF or config.skipped >> way_out & 1:
+        return Treatment.AS_IS
+    asked = _asked(config, seen._replace(direction=Direction.OUT, interface=way_out), packet)
+    if filtered and asked is not Treatment.AS_IS and not _may_pass(config, seen):
+        return Treatment.AS_IS  # for the pipeline to block, count and log
+    return asked
+
+
+def _may_pass(config: Configuration, seen: evaluator.Packet) -> bool:
+    return any(evaluator.evaluate(config, seen, hooks(config)).passes for hooks in (FirstChoice, _Unlucky))
+
+
+def _asked(config: Configuration, seen: evaluator.Packet, packet: Packet) -> Treatment:
+    reassemble, no_df = _options(config, seen)
     if not reassemble:
         return Treatment.AS_IS
     return Treatment.DROP if packet.dont_fragment and not no_df else Treatment.REASSEMBLE
 
 
-def _options(config: Configuration, direction: Direction, iface: int, packet: Packet) -> tuple[bool, bool]:
+def _options(config: Configuration, seen: evaluator.Packet) -> tuple[bool, bool]:
     """Whether to reassemble, and whether `no-df` applies. Scrub rules, if there are any, overrule `set`."""
     if not config.main.lists[RuleList.SCRUB]:
         return config.options.reassemble, config.options.reassemble_no_df
-    ends = packet.family, packet.proto, packet.src, packet.dst
-    seen = evaluator.Packet(direction, iface, *ends, tos=packet.tos, kind=evaluator.Kind.FRAGMENT)
     ref, _ = evaluator.scrub(config, seen)
     if ref is None:
         return False, False

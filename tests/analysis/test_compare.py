@@ -79,6 +79,7 @@ def test_same(first, second):
         ("pass in on wan inet", "pass in on wan inet reply-to 198.51.100.254", Aspect.REPLY_TO_IN),
         ("match in scrub (max-mss 1400)", "match in scrub (max-mss 1440)", Aspect.MAX_MSS),
         ("set reassemble no", "set reassemble yes", Aspect.VERDICT),
+        ("scrub in on wan all", "scrub on wan all", Aspect.VERDICT),
         ("block in probability 10%", "block in probability 20%", Aspect.VERDICT),
     ],
 )

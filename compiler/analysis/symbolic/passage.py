@@ -36,10 +36,14 @@ class Passage:
         self._target: Cases[Value] = Cases()
         self._via: Cases[Value | None] = space.whole(None)
 
-        self.going = packets & ~self._reassemble(packets & space.fragment)
+        arrival = self._view
+        self.going = packets & ~self._reassemble(arrival, packets & space.fragment)
         """The packets that are still on their way; in the end, those that get through."""
         filtered = self.going
         self._pass(self.going & ~space.own)
+        held = self._reassemble_outbound(arrival, self.going & space.fragment)
+        self.going &= ~held
+        filtered &= ~held
         interface, _ = self._route()
         leaving = self.going & ~self._is(interface, LOCAL.interface)
         self.going &= ~(leaving & ~space.own & space.within(space.src, routing.LINK_ONLY[space.family]))
@@ -60,18 +64,17 @@ class Passage:
     def _is(self, interface: Cases[Value], number: int) -> Packets:
         return self.space.test(interface, Spans.of([number]))
 
-    def _reassemble(self, fragments: Packets) -> Packets:
-        """Returns the fragments that are held."""
-        model, space, view = self.model, self.space, self._view
-        interface, _ = self._lookup(view.dst)
-        leaves = ~self._is(interface, LOCAL.interface) & ~self._is(interface, NO_ROUTE.interface)
-        passed_over = fragments & model.skipped(view.interface)
-        outbound = view._replace(direction=Direction.OUT, interface=interface)
-        held: list[tuple[Hashable, Packets]] = []
-        for walk, packets in ((view, fragments), (outbound, passed_over & leaves)):
-            held += self._held(Walk(model, walk, packets), packets)
+    def _reassemble(self, view: View, fragments: Packets) -> Packets:
+        """Returns the fragments that one side holds."""
+        held = list(self._held(Walk(self.model, view, fragments), fragments))
         self._found[Aspect.VERDICT] += held
-        return space.union(packets for _, packets in held)
+        return self.space.union(packets for _, packets in held)
+
+    def _reassemble_outbound(self, arrival: View, fragments: Packets) -> Packets:
+        interface, _ = self._lookup(arrival.dst)
+        leaves = ~self._is(interface, LOCAL.interface) & ~self._is(interface, NO_ROUTE.interface)
+        outbound = arrival._replace(direction=Direction.OUT, interface=interface)
+        return self._reassemble(outbound, fragments & leaves)
 
     def _held(self, walk: Walk, fragments: Packets) -> Iterator[tuple[Hashable, Packets]]:
         configuration = self.model.configuration
