@@ -85,7 +85,7 @@ def _quotes(ip, packet):
 def _is_predictable(network, way):
     """Not if it ends at the firewall, waits for a neighbor or a handshake, or meets a limit or route-to."""
     rules = [ref.rule for outcome in way.outcomes for ref in outcome.trail]
-    if any(rule.route or rule.max_pkt_rate or rule.probability for rule in rules):
+    if any(rule.route or rule.divert or rule.max_pkt_rate or rule.probability for rule in rules):
         return False
     if any(
         rule.state and (rule.state.kind is StateKind.SYNPROXY or rule.state.source_track) for rule in rules
