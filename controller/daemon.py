@@ -29,7 +29,7 @@ __all__ = ["Settings", "add_arguments", "check", "serve"]
 log = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 10.0
-RECONNECT_PAUSE = 0.2
+RECONNECT_PAUSE = 0.5
 # A controller that has just died may keep its place at the switch for a moment.
 RIVAL_SECONDS = 3.0
 
@@ -134,8 +134,9 @@ async def serve(settings: Settings, address: str, pipeline: Pipeline, on_ready: 
                 await daemon.serve(link)
             except PipelineError as error:
                 raise ControllerError(str(error)) from None
-            except LinkError as error:
-                if not (daemon.has_served or settings.standby):
+            except ControllerError as error:
+                # A firewall that has run once never gives up: without it, nothing new gets through.
+                if not (daemon.has_served or (settings.standby and isinstance(error, LinkError))):
                     raise
                 log.warning("%s; connecting again", error)
             finally:

@@ -60,17 +60,18 @@ class KilledAtRandomMoments(CrashTest):
         for rules in itertools.cycle((gateway(padding), gateway())):
             if stop.wait(0.02):
                 return
-            self.firewall.pfctl("-f", "-", stdin=rules)
+            self.reloads += self.firewall.pfctl("-f", "-", stdin=rules)[0] == 0
 
     def runTest(self):
         self.draw, self.budget, stop = random.Random(5), 0, threading.Event()
-        connection = Connection(self, C, R)
+        self.reloads, connection = 0, Connection(self, C, R)
         reloads = threading.Thread(target=self.reload_until, args=(stop,), daemon=True)
         reloads.start()
         self.addCleanup(stop.set)
         with Load(self, self.traffic(), wanted=lambda arrival: not arrival.is_link_control) as load:
             for _ in range(self.KILLS):
-                time.sleep(self.draw.uniform(0, 0.4))
+                self.wait_until(lambda done=self.reloads: self.reloads > done, "a reload", timeout=120)
+                time.sleep(self.draw.uniform(0, 0.3))
                 self.budget += (len(POOL) - 100) // 50
                 time.sleep(self.draw.uniform(0, 0.08))
                 self.firewall.kill_controller()

@@ -12,6 +12,7 @@ RULES = f"""
     block all
     pass proto tcp to port 80
     pass proto udp to port 9
+    pass proto udp to port 10 no state
     pass in on wan inet proto tcp to port 22 rdr-to {D} port 22
     """
 
@@ -33,13 +34,16 @@ class ThePapersExample(EarlyTest):
 
     def runTest(self):
         count = 20000 if FULL else 2000
-        there = self.exchange(probes(C, D, count))
+        # Permitted packets go between the probes, so that the estimate has something to get wrong.
+        mixed = (each for probe in probes(C, D, count) for each in (probe, raw_udp(C, D, 1, 10)))
+        there = [each for each in self.exchange(mixed) if each.flow[3] == 7]
         back = self.exchange(raw_udp(D, C, 7, each.flow[2]) for each in there)
         # Five standard deviations at the quick size.
         self.assertAlmostEqual(len(there) / count, 0.75, delta=0.05)
         self.assertAlmostEqual(len(back) / count, 0.5625, delta=0.056)
         missed = len(there) + len(back)
-        self.wait_until(lambda: self.early()["accepted"] == missed, "the count")
+        draws = 2 * count + len(there)
+        self.wait_until(lambda: (now := self.early())["accepted"] + now["checked"] == draws, "the count")
         self.assertAlmostEqual(self.early()["estimated_missed"], missed, delta=0.1 * missed)
         self.report(
             f"one way {len(there) / count:.1%}, both {len(back) / count:.1%}, {missed} missed, {self.early()}"
@@ -69,7 +73,9 @@ class ThePapersExample(EarlyTest):
             "-f", "-", stdin=RULES + "match out on dmz inet nat-to (dmz)\n"
         )
         self.assertNotEqual(status, 0)
-        self.assertRegex(error, r"stdin:7: .*translate.* from lan to dmz")
+        self.assertRegex(error, r"stdin:8: .*translate.* from lan to dmz")
+        status, _, error = self.firewall.pfctl("-f", "-", stdin=RULES + "match log on dmz\n")
+        self.assertRegex(error, r"stdin:8: .*to the controller")
 
     def lapses_without_its_controller(self):
         self.firewall.kill_controller()

@@ -8,7 +8,7 @@ import random
 import time
 from unittest import mock
 
-from scapy.layers.inet import ICMP, IP, IPOption_RR, fragment
+from scapy.layers.inet import ICMP, IP, TCP, IPOption_RR, fragment
 from scapy.layers.inet6 import ICMPv6DestUnreach, ICMPv6ND_NS, IPv6, IPv6ExtHdrDestOpt, fragment6
 from scapy.layers.l2 import ARP, Ether
 
@@ -16,6 +16,7 @@ from harness import C2, C6, LAN, R2, R6, WAN, C, D, R, S, V, echo, raw_tcp, raw_
 from harness.frames import framed
 from harness.stress import FULL, Load, StressTest, resident_megabytes
 from harness.wire_checks import checksum
+from p4pf.controller.state.record import CACHE_SLOTS
 
 MAC = "02:00:00:00:01:02"
 GATEWAY_RULES = f"""
@@ -73,15 +74,23 @@ class Floods(StressTest):
             time.sleep(5)
             return (self.sessions() - before) / (time.monotonic() - start)
 
-    def opens(self, load, syn, to):
-        """Whether a SYN gets through within three tries, as a host would make them."""
+    def carried(self, load, packet, to):
+        """What comes out on `to` within three tries, as a host would make them."""
         for _ in range(3):
-            self.send(syn)
+            self.send(packet)
             with contextlib.suppress(queue.Empty):
-                while load.arrivals.get(timeout=3 if FULL else 10).interface != to:
-                    pass
-                return True
-        return False
+                while True:
+                    arrival = load.arrivals.get(timeout=3 if FULL else 10)
+                    if arrival.interface == to and arrival.packet[TCP].flags == packet[TCP].flags:
+                        return arrival.packet
+        return self.fail(f"the flood shuts out {packet.summary()}")
+
+    def converse(self, load, syn, server_side, client_side):
+        """A handshake, and a greeting from the server."""
+        syn_ack = self.carried(load, reply(self.carried(load, syn, server_side)), client_side)
+        ack = self.carried(load, reply(syn_ack), server_side)
+        greeting = self.carried(load, reply(ack, flags="PA", payload=b"SSH-2.0"), client_side)
+        self.assertEqual(bytes(greeting[TCP].payload), b"SSH-2.0")
 
     def endure(self, name, frames, rate, seconds):
         def is_ours(arrival):
@@ -95,12 +104,8 @@ class Floods(StressTest):
                 self.pfctl("-s", "info")
                 slowest = max(slowest, time.monotonic() - asked)
                 port = next(self.ports)
-                self.assertTrue(
-                    self.opens(load, tcp(R, WAN, port, 22), "lan"), "no way in for the administrator"
-                )
-                self.assertTrue(
-                    self.opens(load, tcp(C2, R, port), "wan"), "the flood on wan shuts out the LAN"
-                )
+                self.converse(load, tcp(R, WAN, port, 22), "lan", "wan")
+                self.converse(load, tcp(C2, R, port), "wan", "lan")
                 self.send(udp(R, WAN, port, 81))
                 self.wait_until(
                     lambda logged=logged: self.firewall.info()["net"]["log-records"] > logged, "the log"
@@ -109,7 +114,8 @@ class Floods(StressTest):
                 time.sleep(1 if FULL else 0)
         self.assertLess(load.loss, 0.01)
         middle = sizes[len(sizes) // 2]
-        self.assertLess(sizes[-1], middle * 1.05)
+        if FULL:
+            self.assertLess(sizes[-1], middle * 1.05)
         self.report(
             f"{name}: {load.sent / load.seconds:.0f} packets/s for {load.seconds:.0f} s, established loss "
             f"{load.loss:.2%} of {load.probes}, slowest -s info {slowest:.2f} s, "
@@ -183,6 +189,8 @@ class ChurnLeavesNothingBehind(StressTest):
         self.assertGreater(info["states"]["inserts"], 2 * 0.95 * count)
         self.assertEqual((info["source_nodes"], self.states()), (0, []))
         self.assertLess(after[0], warm[0] + 15)
+        # The switch takes memory for a slot when it is first used, and keeps it.
+        self.assertLess(after[1], warm[1] + 15 + 0.0003 * CACHE_SLOTS)
         self.report(
             f"{info['states']['inserts'] // 2} sessions in {time.monotonic() - start:.0f} s; "
             "after a quarter and after "

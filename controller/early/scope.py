@@ -12,7 +12,7 @@ from p4pf.compiler.evaluator.effects import steers
 from p4pf.compiler.network import Interface
 from p4pf.compiler.policy import align
 from p4pf.compiler.protocols import TCP
-from p4pf.compiler.rules import Direction
+from p4pf.compiler.rules import Action, Direction, Rule
 from p4pf.controller.early.settings import EarlySettings
 
 TABLES = ("early_pairs", "exempt_sources", "exempt_destinations")
@@ -40,6 +40,13 @@ def _on_the_way(config: Configuration, ref: RuleRef, came: Interface, goes: Inte
     return bool(inbound or (direction is not Direction.IN and mask >> goes.id & 1))
 
 
+def _needs_controller(rule: Rule) -> bool:
+    """Whether the rule can keep the switch from blocking a packet by itself."""
+    sticky = rule.action is Action.MATCH and (rule.log or rule.quick)
+    impure = rule.once or rule.max_pkt_rate or rule.probability is not None
+    return bool(sticky or impure or (rule.log and rule.log.matches))
+
+
 def entries(config: Configuration, settings: EarlySettings) -> list[Entry]:
     """What the P4 tables must hold. Raises ConfigError if early accept can't go with these rules."""
     found = []
@@ -49,6 +56,9 @@ def entries(config: Configuration, settings: EarlySettings) -> list[Entry]:
             if rule.nat or rule.rdr or steers(rule):
                 cause = f"this rule could translate or reroute a packet from {came.name} to {goes.name}"
                 raise _refusal(f"{cause}, which --early-accept would let skip it", rule.position)
+            if _needs_controller(rule):
+                cause = f"this rule sends packets from {came.name} to {goes.name} to the controller"
+                raise _refusal(f"{cause}, where --early-accept can't count the blocks", rule.position)
         keeps_tcp_state = any(rule.state and rule.protocol in (None, TCP) for rule in met)
         found.append(Entry("early_pairs", (came.id, goes.id), "between", (not keeps_tcp_state,)))
     return found + _exemptions(config, settings.exempt)

@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import runpy
 import shutil
 import signal
 import socket
@@ -11,7 +12,18 @@ import subprocess
 import sys
 
 import pytest
-from lab_support import FULL, GATEWAY_NET, GATEWAY_RULES, ROOT, TARGETS, needs_root, p4pf, wait_until
+from lab_support import (
+    CURL,
+    FULL,
+    GATEWAY_NET,
+    GATEWAY_RULES,
+    ROOT,
+    TARGETS,
+    WEB_SERVER,
+    needs_root,
+    p4pf,
+    wait_until,
+)
 
 from p4pf.controller import metrics
 from p4pf.controller.channels import Endpoint, Tls
@@ -208,3 +220,16 @@ def test_metrics_and_the_live_view_show_the_traffic():
         assert "10.0.0.2:" in states and "198.51.100.1:" in states
         assert "pass" in rules
         assert "match" in drops
+
+
+@needs_root
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_permitted_download_completes_under_early_accept(target, tmp_path):
+    (tmp_path / "pf.conf").write_text("block all\npass proto tcp to port 8080\n")
+    flags = ("--early-accept", "lan,dmz", "--early-fixed", "0.75")
+    with Lab(tmp_path / "pf.conf", GATEWAY_NET, target=target, flags=flags) as lab:
+        lab.spawn("web", sys.executable, WEB_SERVER, "8080").wait_ready()
+        url = "http://10.0.2.80:8080/bytes/1000000"
+        assert lab.run("laptop", *CURL, url, "-o", tmp_path / "file").returncode == 0
+        assert json.loads(lab.firewall.pfctl("-si", "--json"))["early_accept"]["probability"] == 0.75
+    assert (tmp_path / "file").read_bytes() == runpy.run_path(WEB_SERVER)["content"](1_000_000)
