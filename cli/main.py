@@ -75,7 +75,7 @@ def _dispatch(name: str, arguments: list[str]) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     # gRPC narrates every closed connection, which the controller reports better.
-    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     arguments = list(sys.argv[1:] if argv is None else argv)
     if not arguments or arguments[0] not in COMMANDS:
         parser = _top_parser()
