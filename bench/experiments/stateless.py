@@ -82,7 +82,7 @@ def sweep_load(run: Run, case: str, subjects: list[Subject], plan: Plan) -> None
     for _ in range(run.effort.curve_repeats):
         for share in OFFERED_SHARES:
             for subject, capacity in zip(subjects, capacities, strict=True):
-                trial = run.play(subject, plan, rate=share * capacity)
+                trial = run.play(subject, plan, rate=share * capacity, seconds=3 * run.effort.trial)
                 latency = {name: getattr(trial, name) for name in ("p50_us", "p99_us", "p999_us", "mean_us")}
                 offered = trial.sent / trial.send_seconds if trial.send_seconds else 0
                 run.record(
