@@ -83,7 +83,7 @@ def test_run_restarts_a_dead_switch_with_a_given_pipeline_and_captures(target, t
         firewall = lab.firewall.firewall
         assert ping(lab)
         os.kill(switch_of(firewall), signal.SIGKILL)
-        wait_until(lambda: "the switch is back" in firewall.output or not firewall.running)
+        wait_until(lambda: "connected again" in firewall.output or not firewall.running)
         assert "killed by signal 9 (Killed); restarting it" in firewall.output
         assert ping(lab), firewall.output
     assert firewall.process.returncode == 0, firewall.output
