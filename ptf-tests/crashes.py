@@ -107,8 +107,16 @@ class KilledAtRandomMoments(CrashTest):
 class FrozenUnderHeavyPunting(CrashTest):
     rules = gateway("block in log on wan")
 
+    def serves_new_flows(self):
+        """Whether a new flow gets through, once the packets that waited have."""
+        while self.poll(timeout=1):
+            pass
+        self.send(raw_udp(C, R, next(self.ports), 8))
+        arrival = self.poll(timeout=1)
+        return arrival is not None and arrival.flow[3] == 8 and self.firewall.pfctl("-s", "info")[0] == 0
+
     def runTest(self):
-        big = bytes(1400)
+        big, self.ports = bytes(1400), itertools.count(1)
         packets = [raw_udp(R, WAN, 1, 1, big), raw_udp(C, R2, 1, 1, big)]
         packets += [raw_tcp(C2, R, port, 80, payload=big) for port in range(1, 100)]
         connection, process = Connection(self, C, R), self.firewall.controller.process
@@ -128,8 +136,10 @@ class FrozenUnderHeavyPunting(CrashTest):
         connection.carry(connection.server, "PA", b"while it is frozen")
 
         process.send_signal(signal.SIGCONT)
-        self.wait_until(lambda: self.drops()["congestion"], "the controller to thaw")
-        self.assertNotIn("connecting again", self.firewall.log())
+        # After a minute, gRPC may have given up on it. Then it connects again.
+        self.wait_until(self.serves_new_flows, "the controller to thaw", timeout=120)
+        self.assertGreater(self.drops()["congestion"], 0)
+        self.assertIn("ESTABLISHED:ESTABLISHED", self.pfctl("-s", "states"))
         self.report(
             f"frozen for {time.monotonic() - start:.0f} s, {load.sent} packets: 0 of {load.probes} lost"
         )
