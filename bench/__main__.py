@@ -44,7 +44,7 @@ def _parser() -> argparse.ArgumentParser:
         help="default bench-results",
     )
     add("--resume", action="store_true", help="keep DIR's results; run what is named, or else what they lack")
-    add("--render", type=Path, metavar="JSON", help="measure nothing: fill in the pages beside these results")
+    add("--render", type=Path, metavar="JSON", help="measure nothing: write the report and plots beside JSON")
     return parser
 
 
@@ -69,6 +69,11 @@ def _measure(args: argparse.Namespace) -> int:
     return status
 
 
+def _render(path: Path) -> int:
+    report.write_report(Results.read(path), path.parent)
+    return 0
+
+
 def main() -> int:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     parser = _parser()
@@ -77,7 +82,7 @@ def main() -> int:
         if name not in EXPERIMENTS and name not in _ROWS:
             parser.error(f"no experiment or row is named {name}; --help lists them")
     if args.render:
-        return reported(lambda: report.render_pages(Results.read(args.render), args.render.parent))
+        return reported(lambda: _render(args.render))
     return reported(lambda: _measure(args))
 
 

@@ -105,10 +105,15 @@ def _panel(axes: Axes, results: Results, panel: Panel) -> None:
     axes.grid(alpha=0.3)
 
 
+def _has_points(results: Results, panel: Panel) -> bool:
+    """A logarithmic axis can't be drawn without a value above zero."""
+    return any(each.get(panel.key, 0) > 0 or not panel.log_y for each in results.select(panel.case))
+
+
 def draw(results: Results, folder: Path) -> list[Path]:
     paths = []
     for name, wanted in FIGURES.items():
-        if not (panels := [panel for panel in wanted if results.select(panel.case)]):
+        if not (panels := [panel for panel in wanted if _has_points(results, panel)]):
             continue
         figure = Figure(figsize=(3.8 * len(panels) + 1.7, 3.5), dpi=85, layout="constrained")
         legend: dict[str, Artist] = {}

@@ -1,4 +1,4 @@
-"""Tables of results in Markdown: a run's own report, and the marked places in the manual's pages."""
+"""A run's report in Markdown: the prose of report.txt, with the run's tables and plots in their places."""
 
 import re
 import sys
@@ -12,10 +12,11 @@ from p4pf.bench import targets
 from p4pf.bench.results import Figure, Results
 from p4pf.bench.sizing import validation
 from p4pf.bench.subjects import BMV2, ENGINE
-from p4pf.topo.errors import SetupError
 
 Rows = list[list[str]]
-_MARKED = re.compile(r"(<!-- results: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_TEMPLATE = Path(__file__).with_name("report.txt")
+_PLACE = re.compile(r"\{\{(\S+)\}\}")
+_PLOT = re.compile(r"!\[.*\]\((.*)\)")
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
@@ -158,14 +159,8 @@ _TABLES: dict[str, Callable[[Results], Rows]] = {
 _TEXTS = {"machine": _machine, "headroom": _headroom}
 
 
-def section(name: str, results: Results) -> str:
-    if name not in _TEXTS and name not in _TABLES:
-        raise SetupError(f"no table of results is named {name}")
-    return _TEXTS[name](results) if name in _TEXTS else table(_TABLES[name](results))
-
-
-def fill_in(page: str, results: Results) -> str:
-    return _MARKED.sub(lambda found: f"{found[1]}\n{section(found[2], results)}\n{found[3]}", page)
+def _section(name: str, results: Results) -> str:
+    return (_TEXTS[name](results) if name in _TEXTS else table(_TABLES[name](results))).rstrip()
 
 
 def _draw(results: Results, folder: Path) -> list[Path]:
@@ -178,16 +173,6 @@ def _draw(results: Results, folder: Path) -> list[Path]:
 
 
 def write_report(results: Results, folder: Path) -> None:
-    parts = [f"## {name}\n\n{section(name, results)}" for name in (*_TEXTS, *_TABLES)]
-    parts += [f"![{path.stem}]({path.name})\n" for path in _draw(results, folder)]
-    (folder / "report.md").write_text("\n".join(["# Benchmark results\n", *parts]))
-
-
-def render_pages(results: Results, folder: Path) -> int:
-    """Draws the plots in `folder`, and fills in the pages of the folder above."""
-    _draw(results, folder)
-    for page in sorted(folder.resolve().parent.glob("*.md")):
-        if (filled := fill_in(page.read_text(), results)) != page.read_text():
-            page.write_text(filled)
-            print(f"updated {page}")
-    return 0
+    drawn = {path.name for path in _draw(results, folder)}
+    text = _PLOT.sub(lambda found: found[0] if found[1] in drawn else "No plot.", _TEMPLATE.read_text())
+    (folder / "report.md").write_text(_PLACE.sub(lambda found: _section(found[1], results), text))

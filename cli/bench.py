@@ -2,7 +2,7 @@
 
 The types are TCP SYNs, other TCP packets, first UDP packets, and later ones. It starts a firewall of
 its own in a private network namespace, so it needs root, and touches no running one. Keep the machine
-idle meanwhile: about a minute. To compare with other firewalls, see `python -m p4pf.bench --help`.
+idle meanwhile. To compare with other firewalls, see `python -m p4pf.bench --help`.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 import json
+import re
 from pathlib import Path
 
-import pytest
 from pytest import approx
 
 from p4pf.bench import peers, report, targets
@@ -76,13 +76,22 @@ def test_held_out_runs_do_not_move_the_fit():
     assert "**missed**" in row(results, "SyFi's worst error on")[4]
 
 
-@pytest.mark.skipif(not (DOCS / "benchmarks" / "results.json").exists(), reason="no run is published")
-def test_the_manual_shows_the_published_run():
-    results = Results.read(DOCS / "benchmarks" / "results.json")
-    for page in ("benchmarks.md", "sizing.md"):
-        text = (DOCS / page).read_text()
-        assert "<!-- results:" in text
-        assert report.fill_in(text, results) == text
+def test_the_report_has_only_what_was_measured(tmp_path):
+    about = dict.fromkeys(("cpu", "linux", "python", "bmv2", "iptables", "nftables"), "1")
+    about |= {"cpus": 2, "virtual": False, "commands": ["bench"]}
+    report.write_report(Results(about, samples=[sample("rules", ENGINE, 100, lossless=123_000)]), tmp_path)
+    text = (tmp_path / "report.md").read_text()
+    assert "| 100 | 123 |" in text and "{{" not in text
+    assert (
+        re.findall(r"\((\S+\.png)\)", text) == [each.name for each in tmp_path.glob("*.png")] == ["rules.png"]
+    )
+
+
+def test_the_manual_names_every_experiment_and_target():
+    text = (DOCS / "benchmarks.md").read_text()
+    assert [name for name in EXPERIMENTS if f"`{name}`" not in text] == []
+    for target, (work, bmv2, _, engine, _) in zip(targets.TARGETS, targets.rows(Results())[1:], strict=True):
+        assert f"| `{target.name}` | {work} | {bmv2} | {engine} |" in text
 
 
 def test_the_peer_programs_are_fresh():
