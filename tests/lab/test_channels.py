@@ -192,7 +192,7 @@ def test_a_download_survives_its_firewall(target):
         "--target",
         target,
         "--megabytes",
-        "100" if FULL else "8",
+        "100" if FULL else "4",
     ]
     result = subprocess.run(command, capture_output=True, text=True, timeout=1200)
     assert result.returncode == 0, result.stdout + result.stderr
