@@ -112,15 +112,15 @@ class Floods(StressTest):
                 )
                 sizes.append(resident_megabytes(self.firewall.controller))
                 time.sleep(1 if FULL else 0)
-        self.assertLess(load.loss, 0.01)
         middle = sizes[len(sizes) // 2]
-        if FULL:
-            self.assertLess(sizes[-1], middle * 1.05)
         self.report(
             f"{name}: {load.sent / load.seconds:.0f} packets/s for {load.seconds:.0f} s, established loss "
             f"{load.loss:.2%} of {load.probes}, slowest -s info {slowest:.2f} s, "
             f"{middle:.0f} then {sizes[-1]:.0f} MB"
         )
+        self.assertLess(load.loss, 0.01)
+        if FULL:
+            self.assertLess(sizes[-1], middle * 1.05)
 
     def runTest(self):
         self.ports = itertools.count(30000)
