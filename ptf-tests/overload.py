@@ -68,7 +68,8 @@ class Floods(StressTest):
 
     def sustainable_rate(self, frames):
         """New sessions a second, with the controller saturated and expiring as many as it starts."""
-        with Load(self, frames):
+        # Well over what it can do. A flood at full speed would take its processor, and understate it.
+        with Load(self, frames, rate=3000):
             time.sleep(5)
             before, start = self.sessions(), time.monotonic()
             time.sleep(5)

@@ -46,7 +46,9 @@ class Load(threading.Thread):
         self.test, self.frames, self.rate, self.wanted = test, iter(frames), rate, wanted
         self.probe = framed(test.firewall.network, raw_udp(C, R, 9, 9, PROBE))
         # The probe's flow gets its state first. A controller that is away must have seen it before.
-        test.expect_forwarded(raw_udp(C, R, 9, 9, PROBE))
+        test.send(raw_udp(C, R, 9, 9, PROBE))
+        while not test.receive_frame().frame.endswith(PROBE):
+            pass
         self.sent = self.probes = self.answered = 0
         self.arrivals, self.stopping = queue.Queue(), False
 
