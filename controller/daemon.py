@@ -16,7 +16,8 @@ from p4pf.controller import firewall, rulesets
 from p4pf.controller.auth.protocol import auth_socket_of
 from p4pf.controller.auth.server import AuthServer
 from p4pf.controller.channels import Endpoint, protection
-from p4pf.controller.control.server import ControlServer, ensure_free, make_folder
+from p4pf.controller.control.listener import ensure_free, make_folder
+from p4pf.controller.control.server import ControlServer
 from p4pf.controller.early import scope
 from p4pf.controller.errors import ControllerError, LinkError
 from p4pf.controller.link import Link

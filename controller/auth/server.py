@@ -20,8 +20,8 @@ from p4pf.controller.auth.grants import Grant, Grants, as_text
 from p4pf.controller.auth.protocol import Refused
 from p4pf.controller.auth.sshd import Connection, watch_sshd
 from p4pf.controller.control.context import States
+from p4pf.controller.control.listener import Listener, peer_of
 from p4pf.controller.control.protocol import ControlError, encode
-from p4pf.controller.control.server import listen, peer_of, remove_socket
 from p4pf.controller.errors import ControllerError, LinkError
 from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.rulesets.live import Loader
@@ -53,43 +53,30 @@ class AuthServer:
     """
 
     def __init__(self, path: Path, folder: Path, rules: RuleManager, states: States, inherited: bool) -> None:
-        self._path = path
+        self._listener = Listener(path, self._serve)
         self._folder = Folder(folder.absolute())
         self._rules = rules
         self._grants = Grants(rules, states)
         self._inherited = inherited
         self._logins: dict[Address, _Login] = {}
         self._lock = asyncio.Lock()  # one login or logout at a time, since they may share an address
-        self._connections: set[asyncio.Task[None]] = set()
         self._open: Counter[int] = Counter()
 
     async def __aenter__(self) -> AuthServer:
         if self._inherited:
             await self._grants.sweep()
-        listener = listen(self._path, 0o666)
-        self._inode = self._path.stat().st_ino
-        self._server = await asyncio.start_unix_server(
-            self._accept, sock=listener, limit=protocol.MAX_REQUEST_BYTES
-        )
+        await self._listener.open(0o666, protocol.MAX_REQUEST_BYTES)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        remove_socket(self._path, self._inode)
-        self._server.close()
+        self._listener.close()
         try:
             # The switch may go on forwarding without us. If it can't be told, the next server sweeps up.
             with contextlib.suppress(TimeoutError, *_FAULTS):
                 async with asyncio.timeout(FAREWELL_SECONDS), self._lock:
                     await self._grants.take_back([login.grant for login in self._logins.values()])
         finally:
-            for task in self._connections:
-                task.cancel()
-            await asyncio.gather(*self._connections, return_exceptions=True)
-
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        task = asyncio.create_task(self._serve(reader, writer))
-        self._connections.add(task)
-        task.add_done_callback(self._connections.discard)
+            await self._listener.hang_up()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         def send(kind: str, text: str) -> None:

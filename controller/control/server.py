@@ -1,4 +1,4 @@
-"""The control socket: who may connect, and how requests become calls."""
+"""The control socket: how requests become calls."""
 
 from __future__ import annotations
 
@@ -8,9 +8,6 @@ import inspect
 import json
 import logging
 import os
-import socket
-import stat
-import struct
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.controller.control import protocol
 from p4pf.controller.control.context import Call, Firewall, NetStats, States
+from p4pf.controller.control.listener import Listener, peer_of
 from p4pf.controller.control.ops_rules import RuleOps
 from p4pf.controller.control.ops_states import StateOps
 from p4pf.controller.control.ops_status import StatusOps
@@ -25,7 +23,6 @@ from p4pf.controller.control.ops_tables import TableOps
 from p4pf.controller.control.protocol import ControlError, Json, LoadError
 from p4pf.controller.errors import ControllerError
 from p4pf.controller.rulesets import RuleManager
-from p4pf.controller.rulesets.live import Loader
 
 if TYPE_CHECKING:
     from p4pf.controller.switch import Switch
@@ -34,67 +31,6 @@ log = logging.getLogger(__name__)
 
 REQUEST_SECONDS = 60.0
 _ITEMS_A_LINE = 200
-
-
-def ensure_free(path: Path) -> None:
-    """Remove the socket of a controller that has died. Raise ControllerError if anything else is there."""
-    try:
-        if not stat.S_ISSOCK(path.lstat().st_mode):
-            raise ControllerError(f"{path} exists and is not a socket; choose another with --socket")
-        with socket.socket(socket.AF_UNIX) as probe:
-            probe.settimeout(1)
-            try:
-                probe.connect(str(path))
-            except ConnectionRefusedError:
-                path.unlink()
-                return
-            except (BlockingIOError, TimeoutError):
-                pass  # alive, with a full backlog
-    except FileNotFoundError:
-        return
-    except OSError as error:
-        raise ControllerError(f"cannot use the socket {path}: {error.strerror or error}") from None
-    raise ControllerError(f"another firewall is running on {path}; choose another with --socket")
-
-
-def make_folder(path: Path) -> None:
-    """Whatever the umask, users must be able to reach the auth socket in it, and to replace none."""
-    try:
-        for folder in reversed((path, *path.parents)):
-            if not folder.exists():
-                folder.mkdir(mode=0o755, exist_ok=True)
-                folder.chmod(0o755)
-    except OSError as error:
-        raise ControllerError(f"cannot make the folder {path}: {error.strerror or error}") from None
-
-
-def listen(path: Path, mode: int = 0o600) -> socket.socket:
-    ensure_free(path)
-    make_folder(path.parent)
-    listener = socket.socket(socket.AF_UNIX)
-    try:
-        # Linux gives the file the mode of the unbound socket, so it is never open to others.
-        os.fchmod(listener.fileno(), 0o600)
-        listener.bind(str(path))
-        path.chmod(mode)
-    except OSError as error:
-        listener.close()
-        raise ControllerError(f"cannot listen on {path}: {error.strerror or error}") from None
-    return listener
-
-
-def remove_socket(path: Path, inode: int) -> None:
-    """Leaves the file alone if another server has made it anew."""
-    with contextlib.suppress(OSError):
-        if path.stat().st_ino == inode:
-            path.unlink()
-
-
-def peer_of(writer: asyncio.StreamWriter) -> Loader:
-    credentials = struct.Struct("iII")
-    data = writer.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size)
-    pid, uid, _ = credentials.unpack(data)
-    return Loader(uid, pid)
 
 
 class ControlServer:
@@ -118,27 +54,15 @@ class ControlServer:
             for name, method in inspect.getmembers(group, inspect.iscoroutinefunction)
             if not name.startswith("_")
         }
-        self._connections: set[asyncio.Task[None]] = set()
+        self._listener = Listener(self.path, self._serve)
 
     async def __aenter__(self) -> ControlServer:
-        listener = listen(self.path)
-        self._inode = self.path.stat().st_ino
-        self._server = await asyncio.start_unix_server(
-            self._accept, sock=listener, limit=protocol.MAX_REQUEST_BYTES
-        )
+        await self._listener.open(0o600, protocol.MAX_REQUEST_BYTES)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        remove_socket(self.path, self._inode)
-        self._server.close()
-        for task in self._connections:
-            task.cancel()
-        await asyncio.gather(*self._connections, return_exceptions=True)
-
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        task = asyncio.create_task(self._serve(reader, writer))
-        self._connections.add(task)
-        task.add_done_callback(self._connections.discard)
+        self._listener.close()
+        await self._listener.hang_up()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """A client that leaves early does not stop its request: a change is never left half made."""

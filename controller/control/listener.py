@@ -1,0 +1,100 @@
+"""A Unix socket that serves each connection in a task of its own."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import socket
+import stat
+import struct
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+
+from p4pf.controller.errors import ControllerError
+from p4pf.controller.rulesets.live import Loader
+
+Serve = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Coroutine[None, None, None]]
+
+
+def ensure_free(path: Path) -> None:
+    """Remove the socket of a controller that has died. Raise ControllerError if anything else is there."""
+    try:
+        if not stat.S_ISSOCK(path.lstat().st_mode):
+            raise ControllerError(f"{path} exists and is not a socket; choose another with --socket")
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.settimeout(1)
+            try:
+                probe.connect(str(path))
+            except ConnectionRefusedError:
+                path.unlink()
+                return
+            except (BlockingIOError, TimeoutError):
+                pass  # alive, with a full backlog
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        raise ControllerError(f"cannot use the socket {path}: {error.strerror or error}") from None
+    raise ControllerError(f"another firewall is running on {path}; choose another with --socket")
+
+
+def make_folder(path: Path) -> None:
+    """Whatever the umask, users must be able to reach the auth socket in it, and to replace none."""
+    try:
+        for folder in reversed((path, *path.parents)):
+            if not folder.exists():
+                folder.mkdir(mode=0o755, exist_ok=True)
+                folder.chmod(0o755)
+    except OSError as error:
+        raise ControllerError(f"cannot make the folder {path}: {error.strerror or error}") from None
+
+
+def _bind(path: Path, mode: int) -> socket.socket:
+    ensure_free(path)
+    make_folder(path.parent)
+    listener = socket.socket(socket.AF_UNIX)
+    try:
+        # Linux gives the file the mode of the unbound socket, so it is never open to others.
+        os.fchmod(listener.fileno(), 0o600)
+        listener.bind(str(path))
+        path.chmod(mode)
+    except OSError as error:
+        listener.close()
+        raise ControllerError(f"cannot listen on {path}: {error.strerror or error}") from None
+    return listener
+
+
+def peer_of(writer: asyncio.StreamWriter) -> Loader:
+    credentials = struct.Struct("iII")
+    data = writer.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size)
+    pid, uid, _ = credentials.unpack(data)
+    return Loader(uid, pid)
+
+
+class Listener:
+    def __init__(self, path: Path, serve: Serve) -> None:
+        self._path = path
+        self._serve = serve
+        self._connections: set[asyncio.Task[None]] = set()
+
+    async def open(self, mode: int, longest_line: int) -> None:
+        bound = _bind(self._path, mode)
+        self._inode = self._path.stat().st_ino
+        self._server = await asyncio.start_unix_server(self._accept, sock=bound, limit=longest_line)
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        task = asyncio.create_task(self._serve(reader, writer))
+        self._connections.add(task)
+        task.add_done_callback(self._connections.discard)
+
+    def close(self) -> None:
+        """Takes no more connections. Leaves the file alone if another server has made it anew."""
+        with contextlib.suppress(OSError):
+            if self._path.stat().st_ino == self._inode:
+                self._path.unlink()
+        self._server.close()
+
+    async def hang_up(self) -> None:
+        for task in self._connections:
+            task.cancel()
+        await asyncio.gather(*self._connections, return_exceptions=True)
