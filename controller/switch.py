@@ -20,8 +20,11 @@ from p4pf.controller.wire import Answer, Decision, Inject, Kind, Op, Poll, Punt,
 
 log = logging.getLogger(__name__)
 
-# BMv2's egress queues hold 64 packets and drop silently, so few commands fly at once and all are repeated.
-OUTSTANDING = 32
+# BMv2's egress queues hold 64 packets and drop silently, so few messages fly at once and all are repeated.
+MOST_FLYING = 16
+OUTSTANDING = MOST_FLYING * wire.BUNDLE  # commands
+# With this many messages under way, commands wait for company: a message costs far more than a command.
+EAGER = 2
 REPEAT_AFTER = 0.1
 GIVE_UP_AFTER = 30.0
 POLL_INTERVAL = 0.05
@@ -37,12 +40,18 @@ class PuntCount(NamedTuple):
     lost: int  # of those sent, in the switch's own queue or in ours
 
 
-@dataclass(slots=True)
-class _Command:
+class _Command(NamedTuple):
+    serial: int
     payload: bytes
     answer: asyncio.Future[Answer]
-    first_sent: float = 0.0
-    last_sent: float = 0.0
+
+
+@dataclass(slots=True)
+class _Message:
+    commands: list[_Command]
+    payload: bytes
+    first_sent: float
+    last_sent: float
 
 
 class Switch:
@@ -59,8 +68,8 @@ class Switch:
         self.on_drop: Callable[[Reason, int], None] | None = None  # told of the controller's own drops
         self.accepting = False  # whether punts get credit
         self._queues = {kind.value: PuntQueue(capacity) for kind, capacity in CAPACITY.items()}
-        self._waiting: deque[tuple[int, _Command]] = deque()
-        self._flying: dict[int, _Command] = {}
+        self._waiting: deque[_Command] = deque()
+        self._flying: dict[int, _Message] = {}  # by the serial of the first command
         self._serial = 0
         self._heard = 0  # packet-ins
         self._answered_up_to = 0.0  # when the latest command that has been answered was sent
@@ -106,7 +115,7 @@ class Switch:
     def _receive(self, payload: bytes) -> None:
         self._heard += 1
         if payload[0] == wire.ANSWER:
-            self._answered(Answer.parse(payload))
+            self._answered(payload)
         else:
             self._queues[payload[0]].put(payload)
 
@@ -151,13 +160,13 @@ class Switch:
         """Commands are repeated until answered. An urgent one passes those that wait for their turn."""
         self._serial = serial = (self._serial + 1) & 0xFFFFFFFF
         header = wire.command_header(op, serial, slot, generation, overdue)
-        command = _Command(
-            header + (body or bytes(wire.RECORD_SIZE)), asyncio.get_running_loop().create_future()
-        )
-        if urgent or (len(self._flying) < OUTSTANDING and not self._waiting):
-            self._launch(serial, command)
+        payload = header + (body or bytes(wire.RECORD_SIZE))
+        command = _Command(serial, payload, asyncio.get_running_loop().create_future())
+        if urgent or op is Op.POLL:
+            self._launch([command])
         else:
-            self._waiting.append((serial, command))
+            self._waiting.append(command)
+            self._launch_waiting()
         return command.answer
 
     async def commands(self, op: Op, slots: Iterable[int]) -> AsyncIterator[Answer]:
@@ -170,21 +179,27 @@ class Switch:
         while window:
             yield await window.popleft()
 
-    def _launch(self, serial: int, command: _Command) -> None:
-        command.first_sent = command.last_sent = time.monotonic()
-        self._flying[serial] = command
-        self.link.send(command.payload)
+    def _launch_waiting(self) -> None:
+        waiting = self._waiting
+        while waiting and len(self._flying) < (MOST_FLYING if len(waiting) >= wire.BUNDLE else EAGER):
+            self._launch([waiting.popleft() for _ in range(min(len(waiting), wire.BUNDLE))])
 
-    def _answered(self, answer: Answer) -> None:
-        command = self._flying.pop(answer.serial, None)
-        if command is None:
+    def _launch(self, commands: list[_Command]) -> None:
+        payload, now = wire.bundle([each.payload for each in commands]), time.monotonic()
+        self._flying[commands[0].serial] = _Message(commands, payload, now, now)
+        self.link.send(payload)
+
+    def _answered(self, payload: bytes) -> None:
+        first = Answer.parse(payload)
+        message = self._flying.pop(first.serial, None)
+        if message is None:
             return
-        self.now = max(self.now, answer.now)
-        self._answered_up_to = max(self._answered_up_to, command.first_sent)
-        if not command.answer.done():
-            command.answer.set_result(answer)
-        if self._waiting and len(self._flying) < OUTSTANDING:
-            self._launch(*self._waiting.popleft())
+        self.now = max(self.now, first.now)
+        self._answered_up_to = max(self._answered_up_to, message.first_sent)
+        for place, command in enumerate(message.commands):
+            if not command.answer.done():
+                command.answer.set_result(Answer.parse(payload, place) if place else first)
+        self._launch_waiting()
 
     async def _repeat(self) -> None:
         """The stream keeps order: a command is lost if a later one was answered, or nothing more comes."""
@@ -198,10 +213,10 @@ class Switch:
                 raise LinkError(f"switch at {self.link.address} has stopped answering")
             now = time.monotonic()
             lost_before = now - REPEAT_AFTER if silent_checks else self._answered_up_to
-            for command in self._flying.values():
-                if command.last_sent < lost_before:
-                    command.last_sent = now
-                    self.link.send(command.payload)
+            for message in self._flying.values():
+                if message.last_sent < lost_before:
+                    message.last_sent = now
+                    self.link.send(message.payload)
 
     # Polls
 
@@ -223,7 +238,7 @@ class Switch:
         limit = min(self.state_limit or 0, 0xFFFFFFFF)
         limits = limit, limit - self.urgent_reserve, round(self.early_accept * 65536)
         body = Poll(credit, self.state_limit is not None, *limits, self.syncookies, self.notices_read).pack()
-        self.status = Poll.parse((await self.command(Op.POLL, body=body, urgent=True)).body)
+        self.status = Poll.parse((await self.command(Op.POLL, body=body)).body)
         self._polls_answered = self._polls_sent
         for queue in self._queues.values():
             queue.adapt(slow=clock() - start > SLOW_POLL)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import struct
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from p4pf.compiler.policy import Policy
@@ -106,12 +107,16 @@ class Status(enum.IntEnum):
     ALIVE = 4
 
 
+_STATUSES = tuple(Status)
 _PUNT = struct.Struct("!BBBBBBHBIH6s16s16s16s")
 _INJECT = struct.Struct("!BBBHB16s16s16s")
 _TRANSMIT = struct.Struct("!BH")
 _COMMAND = struct.Struct("!BBIIH6s")
 _POLL = struct.Struct("!32s?III?IIIIQ")
 RECORD_SIZE = 39 + 50 + 56 + 8
+ORDER_SIZE = _COMMAND.size + RECORD_SIZE
+BUNDLE = 8  # commands in one message
+BUNDLE_BYTES = BUNDLE * ORDER_SIZE
 
 
 class Punt(NamedTuple):
@@ -193,6 +198,11 @@ def command_header(op: Op, serial: int, slot: int, generation: int, overdue: int
     return _COMMAND.pack(op, 0, serial, slot, generation, overdue.to_bytes(6))
 
 
+def bundle(orders: Sequence[bytes]) -> bytes:
+    """One message for up to BUNDLE commands, none of them a poll."""
+    return orders[0] if len(orders) == 1 else b"".join(orders).ljust(BUNDLE_BYTES, b"\0")
+
+
 class Answer(NamedTuple):
     status: Status
     serial: int
@@ -201,9 +211,12 @@ class Answer(NamedTuple):
     body: bytes
 
     @classmethod
-    def parse(cls, data: bytes) -> Answer:
-        _, status, serial, slot, _, now = _COMMAND.unpack_from(data)
-        return cls(Status(status), serial, slot, int.from_bytes(now), data[_COMMAND.size :])
+    def parse(cls, data: bytes, place: int = 0) -> Answer:
+        """The answer at `place` in a bundle."""
+        start = place * ORDER_SIZE
+        _, status, serial, slot, _, now = _COMMAND.unpack_from(data, start)
+        body = data[start + _COMMAND.size : start + ORDER_SIZE]
+        return cls(_STATUSES[status], serial, slot, int.from_bytes(now), body)
 
 
 class Poll(NamedTuple):

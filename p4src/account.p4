@@ -25,12 +25,17 @@ control Account(in headers_t hdr, inout metadata_t meta) {
         if (meta.early != 0) {
             early_counts.count((bit<32>) (meta.reason == REASON_MATCH ? EARLY_BLOCKED : meta.early) - 1);
         }
-        // A state may have lent its policy to a pass that the packet never reached.
-        if (meta.filtered_out == 0) {
-            meta.outbound = 0;
+        if (meta.reason == REASON_NONE) {
+            COUNT_PASS(meta.inbound, meta.in_iface, 1w0, false)
+            COUNT_PASS(meta.outbound, meta.out_iface, 1w1, false)
+        } else {
+            // A state may have lent its policy to a pass that the packet never reached.
+            if (meta.filtered_out == 0) {
+                meta.outbound = 0;
+            }
+            COUNT_PASS(meta.inbound, meta.in_iface, 1w0, meta.filtered_out == 0)
+            COUNT_PASS(meta.outbound, meta.out_iface, 1w1, true)
         }
-        COUNT_PASS(meta.inbound, meta.in_iface, 1w0, meta.reason != REASON_NONE && meta.filtered_out == 0)
-        COUNT_PASS(meta.outbound, meta.out_iface, 1w1, meta.reason != REASON_NONE)
         if (HAS(meta.inbound | meta.outbound, POLICY_COUNT_TABLES) && meta.reason != REASON_STATE_MISMATCH) {
             count_addresses.apply(meta);
         }

@@ -3,7 +3,7 @@
 
 const time_t EARLY_LEASE = 1000000;
 
-control PollCommand(inout poll_h poll, in time_t now) {
+control PollCommand(inout poll_t poll, in time_t now) {
     apply {
         punt_credit.write(0, poll.credit);
         // A controller that has only just connected knows none of these yet.
@@ -23,8 +23,9 @@ control PollCommand(inout poll_h poll, in time_t now) {
 }
 
 // Every answer carries the slot's record as the command found it.
-control SlotCommand(inout command_h command, inout record_h record) {
+control SlotCommand(inout command_t command, inout record_t record) {
     Recount() recount;
+    Place()   place;
 
     apply {
         if (command.op == OP_NOTICE) {
@@ -44,8 +45,7 @@ control SlotCommand(inout command_h command, inout record_h record) {
             // But it may have done so already.
             bit<32> rival;
             key_t rival_key;
-            CACHE_SLOT(rival, record.key);
-            slot_keys.read(rival_key, rival);
+            place.apply(record.key, rival, rival_key);
             if (same) {
                 command.status = STATES_IN(info) != 0 ? STATUS_DONE : STATUS_GONE;
             } else if (rival_key == record.key) {
@@ -95,24 +95,49 @@ control SlotCommand(inout command_h command, inout record_h record) {
     }
 }
 
-control Commands(inout headers_t hdr, inout standard_metadata_t std) {
-    PollCommand() poll;
+control Order(inout order_t order, in time_t now) {
     SlotCommand() slot;
 
     apply {
-        if (hdr.poll.isValid()) {
-            poll.apply(hdr.poll, std.ingress_global_timestamp);
-        } else if (!hdr.record.isValid() || (hdr.command.slot >= SLOTS && hdr.command.op != OP_NOTICE)) {
-            hdr.command.status = STATUS_GONE;
-        } else if (hdr.command.op == OP_SCAN) {
-            bit<256> used;
-            slots_used.read(used, hdr.command.slot >> 8);
-            hdr.record.key = (key_t) used;
-        } else {
-            slot.apply(hdr.command, hdr.record);
+        if (order.command.op == 0) {
+            return;
         }
-        hdr.command.op = PUNT_ANSWER;
-        hdr.command.now = std.ingress_global_timestamp;
+        if (order.command.slot >= SLOTS && order.command.op != OP_NOTICE) {
+            order.command.status = STATUS_GONE;
+        } else if (order.command.op == OP_SCAN) {
+            bit<256> used;
+            slots_used.read(used, order.command.slot >> 8);
+            order.record.key = (key_t) used;
+        } else {
+            slot.apply(order.command, order.record);
+        }
+        order.command.op = PUNT_ANSWER;
+        order.command.now = now;
+    }
+}
+
+control Commands(inout headers_t hdr, inout standard_metadata_t std) {
+    PollCommand() poll;
+    Order()       order;
+
+    apply {
+        time_t now = std.ingress_global_timestamp;
+        if (hdr.poll.isValid()) {
+            poll.apply(hdr.poll.body, now);
+            hdr.poll.command.op = PUNT_ANSWER;
+            hdr.poll.command.now = now;
+        } else {
+            order.apply(hdr.order.first, now);
+            if (hdr.bundle.isValid()) {
+                order.apply(hdr.bundle.second, now);
+                order.apply(hdr.bundle.third, now);
+                order.apply(hdr.bundle.fourth, now);
+                order.apply(hdr.bundle.fifth, now);
+                order.apply(hdr.bundle.sixth, now);
+                order.apply(hdr.bundle.seventh, now);
+                order.apply(hdr.bundle.eighth, now);
+            }
+        }
         std.egress_spec = CPU_PORT;
     }
 }

@@ -48,7 +48,7 @@ header inject_h {
 }
 
 // A command comes back as its own answer.
-header command_h {
+struct command_t {
     bit<8>  op;
     bit<8>  status;
     bit<32> serial;
@@ -57,14 +57,14 @@ header command_h {
     time_t  now;               // of the answer. In OP_EXPIRE: how long ago its record expired
 }
 
-header record_h {
+struct record_t {
     key_t  key;
     info_t info;
     live_t live;
     bit<64> stamp_offsets;     // `reassemble tcp`: added to each peer's timestamps
 }
 
-header poll_h {
+struct poll_t {
     bit<256> credit;           // 16 bits for each kind of punt
     bit<8>   settled;          // 1 if the next five are to be taken
     bit<32>  state_limit;
@@ -76,6 +76,33 @@ header poll_h {
     bit<32>  notices_lost;
     bit<32>  states;
     bit<64>  inserts;
+}
+
+header poll_h {
+    command_t command;
+    poll_t    body;
+}
+
+struct order_t {
+    command_t command;
+    record_t  record;
+}
+
+header order_h {
+    order_t first;
+}
+
+// A message costs gRPC more than a command costs us, so one may hold eight. Spare places are zero.
+const bit<32> BUNDLE_BYTES = 1368;
+
+header bundle_h {
+    order_t second;
+    order_t third;
+    order_t fourth;
+    order_t fifth;
+    order_t sixth;
+    order_t seventh;
+    order_t eighth;
 }
 
 const bit<32> PUNT_BYTES = 69;

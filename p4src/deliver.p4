@@ -38,7 +38,6 @@ control Deliver(inout headers_t hdr, inout metadata_t meta, inout standard_metad
     Resolve() resolve;
 
     apply {
-        bool admitted;
         bool settled = meta.punt == PUNT_NONE || meta.punt == PUNT_REPLY;
         if (GOING) {
             if (std.egress_spec == CPU_PORT) {
@@ -56,15 +55,9 @@ control Deliver(inout headers_t hdr, inout metadata_t meta, inout standard_metad
 
         if (settled) {
             account.apply(hdr, meta);
-            if (HAS(meta.inbound | meta.outbound, POLICY_LOG)) {
-                admit_log.apply(meta, PUNT_LOG, std.packet_length, admitted);
-                if (admitted) {
-                    clone_preserving_field_list(CloneType.I2E, LOG_SESSION, 1);
-                }
-            }
         }
 
-        admitted = false;
+        bool admitted = false;
         if (meta.punt != PUNT_NONE) {
             admit_punt.apply(meta, meta.punt, std.packet_length, admitted);
             if (admitted) {
@@ -84,18 +77,27 @@ control Deliver(inout headers_t hdr, inout metadata_t meta, inout standard_metad
                 mark_to_drop(std);
             }
         }
-        hdr.inject.setInvalid();
+        if (settled && HAS(meta.inbound | meta.outbound, POLICY_LOG)) {
+            admit_log.apply(meta, PUNT_LOG, std.packet_length, admitted);
+            if (admitted) {
+                meta.logged = meta.reason ++ meta.in_iface ++ meta.out_iface ++ meta.now ++ meta.inbound ++ meta.outbound;
+                clone_preserving_field_list(CloneType.I2E, LOG_SESSION, 1);
+            }
+        }
+        if (hdr.inject.isValid()) {
+            hdr.inject.setInvalid();
+        }
     }
 }
 
-// The only copies are for the log. A copy is the packet as it arrived, with the fields of list 1.
+// The only copies are for the log. A copy is the packet as it arrived, with `meta.logged`.
 control LabelCopies(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     apply {
         if (std.instance_type != 0) {
             hdr.inject.setInvalid();
             hdr.punt = {
-                PUNT_LOG, meta.reason, meta.in_iface, meta.out_iface, 0, 0, 0, SLOT_NONE, 0, 0,
-                meta.now, 0, meta.inbound, meta.outbound
+                PUNT_LOG, meta.logged[327:320], meta.logged[319:312], meta.logged[311:304], 0, 0, 0, SLOT_NONE, 0, 0,
+                meta.logged[303:256], 0, meta.logged[255:128], meta.logged[127:0]
             };
         }
     }

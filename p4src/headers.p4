@@ -90,8 +90,8 @@ header icmp_h {
 struct headers_t {
     transmit_h transmit;
     inject_h   inject;
-    command_h  command;
-    record_h   record;
+    order_h    order;
+    bundle_h   bundle;
     poll_h     poll;
     punt_h     punt;
 

@@ -28,6 +28,8 @@ control Intake(inout headers_t hdr, inout metadata_t meta, in standard_metadata_
 
 #define IS_MULTICAST(family, a) (family == INET ? (a)[127:124] == 0xe : (a)[127:120] == 0xff)
 #define IS_LOOPBACK(family, a)  (family == INET ? (a)[127:120] == 127 : (a) == 1)
+#define PLAINLY_UNICAST \
+    (hdr.ipv4.isValid() && hdr.ipv4.src < 0xe0000000 && hdr.ipv4.src[31:24] != 127 && hdr.ipv4.dst[31:24] != 127)
 
 control Sanity(in headers_t hdr, inout metadata_t meta, in standard_metadata_t std) {
     apply {
@@ -50,17 +52,19 @@ control Sanity(in headers_t hdr, inout metadata_t meta, in standard_metadata_t s
             meta.reason = REASON_SHORT;
         } else if (std.checksum_error == 1) {
             meta.reason = REASON_IP_CKSUM;
-        } else if (IS_MULTICAST(meta.flow.family, meta.flow.src) || meta.flow.src == 0xffffffff << 96
-                   || ((IS_LOOPBACK(meta.flow.family, meta.flow.src) || IS_LOOPBACK(meta.flow.family, meta.flow.dst))
-                       && meta.in_iface != IFACE_SELF && !DECIDED)) {
+        } else if (!PLAINLY_UNICAST
+                   && (IS_MULTICAST(meta.flow.family, meta.flow.src) || meta.flow.src == 0xffffffff << 96
+                       || ((IS_LOOPBACK(meta.flow.family, meta.flow.src) || IS_LOOPBACK(meta.flow.family, meta.flow.dst))
+                           && meta.in_iface != IFACE_SELF && !DECIDED))) {
             meta.reason = REASON_BAD_ADDRESS;
         } else if (!HAS(meta.ruleset.options, RULESET_LOADED)) {
             meta.reason = REASON_NO_RULES;
         } else if (hdr.tcp.isValid()) {
             // A SYN can't also end the connection. Without SYN there must be ACK or RST. FIN, PSH and URG need ACK.
             bit<8> flags = hdr.tcp.flags;
-            if ((HAS(flags, TCP_SYN) ? HAS(flags, TCP_RST | TCP_FIN) : !HAS(flags, TCP_ACK | TCP_RST))
-                || (!HAS(flags, TCP_ACK) && HAS(flags, TCP_FIN | TCP_PSH | TCP_URG))) {
+            if (flags & (TCP_SYN | TCP_ACK) != TCP_ACK
+                && ((HAS(flags, TCP_SYN) ? HAS(flags, TCP_RST | TCP_FIN) : !HAS(flags, TCP_ACK | TCP_RST))
+                    || (!HAS(flags, TCP_ACK) && HAS(flags, TCP_FIN | TCP_PSH | TCP_URG)))) {
                 meta.reason = HAS(meta.ruleset.options, RULESET_ENABLED) ? REASON_NORMALIZE : REASON_NONE;
             }
         } else if (meta.flow.proto == (meta.flow.family == INET ? PROTO_ICMP6 : PROTO_ICMP)) {

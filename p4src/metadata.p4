@@ -1,4 +1,4 @@
-// What the stages tell each other. BMv2 resets every field for every packet, so each must earn its place.
+// What the stages tell each other. A field that may be read before it is written is cleared for every packet.
 
 // What the rules and the state table see. After the inbound pass it shows the translated tuple.
 struct flow_t {
@@ -86,12 +86,13 @@ struct metadata_t {
     policy_t      scrub;          // what the classic scrub rules of one pass ask for
     policy_t      edits;          // what all passes ask for, together
     punt_kind_t   punt;
-    @field_list(1) reason_t reason;
-    @field_list(1) iface_t  in_iface;
-    @field_list(1) iface_t  out_iface;
-    @field_list(1) policy_t inbound;
-    @field_list(1) policy_t outbound;
-    @field_list(1) time_t   now;
+    reason_t      reason;
+    iface_t       in_iface;
+    iface_t       out_iface;
+    policy_t      inbound;
+    policy_t      outbound;
+    time_t        now;
+    @field_list(1) bit<328> logged;   // the six above, for a copy to the log
 }
 
 // No stage has dropped the packet or sent it to the controller.

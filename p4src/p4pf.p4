@@ -19,6 +19,7 @@
 #include "passes.p4"
 #include "tcp.p4"
 #include "stamps.p4"
+#include "steady.p4"
 #include "track.p4"
 #include "rewrite.p4"
 #include "account.p4"
@@ -41,7 +42,7 @@ control pf(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t
     Deliver()     deliver;
 
     apply {
-        if (hdr.command.isValid()) {
+        if (hdr.order.isValid() || hdr.poll.isValid()) {
             commands.apply(hdr, std);
         } else if (hdr.transmit.isValid()) {
             std.egress_spec = (bit<9>) hdr.transmit.port;

@@ -17,14 +17,22 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
             OP_TRANSMIT: transmit;
             OP_RECEIVE:  inject;
             OP_POLL:     poll;
-            default:     command;
+            default:     order;
         }
     }
 
     state transmit { packet.extract(hdr.transmit); transition accept; }
     state inject   { packet.extract(hdr.inject); transition ethernet; }
-    state poll     { packet.extract(hdr.command); packet.extract(hdr.poll); transition accept; }
-    state command  { packet.extract(hdr.command); packet.extract(hdr.record); transition accept; }
+    state poll     { packet.extract(hdr.poll); transition accept; }
+    state bundle   { packet.extract(hdr.bundle); transition accept; }
+
+    state order {
+        packet.extract(hdr.order);
+        transition select(std.packet_length) {
+            BUNDLE_BYTES: bundle;
+            default:      accept;
+        }
+    }
 
     state ethernet {
         packet.extract(hdr.ethernet);

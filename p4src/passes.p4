@@ -25,7 +25,9 @@ const policy_t POLICY_EDITS = POLICY_NO_DF | POLICY_RANDOM_ID | POLICY_REASSEMBL
 
 // Turns a policy into a punt or a drop, or lets the packet go on.
 #define JUDGE(policy)                                                                         \
-    if (HAS(policy, POLICY_EVALUATE)) {                                                       \
+    if (policy & (POLICY_PASS | POLICY_EVALUATE | POLICY_EDITS) == POLICY_PASS && meta.ip_options == 0) { \
+        /* The usual case, in one test. */                                                    \
+    } else if (HAS(policy, POLICY_EVALUATE)) {                                                \
         meta.punt = HAS(meta.inbound | policy, POLICY_URGENT) ? PUNT_URGENT : PUNT_EVALUATE;  \
     } else if (!HAS(policy, POLICY_PASS)) {                                                   \
         /* The controller sends no policy for a side that it expects to have state. */        \

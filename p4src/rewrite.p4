@@ -128,8 +128,10 @@ control Rewrite(inout headers_t hdr, inout metadata_t meta) {
 
         bit<16> type = meta.flow.family == INET ? ETHER_IPV4 : ETHER_IPV6;
         if (meta.route.vlan == 0) {
-            hdr.vlan.setInvalid();
-            hdr.ethernet.type = type;
+            if (hdr.vlan.isValid()) {
+                hdr.vlan.setInvalid();
+                hdr.ethernet.type = type;
+            }
         } else {
             bit<3> prio = 0;
             if (HAS(meta.edits, POLICY_SET_PRIO)) {

@@ -29,6 +29,7 @@ control QuotedKey(in headers_t hdr, out key_t key) {
 
 control Session(in headers_t hdr, inout metadata_t meta) {
     QuotedKey() quoted_key;
+    Place()     place;
     time_t near_timeout;
     time_t far_timeout;
 
@@ -76,25 +77,23 @@ control Session(in headers_t hdr, inout metadata_t meta) {
                                ++ meta.flow.src ++ meta.flow.sport ++ meta.flow.dst ++ meta.flow.dport;
         }
 
-        key_t stored;
+        key_t stored = 0;
         bool managed = sessions.apply().hit;
         if (!managed) {
             // Both directions share one cache key: the lower endpoint first, or for ICMP the asker.
-            if (KEY_IS_ICMP(meta.session.key) ? meta.session.key[288:288] == 1
-                                              : meta.session.key[287:144] > meta.session.key[143:0]) {
+            if (hdr.icmp.isValid() && KEY_IS_ICMP(meta.session.key) ? meta.session.key[288:288] == 1
+                                                                    : meta.session.key[287:144] > meta.session.key[143:0]) {
                 meta.session.key = meta.session.key[311:296] ++ 8w0 ++ meta.session.key[143:0] ++ meta.session.key[287:144];
                 meta.session.swapped = 1;
             }
-            CACHE_SLOT(meta.session.slot, meta.session.key);
-            // Read beside the other two, so that the three cache misses overlap.
-            slot_keys.read(stored, meta.session.slot);
+            place.apply(meta.session.key, meta.session.slot, stored);
         }
         slot_infos.read(meta.session.info, meta.session.slot);
         slot_lives.read(meta.session.live, meta.session.slot);
 
         policy_t near = INFO_NEAR(meta.session.info);
         policy_t far = INFO_FAR(meta.session.info);
-        if ((near | far) != 0) {
+        if (near != 0 || far != 0) {
             timeouts.apply();
             // Written as a sum, so that a clock that steps back expires nothing.
             bool near_over = LIVE_LAST_SEEN(meta.session.live) + near_timeout <= meta.now;
@@ -106,7 +105,7 @@ control Session(in headers_t hdr, inout metadata_t meta) {
             }
         }
 
-        if ((near | far) == 0) {
+        if (near == 0 && far == 0) {
             meta.session.status = managed ? SLOT_DEAD : SLOT_FREE;
         } else if (managed) {
             meta.session.status = INFO_GENERATION(meta.session.info) == meta.session.generation ? SLOT_FOUND : SLOT_DEAD;

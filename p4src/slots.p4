@@ -26,7 +26,30 @@ register<bit<64>>(1) state_inserts;
 register<bit<256>>(1) punt_credit;
 
 #define STATES_IN(info) ((bit<32>) (bit<1>) (info >> (128 + 105)) + (bit<32>) (bit<1>) (info >> 105))
-#define CACHE_SLOT(slot, key) hash(slot, HashAlgorithm.crc32, 32w0, { key }, CACHE_SLOTS)
+
+// A key may lie in any of four neighboring slots of the cache. This finds the one that has it, or else an
+// empty one, or else the one that it hashes to. `stored` is that slot's key.
+control Place(in key_t key, out bit<32> slot, out key_t stored) {
+    apply {
+        bit<32> home;
+        hash(home, HashAlgorithm.crc32, 32w0, { key }, CACHE_SLOTS);
+        slot = home & (CACHE_SLOTS - 1);
+        slot_keys.read(stored, slot);
+        if (stored != key) {
+            key_t second;
+            key_t third;
+            key_t fourth;
+            slot_keys.read(second, (home ^ 1) & (CACHE_SLOTS - 1));
+            slot_keys.read(third, (home ^ 2) & (CACHE_SLOTS - 1));
+            slot_keys.read(fourth, (home ^ 3) & (CACHE_SLOTS - 1));
+            bool here = second == key || third == key || fourth == key;
+            if (here || (stored != 0 && (second == 0 || third == 0 || fourth == 0))) {
+                stored = here ? key : 0;
+                slot = slot ^ (second == stored ? 32w1 : (third == stored ? 32w2 : 32w3));
+            }
+        }
+    }
+}
 
 // Swaps one record for another in the count of states and the map of used slots, unless that passes the limit.
 control Recount(in bit<32> slot, in info_t before, in info_t after, out bool fits) {

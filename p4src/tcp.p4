@@ -12,6 +12,8 @@ struct window_t {
 #define SEQ_GE(a, b)  ((a) - (b) < 32w0x80000000)
 #define SEQ_MAX(a, b) (SEQ_GE(a, b) ? (a) : (b))
 #define AT_LEAST_1(x) ((x) == 0 ? 32w1 : (x))
+#define OFFSETS_FACING(info, reverse) \
+    (reverse == 1 ? INFO_OFFSETS(info)[31:0] ++ INFO_OFFSETS(info)[63:32] : INFO_OFFSETS(info))
 
 // How far an acknowledgement may stray: one unscaled window, and one segment.
 const bit<32> ACK_SLACK = 0xffff + 1500;

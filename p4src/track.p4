@@ -51,8 +51,7 @@ control Track(in headers_t hdr, inout metadata_t meta) {
             // One strict state is enough to drop a packet.
             bool sloppy = (inbound == 0 || HAS(inbound, POLICY_SLOPPY)) && (outbound == 0 || HAS(outbound, POLICY_SLOPPY));
             if (HAS(INFO_FLAGS(info), SESSION_MODULATE)) {
-                meta.offsets = meta.session.reverse == 1 ? INFO_OFFSETS(info)[31:0] ++ INFO_OFFSETS(info)[63:32]
-                                                         : INFO_OFFSETS(info);
+                meta.offsets = OFFSETS_FACING(info, meta.session.reverse);
             }
             track_tcp.apply(hdr.tcp, meta.l4_length, meta.options.scale, meta.offsets[31:0], sloppy, src, dst, valid, refresh);
             src_peer[95:0] = PACK(src);
@@ -106,7 +105,7 @@ control Track(in headers_t hdr, inout metadata_t meta) {
             }
         }
 
-        bit<32> written;
+        bit<32> written = 0;
         bool notice = false;
         if (GOING && (info != meta.session.info || (refresh && timeout != LIVE_TIMEOUT(meta.session.live)))) {
             if (LIVE_NOTICED(meta.session.live) == 0) {
@@ -156,9 +155,15 @@ control Track(in headers_t hdr, inout metadata_t meta) {
 
 // Decides who keeps the state that the rules ask for: this pipeline, the controller, or nobody.
 control KeepState(in headers_t hdr, inout metadata_t meta) {
-    Track() track;
+    TrackSteady() track_steady;
+    Track()       track;
 
     apply {
+        bool done;
+        track_steady.apply(hdr, meta, done);
+        if (done) {
+            return;
+        }
         // A state that joins a session here would inherit the timeouts of whichever rule had that side before.
         if ((meta.session.status == SLOT_FOUND
              && (INFO_PROFILE(meta.session.info) == 0 || !(NEW_STATE(meta.inbound) || NEW_STATE(meta.outbound))))

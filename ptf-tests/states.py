@@ -15,15 +15,16 @@ from p4pf.controller.state.record import CACHE_SLOTS
 OUTBOUND_ONLY = "block all\npass in on lan\npass out on wan\n"
 
 
-def cache_slot(src, dst, sport, dport):
+def bucket(src, dst, sport, dport):
+    """The four slots of the cache that a UDP flow may take."""
     flow = Flow(4, 17, int(ip_address(src)), sport, int(ip_address(dst)), dport)
-    return zlib.crc32(flow.cache_key().to_bytes(39)) % CACHE_SLOTS
+    return zlib.crc32(flow.cache_key().to_bytes(39)) % CACHE_SLOTS // 4
 
 
-def colliding(slots, src, dst):
-    """Tuples from `src` to `dst` that hash to one of `slots`."""
+def colliding(buckets, src, dst):
+    """Tuples from `src` to `dst` that hash to one of `buckets`."""
     for sport, dport in itertools.product(range(20000, 65536), range(1, 1000)):
-        if cache_slot(src, dst, sport, dport) in slots:
+        if bucket(src, dst, sport, dport) in buckets:
             yield src, dst, sport, dport
 
 
@@ -52,8 +53,8 @@ class OnlyTheRepliesOf2000FlowsPass(SessionTest):
         self.assertEqual(len(set(seen)), 2000)
         replies = {(dst, src, dport, sport) for src, dst, sport, dport in seen}
 
-        slots = {cache_slot(*flow) for flow in flows}
-        strays = set(itertools.islice(colliding(slots, R, C), 1000))
+        buckets = {bucket(*flow) for flow in flows}
+        strays = set(itertools.islice(colliding(buckets, R, C), 1000))
         draw = random.Random(5)
         while len(strays) < 10000:
             # A real reply, wrong in one field.
@@ -81,10 +82,11 @@ class ACollisionCostsOnlyAPunt(SessionTest):
     rules = OUTBOUND_ONLY
 
     def runTest(self):
-        first = (C, R, 40000, 53)
-        second = next(colliding({cache_slot(*first)}, C, R))
+        *fitting, fifth = itertools.islice(colliding({bucket(C, R, 40000, 53)}, C, R), 5)
         before = self.punts()
-        answers = [reply(self.expect_forwarded(udp(*flow))) for flow in (first, second)]
+        answers = [reply(self.expect_forwarded(udp(*flow))) for flow in fitting]
+        self.assertEqual(self.punts(), before)
+        answers.append(reply(self.expect_forwarded(udp(*fifth))))
         self.assertEqual(self.punts(), before + 1)
         for answer in answers:
             self.expect_forwarded(answer, to="lan")

@@ -15,7 +15,7 @@ from p4pf.controller.state.table import StateTable
 from p4pf.controller.switch import OUTSTANDING, Switch
 from p4pf.controller.wire import Status
 
-MOST_BEHIND = 8 * OUTSTANDING
+MOST_BEHIND = 2 * OUTSTANDING
 
 
 class Follower:

@@ -2,9 +2,9 @@
 
 import graphlib
 
-from p4pf.engine.errors import invalid, unsupported
+from p4pf.engine.errors import invalid
 from p4pf.engine.translate import values
-from p4pf.engine.translate.layout import ENTRY_HEAD, Json, Layout, Table, identifier
+from p4pf.engine.translate.layout import ENTRY_HEAD, Action, Json, Layout, Table, identifier
 from p4pf.engine.translate.scope import Scope
 
 
@@ -12,12 +12,11 @@ class Control:
     def __init__(self, layout: Layout, name: str) -> None:
         self._name = name
         self._source = {pipeline["name"]: pipeline for pipeline in layout.program["pipelines"]}[name]
-        if self._source.get("action_calls"):
-            raise unsupported("action_calls")
         self._layout = layout
         self._scope = Scope(layout)
         self._block = self._scope.block
-        self._nodes = {node["name"]: node for node in self._source["tables"] + self._source["conditionals"]}
+        kinds = ("tables", "conditionals", "action_calls")
+        self._nodes = {node["name"]: node for kind in kinds for node in self._source.get(kind, [])}
         self._labels = {name: f"node{n}_{identifier(name)}" for n, name in enumerate(self._nodes)}
 
     def translate(self) -> str:
@@ -30,6 +29,9 @@ class Control:
                     self._block.line(f"if ({self._scope.truth(node['expression'])})")
                     self._block.line(f"    {self._goto(node['true_next'])}")
                     self._block.line(self._goto(node["false_next"]))
+                elif "action_id" in node:
+                    self._call(self._layout.actions[node["action_id"]], "NULL")
+                    self._block.line(self._goto(node["next_node"]))
                 else:
                     self._apply(self._layout.tables[name])
         return self._scope.function(self._name)
@@ -75,11 +77,16 @@ class Control:
         key = self._block.limbs(values.union(parts), table.key_limbs)
         return f"lookup_{table.lookup.name.lower()}(table, {key}, {table.key_limbs})"
 
-    def _run(self, table: Table, action_id: int, data: str, hit: str) -> None:
-        action, following = table.actions[action_id], table.source["next_tables"]
+    def _call(self, action: Action, data: str) -> None:
+        if action.params and data == "NULL":
+            raise invalid(f"{action.name} is called without its parameters")
         self._block.line(f"{action.function}(c, p, {data});")
         if action.exits:
             self._block.line("if (p->pass.exited) return;")
+
+    def _run(self, table: Table, action_id: int, data: str, hit: str) -> None:
+        action, following = table.actions[action_id], table.source["next_tables"]
+        self._call(action, data)
         if "__HIT__" in following or "__MISS__" in following:
             self._block.line(f"if ({hit}) {self._goto(following.get('__HIT__'))}")
             self._block.line(self._goto(following.get("__MISS__")))
@@ -90,4 +97,6 @@ class Control:
 def _successors(node: Json) -> list[str | None]:
     if "expression" in node:
         return [node["true_next"], node["false_next"]]
+    if "action_id" in node:
+        return [node["next_node"]]
     return [*node["next_tables"].values(), node["base_default_next"]]

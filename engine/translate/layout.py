@@ -12,6 +12,7 @@ from typing import Any
 
 from p4pf.engine.errors import invalid, unsupported
 from p4pf.engine.translate.values import LIMB, limbs_for
+from p4pf.engine.translate.variables import with_variables_as_fields
 
 Json = Any
 
@@ -180,7 +181,7 @@ class Layout:
         for section, feature in _REFUSED_SECTIONS.items():
             if program.get(section):
                 raise unsupported(feature)
-        self.program = program
+        self.program = program = with_variables_as_fields(program)
         self.slots = 0
         self.types = {t["name"]: _header_type(n, t) for n, t in enumerate(program["header_types"])}
         self.headers: dict[str, Header] = {}

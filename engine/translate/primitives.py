@@ -170,6 +170,7 @@ _PRIMITIVES: dict[str, Callable[..., None]] = {
     "assign_VL": assign,
     "modify_field": assign,
     "add_header": _add_header,
+    "add_header_fast": lambda scope, node: scope.block.line(f"{scope.header(node).code}.valid = 1;"),
     "remove_header": _remove_header,
     "assign_header": _assign_header,
     "assign_header_stack": _assign_stack,

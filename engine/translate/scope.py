@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from p4pf.engine.errors import unsupported
+from p4pf.engine.errors import invalid, unsupported
 from p4pf.engine.translate import values
 from p4pf.engine.translate.block import Block
 from p4pf.engine.translate.layout import Field, Header, Json, Layout
@@ -88,6 +88,8 @@ class Scope:
                 return values.array(f"(data + {limb})", width)
             case "field" | "stack_field" | "access_field":
                 return self._read(self.place(node))
+            case "register":
+                return self._register(*node["value"])
             case "valid":
                 return values.word(self.header(node["right"]).valid, 1)
             case "size_stack" | "last_stack_index":
@@ -102,6 +104,15 @@ class Scope:
                 return _unary(op, self.value(node["right"]))
             case op:
                 return _binary(op, self.value(node["left"]), self.value(node["right"]))
+
+    def _register(self, name: str, index: Json) -> Value:
+        """BMv2 aborts on an index that is out of range. Here it reads the last cell."""
+        array = self.layout.registers[name]
+        if not array.size:
+            raise invalid(f"{name} has no cell to read")
+        position = self.block.bind(f"at_most({self.scalar(index, 32)}, {array.size - 1})")
+        cell = f"((const u64 *)OBJECT({array.slot}) + {position} * {array.cell_limbs})"
+        return values.array(cell, array.width)
 
     def _read(self, place: Place) -> Value:
         if place.field.member == "valid":

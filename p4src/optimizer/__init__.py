@@ -3,7 +3,7 @@
 The P4 tables, actions and externs that a controller sees stay as they are, and so does every result.
 """
 
-from p4pf.p4src.optimizer import flow, storage
+from p4pf.p4src.optimizer import flow, places, stores
 from p4pf.p4src.optimizer.expressions import Json
 from p4pf.p4src.optimizer.graph import Program
 
@@ -14,8 +14,10 @@ _ROUNDS = 6
 def optimize(tree: Json) -> Json:
     """Return a faster equivalent of a v1model program. `tree` is used up."""
     program = Program(tree)
+    places.clear_variables(program)
     for _ in range(_ROUNDS):
+        flow.merge_choices(program.ingress)
         flow.join_blocks(program.ingress)
         flow.propagate(program.ingress)
-        storage.remove_stores(program)
-    return storage.assign_places(program)
+        stores.remove_stores(program)
+    return places.assign_places(program)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -55,11 +55,12 @@ _FOLD: dict[str, Callable[..., int]] = {
 }
 
 
-def from_json(node: Json, fields: Mapping[tuple[str, ...], Expr]) -> Expr:
+def from_json(node: Json, fields: Mapping[tuple[str, ...], Expr], params: Sequence[int] = ()) -> Expr:
+    """`params` has the mask of each parameter of the action."""
     while node.get("type") == "expression":
         node = node["value"]
     if "op" in node:
-        args = [from_json(node[side], fields) for side in ("cond", "left", "right") if node.get(side)]
+        args = [from_json(node[side], fields, params) for side in ("cond", "left", "right") if node.get(side)]
         # One form for each test, so that what is known of it also decides its opposite.
         if node["op"] in ("d2b", "!="):
             return apply("not", apply("==", *[*args, ZERO][:2]))
@@ -71,11 +72,15 @@ def from_json(node: Json, fields: Mapping[tuple[str, ...], Expr]) -> Expr:
             return constant(int(text, 16))
         case "bool", truth:
             return constant(bool(truth))
+        case "local" | "runtime_data", place:
+            return Expr("local", value=place, mask=params[place])
         case kind, value:
             return Expr(kind, value=tuple(value) if isinstance(value, list) else value)
 
 
 def to_json(expr: Expr) -> Json:
+    if expr.op == "register":
+        return {"type": expr.op, "value": [expr.value, to_json(expr.args[0])]}
     if not expr.args:
         value = list(expr.value) if isinstance(expr.value, tuple) else expr.value
         return {"type": expr.op, "value": hex(expr.value) if expr.op == "hexstr" else value}
@@ -105,6 +110,8 @@ def possible_bits(expr: Expr) -> int:
             return _FOLD[expr.op](*masks)
         case "+" | "*" if min(masks) >= 0:
             return ones(_FOLD[expr.op](*masks).bit_length())
+        case ">>" if masks[0] >= 0:
+            return ones(masks[0].bit_length())
         case "b2d":
             return 1
     return expr.mask
@@ -149,6 +156,8 @@ def _shorter_number(expr: Expr, wanted: int) -> Expr | None:
     match expr:
         case Expr("&", (left, Expr("hexstr", value=mask))) if possible_bits(left) & wanted & ~mask == 0:
             return left
+        case Expr("?", (test, yes, no)) if (yes, no) == (constant(1), ZERO) and yes.op == "hexstr":
+            return apply("b2d", test)
         case Expr("&", (Expr("&", (inner, Expr("hexstr", value=first))), Expr("hexstr", value=second))):
             return apply("&", inner, constant(first & second))
         case Expr("|" | "^", (left, right)) if possible_bits(left) & wanted == 0:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from p4pf.p4src.optimizer.expressions import FALSE, TRUE, ZERO, Expr, constant, simplify
-from p4pf.p4src.optimizer.graph import ASSIGNMENTS, Block, Branch, Control, Lookup, Node, Statement
+from p4pf.p4src.optimizer.expressions import FALSE, TRUE, ZERO, Expr, apply, constant, simplify
+from p4pf.p4src.optimizer.graph import ASSIGNMENTS, SCALARS, Block, Branch, Control, Lookup, Node, Statement
 
-Facts = dict[Expr, Expr]  # fields and tests, each with the constant that it is known to equal
+Facts = dict[Expr, Expr]  # fields and tests, each with the constant or field that it is known to equal
 
 
 def join_blocks(control: Control) -> None:
-    """A block takes a copy of the block after it, as each block costs a table lookup."""
+    """A block takes a copy of the block after it, as each block costs a call."""
     for node in reversed(control.nodes()):
         node.exits = [
             each.exits[0] if isinstance(each, Block) and not each.statements else each for each in node.exits
@@ -20,8 +20,22 @@ def join_blocks(control: Control) -> None:
             node.exits = list(following.exits)
 
 
+def merge_choices(control: Control) -> None:
+    """A branch that only picks one of two values for a field becomes an assignment."""
+    merged: dict[Node | None, Node] = {}
+    for node in reversed(control.nodes()):
+        node.exits = [merged.get(each, each) for each in node.exits]
+        match node, node.exits:
+            case Branch(condition=test), [
+                Block(statements=[yes]) as one,
+                Block(statements=[no]) as other,
+            ] if yes.op == no.op == "assign" and yes.target == no.target and one.exits == other.exits:
+                choice = apply("?", test, yes.operands[1], no.operands[1])
+                merged[node] = Block(list(one.exits), [Statement("assign", (yes.operands[0], choice))])
+
+
 def propagate(control: Control) -> None:
-    """Carries constants and the outcomes of tests forward. Where paths meet, what they agree on is kept."""
+    """Carries constants, copies and the outcomes of tests forward. Paths that meet keep what they share."""
     arriving: dict[Node, Facts] = {control.entry: {}}
     for node in control.nodes():
         if node not in arriving:
@@ -50,16 +64,22 @@ def _leave(node: Node, facts: Facts) -> list[Facts]:
             target, value = statement.operands
             if value.is_constant and target.mask >= 0:
                 facts[target] = constant(value.value & target.mask)
+            elif value.op == "field" and value != target and 0 <= value.mask <= target.mask:
+                facts[target] = value
     return [facts]
 
 
 def _surviving(facts: Facts, statements: Iterable[Statement]) -> Facts:
     for statement in statements:
         if statement.changes_headers:
-            return {}
+            facts = {key: value for key, value in facts.items() if _of_variables(key, value)}
         if target := statement.target:
-            facts = {key: value for key, value in facts.items() if target not in key.fields()}
+            facts = {key: value for key, value in facts.items() if target not in (value, *key.fields())}
     return facts
+
+
+def _of_variables(*exprs: Expr) -> bool:
+    return all(field.value[0] == SCALARS for expr in exprs for field in expr.fields())
 
 
 def _implied(test: Expr, outcome: bool) -> Facts:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import graphlib
+import itertools
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from p4pf.p4src.optimizer.expressions import ALL, Expr, Json, from_json, ones, simplify, to_json
 
 ASSIGNMENTS = ("assign", "set")
+SCALARS = "scalars"  # the metadata header in which p4c keeps most variables
 _VALID = [["$valid$", 1]]  # every header has this field
 _JUMPS = ("_jump", "_jump_if_zero")
 
@@ -19,7 +22,7 @@ _WRITERS = {
     "execute_meter": 2,
 }
 _READERS = ("register_write", "count", "verify", "clone_ingress_pkt_to_egress", *_JUMPS)
-_HEADER_CHANGERS = ("add_header", "remove_header", "mark_to_drop", "extract", "extract_VL")
+_HEADER_CHANGERS = ("add_header", "add_header_fast", "remove_header", "mark_to_drop", "extract", "extract_VL")
 
 
 class UnknownPrimitiveError(Exception):
@@ -40,6 +43,9 @@ class Statement:
     def changes_headers(self) -> bool:
         return self.op in _HEADER_CHANGERS
 
+    def fields(self) -> list[Expr]:
+        return [*self.hashed, *(each for operand in self.operands for each in operand.fields())]
+
     def reads(self) -> list[Expr]:
         inputs = (operand for at, operand in enumerate(self.operands) if at != _WRITERS.get(self.op))
         return [*self.hashed, *(each for operand in inputs for each in operand.fields())]
@@ -58,7 +64,7 @@ class Statement:
         for operand in self.operands:
             node = to_json(operand)
             is_length = self.op == "extract_VL" and bool(parameters)
-            if (operand.args and self.op != "verify") or is_length:
+            if (node["type"] == "expression" and self.op != "verify") or is_length:
                 node = {"type": "expression", "value": node}
             elif operand.op == "local":
                 node["type"] = "runtime_data"
@@ -70,12 +76,21 @@ class Statement:
 class Node:
     exits: list[Node | None] = field(default_factory=list, repr=False)  # None ends the control
 
+    def bodies(self) -> list[list[Statement]]:
+        return []
+
+    def fields(self) -> set[Expr]:
+        return {field for statements in self.bodies() for each in statements for field in each.fields()}
+
 
 @dataclass(eq=False)
 class Block(Node):
-    """Statements in a row. p4c makes each block a P4 table without a key."""
+    """Statements in a row. p4c makes each block a P4 table without a key, and we a plain call."""
 
     statements: list[Statement] = field(default_factory=list)
+
+    def bodies(self) -> list[list[Statement]]:
+        return [self.statements]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -83,6 +98,9 @@ class Branch(Node):
     """Takes the first exit if the condition holds, and else the second."""
 
     condition: Expr
+
+    def fields(self) -> set[Expr]:
+        return set(self.condition.fields())
 
 
 @dataclass(eq=False, kw_only=True)
@@ -92,6 +110,12 @@ class Lookup(Node):
     source: Json
     key: set[Expr]
     actions: list[list[Statement]]
+
+    def bodies(self) -> list[list[Statement]]:
+        return self.actions
+
+    def fields(self) -> set[Expr]:
+        return super().fields() | self.key
 
 
 def has_jumps(statements: Iterable[Statement]) -> bool:
@@ -113,6 +137,9 @@ class Control:
                 waiting += exits[node]
         return list(graphlib.TopologicalSorter(exits).static_order())[::-1]
 
+    def entrances(self) -> Counter[Node | None]:
+        return Counter(each for node in self.nodes() for each in node.exits)
+
 
 class Program:
     def __init__(self, tree: Json) -> None:
@@ -123,9 +150,17 @@ class Program:
             for name, width, *signed in types[header["header_type"]] + _VALID:
                 mask = ALL if width == "*" or any(signed) else ones(width)
                 self.fields[header["name"], name] = Expr("field", value=(header["name"], name), mask=mask)
+        self.metadata = {each["name"] for each in tree["headers"] if each["metadata"]} - {"standard_metadata"}
+        self.variables = {each for each in self.fields.values() if each.value[0] in self.metadata}
+        self.cloned = self.named_in(element for each in tree["field_lists"] for element in each["elements"])
         self._hashed = {each["name"]: self.named_in(each["input"]) for each in tree["calculations"]}
+        self.checksummed: set[Expr] = set()
+        for each in tree["checksums"]:
+            self.checksummed |= {self.fields[tuple(each["target"])], *self._hashed[each["calculation"]]}
+            self.checksummed.update(from_json(each["if_cond"], self.fields).fields())
         self._actions = {action["id"]: action for action in tree["actions"]}
         self.ingress, self.egress = (self._control(source) for source in tree["pipelines"])
+        self.first_state: str = tree["parsers"][0]["init_state"]
         self.states = {
             state["name"]: (state, self._statements(state["parser_ops"]))
             for state in tree["parsers"][0]["parse_states"]
@@ -134,12 +169,24 @@ class Program:
     def named_in(self, operands: Iterable[Json]) -> set[Expr]:
         return {self.fields[tuple(each["value"])] for each in operands if each["type"] == "field"}
 
-    def _statements(self, primitives: Iterable[Json]) -> list[Statement]:
+    def parsed(self) -> set[Expr]:
+        """The fields that the parser uses."""
+        fields = {field for _, body in self.states.values() for each in body for field in each.fields()}
+        return fields.union(*(self.named_in(state["transition_key"]) for state, _ in self.states.values()))
+
+    def bodies(self) -> Iterator[list[Statement]]:
+        """Every list of statements in the parser and in ingress."""
+        yield from (statements for _, statements in self.states.values())
+        for node in self.ingress.nodes():
+            yield from node.bodies()
+
+    def _statements(self, primitives: Iterable[Json], params: Iterable[Json] = ()) -> list[Statement]:
         statements = []
+        masks = [ones(each["bitwidth"]) for each in params]
         for primitive in primitives:
             if primitive["op"] not in (*_WRITERS, *_READERS, *_HEADER_CHANGERS):
                 raise UnknownPrimitiveError(f"the optimizer does not know the primitive {primitive['op']}")
-            operands = tuple(from_json(each, self.fields) for each in primitive["parameters"])
+            operands = tuple(from_json(each, self.fields, masks) for each in primitive["parameters"])
             hashed = [self._hashed[each.value] for each in operands if each.op == "calculation"]
             statements.append(Statement(primitive["op"], operands, frozenset().union(*hashed)).substitute({}))
         return statements
@@ -160,7 +207,8 @@ class Program:
         return Control(source, Block([nodes.get(source["init_table"])]))
 
     def _table(self, source: Json) -> Node:
-        actions = [self._statements(self._actions[each]["primitives"]) for each in source["action_ids"]]
+        declared = [self._actions[each] for each in source["action_ids"]]
+        actions = [self._statements(each["primitives"], each["runtime_data"]) for each in declared]
         made_by_p4c = source["name"].startswith("tbl_") and not source["key"] and len(actions) == 1
         if made_by_p4c and not source["default_entry"]["action_data"] and not has_jumps(actions[0]):
             return Block(statements=actions[0])
@@ -169,9 +217,9 @@ class Program:
 
     def to_json(self) -> Json:
         for state, statements in self.states.values():
-            state["parser_ops"] = [statement.to_json() for statement in statements]
+            state["parser_ops"] = [_parser_operation(statement) for statement in statements]
         actions: dict[int, Json] = {}
-        numbers = iter(range(len(self._actions), 1 << 24))
+        numbers = itertools.count(max(self._actions, default=0) + 1)
         for control in (self.ingress, self.egress):
             self._write(control, actions, numbers)
         self.tree["actions"] = sorted(actions.values(), key=lambda action: action["id"])
@@ -185,7 +233,7 @@ class Program:
                 names[node] = names[node.exits[0]]
             else:
                 names[node] = node.source["name"] if isinstance(node, Lookup) else f"node_{ids[node]}"
-        tables, conditionals = [], []
+        tables, conditionals, calls = [], [], []
         for node, number in ids.items():
             head = {"name": names[node], "id": number}
             exits = [names[each] for each in node.exits]
@@ -208,20 +256,13 @@ class Program:
                     "runtime_data": [],
                     "primitives": [s.to_json() for s in node.statements],
                 }
-                tables.append(_keyless_table(f"node_{number}", number, exits[0]))
-        control.source.update(init_table=names[control.entry], tables=tables, conditionals=conditionals)
+                calls.append({**head, "action_id": number, "next_node": exits[0]})
+        control.source.update(
+            init_table=names[control.entry], tables=tables, conditionals=conditionals, action_calls=calls
+        )
 
 
-def _keyless_table(name: str, number: int, following: str | None) -> Json:
-    return {
-        **{"name": name, "id": number, "key": [], "match_type": "exact", "type": "simple", "max_size": 1},
-        **{"with_counters": False, "support_timeout": False, "direct_meters": None},
-        **{"action_ids": [number], "actions": [name]},
-        **{"base_default_next": following, "next_tables": {name: following}},
-        "default_entry": {
-            "action_id": number,
-            "action_const": True,
-            "action_data": [],
-            "action_entry_const": True,
-        },
-    }
+def _parser_operation(statement: Statement) -> Json:
+    if statement.op in ("assign", "add_header_fast"):
+        return {"op": "primitive", "parameters": [statement.to_json()]}
+    return statement.to_json()

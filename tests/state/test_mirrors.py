@@ -37,7 +37,7 @@ def named(prefix):
 
 
 def widths(header):
-    body = re.search(rf"header {header} {{(.*?)}}", SOURCE, re.DOTALL)[1]
+    body = re.search(rf"(?:header|struct) {header} {{(.*?)}}", SOURCE, re.DOTALL)[1]
     return {name: TYPES.get(kind) or int(kind[4:-1]) for kind, name in re.findall(r"(\S+)\s+(\w+);", body)}
 
 
@@ -101,7 +101,7 @@ def test_codes(prefix, mirror, others):
     [
         (policy, ("RULE_IDS", "IFACE_NONE", "IFACE_SELF")),
         (network, ("CPU_PORT",)),
-        (wire, ("LOG_SESSION", "RESERVED_CREDIT")),
+        (wire, ("LOG_SESSION", "RESERVED_CREDIT", "BUNDLE_BYTES")),
         (record, ("CACHE_SLOTS", "MANAGED_SLOTS", "SLOTS", "NOTICES", "NEVER_SEEN")),
     ],
 )
@@ -150,7 +150,7 @@ def test_packet_outs():
 
 
 def test_commands_and_answers():
-    sent = unpacked("command_h", wire.command_header(wire.Op.KILL, 70000, 80000, 900))
+    sent = unpacked("command_t", wire.command_header(wire.Op.KILL, 70000, 80000, 900))
     assert sent == {
         "op": wire.Op.KILL,
         "status": 0,
@@ -159,19 +159,19 @@ def test_commands_and_answers():
         "generation": 900,
         "now": 0,
     }
-    answer = wire.Answer.parse(packed("command_h", sent | {"status": 3, "now": 1 << 47}) + b"body")
+    answer = wire.Answer.parse(packed("command_t", sent | {"status": 3, "now": 1 << 47}) + b"body")
     assert answer == (wire.Status.GONE, 70000, 80000, 1 << 47, b"body")
 
 
 def test_a_poll():
-    fields = filled("poll_h") | {"settled": 1, "syncookies": 0}
-    assert unpacked("poll_h", wire.Poll(**fields).pack()) == fields
-    assert wire.Poll.parse(packed("poll_h", fields))._asdict() == fields
+    fields = filled("poll_t") | {"settled": 1, "syncookies": 0}
+    assert unpacked("poll_t", wire.Poll(**fields).pack()) == fields
+    assert wire.Poll.parse(packed("poll_t", fields))._asdict() == fields
 
 
 def test_a_record():
-    fields = filled("record_h")
-    parsed = Record.parse(data := packed("record_h", fields))
+    fields = filled("record_t")
+    parsed = Record.parse(data := packed("record_t", fields))
     assert len(data) == wire.RECORD_SIZE
     assert parsed.key == fields["key"]
     assert parsed.initiator_stamp_offset << 32 | parsed.responder_stamp_offset == fields["stamp_offsets"]

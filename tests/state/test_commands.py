@@ -1,4 +1,4 @@
-"""The switch frees a slot only if the session is over by its own last-seen time."""
+"""Commands come alone or in bundles, and free a slot only if the session is over by its last-seen time."""
 
 import pytest
 
@@ -45,3 +45,24 @@ def test_packets_since_the_reading_count_unless_they_are_too_old(switch, as_read
     answered = status(switch, Op.EXPIRE, HELD._replace(**as_read), overdue)
     killed = status(switch, Op.KILL, HELD)
     assert (answered, killed) == (expected, Status.GONE if expected is Status.DONE else Status.DONE)
+
+
+@pytest.mark.parametrize("count", range(1, wire.BUNDLE + 1))
+def test_a_bundle_runs_in_order_and_answers_each_command(switch, count):
+    steps = [
+        (Op.KILL, 7, Status.GONE),
+        (Op.WRITE, 7, Status.DONE),
+        (Op.KILL, 8, Status.GONE),
+        (Op.KILL, 7, Status.DONE),
+        (Op.WRITE, 7, Status.GONE),
+        (Op.WRITE, 8, Status.DONE),
+        (Op.EXPIRE, 8, Status.DONE),
+        (Op.UPDATE, 8, Status.GONE),
+    ][:count]
+    orders = [
+        wire.command_header(op, serial, CACHE_SLOTS, generation) + HELD._replace(generation=generation).pack()
+        for serial, (op, generation, _) in enumerate(steps)
+    ]
+    [(_, message)] = switch.inject(CPU_PORT, wire.bundle(orders))
+    answers = [wire.Answer.parse(message, place) for place in range(count)]
+    assert [(each.serial, each.status) for each in answers] == list(enumerate(each[2] for each in steps))
