@@ -107,7 +107,10 @@ class Status(enum.IntEnum):
     ALIVE = 4
 
 
-_STATUSES = tuple(Status)
+# Calling an enum costs as much as parsing the rest of a punt.
+_STATUSES, _REASONS, _LOOKUPS = tuple(Status), tuple(Reason), tuple(Lookup)
+_KINDS = {kind.value: kind for kind in Kind}
+_INJECTS = tuple(map(Inject, range(256)))
 _PUNT = struct.Struct("!BBBBBBHBIH6s16s16s16s")
 _INJECT = struct.Struct("!BBBHB16s16s16s")
 _TRANSMIT = struct.Struct("!BH")
@@ -148,14 +151,14 @@ class Punt(NamedTuple):
         )
         number = int.from_bytes
         return cls(
-            Kind(kind),
-            Reason(reason),
+            _KINDS[kind],
+            _REASONS[reason],
             came,
             goes,
-            Inject(flags),
+            _INJECTS[flags],
             bool(reverse),
             size,
-            Lookup(lookup),
+            _LOOKUPS[lookup],
             slot,
             generation,
             number(now),

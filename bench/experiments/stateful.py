@@ -106,9 +106,9 @@ def _burst_once(run: Run, name: str) -> None:
         run.settle(firewall)
         new = run.saturate(firewall, plan, **whole)
         punts = sum(each["sent"] + each["refused"] for each in firewall.info()["punts"].values())
-        if new.loss:
+        # A flow's second packet changes its timeout, which the controller hears of. Later ones don't.
+        for _ in range(2 if new.loss else 1):
             run.open_flows(firewall, plan)
-        run.settle(firewall)
         old = run.saturate(firewall, plan, **whole)
     trials: dict[float, Trial] = {0.0: new}
     # Each trial needs a new firewall, hence the coarse search.

@@ -1,7 +1,6 @@
 """What goes into one pass of the rules, and what comes out."""
 
 import enum
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from p4pf.compiler.evaluator.registry import RuleRef
@@ -50,8 +49,7 @@ class Logged(NamedTuple):
     packet: Packet
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(NamedTuple):
     rule: RuleRef
     """The deciding rule. Its `route`, `divert`, `state` and `block_return` are the ones in effect."""
     anchor: RuleRef | None

@@ -70,7 +70,7 @@ class Follower:
 
     def _reconcile(self, key: int) -> None:
         wanted = self._wanted[key]
-        held = next(filter(None, map(self._store.by_key.get, wanted.keys() if wanted else (key,))), None)
+        held = next(filter(None, map(self._store.by_key.get, wanted.keys if wanted else (key,))), None)
         if held is not None and wanted is None and held.forward.before.key() != key:
             held = None  # it is the reply key of a session that has taken the old one's place
         if held is not None and held.busy is not None:

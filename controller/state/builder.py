@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import random
 
-from p4pf.compiler.policy import Flag
+from p4pf.compiler.policy import Flag, Policy
 from p4pf.compiler.protocols import ACK, SYN, TCP
 from p4pf.compiler.rules import State, StateKind
 from p4pf.controller.net.packet import Packet
@@ -24,13 +25,17 @@ def _stored(this: Pass, translates: bool) -> int:
     """The policy as a state keeps it, or 0 if the side has none."""
     if this.outcome is None or not this.creates_state:
         return 0
-    flags = this.policy.flags & ~Flag.LOG
+    return _as_state(this.policy, this.iface, translates or this.outcome.rule.rule.route is not None)
+
+
+@functools.lru_cache(maxsize=4096)
+def _as_state(policy: Policy, iface: int, translates: bool) -> int:
+    flags = policy.flags & ~Flag.LOG
     if Flag.LOG_ALL in flags:
         flags |= Flag.LOG
-    rule = this.outcome.rule.rule
-    if translates or rule.route:
+    if translates:
         flags |= Flag.TRANSLATES
-    return this.policy._replace(flags=flags, iface=this.iface).pack()
+    return policy._replace(flags=flags, iface=iface).pack()
 
 
 def _options(verdict: Verdict) -> list[State]:

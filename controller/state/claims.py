@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from p4pf.compiler.evaluator import RuleRef
-from p4pf.compiler.rules import Pool, PoolType, RouteKind, State
+from p4pf.compiler.evaluator import Configuration, RuleRef
+from p4pf.compiler.rules import Pool, PoolType, RouteKind, Rule, State
 from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.state.pools import Pools
 from p4pf.controller.state.session import Session, Side
@@ -32,9 +32,23 @@ class Claims:
         self._store = store
         self._sources = sources
         self._pools = pools
+        # For the policies of the sessions seen under one configuration, whether they can hold nothing.
+        self._plain: dict[tuple[int, int], bool] = {}
+        self._config: Configuration | None = None
+
+    def _is_plain(self, session: Session) -> bool:
+        if self._config is not self._rules.config:
+            self._config, self._plain = self._rules.config, {}
+        policies = session.record.near, session.record.far
+        if policies not in self._plain:
+            refs = (ref for side in session.sides() for ref in self._refs(side))
+            self._plain[policies] = not any(_may_claim(ref.rule) for ref in refs)
+        return self._plain[policies]
 
     def refusal(self, session: Session) -> Reason | None:
         """Which limit, if any, keeps the session from being created."""
+        if self._is_plain(session):
+            return None
         for side, ref, state in self._stateful(session):
             if state.max_states and self._store.states[ref.id] >= state.max_states:
                 self._sources.hits["max states per rule"] += 1
@@ -51,6 +65,8 @@ class Claims:
 
     def take(self, session: Session, *, adopted: bool = False) -> bool:
         """Claim it all, to be given back when the store forgets the session. False if no profile is left."""
+        if self._is_plain(session) and not session.record.profile:
+            return True
         claims: list[Callable[[], None]] = []
         stateful = list(self._stateful(session))
         overrides = {side.far: Overrides.of(ref) for side, ref, _ in stateful}
@@ -105,12 +121,15 @@ class Claims:
             if ref is not None and ref.rule.state is not None:
                 yield side, ref, ref.rule.state
 
+    def _refs(self, side: Side) -> Iterator[RuleRef]:
+        ids = (*self._rules.config.registry.members(side.policy.matches), side.policy.rule)
+        return filter(None, map(self._rules.rule_of, ids))
+
     def _pool_uses(self, session: Session) -> Iterator[tuple[Side, RuleRef, str, Pool, int]]:
         """Each pool that gave the session an address, and that address."""
         for side in session.sides():
-            ids = (*self._rules.config.registry.members(side.policy.matches), side.policy.rule)
             uses: dict[str, tuple[RuleRef, Pool, int]] = {}
-            for ref in filter(None, map(self._rules.rule_of, ids)):
+            for ref in self._refs(side):
                 rule = ref.rule
                 if rule.nat:
                     uses["nat"] = ref, rule.nat, side.after.src
@@ -122,6 +141,14 @@ class Claims:
                         uses["route"] = ref, rule.route.pool, steer.address
             for purpose, (ref, pool, address) in uses.items():
                 yield side, ref, purpose, pool, address
+
+
+def _may_claim(rule: Rule) -> bool:
+    pools = filter(None, (rule.nat, rule.rdr, rule.route.pool if rule.route else None))
+    if any(pool.sticky or pool.type is PoolType.LEAST_STATES for pool in pools):
+        return True
+    state = rule.state
+    return state is not None and bool(state.max_states or state.timeouts or tracks_sources(state))
 
 
 def _disconnect(node: Node) -> None:

@@ -10,6 +10,7 @@ from p4pf.controller.net.packet import Packet
 
 _ADDRESS = (1 << 128) - 1
 _ENDPOINT = (1 << 144) - 1
+_ENDS = (1 << 288) - 1
 
 
 class Flow(NamedTuple):
@@ -40,20 +41,21 @@ class Flow(NamedTuple):
         return self.proto in (ICMP, ICMP6)
 
     def reverse(self) -> Flow:
-        answer = self.is_icmp and not self.answer
-        return Flow(self.family, self.proto, self.dst, self.dport, self.src, self.sport, answer)
+        family, proto, src, sport, dst, dport, answer = self
+        return Flow(family, proto, dst, dport, src, sport, not answer and self.is_icmp)
 
     def ends(self) -> int:
         """Both addresses and ports, as the pipeline packs them."""
-        family = self.family
-        return align(family, self.src) << 160 | self.sport << 144 | align(family, self.dst) << 16 | self.dport
+        return self.key() & _ENDS
 
     def with_ends(self, ends: int) -> Flow:
         return Flow.from_key(self.key() >> 288 << 288 | ends)
 
     def key(self) -> int:
         """The key in the P4 table `sessions`."""
-        return self.family << 304 | self.proto << 296 | self.answer << 288 | self.ends()
+        family, proto, src, sport, dst, dport, answer = self
+        head = family << 16 | proto << 8 | answer
+        return ((head << 128 | align(family, src)) << 16 | sport) << 144 | align(family, dst) << 16 | dport
 
     def cache_key(self) -> int:
         """The key that both directions share in the cache."""

@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 # New flows wait in the punt queue, which the switch's credit bounds, while this many sessions are in hand.
 MOST_IN_HAND = 256
+GATHERED = 64
+QUIET_TURNS = 8  # of the event loop; reading one punt takes several
 
 Installed = Callable[[Status], None]
 
@@ -112,8 +114,18 @@ class Installer:
             await self._work.wait()
             self._work.clear()
             while self._installs or self._removals:
+                await self._gather()
                 await self._add_entries()
                 await self._delete_entries()
+
+    async def _gather(self) -> None:
+        """Wait for a fuller batch while sessions keep coming: a write costs as much as several of them."""
+        quiet = 0
+        while quiet < QUIET_TURNS and (count := len(self._installs) + len(self._removals)) < GATHERED:
+            if self._installs and self._installs[0][0].record.urgent:
+                return
+            await asyncio.sleep(0)
+            quiet = quiet + 1 if len(self._installs) + len(self._removals) == count else 0
 
     async def _add_entries(self) -> None:
         batch, self._installs = self._installs[: BATCH // 2], self._installs[BATCH // 2 :]
@@ -170,7 +182,7 @@ class Installer:
         batch, self._removals = self._removals[: BATCH // 2], self._removals[BATCH // 2 :]
         try:
             await self._switch.link.write(
-                [(Change.DELETE, Entry("sessions", (key,))) for session in batch for key in session.keys()]  # noqa: SIM118
+                [(Change.DELETE, Entry("sessions", (key,))) for session in batch for key in session.keys]
             )
         except WriteError as error:
             # An install that failed halfway has entries missing.

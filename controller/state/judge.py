@@ -63,6 +63,9 @@ class Pass(NamedTuple):
         return _BLOCK if Flag.STATE in self.policy.flags else self.stateless()
 
 
+_NOT_REACHED = Pass(Direction.OUT, IFACE_NONE, _BLOCK)
+
+
 class Verdict(NamedTuple):
     inbound: Pass
     outbound: Pass
@@ -87,11 +90,13 @@ def _kind(packet: Packet) -> Kind:
     return Kind.ANSWER if packet.is_answer else Kind.PLAIN
 
 
-def _view(packet: Packet, flow: Flow, direction: Direction, iface: int, received_on: int) -> evaluator.Packet:
+def _view(
+    packet: Packet, flow: Flow, direction: Direction, iface: int, tos: int, received_on: int, tag: int = 0
+) -> evaluator.Packet:
     start = (direction, iface, packet.family, packet.proto, flow.src, flow.dst)
     if packet.fragment:
-        return evaluator.Packet(*start, tos=packet.tos, kind=Kind.FRAGMENT, received_on=received_on)
-    rest = (packet.flags, packet.icmp_type, packet.icmp_code, packet.tos, _kind(packet), received_on)
+        return evaluator.Packet(*start, tos=tos, kind=Kind.FRAGMENT, received_on=received_on, tag=tag)
+    rest = (packet.flags, packet.icmp_type, packet.icmp_code, tos, _kind(packet), received_on, tag)
     return evaluator.Packet(*start, flow.sport, flow.dport, *rest)
 
 
@@ -111,14 +116,10 @@ class Judge:
 
     def __call__(self, in_iface: int, packet: Packet, known: Known | None) -> Verdict:
         before = Flow.of(packet)
-        view = _view(packet, before, Direction.IN, in_iface, in_iface)
+        view = _view(packet, before, Direction.IN, in_iface, packet.tos, in_iface)
         inbound, view = self._pass(view, known and known.inbound)
         middle = known.leg.middle if known and known.inbound else flow_of(view)
-        verdict = Verdict(
-            inbound,
-            Pass(Direction.OUT, IFACE_NONE, _BLOCK),
-            Leg(before, middle, middle, known and known.leg.steer),
-        )
+        verdict = Verdict(inbound, _NOT_REACHED, Leg(before, middle, middle, known and known.leg.steer))
         try:
             verdict = self._steer(verdict, inbound)
             out_iface = self._egress(verdict.leg) if inbound.passes else None
@@ -133,13 +134,13 @@ class Judge:
     def _outbound(
         self, verdict: Verdict, packet: Packet, iface: int, tos: int, known: Known | None
     ) -> Verdict:
-        view = _view(packet, verdict.leg.middle, Direction.OUT, iface, verdict.inbound.iface)
-        outbound, view = self._pass(
-            view._replace(tos=tos, tag=verdict.inbound.policy.tag), known and known.outbound
-        )
-        leg = verdict.leg._replace(after=known.leg.after if known else flow_of(view))
-        verdict = self._steer(verdict._replace(outbound=outbound, leg=leg), outbound)
-        if outbound.creates_state and verdict.leg.route() != Steer(leg.middle.dst):
+        before, middle, _, steer = verdict.leg
+        inbound = verdict.inbound
+        view = _view(packet, middle, Direction.OUT, iface, tos, inbound.iface, inbound.policy.tag)
+        outbound, view = self._pass(view, known and known.outbound)
+        leg = Leg(before, middle, known.leg.after if known else flow_of(view), steer)
+        verdict = self._steer(Verdict(verdict.inbound, outbound, leg, verdict.reply_steer), outbound)
+        if outbound.creates_state and verdict.leg.route() != (middle.dst, IFACE_NONE):
             # An outbound route-to or rdr-to sends the packet elsewhere, and that is where its state is bound.
             verdict = verdict._replace(outbound=outbound._replace(iface=self._egress(verdict.leg) or iface))
         return verdict

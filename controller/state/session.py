@@ -48,10 +48,12 @@ class Side(NamedTuple):
 
 
 class Session:
-    __slots__ = ("busy", "claims", "due", "forward", "read_at", "record", "reply_steer", "slot")
+    __slots__ = ("busy", "claims", "due", "forward", "keys", "read_at", "record", "reply_steer", "slot")
 
     def __init__(self, forward: Leg, record: Record, reply_steer: Steer | None = None, slot: int = 0) -> None:
         self.forward = forward
+        # What its packets arrive as: those of the initiator, and the replies.
+        self.keys = forward.before.key(), forward.after.reverse().key()
         self.reply_steer = reply_steer
         self.slot = slot
         self.record = record  # as last read: the switch has the only current copy
@@ -71,10 +73,6 @@ class Session:
         before, middle, after, _ = self.forward
         return Leg(after.reverse(), middle.reverse(), before.reverse(), self.reply_steer)
 
-    def keys(self) -> tuple[int, int]:
-        """What its packets arrive as: those of the initiator, and the replies."""
-        return self.forward.before.key(), self.forward.after.reverse().key()
-
     def sides(self) -> Iterator[Side]:
         before, middle, after, _ = self.forward
         for word, far, first, second in (
@@ -93,7 +91,7 @@ class Session:
 
     def _entry(self, reverse: bool) -> Entry:
         leg = self.leg(reverse)
-        match, place = (leg.before.key(),), (self.slot, self.record.generation, int(reverse))
+        match, place = (self.keys[reverse],), (self.slot, self.record.generation, int(reverse))
         if leg.before == leg.after and leg.steer is None:
             return Entry("sessions", match, "plain", place)
         address, via = leg.route()

@@ -222,7 +222,7 @@ class SlowPath:
         self._start(job, verdict, session)
 
     def _start(self, job: Job, verdict: Verdict, session: Session) -> None:
-        rival = next(filter(None, map(self._store.by_key.get, session.keys())), None)
+        rival = next(filter(None, map(self._store.by_key.get, session.keys)), None)
         if rival is not None:
             self._clash(job, rival)
         elif (refusal := self._states.claims.refusal(session)) is not None:

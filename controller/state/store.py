@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import random
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 
+from p4pf.compiler.policy import Policy
 from p4pf.compiler.protocols import TCP
 from p4pf.controller.state.flow import Flow
 from p4pf.controller.state.record import CACHE_SLOTS, SLOTS, Record, SessionFlag, Timeout
@@ -17,13 +19,13 @@ from p4pf.controller.wire import Answer
 
 log = logging.getLogger(__name__)
 
-
-def rule_of(policy: int) -> int:
-    return policy >> 84 & 0xFFFFF
+_NO_RECORD = Record()
 
 
-def matches_of(policy: int) -> int:
-    return policy >> 64 & 0xFFFFF
+@functools.lru_cache(maxsize=4096)
+def _counter_ids(word: int) -> tuple[int, ...]:
+    policy = Policy.unpack(word)
+    return tuple(filter(None, (policy.rule, policy.matches)))
 
 
 def run_each(steps: Iterable[Callable[[], None]]) -> None:
@@ -73,7 +75,7 @@ class Store:
 
     def add(self, session: Session) -> None:
         self.by_slot[session.slot] = session
-        for key in session.keys():  # noqa: SIM118
+        for key in session.keys:
             # The pipeline tries the controller's entries before the cache.
             rival = self.by_key.setdefault(key, session)
             if rival is not session:
@@ -81,7 +83,7 @@ class Store:
                     (session, rival) if session.managed else (rival, session)
                 )
         self._count(session, 1)
-        self._count_created(Record(), session.record)
+        self._count_created(_NO_RECORD, session.record)
 
     def holds(self, session: Session) -> bool:
         return self.by_slot.get(session.slot) is session
@@ -91,10 +93,10 @@ class Store:
         if not self.holds(session):
             return
         del self.by_slot[session.slot]
-        for key in session.keys():  # noqa: SIM118
-            left = [each for each in (self.by_key.pop(key, None), self._hidden.pop(key, None)) if each]
-            if remaining := [each for each in left if each is not session]:
-                self.by_key[key] = remaining[0]
+        for key in session.keys:
+            for each in (self._hidden.pop(key, None), self.by_key.pop(key, None)):
+                if each is not None and each is not session:
+                    self.by_key[key] = each
         self.wheel.cancel(session)
         self._count(session, -1)
         for release in session.claims:
@@ -132,29 +134,34 @@ class Store:
     def update(self, session: Session, record: Record, now: int) -> None:
         if self.watchers and (not session.read_at or _phase(record) != _phase(session.record)):
             self._tell(session)
-        if record is not session.record:
+        old = session.record
+        if (record.near, record.far, record.timeout) == (old.near, old.far, old.timeout):
+            session.record = record
+        else:
             self._count(session, -1)
-            self._count_created(session.record, record)
+            self._count_created(old, record)
             session.record = record
             self._count(session, 1)
         session.read_at = now
         self.wheel.schedule(session, self.timeouts.deadline(record))
 
     def _count(self, session: Session, step: int) -> None:
-        record = session.record
+        record, states = session.record, self.states
+        half_open = session.forward.before.proto == TCP and record.timeout <= Timeout.TCP_OPENING
         for policy in (record.near, record.far):
             if policy:
-                for counter_id in (rule_of(policy), matches_of(policy)):
-                    self.states[counter_id] += step
-                    if not self.states[counter_id]:
-                        del self.states[counter_id]
-                if record.timeout <= Timeout.TCP_OPENING and session.forward.before.proto == TCP:
-                    self.half_open += step
+                for counter_id in _counter_ids(policy):
+                    if count := states.get(counter_id, 0) + step:
+                        states[counter_id] = count
+                    else:
+                        states.pop(counter_id)
+                self.half_open += step * half_open
 
     def _count_created(self, old: Record, new: Record) -> None:
         for before, after in ((old.near, new.near), (old.far, new.far)):
             if after and after != before:
-                self.created.update((rule_of(after), matches_of(after)))
+                for counter_id in _counter_ids(after):
+                    self.created[counter_id] += 1
 
 
 def _phase(record: Record) -> tuple[int, ...]:

@@ -200,7 +200,7 @@ class StateTable:
     async def rule_states(self) -> dict[int, tuple[int, int]]:
         """For each counter id, its states now and the number it has created."""
         await self.catch_up()
-        ids = (self.store.states.keys() | self.store.created.keys()) - {0}
+        ids = self.store.states.keys() | self.store.created.keys()
         return {each: (self.store.states[each], self.store.created[each]) for each in ids}
 
     async def info(self) -> StateInfo:

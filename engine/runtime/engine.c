@@ -70,6 +70,12 @@ EXPORT int engine_capture(struct port *port, const char *received, const char *s
     return (port->capture_in = capture_open(received)) && (port->capture_out = capture_open(sent)) ? 0 : errno;
 }
 
+/* Once for each batch, after its first frame has arrived. */
+void engine_read_clock(struct engine *engine)
+{
+    engine->real_time = monotonic_microseconds() - engine->started_at;
+}
+
 void engine_process(struct engine *engine, u32 port, const u8 *frame, u64 length)
 {
     struct context *context = &engine->context;
@@ -83,7 +89,7 @@ void engine_process(struct engine *engine, u32 port, const u8 *frame, u64 length
     context->frame = frame;
     context->length = length;
     context->port = port;
-    context->now = engine->clock ? *engine->clock : monotonic_microseconds() - engine->started_at;
+    context->now = engine->clock ? *engine->clock : engine->real_time;
     context->pipeline->process(context);
 #ifdef SANITIZE
     free(copy);
@@ -118,6 +124,7 @@ EXPORT const struct frames *engine_inject(struct engine *engine, u32 port, const
 {
     engine->output.used = 0;
     engine->context.counted.total = 0;
+    engine_read_clock(engine);
     engine_process(engine, port, frame, length);
     engine_publish(engine, port == engine->cpu_port);
     return &engine->output;

@@ -52,6 +52,7 @@ static void collect(struct engine *engine, struct mail *mail)
 
 static void serve_packet_outs(struct engine *engine, struct mail *mail)
 {
+    engine_read_clock(engine);
     for (int count = 0; mail->packet_out && count < BATCH; count++) {
         engine_process(engine, engine->cpu_port, mail->packet_out->bytes, mail->packet_out->length);
         mail->packet_out = frame_after(&mail->packet_outs, mail->packet_out);

@@ -119,6 +119,8 @@ unsigned port_receive(struct port *port, struct engine *engine)
         u32 status = __atomic_load_n(&slot->tp_status, __ATOMIC_ACQUIRE);
         if (!(status & TP_STATUS_USER))
             break;
+        if (!count)
+            engine_read_clock(engine);
         __builtin_prefetch(slot_at(port, port->next_slot + 1));
         __builtin_prefetch((u8 *)slot_at(port, port->next_slot + 1) + 64);
         if (status & TP_STATUS_COPY)

@@ -83,7 +83,7 @@ void capture_frame(FILE *capture, const u8 *frame, u64 length);
 struct engine {
     struct context context; /* first, so that emit can find the engine */
     const volatile u64 *clock; /* NULL for the real one */
-    u64 started_at;
+    u64 started_at, real_time;
     u32 cpu_port, port_count;
     struct port ports[MAX_PORTS];
     struct frames output;
@@ -101,6 +101,7 @@ struct engine {
     u64 packet_in_drops;
 };
 
+void engine_read_clock(struct engine *engine);
 void engine_process(struct engine *engine, u32 port, const u8 *frame, u64 length);
 void engine_publish(struct engine *engine, int answers);
 void forwarder_wake(struct engine *engine);

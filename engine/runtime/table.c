@@ -104,6 +104,8 @@ enum outcome table_insert(struct table *table, const u64 *entry)
     if (table->lookup == LOOKUP_LIST)
         list_insert(table, number);
     table->count++;
+    table->last_found = 0;
+    table->census[hash >> CENSUS_SHIFT]++;
     return DONE;
 }
 
@@ -134,6 +136,8 @@ enum outcome table_delete(struct table *table, const u64 *identity)
     if (table->lookup == LOOKUP_LIST)
         list_remove(table, number);
     table->count--;
+    table->last_found = 0;
+    table->census[hash >> CENSUS_SHIFT]--;
     entry_at(table, number)[ENTRY_ACTION] = 0;
     entry_at(table, number)[ENTRY_PACKETS] = table->vacant_entry;
     table->vacant_entry = number;

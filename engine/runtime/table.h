@@ -22,6 +22,8 @@ struct node {
     u64 key[]; /* everything below agrees with this above the node's four bits */
 };
 
+enum { CENSUS = 1 << 10, CENSUS_SHIFT = 22, LARGE_INDEX = 1 << 16 };
+
 struct table {
     u64 *entries;
     u64 *index; /* open addressing by identity; each slot is (hash << 32 | entry), or 0 */
@@ -29,9 +31,12 @@ struct table {
     u32 index_mask, count, stride, root;
     u8 *nodes;
     u32 *order; /* a list's entries, highest priority first */
+    u64 last_key; /* of the last prefix lookup, if the key is one limb */
+    u32 last_found; /* one more than what it found, or 0 once the table has changed */
     u32 node_size, range_limbs;
     u32 lookup, key_limbs, identity_limbs, capacity;
     u32 entries_used, vacant_entry, nodes_used, vacant_node;
+    u32 census[CENSUS]; /* entries by the top of their hash, which spares most misses a trip to a large index */
 };
 
 INLINE u64 *entry_at(const struct table *table, u32 number) { return table->entries + (u64)number * table->stride; }
@@ -77,7 +82,12 @@ INLINE u64 *index_slot(const struct table *table, const u64 *identity, u32 limbs
 
 static inline u32 lookup_exact(const struct table *table, const u64 *key, u32 limbs)
 {
-    return table->count ? (u32)*index_slot(table, key, limbs, hash_limbs(table, key, limbs)) : 0;
+    if (!table->count)
+        return 0;
+    u32 hash = hash_limbs(table, key, limbs);
+    if (table->index_mask >= LARGE_INDEX && !table->census[hash >> CENSUS_SHIFT])
+        return 0;
+    return (u32)*index_slot(table, key, limbs, hash);
 }
 
 /* One more than the highest bit in which two keys differ, or 0 if they are equal. */
@@ -89,7 +99,7 @@ INLINE u32 differing_bits(const u64 *a, const u64 *b, u32 limbs)
     return 0;
 }
 
-static inline u32 lookup_prefix(const struct table *table, const u64 *key, u32 limbs)
+static inline u32 walk_trie(const struct table *table, const u64 *key, u32 limbs)
 {
     u32 best = 0;
     for (u32 number = table->root; number;) {
@@ -104,6 +114,18 @@ static inline u32 lookup_prefix(const struct table *table, const u64 *key, u32 l
         number = node->branch[nibble].child;
     }
     return best;
+}
+
+/* Short keys, such as an interface, tend to repeat from one packet to the next. */
+INLINE u32 lookup_prefix(struct table *table, const u64 *key, u32 limbs)
+{
+    if (limbs > 1)
+        return walk_trie(table, key, limbs);
+    if (!table->last_found || table->last_key != *key) {
+        table->last_key = *key;
+        table->last_found = walk_trie(table, key, 1) + 1;
+    }
+    return table->last_found - 1;
 }
 
 /* Each of the first `range_limbs` limbs holds a range, with its upper end in place of a mask. */

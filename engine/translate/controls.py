@@ -51,7 +51,7 @@ class Control:
             # This is how p4c writes a plain statement: there is nothing to look up.
             self._run(table, default["action_id"], "NULL", "0")
             return
-        self._block.line(f"const struct table *table = OBJECT({table.slot});")
+        self._block.line(f"struct table *table = OBJECT({table.slot});")
         self._block.line(f"const u32 hit = {self._lookup(table)};")
         stride = ENTRY_HEAD + table.identity_limbs + table.data_limbs
         self._block.line(f"u64 *entry = table->entries + (u64)hit * {stride};")

@@ -81,4 +81,4 @@ def test_each_state_is_seen_from_the_packet_that_created_it(by_reply):
     first = before.reverse() if by_reply else before
     sides = [(side.inbound, side.before, side.after) for side in session.sides()]
     assert sides == [(not by_reply, first, first), (False, before, after)]
-    assert session.keys() == (before.key(), after.reverse().key())
+    assert session.keys == (before.key(), after.reverse().key())
