@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from p4pf.controller.control import Client, ControlError, default_socket, protocol, server
+from p4pf.controller.control import Client, ControlError, default_socket, listener, protocol, server
 from p4pf.controller.control.protocol import InputsNeeded
 from p4pf.controller.errors import ControllerError
 from p4pf.controller.rulesets.live import Loader
@@ -33,13 +33,13 @@ def test_another_user_is_refused_whatever_the_mode(controller, monkeypatch):
 
 def test_a_stale_socket_is_replaced_and_nothing_else(controller):
     with pytest.raises(ControllerError, match="another firewall is running"):
-        server.ensure_free(controller.socket)
+        listener.ensure_free(controller.socket)
     with pytest.raises(ControllerError, match="not a socket"):
-        server.ensure_free(controller.startup.file)
+        listener.ensure_free(controller.startup.file)
     stale = controller.folder / "stale"
     with socket.socket(socket.AF_UNIX) as dead:
         dead.bind(str(stale))
-    server.ensure_free(stale)
+    listener.ensure_free(stale)
     assert not stale.exists() and controller.out("-sr") == "block drop all\n"
 
 
