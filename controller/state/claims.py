@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from p4pf.compiler.evaluator import Configuration, RuleRef
+from p4pf.compiler.policy import Policy
 from p4pf.compiler.rules import Pool, PoolType, RouteKind, Rule, State
 from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.state.pools import Pools
@@ -25,6 +26,8 @@ from p4pf.controller.state.store import Store
 from p4pf.controller.state.timeouts import DEFAULT_PROFILE, Overrides
 from p4pf.controller.wire import Reason
 
+_MOST_REMEMBERED = 4096
+
 
 class Claims:
     def __init__(self, rules: RuleManager, store: Store, sources: Sources, pools: Pools) -> None:
@@ -32,18 +35,19 @@ class Claims:
         self._store = store
         self._sources = sources
         self._pools = pools
-        # For the policies of the sessions seen under one configuration, whether they can hold nothing.
-        self._plain: dict[tuple[int, int], bool] = {}
+        self._plain: dict[int, bool] = {}  # for each policy seen under one configuration
         self._config: Configuration | None = None
 
     def _is_plain(self, session: Session) -> bool:
-        if self._config is not self._rules.config:
+        """Whether its rules ask for nothing that a session could hold."""
+        if self._config is not self._rules.config or len(self._plain) > _MOST_REMEMBERED:
             self._config, self._plain = self._rules.config, {}
-        policies = session.record.near, session.record.far
-        if policies not in self._plain:
-            refs = (ref for side in session.sides() for ref in self._refs(side))
-            self._plain[policies] = not any(_may_claim(ref.rule) for ref in refs)
-        return self._plain[policies]
+        near, far = session.record.near, session.record.far
+        for word in (near, far):
+            if word not in self._plain:
+                refs = self._refs(Policy.unpack(word)) if word else ()
+                self._plain[word] = not any(_may_claim(ref.rule) for ref in refs)
+        return self._plain[near] and self._plain[far]
 
     def refusal(self, session: Session) -> Reason | None:
         """Which limit, if any, keeps the session from being created."""
@@ -121,15 +125,15 @@ class Claims:
             if ref is not None and ref.rule.state is not None:
                 yield side, ref, ref.rule.state
 
-    def _refs(self, side: Side) -> Iterator[RuleRef]:
-        ids = (*self._rules.config.registry.members(side.policy.matches), side.policy.rule)
+    def _refs(self, policy: Policy) -> Iterator[RuleRef]:
+        ids = (*self._rules.config.registry.members(policy.matches), policy.rule)
         return filter(None, map(self._rules.rule_of, ids))
 
     def _pool_uses(self, session: Session) -> Iterator[tuple[Side, RuleRef, str, Pool, int]]:
         """Each pool that gave the session an address, and that address."""
         for side in session.sides():
             uses: dict[str, tuple[RuleRef, Pool, int]] = {}
-            for ref in self._refs(side):
+            for ref in self._refs(side.policy):
                 rule = ref.rule
                 if rule.nat:
                     uses["nat"] = ref, rule.nat, side.after.src

@@ -96,7 +96,9 @@ class Installer:
         if future.cancelled():
             return
         answer = future.result()
-        self._store.absorb(answer)
+        # A reading from later in the same bundle may have been taken in first.
+        if self._store.holds(session):
+            self._store.absorb(answer)
         if answer.status is Status.ALIVE:
             self._store.resume(session)
         else:

@@ -75,25 +75,31 @@ class SlowPath:
         except MalformedError as error:
             self._switch.count_drop(error.reason)
             return None
-        if self._needs_reading(job):
-            return self._after_reading(job)
+        if slots := self._slots_to_read(job):
+            return self._after_reading(job, slots)
         self._decide(job)
         crowded = punt.kind in (Kind.EVALUATE, Kind.COOKIE) and not self._installer.room.is_set()
         return self._until_room() if crowded else None
 
-    def _needs_reading(self, job: Job) -> bool:
+    def _slots_to_read(self, job: Job) -> list[int]:
         """Only the switch knows a session's windows, and what we know of the cache may lag behind."""
         punt = job.punt
         if punt.lookup is Lookup.FOUND:
-            return punt.kind is Kind.RELATED or self._session_in(punt) is None
-        cached = self._store.by_slot.get(punt.slot) if punt.lookup in (Lookup.FREE, Lookup.TAKEN) else None
-        return cached is not None and cached.record.generation != punt.generation
+            return [punt.slot] if punt.kind is Kind.RELATED or self._session_in(punt) is None else []
+        if punt.lookup not in (Lookup.FREE, Lookup.TAKEN):
+            return []
+        here = self._store.by_slot.get(punt.slot)
+        slots = [punt.slot] if here is not None and here.record.generation != punt.generation else []
+        # The flow's last session may have had another of its four slots, and lost it since.
+        own = self._store.by_key.get(Flow.of(job.packet).key())
+        return slots if own is None or own is here or own.managed else [*slots, own.slot]
 
     async def _until_room(self) -> None:
         await self._installer.room.wait()
 
-    async def _after_reading(self, job: Job) -> None:
-        self._store.absorb(await self._switch.command(Op.READ, job.punt.slot))
+    async def _after_reading(self, job: Job, slots: list[int]) -> None:
+        for slot in slots:
+            self._store.absorb(await self._switch.command(Op.READ, slot))
         if job.punt.kind is Kind.RELATED:
             self._forward_error(job)
         else:
