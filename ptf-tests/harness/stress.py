@@ -1,6 +1,7 @@
 """Heavy traffic, and a look into the switch, for overload and crashes. P4PF_FULL=1 gives full sizes."""
 
 import asyncio
+import contextlib
 import os
 import queue
 import threading
@@ -24,11 +25,9 @@ def resident_megabytes(child):
     """Of a process and its children."""
     pids = [child.process.pid]
     for pid in pids:
-        pids += [
-            int(each)
-            for task in Path(f"/proc/{pid}/task").iterdir()
-            for each in (task / "children").read_text().split()
-        ]
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # gRPC's threads come and go
+                pids += map(int, (task / "children").read_text().split())
     return sum(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in pids) * 4096 / 1e6
 
 
