@@ -6,7 +6,8 @@ import asyncio
 import contextlib
 import logging
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
+from typing import Any
 
 import grpc
 
@@ -124,6 +125,17 @@ class _Daemon:
             await asyncio.Event().wait()
 
 
+async def _cancellable(work: Coroutine[Any, Any, None]) -> None:
+    """A task group that is cancelled as one of its tasks fails raises only the failure. Keep the former."""
+    task = asyncio.create_task(work)
+    try:
+        await asyncio.wait([task])
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+    task.result()
+
+
 async def serve(settings: Settings, address: str, pipeline: Pipeline, on_ready: Callable[[], None]) -> None:
     """Run until cancelled. `on_ready` is called once, when the rules are first in force."""
     credentials = _credentials(settings, address)
@@ -132,7 +144,7 @@ async def serve(settings: Settings, address: str, pipeline: Pipeline, on_ready: 
         while True:
             link = Link(address, pipeline, credentials)
             try:
-                await daemon.serve(link)
+                await _cancellable(daemon.serve(link))
             except PipelineError as error:
                 raise ControllerError(str(error)) from None
             except ControllerError as error:

@@ -90,7 +90,8 @@ class Link:
     async def connect(self, timeout: float, on_standby: Callable[[], None]) -> None:
         """Return once we are the switch's primary controller, which may take as long as another one lives."""
         try:
-            await asyncio.wait_for(self._channel.channel_ready(), timeout)
+            async with asyncio.timeout(timeout):
+                await self._channel.channel_ready()
         except TimeoutError:
             how = " with a certificate that our authority signed, and takes ours" if self._secure else ""
             raise LinkError(f"no P4Runtime switch answers at {self.address}{how}") from None

@@ -248,7 +248,8 @@ class Switch:
     async def greet(self, timeout: float) -> None:
         """Check that commands are answered, changing nothing on the switch."""
         try:
-            await asyncio.wait_for(self.command(Op.READ), timeout)
+            async with asyncio.timeout(timeout):
+                await self.command(Op.READ)
         except TimeoutError:
             raise ControllerError(
                 f"switch at {self.link.address} answers no packet-out: start it with --cpu-port {CPU_PORT}"

@@ -84,7 +84,7 @@ class AuthServer:
                 writer.write(encode({kind: text}))
 
         peer = peer_of(writer)
-        with contextlib.closing(writer), contextlib.suppress(LinkError):
+        with contextlib.suppress(LinkError):
             self._open[peer.uid] += 1
             try:
                 if peer.uid != 0 and self._open[peer.uid] > MOST_CONNECTIONS:
@@ -181,7 +181,8 @@ class AuthServer:
 
 async def _read_request(reader: asyncio.StreamReader) -> tuple[Connection, Path | None]:
     try:
-        request = json.loads(await asyncio.wait_for(reader.readline(), REQUEST_SECONDS))
+        async with asyncio.timeout(REQUEST_SECONDS):
+            request = json.loads(await reader.readline())
         if request["version"] != protocol.VERSION:
             raise Refused(f"this firewall speaks version {protocol.VERSION} of the auth protocol")
         file = request["rules"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import logging
 import os
 import socket
 import stat
@@ -13,6 +14,10 @@ from pathlib import Path
 
 from p4pf.controller.errors import ControllerError
 from p4pf.controller.rulesets.live import Loader
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 1.0
 
 Serve = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Coroutine[None, None, None]]
 
@@ -72,29 +77,55 @@ def peer_of(writer: asyncio.StreamWriter) -> Loader:
 
 
 class Listener:
+    """It accepts by itself: asyncio's server can hand over a connection, or lose one, after it is closed."""
+
     def __init__(self, path: Path, serve: Serve) -> None:
         self._path = path
         self._serve = serve
         self._connections: set[asyncio.Task[None]] = set()
 
     async def open(self, mode: int, longest_line: int) -> None:
-        bound = _bind(self._path, mode)
+        self._socket = _bind(self._path, mode)
         self._inode = self._path.stat().st_ino
-        self._server = await asyncio.start_unix_server(self._accept, sock=bound, limit=longest_line)
+        self._longest_line = longest_line
+        self._loop = asyncio.get_running_loop()
+        self._socket.setblocking(False)
+        self._socket.listen()
+        self._watch()
 
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        task = asyncio.create_task(self._serve(reader, writer))
+    def _watch(self) -> None:
+        if self._socket.fileno() >= 0:
+            self._loop.add_reader(self._socket, self._accept)
+
+    def _accept(self) -> None:
+        try:
+            connection, _ = self._socket.accept()
+        except (BlockingIOError, ConnectionAbortedError):
+            return
+        except OSError as error:
+            log.warning("cannot accept a connection on %s: %s", self._path, error.strerror)
+            self._loop.remove_reader(self._socket)
+            self._loop.call_later(RETRY_SECONDS, self._watch)
+            return
+        task = self._loop.create_task(self._attend(connection))
         self._connections.add(task)
         task.add_done_callback(self._connections.discard)
+
+    async def _attend(self, connection: socket.socket) -> None:
+        reader, writer = await asyncio.open_unix_connection(sock=connection, limit=self._longest_line)
+        with contextlib.closing(writer):
+            await self._serve(reader, writer)
 
     def close(self) -> None:
         """Takes no more connections. Leaves the file alone if another server has made it anew."""
         with contextlib.suppress(OSError):
             if self._path.stat().st_ino == self._inode:
                 self._path.unlink()
-        self._server.close()
+        self._loop.remove_reader(self._socket)
+        self._socket.close()
 
     async def hang_up(self) -> None:
+        await asyncio.sleep(0)  # a task that is cancelled before its first step would close nothing
         for task in self._connections:
             task.cancel()
         await asyncio.gather(*self._connections, return_exceptions=True)

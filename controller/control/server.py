@@ -71,7 +71,7 @@ class ControlServer:
             if not writer.is_closing():
                 writer.write(protocol.encode(message))
 
-        with contextlib.closing(writer), contextlib.suppress(ConnectionError, TimeoutError):
+        with contextlib.suppress(ConnectionError, TimeoutError):
             try:
                 call = Call(peer_of(writer), lambda message: send({"progress": message}))
                 result = await self._dispatch(call, reader)
@@ -109,7 +109,8 @@ class ControlServer:
 
 async def _read_request(reader: asyncio.StreamReader) -> tuple[str, Json]:
     try:
-        line = await asyncio.wait_for(reader.readline(), REQUEST_SECONDS)
+        async with asyncio.timeout(REQUEST_SECONDS):
+            line = await reader.readline()
     except ValueError:
         raise ControlError(f"the request is larger than {protocol.MAX_REQUEST_BYTES >> 20} MiB") from None
     try:

@@ -58,7 +58,8 @@ class Leader:
                         lines.append(messages.line({"complete": True}))
                         bulk = None
                     writer.write(b"".join(lines) or messages.line({}))
-                    await asyncio.wait_for(writer.drain(), patience)
+                    async with asyncio.timeout(patience):
+                        await writer.drain()
                     await asyncio.sleep(0 if pending else HEARTBEAT)
         finally:
             self._store.watchers.remove(note)

@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 RETRY_PAUSE = 0.5
 PATIENCE = 30.0
+MOST_STANDBYS = 4
 
 
 class Pair:
@@ -112,13 +113,15 @@ class Pair:
                     writer.transport.abort()
 
             def accept(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-                if leader.standbys < 4:
+                if server.is_serving() and leader.standbys < MOST_STANDBYS:
                     group.create_task(serve(writer))
                 else:
                     writer.transport.abort()
 
             try:
-                server = await asyncio.start_server(accept, *listen, ssl=tls and tls.context(server=True))
+                context = tls and tls.context(server=True)
+                server = await asyncio.start_server(accept, *listen, ssl=context, start_serving=False)
+                await server.start_serving()
             except OSError as error:
                 raise ControllerError(f"cannot listen on {listen}: {error.strerror or error}") from None
             with contextlib.closing(server):

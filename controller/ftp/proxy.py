@@ -92,7 +92,7 @@ class Proxy:
 
     async def serve(self, on_ready: Callable[[End], None]) -> None:
         """Runs until cancelled, and then takes its rules away."""
-        server = await self._listen()
+        self._server = server = await self._listen()
         own = End(self._settings.listen.address, server.sockets[0].getsockname()[1])
         # Only one proxy can listen here, so an anchor that is named after the place is ours, or left over.
         self._prefix = f"{ANCHOR}/{own.address}:{own.port}."
@@ -145,7 +145,7 @@ class Proxy:
             log.warning("cannot remove %s: %s", anchor, error)
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if writer.get_extra_info("peername") is None:
+        if not self._server.is_serving() or writer.get_extra_info("peername") is None:
             writer.close()
             return
         client, settings = Stream(reader, writer), self._settings
