@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
-from run_ptf import all_suites, format_counts, run_ptf
+from run_ptf import TEST_SECONDS, all_suites, format_counts, run_ptf
 
 from p4pf.topo.namespaces import can_isolate
 from p4pf.topo.switch import BMV2, available_targets
@@ -36,7 +36,8 @@ def tool(*arguments, **environment):
 
 def pytest(*arguments):
     with tempfile.NamedTemporaryFile(suffix=".xml") as report:
-        output, verdict = tool("pytest", "-q", "--durations=5", f"--junitxml={report.name}", *arguments)
+        options = ["-q", "--durations=5", f"--timeout={TEST_SECONDS}", f"--junitxml={report.name}"]
+        output, verdict = tool("pytest", *options, *arguments)
         if not os.path.getsize(report.name):
             return output, Counter(failed=1)
         totals = ElementTree.parse(report.name).find("testsuite").attrib
@@ -74,6 +75,8 @@ def timed(name, job):
 
 
 def main():
+    # The tests start p4pf hundreds of times, and compiling it takes almost half of each start.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     total, summaries = Counter(), []
     with ThreadPoolExecutor(PARALLEL_JOBS) as pool:
         try:

@@ -18,7 +18,7 @@ from p4pf.topo.namespaces import can_isolate
 from p4pf.topo.switch import TARGETS, available_targets, choose_target
 
 SUITES = Path(__file__).resolve().parents[1] / "ptf-tests"
-TEST_SECONDS = 600
+TEST_SECONDS = os.environ.get("P4PF_TEST_SECONDS", "600")
 
 
 def all_suites():
@@ -35,7 +35,7 @@ def run_ptf(target, specs, shard=0, shards=1, live=False):
         command += ["--test-dir", folder, "--pypath", str(SUITES), "--platform", "dummy", "--quiet"]
         command += ["--log-file", f"{folder}/ptf.log", "--test-params", f"target={target!r}"]
         command += ["--num-shards", str(shards), "--shard-id", str(shard)]
-        command += ["--test-case-timeout", os.environ.get("P4PF_TEST_SECONDS", str(TEST_SECONDS)), *specs]
+        command += ["--test-case-timeout", TEST_SECONDS, *specs]
         lines = []
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as ptf:
             for line in ptf.stdout:

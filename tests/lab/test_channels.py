@@ -151,7 +151,7 @@ def test_a_silent_client_holds_up_no_scrape(start, certificates, tmp_path, capfd
 
 def role(path):
     try:
-        return Client(path).request("info")["failover"]
+        return Client(path, timeout=60).request("info")["failover"]
     except ControlError:
         return {}
 
