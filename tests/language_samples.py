@@ -58,6 +58,7 @@ MODERN = [
         "match out all nat-to (egress:0) port 1024:2048 round-robin",
     ),
     ("match out all nat-to (lan:0)", "="),
+    ("match out nat-to 0/0", "match out inet all nat-to 0.0.0.0/0"),
     ("match out inet all nat-to 192.0.2.0/24 bitmask static-port", "="),
     ("match in inet all rdr-to 10.0.0.0/30 source-hash sticky-address", "="),
     (

@@ -98,7 +98,8 @@ def format_pool_addresses(pool: Pool, dialect: Dialect) -> str:
 def format_pool_address(item: PoolAddress, dialect: Dialect) -> str:
     if item.address is None:
         return item.interface or ""
-    text = format_address(item.address)
+    # A pool takes no `any`.
+    text = str(item.address) if isinstance(item.address, Prefix) else format_address(item.address)
     if item.interface is None:
         return text
     return f"{text}@{item.interface}" if dialect is Dialect.MODERN else f"({item.interface} {text})"
