@@ -114,6 +114,16 @@ class WithoutReassemblyNoFragmentMatchesAPortRule(FragmentTest):
             self.assertEqual(bytes(self.expect_forwarded(middle, to="dmz").payload), bytes(middle.payload))
 
 
+class CuttingAFragmentNeverMakesAFirstOne(FragmentTest):
+    rules = "set reassemble no\npass no state\nblock proto udp to port 5060"
+
+    def runTest(self):
+        load_net(self, NET.replace("port = 3\n", "port = 3\nmtu = 1280\n"))
+        # The second piece would start at offset 65,536, which the header writes as 0.
+        hidden = sip(C, D, payload=DATA[:40])
+        self.expect_drops([fragment(hidden, 1, 65536 - 1256, bytes(1256) + bytes(hidden)[20:])], fragment=1)
+
+
 class ClassicScrubRulesChoose(FragmentTest):
     rules = f"no scrub to {D}\nscrub in on lan all fragment reassemble\n{PORT_RULE}"
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import secrets
 import struct
 
-from p4pf.compiler.protocols import FRAGMENT
-from p4pf.controller.net.packet import DONT_FRAGMENT, MORE_FRAGMENTS, Packet, with_checksum
+from p4pf.compiler.protocols import FRAGMENT, TCP
+from p4pf.controller.net.packet import DONT_FRAGMENT, MORE_FRAGMENTS, MalformedError, Packet, with_checksum
+from p4pf.controller.wire import Reason
 
 _COPIED = 0x80  # in an IPv4 option's type: every fragment carries it
 
@@ -47,15 +48,21 @@ def join(first: Packet, data: bytes, congested: bool = False) -> bytes:
 
 
 def split(packet: Packet, size: int) -> list[bytes]:
-    """Fragments of at most `size` bytes, unless the transport header needs more to stay in one piece."""
+    """Fragments of at most `size` bytes, unless the transport header needs more to stay in one piece.
+
+    Raises MalformedError for a fragment that ends beyond any datagram: its offsets would wrap around to 0.
+    """
     if packet.length <= size:
         return [packet.ip]
+    if packet.family == 4 and packet.fragment_offset + packet.length > 0xFFFF:
+        raise MalformedError(Reason.FRAGMENT)
     return _split_ipv4(packet, size) if packet.family == 4 else _split_ipv6(packet, size)
 
 
 def _step(packet: Packet, start: int, room: int) -> int:
     """How much data each fragment takes."""
-    headers_end = packet.length - packet.data_length if packet.data_length else packet.transport + 8
+    is_tcp = packet.proto == TCP and packet.has_transport
+    headers_end = packet.length - packet.data_length if is_tcp or packet.data_length else packet.transport + 8
     return max(room & ~7, (headers_end - start + 7) & ~7)
 
 

@@ -11,7 +11,7 @@ from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF
 from p4pf.controller.net.ethernet import encapsulate
 from p4pf.controller.net.fragments import split
 from p4pf.controller.net.neighbors import Neighbors
-from p4pf.controller.net.packet import ETHER_TYPES, Packet
+from p4pf.controller.net.packet import ETHER_TYPES, MalformedError, Packet
 from p4pf.controller.net.topology import Hop, Topology
 from p4pf.controller.switch import Switch
 from p4pf.controller.wire import Reason
@@ -73,7 +73,11 @@ class Output:
         size = min(link.mtu, fragment_size or link.mtu)
         # An IPv6 fragment that came through without reassembly is its sender's to cut.
         uncuttable = packet.family == 6 and packet.fragment
-        packets = [packet.ip] if uncuttable else split(packet, size)
+        try:
+            packets = [packet.ip] if uncuttable else split(packet, size)
+        except MalformedError as error:
+            self._switch.count_drop(error.reason)
+            return
         if len(packets[0]) > link.mtu:
             self._switch.count_drop(Reason.TOO_BIG)
             return

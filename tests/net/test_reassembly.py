@@ -11,7 +11,7 @@ from scapy.layers.inet import IP, TCP, UDP, IPOption_Router_Alert, IPOption_RR, 
 from scapy.layers.inet6 import IPv6, IPv6ExtHdrDestOpt, IPv6ExtHdrHopByHop, IPv6ExtHdrRouting, defragment6
 
 from p4pf.controller.net.fragments import split
-from p4pf.controller.net.packet import Packet
+from p4pf.controller.net.packet import MalformedError, Packet
 from p4pf.controller.net.reassembly import MAX_PIECES, Limits, Reassembler
 from p4pf.controller.wire import Reason
 
@@ -191,6 +191,15 @@ def test_a_fragment_can_be_cut_again():
     assert [(each.fragment_offset, each.more_fragments) for each in cut] == [(800, True), (1400, True)]
 
 
-def test_the_tcp_header_is_never_cut():
-    ip = bytes(IP(src="10.0.0.1", dst="10.0.0.2") / TCP(options=[("MSS", 1)] * 5) / bytes(99))
-    assert Packet(split(Packet(ip), 28)[0]).has_transport
+def test_cutting_a_fragment_never_makes_a_first_one():
+    last = Packet(split(piece(4, 65536 - 600, bytes(579)), 576)[-1])
+    assert last.fragment_offset + last.length == 0xFFFF
+    with pytest.raises(MalformedError):
+        split(piece(4, 65536 - 552, bytes(579)), 576)
+
+
+@pytest.mark.parametrize("header", [IP(src="10.0.0.1", dst="10.0.0.2"), V6])
+@pytest.mark.parametrize("data", [0, 99])
+def test_the_tcp_header_is_never_cut(header, data):
+    ip = bytes(header / TCP(options=[("MSS", 1)] * 5) / bytes(data))
+    assert bytes(ip[len(header) :][:40]) in split(Packet(ip), 28)[0]
