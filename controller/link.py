@@ -34,6 +34,10 @@ _CHANNEL_OPTIONS = [
     # larger than all the punt credit, so that a frozen controller can't close it.
     ("grpc.http2.bdp_probe", 0),
     ("grpc.http2.lookahead_bytes", 16 << 20),
+    # A standby sends nothing, so only a ping finds that the switch's machine has gone. BMv2 hangs up on a
+    # client that pings more than once in five minutes.
+    ("grpc.keepalive_time_ms", 330_000),
+    ("grpc.http2.max_pings_without_data", 0),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 500),
 ]

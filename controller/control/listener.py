@@ -125,7 +125,9 @@ class Listener:
         self._socket.close()
 
     async def hang_up(self) -> None:
-        await asyncio.sleep(0)  # a task that is cancelled before its first step would close nothing
-        for task in self._connections:
-            task.cancel()
+        try:
+            await asyncio.sleep(0)  # a task that is cancelled before its first step would close nothing
+        finally:
+            for task in self._connections:
+                task.cancel()
         await asyncio.gather(*self._connections, return_exceptions=True)

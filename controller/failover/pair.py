@@ -121,10 +121,10 @@ class Pair:
             try:
                 context = tls and tls.context(server=True)
                 server = await asyncio.start_server(accept, *listen, ssl=context, start_serving=False)
-                await server.start_serving()
             except OSError as error:
                 raise ControllerError(f"cannot listen on {listen}: {error.strerror or error}") from None
             with contextlib.closing(server):
+                await server.start_serving()
                 started.set()
                 await self._watch_for_rival(leader, announce)
 

@@ -29,6 +29,7 @@ T = TypeVar("T")
 ANCHOR = "ftp-proxy"
 CONNECT_SECONDS = 60.0
 RETRY_SECONDS = 5.0
+FAREWELL_SECONDS = 20.0
 
 
 @dataclass(frozen=True)
@@ -107,8 +108,11 @@ class Proxy:
             server.close()
             for task in self._sessions.values():
                 task.cancel()
-            await asyncio.gather(*self._sessions.values(), return_exceptions=True)
-            await self._remove_orphans()
+            # If the controller does not answer, the next proxy sweeps up.
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(FAREWELL_SECONDS):
+                    await asyncio.gather(*self._sessions.values(), return_exceptions=True)
+                    await self._remove_orphans()
 
     async def _listen(self) -> asyncio.Server:
         address, port = self._settings.listen

@@ -41,6 +41,26 @@ def test_a_request_that_arrives_as_the_server_stops_is_hung_up_on(turns, tmp_pat
         assert asyncio.run(scene(client)) == b""
 
 
+def test_a_server_that_is_cancelled_as_it_stops_still_hangs_up(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    async def serve(client):
+        async with ControlServer("s", None, Mock(), None, None):
+            client.connect("s")
+            for _ in range(12):
+                await asyncio.sleep(0)
+            asyncio.current_task().cancel()
+
+    async def scene(client):
+        await asyncio.wait([asyncio.create_task(serve(client))])
+        client.setblocking(False)
+        async with asyncio.timeout(PATIENCE):
+            return await asyncio.get_running_loop().sock_recv(client, 1)
+
+    with socket.socket(socket.AF_UNIX) as client:
+        assert asyncio.run(scene(client)) == b""
+
+
 def test_a_stop_during_the_loss_of_the_switch_is_not_forgotten(monkeypatch):
     connections = []
 
