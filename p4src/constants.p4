@@ -8,6 +8,7 @@ const bit<32> CACHE_SLOTS   = 262144;
 const bit<32> MANAGED_SLOTS = 524288;
 const bit<32> SLOTS         = CACHE_SLOTS + MANAGED_SLOTS;
 const bit<32> NOTICES       = 65536;   // a power of two
+const bit<32> NEW_NOTICES   = 57344;   // the most for new flows, so that a flood leaves room for changes
 const bit<16> RESERVED_CREDIT = 96;
 const bit<32> RULE_IDS      = 131072;
 

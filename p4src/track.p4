@@ -112,7 +112,7 @@ control Track(in headers_t hdr, inout metadata_t meta) {
                 bit<32> seen;
                 gauges.read(written, GAUGE_NOTICES_WRITTEN);
                 gauges.read(seen, GAUGE_NOTICES_READ);
-                notice = written - seen < NOTICES;
+                notice = written - seen < (fresh ? NEW_NOTICES : NOTICES);
                 if (!notice && fresh) {
                     // The controller must hear of every session, so it gets this one to start itself.
                     meta.punt = PUNT_EVALUATE;

@@ -33,6 +33,10 @@ class StateOps:
             lambda: [_describe(state, config) | {"creator": creator} for state in found]
         )
 
+    async def sessions_known(self, call: Call) -> int:
+        """How many sessions this connection to the switch has seen. It asks the switch nothing."""
+        return self._states.sessions_known()
+
     async def flush_states(self, call: Call, *, interface: str | None = None) -> int:
         return await (
             self._states.flush() if interface is None else self.kill_states(call, interface=interface)

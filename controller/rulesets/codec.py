@@ -12,6 +12,7 @@ _TYPES: dict[str, Any] = {
     name: kind for name in rules.__all__ if isinstance(kind := getattr(rules, name), type)
 }
 _TYPES["Position"] = Position
+_PLAIN = frozenset((type(None), bool, int, str, float))
 
 
 @functools.cache
@@ -21,17 +22,17 @@ def _defaults(kind: type) -> list[tuple[str, Any]]:
 
 
 def encode(value: Any) -> Any:
-    if isinstance(value, enum.Enum):
-        return {"@": type(value).__name__, "=": value.value}
-    if value is None or isinstance(value, int | str | float):
+    kind: type = type(value)
+    if kind in _PLAIN:
         return value
+    if isinstance(value, enum.Enum):
+        return {"@": kind.__name__, "=": value.value}
     if isinstance(value, tuple):
         return [encode(item) for item in value]
     if isinstance(value, bytes):
         return {"@": "bytes", "=": value.hex()}
     if isinstance(value, dict):
         return {"@": "dict", "=": {key: encode(item) for key, item in value.items()}}
-    kind: type = type(value)
     fields = {
         name: encode(item)
         for name, default in _defaults(kind)

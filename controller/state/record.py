@@ -12,6 +12,7 @@ CACHE_SLOTS = 262144
 MANAGED_SLOTS = 524288
 SLOTS = CACHE_SLOTS + MANAGED_SLOTS
 NOTICES = 65536
+NEW_NOTICES = 57344
 NEVER_SEEN = 1 << 46  # the last-seen time of a copy from another firewall, until a packet comes
 
 

@@ -31,6 +31,9 @@ MOST_WAITING = 128
 MOST_WAITING_IN_ALL = 8192
 # How often one packet may start over, because its tuple or port turned out to be taken.
 MOST_ATTEMPTS = 4
+# Seconds left to the notices after each new flow, while they are overrun. A flow that the switch starts costs
+# a tenth of one that we do, so without this an overload would cut the session rate to a fraction.
+OVERRUN_PAUSE = 0.003
 
 
 class Job(NamedTuple):
@@ -78,8 +81,11 @@ class SlowPath:
         if slots := self._slots_to_read(job):
             return self._after_reading(job, slots)
         self._decide(job)
-        crowded = punt.kind in (Kind.EVALUATE, Kind.COOKIE) and not self._installer.room.is_set()
-        return self._until_room() if crowded else None
+        return self._give_way() if self._crowds(punt) else None
+
+    def _crowds(self, punt: Punt) -> bool:
+        busy = self._states.overrun or not self._installer.room.is_set()
+        return busy and punt.kind in (Kind.EVALUATE, Kind.COOKIE)
 
     def _slots_to_read(self, job: Job) -> list[int]:
         """Only the switch knows a session's windows, and what we know of the cache may lag behind."""
@@ -94,16 +100,20 @@ class SlowPath:
         own = self._store.by_key.get(Flow.of(job.packet).key())
         return slots if own is None or own is here or own.managed else [*slots, own.slot]
 
-    async def _until_room(self) -> None:
+    async def _give_way(self) -> None:
+        if self._states.overrun:
+            await asyncio.sleep(OVERRUN_PAUSE)
         await self._installer.room.wait()
 
     async def _after_reading(self, job: Job, slots: list[int]) -> None:
         for slot in slots:
-            self._store.absorb(await self._switch.command(Op.READ, slot))
+            self._store.absorb(await self._switch.command(Op.READ, slot, urgent=True))
         if job.punt.kind is Kind.RELATED:
             self._forward_error(job)
         else:
             self._decide(job)
+        if self._crowds(job.punt):
+            await self._give_way()
 
     def _session_in(self, punt: Punt) -> Session | None:
         session = self._store.by_slot.get(punt.slot)

@@ -46,9 +46,9 @@ class Store:
         self.states: Counter[int] = Counter()  # by the id of a rule or a set of match rules
         self.created: Counter[int] = Counter()
         self.half_open = 0
-        self.watchers: list[
-            Callable[[Session], None]
-        ] = []  # told when a session starts, changes phase, or ends
+        self.added = 0  # sessions, since the start
+        # Told when a session starts, changes phase, or ends.
+        self.watchers: list[Callable[[Session], None]] = []
         self._hidden: dict[int, Session] = {}  # cached sessions whose key a managed one has too
         self._free: deque[int] = deque()
         self._unused = CACHE_SLOTS  # no slot from here on has been given out
@@ -74,6 +74,7 @@ class Store:
             self._free.append(session.slot)
 
     def add(self, session: Session) -> None:
+        self.added += 1
         self.by_slot[session.slot] = session
         for key in session.keys:
             # The pipeline tries the controller's entries before the cache.
@@ -82,7 +83,7 @@ class Store:
                 self.by_key[key], self._hidden[key] = (
                     (session, rival) if session.managed else (rival, session)
                 )
-        self._count(session, 1)
+        self._count(session, session.record, 1)
         self._count_created(_NO_RECORD, session.record)
 
     def holds(self, session: Session) -> bool:
@@ -98,7 +99,7 @@ class Store:
                 if each is not None and each is not session:
                     self.by_key[key] = each
         self.wheel.cancel(session)
-        self._count(session, -1)
+        self._count(session, session.record, -1)
         for release in session.claims:
             release()
         self.unplace(session)
@@ -134,19 +135,16 @@ class Store:
     def update(self, session: Session, record: Record, now: int) -> None:
         if self.watchers and (not session.read_at or _phase(record) != _phase(session.record)):
             self._tell(session)
-        old = session.record
-        if (record.near, record.far, record.timeout) == (old.near, old.far, old.timeout):
-            session.record = record
-        else:
-            self._count(session, -1)
+        old, session.record = session.record, record
+        if (record.near, record.far, record.timeout) != (old.near, old.far, old.timeout):
+            self._count(session, old, -1)
+            self._count(session, record, 1)
             self._count_created(old, record)
-            session.record = record
-            self._count(session, 1)
         session.read_at = now
         self.wheel.schedule(session, self.timeouts.deadline(record))
 
-    def _count(self, session: Session, step: int) -> None:
-        record, states = session.record, self.states
+    def _count(self, session: Session, record: Record, step: int) -> None:
+        states = self.states
         half_open = session.forward.before.proto == TCP and record.timeout <= Timeout.TCP_OPENING
         for policy in (record.near, record.far):
             if policy:

@@ -15,7 +15,7 @@ from p4pf.controller.state.claims import Claims
 from p4pf.controller.state.installer import MOST_IN_HAND, Installer
 from p4pf.controller.state.listing import states_of
 from p4pf.controller.state.pools import Pools
-from p4pf.controller.state.record import NOTICES
+from p4pf.controller.state.record import NEW_NOTICES, NOTICES
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.sources import LIMITS, Sources
 from p4pf.controller.state.store import Store
@@ -100,13 +100,23 @@ class StateTable:
                 self._notices_lost = self._switch.status.notices_lost
                 await self._refresh(self.store.by_slot.values())
 
+    @property
+    def _unread(self) -> int:
+        return min((self._switch.status.notices_written - self._switch.notices_read) % _WRAP, NOTICES)
+
+    @property
+    def overrun(self) -> bool:
+        """Whether so many notices are unread that the switch is about to send us its new flows instead."""
+        return self._unread > NEW_NOTICES * 7 // 8
+
+    def sessions_known(self) -> int:
+        return self.store.added
+
     async def _read_notices(self) -> None:
         async with self._reading:
             first = self._switch.notices_read
-            count = min((self._switch.status.notices_written - first) % _WRAP, NOTICES)
-            async for answer in self._switch.commands(
-                Op.NOTICE, ((first + step) % _WRAP for step in range(count))
-            ):
+            places = ((first + step) % _WRAP for step in range(self._unread))
+            async for answer in self._switch.commands(Op.NOTICE, places):
                 self.store.absorb(answer)
                 self._switch.notices_read = (self._switch.notices_read + 1) % _WRAP
 

@@ -102,7 +102,7 @@ def test_codes(prefix, mirror, others):
         (policy, ("RULE_IDS", "IFACE_NONE", "IFACE_SELF")),
         (network, ("CPU_PORT",)),
         (wire, ("LOG_SESSION", "RESERVED_CREDIT", "BUNDLE_BYTES")),
-        (record, ("CACHE_SLOTS", "MANAGED_SLOTS", "SLOTS", "NOTICES", "NEVER_SEEN")),
+        (record, ("CACHE_SLOTS", "MANAGED_SLOTS", "SLOTS", "NOTICES", "NEW_NOTICES", "NEVER_SEEN")),
     ],
 )
 def test_sizes(module, names):

@@ -1,0 +1,35 @@
+"""The switch starts flows faster than the controller can hear of them."""
+
+from replay_support import NET
+from scapy.layers.inet import IP, UDP
+
+from p4pf.compiler.network_file import parse_network
+from p4pf.controller.rulesets import Startup
+from p4pf.controller.state.record import NEW_NOTICES
+from p4pf.replay.rig import Rig
+
+LAN = parse_network(NET).interface("lan")
+
+
+def test_new_flows_leave_room_for_the_changes_of_old_ones(tmp_path):
+    (tmp_path / "pf.conf").write_text("pass\n")
+    (tmp_path / "net.toml").write_text(NET)
+
+    def send(port):
+        return rig.arrive(LAN, 4, bytes(IP(src="10.0.0.2", dst="203.0.113.7") / UDP(dport=port))).sent
+
+    with Rig(Startup(tmp_path / "pf.conf", tmp_path / "net.toml"), 1, None) as rig:
+        switch, states = rig.firewall.switch, rig.firewall.states
+        rig.advance(0)
+        assert send(1)
+        rig.advance(10**9)
+        assert (states.sessions_known(), states.overrun) == (1, False)
+
+        states._reading._locked = True  # so the notices stay unread
+        switch.notices_read = (switch.notices_read - NEW_NOTICES + 1) % (1 << 32)
+        rig.advance(2 * 10**9)
+        assert states.overrun
+        assert send(2) and send(1) and send(3)
+        rig.advance(3 * 10**9)
+        assert (switch.status.notices_written, switch.status.notices_lost) == (3, 0)
+        assert [each.forward.before.dport for each in states.store.by_slot.values() if each.managed] == [3]
