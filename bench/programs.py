@@ -15,7 +15,7 @@ def build(name: str, folder: Path) -> Path:
     program = folder / name
     if program.exists():
         return program
-    flags = ["-std=gnu11", "-D_GNU_SOURCE", "-O2", "-Wall", "-Wextra"]
+    flags = ["-std=gnu11", "-D_GNU_SOURCE", "-O2", "-pthread", "-Wall", "-Wextra"]
     if os.environ.get(WERROR_VARIABLE, "0") not in ("", "0"):
         flags.append("-Werror")
     try:

@@ -106,6 +106,13 @@ def paper_rules(count: int) -> Rules:
     return Rules([Rule(host(), host(), TCP, port(), port()) for _ in range(count)])
 
 
+def port_rules(count: int) -> Rules:
+    """The same, but told apart by ports alone, which takes iptables longer than an address does."""
+    rng, anywhere = random.Random(count), IPv4Network("0.0.0.0/0")
+    pairs = ((rng.randrange(1024, 65536), rng.randrange(1, 1024)) for _ in range(count))
+    return Rules([Rule(anywhere, anywhere, TCP, (src, src), (dst, dst)) for src, dst in pairs])
+
+
 def classbench(path: Path) -> Rules:
     """The five-tuples of a ClassBench file. Each rule passes, so that every packet can be counted."""
     rules: dict[Rule, None] = {}

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from p4pf.bench import wiring
+from p4pf.bench.leash import leash
 from p4pf.bench.results import Results
 from p4pf.bench.search import highest_passing
 from p4pf.bench.subjects import BMV2, ENGINE, KINDS, TOOLS, Firewall, Subject
@@ -29,17 +30,19 @@ _SETTLE_STEP, _SETTLED_SHARE, _SETTLE_LIMIT = 0.1, 0.08, 60
 class Effort:
     trial: float  # seconds of one trial at a fixed rate
     repeats: int  # of what the targets rest on
+    slow_repeats: int  # of those among them that take many seconds each time
     curve_repeats: int  # of the other points
     resolution: float  # of the search
     warmup: float  # seconds before a rate with new sessions counts, longer than those sessions last
-    sustain: float  # seconds for which it then counts
+    sustain: float  # seconds for which it then counts: even, as starts and expiries can come in 2 s waves
     idle_share: float  # of the idle sessions that the targets name
+    thorough: bool = False  # adds slow points that no target rests on
 
 
 EFFORTS = {
-    "smoke": Effort(0.05, 1, 1, 0.3, 0.1, 0.1, 0.002),
-    "quick": Effort(0.12, 3, 1, 0.04, 1.05, 0.5, 0.1),
-    "long": Effort(1.0, 5, 3, 0.02, 2.0, 4.0, 1.0),
+    "smoke": Effort(0.05, 1, 1, 1, 0.3, 0.1, 0.1, 0.002),
+    "quick": Effort(0.1, 3, 1, 1, 0.04, 1.1, 2.0, 0.1),
+    "long": Effort(0.25, 7, 5, 2, 0.02, 1.1, 2.0, 1.0, thorough=True),
 }
 
 
@@ -98,11 +101,6 @@ class Run:
             self.note(f"{name} is skipped: {TOOLS[name]} is not installed.")
             return False
 
-    @property
-    def slow_repeats(self) -> int:
-        """For what takes many seconds each time."""
-        return max(1, self.effort.repeats - 1)
-
     @contextlib.contextmanager
     def subject(self, name: str, conf: str | None = None) -> Iterator[Subject]:
         subject = KINDS[name](name, self.cores, self.folder)
@@ -134,9 +132,10 @@ class Run:
             _signal(subject.pids, signal.SIGCONT)
             self._active = subject
 
-    def settle(self, subject: Subject) -> None:
+    def settle(self, subject: Subject, after: float = 0) -> None:
         """Waits until the controller has caught up with what the last traffic gave it to do."""
         self.turn(subject)
+        time.sleep(after)
         deadline = time.monotonic() + _SETTLE_LIMIT
         while subject.controller_pid and time.monotonic() < deadline:
             before = wiring.cpu_seconds(subject.controller_pid)
@@ -187,17 +186,13 @@ class Run:
             case, subject.name, x, lossless=lossless, **costs(peak), **latency, tester_limited=limited
         )
 
-    def sustain(self, subject: Subject, plan: Plan, **options: float) -> Trial:
-        """A closed loop of new flows that lasts until old ones expire as fast as new ones start."""
+    def sustain(self, firewall: Firewall, plan: Plan, **options: float) -> Trial:
+        """A closed loop of new flows, which the controller keeps up with, and which expire as they start."""
         warmup = self.effort.warmup
-        return self.saturate(
-            subject,
-            plan,
-            warmup=warmup,
-            seconds=warmup + self.effort.sustain,
-            grace=CONTROLLER_GRACE,
-            **options,
-        )
+        options |= {"warmup": warmup, "seconds": warmup + self.effort.sustain, "grace": CONTROLLER_GRACE}
+        self.turn(firewall)
+        with leash(firewall.sessions_known) as permit:
+            return self.saturate(firewall, plan, permit=permit, **options)
 
 
 def costs(trial: Trial) -> dict[str, float]:

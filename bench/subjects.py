@@ -217,6 +217,9 @@ class Firewall(OnSwitch):
         entry = "import sys; from p4pf.controller.pfctl.main import main; sys.exit(main())"
         return [sys.executable, "-P", "-c", entry, "--socket", self._socket]
 
+    def sessions_known(self) -> int:
+        return int(Client(self._socket, timeout=120).request("sessions_known"))
+
     def info(self) -> dict[str, Any]:
         return dict(Client(self._socket, timeout=120).request("info"))
 

@@ -74,7 +74,8 @@ def _model_error(flood: bool) -> Rule:
             return None
         worst = max(checks, key=lambda each: abs(each.error))
         paper = max(abs(each.paper_error) for each in checks)
-        remark = f"{worst.name}, noise {worst.measured.spread:.1%}; the paper's model {paper:.0%}"
+        noise = f"noise {worst.measured.spread:.1%}" if worst.measured.repeats > 1 else "measured once"
+        remark = f"{worst.name}, {noise}; the paper's model {paper:.0%}"
         return Outcome(abs(worst.error) * 100, 0, remark=remark)
 
     return rule

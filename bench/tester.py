@@ -85,7 +85,7 @@ class Tester:
         command += [f"{name}={value}" for name, value in options.items()]
         with subject.wiring.entered():
             before = _usage(subject)
-            output = _run(command, subject.cores.tester)
+            output = _run(command, subject.cores.tester, int(options.get("permit", 0)))
             switch_cpu, controller_cpu = (b - a for a, b in zip(before, _usage(subject), strict=True))
         trial = Trial(
             options.get("rate", 0), **json.loads(output), switch_cpu=switch_cpu, controller_cpu=controller_cpu
@@ -100,12 +100,13 @@ def _usage(subject: Subject) -> tuple[float, float]:
     return busy, wiring.cpu_seconds(subject.controller_pid) if subject.controller_pid else 0.0
 
 
-def _run(command: list[str], core: int) -> str:
+def _run(command: list[str], core: int, shared: int) -> str:
     """The generator inherits this thread's core."""
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {core})
     try:
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        kept = [shared] if shared else []
+        result = subprocess.run(command, capture_output=True, text=True, check=False, pass_fds=kept)
     finally:
         os.sched_setaffinity(0, cores)
     if result.returncode != 0:

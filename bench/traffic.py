@@ -76,9 +76,9 @@ CLOSING = ((False, FIN | ACK, BARE_SEGMENT), (True, FIN | ACK, BARE_SEGMENT), (F
 
 
 def tcp_flow(packets: int, size: int) -> Script:
-    """A handshake, then data from the client with an ACK after every fourth segment."""
-    rest = [(True, ACK, BARE_SEGMENT) if n % 5 == 4 else (False, ACK, size) for n in range(packets - 3)]
-    return conversation(*OPENING, *rest)[:packets]
+    """A handshake, data from the client with an ACK after every fourth segment, and the close."""
+    rest = [(True, ACK, BARE_SEGMENT) if n % 5 == 4 else (False, ACK, size) for n in range(packets - 6)]
+    return conversation(*OPENING, *rest, *CLOSING)[:packets]
 
 
 def udp_flow(packets: int, size: int) -> Script:

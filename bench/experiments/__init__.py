@@ -16,6 +16,7 @@ EXPERIMENTS: dict[str, Callable[[Run], None]] = {
     "idle": stateful.idle,
     "stages": stages.stages,
     "rule-curve": stateless.rule_curve,
+    "port-rules": stateless.port_rules,
     "early-accept": stateless.early_accept,
     "offered-load": stateless.offered_load,
     "frames": stateful.frames,

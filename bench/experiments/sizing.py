@@ -1,9 +1,12 @@
 """The measurements behind the sizing model, and those that it is checked against."""
 
+from collections.abc import Iterator
+from itertools import zip_longest
+
 from p4pf.bench import rulesets, traffic
 from p4pf.bench.experiments.stateful import ACTIVE, SHORT_TIMEOUT
 from p4pf.bench.run import CONTROLLER_GRACE, Run, costs
-from p4pf.bench.sizing.validation import FLOODED, LARGE, MIXED_LENGTHS, PAPER, Mix, mixed
+from p4pf.bench.sizing.validation import CALIBRATIONS, FLOODED, LARGE, PAPER, Mix
 from p4pf.bench.subjects import Firewall
 from p4pf.bench.tester import Trial
 from p4pf.bench.traffic import FRAME, TCP, UDP
@@ -28,18 +31,25 @@ def _sustain(run: Run, firewall: Firewall, mix: Mix, flood: float = 0) -> Trial:
     return run.sustain(firewall, traffic.mix(*mix), lanes=lanes, flood=flood)
 
 
-def calibrate(run: Run, firewall: Firewall) -> None:
-    """One round on a new firewall: each type of packet alone, large frames, and new sessions among others."""
+def _calibrations(run: Run, firewall: Firewall) -> Iterator[None]:
+    """Pauses after each. The established packets cost little to measure and weigh most, so they recur."""
     for proto in (TCP, UDP):
         run.open_flows(firewall, traffic.openings(ACTIVE, proto))
-    for x, (proto, size) in _ESTABLISHED.items():
-        plan = traffic.established(ACTIVE, proto, size)
-        trial = run.saturate(firewall, plan, seconds=run.effort.sustain, grace=CONTROLLER_GRACE)
-        run.record("fit", firewall.name, x, **costs(trial))
-    for packets in MIXED_LENGTHS:
-        run.record("fit", firewall.name, f"mixed_{packets}", **costs(_sustain(run, firewall, mixed(packets))))
-    for x, proto in ("tcp_new", TCP), ("udp_new", UDP):
-        run.record("fit", firewall.name, x, **costs(run.sustain(firewall, traffic.first_packets(proto))))
+    established = {x: traffic.established(ACTIVE, *kind) for x, kind in _ESTABLISHED.items()}
+    for place, (name, mix) in enumerate(CALIBRATIONS.items()):
+        if place % 2 == 0:
+            run.settle(firewall, after=SHORT_TIMEOUT if place else 0)
+            for x, plan in established.items():
+                trial = run.saturate(firewall, plan, seconds=run.effort.sustain / 8, grace=CONTROLLER_GRACE)
+                run.record("fit", firewall.name, x, **costs(trial))
+        run.record("fit", firewall.name, name, **costs(_sustain(run, firewall, mix)))
+        yield
+
+
+def calibrate(run: Run, firewall: Firewall) -> None:
+    """One round on a new firewall: each type of packet alone, large frames, and whole sessions."""
+    for _ in _calibrations(run, firewall):
+        pass
 
 
 def _check(run: Run, firewall: Firewall, name: str) -> None:
@@ -50,12 +60,10 @@ def _check(run: Run, firewall: Firewall, name: str) -> None:
 
 
 def sizing(run: Run) -> None:
-    """SyFi: the cost of each type of packet, then the paper's profiles with and without a SYN flood."""
+    """SyFi: the cost of each type of packet, and the paper's profiles with and without a SYN flood."""
     for name in run.firewalls:
-        for _ in range(run.slow_repeats):
+        for _ in range(run.effort.slow_repeats):
             with run.firewall(name, conf()) as firewall:
-                calibrate(run, firewall)
-            # A new one, and light traffic first, so that no run pays for the backlog of a heavier one.
-            with run.firewall(name, conf()) as firewall:
-                for profile in ("TP1", "TP3", "TP4", "UDP 1518", "HTTP 32K", "HTTP 512", "TP2"):
+                # They alternate, so that a change in the machine's speed reaches both.
+                for _, profile in zip_longest(_calibrations(run, firewall), PAPER | FLOODED):
                     _check(run, firewall, profile)

@@ -2,6 +2,7 @@
 
 from p4pf.bench import rulesets, traffic, wiring
 from p4pf.bench.experiments.stateless import sweep_load
+from p4pf.bench.leash import leash
 from p4pf.bench.run import CONTROLLER_GRACE, Run, costs
 from p4pf.bench.search import highest_passing
 from p4pf.bench.subjects import BMV2, ENGINE, Firewall, PeerProgram, Subject
@@ -79,14 +80,15 @@ def _fill(run: Run, firewall: Firewall, sessions: int) -> None:
     for _ in range(5):
         if (missing := sessions - _sessions(firewall)) > 0:
             run.say(f"  opening {missing:,} sessions on {firewall.name}")
-            run.play(firewall, plan, flows=missing, seconds=600, lanes=256, grace=CONTROLLER_GRACE)
+            with leash(firewall.sessions_known) as permit:
+                run.play(firewall, plan, flows=missing, seconds=600, grace=CONTROLLER_GRACE, permit=permit)
     run.settle(firewall)
 
 
 def burst(run: Run) -> None:
     """A burst of 20,000 new UDP flows into an empty firewall, beside as many packets of established flows."""
     for name in run.firewalls:
-        for _ in range(run.slow_repeats):
+        for _ in range(run.effort.slow_repeats):
             _burst_once(run, name)
 
 
@@ -124,9 +126,9 @@ def nat(run: Run) -> None:
     entries = [
         Entry("flows", (*flow[:2], UDP, *flow[2:4]), "forward", (2,)) for flow in traffic.flows(10_000, UDP)
     ]
-    warmup, seconds = 2 * run.effort.warmup, 2 * run.effort.warmup + 3 * run.effort.sustain
+    warmup, seconds = 2 * run.effort.warmup, 2 * run.effort.warmup + run.effort.sustain
     with run.subjects(ENGINE, BMV2, "bmv2-exact", conf=conf) as subjects:
-        for _ in range(run.slow_repeats):
+        for _ in range(run.effort.slow_repeats):
             for subject in subjects:
                 run.turn(subject)
                 if isinstance(subject, PeerProgram):
@@ -145,7 +147,7 @@ def session_rules(run: Run) -> None:
     plan = traffic.first_packets(UDP)
     for name in run.firewalls:
         with run.firewall(name, rulesets.stateful(SHORT_TIMEOUT)) as firewall:
-            for count in (1, 100, 1000, 10_000):
+            for count in (1, 100, 1000, 10_000) if run.effort.thorough else (1, 1000):
                 firewall.load_text(rulesets.stateful(SHORT_TIMEOUT, count))
                 for _ in range(run.effort.curve_repeats):
                     run.record("session-rules", name, count, **costs(run.sustain(firewall, plan)))

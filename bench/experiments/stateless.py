@@ -51,7 +51,7 @@ def _against_count(run: Run, counts: tuple[int, ...], rounds: int, searches: int
 
 def rules(run: Run) -> None:
     """Lossless rate and load time with 100 and 10,000 rules."""
-    _against_count(run, (FEW, MANY), run.slow_repeats, 2)
+    _against_count(run, (FEW, MANY), run.effort.slow_repeats, 2)
 
 
 def rule_curve(run: Run) -> None:
@@ -66,14 +66,23 @@ def classbench(run: Run) -> None:
         run.note("ClassBench is skipped: $P4PF_CORPUS/classbench/fw1_10k does not exist.")
         return
     rules = rulesets.classbench(path)
-    plan = rulesets.aimed_at(rules)
-    # A set of overlapping ranges is something that nftables refuses.
-    with run.subjects(*(name for name in FILTERS if name != "nftables-set")) as subjects:
+    _with_rules(run, "classbench", path.name, rules, rulesets.aimed_at(rules))
+
+
+def port_rules(run: Run) -> None:
+    """Lossless rate with 10,000 rules that differ only in their ports. The quick run leaves it out."""
+    if run.effort.thorough:
+        _with_rules(run, "port-rules", "10,000 ports", rulesets.port_rules(MANY), random_ports())
+
+
+def _with_rules(run: Run, case: str, name: str, rules: Rules, plan: Plan) -> None:
+    # Our nftables set holds only exact tuples.
+    with run.subjects(*(each for each in FILTERS if each != "nftables-set")) as subjects:
         for subject in subjects:
-            _load(run, subject, path.name, rules)
+            _load(run, subject, name, rules)
         for _ in range(run.effort.repeats):
             for subject in subjects:
-                run.measure("classbench", subject, path.name, plan)
+                run.measure(case, subject, name, plan)
 
 
 def sweep_load(run: Run, case: str, subjects: list[Subject], plan: Plan) -> None:
@@ -104,7 +113,7 @@ def early_accept(run: Run) -> None:
     plan = random_ports()
     for name in run.firewalls:
         with run.firewall(name, paper_rules(1000).pf()) as firewall:
-            for probability in (0.0, 0.95, 0.25, 0.75, 0.5):
+            for probability in (0.0, 0.95, 0.5) + (0.25, 0.75) * run.effort.thorough:
                 firewall.restart_controller(["--early-accept", "lan,wan", "--early-fixed", str(probability)])
                 run.settle(firewall)
                 for _ in range(run.effort.repeats):

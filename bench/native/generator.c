@@ -5,21 +5,25 @@
  * With `rate` it sends the first packet of each flow on a schedule, whatever comes back. Without, it runs
  * `lanes` flows at a time, and a flow sends its next packet once the last has arrived, as real ones do.
  * Every packet has a serial number, under which its send time is kept. The kernel stamps its arrival. */
+#include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "ring.h"
 
 #include "frames.h"
 
-enum { PENDING = 1 << 17, MAX_LANES = 1 << 14, BUCKETS = 64 * 32 };
+enum { PENDING = 1 << 17, MAX_LANES = 1 << 14, BUCKETS = 64 * 32, RING_SLOTS = 16384, SLOT_SIZE = 128 };
 #define SECOND 1000000000.0
 
 static double rate, seconds = 1, warmup, lanes = 256, window = 256, grace = 0.05, flood;
-static double flow_limit = 1e18, first_flow, first_serial, fresh;
+static double flow_limit = 1e18, first_flow, first_serial, fresh, permit_file;
+static const volatile u64 *permit;
 
 static const struct {
     const char *name;
@@ -36,6 +40,7 @@ static const struct {
     {"first_flow", &first_flow}, /* where in the endless repetition of the plan to start */
     {"fresh", &fresh},           /* added to the source addresses in each repetition */
     {"serial", &first_serial},   /* so that a straggler from an earlier trial is not counted */
+    {"permit", &permit_file},    /* descriptor of a changing 8-byte count: the most flows and flood SYNs so far */
 };
 
 struct lane {
@@ -51,6 +56,7 @@ static struct flow *flows;
 static struct step *steps;
 
 static struct side {
+    const char *device;
     struct ring ring;
     u8 frames[BATCH][MAX_FRAME];
     struct iovec batch[BATCH];
@@ -183,6 +189,10 @@ static void send_answered(u64 time)
         if (lane->step == lane->flow.steps) {
             if ((double)started >= flow_limit)
                 continue;
+            if (permit && started + flood_received >= *permit) {
+                ready[ready_tail++ % MAX_LANES] = number;
+                continue;
+            }
             *lane = (struct lane){.flow = next_flow()};
         }
         emit(&lane->flow, lane->step++, number, lane->waiting_since = time);
@@ -308,6 +318,33 @@ static void report(double cpu_seconds)
            percentile_us(0.999));
 }
 
+static void *open_side(void *argument)
+{
+    struct side *side = argument;
+    /* Slots that hold only the headers keep the copying short. */
+    side->ring = ring_open(side->device, ETH_P_IP, RING_SLOTS, SLOT_SIZE);
+    set_option(side->ring.socket, SOL_PACKET, PACKET_QDISC_BYPASS, 1);
+    return NULL;
+}
+
+static void *close_side(void *argument)
+{
+    struct side *side = argument;
+    munmap(side->ring.memory, RING_SLOTS * SLOT_SIZE);
+    close(side->ring.socket);
+    return NULL;
+}
+
+/* Opening or closing a ring mostly waits for the kernel, for about as long as a short trial lasts. */
+static void on_both_sides(void *(*work)(void *))
+{
+    pthread_t other;
+    if (pthread_create(&other, NULL, work, &sides[1]))
+        errx(1, "cannot start a thread");
+    work(&sides[0]);
+    pthread_join(other, NULL);
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 4)
@@ -317,11 +354,11 @@ int main(int argc, char **argv)
     if (lanes < 1 || lanes > MAX_LANES)
         errx(2, "lanes must be from 1 to %d", MAX_LANES);
     read_plan(argv[1]);
-    for (int i = 0; i < 2; i++) {
-        /* Slots that hold only the headers keep the copying short. */
-        sides[i].ring = ring_open(argv[2 + i], ETH_P_IP, 16384, 128);
-        set_option(sides[i].ring.socket, SOL_PACKET, PACKET_QDISC_BYPASS, 1);
-    }
+    if (permit_file && (permit = mmap(NULL, sizeof *permit, PROT_READ, MAP_SHARED, (int)permit_file, 0)) == MAP_FAILED)
+        err(1, "permit");
+    for (int i = 0; i < 2; i++)
+        sides[i].device = argv[2 + i];
+    on_both_sides(open_side);
     memset(pending, 0, sizeof pending);
     /* A controller on this core must not delay the schedule. Where that is refused, the trial shows it. */
     sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
@@ -329,5 +366,6 @@ int main(int argc, char **argv)
     u64 cpu = read_clock(CLOCK_PROCESS_CPUTIME_ID);
     play();
     report(since(cpu, read_clock(CLOCK_PROCESS_CPUTIME_ID)));
+    on_both_sides(close_side);
     return 0;
 }

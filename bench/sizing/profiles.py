@@ -11,6 +11,7 @@ from p4pf.topo.errors import SetupError
 
 VERSION = 1
 TYPES = ("tcp_new", "tcp_data", "udp_new", "udp_data")
+PROTOCOLS = ("tcp", "udp")
 NEW = ("tcp_new", "udp_new")
 
 
@@ -48,13 +49,15 @@ def _by_type(stored: Mapping[str, Any], key: str, path: Path) -> dict[str, Any]:
     return table
 
 
-def _mixes(given: object, where: str) -> list[tuple[float, float]]:
-    if not isinstance(given, list) or not all(isinstance(each, list) and len(each) == 2 for each in given):
-        raise ProfileError(f"{where} must be a list of pairs")
-    return [
-        (number(share, f"{where}: a share", 1e-9, 0.999), number(us, f"{where}: a time"))
-        for share, us in given
-    ]
+def _sessions(given: object, where: str) -> dict[str, list[tuple[float, float]]]:
+    def pairs(listed: object) -> list[tuple[float, float]]:
+        if not isinstance(listed, list) or not all(isinstance(at, list) and len(at) == 2 for at in listed):
+            raise ProfileError(f"{where} must have lists of pairs")
+        return [(number(n, f"{where}: packets", 2), number(us, f"{where}: a time")) for n, us in listed]
+
+    if not isinstance(given, dict) or not set(given) <= set(PROTOCOLS):
+        raise ProfileError(f"{where} must be a table with the keys {' and '.join(PROTOCOLS)}")
+    return {proto: pairs(listed) for proto, listed in given.items()}
 
 
 class Application(NamedTuple):
@@ -112,8 +115,8 @@ class FirewallProfile:
     costs: Mapping[str, Cost]
     switch_us_per_byte: float = 0  # for what a frame has over `frame_bytes`
     frame_bytes: float = 128
-    # For some shares of new sessions among all packets: the switch's mean time over an established packet's.
-    mixes: Sequence[tuple[float, float]] = ()
+    # By protocol: packets in a session, and the switch's microseconds beyond as many established packets'.
+    sessions: Mapping[str, Sequence[tuple[float, float]]] = field(default_factory=dict)
     source: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -131,7 +134,7 @@ class FirewallProfile:
         per_byte, size = (
             number(stored.get(key), f"{path}: {key}") for key in ("switch_us_per_byte", "frame_bytes")
         )
-        return cls(costs, per_byte, size, _mixes(stored.get("mixes"), f"{path}: mixes"))
+        return cls(costs, per_byte, size, _sessions(stored.get("sessions"), f"{path}: sessions"))
 
     def dump(self) -> str:
         return _dump("firewall profile", asdict(self))

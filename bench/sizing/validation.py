@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from p4pf.bench import traffic
 from p4pf.bench.results import Figure, Results
 from p4pf.bench.sizing.model import one_cpu, two_resources
-from p4pf.bench.sizing.profiles import Application, Cost, FirewallProfile, TrafficProfile
+from p4pf.bench.sizing.profiles import PROTOCOLS, TYPES, Application, Cost, FirewallProfile, TrafficProfile
 from p4pf.bench.traffic import TCP, UDP, Script, http_flow, tcp_flow, udp_flow
 
 Mix = tuple[tuple[int, int, Script], ...]
 LARGE = 1518
-MIXED_LENGTHS = (150, 24, 5)
-"""Packets in a flow, in the calibrations that find what new sessions cost among other packets."""
+SESSION_LENGTHS = (8, 40, 200)
+"""Packets in a flow, in the calibrations that find what a whole session costs."""
 
 PAPER: dict[str, Mix] = {
-    "TP1": ((1, TCP, tcp_flow(1000, 626)), (4, UDP, udp_flow(100, 64))),
-    "TP2": ((1, TCP, tcp_flow(10, 815)), (4, UDP, udp_flow(1, 64))),
-    "TP3": ((1, TCP, tcp_flow(1000, 1268)), (4, UDP, udp_flow(100, 512))),
+    "TP1": ((1, TCP, tcp_flow(1000, 629)), (4, UDP, udp_flow(100, 64))),
+    "TP2": ((1, TCP, tcp_flow(10, 1193)), (4, UDP, udp_flow(1, 64))),
+    "TP3": ((1, TCP, tcp_flow(1000, 1273)), (4, UDP, udp_flow(100, 512))),
     "TP4": ((1, TCP, http_flow(22, LARGE)),),
 }
 """Data segments are as large as makes the mean TCP frame the paper's 512 or 1,024 bytes."""
@@ -27,8 +27,11 @@ FLOODED: dict[str, Mix] = {
 }
 
 
-def mixed(packets: int) -> Mix:
-    return (1, TCP, tcp_flow(packets, traffic.FRAME)), (1, UDP, udp_flow(packets, traffic.FRAME))
+CALIBRATIONS: dict[str, Mix] = {
+    f"{name}_{'new' if packets == 1 else packets}": ((1, proto, script(packets, traffic.FRAME)),)
+    for packets in (1, *SESSION_LENGTHS)
+    for name, proto, script in (("tcp", TCP, tcp_flow), ("udp", UDP, udp_flow))
+}
 
 
 def profile_of(mix: Mix) -> TrafficProfile:
@@ -51,22 +54,28 @@ def fit(results: Results, firewall: str) -> FirewallProfile | None:
             raise LookupError(x)
         return figure.value
 
-    costs = {}
+    def cost(x: str) -> Cost:
+        """The busier core is taken to be saturated, so that the model gives back the measured rate."""
+        rate, switch = median("rate", x), median("switch_us", x)
+        controller = median("controller_us", x) + shared * median("tester_us", x)
+        scale = 1e6 / rate / max(switch, controller)
+        return Cost(rate, switch * scale, controller * scale)
+
+    def session(proto: str, packets: int) -> tuple[float, float]:
+        return packets, packets * max(
+            cost(f"{proto}_{packets}").switch_us - cost(f"{proto}_data").switch_us, 0
+        )
+
+    cores = results.about.get("cores")
+    shared = cores is not None and cores["controller"] == cores["tester"]
     try:
-        for proto in ("tcp", "udp"):
-            data, new = median("rate", f"{proto}_data"), median("rate", f"{proto}_new")
-            costs[f"{proto}_data"] = Cost(data, 1e6 / data, 0.0)
-            # The busier one is taken to be saturated, so that the model gives back the measured rate.
-            switch, controller = (median(key, f"{proto}_new") for key in ("switch_us", "controller_us"))
-            scale = 1e6 / new / max(switch, controller)
-            costs[f"{proto}_new"] = Cost(new, switch * scale, controller * scale)
-        plain = (costs["tcp_data"].switch_us + costs["udp_data"].switch_us) / 2
-        mixes = [(1 / n, max(1e6 / median("rate", f"mixed_{n}") - plain, 0.0)) for n in MIXED_LENGTHS]
-        per_byte = (1e6 / median("rate", "udp_large") - costs["udp_data"].switch_us) / (LARGE - traffic.FRAME)
+        costs = {name: cost(name) for name in TYPES}
+        sessions = {proto: [session(proto, packets) for packets in SESSION_LENGTHS] for proto in PROTOCOLS}
+        per_byte = (cost("udp_large").switch_us - costs["udp_data"].switch_us) / (LARGE - traffic.FRAME)
     except LookupError:
         return None
     source = {"firewall": firewall, **results.about}
-    return FirewallProfile(costs, max(per_byte, 0.0), traffic.FRAME, mixes, source)
+    return FirewallProfile(costs, max(per_byte, 0.0), traffic.FRAME, sessions, source)
 
 
 @dataclass(frozen=True)

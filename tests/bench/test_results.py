@@ -51,13 +51,13 @@ def test_every_target_has_its_experiment():
 
 
 def calibrated():
-    rates = {"tcp_data": 2e5, "udp_data": 25e4, "udp_large": 2e5, "mixed_150": 2e5, "mixed_24": 1e5}
-    rates |= {"mixed_5": 4e4, "tcp_new": 8000, "udp_new": 9000}
-    return Results(
-        samples=[
-            sample("fit", ENGINE, x, rate=rate, switch_us=50, controller_us=100) for x, rate in rates.items()
-        ]
-    )
+    rates = {"tcp_data": 2e5, "udp_data": 25e4, "udp_large": 2e5, "tcp_new": 8000, "udp_new": 9000}
+    rates |= {"tcp_8": 4e4, "udp_8": 5e4, "tcp_40": 1e5, "udp_40": 12e4, "tcp_200": 16e4, "udp_200": 2e5}
+    samples = [
+        sample("fit", ENGINE, x, rate=rate, switch_us=50, controller_us=100 * ("new" in x), tester_us=2)
+        for x, rate in rates.items()
+    ]
+    return Results({"cores": {"tester": 0, "switch": 1, "controller": 0}}, samples=samples)
 
 
 def test_the_fit_gives_back_the_rates_that_it_was_made_from():
@@ -66,6 +66,16 @@ def test_the_fit_gives_back_the_rates_that_it_was_made_from():
     for kind in TYPES:
         predicted = two_resources(profile, TrafficProfile.of_counts({kind: 1}, 128)).packets
         assert predicted == approx(results.figure("rate", "fit", ENGINE, kind).value)
+    assert two_resources(
+        profile, TrafficProfile.of_counts({"tcp_new": 1, "tcp_data": 39}, 128)
+    ).packets == approx(1e5)
+
+
+def test_a_controller_that_shares_the_testers_core_has_less_of_it():
+    results = calibrated()
+    assert validation.fit(results, ENGINE).costs["tcp_data"].controller_us == approx(5 * 2 / 50)
+    results.about["cores"]["controller"] = 2
+    assert validation.fit(results, ENGINE).costs["tcp_data"].controller_us == 0
 
 
 def test_held_out_runs_do_not_move_the_fit():

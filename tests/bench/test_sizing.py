@@ -47,12 +47,12 @@ def test_the_busier_resource_is_the_bottleneck():
     assert (short.bottleneck, short.sessions) == ("controller", approx(5000))
 
 
-def test_the_cost_of_new_sessions_follows_the_measured_mixes():
-    firewall = replace(FIREWALL, mixes=[(0.01, 1.0), (0.03, 2.0)])
-    for data, microseconds in (199, 2.5), (99, 3), (49, 3.5):
-        assert two_resources(firewall, traffic(udp_new=1, udp_data=data)).packets == approx(
-            1e6 / microseconds
-        )
+def test_the_cost_of_a_session_follows_its_length(tmp_path):
+    (tmp_path / "saved").write_text(replace(FIREWALL, sessions={"udp": [(50, 100), (150, 200)]}).dump())
+    firewall = FirewallProfile.read(tmp_path / "saved")
+    for packets, extra in (50, 100), (100, 150), (1000, 200):
+        estimate = two_resources(firewall, traffic(udp_new=1, udp_data=packets - 1))
+        assert estimate.sessions == approx(1e6 / (2 * packets + extra))
 
 
 def test_large_frames_cost_the_switch_more():
@@ -163,6 +163,7 @@ def test_a_bad_source_is_named(tmp_path, capsys, name, text, cause):
         (FIREWALL.dump().replace('"version": 1', '"version": 2'), "version 2"),
         (FIREWALL.dump().replace('"rate": 5000,', '"rate": 0,'), "costs.tcp_new.rate"),
         (FIREWALL.dump().replace("udp_new", "icmp"), "must have exactly"),
+        (FIREWALL.dump().replace('"sessions": {}', '"sessions": {"udp": [[1, 5]]}'), "sessions: packets"),
     ],
 )
 def test_a_bad_profile_is_named(tmp_path, capsys, text, cause):
