@@ -12,16 +12,16 @@ from pathlib import Path
 from finsy.proto import p4r
 from google.protobuf import text_format
 
-from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.entries import Entry
 from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.inputs import Inputs
-from p4pf.compiler.load import load_ruleset, unsupported
-from p4pf.compiler.network_file import load_network
 from p4pf.compiler.pipeline import Pipeline
 from p4pf.compiler.rules import Dialect
 from p4pf.compiler.tables import compile_image
 from p4pf.compiler.text import decode
+from p4pf.controller.rulesets import checks
+from p4pf.controller.rulesets.live import Loader
+from p4pf.controller.rulesets.sources import Source, enforceable, parse_net, read_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,16 +48,16 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _configuration(args: argparse.Namespace) -> Configuration:
-    network = load_network(args.net)
-    source = decode(sys.stdin.buffer.read()) if args.file == "-" else Path(args.file)
+    net = parse_net(str(args.net), read_text(args.net))
     dialect = None if args.dialect == "auto" else Dialect(args.dialect)
-    ruleset = load_ruleset(source, network, dialect=dialect, inputs=Inputs(args.root))
-    remarks = list(dict.fromkeys([*ruleset.warnings, *unsupported(ruleset, network)]))
-    if not all(remark.warning for remark in remarks):
-        raise ConfigError(remarks)
-    for remark in remarks:
-        print(remark, file=sys.stderr)
-    return Configuration(network).load(ruleset)
+    if args.file == "-":
+        source = Source(decode(sys.stdin.buffer.read()), dialect=dialect)
+    else:
+        source = Source(read_text(Path(args.file)), args.file, dialect=dialect)
+    ruleset = source.parse(net.network, Inputs(args.root))
+    for warning in enforceable(ruleset, net.network):
+        print(warning, file=sys.stderr)
+    return checks.loaded(checks.empty(net), source, ruleset, Loader(), 0.0).config
 
 
 def _text(entry: Entry) -> str:

@@ -21,11 +21,15 @@ def loaded(live: Live, source: Source, ruleset: RuleSet, loader: Loader, now: fl
     return new
 
 
+def table_entries(live: Live) -> int:
+    return sum(len(table.addresses) for table in live.config.tables.values())
+
+
 def check_limits(live: Live, name: str) -> None:
     config = live.config
     held = {
         "tables": len(live.ages),
-        "table-entries": sum(len(table.addresses) for table in config.tables.values()),
+        "table-entries": table_entries(live),
         "anchors": len(config.anchors) - 1,
     }
     for what, count in held.items():

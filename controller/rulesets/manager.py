@@ -280,12 +280,16 @@ def _recall(startup: Startup, instance: int, notes: list[str]) -> tuple[int, Liv
 
 
 def _overloaded(live: Live, overloads: Iterable[tuple[TableKey, set[TableEntry]]], now: float) -> Live:
+    """Adds as many as `set limit table-entries` has room for."""
     for key, entries in overloads:
         if key not in live.ages:
             live = live.with_table(key, LiveTable(), tables.Ages(now, now))
-        live = live.with_marks(
-            key, tables.COMMANDS["add"](live.config.tables[key].addresses, list(entries)), now
-        )
+        marks = tables.COMMANDS["add"](live.config.tables[key].addresses, list(entries))
+        room = max(0, live.config.options.limits["table-entries"] - checks.table_entries(live))
+        new = [mark for mark in marks if mark.letter == "A"]
+        if len(new) > room:
+            log.warning("overload: %d addresses are over `set limit table-entries`", len(new) - room)
+        live = live.with_marks(key, new[:room], now)
     return live
 
 

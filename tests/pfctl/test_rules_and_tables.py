@@ -270,3 +270,16 @@ def test_overload_and_once(controller):
     controller.start()
     assert "udp" not in controller.out("-sr")
     assert "once # expired\n" in controller.out("-vsr")
+
+
+def test_overload_fills_what_room_there_is(controller):
+    controller.load(
+        "set limit table-entries 3\ntable <bad> { 10.0.0.1 }\n"
+        "pass proto tcp keep state (max-src-conn 1, overload <bad>)\n"
+    )
+    [rule] = controller.rules.config.refs()
+    controller.call(lambda: [controller.rules.overload(rule.id, "bad", 4, 0x0A000001 + n) for n in range(9)])
+    deadline = time.monotonic() + 60
+    while len(controller.out("-t", "bad", "-Ts").split()) != 3:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)

@@ -158,3 +158,7 @@ def test_compile_prints_a_write_request_and_counts(tmp_path, capsys):
     (tmp_path / "pf.conf").write_text("block\npass to port 22\n")
     assert main(arguments) == 1
     assert "pf.conf:2:" in capsys.readouterr().err
+
+    (tmp_path / "pf.conf").write_text('set limit anchors 1\nanchor "a" {\npass\n}\nanchor "b" {\npass\n}\n')
+    assert main(arguments) == 1
+    assert "set limit anchors 1" in capsys.readouterr().err
