@@ -34,7 +34,7 @@ class Follower:
     async def follow(self, reader: asyncio.StreamReader, timeout: float) -> bool:
         """Return when the channel ends: True if it fell silent, and False if it was closed."""
         self.complete = False
-        self._unconfirmed = {session.forward.before.key() for session in self._store.by_slot.values()}
+        self._unconfirmed = {session.keys[0] for session in self._store.by_slot.values()}
         while data := await _next_line(reader, timeout):
             try:
                 self._take(json.loads(data))
@@ -71,7 +71,7 @@ class Follower:
     def _reconcile(self, key: int) -> None:
         wanted = self._wanted[key]
         held = next(filter(None, map(self._store.by_key.get, wanted.keys if wanted else (key,))), None)
-        if held is not None and wanted is None and held.forward.before.key() != key:
+        if held is not None and wanted is None and held.keys[0] != key:
             held = None  # it is the reply key of a session that has taken the old one's place
         if held is not None and held.busy is not None:
             held.busy.append(partial(self._reconcile, key))

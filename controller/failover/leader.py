@@ -67,7 +67,7 @@ class Leader:
 
     def _message(self, session: Session) -> messages.Json:
         """What the standby should now have under this session's key, which another may have taken since."""
-        key = session.forward.before.key()
+        key = session.keys[0]
         current = self._store.by_key.get(key)
         if current is not None and current.read_at and current.forward.before == session.forward.before:
             described = messages.describe(self._rules.config, current, self._switch.now)

@@ -68,7 +68,7 @@ def _fit_for_cells(program: Program) -> set[Expr]:
         for each in statements:
             read.update(each.reads())
             needed_as_field |= each.hashed
-            if each.op not in (*ASSIGNMENTS, "register_read") or each.operands[1].op == "lookahead":
+            if each.op not in (*ASSIGNMENTS, "register_read"):
                 needed_as_field.add(each.target)
     return {each for each in read & program.variables if each.mask >= 0 and each not in needed_as_field}
 
