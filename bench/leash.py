@@ -9,13 +9,12 @@ import ctypes
 import mmap
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 STEP_SECONDS = 0.05
 LEAD_STEPS = 6
-"""The lead is what the controller learned of in this many steps, which covers its delay when it is idle."""
+"""The lead is what the controller learns of in this many steps, lately or on average."""
 LEAST_LEAD = 400
 
 
@@ -29,10 +28,12 @@ def leash(known: Callable[[], int]) -> Iterator[int]:
         permit.value = LEAST_LEAD
 
         def follow() -> None:
-            counts = deque([0], LEAD_STEPS + 1)
+            counts = [0]
             while not done.wait(STEP_SECONDS):
                 counts.append(known() - first)
-                permit.value = max(permit.value, 2 * counts[-1] - counts[0] + LEAST_LEAD)
+                recent = counts[-1] - counts[-LEAD_STEPS - 1 :][0]
+                mean = counts[-1] * LEAD_STEPS // len(counts)
+                permit.value = max(permit.value, counts[-1] + max(recent, mean) + LEAST_LEAD)
 
         following = pool.submit(follow)
         try:

@@ -23,6 +23,8 @@ from p4pf.topo.switch import available_targets
 
 CONTROLLER_GRACE = 1.0
 """Seconds to wait for a packet that may have gone to the controller."""
+WAVE = 2.45
+"""Seconds in which a saturated controller turns from new sessions to those a second old, and back."""
 _SETTLE_STEP, _SETTLED_SHARE, _SETTLE_LIMIT = 0.1, 0.08, 60
 
 
@@ -34,15 +36,15 @@ class Effort:
     curve_repeats: int  # of the other points
     resolution: float  # of the search
     warmup: float  # seconds before a rate with new sessions counts, longer than those sessions last
-    sustain: float  # seconds for which it then counts: even, as starts and expiries can come in 2 s waves
+    sustain: float  # seconds for which it then counts
     idle_share: float  # of the idle sessions that the targets name
     thorough: bool = False  # adds slow points that no target rests on
 
 
 EFFORTS = {
     "smoke": Effort(0.05, 1, 1, 1, 0.3, 0.1, 0.1, 0.002),
-    "quick": Effort(0.1, 3, 1, 1, 0.04, 1.1, 2.0, 0.1),
-    "long": Effort(0.25, 7, 5, 2, 0.02, 1.1, 2.0, 1.0, thorough=True),
+    "quick": Effort(0.1, 3, 1, 1, 0.04, 1.25, WAVE, 0.1),
+    "long": Effort(0.2, 7, 4, 2, 0.02, 1.25, WAVE, 1.0, thorough=True),
 }
 
 

@@ -66,4 +66,5 @@ def sizing(run: Run) -> None:
             with run.firewall(name, conf()) as firewall:
                 # They alternate, so that a change in the machine's speed reaches both.
                 for _, profile in zip_longest(_calibrations(run, firewall), PAPER | FLOODED):
-                    _check(run, firewall, profile)
+                    if profile is not None:
+                        _check(run, firewall, profile)

@@ -24,7 +24,7 @@ def _keeps_state(subject: Subject) -> bool:
 
 def states(run: Run) -> None:
     """Lossless rate with 1 to 25,000 established TCP flows, and offered load with 20,000."""
-    counts = (1, 100, 1000, 5000, FLOWS, 25_000)
+    counts = (1, 100, 1000, 5000, FLOWS, 25_000) if run.effort.thorough else (1, 1000, FLOWS, 25_000)
     openings = traffic.openings(counts[-1], TCP)
     with run.subjects(ENGINE, "relay", "conntrack", BMV2, "bmv2-bare", conf=rulesets.stateful()) as subjects:
         stateful = [subject for subject in subjects if _keeps_state(subject)]
@@ -47,7 +47,7 @@ def frames(run: Run) -> None:
             for subject in stateful:
                 run.open_flows(subject, traffic.openings(ACTIVE, proto))
             for _ in range(run.effort.curve_repeats):
-                for size in FRAME_SIZES:
+                for size in FRAME_SIZES[:: 1 if run.effort.thorough else 2]:
                     for subject in subjects if proto == UDP else stateful:
                         run.measure(case, subject, size, traffic.established(ACTIVE, proto, size))
 
@@ -64,7 +64,7 @@ def idle(run: Run) -> None:
         with run.firewall(name, conf) as empty, run.firewall(name, conf) as full:
             for firewall in (empty, full):
                 run.open_flows(firewall, traffic.openings(ACTIVE, UDP))
-            for wanted in (most // 5, most * 3 // 5, most):
+            for wanted in (most // 5, most * 3 // 5, most) if run.effort.thorough else (most,):
                 _fill(run, full, ACTIVE + wanted)
                 memory = sum(map(wiring.peak_memory, full.pids))
                 run.record("memory", name, wanted, megabytes=memory / 1e6, sessions=_sessions(full) - ACTIVE)

@@ -56,7 +56,7 @@ def rules(run: Run) -> None:
 
 def rule_curve(run: Run) -> None:
     """The same with 1, 10 and 1,000 rules."""
-    _against_count(run, (1, 10, 1000), run.effort.curve_repeats)
+    _against_count(run, (1, 10, 1000) if run.effort.thorough else (1, 1000), run.effort.curve_repeats)
 
 
 def classbench(run: Run) -> None:
