@@ -16,6 +16,7 @@ from p4pf.bench.results import Results
 from p4pf.bench.run import EFFORTS
 from p4pf.bench.suite import run_suite
 from p4pf.cli.report import reported
+from p4pf.topo.errors import SetupError
 from p4pf.topo.namespaces import isolated
 from p4pf.topo.switch import TARGETS, choose_target
 
@@ -59,7 +60,10 @@ def _measure(args: argparse.Namespace) -> int:
     words += ["--all-idle"] * args.all_idle
     effort = replace(EFFORTS[args.effort], idle_share=1) if args.all_idle else EFFORTS[args.effort]
     results.about.setdefault("commands", []).append(shlex.join(["python", "-m", "p4pf.bench", *words]))
-    results.write(path)
+    if results.about.setdefault("switches", switches) != switches:
+        raise SetupError(
+            f"{path} is a run on {' and '.join(results.about['switches'])}; resume it on the same"
+        )
     status = isolated(lambda: reported(lambda: not run_suite(names, effort, switches, results, path)))
     finished = Results.read(path)
     if finished.samples:

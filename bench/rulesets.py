@@ -50,12 +50,14 @@ class Rules:
         return nft_table([f"{_nft_match(rule)} {verdict}" for rule in self.rules], policy)
 
     def nftables_set(self) -> str:
-        """One hash lookup. Only a block list of exact tuples fits it."""
-        keys = ", ".join(
-            f"{rule.src[0]} . {rule.dst[0]} . {rule.proto} . {rule.sports[0]} . {rule.dports[0]}"
-            for rule in self.rules
+        """One hash lookup. Only a block list of exact tuples fits it, all with addresses or all without."""
+        start = 0 if self.rules[0].src.prefixlen else 2
+        fields = ("ip saddr", "ip daddr", "ip protocol", "th sport", "th dport")[start:]
+        tuples = (
+            (rule.src[0], rule.dst[0], rule.proto, rule.sports[0], rule.dports[0]) for rule in self.rules
         )
-        return nft_table([f"ip saddr . ip daddr . ip protocol . th sport . th dport {{ {keys} }} drop"])
+        keys = ", ".join(dict.fromkeys(" . ".join(map(str, each[start:])) for each in tuples))
+        return nft_table([f"{' . '.join(fields)} {{ {keys} }} drop"])
 
     def ternary(self) -> Iterator[Entry]:
         yield Entry("rules", None, "deny" if self.allows else "allow")

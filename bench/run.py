@@ -68,8 +68,9 @@ class Run:
         print(f"{minutes:2}:{seconds:02} {text}", file=sys.stderr, flush=True)
 
     def note(self, text: str) -> None:
-        if text not in self.results.notes:
-            self.results.notes.append(text)
+        """The first experiment to say it gives its name, so that running that again removes the note."""
+        if not any(each.endswith(text) for each in self.results.notes) or text.startswith("Failed"):
+            self.results.notes.append(f"{self.experiment}: {text}")
             self.say(text)
 
     def record(self, case: str, subject: str, x: float | str, **figures: float) -> None:

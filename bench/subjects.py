@@ -40,7 +40,7 @@ class Subject:
         self.folder = Path(tempfile.mkdtemp(dir=folder))
         self.switch_pid: int | None = None
         self.controller_pid: int | None = None
-        self.flows_used = 0
+        self.flows_used = self.flows_replayed = 0
         self._cleanup = contextlib.ExitStack()
         self.wiring = Wiring(self.direct)
         self._cleanup.callback(self.wiring.close)

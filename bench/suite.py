@@ -50,6 +50,7 @@ def run_suite(
     tools = {"bmv2": BMV2, "iptables": "iptables-legacy", "nftables": "nft"}
     results.about |= describe_machine() | {name: _version(tool) for name, tool in tools.items()}
     results.about["effort"] = dataclasses.asdict(effort)
+    results.write(path)
     with tempfile.TemporaryDirectory() as folder:
         run = Run(effort, targets, Path(folder), results)
         run.on_record = lambda: results.write(path)
@@ -63,7 +64,7 @@ def run_suite(
 def _attempt(run: Run, name: str) -> None:
     results, began = run.results, time.monotonic()
     results.samples[:] = [each for each in results.samples if each["experiment"] != name]
-    results.notes[:] = [each for each in results.notes if not each.startswith(f"{name} failed")]
+    results.notes[:] = [each for each in results.notes if not each.startswith(f"{name}: ")]
     results.seconds.pop(name, None)
     run.experiment = name
     try:
@@ -71,6 +72,6 @@ def _attempt(run: Run, name: str) -> None:
     except Exception as error:
         if os.environ.get("P4PF_DEBUG"):
             raise
-        run.note(f"{name} failed: {error if isinstance(error, SetupError) else repr(error)}")
+        run.note(f"Failed: {error if isinstance(error, SetupError) else repr(error)}")
     else:
         results.seconds[name] = round(time.monotonic() - began, 1)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from p4pf.bench.experiments.stateful import MOST_IDLE
 from p4pf.bench.results import Figure, Results
 from p4pf.bench.sizing import validation
 from p4pf.bench.subjects import BMV2, ENGINE
@@ -21,6 +22,7 @@ class Outcome:
     spread: float
     closed_loop: float | None = None  # the same ratio, of closed-loop rates
     remark: str = ""
+    sessions: float | None = None  # idle ones, where the goal names their number
 
 
 Rule = Callable[[Results, str], Outcome | None]
@@ -55,16 +57,16 @@ def _ratio(ours: Point, theirs: Point, key: str = "lossless") -> Rule:
         if top is None or bottom is None or not bottom.value:
             return None
         closed = _ratio(ours, theirs, "rate")(results, firewall) if key == "lossless" else None
-        remark = f"{max(results.xs(ours[0], firewall)):,} sessions" if ours[2] is MOST else ""
+        sessions = max(results.xs(ours[0], firewall)) if ours[2] is MOST else None
         spread = (top.spread**2 + bottom.spread**2) ** 0.5
-        return Outcome(top.value / bottom.value, spread, closed.value if closed else None, remark)
+        return Outcome(top.value / bottom.value, spread, closed.value if closed else None, sessions=sessions)
 
     return rule
 
 
 def _memory(results: Results, firewall: str) -> Outcome | None:
     last = results.select("memory", firewall)[-1:]
-    return Outcome(last[0]["megabytes"], 0, remark=f"{last[0]['sessions']:,.0f} sessions") if last else None
+    return Outcome(last[0]["megabytes"], 0, sessions=last[0]["sessions"]) if last else None
 
 
 def _model_error(flood: bool) -> Rule:
@@ -131,8 +133,11 @@ def _cell(target: Target, results: Results, firewall: str) -> list[str]:
         return [goal, "not measured"]
     text = f"{_digits(outcome.value)}{target.unit}" + (f" ±{outcome.spread:.0%}" if outcome.spread else "")
     closed = f"closed loop {_digits(outcome.closed_loop)}x" if outcome.closed_loop else ""
-    aside = "; ".join(filter(None, (closed, outcome.remark)))
+    sessions = "" if outcome.sessions is None else f"{outcome.sessions:,.0f} sessions"
+    aside = "; ".join(filter(None, (closed, sessions, outcome.remark)))
     verdict = "met" if target.holds(outcome, firewall) else "**missed**"
+    if outcome.sessions is not None and outcome.sessions < MOST_IDLE[firewall]:
+        verdict = "too few sessions to judge"
     return [goal, f"{verdict}: {text}" + (f" ({aside})" if aside else "")]
 
 

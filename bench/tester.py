@@ -8,6 +8,8 @@ import time
 import weakref
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE
+from typing import Any
 
 from p4pf.bench import programs, wiring
 from p4pf.bench.subjects import Subject
@@ -28,14 +30,14 @@ class Trial:
     strays: int  # duplicates, and packets of an earlier trial
     overruns: int  # lost in the tester's own ring
     flood_sent: int
-    flood_received: int
+    flood_measured: int
     send_seconds: float
     seconds: float  # from the end of the warm-up to the last arrival
     mean_us: float
     p50_us: float
     p99_us: float
     p999_us: float
-    tester_cpu: float
+    tester_cpu: float  # these three after the warm-up too
     switch_cpu: float  # all that the switch's core did, interrupts included
     controller_cpu: float
 
@@ -57,7 +59,7 @@ class Trial:
         return self.overruns > 0 or self.sent < KEEPS_UP * self.offered * self.send_seconds
 
     def microseconds_each(self, cpu: float) -> float:
-        return cpu / max(self.received + self.flood_received, 1) * 1e6
+        return cpu / max(self.measured + self.flood_measured, 1) * 1e6
 
 
 class Tester:
@@ -76,22 +78,21 @@ class Tester:
     def play(self, subject: Subject, plan: Plan, **options: float) -> Trial:
         """The options are the generator's. Without `rate`, the subject sets the pace."""
         options = {"window": subject.window, "serial": self._random.getrandbits(32), **options}
+        size = len(plan.flows)
         if plan.fresh:
-            options |= {
-                "fresh": len(plan.flows),
-                "first_flow": subject.flows_used // len(plan.flows) * len(plan.flows),
-            }
+            options |= {"fresh": size, "first_flow": subject.flows_used // size * size}
+        else:
+            # A short trial on a slow subject gets through few of the flows, so the next goes on from there.
+            options.setdefault("first_flow", subject.flows_replayed)
         command = [str(self._generator), str(self._file(plan)), *wiring.TESTER_DEVICES]
         command += [f"{name}={value}" for name, value in options.items()]
         with subject.wiring.entered():
-            before = _usage(subject)
-            output = _run(command, subject.cores.tester, int(options.get("permit", 0)))
-            switch_cpu, controller_cpu = (b - a for a, b in zip(before, _usage(subject), strict=True))
-        trial = Trial(
-            options.get("rate", 0), **json.loads(output), switch_cpu=switch_cpu, controller_cpu=controller_cpu
-        )
+            figures = _run(command, subject, int(options.get("permit", 0)))
+        trial = Trial(options.get("rate", 0), **figures)
         if plan.fresh:
-            subject.flows_used += trial.flows + len(plan.flows)
+            subject.flows_used += trial.flows + size
+        else:
+            subject.flows_replayed += trial.flows
         return trial
 
 
@@ -100,15 +101,22 @@ def _usage(subject: Subject) -> tuple[float, float]:
     return busy, wiring.cpu_seconds(subject.controller_pid) if subject.controller_pid else 0.0
 
 
-def _run(command: list[str], core: int, shared: int) -> str:
+def _run(command: list[str], subject: Subject, shared: int) -> dict[str, Any]:
     """The generator inherits this thread's core."""
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {core})
+    cores, figures, before = os.sched_getaffinity(0), {}, _usage(subject)
+    os.sched_setaffinity(0, {subject.cores.tester})
     try:
         kept = [shared] if shared else []
-        result = subprocess.run(command, capture_output=True, text=True, check=False, pass_fds=kept)
+        with subprocess.Popen(command, stdout=PIPE, stderr=PIPE, text=True, pass_fds=kept) as generator:
+            for line in generator.stdout or ():
+                now = _usage(subject)
+                if line.strip():
+                    figures = json.loads(line)
+                    figures |= {"switch_cpu": now[0] - before[0], "controller_cpu": now[1] - before[1]}
+                before = now
+            complaint = generator.communicate()[1]
     finally:
         os.sched_setaffinity(0, cores)
-    if result.returncode != 0:
-        raise SetupError(f"the traffic generator failed: {result.stderr.strip()}")
-    return result.stdout
+    if generator.returncode != 0:
+        raise SetupError(f"the traffic generator failed: {complaint.strip()}")
+    return figures

@@ -9,6 +9,7 @@ from p4pf.bench.subjects import BMV2, ENGINE, Firewall, PeerProgram, Subject
 from p4pf.bench.tester import Trial
 from p4pf.bench.traffic import TCP, UDP, Plan
 from p4pf.compiler.entries import Entry
+from p4pf.topo.errors import SetupError
 
 FLOWS = 20_000
 ACTIVE = 1000
@@ -83,6 +84,8 @@ def _fill(run: Run, firewall: Firewall, sessions: int) -> None:
             with leash(firewall.sessions_known) as permit:
                 run.play(firewall, plan, flows=missing, seconds=600, grace=CONTROLLER_GRACE, permit=permit)
     run.settle(firewall)
+    if (opened := _sessions(firewall)) < sessions:
+        raise SetupError(f"{firewall.name} holds only {opened:,} of {sessions:,} sessions")
 
 
 def burst(run: Run) -> None:

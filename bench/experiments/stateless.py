@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from p4pf.bench import rulesets, traffic, wiring
@@ -41,8 +42,12 @@ def _load(run: Run, subject: Subject, x: int | str, rules: Rules) -> None:
 def _against_count(run: Run, counts: tuple[int, ...], rounds: int, searches: int = 1) -> None:
     plan, sets = random_ports(), {count: paper_rules(count) for count in counts}
     with run.subjects(*FILTERS) as subjects:
-        for _ in range(rounds):
+        for done in range(rounds):
             for subject in subjects:
+                if done:
+                    # Or the first load would be timed for removing the last one's rules.
+                    run.turn(subject)
+                    subject.load(paper_rules(1))
                 for count, rules in sets.items():
                     _load(run, subject, count, rules)
                     for _ in range(searches):
@@ -66,23 +71,24 @@ def classbench(run: Run) -> None:
         run.note("ClassBench is skipped: $P4PF_CORPUS/classbench/fw1_10k does not exist.")
         return
     rules = rulesets.classbench(path)
-    _with_rules(run, "classbench", path.name, rules, rulesets.aimed_at(rules))
+    # A set of overlapping ranges is something that nftables refuses.
+    names = [name for name in FILTERS if name != "nftables-set"]
+    _with_rules(run, "classbench", names, path.name, rules, rulesets.aimed_at(rules))
 
 
 def port_rules(run: Run) -> None:
     """Lossless rate with 10,000 rules that differ only in their ports. The quick run leaves it out."""
     if run.effort.thorough:
-        _with_rules(run, "port-rules", "10,000 ports", rulesets.port_rules(MANY), random_ports())
+        _with_rules(run, "port-rules", FILTERS, "10,000 ports", rulesets.port_rules(MANY), random_ports())
 
 
-def _with_rules(run: Run, case: str, name: str, rules: Rules, plan: Plan) -> None:
-    # Our nftables set holds only exact tuples.
-    with run.subjects(*(each for each in FILTERS if each != "nftables-set")) as subjects:
+def _with_rules(run: Run, case: str, names: Sequence[str], x: str, rules: Rules, plan: Plan) -> None:
+    with run.subjects(*names) as subjects:
         for subject in subjects:
-            _load(run, subject, name, rules)
+            _load(run, subject, x, rules)
         for _ in range(run.effort.repeats):
             for subject in subjects:
-                run.measure(case, subject, name, plan)
+                run.measure(case, subject, x, plan)
 
 
 def sweep_load(run: Run, case: str, subjects: list[Subject], plan: Plan) -> None:

@@ -70,7 +70,7 @@ static struct {
 
 static struct lane lane_table[MAX_LANES];
 static u32 ready[MAX_LANES], ready_head, ready_tail, busy_lanes;
-static u64 start, sent, received, measured, strays, started, newest, flood_sent, flood_received;
+static u64 start, sent, received, measured, strays, started, newest, flood_sent, flood_received, flood_measured, cpu_before;
 static u64 last_send, cut_off, last_arrival, latency_sum, histogram[BUCKETS];
 
 /* The ring's timestamps are on this clock. */
@@ -141,6 +141,7 @@ static void arrive(const u8 *frame, u64 time)
 {
     if (frame[IP + 8] <= FLOOD_TTL) {
         flood_received++;
+        flood_measured += since(start, time) >= warmup;
         return;
     }
     u32 number = serial_of(frame) - (u32)(u64)first_serial;
@@ -234,6 +235,14 @@ static int finished(u64 time)
     return (double)started >= flow_limit && (rate || (!busy_lanes && ready_head == ready_tail));
 }
 
+/* CPU time counts from here. An empty line tells the caller so. */
+static void end_warmup(void)
+{
+    cpu_before = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    if (warmup)
+        puts("");
+}
+
 /* It naps whenever it is ahead, longer while nothing arrives, to leave its core to a controller that shares it. */
 static void play(void)
 {
@@ -243,6 +252,8 @@ static void play(void)
         ready[ready_tail++] = i;
     for (u64 time = start = now(); !finished(time); time = now()) {
         u64 before = sent;
+        if (!cpu_before && since(start, time) >= warmup)
+            end_warmup();
         if (rate) {
             send_scheduled(time);
         } else {
@@ -309,9 +320,9 @@ static void report(double cpu_seconds)
         overruns += stats.tp_drops;
     }
     printf("{\"sent\": %lu, \"received\": %lu, \"measured\": %lu, \"flows\": %lu, \"strays\": %lu, \"overruns\": %lu, "
-           "\"flood_sent\": %lu, \"flood_received\": %lu, \"send_seconds\": %.6f, \"seconds\": %.6f, "
+           "\"flood_sent\": %lu, \"flood_measured\": %lu, \"send_seconds\": %.6f, \"seconds\": %.6f, "
            "\"tester_cpu\": %.6f, \"mean_us\": %.1f, \"p50_us\": %.1f, \"p99_us\": %.1f, \"p999_us\": %.1f}\n",
-           sent, received, measured, started, strays, overruns, flood_sent, flood_received,
+           sent, received, measured, started, strays, overruns, flood_sent, flood_measured,
            sent ? since(start, last_send) : 0,
            received ? since(start, last_arrival > cut_off ? last_arrival : cut_off) - warmup : 0, cpu_seconds,
            received ? (double)latency_sum / (double)received / 1000 : 0, percentile_us(0.5), percentile_us(0.99),
@@ -363,9 +374,9 @@ int main(int argc, char **argv)
     /* A controller on this core must not delay the schedule. Where that is refused, the trial shows it. */
     sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     prctl(PR_SET_TIMERSLACK, 1);
-    u64 cpu = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    setvbuf(stdout, NULL, _IOLBF, 0);
     play();
-    report(since(cpu, read_clock(CLOCK_PROCESS_CPUTIME_ID)));
+    report(since(cpu_before, read_clock(CLOCK_PROCESS_CPUTIME_ID)));
     on_both_sides(close_side);
     return 0;
 }

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from p4pf.bench.sizing.profiles import NEW, PROTOCOLS, TYPES, FirewallProfile, TrafficProfile
+from p4pf.bench.sizing.profiles import NEW, PROTOCOLS, TYPES, FirewallProfile, SessionCost, TrafficProfile
 
 _MICROSECOND = 1e-6
 
@@ -40,8 +40,8 @@ def one_cpu(firewall: FirewallProfile, traffic: TrafficProfile, flood: float = 0
 def two_resources(firewall: FirewallProfile, traffic: TrafficProfile, flood: float = 0) -> Estimate:
     """Switch and controller work side by side, so the busier one sets the rate."""
     copying = max(0.0, traffic.frame_bytes - firewall.frame_bytes) * firewall.switch_us_per_byte
-    switch = copying + sum(_switch_us(firewall, traffic, proto) for proto in PROTOCOLS)
-    controller = sum(traffic.shares[name] * firewall.costs[name].controller_us for name in TYPES)
+    tcp, udp = (_microseconds(firewall, traffic, proto) for proto in PROTOCOLS)
+    switch, controller = copying + tcp[0] + udp[0], tcp[1] + udp[1]
     syn = firewall.costs["tcp_new"]
     return _solve(
         traffic,
@@ -52,21 +52,26 @@ def two_resources(firewall: FirewallProfile, traffic: TrafficProfile, flood: flo
     )
 
 
-def _switch_us(firewall: FirewallProfile, traffic: TrafficProfile, proto: str) -> float:
-    """One protocol's part of the mean packet. Each costs what an established one does, and sessions add.
+def _microseconds(firewall: FirewallProfile, traffic: TrafficProfile, proto: str) -> tuple[float, float]:
+    """One protocol's part of the mean packet, for the switch and for the controller.
 
-    A longer session adds more: it passes through more phases, and the switch reports each to the controller.
+    Each packet costs what an established one does, and each session adds to that. A longer one adds more:
+    it passes through more phases, and the switch reports each to the controller.
     """
     new, data = (traffic.shares[f"{proto}_{kind}"] for kind in ("new", "data"))
-    first, plain = (firewall.costs[f"{proto}_{kind}"].switch_us for kind in ("new", "data"))
-    if not new:
-        return data * plain
-    points = sorted({1.0: first - plain, **dict(firewall.sessions.get(proto, ()))}.items())
-    return (new + data) * plain + new * _interpolate(points, (new + data) / new)
+    first, plain = (firewall.costs[f"{proto}_{kind}"] for kind in ("new", "data"))
+    lone = SessionCost(1, first.switch_us - plain.switch_us, first.controller_us - plain.controller_us)
+    points = sorted([lone, *firewall.sessions.get(proto, ())])
+    length = (new + data) / new if new else 1
+    switch = _interpolate([(each.packets, each.switch_us) for each in points], length)
+    controller = _interpolate([(each.packets, each.controller_us) for each in points], length)
+    return (new + data) * plain.switch_us + new * switch, (
+        new + data
+    ) * plain.controller_us + new * controller
 
 
 def _interpolate(points: Sequence[tuple[float, float]], x: float) -> float:
     for (x0, y0), (x1, y1) in pairwise(points):
-        if x <= x1:
+        if x0 <= x < x1:
             return y0 + (y1 - y0) * (x - x0) / (x1 - x0)
     return points[-1][1]

@@ -49,15 +49,28 @@ def _by_type(stored: Mapping[str, Any], key: str, path: Path) -> dict[str, Any]:
     return table
 
 
-def _sessions(given: object, where: str) -> dict[str, list[tuple[float, float]]]:
-    def pairs(listed: object) -> list[tuple[float, float]]:
-        if not isinstance(listed, list) or not all(isinstance(at, list) and len(at) == 2 for at in listed):
-            raise ProfileError(f"{where} must have lists of pairs")
-        return [(number(n, f"{where}: packets", 2), number(us, f"{where}: a time")) for n, us in listed]
+class SessionCost(NamedTuple):
+    """What a session of so many packets costs beyond as many established ones."""
+
+    packets: float
+    switch_us: float
+    controller_us: float
+
+
+def _sessions(given: object, where: str) -> dict[str, list[SessionCost]]:
+    def costs(listed: object) -> list[SessionCost]:
+        if not isinstance(listed, list) or not all(isinstance(at, list) and len(at) == 3 for at in listed):
+            raise ProfileError(f"{where} must have lists of triples")
+        return [
+            SessionCost(
+                number(packets, f"{where}: packets", 2), *(number(us, f"{where}: a time") for us in times)
+            )
+            for packets, *times in listed
+        ]
 
     if not isinstance(given, dict) or not set(given) <= set(PROTOCOLS):
         raise ProfileError(f"{where} must be a table with the keys {' and '.join(PROTOCOLS)}")
-    return {proto: pairs(listed) for proto, listed in given.items()}
+    return {proto: costs(listed) for proto, listed in given.items()}
 
 
 class Application(NamedTuple):
@@ -115,8 +128,7 @@ class FirewallProfile:
     costs: Mapping[str, Cost]
     switch_us_per_byte: float = 0  # for what a frame has over `frame_bytes`
     frame_bytes: float = 128
-    # By protocol: packets in a session, and the switch's microseconds beyond as many established packets'.
-    sessions: Mapping[str, Sequence[tuple[float, float]]] = field(default_factory=dict)
+    sessions: Mapping[str, Sequence[SessionCost]] = field(default_factory=dict)  # by protocol
     source: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod

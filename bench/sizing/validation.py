@@ -1,11 +1,20 @@
 """Fits a firewall profile to a run's calibration samples, and checks it against the run's other traffic."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from p4pf.bench import traffic
 from p4pf.bench.results import Figure, Results
 from p4pf.bench.sizing.model import one_cpu, two_resources
-from p4pf.bench.sizing.profiles import PROTOCOLS, TYPES, Application, Cost, FirewallProfile, TrafficProfile
+from p4pf.bench.sizing.profiles import (
+    PROTOCOLS,
+    TYPES,
+    Application,
+    Cost,
+    FirewallProfile,
+    SessionCost,
+    TrafficProfile,
+)
 from p4pf.bench.traffic import TCP, UDP, Script, http_flow, tcp_flow, udp_flow
 
 Mix = tuple[tuple[int, int, Script], ...]
@@ -45,8 +54,11 @@ def _mean_size(script: Script) -> float:
     return sum(step.size for step in script) / len(script)
 
 
-def fit(results: Results, firewall: str) -> FirewallProfile | None:
-    """Reads only the samples of the case `fit`."""
+def fit(results: Results, firewall: str, with_tester: bool = False) -> FirewallProfile | None:
+    """Reads only the samples of the case `fit`.
+
+    `with_tester` gives the profile of the test bed itself, where the tester may use the controller's core.
+    """
 
     def median(key: str, x: str) -> float:
         figure = results.figure(key, "fit", firewall, x)
@@ -56,21 +68,26 @@ def fit(results: Results, firewall: str) -> FirewallProfile | None:
 
     def cost(x: str) -> Cost:
         """The busier core is taken to be saturated, so that the model gives back the measured rate."""
-        rate, switch = median("rate", x), median("switch_us", x)
-        controller = median("controller_us", x) + shared * median("tester_us", x)
-        scale = 1e6 / rate / max(switch, controller)
-        return Cost(rate, switch * scale, controller * scale)
+        rate, switch, controller = (median(key, x) for key in ("rate", "switch_us", "controller_us"))
+        tester = shared * median("tester_us", x)
+        scale = 1e6 / rate / max(switch, controller + tester)
+        return Cost(rate, switch * scale, (controller + with_tester * tester) * scale)
 
-    def session(proto: str, packets: int) -> tuple[float, float]:
-        return packets, packets * max(
-            cost(f"{proto}_{packets}").switch_us - cost(f"{proto}_data").switch_us, 0
-        )
+    def session_costs(proto: str) -> Iterator[SessionCost]:
+        plain = cost(f"{proto}_data")
+        controller = max(cost(f"{proto}_new").controller_us - plain.controller_us, 0)
+        for packets in SESSION_LENGTHS:
+            whole = cost(f"{proto}_{packets}")
+            # With time to spare, the controller hears of phases that it would otherwise skip.
+            if whole.controller_us > whole.switch_us:
+                controller = packets * max(whole.controller_us - plain.controller_us, 0)
+            yield SessionCost(packets, packets * max(whole.switch_us - plain.switch_us, 0), controller)
 
     cores = results.about.get("cores")
     shared = cores is not None and cores["controller"] == cores["tester"]
     try:
         costs = {name: cost(name) for name in TYPES}
-        sessions = {proto: [session(proto, packets) for packets in SESSION_LENGTHS] for proto in PROTOCOLS}
+        sessions = {proto: list(session_costs(proto)) for proto in PROTOCOLS}
         per_byte = (cost("udp_large").switch_us - costs["udp_data"].switch_us) / (LARGE - traffic.FRAME)
     except LookupError:
         return None
@@ -97,7 +114,7 @@ class Check:
 
 
 def checks(results: Results, firewall: str) -> list[Check]:
-    profile, found = fit(results, firewall), []
+    profile, found = fit(results, firewall, with_tester=True), []
     for name, mix in (PAPER | FLOODED).items():
         measured, flood = (results.figure(key, "check", firewall, name) for key in ("rate", "flood"))
         if profile and measured and flood:

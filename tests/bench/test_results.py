@@ -2,6 +2,7 @@ import json
 import re
 from pathlib import Path
 
+import pytest
 from pytest import approx
 
 from p4pf.bench import peers, report, targets
@@ -62,7 +63,7 @@ def calibrated():
 
 def test_the_fit_gives_back_the_rates_that_it_was_made_from():
     results = calibrated()
-    profile = validation.fit(results, ENGINE)
+    profile = validation.fit(results, ENGINE, with_tester=True)
     for kind in TYPES:
         predicted = two_resources(profile, TrafficProfile.of_counts({kind: 1}, 128)).packets
         assert predicted == approx(results.figure("rate", "fit", ENGINE, kind).value)
@@ -71,11 +72,18 @@ def test_the_fit_gives_back_the_rates_that_it_was_made_from():
     ).packets == approx(1e5)
 
 
-def test_a_controller_that_shares_the_testers_core_has_less_of_it():
+def test_the_testers_time_counts_only_on_a_test_bed_where_it_shares_the_controllers_core():
     results = calibrated()
-    assert validation.fit(results, ENGINE).costs["tcp_data"].controller_us == approx(5 * 2 / 50)
-    results.about["cores"]["controller"] = 2
     assert validation.fit(results, ENGINE).costs["tcp_data"].controller_us == 0
+    assert validation.fit(results, ENGINE, True).costs["tcp_data"].controller_us == approx(5 * 2 / 50)
+    results.about["cores"]["controller"] = 2
+    assert validation.fit(results, ENGINE, True).costs["tcp_data"].controller_us == 0
+
+
+@pytest.mark.parametrize(("sessions", "verdict"), [(50_000, "too few sessions"), (500_000, "met")])
+def test_memory_is_judged_only_at_full_size(sessions, verdict):
+    results = Results(samples=[sample("memory", ENGINE, sessions, megabytes=300, sessions=sessions)])
+    assert row(results, "Peak memory")[4].startswith(verdict)
 
 
 def test_held_out_runs_do_not_move_the_fit():

@@ -48,11 +48,14 @@ def test_the_busier_resource_is_the_bottleneck():
 
 
 def test_the_cost_of_a_session_follows_its_length(tmp_path):
-    (tmp_path / "saved").write_text(replace(FIREWALL, sessions={"udp": [(50, 100), (150, 200)]}).dump())
+    (tmp_path / "saved").write_text(
+        replace(FIREWALL, sessions={"udp": [(50, 100, 100), (150, 200, 130)]}).dump()
+    )
     firewall = FirewallProfile.read(tmp_path / "saved")
-    for packets, extra in (50, 100), (100, 150), (1000, 200):
+    for packets, extra, controller in (50, 100, 100), (100, 150, 115), (1000, 200, 130):
         estimate = two_resources(firewall, traffic(udp_new=1, udp_data=packets - 1))
         assert estimate.sessions == approx(1e6 / (2 * packets + extra))
+        assert estimate.utilization["controller"] == approx(controller / (2 * packets + extra))
 
 
 def test_large_frames_cost_the_switch_more():
@@ -163,7 +166,7 @@ def test_a_bad_source_is_named(tmp_path, capsys, name, text, cause):
         (FIREWALL.dump().replace('"version": 1', '"version": 2'), "version 2"),
         (FIREWALL.dump().replace('"rate": 5000,', '"rate": 0,'), "costs.tcp_new.rate"),
         (FIREWALL.dump().replace("udp_new", "icmp"), "must have exactly"),
-        (FIREWALL.dump().replace('"sessions": {}', '"sessions": {"udp": [[1, 5]]}'), "sessions: packets"),
+        (FIREWALL.dump().replace('"sessions": {}', '"sessions": {"udp": [[1, 5, 5]]}'), "sessions: packets"),
     ],
 )
 def test_a_bad_profile_is_named(tmp_path, capsys, text, cause):

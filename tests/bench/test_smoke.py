@@ -31,12 +31,19 @@ def test_the_c_has_no_warnings(name, tmp_path, monkeypatch):
 
 @needs_root
 @pytest.mark.parametrize("name", ["iptables", "nftables", "nftables-set"])
-def test_loss_is_exactly_what_the_rules_block(run, name):
+@pytest.mark.parametrize("kind", [rulesets.paper_rules, rulesets.port_rules])
+def test_loss_is_exactly_what_the_rules_block(run, name, kind):
     if not run.available(name):
         pytest.skip(run.results.notes[-1])
-    rules, plan = rulesets.paper_rules(10), traffic.established(90, traffic.TCP)
+    rules, plan = kind(10), traffic.established(90, traffic.TCP)
     blocked = [
-        traffic.Flow(int(rule.src[0]), int(rule.dst[0]), rule.sports[0], rule.dports[0], rule.proto)
+        traffic.Flow(
+            int(rule.src[0]) or traffic.CLIENTS + 9,
+            int(rule.dst[0]) or traffic.SERVER,
+            rule.sports[0],
+            rule.dports[0],
+            rule.proto,
+        )
         for rule in rules.rules
     ]
     with run.subject(name) as subject:
