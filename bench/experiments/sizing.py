@@ -27,8 +27,11 @@ def conf(rules: int = 0) -> str:
 def _sustain(run: Run, firewall: Firewall, mix: Mix, flood: float = 0) -> Trial:
     """With so few flows at a time that the longest ends within the warm-up, which makes the mix steady."""
     packets = run.results.select("fit", firewall.name, "tcp_data")[0]["rate"] * run.effort.warmup
-    lanes = min(256, max(8, int(packets / max(len(script) for _, _, script in mix))))
-    return run.sustain(firewall, traffic.mix(*mix), lanes=lanes, flood=flood)
+    lengths = [len(script) for _, _, script in mix]
+    lanes = min(256, max(8, int(packets / max(lengths))))
+    # Long flows leave the controller time to spare, so there are no waves to average over.
+    brief = min(lengths) >= 100 and not run.effort.thorough
+    return run.sustain(firewall, traffic.mix(*mix), brief, lanes=lanes, flood=flood)
 
 
 def _calibrations(run: Run, firewall: Firewall) -> Iterator[None]:

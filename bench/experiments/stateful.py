@@ -33,7 +33,7 @@ def states(run: Run) -> None:
             for subject in stateful:
                 run.open_flows(subject, openings, opened, count)
             plan = traffic.established(count, TCP)
-            for _ in range(run.effort.repeats + 2 if count == FLOWS else run.effort.curve_repeats):
+            for _ in range(run.effort.repeats if count == FLOWS else run.effort.curve_repeats):
                 for subject in subjects if count == FLOWS else stateful:
                     run.measure("states", subject, count, plan)
             if count == FLOWS:
@@ -69,7 +69,7 @@ def idle(run: Run) -> None:
                 _fill(run, full, ACTIVE + wanted)
                 memory = sum(map(wiring.peak_memory, full.pids))
                 run.record("memory", name, wanted, megabytes=memory / 1e6, sessions=_sessions(full) - ACTIVE)
-                for _ in range(run.effort.repeats + 2 if wanted == most else run.effort.curve_repeats):
+                for _ in range(run.effort.repeats if wanted == most else run.effort.curve_repeats):
                     run.measure("idle", full, wanted, plan)
                     if wanted == most:
                         run.measure("idle", empty, 0, plan)

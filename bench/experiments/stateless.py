@@ -95,7 +95,7 @@ def sweep_load(run: Run, case: str, subjects: list[Subject], plan: Plan) -> None
     """Delivered rate, loss and latency, from a fifth of each subject's capacity to well past it."""
     capacities = [run.saturate(subject, plan).rate for subject in subjects]
     for _ in range(run.effort.curve_repeats):
-        for share in OFFERED_SHARES:
+        for share in OFFERED_SHARES[:: 1 if run.effort.thorough else 2]:
             for subject, capacity in zip(subjects, capacities, strict=True):
                 trial = run.play(subject, plan, rate=share * capacity, seconds=3 * run.effort.trial)
                 latency = {name: getattr(trial, name) for name in ("p50_us", "p99_us", "p999_us", "mean_us")}
@@ -119,8 +119,11 @@ def early_accept(run: Run) -> None:
     plan = random_ports()
     for name in run.firewalls:
         with run.firewall(name, paper_rules(1000).pf()) as firewall:
-            for probability in (0.0, 0.95, 0.5) + (0.25, 0.75) * run.effort.thorough:
-                firewall.restart_controller(["--early-accept", "lan,wan", "--early-fixed", str(probability)])
+            for probability in (0.0, 0.95) + (0.5, 0.25, 0.75) * run.effort.thorough:
+                if probability:
+                    firewall.restart_controller(
+                        ["--early-accept", "lan,wan", "--early-fixed", str(probability)]
+                    )
                 run.settle(firewall)
                 for _ in range(run.effort.repeats):
                     run.record("early", name, probability, **costs(run.saturate(firewall, plan)))
