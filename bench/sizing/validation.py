@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from p4pf.bench import traffic
-from p4pf.bench.results import Figure, Results
+from p4pf.bench.results import Figure, Results, Sample
 from p4pf.bench.sizing.model import one_cpu, two_resources
 from p4pf.bench.sizing.profiles import (
     PROTOCOLS,
@@ -54,22 +54,23 @@ def _mean_size(script: Script) -> float:
     return sum(step.size for step in script) / len(script)
 
 
+def _undisturbed(results: Results, case: str, firewall: str, x: str) -> Sample:
+    """The repeat at the upper quartile of rate: other work on a machine only ever slows a trial down."""
+    fastest_first = sorted(results.select(case, firewall, x), key=lambda each: -each["rate"])
+    return fastest_first[(len(fastest_first) - 1) // 4]
+
+
 def fit(results: Results, firewall: str, with_tester: bool = False) -> FirewallProfile | None:
     """Reads only the samples of the case `fit`.
 
     `with_tester` gives the profile of the test bed itself, where the tester may use the controller's core.
     """
 
-    def median(key: str, x: str) -> float:
-        figure = results.figure(key, "fit", firewall, x)
-        if figure is None:
-            raise LookupError(x)
-        return figure.value
-
     def cost(x: str) -> Cost:
         """The busier core is taken to be saturated, so that the model gives back the measured rate."""
-        rate, switch, controller = (median(key, x) for key in ("rate", "switch_us", "controller_us"))
-        tester = shared * median("tester_us", x)
+        sample = _undisturbed(results, "fit", firewall, x)
+        rate, switch, controller = (sample[key] for key in ("rate", "switch_us", "controller_us"))
+        tester = shared * sample["tester_us"]
         scale = 1e6 / rate / max(switch, controller + tester)
         return Cost(rate, switch * scale, (controller + with_tester * tester) * scale)
 
@@ -116,8 +117,9 @@ class Check:
 def checks(results: Results, firewall: str) -> list[Check]:
     profile, found = fit(results, firewall, with_tester=True), []
     for name, mix in (PAPER | FLOODED).items():
-        measured, flood = (results.figure(key, "check", firewall, name) for key in ("rate", "flood"))
-        if profile and measured and flood:
-            paper, ours = (model(profile, profile_of(mix), flood.value) for model in (one_cpu, two_resources))
+        if profile and (rates := results.figure("rate", "check", firewall, name)):
+            sample = _undisturbed(results, "check", firewall, name)
+            measured, flood = rates._replace(value=sample["rate"]), sample["flood"]
+            paper, ours = (model(profile, profile_of(mix), flood) for model in (one_cpu, two_resources))
             found.append(Check(name, name in FLOODED, measured, paper.packets, ours.packets, ours.bottleneck))
     return found

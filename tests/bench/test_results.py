@@ -86,6 +86,13 @@ def test_memory_is_judged_only_at_full_size(sessions, verdict):
     assert row(results, "Peak memory")[4].startswith(verdict)
 
 
+def test_disturbed_repeats_do_not_move_the_fit():
+    results = calibrated()
+    before = validation.fit(results, ENGINE)
+    results.samples += [each | {"rate": each["rate"] / 2} for each in results.samples * 3]
+    assert validation.fit(results, ENGINE) == before
+
+
 def test_held_out_runs_do_not_move_the_fit():
     results = calibrated()
     before = validation.fit(results, ENGINE)
