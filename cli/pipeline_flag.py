@@ -7,12 +7,13 @@ import tempfile
 from pathlib import Path
 
 from p4pf.compiler.pipeline import Pipeline, PipelineError
-from p4pf.compiler.tables import TABLES
+from p4pf.compiler.tables.layout import OPTIONAL_TABLES, TABLES
 from p4pf.topo.errors import SetupError
 
 _P4C = "p4c-bm2-ss"
 # What every controller uses. Those of early accept are looked up only when it is on.
-_TABLES = (*TABLES, "interfaces", "routes", "neighbors", "sessions", "timeouts")
+_RULE_TABLES = (each for each in TABLES if each not in OPTIONAL_TABLES)
+_TABLES = (*_RULE_TABLES, "interfaces", "routes", "neighbors", "sessions", "timeouts")
 _COUNTERS = ("addresses", "drops", "punts", "rules", "traffic")
 _METERS = ("interface_meters", "source_meters")
 

@@ -25,8 +25,12 @@ def _bytes(value: int) -> bytes:
     return value.to_bytes((value.bit_length() + 7) >> 3 or 1)
 
 
+def _with_tail(objects: Iterable[Any], name: str) -> list[Any]:
+    return [item for item in objects if f".{item.preamble.name}".endswith(f".{name}")]
+
+
 def _by_tail(kind: str, objects: Iterable[Any], name: str) -> Any:
-    found = [item for item in objects if f".{item.preamble.name}".endswith(f".{name}")]
+    found = _with_tail(objects, name)
     if len(found) != 1:
         raise PipelineError(f"the P4 program has {'more than one' if found else 'no'} {kind} named {name}")
     return found[0]
@@ -37,6 +41,7 @@ class _Table:
 
     def __init__(self, p4info: p4i.P4Info, name: str) -> None:
         table = _by_tail("table", p4info.tables, name)
+        self.name = name
         self.id: int = table.preamble.id
         self.size: int = table.size
         self.fields = [
@@ -49,6 +54,12 @@ class _Table:
             self.action_names[action.preamble.id]: (action.preamble.id, [param.id for param in action.params])
             for action in actions
         }
+
+    def action(self, name: str) -> tuple[int, list[int]]:
+        """Its id, and those of its parameters."""
+        if name not in self.actions:
+            raise PipelineError(f"P4 table {self.name} has no action named {name}")
+        return self.actions[name]
 
 
 class Pipeline:
@@ -79,11 +90,17 @@ class Pipeline:
             table = self._tables[name] = _Table(self.p4info, name)
         return table
 
+    def has_table(self, name: str) -> bool:
+        return bool(_with_tail(self.p4info.tables, name))
+
     def table_id(self, name: str) -> int:
         return self._table(name).id
 
     def table_size(self, name: str) -> int:
         return self._table(name).size
+
+    def param_count(self, table: str, action: str) -> int:
+        return len(self._table(table).action(action)[1])
 
     def counter_id(self, name: str) -> int:
         return int(_by_tail("counter", self.p4info.counters, name).preamble.id)
@@ -105,10 +122,8 @@ class Pipeline:
             if entry.priority:
                 message.priority = entry.priority
         if entry.action and not key_only:
-            if entry.action not in table.actions:
-                raise PipelineError(f"P4 table {entry.table} has no action named {entry.action}")
             action = message.action.action
-            action.action_id, param_ids = table.actions[entry.action]
+            action.action_id, param_ids = table.action(entry.action)
             add = action.params.add
             for param_id, param in zip(param_ids, entry.params, strict=True):
                 add(param_id=param_id, value=_bytes(param))

@@ -37,6 +37,7 @@ class RulesetOption(enum.IntFlag):
     ENABLED = 0x02
     REASSEMBLE = 0x04
     SCRUB = 0x08
+    STATELESS = 0x10
 
 
 class Policy(NamedTuple):

@@ -85,6 +85,7 @@ const bit<8> RULESET_LOADED     = 0x01;
 const bit<8> RULESET_ENABLED    = 0x02;   // clear after `p4pfctl -d`: route without rules or states
 const bit<8> RULESET_REASSEMBLE = 0x04;   // fragments go to the controller
 const bit<8> RULESET_SCRUB      = 0x08;   // there are classic scrub rules, which apply packet by packet
+const bit<8> RULESET_STATELESS  = 0x10;   // no rule keeps state or asks the controller, so only older states matter
 
 // Why a packet was dropped. Up to NO_ROUTE these are pf's own reasons, one higher than in pflog.
 typedef bit<8> reason_t;

@@ -6,11 +6,14 @@
 #define VERSION_COPY(v)  (bit<8>) (v >> 14)
 #define VERSION_EPOCH(v) (v & 0x3fff)
 
-const bit<8> PART_DST_CLASS = 0x01;
-const bit<8> PART_SRC_CLASS = 0x02;
-const bit<8> PART_MARKS     = 0x04;
-const bit<8> PART_CONTEXT   = 0x08;
-const bit<8> PART_PATCH     = 0x10;
+const bit<8> PART_DST_CLASS  = 0x01;
+const bit<8> PART_SRC_CLASS  = 0x02;
+const bit<8> PART_MARKS      = 0x04;
+const bit<8> PART_CONTEXT    = 0x08;
+const bit<8> PART_PATCH      = 0x10;
+const bit<8> PART_BY_DST     = 0x20;   // at most one of these three: what `index` is keyed on
+const bit<8> PART_BY_SRC     = 0x40;
+const bit<8> PART_BY_SERVICE = 0x80;
 
 // Within the filter, a policy's interface byte says when the controller is needed.
 const policy_t NEEDS_ALWAYS       = 0x01;
@@ -34,7 +37,7 @@ const policy_t NEEDS_IF_TCP_STATE = 0x04;
     }
 
 #define SEARCH(group) group.apply(flow, iface, received_on, walk);
-#define MORE(done) (walk.groups > done && walk.possible == 0)
+#define TRY(number) if (HAS(walk.groups, 1 << number) && walk.possible == 0) { SEARCH(group##number) }
 #define LOWEST(rules) rules = rules & (0 - rules)
 
 control Filter(in flow_t flow, in bit<16> version, in iface_t iface, in iface_t received_on, in bit<16> tag,
@@ -53,13 +56,9 @@ control Filter(in flow_t flow, in bit<16> version, in iface_t iface, in iface_t 
     Group() patch;    // rules that were added since the last full load
 
     action run(bit<8> groups, bit<8> parts) {
-        walk.groups = groups;
+        walk.groups = ~(8w0xff << groups);
         walk.parts = parts;
         walk.bank = walk.copy >> 1;
-        walk.service = flow.proto ++ flow.dport;
-        walk.shape = (bit<16>) ((bit<1>) (flow.proto == PROTO_TCP)) << 10 | (bit<16>) flow.kind << 8
-                     | (bit<16>) (flow.tcp_flags & 0x02) << 6 | (bit<16>) (flow.tcp_flags & 0x10) << 2
-                     | (bit<16>) (flow.tcp_flags >> 2 & 0x38 | flow.tcp_flags >> 1 & 0x06 | flow.tcp_flags & 0x01);
     }
 
     action skip() {
@@ -75,6 +74,18 @@ control Filter(in flow_t flow, in bit<16> version, in iface_t iface, in iface_t 
         actions = { run; skip; @defaultonly block; }
         const default_action = block;
         size = 1024;
+    }
+
+    action among(bit<8> groups) {
+        walk.groups = groups;
+    }
+
+    // Skip steps over whole groups. A miss skips none.
+    table index {
+        key = { walk.bank : exact; walk.indexed : lpm; }
+        actions = { among; @defaultonly NoAction; }
+        const default_action = NoAction;
+        size = 65536;
     }
 
     CLASS_TABLE(dst_classes, flow.dst, set_dst_class, walk.dst_class)
@@ -157,10 +168,15 @@ control Filter(in flow_t flow, in bit<16> version, in iface_t iface, in iface_t 
         walk.copy = VERSION_COPY(version);
         switch (plan.apply().action_run) {
             run: {
-                if (flow.proto == PROTO_ICMP || flow.proto == PROTO_ICMP6) {
-                    walk.service = flow.proto ++ flow.icmp;
+                if (walk.parts >= PART_BY_DST) {
+                    if (walk.parts >= PART_BY_SERVICE) {
+                        walk.indexed = SERVICE(flow) ++ 112w0;
+                    } else {
+                        walk.indexed = flow.family ++ (walk.parts >= PART_BY_SRC ? flow.src : flow.dst);
+                    }
+                    index.apply();
                 }
-                if (walk.parts != 0) {
+                if (HAS(walk.parts, PART_DST_CLASS | PART_SRC_CLASS | PART_MARKS)) {
                     if (HAS(walk.parts, PART_DST_CLASS)) { dst_classes.apply(); }
                     if (HAS(walk.parts, PART_SRC_CLASS)) { src_classes.apply(); }
                     if (HAS(walk.parts, PART_MARKS)) {
@@ -171,14 +187,12 @@ control Filter(in flow_t flow, in bit<16> version, in iface_t iface, in iface_t 
                     }
                 }
                 if (walk.groups != 0) {
-                    SEARCH(group0)
-                    if (MORE(1)) { SEARCH(group1)
-                    if (MORE(2)) { SEARCH(group2)
-                    if (MORE(3)) { SEARCH(group3)
-                    if (MORE(4)) { SEARCH(group4)
-                    if (MORE(5)) { SEARCH(group5)
-                    if (MORE(6)) { SEARCH(group6)
-                    if (MORE(7)) { SEARCH(group7) }}}}}}}
+                    walk.possible = 0;
+                    if (HAS(walk.groups, 0x0f)) {
+                        if (HAS(walk.groups, 1)) { SEARCH(group0) }
+                        if (HAS(walk.groups, 0x0e)) { TRY(1) TRY(2) TRY(3) }
+                    }
+                    if (HAS(walk.groups, 0xf0)) { TRY(4) TRY(5) TRY(6) TRY(7) }
                     LOWEST(walk.possible);
                     verdicts.apply();
                     if (HAS(walk.parts, PART_PATCH)) {

@@ -8,12 +8,13 @@ typedef bit<16>   class_t;
 struct walk_t {
     bit<8>   bank;                // which of two compiled rule sets is in force
     bit<8>   copy;                // the bank, then which of two copies of its small tables
-    bit<8>   groups;              // how many groups hold rules
+    bit<8>   groups;              // a bit for each group that may hold a rule for this packet
+    bit<136> indexed;             // the parameter that narrows them down
     bit<8>   parts;               // PART_*
     bit<8>   group;
-    bit<16>  uses;                // USES_*: the parameters that some rule of this group tests
-    bit<24>  service;             // protocol, then destination port or ICMP type and code
-    bit<16>  shape;               // whether TCP, the kind of packet, SYN, ACK, the other flags
+    bit<16>  uses;                // USES_*: the parameters that a rule which is still possible may test
+    bit<24>  service;
+    bit<16>  shape;
     class_t  src_class;           // stands for the set of pf tables that hold the address
     class_t  dst_class;
     class_t  context;             // stands for the tag tests that hold, and the translations that applied
@@ -35,6 +36,15 @@ const bit<16> USES_CONTEXT   = 0x080;
 const bit<16> USES_TOS       = 0x100;
 const bit<16> USES_RECEIVED  = 0x200;
 
+// The protocol, then the destination port, or ICMP's type and code.
+#define SERVICE(flow) (flow.proto ++ (flow.proto == PROTO_ICMP || flow.proto == PROTO_ICMP6 ? flow.icmp : flow.dport))
+
+// Whether TCP, the kind of packet, SYN, ACK, the other flags.
+#define SHAPE(flow)                                                                                 \
+    ((bit<16>) ((bit<1>) (flow.proto == PROTO_TCP)) << 10 | (bit<16>) flow.kind << 8                \
+     | (bit<16>) (flow.tcp_flags & 0x02) << 6 | (bit<16>) (flow.tcp_flags & 0x10) << 2              \
+     | (bit<16>) (flow.tcp_flags >> 2 & 0x38 | flow.tcp_flags >> 1 & 0x06 | flow.tcp_flags & 0x01))
+
 #define STAGE(name, field, entries)                       \
     table name {                                          \
         key = { walk.bank : exact; field : lpm; }         \
@@ -52,6 +62,7 @@ const bit<16> USES_RECEIVED  = 0x200;
     }
 
 #define NARROW(stage, bit) if (HAS(walk.uses, bit)) { stage.apply(); }
+#define GOES_ON_TO(bit) (walk.uses >= bit && walk.possible != 0)
 
 control Group(in flow_t flow, in iface_t iface, in iface_t received_on, inout walk_t walk) {
     action open(rules_t rules, bit<8> group, bit<16> uses) {
@@ -60,8 +71,9 @@ control Group(in flow_t flow, in iface_t iface, in iface_t received_on, inout wa
         walk.uses = uses;
     }
 
-    action keep(rules_t rules) {
+    action keep(rules_t rules, bit<16> uses) {
         walk.possible = walk.possible & rules;
+        walk.uses = walk.uses & uses;
     }
 
     action none() {
@@ -92,14 +104,20 @@ control Group(in flow_t flow, in iface_t iface, in iface_t received_on, inout wa
     apply {
         if (scope.apply().hit) {
             NARROW(dst, USES_DST)
-            if (walk.possible != 0) {
+            if (GOES_ON_TO(USES_SRC)) {
                 NARROW(src, USES_SRC)
-                if (walk.possible != 0) {
-                    NARROW(service, USES_SERVICE)
-                    if (walk.possible != 0) {
+                if (GOES_ON_TO(USES_SERVICE)) {
+                    if (HAS(walk.uses, USES_SERVICE)) {
+                        walk.service = SERVICE(flow);
+                        service.apply();
+                    }
+                    if (GOES_ON_TO(USES_SPORT)) {
                         NARROW(sport, USES_SPORT)
-                        if (walk.uses >= USES_SHAPE && walk.possible != 0) {
-                            NARROW(shape, USES_SHAPE)
+                        if (GOES_ON_TO(USES_SHAPE)) {
+                            if (HAS(walk.uses, USES_SHAPE)) {
+                                walk.shape = SHAPE(flow);
+                                shape.apply();
+                            }
                             if (walk.uses >= USES_DST_CLASS) {
                                 NARROW(dst_class, USES_DST_CLASS)
                                 NARROW(src_class, USES_SRC_CLASS)

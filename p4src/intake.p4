@@ -1,4 +1,46 @@
-// Where a frame came from, which rule set is in force, and whether the frame is sane enough to filter.
+// What a frame is, where it came from, which rule set is in force, and whether the frame is sane enough to filter.
+
+// Each branch sets every field, so that none needs clearing first.
+control Describe(in headers_t hdr, inout metadata_t meta) {
+    action network(bit<8> family, bit<8> proto, address_t src, address_t dst, bit<8> tos, bit<8> ttl, bit<16> length) {
+        meta.flow.family = family;
+        meta.flow.proto = proto;
+        meta.flow.src = src;
+        meta.flow.dst = dst;
+        meta.flow.tos = tos;
+        meta.ttl = ttl;
+        meta.ip_length = length;
+    }
+
+    action transport(bit<16> sport, bit<16> dport, bit<8> tcp_flags, bit<16> tcp_data, bit<16> icmp) {
+        meta.flow.sport = sport;
+        meta.flow.dport = dport;
+        meta.flow.tcp_flags = tcp_flags;
+        meta.tcp_data = tcp_data;
+        meta.flow.icmp = icmp;
+    }
+
+    apply {
+        if (hdr.ipv4.isValid()) {
+            network(INET, hdr.ipv4.proto, hdr.ipv4.src ++ 96w0, hdr.ipv4.dst ++ 96w0, hdr.ipv4.tos, hdr.ipv4.ttl,
+                    hdr.ipv4.length);
+        } else if (hdr.ipv6.isValid()) {
+            network(INET6, meta.next_header, hdr.ipv6.src, hdr.ipv6.dst, hdr.ipv6.tos, hdr.ipv6.ttl,
+                    hdr.ipv6.length + 40);
+        } else {
+            network(0, 0, 0, 0, 0, 0, 0);
+        }
+        if (hdr.tcp.isValid()) {
+            transport(hdr.tcp.sport, hdr.tcp.dport, hdr.tcp.flags, meta.l4_length - BYTES(hdr.tcp), 0);
+        } else if (hdr.udp.isValid()) {
+            transport(hdr.udp.sport, hdr.udp.dport, 0, 0, 0);
+        } else if (hdr.icmp.isValid()) {
+            transport(meta.icmp_ports[31:16], meta.icmp_ports[15:0], 0, 0, hdr.icmp.type ++ hdr.icmp.code);
+        } else {
+            transport(0, 0, 0, 0, 0);
+        }
+    }
+}
 
 control Intake(inout headers_t hdr, inout metadata_t meta, in standard_metadata_t std) {
     Arrive() arrive;

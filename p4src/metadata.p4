@@ -72,8 +72,11 @@ struct metadata_t {
     session_t     session;
     route_t       route;
     tcp_options_t options;
+    bit<8>        next_header;    // the parser's last, and its ports for ICMP: Describe puts them in `flow`
+    bit<32>       icmp_ports;
     bit<16>       ip_length;
-    bit<16>       l4_length;      // then, for TCP, the length of the data
+    bit<16>       l4_length;
+    bit<16>       tcp_data;       // its length
     bit<8>        ttl;
     bit<1>        ip_options;
     bit<8>        inject_flags;

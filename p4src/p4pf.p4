@@ -28,6 +28,7 @@
 
 control pf(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     Commands()    commands;
+    Describe()    describe;
     Intake()      intake;
     Sanity()      sanity;
     Session()     session;
@@ -48,9 +49,14 @@ control pf(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t
             std.egress_spec = (bit<9>) hdr.transmit.port;
             hdr.transmit.setInvalid();
         } else {
+            describe.apply(hdr, meta);
             intake.apply(hdr, meta, std);
             if (GOING) { sanity.apply(hdr, meta, std); }
-            if (GOING && MAY_HAVE_SESSION) { session.apply(hdr, meta); }
+            if (GOING && MAY_HAVE_SESSION) {
+                bit<32> states;
+                gauges.read(states, GAUGE_STATES);
+                if (states != 0 || !HAS(meta.ruleset.options, RULESET_STATELESS)) { session.apply(hdr, meta); }
+            }
             if (GOING) {
                 route.apply(hdr, meta, std);
                 if (NO_SESSION) { early.apply(meta); }

@@ -1,4 +1,7 @@
-// Extracts the headers and fills in meta.flow. A parser error does not drop: Sanity reads it.
+// Extracts the headers. A parser error does not drop: Sanity reads it.
+// On BMv2 a write costs several times more here than in ingress, so Describe fills in most of meta.flow.
+
+#define BYTES(header) ((bit<16>) header.words << 2)
 
 parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     bit<32> peek;      // the start of an extension header or TCP option
@@ -55,16 +58,8 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
 
     state ipv4 {
         packet.extract(hdr.ipv4);
-        size = (bit<16>) hdr.ipv4.words << 2;
-        verify(hdr.ipv4.version == 4 && size >= 20 && hdr.ipv4.length >= size, error.BadLength);
-        meta.flow.family = INET;
-        meta.flow.proto = hdr.ipv4.proto;
-        meta.flow.src = hdr.ipv4.src ++ 96w0;
-        meta.flow.dst = hdr.ipv4.dst ++ 96w0;
-        meta.flow.tos = hdr.ipv4.tos;
-        meta.ttl = hdr.ipv4.ttl;
-        meta.ip_length = hdr.ipv4.length;
-        meta.l4_length = hdr.ipv4.length - size;
+        verify(hdr.ipv4.version == 4 && hdr.ipv4.words >= 5 && hdr.ipv4.length >= BYTES(hdr.ipv4), error.BadLength);
+        meta.l4_length = hdr.ipv4.length - BYTES(hdr.ipv4);
         transition select(hdr.ipv4.words, hdr.ipv4.fragment, hdr.ipv4.proto) {
             (5, 0 &&& IPV4_FRAGMENT, PROTO_TCP): tcp;
             (5, 0 &&& IPV4_FRAGMENT, PROTO_UDP): udp;
@@ -74,12 +69,13 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
     }
 
     state ipv4_options {
-        packet.extract(hdr.ipv4_options, (bit<32>) (size - 20) << 3);
+        packet.extract(hdr.ipv4_options, (bit<32>) (BYTES(hdr.ipv4) - 20) << 3);
         meta.ip_options = 1;
         transition ipv4_payload;
     }
 
     state ipv4_payload {
+        meta.next_header = hdr.ipv4.proto;
         transition select(hdr.ipv4.fragment, hdr.ipv4.proto) {
             (0 &&& IPV4_FRAGMENT, PROTO_TCP):  tcp;
             (0 &&& IPV4_FRAGMENT, PROTO_UDP):  udp;
@@ -97,13 +93,7 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
     state ipv6 {
         packet.extract(hdr.ipv6);
         verify(hdr.ipv6.version == 6 && hdr.ipv6.length <= 65535 - 40, error.BadLength);
-        meta.flow.family = INET6;
-        meta.flow.proto = hdr.ipv6.next_header;
-        meta.flow.src = hdr.ipv6.src;
-        meta.flow.dst = hdr.ipv6.dst;
-        meta.flow.tos = hdr.ipv6.tos;
-        meta.ttl = hdr.ipv6.ttl;
-        meta.ip_length = hdr.ipv6.length + 40;
+        meta.next_header = hdr.ipv6.next_header;
         meta.l4_length = hdr.ipv6.length;
         transition select(hdr.ipv6.next_header) {
             PROTO_HOPOPTS: ipv6_options;
@@ -113,7 +103,7 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
 
     // The walk goes on inside a first fragment, so that no routing header hides behind the fragment header.
     state ipv6_payload {
-        transition select(meta.flow.kind, meta.flow.proto) {
+        transition select(meta.flow.kind, meta.next_header) {
             (FLOW_PLAIN, PROTO_TCP):      tcp;
             (FLOW_PLAIN, PROTO_UDP):      udp;
             (FLOW_PLAIN, PROTO_ICMP6):    icmp;
@@ -127,7 +117,7 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
     }
 
     state bad_extension {
-        verify(meta.flow.family != INET6, error.BadExtension);
+        verify(hdr.ipv6.version != 6, error.BadExtension);
         transition accept;
     }
 
@@ -135,10 +125,10 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
         peek = packet.lookahead<bit<32>>();
         size = ((bit<16>) peek[23:16] + 1) << 3;
         verify(size <= meta.l4_length, error.BadLength);
-        verify(size <= 256 && (meta.flow.proto != PROTO_ROUTING || peek[15:8] != 0), error.BadExtension);
+        verify(size <= 256 && (meta.next_header != PROTO_ROUTING || peek[15:8] != 0), error.BadExtension);
         packet.extract(hdr.ipv6_extensions.next, (bit<32>) (size - 4) << 3);
         meta.ip_options = 1;
-        meta.flow.proto = peek[31:24];
+        meta.next_header = peek[31:24];
         meta.l4_length = meta.l4_length - size;
         transition ipv6_payload;
     }
@@ -148,7 +138,7 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
         verify(meta.l4_length >= 8, error.BadLength);
         packet.extract(hdr.ipv6_extensions.next, 32);
         meta.flow.kind = FLOW_FRAGMENT;
-        meta.flow.proto = peek[31:24];
+        meta.next_header = peek[31:24];
         meta.l4_length = meta.l4_length - 8;
         transition select(peek) {
             0 &&& 0xfff8: ipv6_payload;
@@ -159,8 +149,6 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
     state udp {
         packet.extract(hdr.udp);
         verify(hdr.udp.length >= 8 && hdr.udp.length <= meta.l4_length, error.BadLength);
-        meta.flow.sport = hdr.udp.sport;
-        meta.flow.dport = hdr.udp.dport;
         transition accept;
     }
 

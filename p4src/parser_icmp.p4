@@ -3,50 +3,47 @@
     state icmp {
         packet.extract(hdr.icmp);
         verify(meta.l4_length >= 8, error.BadLength);
-        meta.flow.icmp = hdr.icmp.type ++ hdr.icmp.code;
-        meta.flow.dport = (bit<16>) hdr.icmp.type;
+        meta.icmp_ports = (bit<32>) hdr.icmp.type;
         // What is left for a quoted header, after the eight bytes of transport that must follow it.
         size = meta.l4_length - 16;
-        transition select(meta.flow.family, hdr.icmp.type) {
-            (INET, 8):          icmp_query;    // echo
-            (INET, 0):          icmp_echo_answer;
-            (INET, 13):         icmp_query;    // timestamp
-            (INET, 14):         icmp_answer;
-            (INET, 15):         icmp_query;    // information
-            (INET, 16):         icmp_answer;
-            (INET, 17):         icmp_query;    // address mask
-            (INET, 18):         icmp_answer;
-            (INET, 3):          icmp_error;    // unreachable
-            (INET, 4):          icmp_error;    // source quench
-            (INET, 5):          icmp_error;    // redirect
-            (INET, 11):         icmp_error;    // time exceeded
-            (INET, 12):         icmp_error;    // parameter problem
-            (INET6, 128):       icmp_query;
-            (INET6, 129):       icmp_answer;
-            (INET6, 1):         icmp6_error;   // unreachable
-            (INET6, 2):         icmp6_error;   // too big
-            (INET6, 3):         icmp6_error;   // time exceeded
-            (INET6, 4):         icmp6_error;   // parameter problem
+        transition select(meta.next_header, hdr.icmp.type) {
+            (PROTO_ICMP, 8):    icmp_query;    // echo
+            (PROTO_ICMP, 0):    icmp_echo_answer;
+            (PROTO_ICMP, 13):   icmp_query;    // timestamp
+            (PROTO_ICMP, 14):   icmp_answer;
+            (PROTO_ICMP, 15):   icmp_query;    // information
+            (PROTO_ICMP, 16):   icmp_answer;
+            (PROTO_ICMP, 17):   icmp_query;    // address mask
+            (PROTO_ICMP, 18):   icmp_answer;
+            (PROTO_ICMP, 3):    icmp_error;    // unreachable
+            (PROTO_ICMP, 4):    icmp_error;    // source quench
+            (PROTO_ICMP, 5):    icmp_error;    // redirect
+            (PROTO_ICMP, 11):   icmp_error;    // time exceeded
+            (PROTO_ICMP, 12):   icmp_error;    // parameter problem
+            (PROTO_ICMP6, 128): icmp_query;
+            (PROTO_ICMP6, 129): icmp_answer;
+            (PROTO_ICMP6, 1):   icmp6_error;   // unreachable
+            (PROTO_ICMP6, 2):   icmp6_error;   // too big
+            (PROTO_ICMP6, 3):   icmp6_error;   // time exceeded
+            (PROTO_ICMP6, 4):   icmp6_error;   // parameter problem
             default:            accept;
         }
     }
 
     state icmp_query {
-        meta.flow.sport = hdr.icmp.id;
+        meta.icmp_ports = hdr.icmp.id ++ (bit<16>) hdr.icmp.type;
         transition accept;
     }
 
     state icmp_echo_answer {
         meta.flow.kind = FLOW_ANSWER;
-        meta.flow.sport = 8;
-        meta.flow.dport = hdr.icmp.id;
+        meta.icmp_ports = 16w8 ++ hdr.icmp.id;
         transition accept;
     }
 
     state icmp_answer {
         meta.flow.kind = FLOW_ANSWER;
-        meta.flow.sport = (bit<16>) hdr.icmp.type - 1;
-        meta.flow.dport = hdr.icmp.id;
+        meta.icmp_ports = ((bit<16>) hdr.icmp.type - 1) ++ hdr.icmp.id;
         transition accept;
     }
 

@@ -2,12 +2,7 @@
 
     state tcp {
         packet.extract(hdr.tcp);
-        size = (bit<16>) hdr.tcp.words << 2;
-        verify(size >= 20 && size <= meta.l4_length, error.BadLength);
-        meta.flow.sport = hdr.tcp.sport;
-        meta.flow.dport = hdr.tcp.dport;
-        meta.flow.tcp_flags = hdr.tcp.flags;
-        meta.l4_length = meta.l4_length - size;
+        verify(hdr.tcp.words >= 5 && BYTES(hdr.tcp) <= meta.l4_length, error.BadLength);
         transition select(hdr.tcp.words) {
             5:       accept;
             8:       tcp_maybe_usual;
@@ -32,7 +27,7 @@
     }
 
     state tcp_options {
-        left = (bit<8>) size - 20;
+        left = (bit<8>) BYTES(hdr.tcp) - 20;
         transition select(left) {
             32 &&& 32: tcp_options32;
             16 &&& 16: tcp_options16;

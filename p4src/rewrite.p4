@@ -135,7 +135,7 @@ control Rewrite(inout headers_t hdr, inout metadata_t meta) {
         } else {
             bit<3> prio = 0;
             if (HAS(meta.edits, POLICY_SET_PRIO)) {
-                bool empty_ack = HAS(meta.flow.tcp_flags, TCP_ACK) && meta.l4_length == 0;
+                bool empty_ack = HAS(meta.flow.tcp_flags, TCP_ACK) && meta.tcp_data == 0;
                 prio = empty_ack || HAS(meta.flow.tos, 0x10) ? POLICY_ACK_PRIO(meta.edits) : POLICY_PRIO(meta.edits);
                 // 802.1p ranks 1 below 0.
                 prio = prio < 2 ? prio ^ 1 : prio;

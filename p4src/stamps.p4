@@ -60,9 +60,9 @@ control TrackStamps(inout metadata_t meta, in bool established) {
             }
             STAMPS_WHEN(src) = meta.now;
             STAMPS_FLAGS(src) = STAMPS_FLAGS(src) | STAMPS_SENT | (echoes ? STAMPS_ECHOES : 0)
-                                | (meta.l4_length != 0 ? STAMPS_ON_DATA : 0);
+                                | (meta.tcp_data != 0 ? STAMPS_ON_DATA : 0);
             meta.stamp_change = option ^ ((value + STAMPS_OFFSET(src)) ++ (echoes ? echo : 0));
-        } else if (checked && meta.l4_length != 0 && HAS(STAMPS_FLAGS(src), STAMPS_ON_DATA)
+        } else if (checked && meta.tcp_data != 0 && HAS(STAMPS_FLAGS(src), STAMPS_ON_DATA)
                    && !HAS(meta.flow.tcp_flags, TCP_RST)) {
             meta.reason = REASON_BAD_TIMESTAMP;
         }

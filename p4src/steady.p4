@@ -26,8 +26,8 @@ control TrackSteady(in headers_t hdr, inout metadata_t meta, out bool done) {
                 meta.offsets = OFFSETS_FACING(info, meta.session.reverse);
                 ack = ack - meta.offsets[31:0];
             }
-            bit<32> seq = meta.l4_length == 0 ? seqlo : hdr.tcp.seq;
-            bit<32> end = seq + (bit<32>) meta.l4_length;
+            bit<32> seq = meta.tcp_data == 0 ? seqlo : hdr.tcp.seq;
+            bit<32> end = seq + (bit<32>) meta.tcp_data;
             bit<32> span = (bit<32>) hdr.tcp.window;
             bit<32> dst_span = (bit<32>) PEER_MAX_WIN(dst);
             bit<32> ack_slack = 2 * ACK_SLACK;

@@ -53,7 +53,7 @@ control Track(in headers_t hdr, inout metadata_t meta) {
             if (HAS(INFO_FLAGS(info), SESSION_MODULATE)) {
                 meta.offsets = OFFSETS_FACING(info, meta.session.reverse);
             }
-            track_tcp.apply(hdr.tcp, meta.l4_length, meta.options.scale, meta.offsets[31:0], sloppy, src, dst, valid, refresh);
+            track_tcp.apply(hdr.tcp, meta.tcp_data, meta.options.scale, meta.offsets[31:0], sloppy, src, dst, valid, refresh);
             src_peer[95:0] = PACK(src);
             dst_peer[95:0] = PACK(dst);
             bit<8> behind = src.phase < dst.phase ? src.phase : dst.phase;

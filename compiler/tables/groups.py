@@ -40,12 +40,25 @@ class Group:
         return columns
 
     @cached_property
+    def _testers(self) -> list[tuple[int, int]]:
+        """Each stage's code, and the bits of the boxes that test its parameter."""
+        return [
+            (stage.uses, self.bits & ~column.get(None, 0) & ~column.get(NO_NEEDS, 0))
+            for stage in VALUE_STAGES + CLASS_STAGES
+            if (column := self._columns.get(stage.name))
+        ]
+
+    def _uses(self, bitmap: int) -> int:
+        """The stages that can strike out any of these boxes. The switch skips the others."""
+        return sum(code for code, bits in self._testers if bits & bitmap)
+
+    def _keep(self, stage: Stage, key: tuple[Match, ...], bitmap: int) -> Entry:
+        return Entry(f"{self.name}.{stage.name}", (self.bank, *key), "keep", (bitmap, self._uses(bitmap)))
+
+    @cached_property
     def _value_stages(self) -> dict[Stage, list[Entry]]:
         return {
-            stage: [
-                Entry(f"{self.name}.{stage.name}", (self.bank, *key), "keep", (bitmap,))
-                for key, bitmap in _lookups(stage, self._columns[stage.name])
-            ]
+            stage: [self._keep(stage, *each) for each in _lookups(stage, self._columns[stage.name])]
             for stage in VALUE_STAGES
             if stage.name in self._columns
         }
@@ -67,7 +80,7 @@ class Group:
         for stage in CLASS_STAGES:
             if stage.name in self._columns:
                 for key, bitmap in self._class_lookups(stage, classes[stage.name]):
-                    yield Entry(f"{self.name}.{stage.name}", (self.bank, key), "keep", (bitmap,))
+                    yield self._keep(stage, (key,), bitmap)
 
     def _class_lookups(self, stage: Stage, classes: Classes) -> Iterator[tuple[Match, int]]:
         wanting: dict[Hashable, int] = {}
@@ -93,14 +106,12 @@ class Group:
 
     def scope_entries(self, number: int, live: int) -> Iterator[Entry]:
         """Without the first key, which is the copy."""
-        stages = VALUE_STAGES + CLASS_STAGES
-        uses = sum(stage.uses for stage in stages if stage.name in self._columns)
         column = self._columns.get(SCOPE.name, {})
         scopes: dict[Spans | None, int] = {
             runs(mask): bits & live for mask, bits in column.items() if bits & live
         }
         for key, bitmap in _lookups(SCOPE, scopes):
-            yield Entry(f"{self.name}.scope", key, "open", (bitmap, number, uses))
+            yield Entry(f"{self.name}.scope", key, "open", (bitmap, number, self._uses(bitmap)))
 
 
 def _lookups(stage: Stage, column: Mapping[Spans | None, int]) -> list[tuple[tuple[Match, ...], int]]:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from p4pf.compiler.entries import Entry, Match
 from p4pf.compiler.evaluator import AddressSet, Configuration
+from p4pf.compiler.policy import RulesetOption
 from p4pf.compiler.rules import Direction
 from p4pf.compiler.tables import layout
 from p4pf.compiler.tables.boxes import address_set
@@ -47,8 +48,10 @@ class Image:
             yield from self.copy_entries(phase)
 
     def switch_entry(self) -> Entry:
-        params = self.version.pack(), self.configuration.ruleset_options.value
-        return Entry(layout.RULESET, None, "use_ruleset", params)
+        options = self.configuration.ruleset_options
+        if all(lane.stateless for lane in self.lanes.values()):
+            options |= RulesetOption.STATELESS
+        return Entry(layout.RULESET, None, "use_ruleset", (self.version.pack(), options.value))
 
     @cached_property
     def bank_entries(self) -> list[Entry]:

@@ -6,11 +6,13 @@ from functools import cached_property
 
 from p4pf.compiler.entries import Entry
 from p4pf.compiler.evaluator import Registry
+from p4pf.compiler.policy import Flag, Policy
 from p4pf.compiler.rules import Direction
 from p4pf.compiler.tables import layout
 from p4pf.compiler.tables.boxes import Box
 from p4pf.compiler.tables.contexts import Context, contexts
 from p4pf.compiler.tables.groups import Classes, Group
+from p4pf.compiler.tables.index import Index, best_index
 from p4pf.compiler.tables.layout import GROUP_RULES, NoRoom, Part
 from p4pf.compiler.tables.numbering import place_in_order, renumber
 from p4pf.compiler.tables.program import Atom, Mark, Point, Program
@@ -18,6 +20,7 @@ from p4pf.compiler.tables.spans import lpm_bitmaps, runs
 
 _Patch = tuple[int, Atom]
 """An atom, after the rank of the first atom of the base that it beats."""
+_NEEDS_SESSION = Policy(Flag.STATE | Flag.EVALUATE, iface=layout.NEEDS_ALWAYS).pack()
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +58,15 @@ class Base:
         return [(number, bit) for number, group in enumerate(self.groups) for bit in group.boxes]
 
     @cached_property
+    def index(self) -> Index:
+        return best_index(self.groups)
+
+    @cached_property
     def entries(self) -> list[Entry]:
         table = layout.filter_table(self.direction, "verdicts")
         entries = [entry for group in self.groups for entry in group.value_entries]
+        index = layout.filter_table(self.direction, "index")
+        entries += (Entry(index, (self.bank, key), "among", (groups,)) for key, groups in self.index.lookups)
         for (atom, rank), (group, bit) in zip(self.ranks.items(), self.places, strict=True):
             entries.append(
                 Entry(table, (self.bank, group, 1 << bit), "decide", _verdict(atom, self.cuts, rank))
@@ -203,7 +212,12 @@ class Lane:
             Part.CONTEXT: self.program.facts and self.marks,
             Part.PATCH: self.patches,
         }
-        return Part(sum(part for part, wanted in used.items() if wanted))
+        return Part(sum(part for part, wanted in used.items() if wanted)) | self.base.index.part
+
+    @cached_property
+    def stateless(self) -> bool:
+        """Whether the switch decides every packet alone, and starts no session."""
+        return not self.marks and not any(atom.verdict & _NEEDS_SESSION for atom in self.program.atoms)
 
     @cached_property
     def _rule_entries(self) -> list[Entry]:

@@ -14,6 +14,8 @@ CLASSES = 2048
 CLASS_PREFIXES = 250_000
 CONTEXTS = 4096
 CUTS = 4096
+INDEX_ENTRIES = 32768
+INDEX_WIDTH = 136
 SCRUBS = 4096
 TALLIED_RULES = 16384
 TALLIED_ADDRESSES = 65536
@@ -29,6 +31,9 @@ class Part(enum.IntFlag):
     MARKS = 0x04
     CONTEXT = 0x08
     PATCH = 0x10
+    BY_DST = 0x20
+    BY_SRC = 0x40
+    BY_SERVICE = 0x80
 
 
 class Stage(NamedTuple):
@@ -96,6 +101,7 @@ def _capacities() -> dict[str, int]:
     sizes = {"plan": 4 * 256, "contexts": 4 * CONTEXTS, "effects": 4 * CONTEXTS, "cuts": 4 * CUTS}
     sizes |= {"verdicts": 2 * GROUPS * GROUP_RULES, "patch_verdicts": 2 * GROUP_RULES}
     sizes |= {"dst_classes": 2 * CLASS_PREFIXES, "src_classes": 2 * CLASS_PREFIXES}
+    sizes |= {"index": 2 * INDEX_ENTRIES}
     for group in ("marks", "patch", *(f"group{number}" for number in range(GROUPS))):
         sizes[f"{group}.scope"] = 4 * SCOPE.capacity
         sizes |= {f"{group}.{stage.name}": 2 * stage.capacity for stage in VALUE_STAGES + CLASS_STAGES}
@@ -112,6 +118,8 @@ SIZES = _capacities()
 RULESET = "ruleset"
 TABLES = (RULESET, *SIZES)
 """Every P4 table that the rule compiler fills."""
+OPTIONAL_TABLES = tuple(filter_table(direction, "index") for direction in Direction)
+"""They only save time, so a variant of the program may lack them."""
 
 
 class NoRoom(Exception):

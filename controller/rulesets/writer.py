@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 from p4pf.compiler.entries import Entry
 from p4pf.compiler.evaluator import Configuration
-from p4pf.compiler.tables import TABLES, Image, Plan, plan_change, plan_takeover
+from p4pf.compiler.tables import Image, Plan, plan_change, plan_takeover
 from p4pf.compiler.tables.layout import TALLIED_ADDRESSES
 from p4pf.compiler.tables.tallies import Tallies
 from p4pf.controller.rulesets.counters import zero_slots
+from p4pf.controller.rulesets.shortcuts import Shortcuts
 
 if TYPE_CHECKING:
     from p4pf.controller.switch import Switch
@@ -35,6 +36,7 @@ class Writer:
         self.written = 0  # updates that the switch has taken
         self.tallies = Tallies()  # which counters the addresses have
         self._switch = switch
+        self._shortcuts = Shortcuts(switch.link.pipeline)
         self._slots_used = 0  # address counters from here on have never counted, and need no zeroing
         self._image: Image | None = None  # None while we don't know what the switch holds
 
@@ -44,7 +46,7 @@ class Writer:
 
     async def held(self) -> list[Entry]:
         link = self._switch.link
-        entries = [entry for table in TABLES for entry in await link.read_entries(table)]
+        entries = [entry for table in self._shortcuts.tables for entry in await link.read_entries(table)]
         return entries + await link.read_entries("ruleset", default=True)
 
     async def plan(self, config: Configuration, held: list[Entry] | None = None) -> Plan:
@@ -57,7 +59,8 @@ class Writer:
 
     async def carry_out(self, plan: Plan, progress: Progress = silent) -> None:
         self._image = None
-        total, done, reported = sum(map(len, plan.steps)), 0, time.monotonic()
+        steps = [self._shortcuts.fit(step) for step in plan.steps]
+        total, done, reported = sum(map(len, steps)), 0, time.monotonic()
 
         def report(count: int) -> None:
             nonlocal reported
@@ -67,7 +70,7 @@ class Writer:
 
         await zero_slots(self._switch, [slot for slot in plan.new_slots if slot < self._slots_used])
         self._slots_used = max(self._slots_used, max(plan.new_slots, default=-1) + 1)
-        for step in filter(None, plan.steps):
+        for step in filter(None, steps):
             await self._switch.link.write(step, report)
             # After the last step too: when a change returns, no packet is still under the old rules.
             await self._switch.fence()

@@ -32,7 +32,7 @@ MOST_WAITING_IN_ALL = 8192
 # How often one packet may start over, because its tuple or port turned out to be taken.
 MOST_ATTEMPTS = 4
 # Seconds left to the notices after each new flow, while they are overrun. A flow that the switch starts costs
-# a tenth of one that we do, so without this an overload would cut the session rate to a fraction.
+# about a third of one that we do, so without this an overload would cut the session rate to a fraction.
 OVERRUN_PAUSE = 0.003
 
 

@@ -78,6 +78,16 @@ def from_json(node: Json, fields: Mapping[tuple[str, ...], Expr], params: Sequen
             return Expr(kind, value=tuple(value) if isinstance(value, list) else value)
 
 
+def cheaper_opposite(test: Expr) -> Expr | None:
+    """BMv2 tests for "not zero" without loading a constant."""
+    match test:
+        case Expr("==", (_, right)) if right == ZERO:
+            return apply("not", test)
+        case Expr("not", (inner,)) if inner.op != "==":
+            return inner
+    return None
+
+
 def to_json(expr: Expr) -> Json:
     if expr.op == "register":
         return {"type": expr.op, "value": [expr.value, to_json(expr.args[0])]}
@@ -94,6 +104,8 @@ def to_json(expr: Expr) -> Json:
             expr = apply("?", left, TRUE, right)
         case Expr("not", (Expr("==", (left, right)),)):
             expr = apply("d2b", left) if right == ZERO else apply("!=", left, right)
+    if expr.op == "?" and (opposite := cheaper_opposite(expr.args[0])):
+        expr = apply("?", opposite, expr.args[2], expr.args[1])
     operands = dict(zip(("right", "left", "cond"), map(to_json, reversed(expr.args)), strict=False))
     return {"type": "expression", "value": {"op": expr.op, "left": None, **operands}}
 

@@ -8,7 +8,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from p4pf.p4src.optimizer.expressions import ALL, Expr, Json, from_json, ones, simplify, to_json
+from p4pf.p4src.optimizer.expressions import (
+    ALL,
+    Expr,
+    Json,
+    cheaper_opposite,
+    from_json,
+    ones,
+    simplify,
+    to_json,
+)
 
 ASSIGNMENTS = ("assign", "set")
 SCALARS = "scalars"  # the metadata header in which p4c keeps most variables
@@ -238,8 +247,9 @@ class Program:
             head = {"name": names[node], "id": number}
             exits = [names[each] for each in node.exits]
             if isinstance(node, Branch):
-                ways = {"true_next": exits[0], "false_next": exits[1]}
-                conditionals.append({**head, "expression": to_json(node.condition), **ways})
+                opposite = cheaper_opposite(node.condition)
+                ways = dict(zip(("true_next", "false_next"), exits[:: -1 if opposite else 1], strict=True))
+                conditionals.append({**head, "expression": to_json(opposite or node.condition), **ways})
             elif isinstance(node, Lookup):
                 following = dict(zip(node.source["next_tables"], exits, strict=False))
                 tables.append(

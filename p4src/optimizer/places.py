@@ -60,13 +60,15 @@ def assign_places(program: Program) -> Json:
 
 
 def _fit_for_cells(program: Program) -> set[Expr]:
-    """Those that some expression reads, and that no primitive needs as a field."""
+    """Those that some expression reads or that get cleared, and that no primitive needs as a field."""
     read = {field for node in program.ingress.nodes() if isinstance(node, Branch) for field in node.fields()}
     # BMv2 reads the parser before it knows of any register.
     needed_as_field: set[Expr | None] = {*program.parsed()}
     for statements in program.bodies():
         for each in statements:
             read.update(each.reads())
+            if each.op in ASSIGNMENTS and each.operands[1] == ZERO:
+                read.add(each.operands[0])
             needed_as_field |= each.hashed
             if each.op not in (*ASSIGNMENTS, "register_read"):
                 needed_as_field.add(each.target)
