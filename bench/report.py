@@ -89,15 +89,15 @@ def _loads(results: Results) -> Rows:
 
 
 def _checks(results: Results) -> Rows:
-    header = ["Firewall", "Traffic", "Measured, kpps", "Noise", "One CPU", "Two resources", "Bottleneck"]
-    return [header] + [
+    header = ["Firewall", "Traffic", "Measured, kpps", "One CPU", "Two resources", "Without the gauge"]
+    return [[*header, "Bottleneck"]] + [
         [
             firewall,
             each.name + (" + flood" if each.flood else ""),
-            _number(each.measured.value / 1000),
-            f"±{each.measured.spread:.1%}" if each.measured.repeats > 1 else "",
+            _shown(each.measured, 1e-3),
             f"{each.paper_error:+.1%}",
-            f"{each.error:+.1%}",
+            f"{each.error:+.1%}" + (f" ±{each.error_noise:.1%}" if each.measured.repeats > 1 else ""),
+            f"{each.blind_error:+.1%}",
             each.bottleneck,
         ]
         for firewall in (ENGINE, BMV2)

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from p4pf.bench import wiring
 from p4pf.bench.leash import leash
@@ -69,9 +70,13 @@ class Run:
 
     def note(self, text: str) -> None:
         """The first experiment to say it gives its name, so that running that again removes the note."""
-        if not any(each.endswith(text) for each in self.results.notes) or text.startswith("Failed"):
-            self.results.notes.append(f"{self.experiment}: {text}")
-            self.say(text)
+        if not any(each.endswith(text) for each in self.results.notes):
+            self.remark(text)
+
+    def remark(self, text: str) -> None:
+        """A note that belongs to this experiment, whatever others have said."""
+        self.results.notes.append(f"{self.experiment}: {text}")
+        self.say(text)
 
     def record(self, case: str, subject: str, x: float | str, **figures: float) -> None:
         figures = {name: float(f"{value:.5g}") for name, value in figures.items()}
@@ -148,6 +153,11 @@ class Run:
 
     # Measurements
 
+    @property
+    def gauged(self) -> dict[str, Any]:
+        """Options for a trial that is to report the cores' speeds."""
+        return {"switch_core": self.cores.switch, "controller_core": self.cores.controller}
+
     def play(self, subject: Subject, plan: Plan, **options: float) -> Trial:
         self.turn(subject)
         options = {"seconds": self.effort.trial, "grace": 0.05, **options}
@@ -199,12 +209,14 @@ class Run:
 
 
 def costs(trial: Trial) -> dict[str, float]:
+    speeds = {"switch_speed": trial.switch_speed, "controller_speed": trial.controller_speed}
     return {
         "rate": trial.rate,
         "switch_us": trial.microseconds_each(trial.switch_cpu),
         "controller_us": trial.microseconds_each(trial.controller_cpu),
         "loss": trial.loss,
         "tester_us": trial.microseconds_each(trial.tester_cpu),
+        **(speeds if all(speeds.values()) else {}),
     }
 
 

@@ -72,6 +72,6 @@ def _attempt(run: Run, name: str) -> None:
     except Exception as error:
         if os.environ.get("P4PF_DEBUG"):
             raise
-        run.note(f"Failed: {error if isinstance(error, SetupError) else repr(error)}")
+        run.remark(f"Failed: {error if isinstance(error, SetupError) else repr(error)}")
     else:
         results.seconds[name] = round(time.monotonic() - began, 1)

@@ -1,7 +1,9 @@
 """The ratios that p4pf is meant to reach, computed from one run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import hypot
+from statistics import quantiles
 from typing import Any
 
 from p4pf.bench.experiments.stateful import MOST_IDLE
@@ -43,23 +45,45 @@ class Target:
         return outcome.value <= limit if self.at_most else outcome.value >= limit
 
 
-def _figure(results: Results, key: str, point: Point, firewall: str) -> Figure | None:
+def _values(results: Results, key: str, point: Point, firewall: str) -> list[float]:
     case, subject, x = point
     subject = firewall if subject == US else subject
     if x is MOST:
         x = max(results.xs(case, subject), default=None)
-    return results.figure(key, case, subject, x)
+    return [each[key] for each in results.select(case, subject, x) if key in each]
+
+
+def _quotient(tops: list[float], bottoms: list[float]) -> tuple[float, float] | None:
+    """With its spread. Subjects that took turns are compared by round, as the machine's speed drifts."""
+    if not tops or not any(bottoms):
+        return None
+    if len(tops) == len(bottoms) > 1 and all(bottoms):
+        ratios = [top / bottom for top, bottom in zip(tops, bottoms, strict=True)]
+        low, middle, high = quantiles(ratios, method="inclusive")
+        return middle, (high - low) / 2 / middle if middle else 0.0
+    top, bottom = Figure.of(tops), Figure.of(bottoms)
+    return (top.value / bottom.value, hypot(top.spread, bottom.spread)) if bottom.value else None
 
 
 def _ratio(ours: Point, theirs: Point, key: str = "lossless") -> Rule:
     def rule(results: Results, firewall: str) -> Outcome | None:
-        top, bottom = (_figure(results, key, point, firewall) for point in (ours, theirs))
-        if top is None or bottom is None or not bottom.value:
+        quotient = _quotient(*(_values(results, key, point, firewall) for point in (ours, theirs)))
+        if quotient is None:
             return None
         closed = _ratio(ours, theirs, "rate")(results, firewall) if key == "lossless" else None
         sessions = max(results.xs(ours[0], firewall)) if ours[2] is MOST else None
-        spread = (top.spread**2 + bottom.spread**2) ** 0.5
-        return Outcome(top.value / bottom.value, spread, closed.value if closed else None, sessions=sessions)
+        return Outcome(*quotient, closed.value if closed else None, sessions=sessions)
+
+    return rule
+
+
+def _many_rules_against(peer: str) -> Rule:
+    def rule(results: Results, firewall: str) -> Outcome | None:
+        outcome = _ratio(_MANY, ("rules", peer, 10_000))(results, firewall)
+        ports = _ratio(("port-rules", US, None), ("port-rules", peer, None))(results, firewall)
+        if outcome is None or ports is None:
+            return outcome
+        return replace(outcome, remark=f"{_digits(ports.value)}x if the rules name only ports")
 
     return rule
 
@@ -76,8 +100,9 @@ def _model_error(flood: bool) -> Rule:
             return None
         worst = max(checks, key=lambda each: abs(each.error))
         paper = max(abs(each.paper_error) for each in checks)
-        noise = f"noise {worst.measured.spread:.1%}" if worst.measured.repeats > 1 else "measured once"
-        remark = f"{worst.name}, {noise}; the paper's model {paper:.0%}"
+        blind = max(abs(each.blind_error) for each in checks)
+        noise = f"noise {worst.error_noise:.1%}" if worst.measured.repeats > 1 else "measured once"
+        remark = f"{worst.name}, {noise}; {blind:.0%} without the gauge; the paper's model {paper:.0%}"
         return Outcome(abs(worst.error) * 100, 0, remark=remark)
 
     return rule
@@ -93,9 +118,9 @@ TARGETS = (
     Target("rules-scale", "10,000 rules, against our own rate at 100", "rules", _both(0.5, 0.8),
            _ratio(_MANY, ("rules", US, 100))),
     Target("rules-iptables", "10,000 rules, against iptables", "rules", _both(2.5, 30),
-           _ratio(_MANY, ("rules", "iptables", 10_000))),
+           _many_rules_against("iptables")),
     Target("rules-ternary", "10,000 rules, against one ternary table", "rules", {BMV2: 2},
-           _ratio(_MANY, ("rules", "bmv2-ternary", 10_000))),
+           _many_rules_against("bmv2-ternary")),
     Target("classbench", "ClassBench fw1_10k, against iptables", "classbench", _both(1.5, 15),
            _ratio(("classbench", US, None), ("classbench", "iptables", None))),
     Target("flows-bmv2", "20,000 established flows, against bare BMv2", "states", {BMV2: 0.4},

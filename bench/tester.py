@@ -40,6 +40,8 @@ class Trial:
     tester_cpu: float  # these three after the warm-up too
     switch_cpu: float  # all that the switch's core did, interrupts included
     controller_cpu: float
+    switch_speed: float = 0  # of the two cores, in the units of native/gauge.h, if asked for
+    controller_speed: float = 0
 
     @property
     def rate(self) -> float:

@@ -1,8 +1,5 @@
 """The measurements behind the sizing model, and those that it is checked against."""
 
-from collections.abc import Iterator
-from itertools import zip_longest
-
 from p4pf.bench import rulesets, traffic
 from p4pf.bench.experiments.stateful import ACTIVE, SHORT_TIMEOUT
 from p4pf.bench.run import CONTROLLER_GRACE, Run, costs
@@ -31,28 +28,27 @@ def _sustain(run: Run, firewall: Firewall, mix: Mix, flood: float = 0) -> Trial:
     lanes = min(256, max(8, int(packets / max(lengths))))
     # Long flows leave the controller time to spare, so there are no waves to average over.
     brief = min(lengths) >= 100 and not run.effort.thorough
-    return run.sustain(firewall, traffic.mix(*mix), brief, lanes=lanes, flood=flood)
+    return run.sustain(firewall, traffic.mix(*mix), brief, lanes=lanes, flood=flood, **run.gauged)
 
 
-def _calibrations(run: Run, firewall: Firewall) -> Iterator[None]:
-    """Pauses after each. The established packets cost little to measure and weigh most, so they recur."""
-    for proto in (TCP, UDP):
-        run.open_flows(firewall, traffic.openings(ACTIVE, proto))
-    established = {x: traffic.established(ACTIVE, *kind) for x, kind in _ESTABLISHED.items()}
-    for place, (name, mix) in enumerate(CALIBRATIONS.items()):
-        if place % 2 == 0:
-            run.settle(firewall, after=SHORT_TIMEOUT if place else 0)
-            for x, plan in established.items():
-                trial = run.saturate(firewall, plan, seconds=run.effort.sustain / 8, grace=CONTROLLER_GRACE)
-                run.record("fit", firewall.name, x, **costs(trial))
-        run.record("fit", firewall.name, name, **costs(_sustain(run, firewall, mix)))
-        yield
+def _established(run: Run, firewall: Firewall) -> None:
+    run.settle(firewall)
+    for x, kind in _ESTABLISHED.items():
+        options = {"seconds": run.effort.sustain / 8, "grace": CONTROLLER_GRACE, **run.gauged}
+        trial = run.saturate(firewall, traffic.established(ACTIVE, *kind), **options)
+        run.record("fit", firewall.name, x, **costs(trial))
 
 
 def calibrate(run: Run, firewall: Firewall) -> None:
     """One round on a new firewall: each type of packet alone, large frames, and whole sessions."""
-    for _ in _calibrations(run, firewall):
-        pass
+    for proto in (TCP, UDP):
+        run.open_flows(firewall, traffic.openings(ACTIVE, proto))
+    # The established packets cost little to measure and weigh most, so they come both first and last.
+    _established(run, firewall)
+    for name, mix in CALIBRATIONS.items():
+        run.record("fit", firewall.name, name, **costs(_sustain(run, firewall, mix)))
+    run.settle(firewall, after=SHORT_TIMEOUT)
+    _established(run, firewall)
 
 
 def _check(run: Run, firewall: Firewall, name: str) -> None:
@@ -67,7 +63,6 @@ def sizing(run: Run) -> None:
     for name in run.firewalls:
         for _ in range(run.effort.slow_repeats):
             with run.firewall(name, conf()) as firewall:
-                # They alternate, so that a change in the machine's speed reaches both.
-                for _, profile in zip_longest(_calibrations(run, firewall), PAPER | FLOODED):
-                    if profile is not None:
-                        _check(run, firewall, profile)
+                calibrate(run, firewall)
+                for profile in PAPER | FLOODED:
+                    _check(run, firewall, profile)

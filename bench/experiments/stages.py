@@ -41,10 +41,12 @@ def stages(run: Run) -> None:
             firewall.pfctl("-d")
             _cost(run, name, "parse, check, route and deliver", firewall, random_ports())
             firewall.pfctl("-e")
-            _cost(run, name, "and miss the sessions, and one rule", firewall, random_ports())
+            _cost(run, name, "and one rule", firewall, random_ports())
             if run.effort.thorough:
                 firewall.load(rulesets.paper_rules(MANY))
                 _cost(run, name, "and 10,000 rules", firewall, random_ports())
+            firewall.load_text("pass no state\npass proto udp\n")
+            _cost(run, name, "one rule, after a search for a session", firewall, random_ports())
             firewall.load_text(rulesets.stateful())
             for label, proto in ("UDP", UDP), ("TCP", TCP):
                 run.open_flows(firewall, traffic.openings(ACTIVE, proto))

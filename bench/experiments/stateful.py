@@ -27,7 +27,7 @@ def states(run: Run) -> None:
     """Lossless rate with 1 to 25,000 established TCP flows, and offered load with 20,000."""
     counts = (1, 100, 1000, 5000, FLOWS, 25_000) if run.effort.thorough else (1, 1000, FLOWS, 25_000)
     openings = traffic.openings(counts[-1], TCP)
-    with run.subjects(ENGINE, "relay", "conntrack", BMV2, "bmv2-bare", conf=rulesets.stateful()) as subjects:
+    with run.subjects("relay", ENGINE, "conntrack", BMV2, "bmv2-bare", conf=rulesets.stateful()) as subjects:
         stateful = [subject for subject in subjects if _keeps_state(subject)]
         for opened, count in zip((0, *counts), counts, strict=False):
             for subject in stateful:

@@ -8,7 +8,7 @@ from pathlib import Path
 from p4pf.bench import rulesets, traffic, wiring
 from p4pf.bench.rulesets import Rules, paper_rules
 from p4pf.bench.run import Run, costs
-from p4pf.bench.subjects import BMV2, ENGINE, Subject
+from p4pf.bench.subjects import BMV2, ENGINE, Firewall, Subject
 from p4pf.bench.traffic import TCP, Plan
 from p4pf.compiler.evaluator import Configuration, Packet, Registry, evaluate
 from p4pf.compiler.load import load_ruleset
@@ -16,7 +16,8 @@ from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.rules import Direction
 
 FEW, MANY = 100, 10_000
-FILTERS = (ENGINE, BMV2, "iptables", "nftables", "nftables-set", "bmv2-ternary")
+FILTERS = (ENGINE, "iptables", BMV2, "bmv2-ternary", "nftables", "nftables-set")
+"""In the order of their turns: those that a target compares are neighbors."""
 OFFERED_SHARES = (0.2, 0.5, 0.8, 0.95, 1.1, 1.3, 1.6)
 
 
@@ -39,29 +40,37 @@ def _load(run: Run, subject: Subject, x: int | str, rules: Rules) -> None:
     run.settle(subject)
 
 
-def _against_count(run: Run, counts: tuple[int, ...], rounds: int, searches: int = 1) -> None:
-    plan, sets = random_ports(), {count: paper_rules(count) for count in counts}
-    with run.subjects(*FILTERS) as subjects:
-        for done in range(rounds):
+def rules(run: Run) -> None:
+    """Lossless rate and load time with 100 and 10,000 rules."""
+    plan, few, many = random_ports(), paper_rules(FEW), paper_rules(MANY)
+    with run.subjects(*FILTERS) as subjects, run.subjects(ENGINE, BMV2, conf=few.pf()) as twins:
+        for done in range(run.effort.slow_repeats):
             for subject in subjects:
                 if done:
                     # Or the first load would be timed for removing the last one's rules.
                     run.turn(subject)
                     subject.load(paper_rules(1))
-                for count, rules in sets.items():
-                    _load(run, subject, count, rules)
-                    for _ in range(searches):
-                        run.measure("rules", subject, count, plan)
-
-
-def rules(run: Run) -> None:
-    """Lossless rate and load time with 100 and 10,000 rules."""
-    _against_count(run, (FEW, MANY), run.effort.slow_repeats, 2)
+                _load(run, subject, FEW, few)
+                if not isinstance(subject, Firewall):
+                    run.measure("rules", subject, FEW, plan)
+                _load(run, subject, MANY, many)
+        for _ in range(run.effort.repeats):
+            for subject in subjects:
+                for twin in (each for each in twins if each.name == subject.name):
+                    run.measure("rules", twin, FEW, plan)
+                run.measure("rules", subject, MANY, plan)
 
 
 def rule_curve(run: Run) -> None:
     """The same with 1, 10 and 1,000 rules."""
-    _against_count(run, (1, 10, 1000) if run.effort.thorough else (1, 1000), run.effort.curve_repeats)
+    plan = random_ports()
+    with run.subjects(*FILTERS) as subjects:
+        for count in (1, 10, 1000) if run.effort.thorough else (1, 1000):
+            for subject in subjects:
+                _load(run, subject, count, paper_rules(count))
+            for _ in range(run.effort.curve_repeats):
+                for subject in subjects:
+                    run.measure("rules", subject, count, plan)
 
 
 def classbench(run: Run) -> None:

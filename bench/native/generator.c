@@ -17,6 +17,7 @@
 #include "ring.h"
 
 #include "frames.h"
+#include "gauge.h"
 
 enum { PENDING = 1 << 17, MAX_LANES = 1 << 14, BUCKETS = 64 * 32, RING_SLOTS = 16384, SLOT_SIZE = 128 };
 #define SECOND 1000000000.0
@@ -24,6 +25,7 @@ enum { PENDING = 1 << 17, MAX_LANES = 1 << 14, BUCKETS = 64 * 32, RING_SLOTS = 1
 static double rate, seconds = 1, warmup, lanes = 256, window = 256, grace = 0.05, flood;
 static double flow_limit = 1e18, first_flow, first_serial, fresh, permit_file;
 static const volatile u64 *permit;
+static struct gauge switch_gauge = {.core = -1}, controller_gauge = {.core = -1};
 
 static const struct {
     const char *name;
@@ -41,6 +43,8 @@ static const struct {
     {"fresh", &fresh},           /* added to the source addresses in each repetition */
     {"serial", &first_serial},   /* so that a straggler from an earlier trial is not counted */
     {"permit", &permit_file},    /* descriptor of a changing 8-byte count: the most flows and flood SYNs so far */
+    {"switch_core", &switch_gauge.core}, /* cores whose speed to report */
+    {"controller_core", &controller_gauge.core},
 };
 
 struct lane {
@@ -238,7 +242,8 @@ static int finished(u64 time)
 /* CPU time counts from here. An empty line tells the caller so. */
 static void end_warmup(void)
 {
-    cpu_before = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    cpu_before = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    gauges_do = GAUGES_COUNT;
     if (warmup)
         puts("");
 }
@@ -321,12 +326,13 @@ static void report(double cpu_seconds)
     }
     printf("{\"sent\": %lu, \"received\": %lu, \"measured\": %lu, \"flows\": %lu, \"strays\": %lu, \"overruns\": %lu, "
            "\"flood_sent\": %lu, \"flood_measured\": %lu, \"send_seconds\": %.6f, \"seconds\": %.6f, "
-           "\"tester_cpu\": %.6f, \"mean_us\": %.1f, \"p50_us\": %.1f, \"p99_us\": %.1f, \"p999_us\": %.1f}\n",
+           "\"tester_cpu\": %.6f, \"mean_us\": %.1f, \"p50_us\": %.1f, \"p99_us\": %.1f, \"p999_us\": %.1f, "
+           "\"switch_speed\": %.1f, \"controller_speed\": %.1f}\n",
            sent, received, measured, started, strays, overruns, flood_sent, flood_measured,
            sent ? since(start, last_send) : 0,
            received ? since(start, last_arrival > cut_off ? last_arrival : cut_off) - warmup : 0, cpu_seconds,
            received ? (double)latency_sum / (double)received / 1000 : 0, percentile_us(0.5), percentile_us(0.99),
-           percentile_us(0.999));
+           percentile_us(0.999), gauge_read(&switch_gauge), gauge_read(&controller_gauge));
 }
 
 static void *open_side(void *argument)
@@ -375,8 +381,10 @@ int main(int argc, char **argv)
     sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     prctl(PR_SET_TIMERSLACK, 1);
     setvbuf(stdout, NULL, _IOLBF, 0);
+    gauge_start(&switch_gauge);
+    gauge_start(&controller_gauge);
     play();
-    report(since(cpu_before, read_clock(CLOCK_PROCESS_CPUTIME_ID)));
+    report(since(cpu_before, read_clock(CLOCK_THREAD_CPUTIME_ID)));
     on_both_sides(close_side);
     return 0;
 }

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -147,6 +147,22 @@ class FirewallProfile:
             number(stored.get(key), f"{path}: {key}") for key in ("switch_us_per_byte", "frame_bytes")
         )
         return cls(costs, per_byte, size, _sessions(stored.get("sessions"), f"{path}: sessions"))
+
+    def slowed(self, switch: float, controller: float) -> "FirewallProfile":
+        """The same firewall on cores that take so many times as long."""
+
+        def cost(old: Cost) -> Cost:
+            times = old.switch_us * switch, old.controller_us * controller
+            return Cost(old.rate * max(old.switch_us, old.controller_us) / max(times), *times)
+
+        sessions = {
+            proto: [SessionCost(packets, one * switch, other * controller) for packets, one, other in points]
+            for proto, points in self.sessions.items()
+        }
+        costs = {name: cost(old) for name, old in self.costs.items()}
+        return replace(
+            self, costs=costs, switch_us_per_byte=self.switch_us_per_byte * switch, sessions=sessions
+        )
 
     def dump(self) -> str:
         return _dump("firewall profile", asdict(self))

@@ -1,11 +1,12 @@
 """Fits a firewall profile to a run's calibration samples, and checks it against the run's other traffic."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from statistics import median
 
 from p4pf.bench import traffic
 from p4pf.bench.results import Figure, Results, Sample
-from p4pf.bench.sizing.model import one_cpu, two_resources
+from p4pf.bench.sizing.model import Estimate, one_cpu, two_resources
 from p4pf.bench.sizing.profiles import (
     PROTOCOLS,
     TYPES,
@@ -54,25 +55,34 @@ def _mean_size(script: Script) -> float:
     return sum(step.size for step in script) / len(script)
 
 
-def _undisturbed(results: Results, case: str, firewall: str, x: str) -> Sample:
-    """The repeat at the upper quartile of rate: other work on a machine only ever slows a trial down."""
-    fastest_first = sorted(results.select(case, firewall, x), key=lambda each: -each["rate"])
-    return fastest_first[(len(fastest_first) - 1) // 4]
+def _slowness(results: Results, firewall: str, sample: Sample) -> tuple[float, float]:
+    """How much slower than in the median calibration the switch's core ran, and the controller's."""
+    switch, controller = (
+        usual.value / sample[key]
+        if key in sample and (usual := results.figure(key, "fit", firewall))
+        else 1.0
+        for key in ("switch_speed", "controller_speed")
+    )
+    return switch, controller
 
 
 def fit(results: Results, firewall: str, with_tester: bool = False) -> FirewallProfile | None:
-    """Reads only the samples of the case `fit`.
+    """Reads only the samples of the case `fit`. The profile holds for the cores' median speeds.
 
     `with_tester` gives the profile of the test bed itself, where the tester may use the controller's core.
     """
 
-    def cost(x: str) -> Cost:
+    def times(sample: Sample) -> tuple[float, float, float]:
         """The busier core is taken to be saturated, so that the model gives back the measured rate."""
-        sample = _undisturbed(results, "fit", firewall, x)
         rate, switch, controller = (sample[key] for key in ("rate", "switch_us", "controller_us"))
         tester = shared * sample["tester_us"]
         scale = 1e6 / rate / max(switch, controller + tester)
-        return Cost(rate, switch * scale, (controller + with_tester * tester) * scale)
+        first, second = (scale / each for each in _slowness(results, firewall, sample))
+        return switch * first, controller * second, tester * second
+
+    def cost(x: str) -> Cost:
+        switch, controller, tester = map(median, zip(*map(times, samples[x]), strict=True))
+        return Cost(1e6 / max(switch, controller + tester), switch, controller + with_tester * tester)
 
     def session_costs(proto: str) -> Iterator[SessionCost]:
         plain = cost(f"{proto}_data")
@@ -84,26 +94,30 @@ def fit(results: Results, firewall: str, with_tester: bool = False) -> FirewallP
                 controller = packets * max(whole.controller_us - plain.controller_us, 0)
             yield SessionCost(packets, packets * max(whole.switch_us - plain.switch_us, 0), controller)
 
+    samples = {x: results.select("fit", firewall, x) for x in (*TYPES, "udp_large", *CALIBRATIONS)}
+    if not all(samples.values()):
+        return None
     cores = results.about.get("cores")
     shared = cores is not None and cores["controller"] == cores["tester"]
-    try:
-        costs = {name: cost(name) for name in TYPES}
-        sessions = {proto: list(session_costs(proto)) for proto in PROTOCOLS}
-        per_byte = (cost("udp_large").switch_us - costs["udp_data"].switch_us) / (LARGE - traffic.FRAME)
-    except LookupError:
-        return None
+    costs = {name: cost(name) for name in TYPES}
+    sessions = {proto: list(session_costs(proto)) for proto in PROTOCOLS}
+    per_byte = (cost("udp_large").switch_us - costs["udp_data"].switch_us) / (LARGE - traffic.FRAME)
     source = {"firewall": firewall, **results.about}
     return FirewallProfile(costs, max(per_byte, 0.0), traffic.FRAME, sessions, source)
 
 
 @dataclass(frozen=True)
 class Check:
+    """The predictions are for cores as fast as they were in the median repeat."""
+
     name: str
     flood: bool
     measured: Figure
     paper: float
     ours: float
     bottleneck: str
+    error_noise: float = 0  # half the range of the repeats' errors
+    blind_error: float = 0  # of our model, if it is not told how fast the cores ran
 
     @property
     def error(self) -> float:
@@ -115,11 +129,24 @@ class Check:
 
 
 def checks(results: Results, firewall: str) -> list[Check]:
-    profile, found = fit(results, firewall, with_tester=True), []
-    for name, mix in (PAPER | FLOODED).items():
-        if profile and (rates := results.figure("rate", "check", firewall, name)):
-            sample = _undisturbed(results, "check", firewall, name)
-            measured, flood = rates._replace(value=sample["rate"]), sample["flood"]
-            paper, ours = (model(profile, profile_of(mix), flood) for model in (one_cpu, two_resources))
-            found.append(Check(name, name in FLOODED, measured, paper.packets, ours.packets, ours.bottleneck))
-    return found
+    profile = fit(results, firewall, with_tester=True)
+    names = (name for name in PAPER | FLOODED if results.select("check", firewall, name))
+    return [_check(results, firewall, profile, name) for name in names] if profile else []
+
+
+def _check(results: Results, firewall: str, profile: FirewallProfile, name: str) -> Check:
+    samples, mix = results.select("check", firewall, name), profile_of((PAPER | FLOODED)[name])
+
+    def shares(model: Callable[..., Estimate], gauged: bool = True) -> Figure:
+        """Each repeat's prediction, as a share of its measured rate."""
+        slowed = (
+            profile.slowed(*_slowness(results, firewall, each)) if gauged else profile for each in samples
+        )
+        pairs = zip(slowed, samples, strict=True)
+        return Figure.of([model(costs, mix, each["flood"]).packets / each["rate"] for costs, each in pairs])
+
+    measured = Figure.of([each["rate"] for each in samples])
+    paper, ours, blind = shares(one_cpu), shares(two_resources), shares(two_resources, gauged=False)
+    bottleneck = two_resources(profile, mix, median(each["flood"] for each in samples)).bottleneck
+    predicted = paper.value * measured.value, ours.value * measured.value
+    return Check(name, name in FLOODED, measured, *predicted, bottleneck, ours.spread, blind.value - 1)

@@ -41,6 +41,13 @@ def test_targets_compare_medians_and_say_what_was_missed():
     assert row(results, "10,000 rules, against iptables")[4] == "met: 35x"
 
 
+def test_subjects_that_took_turns_are_compared_round_by_round():
+    results = Results()
+    for many, few in (90, 100), (45, 50), (95, 50), (44, 100), (54, 60):
+        results.samples += [sample("rules", ENGINE, x, lossless=at) for x, at in ((100, few), (10_000, many))]
+    assert row(results, "10,000 rules, against our own")[4] == "met: 0.9x"
+
+
 def test_a_time_must_stay_below_its_target():
     times = {ENGINE: 3, BMV2: 12, "nftables": 0.3}
     results = Results(samples=[sample("load", name, 10_000, seconds=each) for name, each in times.items()])
@@ -86,11 +93,27 @@ def test_memory_is_judged_only_at_full_size(sessions, verdict):
     assert row(results, "Peak memory")[4].startswith(verdict)
 
 
-def test_disturbed_repeats_do_not_move_the_fit():
+def at_speed(each, speed):
+    times = {key: value / speed for key, value in each.items() if key.endswith("_us")}
+    return each | times | {"rate": each["rate"] * speed, "switch_speed": speed, "controller_speed": speed}
+
+
+def test_repeats_on_slowed_cores_do_not_move_the_fit():
     results = calibrated()
     before = validation.fit(results, ENGINE)
-    results.samples += [each | {"rate": each["rate"] / 2} for each in results.samples * 3]
+    results.samples = [at_speed(each, 0.5 if each["x"] == "tcp_data" else 1) for each in results.samples]
     assert validation.fit(results, ENGINE) == before
+
+
+def test_a_prediction_is_for_the_speed_that_the_cores_had():
+    results = calibrated()
+    results.samples = [at_speed(each, 1) for each in results.samples]
+    mix = validation.profile_of(validation.PAPER["TP2"])
+    rate = two_resources(validation.fit(results, ENGINE, with_tester=True), mix).packets
+    results.samples += [at_speed(sample("check", ENGINE, "TP2", rate=rate / 1.05, flood=0), 0.5)]
+    (check,) = validation.checks(results, ENGINE)
+    assert (check.error, check.blind_error) == approx((0.05, 1.1))
+    assert check.measured.value == approx(rate / 2.1)
 
 
 def test_held_out_runs_do_not_move_the_fit():
