@@ -45,7 +45,7 @@ class Effort:
 EFFORTS = {
     "smoke": Effort(0.05, 1, 1, 1, 0.3, 0.1, 0.1, 0.002),
     "quick": Effort(0.1, 3, 1, 1, 0.04, 1.25, WAVE, 0.1),
-    "long": Effort(0.2, 9, 4, 2, 0.02, 1.25, WAVE, 1.0, thorough=True),
+    "long": Effort(0.2, 9, 5, 2, 0.02, 1.25, 2 * WAVE, 1.0, thorough=True),
 }
 
 
@@ -203,6 +203,7 @@ class Run:
         """A closed loop of new flows, which the controller keeps up with, and which expire as they start."""
         warmup, counted = self.effort.warmup, self.effort.sustain / (3 if brief else 1)
         options |= {"warmup": warmup, "seconds": warmup + counted, "grace": CONTROLLER_GRACE}
+        options["taper"] = int(counted >= 2 * WAVE)
         self.turn(firewall)
         with leash(firewall.sessions_known) as permit:
             return self.saturate(firewall, plan, permit=permit, **options)

@@ -1,9 +1,12 @@
 """The measurements behind the sizing model, and those that it is checked against."""
 
+from collections.abc import Mapping
+
 from p4pf.bench import rulesets, traffic
 from p4pf.bench.experiments.stateful import ACTIVE, SHORT_TIMEOUT
 from p4pf.bench.run import CONTROLLER_GRACE, Run, costs
-from p4pf.bench.sizing.validation import CALIBRATIONS, FLOODED, LARGE, PAPER, Mix
+from p4pf.bench.sizing.profiles import NEW
+from p4pf.bench.sizing.validation import CALIBRATIONS, FLOODED, LARGE, PAPER, Mix, profile_of
 from p4pf.bench.subjects import Firewall
 from p4pf.bench.tester import Trial
 from p4pf.bench.traffic import FRAME, TCP, UDP
@@ -27,35 +30,42 @@ def _sustain(run: Run, firewall: Firewall, mix: Mix, flood: float = 0) -> Trial:
     lengths = [len(script) for _, _, script in mix]
     lanes = min(256, max(8, int(packets / max(lengths))))
     # Long flows leave the controller time to spare, so there are no waves to average over.
-    brief = min(lengths) >= 100 and not run.effort.thorough
+    brief = min(lengths) >= 100
     return run.sustain(firewall, traffic.mix(*mix), brief, lanes=lanes, flood=flood, **run.gauged)
+
+
+def _lightest_first(mixes: Mapping[str, Mix]) -> list[str]:
+    """A trial inherits the expiry of the last one's sessions, so it must not follow one that starts more."""
+    return sorted(mixes, key=lambda name: sum(profile_of(mixes[name]).shares[kind] for kind in NEW))
 
 
 def _established(run: Run, firewall: Firewall) -> None:
     run.settle(firewall)
     for x, kind in _ESTABLISHED.items():
-        options = {"seconds": run.effort.sustain / 8, "grace": CONTROLLER_GRACE, **run.gauged}
+        options = {"seconds": run.effort.sustain / 6, "grace": CONTROLLER_GRACE, **run.gauged}
         trial = run.saturate(firewall, traffic.established(ACTIVE, *kind), **options)
         run.record("fit", firewall.name, x, **costs(trial))
 
 
-def calibrate(run: Run, firewall: Firewall) -> None:
-    """One round on a new firewall: each type of packet alone, large frames, and whole sessions."""
+def _round(run: Run, firewall: Firewall, mixes: Mapping[str, Mix]) -> None:
     for proto in (TCP, UDP):
         run.open_flows(firewall, traffic.openings(ACTIVE, proto))
     # The established packets cost little to measure and weigh most, so they come both first and last.
     _established(run, firewall)
-    for name, mix in CALIBRATIONS.items():
-        run.record("fit", firewall.name, name, **costs(_sustain(run, firewall, mix)))
+    for name in _lightest_first(mixes):
+        _measure(run, firewall, name, mixes[name])
     run.settle(firewall, after=SHORT_TIMEOUT)
     _established(run, firewall)
 
 
-def _check(run: Run, firewall: Firewall, name: str) -> None:
-    most = run.results.select("fit", firewall.name, "tcp_new")[0]["rate"]
-    flood = min(PAPERS_FLOOD, FLOOD_SHARE * most) if name in FLOODED else 0
-    trial = _sustain(run, firewall, (PAPER | FLOODED)[name], flood)
-    run.record("check", firewall.name, name, **costs(trial), flood=flood, flows=trial.flows, sent=trial.sent)
+def _measure(run: Run, firewall: Firewall, name: str, mix: Mix, flood: float = 0) -> None:
+    trial, case = _sustain(run, firewall, mix, flood), "fit" if name in CALIBRATIONS else "check"
+    run.record(case, firewall.name, name, **costs(trial), flood=flood, flows=trial.flows, sent=trial.sent)
+
+
+def calibrate(run: Run, firewall: Firewall) -> None:
+    """One round on a new firewall: each type of packet alone, large frames, and whole sessions."""
+    _round(run, firewall, CALIBRATIONS)
 
 
 def sizing(run: Run) -> None:
@@ -63,6 +73,8 @@ def sizing(run: Run) -> None:
     for name in run.firewalls:
         for _ in range(run.effort.slow_repeats):
             with run.firewall(name, conf()) as firewall:
-                calibrate(run, firewall)
-                for profile in PAPER | FLOODED:
-                    _check(run, firewall, profile)
+                # Checks and calibrations are mixed, so that a change in the machine reaches both.
+                _round(run, firewall, CALIBRATIONS | PAPER)
+                most = run.results.select("fit", name, "tcp_new")[0]["rate"]
+                for profile in _lightest_first(FLOODED):
+                    _measure(run, firewall, profile, FLOODED[profile], min(PAPERS_FLOOD, FLOOD_SHARE * most))

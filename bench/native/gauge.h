@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { GAUGE_ROUNDS = 100, GAUGE_PAUSE_NS = 5000000 };
+enum { GAUGE_ROUNDS = 60, GAUGE_PAUSE_NS = 5000000 };
 static _Atomic enum { GAUGES_WAIT, GAUGES_COUNT, GAUGES_STOP } gauges_do;
 
 struct gauge {
@@ -18,15 +18,22 @@ struct gauge {
     double sum, readings;
 };
 
-static double gauge_rounds_a_millisecond(void)
+static void gauge_work(void)
 {
-    struct timespec before, after;
     char text[64];
-    clock_gettime(CLOCK_MONOTONIC, &before);
     for (long i = 0, number = 1; i < GAUGE_ROUNDS; i++) {
         snprintf(text, sizeof text, "%ld %lx %s", i * 7919, number, "p4pf");
         number = strtol(text, NULL, 10);
     }
+}
+
+/* The first run is not timed, or the reading would depend on what the subject has left in the caches. */
+static double gauge_rounds_a_millisecond(void)
+{
+    struct timespec before, after;
+    gauge_work();
+    clock_gettime(CLOCK_MONOTONIC, &before);
+    gauge_work();
     clock_gettime(CLOCK_MONOTONIC, &after);
     return GAUGE_ROUNDS / ((double)(after.tv_sec - before.tv_sec) * 1e3 + (double)(after.tv_nsec - before.tv_nsec) / 1e6);
 }

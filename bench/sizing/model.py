@@ -39,9 +39,10 @@ def one_cpu(firewall: FirewallProfile, traffic: TrafficProfile, flood: float = 0
 
 def two_resources(firewall: FirewallProfile, traffic: TrafficProfile, flood: float = 0) -> Estimate:
     """Switch and controller work side by side, so the busier one sets the rate."""
-    copying = max(0.0, traffic.frame_bytes - firewall.frame_bytes) * firewall.switch_us_per_byte
+    more_bytes = max(0.0, traffic.frame_bytes - firewall.frame_bytes)
     tcp, udp = (_microseconds(firewall, traffic, proto) for proto in PROTOCOLS)
-    switch, controller = copying + tcp[0] + udp[0], tcp[1] + udp[1]
+    switch = tcp[0] + udp[0] + more_bytes * firewall.switch_us_per_byte
+    controller = tcp[1] + udp[1] + more_bytes * firewall.controller_us_per_byte
     syn = firewall.costs["tcp_new"]
     return _solve(
         traffic,
@@ -56,18 +57,18 @@ def _microseconds(firewall: FirewallProfile, traffic: TrafficProfile, proto: str
     """One protocol's part of the mean packet, for the switch and for the controller.
 
     Each packet costs what an established one does, and each session adds to that. A longer one adds more:
-    it passes through more phases, and the switch reports each to the controller.
+    it passes through more phases, and the switch reports each to the controller. So does a rarer one,
+    because fewer of the controller's questions share a message.
     """
     new, data = (traffic.shares[f"{proto}_{kind}"] for kind in ("new", "data"))
     first, plain = (firewall.costs[f"{proto}_{kind}"] for kind in ("new", "data"))
     lone = SessionCost(1, first.switch_us - plain.switch_us, first.controller_us - plain.controller_us)
     points = sorted([lone, *firewall.sessions.get(proto, ())])
-    length = (new + data) / new if new else 1
+    length = max((new + data) / new, 1 / sum(traffic.shares[name] for name in NEW)) if new else 1
     switch = _interpolate([(each.packets, each.switch_us) for each in points], length)
     controller = _interpolate([(each.packets, each.controller_us) for each in points], length)
-    return (new + data) * plain.switch_us + new * switch, (
-        new + data
-    ) * plain.controller_us + new * controller
+    share = new + data
+    return share * plain.switch_us + new * switch, share * plain.controller_us + new * controller
 
 
 def _interpolate(points: Sequence[tuple[float, float]], x: float) -> float:

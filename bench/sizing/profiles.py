@@ -130,6 +130,7 @@ class FirewallProfile:
     frame_bytes: float = 128
     sessions: Mapping[str, Sequence[SessionCost]] = field(default_factory=dict)  # by protocol
     source: Mapping[str, Any] = field(default_factory=dict)
+    controller_us_per_byte: float = 0  # next to nothing, unless a tester shares its core; a file may omit it
 
     @classmethod
     def read(cls, path: Path) -> "FirewallProfile":
@@ -146,7 +147,9 @@ class FirewallProfile:
         per_byte, size = (
             number(stored.get(key), f"{path}: {key}") for key in ("switch_us_per_byte", "frame_bytes")
         )
-        return cls(costs, per_byte, size, _sessions(stored.get("sessions"), f"{path}: sessions"))
+        sessions = _sessions(stored.get("sessions"), f"{path}: sessions")
+        other = number(stored.get("controller_us_per_byte", 0), f"{path}: controller_us_per_byte")
+        return cls(costs, per_byte, size, sessions, controller_us_per_byte=other)
 
     def slowed(self, switch: float, controller: float) -> "FirewallProfile":
         """The same firewall on cores that take so many times as long."""
@@ -161,7 +164,11 @@ class FirewallProfile:
         }
         costs = {name: cost(old) for name, old in self.costs.items()}
         return replace(
-            self, costs=costs, switch_us_per_byte=self.switch_us_per_byte * switch, sessions=sessions
+            self,
+            costs=costs,
+            switch_us_per_byte=self.switch_us_per_byte * switch,
+            controller_us_per_byte=self.controller_us_per_byte * controller,
+            sessions=sessions,
         )
 
     def dump(self) -> str:

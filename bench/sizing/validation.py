@@ -101,9 +101,11 @@ def fit(results: Results, firewall: str, with_tester: bool = False) -> FirewallP
     shared = cores is not None and cores["controller"] == cores["tester"]
     costs = {name: cost(name) for name in TYPES}
     sessions = {proto: list(session_costs(proto)) for proto in PROTOCOLS}
-    per_byte = (cost("udp_large").switch_us - costs["udp_data"].switch_us) / (LARGE - traffic.FRAME)
+    large, small = cost("udp_large"), costs["udp_data"]
+    more = large.switch_us - small.switch_us, large.controller_us - small.controller_us
+    switch_per_byte, controller_per_byte = (max(each, 0.0) / (LARGE - traffic.FRAME) for each in more)
     source = {"firewall": firewall, **results.about}
-    return FirewallProfile(costs, max(per_byte, 0.0), traffic.FRAME, sessions, source)
+    return FirewallProfile(costs, switch_per_byte, traffic.FRAME, sessions, source, controller_per_byte)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from scapy.all import ARP, ICMP, IP, TCP, UDP, Ether, IPv6, IPv6ExtHdrDestOpt, w
 
 from p4pf.bench.sizing import sources, validation
 from p4pf.bench.sizing.model import one_cpu, two_resources
-from p4pf.bench.sizing.profiles import TYPES, Cost, FirewallProfile, TrafficProfile
+from p4pf.bench.sizing.profiles import TYPES, Cost, FirewallProfile, SessionCost, TrafficProfile
 from p4pf.cli.main import main
 
 FIREWALL = FirewallProfile(
@@ -56,6 +56,22 @@ def test_the_cost_of_a_session_follows_its_length(tmp_path):
         estimate = two_resources(firewall, traffic(udp_new=1, udp_data=packets - 1))
         assert estimate.sessions == approx(1e6 / (2 * packets + extra))
         assert estimate.utilization["controller"] == approx(controller / (2 * packets + extra))
+
+
+def test_a_short_session_among_long_ones_costs_as_much_as_they_do():
+    points = [SessionCost(50, 100, 100), SessionCost(150, 200, 100)]
+    firewall = replace(FIREWALL, sessions={"udp": points, "tcp": points})
+    estimate = two_resources(firewall, traffic(udp_new=1, udp_data=49, tcp_new=1, tcp_data=149))
+    assert estimate.sessions == approx(2e6 / (50 * 2 + 150 + 150 * 4 + 200))
+
+
+def test_a_profile_may_omit_the_controllers_cost_for_each_byte(tmp_path):
+    stored = json.loads(FIREWALL.dump())
+    del stored["controller_us_per_byte"]
+    (tmp_path / "saved").write_text(json.dumps(stored))
+    assert FirewallProfile.read(tmp_path / "saved") == FIREWALL
+    shared = replace(FIREWALL, controller_us_per_byte=0.005)
+    assert two_resources(shared, traffic(1128, udp_data=1)).packets == approx(1e6 / 5)
 
 
 def test_large_frames_cost_the_switch_more():

@@ -73,6 +73,17 @@ def test_the_generator_gets_no_further_than_the_controller_lets_it(run):
 
 
 @needs_root
+def test_speeds_and_the_tapered_rate_come_only_on_request(run):
+    plan = traffic.established(10, traffic.UDP)
+    with run.subject("cable") as cable:
+        plain = run.play(cable, plan, rate=1000, seconds=0.2)
+        gauged = run.play(cable, plan, rate=1000, seconds=2, taper=1, **run.gauged)
+    assert (plain.switch_speed, plain.controller_speed, plain.tapered) == (0, 0, 0)
+    assert gauged.switch_speed > 0 < gauged.controller_speed
+    assert gauged.tapered == pytest.approx(gauged.received / 2, rel=0.3)
+
+
+@needs_root
 def test_one_experiment_alone_writes_results_and_a_report(tmp_path):
     command = [sys.executable, "-m", "p4pf.bench", "tester", "--effort", "smoke", "--target", "embedded"]
     subprocess.run([*command, "-o", tmp_path], check=True, capture_output=True)
