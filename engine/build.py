@@ -8,11 +8,13 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from p4pf.engine.errors import EngineError
 
 RUNTIME = Path(__file__).parent / "runtime"
+TRANSLATOR = Path(__file__).parent / "translate"
 SANITIZE_VARIABLE = "P4PF_ENGINE_SANITIZE"
 WERROR_VARIABLE = "P4PF_ENGINE_WERROR"
 _CACHE_FORMAT = 1
@@ -55,8 +57,10 @@ def runtime_library() -> Path:
     return _build("".join(f'#include "{path.name}"\n' for path in sorted(RUNTIME.glob("*.c"))))
 
 
-def program_library(source: str) -> Path:
-    return _build(source)
+def program_library(source: str, translate: Callable[[], str] | None = None) -> Path:
+    """`source` is C, or else the JSON that `translate` turns into C if the library is not in the cache."""
+    translator = [path.read_text() for path in sorted(TRANSLATOR.glob("*.py"))] if translate else []
+    return _build("".join([*translator, source]), translate)
 
 
 @functools.cache
@@ -86,7 +90,7 @@ def _cache_directory() -> Path:
     raise EngineError("the embedded engine has no private folder to compile in: set XDG_CACHE_HOME")
 
 
-def _build(source: str) -> Path:
+def _build(source: str, translate: Callable[[], str] | None = None) -> Path:
     # A newer compiler's new warning must not stop a user's switch, so only the tests make warnings fatal.
     strict = ["-Werror"] if os.environ.get(WERROR_VARIABLE) else []
     command = [*compiler(), *_FLAGS, *strict, *(_SANITIZE_FLAGS if sanitizing() else ["-O2"])]
@@ -101,7 +105,7 @@ def _build(source: str) -> Path:
         with library.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not library.exists():
-                _compile(command, source, library)
+                _compile(command, translate() if translate else source, library)
                 _evict(library.parent)
     except OSError as error:
         raise EngineError(f"cannot compile in {library.parent}: {error.strerror}") from None

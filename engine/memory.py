@@ -1,6 +1,7 @@
 """A compiled program together with the C memory that holds its state."""
 
 import ctypes
+import json
 import struct
 import sys
 import weakref
@@ -26,7 +27,8 @@ class Memory:
 
     def __init__(self, layout: Layout) -> None:
         self._c = native.runtime()
-        program = native.load(build.program_library(translate(layout)))
+        library = build.program_library(json.dumps(layout.program), lambda: translate(layout))
+        program = native.load(library)
         self.objects = [0] * layout.slots
         for table in layout.tables.values():
             shape = (

@@ -26,7 +26,7 @@ from finsy.proto import p4r
 from sampler_support import Ask, Op, answer_entry, meter_entry
 
 import p4pf.p4src
-from p4pf.engine import EngineError, Switch, WriteError
+from p4pf.engine import EngineError, Switch, WriteError, memory
 
 
 @pytest.fixture
@@ -40,6 +40,17 @@ def ask(switch, *arguments):
     ((port, frame),) = switch.inject(1, Ask(*arguments).pack())
     assert port == CPU
     return Ask.unpack(frame)
+
+
+def test_only_a_program_that_is_not_in_the_cache_is_translated(switch, monkeypatch):
+    def refuse(_layout):
+        raise EngineError("translated")
+
+    monkeypatch.setattr(memory, "translate", refuse)
+    text, p4info = sampler()
+    switch.load(text, p4info)
+    with pytest.raises(EngineError, match="translated"):
+        switch.load(json.dumps(json.loads(text) | {"program": "another.p4"}).encode(), p4info)
 
 
 def test_clock_moves_only_when_set(switch):
