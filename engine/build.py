@@ -14,7 +14,8 @@ from pathlib import Path
 from p4pf.engine.errors import EngineError
 
 RUNTIME = Path(__file__).parent / "runtime"
-TRANSLATOR = Path(__file__).parent / "translate"
+# Read now, so that it is the code that runs even if an upgrade replaces the files.
+_TRANSLATOR = "".join(path.read_text() for path in sorted(Path(__file__).parent.glob("translate/*.py")))
 SANITIZE_VARIABLE = "P4PF_ENGINE_SANITIZE"
 WERROR_VARIABLE = "P4PF_ENGINE_WERROR"
 _CACHE_FORMAT = 1
@@ -59,8 +60,7 @@ def runtime_library() -> Path:
 
 def program_library(source: str, translate: Callable[[], str] | None = None) -> Path:
     """`source` is C, or else the JSON that `translate` turns into C if the library is not in the cache."""
-    translator = [path.read_text() for path in sorted(TRANSLATOR.glob("*.py"))] if translate else []
-    return _build("".join([*translator, source]), translate)
+    return _build(_TRANSLATOR + source, translate) if translate else _build(source)
 
 
 @functools.cache
