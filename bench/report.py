@@ -90,6 +90,7 @@ def _loads(results: Results) -> Rows:
 
 def _checks(results: Results) -> Rows:
     header = ["Firewall", "Traffic", "Measured, kpps", "One CPU", "Two resources", "Without the gauge"]
+    unscaled = validation.without_gauge(results)
     return [[*header, "Bottleneck"]] + [
         [
             firewall,
@@ -97,11 +98,13 @@ def _checks(results: Results) -> Rows:
             _shown(each.measured, 1e-3),
             f"{each.paper_error:+.1%}",
             f"{each.error:+.1%}" + (f" ±{each.error_noise:.1%}" if each.measured.repeats > 1 else ""),
-            f"{each.blind_error:+.1%}",
+            f"{blind.error:+.1%}",
             each.bottleneck,
         ]
         for firewall in (ENGINE, BMV2)
-        for each in validation.checks(results, firewall)
+        for each, blind in zip(
+            validation.checks(results, firewall), validation.checks(unscaled, firewall), strict=True
+        )
     ]
 
 

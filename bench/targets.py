@@ -57,8 +57,8 @@ def _quotient(tops: list[float], bottoms: list[float]) -> tuple[float, float] | 
     """With its spread. Subjects that took turns are compared by round, as the machine's speed drifts."""
     if not tops or not any(bottoms):
         return None
-    if len(tops) == len(bottoms) > 1 and all(bottoms):
-        ratios = [top / bottom for top, bottom in zip(tops, bottoms, strict=True)]
+    ratios = [top / bottom for top, bottom in zip(tops, bottoms, strict=False) if bottom]
+    if len(tops) == len(bottoms) and len(ratios) > 1:
         low, middle, high = quantiles(ratios, method="inclusive")
         return middle, (high - low) / 2 / middle if middle else 0.0
     top, bottom = Figure.of(tops), Figure.of(bottoms)
@@ -100,7 +100,8 @@ def _model_error(flood: bool) -> Rule:
             return None
         worst = max(checks, key=lambda each: abs(each.error))
         paper = max(abs(each.paper_error) for each in checks)
-        blind = max(abs(each.blind_error) for each in checks)
+        unscaled = validation.checks(validation.without_gauge(results), firewall)
+        blind = max(abs(each.error) for each in unscaled if each.flood == flood)
         noise = f"noise {worst.error_noise:.1%}" if worst.measured.repeats > 1 else "measured once"
         remark = f"{worst.name}, {noise}; {blind:.0%} without the gauge; the paper's model {paper:.0%}"
         return Outcome(abs(worst.error) * 100, 0, remark=remark)

@@ -1,7 +1,7 @@
 """Fits a firewall profile to a run's calibration samples, and checks it against the run's other traffic."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 from p4pf.bench import traffic
@@ -20,6 +20,7 @@ from p4pf.bench.traffic import TCP, UDP, Script, http_flow, tcp_flow, udp_flow
 
 Mix = tuple[tuple[int, int, Script], ...]
 LARGE = 1518
+_SPEEDS = ("switch_speed", "controller_speed")
 SESSION_LENGTHS = (8, 40, 200)
 """Packets in a flow, in the calibrations that find what a whole session costs."""
 
@@ -61,7 +62,7 @@ def _slowness(results: Results, firewall: str, sample: Sample) -> tuple[float, f
         usual.value / sample[key]
         if key in sample and (usual := results.figure(key, "fit", firewall))
         else 1.0
-        for key in ("switch_speed", "controller_speed")
+        for key in _SPEEDS
     )
     return switch, controller
 
@@ -119,7 +120,6 @@ class Check:
     ours: float
     bottleneck: str
     error_noise: float = 0  # half the range of the repeats' errors
-    blind_error: float = 0  # of our model, if it is not told how fast the cores ran
 
     @property
     def error(self) -> float:
@@ -136,19 +136,22 @@ def checks(results: Results, firewall: str) -> list[Check]:
     return [_check(results, firewall, profile, name) for name in names] if profile else []
 
 
+def without_gauge(results: Results) -> Results:
+    """The same run, as if nobody had known how fast the cores ran."""
+    samples = [{key: each[key] for key in each.keys() - _SPEEDS} for each in results.samples]
+    return replace(results, samples=samples)
+
+
 def _check(results: Results, firewall: str, profile: FirewallProfile, name: str) -> Check:
     samples, mix = results.select("check", firewall, name), profile_of((PAPER | FLOODED)[name])
 
-    def shares(model: Callable[..., Estimate], gauged: bool = True) -> Figure:
-        """Each repeat's prediction, as a share of its measured rate."""
-        slowed = (
-            profile.slowed(*_slowness(results, firewall, each)) if gauged else profile for each in samples
-        )
-        pairs = zip(slowed, samples, strict=True)
-        return Figure.of([model(costs, mix, each["flood"]).packets / each["rate"] for costs, each in pairs])
+    def share(model: Callable[..., Estimate], sample: Sample) -> float:
+        """The prediction for one repeat, as a share of its measured rate."""
+        slowed = profile.slowed(*_slowness(results, firewall, sample))
+        return model(slowed, mix, sample["flood"]).packets / float(sample["rate"])
 
     measured = Figure.of([each["rate"] for each in samples])
-    paper, ours, blind = shares(one_cpu), shares(two_resources), shares(two_resources, gauged=False)
+    paper, ours = (Figure.of([share(model, each) for each in samples]) for model in (one_cpu, two_resources))
     bottleneck = two_resources(profile, mix, median(each["flood"] for each in samples)).bottleneck
     predicted = paper.value * measured.value, ours.value * measured.value
-    return Check(name, name in FLOODED, measured, *predicted, bottleneck, ours.spread, blind.value - 1)
+    return Check(name, name in FLOODED, measured, *predicted, bottleneck, ours.spread)

@@ -103,6 +103,8 @@ def test_repeats_on_slowed_cores_do_not_move_the_fit():
     before = validation.fit(results, ENGINE)
     results.samples = [at_speed(each, 0.5 if each["x"] == "tcp_data" else 1) for each in results.samples]
     assert validation.fit(results, ENGINE) == before
+    blind = validation.fit(validation.without_gauge(results), ENGINE)
+    assert blind.costs["tcp_data"].rate == approx(before.costs["tcp_data"].rate / 2)
 
 
 def test_a_prediction_is_for_the_speed_that_the_cores_had():
@@ -112,7 +114,8 @@ def test_a_prediction_is_for_the_speed_that_the_cores_had():
     rate = two_resources(validation.fit(results, ENGINE, with_tester=True), mix).packets
     results.samples += [at_speed(sample("check", ENGINE, "TP2", rate=rate / 1.05, flood=0), 0.5)]
     (check,) = validation.checks(results, ENGINE)
-    assert (check.error, check.blind_error) == approx((0.05, 1.1))
+    (blind,) = validation.checks(validation.without_gauge(results), ENGINE)
+    assert (check.error, blind.error) == approx((0.05, 1.1))
     assert check.measured.value == approx(rate / 2.1)
 
 
