@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from types import SimpleNamespace
 
 from p4pf.compiler.entries import Change
+from p4pf.compiler.pipeline import Pipeline
 from p4pf.controller.control.server import ControlServer
 from p4pf.controller.link import Count
 from p4pf.controller.pfctl.main import run
@@ -30,6 +31,7 @@ class MemoryLink:
     """P4 tables in a dict, as strict as a switch. `fault` is (updates to take first, the error to raise)."""
 
     def __init__(self, instance=7):
+        self.pipeline = Pipeline.builtin()
         self.instance = instance
         self.entries = {}
         self.counters = defaultdict(dict)

@@ -1,10 +1,15 @@
 """Two parts of the filter only save time, so a variant of the P4 program may lack them."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from p4pf.compiler.entries import Update
-from p4pf.compiler.pipeline import Pipeline
 from p4pf.compiler.tables.layout import OPTIONAL_TABLES, TABLES
+
+if TYPE_CHECKING:
+    from p4pf.compiler.pipeline import Pipeline
 
 
 class Shortcuts:
