@@ -62,8 +62,11 @@ class Results:
             if each["case"] == case and subject in (None, each["subject"]) and x in (None, each["x"])
         ]
 
+    def values(self, key: str, case: str, subject: str, x: Any = None) -> list[float]:
+        return [each[key] for each in self.select(case, subject, x) if key in each]
+
     def figure(self, key: str, case: str, subject: str, x: Any = None) -> Figure | None:
-        values = [each[key] for each in self.select(case, subject, x) if key in each]
+        values = self.values(key, case, subject, x)
         return Figure.of(values) if values else None
 
     def subjects(self, case: str) -> list[str]:

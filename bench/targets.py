@@ -50,7 +50,7 @@ def _values(results: Results, key: str, point: Point, firewall: str) -> list[flo
     subject = firewall if subject == US else subject
     if x is MOST:
         x = max(results.xs(case, subject), default=None)
-    return [each[key] for each in results.select(case, subject, x) if key in each]
+    return results.values(key, case, subject, x)
 
 
 def _quotient(tops: list[float], bottoms: list[float]) -> tuple[float, float] | None:

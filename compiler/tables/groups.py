@@ -58,7 +58,7 @@ class Group:
     @cached_property
     def _value_stages(self) -> dict[Stage, list[Entry]]:
         return {
-            stage: [self._keep(stage, *each) for each in _lookups(stage, self._columns[stage.name])]
+            stage: [self._keep(stage, *each) for each in stage_lookups(stage, self._columns[stage.name])]
             for stage in VALUE_STAGES
             if stage.name in self._columns
         }
@@ -110,11 +110,11 @@ class Group:
         scopes: dict[Spans | None, int] = {
             runs(mask): bits & live for mask, bits in column.items() if bits & live
         }
-        for key, bitmap in _lookups(SCOPE, scopes):
+        for key, bitmap in stage_lookups(SCOPE, scopes):
             yield Entry(f"{self.name}.scope", key, "open", (bitmap, number, self._uses(bitmap)))
 
 
-def _lookups(stage: Stage, column: Mapping[Spans | None, int]) -> list[tuple[tuple[Match, ...], int]]:
+def stage_lookups(stage: Stage, column: Mapping[Spans | None, int]) -> list[tuple[tuple[Match, ...], int]]:
     if stage is not SCOPE and stage.width != ADDRESS_WIDTH:
         return [
             (((value, length),), bitmap)

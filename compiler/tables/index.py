@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from p4pf.compiler.tables.groups import Group
-from p4pf.compiler.tables.layout import ADDRESS_WIDTH, INDEX_ENTRIES, INDEX_WIDTH, VALUE_STAGES, Part, Stage
-from p4pf.compiler.tables.spans import Spans, lpm_bitmaps, merged
+from p4pf.compiler.tables.groups import Group, stage_lookups
+from p4pf.compiler.tables.layout import INDEX_ENTRIES, INDEX_WIDTH, VALUE_STAGES, Part, Stage
+from p4pf.compiler.tables.spans import Spans, merged
 
 _PARTS = {"dst": Part.BY_DST, "src": Part.BY_SRC, "service": Part.BY_SERVICE}
 _LEAST_SKIPPED = 1.5
@@ -47,11 +47,9 @@ def _lookups(groups: Sequence[Group], stage: Stage) -> Iterator[tuple[tuple[int,
         sets = {getattr(box, stage.name) for box in group.boxes.values()}
         union = None if None in sets else merged(span for spans in sets for span in spans)
         accepted[union] = accepted.get(union, 0) | 1 << number
-    if stage.width != ADDRESS_WIDTH:
-        for value, length, bitmap in lpm_bitmaps(accepted, stage.width, [(0, 0)]):
-            yield (value << INDEX_WIDTH - stage.width, length), bitmap
-        return
-    # The top bit becomes the family's byte.
-    ipv6 = 1 << 128
-    for value, length, bitmap in lpm_bitmaps(accepted, ADDRESS_WIDTH, [(0, 1), (ipv6, 1)]):
-        yield ((6 if value & ipv6 else 4) << 128 | value & ~ipv6, length + 7), bitmap
+    for key, bitmap in stage_lookups(stage, accepted):
+        match key:
+            case int(family), (value, length):
+                yield (family << 128 | value, 8 + length), bitmap
+            case [(value, length)]:
+                yield (value << INDEX_WIDTH - stage.width, length), bitmap
