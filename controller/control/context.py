@@ -16,9 +16,6 @@ from p4pf.controller.state.view import SourceNode, State
 if TYPE_CHECKING:
     from p4pf.controller.switch import Switch
 
-_NAME_BYTES = 63
-_PATH_BYTES = 1023
-
 
 class States(Protocol):
     async def list(self, select: Callable[[State], bool] | None = None) -> builtins.list[State]: ...
@@ -73,13 +70,3 @@ class _Unanswered(Inputs):
 
 def inputs_of(files: dict[str, str] | None, hosts: dict[str, list[str]] | None) -> Inputs:
     return _Unanswered() if files is None else Inputs.replay(Snapshot(files, hosts or {}))
-
-
-def anchor_path(text: str) -> str:
-    path = text.strip("/")
-    names = path.split("/") if path else []
-    if len(path) > _PATH_BYTES or any(len(name) > _NAME_BYTES for name in names):
-        raise ControlError(f"anchor name too long: at most {_NAME_BYTES} characters between slashes")
-    if not path.isprintable() or any(name in ("", ".", "..") or "*" in name or '"' in name for name in names):
-        raise ControlError(f"invalid anchor name {path!r}")
-    return path

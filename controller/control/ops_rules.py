@@ -8,7 +8,8 @@ from typing import Any
 
 from p4pf.compiler.evaluator import RuleList, RuleRef
 from p4pf.compiler.printing import format_rule
-from p4pf.controller.control.context import Call, Firewall, anchor_path, inputs_of
+from p4pf.controller.control.arguments import anchor_path, changeable_anchor
+from p4pf.controller.control.context import Call, Firewall, inputs_of
 from p4pf.controller.control.gather import source_of
 from p4pf.controller.control.protocol import ControlError, Json
 from p4pf.controller.rulesets.counters import Traffic
@@ -32,7 +33,7 @@ class RuleOps:
         }
 
     async def load(self, call: Call, *, dry: bool = False, net: Json | None = None, **args: Any) -> Json:
-        args["anchor"] = anchor_path(args.get("anchor", ""))
+        args["anchor"] = changeable_anchor(args.get("anchor", ""))
         warnings = await self._rules.load(
             source_of(args, await self.context(call)) if "text" in args else None,
             inputs_of(args.get("files"), args.get("hosts")),
@@ -49,7 +50,7 @@ class RuleOps:
     async def flush_rules(
         self, call: Call, *, parts: list[str], anchor: str = "", recursive: bool = False
     ) -> Json:
-        path, live = anchor_path(anchor), self._rules.live
+        path, live = changeable_anchor(anchor), self._rules.live
         tables = sum(within(owner, path, recursive) for owner, _ in live.ages) if "tables" in parts else 0
         await self._rules.flush(path, recursive, parts)
         return {"tables": tables, "dialect": live.config.main.dialect.value}

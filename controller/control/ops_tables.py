@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from p4pf.compiler.evaluator.anchors import tables_of
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.rules import Prefix, TableEntry
-from p4pf.controller.control.context import Call, Firewall, anchor_path, inputs_of
-from p4pf.controller.control.protocol import ControlError, Json, TableError
+from p4pf.controller.control.arguments import anchor_path, table_key
+from p4pf.controller.control.context import Call, Firewall, inputs_of
+from p4pf.controller.control.protocol import ControlError, Json
 from p4pf.controller.rulesets import tables
 from p4pf.controller.rulesets.commands import TableCommand, active_table
 from p4pf.controller.rulesets.counters import SLOT_CELLS, read_slots, total, zero_slots
 from p4pf.controller.rulesets.live import Live, within
 from p4pf.controller.rulesets.sources import parse_entries
 
-_NAME_BYTES = 31
 _COMMANDS = (*tables.COMMANDS, "flush", "expire", "kill")
 
 
@@ -43,7 +43,7 @@ class TableOps:
     ) -> Json:
         if command not in _COMMANDS:
             raise ControlError(f"unknown table command {command}")
-        work = TableCommand(command, _key(anchor, name), seconds=seconds)
+        work = TableCommand(command, table_key(anchor, name), seconds=seconds)
         if words or text is not None:
             network, inputs = self._rules.network, inputs_of(files, hosts)
             work.entries = await asyncio.to_thread(parse_entries, words, text, file, network, inputs)
@@ -57,7 +57,7 @@ class TableOps:
     async def addresses(
         self, call: Call, *, name: str, anchor: str = "", counters: bool = False
     ) -> list[Json]:
-        live, key = self._rules.live, _key(anchor, name)
+        live, key = self._rules.live, table_key(anchor, name)
         addresses, ages = active_table(live, key).addresses, live.ages[key]
         traffic = await self._traffic(key) if counters else {}
 
@@ -87,14 +87,6 @@ class TableOps:
         slots = self._rules.writer.tallies.slots_of(*key)
         counts = await read_slots(self._switch, list(slots.values()))
         return {prefix: counts[slot] for prefix, slot in slots.items()}
-
-
-def _key(anchor: str, name: str) -> TableKey:
-    if len(name) > _NAME_BYTES:
-        raise TableError(f"table name too long: at most {_NAME_BYTES} characters")
-    if not name or not name.isprintable() or any(mark in name for mark in "<>"):
-        raise TableError(f"invalid table name {name!r}; give it without < and >")
-    return anchor_path(anchor), name
 
 
 def _entry(entry: TableEntry) -> Json:

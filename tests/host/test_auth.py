@@ -16,7 +16,7 @@ from p4pf.controller.auth.files import Folder, RootFiles, User
 from p4pf.controller.auth.grants import Grant, Grants, as_text
 from p4pf.controller.auth.protocol import Refused
 from p4pf.controller.auth.sshd import Connection, watch_sshd
-from p4pf.controller.control.context import anchor_path
+from p4pf.controller.control.arguments import anchor_path
 from p4pf.controller.control.listener import make_folder
 from p4pf.controller.rulesets.live import Loader
 from p4pf.controller.state.view import Endpoint
