@@ -186,7 +186,7 @@ class Controller:
         return out
 
     def load(self, text, anchor=""):
-        self.out("-a", anchor, "-f-", stdin=text)
+        self.out(*["-a", anchor] * bool(anchor), "-f-", stdin=text)
 
     def json(self, *arguments):
         return json.loads(self.out(*arguments, "--json"))

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from typing import NamedTuple
 
 from p4pf.controller.control.protocol import ControlError, Json
 from p4pf.controller.pfctl.terminal import Terminal
@@ -10,23 +11,33 @@ _KEY = re.compile(r"\s*(\S+)\s+(\S+)\s+(->|<-)\s+(\S+)\s*")
 _END = re.compile(r"\[(.+)\]:(\d{1,5})|(.+)\[(\d{1,5})\]|([^:]+):(\d{1,5})|(.+)()")
 
 
-def kill_states(terminal: Terminal) -> None:
-    kind, *rest = terminal.options.kill
-    interface = terminal.options.interface
-    if kind not in ("label", "id", "key", "nat"):
-        hosts = _hosts(terminal, terminal.options.kill)
-        killed = terminal.client.request("kill_states", interface=interface, **hosts)
-        terminal.say(f"killed {killed} states {_between(hosts)}")
-        return
-    if not rest or not rest[0]:
-        raise ControlError(f"no {kind} specified")
-    selection = _selection(terminal, kind, rest[0])
-    terminal.say(f"killed {terminal.client.request('kill_states', interface=interface, **selection)} states")
+class Victims(NamedTuple):
+    """The request arguments for -k and for -K; empty for a flag that was not given."""
+
+    states: Json
+    sources: Json
+
+    @classmethod
+    def of(cls, terminal: Terminal) -> "Victims":
+        return cls(_states(terminal, terminal.options.kill), _hosts(terminal, terminal.options.kill_sources))
+
+    def kill(self, terminal: Terminal) -> None:
+        if self.states:
+            killed = terminal.client.request(
+                "kill_states", interface=terminal.options.interface, **self.states
+            )
+            terminal.say(f"killed {killed} states{_between(self.states)}")
+        if self.sources:
+            killed = terminal.client.request("kill_sources", **self.sources)
+            terminal.say(f"killed {killed} src nodes{_between(self.sources)}")
 
 
-def kill_sources(terminal: Terminal) -> None:
-    hosts = _hosts(terminal, terminal.options.kill_sources)
-    terminal.say(f"killed {terminal.client.request('kill_sources', **hosts)} src nodes {_between(hosts)}")
+def _states(terminal: Terminal, keys: list[str]) -> Json:
+    if not keys or keys[0] not in ("label", "id", "key", "nat"):
+        return _hosts(terminal, keys)
+    if len(keys) < 2 or not keys[1]:
+        raise ControlError(f"no {keys[0]} specified")
+    return _selection(terminal, *keys)
 
 
 def _selection(terminal: Terminal, kind: str, value: str) -> Json:
@@ -37,7 +48,9 @@ def _selection(terminal: Terminal, kind: str, value: str) -> Json:
     if kind == "id":
         if not re.fullmatch(r"(0x)?[0-9a-f]{1,16}(/(0x)?[0-9a-f]{1,8})?", value, re.IGNORECASE):
             raise ControlError(f"failed to parse id {value}")
-        return {"state_id": int(value.partition("/")[0], 16)}
+        if not (state_id := int(value.partition("/")[0], 16)):
+            raise ControlError("cannot kill id 0")
+        return {"state_id": state_id}
     key = _KEY.fullmatch(value)
     if key is None:
         raise ControlError("a key reads like 'tcp 10.0.0.1:80 <- 10.0.0.101:32123'")
@@ -51,6 +64,8 @@ def _end(text: str) -> tuple[str, int]:
     found = _END.fullmatch(text)
     assert found is not None, "the last alternative takes any word"
     address, port = (group for group in found.groups() if group is not None)
+    if int(port or 0) > 65535:
+        raise ControlError(f"invalid host: {text}")
     return address, int(port or 0)
 
 
@@ -58,20 +73,24 @@ def _hosts(terminal: Terminal, keys: list[str]) -> dict[str, list[str]]:
     return {side: _networks(terminal, key) for side, key in zip(("src", "dst"), keys, strict=False)}
 
 
-def _between(hosts: dict[str, list[str]]) -> str:
-    return f"from {len(hosts['src'])} sources and {len(hosts.get('dst', ()))} destinations"
+def _between(hosts: Json) -> str:
+    if "src" not in hosts:
+        return ""
+    return f" from {len(hosts['src'])} sources and {len(hosts.get('dst', ()))} destinations"
 
 
 def _networks(terminal: Terminal, key: str) -> list[str]:
     host, slash, length = key.partition("/")
+    if slash and not (length.isascii() and length.isdigit()):
+        raise ControlError(f"{key} is neither an address nor a network")
     if slash and re.fullmatch(r"\d+(\.\d+){0,2}", host):
         host += ".0" * (3 - host.count("."))  # 10/8
-    if re.fullmatch(r"[\d.]*|.*:.*", host):
+    if slash or re.fullmatch(r"[\d.]*|.*:.*", host):
         addresses = [host]
     else:
         from p4pf.compiler.inputs import Inputs
 
-        addresses = Inputs(terminal.options.root).resolve(host)
+        addresses = Inputs(terminal.root).resolve(host)
     if not addresses:
         raise ControlError(f"no IP address found for {host}")
     try:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from p4pf.controller.control.protocol import Json, LoadError, Unreachable
 from p4pf.controller.pfctl.terminal import Terminal
 
@@ -11,19 +9,41 @@ _OFFLINE = {"net": {"file": "net.toml", "text": ""}, "ids": {}, "dialect": "auto
 
 
 def load(terminal: Terminal) -> None:
+    options, args = terminal.options, _arguments(terminal)
+    offline = options.dry and (options.net is not None or not _reachable(terminal))
+    for warning in _check(terminal, args) if offline else _send(terminal, args):
+        terminal.warn(warning)
+
+
+def vet_files(terminal: Terminal) -> None:
+    """Raises what `load` would for the files alone. Limits are not tried: a flush may yet make room."""
+    from p4pf.compiler.diagnostics import ConfigError
+    from p4pf.compiler.inputs import Inputs
+    from p4pf.controller.control.gather import source_of
+    from p4pf.controller.rulesets.sources import enforceable, parse_net
+
+    args, context = _arguments(terminal), terminal.client.request("context")
+    try:
+        network = parse_net(**args.get("net", context["net"]), ids=context["ids"]).network
+        if "text" in args:
+            ruleset = source_of(args, context).parse(network, Inputs(terminal.root))
+            if not args["tables_only"]:
+                enforceable(ruleset, network)
+    except ConfigError as error:
+        raise LoadError(str(error)) from None
+
+
+def _arguments(terminal: Terminal) -> Json:
     options = terminal.options
-    args = terminal.source() | {
+    return {
+        **terminal.source,
+        **terminal.net,
         "anchor": options.anchor,
         "macros": options.macros,
         "dialect": options.dialect,
         "tables_only": options.command == "load",
         "dry": options.dry,
     }
-    if options.net is not None:
-        args["net"] = {"file": options.net, "text": terminal.read(options.net)}
-    offline = options.dry and (options.net is not None or not _reachable(terminal))
-    for warning in _check(terminal, args) if offline else _send(terminal, args):
-        terminal.warn(warning)
 
 
 def _reachable(terminal: Terminal) -> bool:
@@ -35,14 +55,12 @@ def _reachable(terminal: Terminal) -> bool:
 
 
 def _send(terminal: Terminal, args: Json) -> list[str]:
-    options = terminal.options
-    if options.verbose and "text" in args:
+    if terminal.options.verbose and "text" in args:
         from p4pf.controller.control.gather import gather
 
         listing: list[str] = []
-        root = None if options.root is None else Path(options.root)
         try:
-            args = args | gather("load", args, terminal.client.request("context"), root, listing)
+            args = args | gather("load", args, terminal.client.request("context"), terminal.root, listing)
         finally:
             terminal.print(listing)
     return list(terminal.client.submit("load", **args)["warnings"])
@@ -61,7 +79,7 @@ def _check(terminal: Terminal, args: Json) -> list[str]:
         net = parse_net(**args.get("net", _OFFLINE["net"]))
         if "text" not in args:
             return []
-        inputs = Inputs(terminal.options.root)
+        inputs = Inputs(terminal.root)
         warnings = rehearse(
             source_of(args, _OFFLINE), net, inputs, listing if terminal.options.verbose else None
         )

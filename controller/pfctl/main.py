@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from typing import IO
 
 from p4pf.controller.control import ControlError, LoadError, TableError
-from p4pf.controller.pfctl.kill import kill_sources, kill_states
-from p4pf.controller.pfctl.load import load
-from p4pf.controller.pfctl.options import HELP, USAGE, UsageError, parse
+from p4pf.controller.control.arguments import anchor_path, changeable_anchor, table_key
+from p4pf.controller.pfctl.kill import Victims
+from p4pf.controller.pfctl.load import load, vet_files
+from p4pf.controller.pfctl.options import HELP, USAGE, Options, UsageError, parse
 from p4pf.controller.pfctl.show import show
-from p4pf.controller.pfctl.tables import table_command
+from p4pf.controller.pfctl.tables import table_command, vet_addresses
 from p4pf.controller.pfctl.terminal import Terminal
 
 FAILED = 1
@@ -65,12 +66,16 @@ def _act(terminal: Terminal) -> int:
     if options.help or options.version:
         terminal.print([HELP if options.help else _version()])
         return 0
-    changing = not options.dry
+    _check_names(options)
+    victims, changing = Victims.of(terminal), not options.dry
+    if changing and options.clears:
+        _vet(terminal, victims)
     code = _switch(terminal, on=False) if options.disable and changing else 0
     for what in options.show:
         show(terminal, what)
     if changing:
         _clear(terminal)
+        victims.kill(terminal)
     if options.loads:
         load(terminal)
     elif options.command is not None:
@@ -78,6 +83,26 @@ def _act(terminal: Terminal) -> int:
     if options.enable and changing:
         code = _switch(terminal, on=True) or code
     return code
+
+
+def _check_names(options: Options) -> None:
+    changes_rules = options.loads or options.clears or options.enable
+    options.anchor = (changeable_anchor if changes_rules else anchor_path)(options.anchor)
+    if options.table is not None:
+        table_key(options.anchor, options.table)
+
+
+def _vet(terminal: Terminal, victims: Victims) -> None:
+    """Find the mistakes of the later flags now, or `-F all -f typo.conf` would leave the firewall open."""
+    options = terminal.options
+    if options.interface is not None:
+        terminal.client.request("interfaces", interface=options.interface)
+    if "connection" in victims.states:
+        terminal.client.request("states", **victims.states)
+    if options.loads:
+        vet_files(terminal)
+    elif options.command is not None:
+        vet_addresses(terminal)
 
 
 def _version() -> str:
@@ -101,10 +126,6 @@ def _clear(terminal: Terminal) -> None:
         terminal.say("pf: rule counters cleared")
     for what in options.flush:
         _flush(terminal, what)
-    if options.kill:
-        kill_states(terminal)
-    if options.kill_sources:
-        kill_sources(terminal)
 
 
 def _flush(terminal: Terminal, what: str) -> None:
@@ -112,7 +133,10 @@ def _flush(terminal: Terminal, what: str) -> None:
     everything = what == "all" and not options.anchor
     parts = {"all": ["rules", "nat", "tables"], "rules": ["rules"], "nat": ["nat"], "Tables": ["tables"]}
     if chosen := parts.get(what, []) + ["options"] * (everything or what == "Reset"):
-        result = request("flush_rules", anchor=options.anchor, recursive=options.recursive, parts=chosen)
+        # A load replaces the rules at one instant. Flushed before it, they would leave a time with none.
+        replaced = options.file is not None and options.command is None and not options.recursive
+        now = [part for part in chosen if not (replaced and part in ("rules", "nat"))]
+        result = request("flush_rules", anchor=options.anchor, recursive=options.recursive, parts=now)
         if "rules" in chosen:
             say("rules cleared")
         if what == "nat" or (what == "all" and result["dialect"] == "classic"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import getopt
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -108,6 +109,11 @@ class Options:
         """Whether rules or a network are to be loaded. Under -T, the file holds addresses instead."""
         return self.command in (None, "load") and (self.file is not None or self.net is not None)
 
+    @property
+    def clears(self) -> bool:
+        """Whether something is to be disabled, zeroed, flushed or killed, which comes before -f and -T."""
+        return bool(self.disable or self.zero or self.flush or self.kill or self.kill_sources)
+
 
 _SWITCHES = {
     **{"-d": "disable", "-e": "enable", "-n": "dry", "-q": "quiet", "-z": "zero"},
@@ -121,6 +127,7 @@ _VALUES = {
     "--net": "net",
     "--root": "root",
 }
+_NAMES = {"-a": "anchor name", "-i": "interface name", "-t": "table name", "--socket": "socket path"}
 
 
 def parse(argv: Sequence[str]) -> Options:
@@ -143,10 +150,13 @@ def _take(options: Options, flag: str, value: str) -> None:
         setattr(options, _SWITCHES[flag], True)
     elif flag in _VALUES:
         setattr(options, _VALUES[flag], value)
+    # An unset shell variable must not widen a command to the whole firewall.
+    if flag in _NAMES and not value:
+        raise UsageError(f"{_NAMES[flag]} must not be empty")
     match flag:
         case "-a":
             options.recursive = value.endswith("*")
-            options.anchor = value.removesuffix("*").strip("/")
+            options.anchor = value.removesuffix("*")
         case "-D":
             name, equals, text = value.partition("=")
             if not (name and equals):
@@ -189,12 +199,16 @@ def _check(options: Options) -> None:
     elif (options.table is None) != (options.command is None):
         raise UsageError("-t and -T go together")
     _check_words(options)
+    for what in options.flush if options.interface else ():
+        if what != "states":
+            raise UsageError(f"don't specify an interface with -F {what}: only states are flushed by one")
+    if options.root is not None and not os.path.isdir(options.root):
+        raise UsageError(f"--root: '{options.root}' is not a folder")
     if options.net is not None and not (options.loads or options.dry):
         raise UsageError("--net can't be combined with -T")
     if options.json and not (options.show or options.command == "show"):
         raise UsageError("--json goes with -s or -T show")
-    actions = (options.flush, options.show, options.kill, options.kill_sources, options.command)
-    if not (any(actions) or options.loads or options.enable or options.disable or options.zero):
+    if not (options.clears or options.show or options.command or options.loads or options.enable):
         raise UsageError("nothing to do")
 
 
@@ -203,6 +217,8 @@ def _check_words(options: Options) -> None:
     if command == "expire":
         if len(words) != 1 or not (words[0].isascii() and words[0].isdigit() and len(words[0]) < 12):
             raise UsageError("-T expire takes a number of seconds")
+        if int(words[0]) >> 32:
+            raise UsageError("-T expire takes a number of seconds that fits in 32 bits")
     elif command not in ("add", "delete", "replace", "test", "zero") and words:
         raise UsageError(f"unknown command line argument: {words[0]}")
     if command in ("kill", "flush", "show", "expire") and options.file is not None:

@@ -7,6 +7,15 @@ from p4pf.controller.pfctl.terminal import Terminal
 NO_MATCH = 2
 
 
+def vet_addresses(terminal: Terminal) -> None:
+    """Raises what the command would for its addresses."""
+    from p4pf.controller.control.gather import gather
+
+    if terminal.options.command != "expire":
+        args = {"words": terminal.options.words, **terminal.source}
+        gather("table", args, terminal.client.request("context"), terminal.root)
+
+
 def table_command(terminal: Terminal) -> int:
     options = terminal.options
     table = {"name": options.table, "anchor": options.anchor}
@@ -25,7 +34,7 @@ def table_command(terminal: Terminal) -> int:
         feedback=options.verbose > 0,
         **table,
         **operands,
-        **terminal.source(),
+        **terminal.source,
     )
     whole = not options.words and options.file is None
     for message in ["1 table created"] * result["created"] + _summary(options.command, result, whole):

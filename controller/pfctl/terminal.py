@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import IO, Any
 
 from p4pf.controller.control import Client, ControlError
@@ -20,8 +21,12 @@ class Terminal:
     err: IO[str]
 
     @cached_property
+    def root(self) -> Path | None:
+        return None if self.options.root is None else Path(self.options.root)
+
+    @cached_property
     def client(self) -> Client:
-        return Client(self.options.socket, root=self.options.root, progress=self.say)
+        return Client(self.options.socket, root=self.root, progress=self.say)
 
     def print(self, lines: Iterable[str]) -> None:
         self.out.writelines(f"{line}\n" for line in lines)
@@ -54,7 +59,14 @@ class Terminal:
             raise ControlError(f"stdin: larger than the limit of {limits.FILE_BYTES >> 20} MiB")
         return decode(data)
 
+    @cached_property
     def source(self) -> dict[str, Any]:
         """The request arguments that carry the file given with -f."""
         path = self.options.file
         return {} if path is None else {"text": self.read(path), "file": None if path == "-" else path}
+
+    @cached_property
+    def net(self) -> dict[str, Any]:
+        """Those that carry the file given with --net."""
+        path = self.options.net
+        return {} if path is None else {"net": {"file": path, "text": self.read(path)}}

@@ -30,7 +30,7 @@ COMMAND = [sys.executable, "-c", "import sys; from p4pf.controller.pfctl.main im
         ("-Tl -f x", {"command": "load", "loads": True}),
         ("-t t -Tr -f x", {"command": "replace", "loads": False}),
         ("-a * -sr", {"anchor": "", "recursive": True}),
-        ("-a /x/y/* -sr", {"anchor": "x/y", "recursive": True}),
+        ("-a /x/y/* -sr", {"anchor": "/x/y/", "recursive": True}),
         ("-k a -k b", {"kill": ["a", "b"]}),
         ("-Da=b=c -D d= -f x -o none", {"macros": {"a": "b=c", "d": ""}}),
     ],

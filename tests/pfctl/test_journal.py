@@ -46,7 +46,9 @@ def test_a_restart_keeps_everything_after_any_changes(controller, tmp_path):
         commands = [(*table, verb, address) for verb in ("add", "add", "delete", "replace", "zero")]
         commands += [("-f-",)] * 4 + [(*table, "kill"), ("-Fr",), ("-Fn",), ("-FT",), ("-d",), ("-e",)]
         err = controller.run(
-            "-a", anchor, *chance.choice([*commands, ("--net", tmp_path / "net")]), stdin=text
+            *["-a", anchor] * bool(anchor),
+            *chance.choice([*commands, ("--net", tmp_path / "net")]),
+            stdin=text,
         )[2]
         assert "failed" not in err
         if chance.random() < 0.1:
