@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from p4pf.compiler import limits
-from p4pf.compiler.text import decode
+from p4pf.compiler.text import decode, rows
 
 Resolver = Callable[[str], Sequence[str]]
 """Host name to addresses; empty if the name is unknown."""
@@ -79,9 +79,8 @@ class Inputs:
 
     def _hosts(self) -> dict[str, list[str]]:
         if self._hosts_file is None:
-            self._hosts_file = {"localhost": ["127.0.0.1", "::1"]}
-            if self._root is not None:
-                self._hosts_file |= _read_hosts(self._locate("/etc/hosts"))
+            listed = {} if self._root is None else _read_hosts(self._locate("/etc/hosts"))
+            self._hosts_file = {"localhost": ["127.0.0.1", "::1"]} | listed
         return self._hosts_file
 
 
@@ -105,8 +104,7 @@ def _read_hosts(path: str) -> dict[str, list[str]]:
     except OSError:
         return {}
     hosts: dict[str, list[str]] = {}
-    for line in text.split("\n"):
-        fields = line.partition("#")[0].split()
-        for name in fields[1:]:
-            hosts.setdefault(name.lower(), []).append(fields[0])
+    for _, (address, *names) in rows(text, path):
+        for name in names:
+            hosts.setdefault(name.lower(), []).append(address)
     return hosts

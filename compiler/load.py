@@ -106,7 +106,7 @@ def _source(source: str | Path, name: str, inputs: Inputs) -> Source:
         raise ConfigError(
             [Diagnostic(Position(name), f"larger than the limit of {limits.FILE_BYTES >> 20} MiB")]
         )
-    return Source(name, source.removeprefix("\ufeff").replace("\r\n", "\n"), rooted=False)
+    return Source(name, source.removeprefix("\ufeff"), rooted=False)
 
 
 class _Load:

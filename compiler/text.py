@@ -1,34 +1,51 @@
-"""Turn the bytes of a configuration file into text, whichever editor saved it."""
+"""The text of configuration files, and the characters that have no place in it."""
 
-import codecs
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
+
+BAD_BYTE = re.compile("[\udc80-\udcff]")
+"""What `decode` leaves of a byte that is not UTF-8. It may stand in a comment, and nowhere else."""
+
+_NOT_PLAIN = re.compile(r"[^ -~\t]")
+_CR_IN_COMMENT = re.compile(r"#[^\r\n#]*+\r(?!\n|\Z)")
 
 
 def decode(data: bytes) -> str:
-    """Decode UTF-8, UTF-16 or Latin-1. Never fails; the result has no BOM and LF line ends."""
-    text = _decode(data).removeprefix("\ufeff")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return data.decode("utf-8-sig", "surrogateescape")
 
 
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    # UTF-16 without a BOM: configuration starts with ASCII, so every other byte is zero.
-    head = data[:16]
-    if len(head) >= 2 and len(data) % 2 == 0:
-        if all(head[0::2]) and not any(head[1::2]):
-            return data.decode("utf-16-le", "replace")
-        if all(head[1::2]) and not any(head[0::2]):
-            return data.decode("utf-16-be", "replace")
-    try:
-        return data.decode("utf-8")
-    except UnicodeDecodeError:
-        # Line by line, so that one Latin-1 comment does not garble the UTF-8 around it.
-        lines = data.removeprefix(codecs.BOM_UTF8).split(b"\n")
-        return "\n".join(_decode_line(line) for line in lines)
+def check_line_ends(text: str, file: str) -> None:
+    """Only LF ends a comment, so a file with bare CRs for line ends would be read as cut at its first."""
+    bare = text.count("\r") - text.count("\r\n")
+    if bare > text.count("\n") and (cr := _CR_IN_COMMENT.search(text)):
+        raise ConfigError([Diagnostic(Position(file, text.count("\n", 0, cr.end()) + 1), *describe("\r"))])
 
 
-def _decode_line(line: bytes) -> str:
-    try:
-        return line.decode("utf-8")
-    except UnicodeDecodeError:
-        return line.decode("latin-1")
+def rows(text: str, file: str) -> Iterator[tuple[Position, list[str]]]:
+    """The words on each line of a file like /etc/hosts. Raises ConfigError."""
+    check_line_ends(text, file)
+    for number, line in enumerate(text.split("\n"), 1):
+        content, position = line.removesuffix("\r").partition("#")[0], Position(file, number)
+        if stray := _NOT_PLAIN.search(content):
+            raise ConfigError([Diagnostic(position, *describe(stray[0]))])
+        if words := content.split():
+            yield position, words
+
+
+def describe(char: str) -> tuple[str, str]:
+    """The cause and the way out for a character that is not printable ASCII."""
+    if BAD_BYTE.match(char):
+        return f"a byte that is not UTF-8 (0x{ord(char) & 0xFF:02X})", "save the file as UTF-8"
+    if char == "\r":
+        return "a carriage return without a line feed", "save the file with LF or CRLF line ends"
+    name = f"U+{ord(char):04X} {unicodedata.name(char, 'control character').lower()}"
+    if "quotation mark" in name:
+        return f"a smart quote ({name})", 'use a plain " instead'
+    if unicodedata.category(char) in ("Zs", "Cf"):
+        return f"an invisible character ({name})", "use a plain space instead"
+    if unicodedata.category(char) == "Pd":
+        return f"a typographic dash ({name})", "use a plain - instead"
+    return f"unexpected character ({name})", "outside comments and quotes, the file is ASCII"

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from p4pf.compiler.diagnostics import did_you_mean
+from p4pf.compiler.text import BAD_BYTE, describe
 
 T = TypeVar("T")
 KeyPath = tuple[str, ...]
@@ -17,6 +18,7 @@ _PART = r"""[\w-]+|"[^"]*"|'[^']*'"""
 _KEY = rf"(?:{_PART})(?:\s*\.\s*(?:{_PART}))*"
 _HEADER = re.compile(rf"\s*\[+\s*({_KEY})\s*\]")
 _ASSIGNMENT = re.compile(rf"\s*({_KEY})\s*=")
+_COMMENT_OR_TEXT = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'|[^#"']+""")
 _POSITION = re.compile(r" \(at (?:line (\d+), column (\d+)|end of document)\)$")
 _KINDS: dict[type, str] = {int: "a whole number", str: "a quoted string", list: "a list", dict: "a table"}
 
@@ -33,6 +35,10 @@ class Document:
 
     def parse(self) -> "Section":
         """The top table; an empty one, and a mistake, if the text is not TOML."""
+        for token in _COMMENT_OR_TEXT.finditer(self.text):
+            if token[0][0] != "#" and (bad := BAD_BYTE.search(self.text, *token.span())):
+                self.mistakes.append((self.text.count("\n", 0, bad.start()) + 1, "; ".join(describe(bad[0]))))
+                return Section(self, (), {})
         try:
             return Section(self, (), tomllib.loads(self.text))
         except RecursionError:

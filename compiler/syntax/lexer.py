@@ -2,7 +2,6 @@
 
 import bisect
 import re
-import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +10,7 @@ from itertools import islice
 from p4pf.compiler import limits
 from p4pf.compiler.diagnostics import Diagnostic, Position, did_you_mean
 from p4pf.compiler.rules import Macro
+from p4pf.compiler.text import BAD_BYTE, check_line_ends, describe
 
 END = "\n"
 """The word that ends every line."""
@@ -20,6 +20,7 @@ QUOTE = '"'
 Span = tuple[int, int]
 
 _WORD_CHARS = r"""A-Za-z0-9"$%&'*+\-.:;?@\[\]^_`|~"""
+_COMMENT_TAIL = re.compile(r"(?:[^\n\\]++|\\.|\\\Z)*+", re.DOTALL)
 _TOKEN = re.compile(
     rf"""[ \t]*+(?:
       (?P<plain>[A-Za-z0-9:_*][{_WORD_CHARS}]*+(?!\\\n[{_WORD_CHARS}])
@@ -28,7 +29,7 @@ _TOKEN = re.compile(
      |(?P<split>[A-Za-z0-9:_*](?:[{_WORD_CHARS}]|\\\n)*+)
      |(?P<macro>\$[A-Za-z0-9_]*)
      |(?P<quoted>"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+')
-     |(?P<comment>\#(?:[^\n\\]++|\\.|\\\Z)*+)
+     |(?P<comment>\#{_COMMENT_TAIL.pattern})
      |(?P<continuation>\\[ \t]*(?:\n|\Z))
      |(?P<stray>.))""",
     re.VERBOSE | re.DOTALL,
@@ -38,6 +39,9 @@ _SMART_QUOTES = "\u2018\u2019\u201c\u201d\u201e"
 _OPENS_STRING = re.compile(r"[\w{/<]")
 _ESCAPE = re.compile(r"\\\n|\n|\\(.)")
 _SWALLOWED = re.compile(r"\\\n[ \t]*([^#\s])")
+# Terminals and editors may start a new line at these. pf does not.
+_FALSE_LINE_END = re.compile(r"([\r\v\f\x1c-\x1e\x85\u2028\u2029])[ \t]*[^#\s]")
+_UNQUOTABLE = re.compile(rf"[\0\r]|{BAD_BYTE.pattern}")
 
 
 class Problem(Exception):
@@ -61,6 +65,10 @@ class Source:
     rooted: bool = True
     offset: int = 0
     _last_line: tuple[int, str] = (0, "")
+
+    def __post_init__(self) -> None:
+        check_line_ends(self.text, self.name)
+        self.text = self.text.replace("\r\n", "\n")
 
     @cached_property
     def _line_starts(self) -> list[int]:
@@ -171,6 +179,8 @@ class Lexer:
         token, span = match[kind], match.span(kind)
         if token[0] in "\"'":
             self._check_quote(token, span)
+            if bad := _UNQUOTABLE.search(self.source.text, *span):
+                raise Problem(self.source.position(*bad.span()), *describe(bad[0]))
         if kind in ("split", "quoted"):
             self.words.append(_word(kind, token))
             self.spans.append(span)
@@ -184,6 +194,9 @@ class Lexer:
             self._warn(span[0], "space after the backslash; the line is continued, but pf would end it here")
         elif kind == "comment" and (swallowed := _SWALLOWED.search(token)):
             self._warn(span[0] + swallowed.start(1), "ignored: the comment above ends in a backslash")
+        elif kind == "comment" and (hidden := _FALSE_LINE_END.search(token)):
+            cause = f"ignored: U+{ord(hidden[1]):04X} does not end the comment; only a line feed does"
+            self._warn(span[0] + hidden.end() - 1, cause)
         return span[1]
 
     def _line_end(self, offset: int) -> int:
@@ -216,6 +229,10 @@ class Lexer:
             if kind == "stray":
                 cause, suggestion = _stray(match[kind])
                 raise Problem(position, f"in `${name}`: {cause}", suggestion)
+            if kind == "comment" and match.end() == len(value):
+                # As in pf, `off = "#"` makes `$off` start a comment, which runs to the end of the line.
+                rest = _COMMENT_TAIL.match(self.source.text, end)
+                return rest.end() if rest else end
             if kind in ("plain", "split", "quoted"):
                 self.words.append(_word(kind, match[kind]))
                 self.spans.append((span[0], end))
@@ -240,11 +257,4 @@ def _stray(char: str) -> tuple[str, str | None]:
         return "a backslash continues a line only as its last character", None
     if char.isascii() and char.isprintable():
         return f"unexpected `{char}`", "put a path or a name that holds it in quotes"
-    name = f"U+{ord(char):04X} {unicodedata.name(char, 'control character').lower()}"
-    if "quotation mark" in name:
-        return f"a smart quote ({name})", 'use a plain " instead'
-    if unicodedata.category(char) in ("Zs", "Cf"):
-        return f"an invisible character ({name})", "use a plain space instead"
-    if unicodedata.category(char) == "Pd":
-        return f"a typographic dash ({name})", "use a plain - instead"
-    return f"unexpected character ({name})", "outside comments and quotes, pf.conf is ASCII"
+    return describe(char)

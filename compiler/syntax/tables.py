@@ -13,9 +13,11 @@ from p4pf.compiler.syntax import values
 from p4pf.compiler.syntax.cursor import Cursor
 from p4pf.compiler.syntax.hosts import Host, HostError, Hosts, parse_ip
 from p4pf.compiler.syntax.lexer import END, Source
+from p4pf.compiler.text import describe
 
 _FLAGS = ("const", "persist", "counters")
-_WORD = re.compile(r"\S+")
+_WORD = re.compile(r"\S+", re.ASCII)
+_STRAY = re.compile(r"[^!-~\s]", re.ASCII)
 _LENGTHS = {str(length): length for length in range(129)}
 _COMMENT = re.compile("#.*")
 
@@ -130,6 +132,8 @@ def read_file(source: Source, hosts: Hosts) -> list[TableEntry]:
         return Position(source.name)
 
     text = _COMMENT.sub(lambda match: " " * len(match[0]), source.text)
+    if stray := _STRAY.search(text):
+        raise ConfigError([Diagnostic(source.position(*stray.span()), *describe(stray[0]))])
     most = limits.TABLE_ENTRIES + 2 * text.count("weight") + text.count("! ")
     if next(islice(_WORD.finditer(text), most, None), None) or text.count("\n") > limits.LINES:
         cause = f"over the limit of {limits.TABLE_ENTRIES:,} table entries or {limits.LINES:,} lines"
@@ -145,7 +149,7 @@ def read_file(source: Source, hosts: Hosts) -> list[TableEntry]:
 
 def read_words(words: Iterable[str], hosts: Hosts, name: str) -> list[TableEntry]:
     reader = _Words(hosts)
-    entries = reader.read(part for word in words for part in word.split() or [word])
+    entries = reader.read(part for word in words for part in _WORD.findall(word) or [word])
     if reader.errors:
         raise ConfigError(
             Diagnostic(Position(name), each.cause, each.suggestion) for _, each in reader.errors

@@ -88,9 +88,13 @@ def _networks(terminal: Terminal, key: str) -> list[str]:
     if slash or re.fullmatch(r"[\d.]*|.*:.*", host):
         addresses = [host]
     else:
+        from p4pf.compiler.diagnostics import ConfigError
         from p4pf.compiler.inputs import Inputs
 
-        addresses = Inputs(terminal.root).resolve(host)
+        try:
+            addresses = Inputs(terminal.root).resolve(host)
+        except ConfigError as error:
+            raise ControlError(str(error)) from None
     if not addresses:
         raise ControlError(f"no IP address found for {host}")
     try:

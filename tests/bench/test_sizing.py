@@ -141,7 +141,7 @@ def test_from_a_description_to_an_estimate(tmp_path, capsys):
     description, described, firewall = (
         tmp_path / name for name in ("site.toml", "site.json", "firewall.json")
     )
-    description.write_text(WEB + DNS)
+    description.write_bytes(b"\xef\xbb\xbf# caf\xe9\r\n" + (WEB + DNS).encode())
     firewall.write_text(FIREWALL.dump())
     assert main(["profile", str(description), "-o", str(described)]) == 0
     assert TrafficProfile.read(described).frame_bytes == approx((200 * 500 + 160 * 100) / 360)

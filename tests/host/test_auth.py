@@ -107,10 +107,10 @@ def test_the_most_particular_rules_win(tmp_path):
 def test_allow_and_ban(tmp_path):
     folder = Folder(tmp_path)
     folder.admit(ANN)
-    for listed in ("bob\nann\n", "%audio\n", "*\n"):
+    for listed in ("bob\nann\n", "bob\r\nann\r\n", "%audio\n", "*\n"):
         write(tmp_path / "authpf.allow", listed)
         folder.admit(ANN)
-    write(tmp_path / "authpf.allow", "anna\n%wheel\naudio\n")
+    write(tmp_path / "authpf.allow", "anna\n%wheel\naudio\n# was:\rann\n# was:\fann\n")
     with pytest.raises(Refused, match="not among"):
         folder.admit(ANN)
     write(tmp_path / "banned/ann", "Ask Bob.")

@@ -3,6 +3,7 @@
 import pytest
 from language_support import NET_TOML, NETWORK, errors, load
 
+from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.network_file import parse_network
 
 RULES = """# café
@@ -16,10 +17,7 @@ TABLE = "# café\n2001:db8::b 192.0.2.0/24\n"
 
 SAVED_AS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
-    "cr": lambda text: text.replace("\n", "\r").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
-    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16 without bom": lambda text: text.encode("utf-16-be"),
     "latin-1": lambda text: text.encode("latin-1"),
     "bom and latin-1": lambda text: b"\xef\xbb\xbf" + text.encode("latin-1"),
     "tabs": lambda text: text.replace(" ", "\t").encode(),
@@ -41,6 +39,54 @@ def test_the_same_as_a_clean_file(tmp_path, form):
     rules, entries, network = meaning(tmp_path, str.encode)
     assert (len(rules), len(entries), network) == (2, 2, NETWORK)
     assert meaning(tmp_path, SAVED_AS[form]) == (rules, entries, network)
+
+
+@pytest.mark.parametrize("mark", "\r\v\f\x1c\x85\u2028\u2029")
+def test_only_a_line_feed_ends_a_comment(tmp_path, mark):
+    (tmp_path / "list").write_bytes(f"10.0.0.1\n# was:{mark}10.0.0.2\n".encode())
+    (tmp_path / "pf.conf").write_bytes(f'block all\n# was:{mark}pass all\ntable <t> file "/list"\n'.encode())
+    ruleset = load(tmp_path / "pf.conf", root=tmp_path)
+    assert (ruleset.rules, len(ruleset.tables[0].entries)) == (load("block all").rules, 1)
+    assert [each.position.line for each in ruleset.warnings] == [2]
+
+
+def test_a_macro_can_start_a_comment():
+    assert load('off = "#"\n$off pass all\nblock all $off x\n').rules == load("block all").rules
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "line", "cause"),
+    [
+        ("pf.conf", b'block\npass label "caf\xe9"\n', 2, "not UTF-8 (0xE9)"),
+        ("pf.conf", b'block\nunused = "caf\xe9"\n', 2, "not UTF-8 (0xE9)"),
+        ("pf.conf", b'block\nunused = "a\0"\n', 2, "control character"),
+        ("pf.conf", b"block\npass\xa0in\n", 2, "not UTF-8 (0xA0)"),
+        ("pf.conf", b"block\nblock\rpass\n", 2, "carriage return"),
+        ("pf.conf", b"# rules\rblock in\rblock out\r", 1, "carriage return"),
+        ("pf.conf", "block\n".encode("utf-16"), 1, "not UTF-8 (0xFF)"),
+        ("pf.conf", "# rules\nblock\n".encode("utf-16-le"), 2, "control character"),
+        ("more", b"\r\nblock \xff\r\n", 2, "not UTF-8 (0xFF)"),
+        ("list", b"10.0.0.1\n10.0.0.2@\xe9\n", 2, "not UTF-8 (0xE9)"),
+        ("list", "10.0.0.1\n10.0.0.2\u202810.0.0.3\n".encode(), 2, "line separator"),
+        ("list", b"# bans\r10.0.0.1\r10.0.0.2\r", 1, "carriage return"),
+        ("etc/hosts", b"10.0.0.1 db\n10.0.0.2 caf\xe9\n", 2, "not UTF-8 (0xE9)"),
+        ("etc/hosts", b"10.0.0.1 a\r10.0.0.2 db\n", 1, "carriage return"),
+    ],
+)
+def test_a_bad_byte_is_reported_with_its_line(tmp_path, name, data, line, cause):
+    (tmp_path / "etc").mkdir()
+    main = b'include "/more"\ntable <t> file "/list"\nblock to db\n'
+    files = {"pf.conf": main, "more": b"", "list": b"", "etc/hosts": b"10.0.0.1 db # caf\xe9\r\n"}
+    for path, content in (files | {name: data}).items():
+        (tmp_path / path).write_bytes(content)
+    first = errors(tmp_path / "pf.conf", root=tmp_path)[0]
+    assert first.position.file.endswith(name) and first.position.line == line and cause in first.cause
+
+
+@pytest.mark.parametrize("line", [b'device = "#caf\xe9"', b"port\xa0= 1", b"# was:\rport = 1"])
+def test_a_bad_byte_in_net_toml_is_reported_with_its_line(line):
+    with pytest.raises(ConfigError, match=r"^net.toml:2: (a byte that is not UTF-8|not valid TOML)"):
+        parse_network(b"[interfaces.lan] # caf\xe9\n" + line + b"\n")
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from p4pf.compiler.network_values import (
     parse_name,
     parse_prefix,
 )
+from p4pf.compiler.text import check_line_ends
 from p4pf.topo.starter.draft import DEFAULT_ROUTES, Draft, DraftInterface
 
 _FAMILIES = {"inet": 4, "inet6": 6}
@@ -52,7 +53,9 @@ def _noting(draft: Draft, file: str, line: str) -> Iterator[None]:
 
 def _text(draft: Draft, path: Path) -> str:
     try:
-        return Inputs().read(str(path)).replace("\\\n", " ")
+        text = Inputs().read(str(path)).replace("\r\n", "\n")
+        check_line_ends(text, str(path))
+        return text.replace("\\\n", " ")
     except FileNotFoundError:
         return ""
     except OSError as error:
