@@ -6,6 +6,7 @@ To add a subcommand, list it in `COMMANDS` and write `cli/<name>.py` with `add_a
 
 import argparse
 import importlib
+import io
 import os
 import signal
 import sys
@@ -76,6 +77,9 @@ def _dispatch(name: str, arguments: list[str]) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     # gRPC narrates every closed connection, which the controller reports better.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # A comment or a message from a file goes out with the bytes that it came with.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")
     arguments = list(sys.argv[1:] if argv is None else argv)
     if not arguments or arguments[0] not in COMMANDS:
         parser = _top_parser()

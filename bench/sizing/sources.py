@@ -7,6 +7,7 @@ from pathlib import Path
 
 from p4pf.bench.sizing.profiles import Application, ProfileError, TrafficProfile, number
 from p4pf.bench.traffic import ACK, SYN, TCP, UDP
+from p4pf.compiler.text import decode
 from p4pf.replay.capture import Frame
 
 UDP_TIMEOUT = 60
@@ -102,7 +103,7 @@ def _application(where: str, given: object) -> Application:
 
 def from_description(path: Path) -> TrafficProfile:
     try:
-        tables = tomllib.loads(path.read_text())
+        tables = tomllib.loads(decode(path.read_bytes()))
     except (ValueError, RecursionError) as error:
         raise ProfileError(f"{path}: not TOML: {error}") from None
     applications = [_application(f"{path}: {name}", given) for name, given in tables.items()]

@@ -68,7 +68,8 @@ class Subject:
         if isinstance(source, Path):
             name, text = str(source), inputs.snapshot.files[str(source)]
         else:
-            text = source.removeprefix("\ufeff").replace("\r\n", "\n")
+            text = source.removeprefix("\ufeff")
+        text = text.replace("\r\n", "\n")
         configuration = Configuration(network).load(ruleset)
         return cls(name, text, ruleset, configuration, inputs, guessed, (*ruleset.warnings, *remarks))
 

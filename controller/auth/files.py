@@ -80,7 +80,7 @@ class Folder:
         if banned := self._entry("banned", user.name):
             raise Refused(f"you are banned\n{_text(banned)}".strip(), "the user is banned")
         allow = self.path / "authpf.allow"
-        if os.path.lexists(allow) and not any(_names(line, user) for line in _text(allow).splitlines()):
+        if os.path.lexists(allow) and not any(_names(line, user) for line in _text(allow).split("\n")):
             raise Refused("you are not among the users who may log in", f"the user is not in {allow}")
 
     def rules(self, user: User) -> Path:
@@ -113,7 +113,7 @@ def _text(path: Path) -> str:
 
 
 def _names(line: str, user: User) -> bool:
-    word = line.strip()
+    word = line.strip(" \t\r")
     if word.startswith("%"):
         return word[1:] in user.groups
     return word in ("*", user.name) and not word.startswith("#")
