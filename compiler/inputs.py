@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from p4pf.compiler import limits
+from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
 from p4pf.compiler.text import decode, rows
 
 Resolver = Callable[[str], Sequence[str]]
@@ -61,6 +62,20 @@ class Inputs:
             self.snapshot.files[path] = _read(self._locate(path) if rooted else path, pipe=pipe)
         return self.snapshot.files[path]
 
+    def read_from_root(self, name: str) -> str | None:
+        """One of the root's own lists, or None without a root or that file. Raises ConfigError."""
+        # Apart from the paths that rules name, which without a root are this machine's.
+        key = f"--root/{name}"
+        if key not in self.snapshot.files and self._root is not None:
+            try:
+                self.snapshot.files[key] = _read(str(self._root / name))
+            except FileNotFoundError:
+                return None
+            except OSError as error:
+                cause = f"cannot read it: {error.strerror}"
+                raise ConfigError([Diagnostic(Position(str(self._root / name)), cause)]) from None
+        return self.snapshot.files.get(key)
+
     def resolve(self, name: str) -> list[str]:
         """A host's addresses, from the root's etc/hosts or else the resolver."""
         if name not in self.snapshot.hosts:
@@ -79,7 +94,7 @@ class Inputs:
 
     def _hosts(self) -> dict[str, list[str]]:
         if self._hosts_file is None:
-            listed = {} if self._root is None else _read_hosts(self._locate("/etc/hosts"))
+            listed = _parse_hosts(self.read_from_root("etc/hosts") or "")
             self._hosts_file = {"localhost": ["127.0.0.1", "::1"]} | listed
         return self._hosts_file
 
@@ -98,13 +113,9 @@ def _read(path: str, *, pipe: bool = False) -> str:
     return decode(data)
 
 
-def _read_hosts(path: str) -> dict[str, list[str]]:
-    try:
-        text = _read(path)
-    except OSError:
-        return {}
+def _parse_hosts(text: str) -> dict[str, list[str]]:
     hosts: dict[str, list[str]] = {}
-    for _, (address, *names) in rows(text, path):
+    for address, *names in rows(text, "etc/hosts"):
         for name in names:
             hosts.setdefault(name.lower(), []).append(address)
     return hosts

@@ -5,21 +5,24 @@ In each list a number is followed by its names; the first name is the one that i
 
 from collections.abc import Iterator
 
-from p4pf.compiler.rules import Family
+from p4pf.compiler.rules import Dialect, Family
 
 _PROTOCOLS = """
-0 ip  1 icmp  2 igmp  3 ggp  4 ipencap ip-encap  5 st  6 tcp  7 cbt  8 egp  9 igp  10 bbn-rcc-mon
-11 nvp-ii  12 pup  13 argus  14 emcon  15 xnet  16 chaos  17 udp  18 mux  19 dcn-meas  20 hmp  21 prm
-22 xns-idp  23 trunk-1  24 trunk-2  25 leaf-1  26 leaf-2  27 rdp  28 irtp  29 iso-tp4  30 netblt
-31 mfe-nsp  32 merit-inp  33 dccp sep  34 3pc  35 idpr  36 xtp  37 ddp  38 idpr-cmtp  40 il  41 ipv6
-42 sdrp  43 ipv6-route  44 ipv6-frag  45 idrp  46 rsvp  47 gre  48 mhrp dsr  49 bna  50 esp ipsec-esp
-51 ah ipsec-ah  52 i-nlsp  53 swipe  54 narp nhrp  55 mobileip mobile  57 skip  58 ipv6-icmp icmp6
-59 ipv6-nonxt  60 ipv6-opts  62 cftp  64 sat-expak  65 kryptolan  66 rvd  67 ippc  69 sat-mon  70 visa
-71 ipcv  72 cpnx  73 cphb  74 wsn  75 pvp  76 br-sat-mon  77 sun-nd  78 wb-mon  79 wb-expak  80 iso-ip
-81 vmtp  82 secure-vmtp  83 vines  84 ttp  85 nsfnet-igp  86 dgp  87 tcf  88 eigrp igrp  89 ospf ospfigp
-90 sprite-rpc  91 larp  92 mtp  93 ax.25  94 ipip  95 micp  96 scc-sp  97 etherip  98 encap  100 gmtp
-103 pim  108 ipcomp  112 carp vrrp  113 pgm  115 l2tp  124 isis  132 sctp  133 fc  135 mobility-header
-136 udplite  137 mpls mpls-in-ip  138 manet  139 hip  140 shim6  141 wesp  142 rohc  240 pfsync
+0 ip hopopt  1 icmp  2 igmp  3 ggp  4 ipencap ip-encap  5 st2 st  6 tcp  7 cbt ucl  8 egp  9 igp
+10 bbn-rcc bbn-rcc-mon  11 nvp nvp-ii  12 pup  13 argus  14 emcon  15 xnet  16 chaos  17 udp  18 mux
+19 dcn dcn-meas  20 hmp  21 prm  22 xns-idp  23 trunk-1  24 trunk-2  25 leaf-1  26 leaf-2  27 rdp  28 irtp
+29 iso-tp4  30 netblt  31 mfe-nsp  32 merit-inp  33 dccp sep  34 3pc  35 idpr  36 xtp  37 ddp  38 idpr-cmtp
+39 tp++  40 il  41 ipv6  42 sdrp  43 ipv6-route  44 ipv6-frag  45 idrp  46 rsvp  47 gre  48 dsr mhrp  49 bna
+50 esp ipsec-esp  51 ah ipsec-ah  52 i-nlsp  53 swipe  54 narp nhrp  55 mobile mobileip  56 tlsp  57 skip
+58 ipv6-icmp icmp6  59 ipv6-nonxt  60 ipv6-opts  62 cftp  64 sat-expak  65 kryptolan  66 rvd  67 ippc
+69 sat-mon  70 visa  71 ipcv  72 cpnx  73 cphb  74 wsn  75 pvp  76 br-sat-mon  77 sun-nd  78 wb-mon
+79 wb-expak  80 iso-ip  81 vmtp  82 secure-vmtp  83 vines  84 ttp  85 nsfnet-igp  86 dgp  87 tcf
+88 igrp eigrp  89 ospf ospfigp  90 sprite-rpc  91 larp  92 mtp  93 ax.25  94 ipip  95 micp  96 scc-sp
+97 etherip  98 encap  100 gmtp  101 ifmp  102 pnni  103 pim  104 aris  105 scps  106 qnx  107 a/n
+108 ipcomp  109 snp  110 compaq-peer  111 ipx-in-ip  112 carp vrrp  113 pgm  115 l2tp  116 ddx  117 iatp
+118 stp  119 srp  120 uti  121 smp  122 sm  123 ptp  124 isis  125 fire  126 crtp  127 crudp  128 sscopmce
+129 iplt  130 sps  131 pipe  132 sctp  133 fc  134 rsvp-e2e-ignore  135 mobility-header  136 udplite
+137 mpls-in-ip mpls  138 manet  139 hip  140 shim6  141 wesp  142 rohc  240 pfsync  255 reserved
 """
 
 _SERVICES_BOTH = """
@@ -42,15 +45,15 @@ _SERVICES_TCP = """
 115 sftp  117 uucp-path  119 nntp readnews untp  152 bftp  433 nnsp usenet  443 https  465 smtps submissions
 512 exec  513 login  514 shell cmd  515 printer spooler  521 efs  526 tempo newdate  530 courier rpc
 531 conference chat  532 netnews  540 uucp uucpd  543 klogin  544 kshell krcmd  545 ekshell
-556 remotefs rfs_server rfs  754 krb_prop hprop  760 krbupdate kreg  782 conserver  871 supfilesrv
-873 rsync  888 cddb cddbp  1080 socks  1109 kpop  1127 supfiledbg  2105 eklogin  2106 ekshell2  2108 rkinit
-2110 kf  2111 kx  2112 kip  2120 kauth  2121 iprop  2401 cvspserver  2983 netplan  3306 mysql
+556 remotefs rfs_server rfs  754 krb_prop hprop  760 krbupdate kreg  871 supfilesrv  873 rsync
+888 cddb cddbp  1080 socks  1109 kpop  1127 supfiledbg  2105 eklogin  2106 ekshell2  2108 rkinit  2110 kf
+2111 kx  2112 kip  2120 kauth  2121 iprop  2401 cvspserver  2983 netplan  3109 conserver  3306 mysql
 5432 postgresql postgres  5680 canna  7326 icb  8025 spamd  8026 spamd-cfg
 """
 
 _SERVICES_UDP = """
 39 rlp resource  69 tftp  161 snmp  162 snmp-trap snmptrap  500 isakmp  512 biff comsat  513 who whod
-514 syslog  517 talk  518 ntalk  520 route router routed  525 timed timeserver  533 netwall  623 asf-rmcp
+514 syslog  517 talk  518 ntalk  520 router route routed  525 timed timeserver  533 netwall  623 asf-rmcp
 1645 datametrics  1646 sa-msg-port  1812 radius  1813 radacct radius-acct  7000 afs3-fileserver
 7001 afs3-callback  7002 afs3-prserver  7003 afs3-vlserver  7004 afs3-kaserver  7005 afs3-volser
 7006 afs3-errors  7007 afs3-bos  7008 afs3-update  7009 afs3-rmtsys  8025 spamd-sync  8067 dhcpd-sync
@@ -59,26 +62,37 @@ _SERVICES_UDP = """
 
 # Names of later OpenBSD, FreeBSD and macOS. They are read, but print as numbers.
 _SERVICES_LATER = """
-49 tacacs  67 dhcps  68 dhcpc  80 www-http  88 kerberos5 krb5  135 loc-srv  143 imap4  179 bgpd  264 bgmp
-319 ptp-event  320 ptp-general  323 rpki-rtr  324 rpki-rtr-tls  500 ike  521 ripng  546 dhcpv6-client
-547 dhcpv6-server  563 nntps snntp  601 syslog-conn  646 ldp  655 tinc  830 netconf-ssh  853 domain-s
-860 iscsi  989 ftps-data  990 ftps  992 telnets  994 ircs  1194 openvpn  1293 ipsec  1512 wins
+49 tacacs tacas+  67 dhcps  68 dhcpc  80 www-http  88 kerberos5 krb5  106 pop3pw poppassd  135 loc-srv
+143 imap4  178 NeXTStep NextStep  264 bgmp  319 ptp-event  320 ptp-general  322 rtsps  323 rpki-rtr
+324 rpki-rtr-tls  444 snpp  464 kpasswd5  500 ike  546 dhcpv6-client  547 dhcpv6-server  563 nntps snntp
+601 syslog-conn  631 ipps  636 sldap  646 ldp  647 dhcp-failover  655 tinc  698 olsr  705 agentx
+830 netconf-ssh  853 domain-s  901 swat  953 rndc  989 ftps-data  990 ftps  992 telnets  994 ircs
+1194 openvpn  1293 ipsec  1344 icap  1433 Microsoft-SQL-Server  1434 Microsoft-SQL-Monitor  1512 wins
 1640 cert-responder  1701 l2tp l2f  1719 h323gatestat  1720 h323hostcall  1755 ms-streaming  1863 msnp
 1883 mqtt  1935 macromedia-fcs rtmp  1985 hsrp  2000 cisco-sccp  2170 eyetv  2375 docker  2376 docker-s
-2379 etcd-client  2380 etcd-server  2427 mgcp-gateway  2583 mon  2601 zebra  2628 dict  2727 mgcp-callagent
-3074 xbox  3128 ndl-aas squid squid-http  3130 icpv2  3260 iscsi-target  3268 msft-gc  3269 msft-gc-ssl
-3283 net-assistant  3389 rdp ms-wbt-server  3478 stun nat-stun-port turn  3493 nut  3544 teredo  3632 distcc
-3690 svn subversion  3702 ws-discovery  3784 bfd-control  3785 bfd-echo  4045 lockd  4190 sieve  4369 epmd
-4500 sae-urn  4569 iax  4739 ipfix  4754 gre-in-udp  4789 vxlan  4949 munin  5000 commplex-main
+2379 etcd-client  2380 etcd-server  2427 mgcp-gateway  2583 mon  2600 zebrasrv  2601 zebra  2602 ripd
+2603 ripng  2604 ospfd  2605 bgpd  2606 ospf6d  2607 ospfapi  2608 isisd  2628 dict  2727 mgcp-callagent
+3020 cifs  3074 xbox  3128 ndl-aas squid squid-http  3130 icpv2  3260 iscsi-target iscsi  3268 msft-gc
+3269 msft-gc-ssl  3283 net-assistant  3389 rdp ms-wbt-server  3478 stun nat-stun-port turn  3493 nut
+3517 802-11-iapp  3544 teredo  3632 distcc  3690 svn subversion  3702 ws-discovery  3784 bfd-control
+3785 bfd-echo  3868 diameter  4045 lockd  4190 sieve  4321 rwhois  4369 epmd  4500 sae-urn  4559 hylafax
+4569 iax  4739 ipfix  4754 gre-in-udp  4755 gre-udp-dtls  4789 vxlan  4949 munin  5000 commplex-main
 5001 commplex-link  5061 sip-tls sips  5190 aol  5201 iperf3  5222 xmpp-client jabber-client
 5269 xmpp-server jabber-server  5280 xmpp-bosh  5298 presence  5349 stuns turns  5350 pcp-multicast
-5351 nat-pmp pcp  5353 mdns  5354 mdnsresponder  5355 llmnr  5666 nrpe  5667 nsca  5671 amqps  5672 amqp
-5683 coap  5684 coaps  5900 rfb vnc vnc-server  5984 couchdb  6000 x11  6010 x11-ssh  6081 geneve  6343 sflow
-6379 redis  6514 syslog-tls  6566 sane-port  6653 openflow  6667 ircd  6696 babel  6697 ircs-u
-7100 font-service xfs  8021 ftp-proxy  8080 http-alt webcache  8118 privoxy  8140 puppet  8443 pcsync-https
-8883 secure-mqtt  9100 jetdirect pdl-datastream hp-pdl-datastr  9101 bacula-dir  9102 bacula-fd
-9103 bacula-sd  9418 git  10000 webmin ndmp  10050 zabbix-agent  10051 zabbix-trapper  10080 amanda
-10809 nbd  11211 memcache  11371 hkp  27017 mongodb  33434 traceroute
+5351 nat-pmp pcp  5353 mdns  5354 mdnsresponder  5355 llmnr  5540 matter  5666 nrpe  5667 nsca  5671 amqps
+5672 amqp  5683 coap  5684 coaps  5900 rfb vnc vnc-server  5984 couchdb  5999 cvsup  6000 x11  6010 x11-ssh
+6081 geneve  6343 sflow  6379 redis  6514 syslog-tls  6566 sane-port  6653 openflow  6665 ircu  6667 ircd
+6696 babel  6697 ircs-u  7100 font-service xfs  8021 ftp-proxy  8080 http-alt webcache  8118 privoxy
+8140 puppet  8443 pcsync-https  8448 matrix-fed  8883 secure-mqtt  8953 ub-dns-control
+9100 jetdirect pdl-datastream hp-pdl-datastr  9101 bacula-dir  9102 bacula-fd  9103 bacula-sd  9418 git
+10000 webmin ndmp  10050 zabbix-agent  10051 zabbix-trapper  10080 amanda  10809 nbd  11211 memcache
+11371 hkp  16992 amt-soap-http  16993 amt-soap-https  16994 amt-redir-tcp  16995 amt-redir-tls
+20005 openwebnet xcept  27017 mongodb  33434 traceroute
+"""
+
+# The names to which FreeBSD gives another port than OpenBSD, or than the list above.
+_SERVICES_CLASSIC = """
+5 rje  119 usenet  245 link  520 efs  521 ripng  591 http-alt  765 webster  860 iscsi  2106 ekshell
 """
 
 _ICMP_TYPES = {
@@ -129,7 +143,8 @@ def _names(text: str) -> dict[int, str]:
 
 
 PROTOCOLS = _numbers(_PROTOCOLS)
-SERVICES = _numbers(_SERVICES_LATER + _SERVICES_UDP + _SERVICES_BOTH + _SERVICES_TCP)
+_SERVICES = _SERVICES_LATER + _SERVICES_UDP + _SERVICES_BOTH + _SERVICES_TCP
+SERVICES = {Dialect.MODERN: _numbers(_SERVICES), Dialect.CLASSIC: _numbers(_SERVICES + _SERVICES_CLASSIC)}
 ICMP_TYPES = {family: _numbers(text) for family, text in _ICMP_TYPES.items()}
 ICMP_CODES = {key: _numbers(text) for key, text in _ICMP_CODES.items()}
 TOS = (
@@ -164,12 +179,10 @@ def protocol_name(number: int) -> str:
     return _PROTOCOL_NAMES.get(number, str(number))
 
 
-def service_port(name: str) -> int | None:
-    return SERVICES.get(name)
-
-
 def service_name(port: int, protocol: int | None) -> str:
-    return (_TCP_NAMES if protocol == 6 else _UDP_NAMES).get(port, str(port))
+    """Only a name that means this port in both dialects."""
+    name = (_TCP_NAMES if protocol == 6 else _UDP_NAMES).get(port, "")
+    return name if SERVICES[Dialect.CLASSIC].get(name) == port else str(port)
 
 
 def icmp_type_name(family: Family, number: int) -> str:

@@ -24,15 +24,15 @@ def check_line_ends(text: str, file: str) -> None:
         raise ConfigError([Diagnostic(Position(file, text.count("\n", 0, cr.end()) + 1), *describe("\r"))])
 
 
-def rows(text: str, file: str) -> Iterator[tuple[Position, list[str]]]:
+def rows(text: str, file: str) -> Iterator[list[str]]:
     """The words on each line of a file like /etc/hosts. Raises ConfigError."""
     check_line_ends(text, file)
     for number, line in enumerate(text.split("\n"), 1):
-        content, position = line.removesuffix("\r").partition("#")[0], Position(file, number)
+        content = line.removesuffix("\r").partition("#")[0]
         if stray := _NOT_PLAIN.search(content):
-            raise ConfigError([Diagnostic(position, *describe(stray[0]))])
+            raise ConfigError([Diagnostic(Position(file, number), *describe(stray[0]))])
         if words := content.split():
-            yield position, words
+            yield words
 
 
 def describe(char: str) -> tuple[str, str]:

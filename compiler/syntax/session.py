@@ -2,10 +2,12 @@
 
 import posixpath
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from p4pf.compiler import limits
 from p4pf.compiler.diagnostics import Diagnostic, Position
 from p4pf.compiler.inputs import Inputs
+from p4pf.compiler.name_lists import NameLists
 from p4pf.compiler.rules import Dialect, Rule, RuleSet, Setting, Table
 from p4pf.compiler.syntax.hosts import Hosts
 from p4pf.compiler.syntax.lexer import LimitReached, Macros, Problem, Source
@@ -97,6 +99,10 @@ class Session:
     @property
     def modern(self) -> bool:
         return self.dialect is Dialect.MODERN
+
+    @cached_property
+    def names(self) -> NameLists:
+        return NameLists(self.inputs, self.dialect)
 
     def echo(self, line: str) -> None:
         if self.listing is not None:

@@ -44,7 +44,8 @@ def quantity(text: str) -> tuple[float, str] | None:
 
 
 def _named_number(src: Cursor, text: str, what: str, known: Mapping[str, int], high: int = 255) -> int:
-    number = known.get(text, integer(text))
+    number = integer(text)
+    number = known.get(text) if number is None else number
     if number is None and not re.fullmatch("-?[0-9]+", text):
         raise src.unknown(what, text, known)
     if number is None or number > high:
@@ -174,7 +175,7 @@ def host_list(src: Cursor, depth: int = 0, *, table: bool = False) -> list[Host]
 
 
 def port_number(src: Cursor, text: str) -> int:
-    return _named_number(src, text, "port", names.SERVICES, 65535)
+    return _named_number(src, text, "port", src.session.names.services, 65535)
 
 
 def port_range(src: Cursor) -> tuple[int, int | None]:
@@ -233,7 +234,7 @@ def account(src: Cursor, known: Mapping[str, int]) -> IdMatch:
 
 def protocol(src: Cursor) -> int:
     text = src.advance() if src.word == "skip" else src.value("a protocol")
-    number = _named_number(src, text.lower(), "protocol", names.PROTOCOLS)
+    number = _named_number(src, text.lower(), "protocol", src.session.names.protocols)
     if number == 0:
         raise src.error("protocol 0 cannot be matched", "leave out `proto` to match every protocol")
     return number

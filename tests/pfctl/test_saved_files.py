@@ -27,3 +27,12 @@ def test_optimize_gives_a_comment_back_as_it_came(tmp_path):
     command = p4pf_command("optimize", "-", "--net", str(tmp_path / "net.toml"))
     done = subprocess.run(command, input=RULES + b"pass out\r\npass out\r\n", capture_output=True, check=True)
     assert done.stdout == b"# caf\xe9\nblock in \\\n on lan\n# was:\rpass all\npass out\n"
+
+
+def test_the_client_brings_the_roots_names(controller, tmp_path):
+    (tmp_path / "etc").mkdir()
+    (tmp_path / "etc/services").write_bytes(COMMENT + b"ssh 2222/tcp\r\n")
+    text, line = "block proto tcp to port ssh\n", "block drop proto tcp from any to any port = {}\n"
+    for flags, port in ((["--root", tmp_path], 2222), ([], 22), (["--root", tmp_path, "-v"], 2222)):
+        controller.out("-f-", *flags, stdin=text)
+        assert controller.out("-sr") == line.format(port)
