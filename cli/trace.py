@@ -17,6 +17,7 @@ from p4pf.compiler.analysis.account import journey_json, trace_lines
 from p4pf.compiler.analysis.journey import follow
 from p4pf.compiler.analysis.probes import format_probe, parse_probe
 from p4pf.compiler.analysis.treatment import Aspect, Fate
+from p4pf.compiler.name_lists import NameLists
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +34,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _trace(args: argparse.Namespace) -> int:
     subject = load_subject(args, args.file)
-    probe = parse_probe(" ".join(args.words), subject.network)
+    lists = NameLists(subject.inputs, subject.ruleset.dialect)
+    probe = parse_probe(" ".join(args.words), subject.network, lists)
     journey = follow(subject.configuration, probe)
     packet, account = format_probe(probe, subject.network), journey_json(journey, subject.configuration)
     dropped = journey.treatment[Aspect.VERDICT] == Fate.DROPPED

@@ -10,9 +10,11 @@ from p4pf.compiler.analysis.routing import Routing
 from p4pf.compiler.analysis.treatment import ICMP_ANSWERS, ICMP_ERRORS, ICMP_REQUESTS, IPV6_EXTENSIONS
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position, did_you_mean
 from p4pf.compiler.evaluator import Kind, Packet
+from p4pf.compiler.inputs import Inputs
+from p4pf.compiler.name_lists import NameLists
 from p4pf.compiler.network import SELF_INTERFACE, Address, Network, is_scoped
 from p4pf.compiler.protocols import ICMP_OF, SYN, TCP, UDP
-from p4pf.compiler.rules import Direction, Family, format_ip
+from p4pf.compiler.rules import Dialect, Direction, Family, format_ip
 
 CLIENT_PORT = 40000
 _EXAMPLE = "for example: on lan tcp from 10.0.0.2 to 203.0.113.7 port 80"
@@ -69,19 +71,20 @@ def format_probe(probe: Probe, network: Network) -> str:
     return " ".join(words + ["fragment"] * (not whole) + ["ip-options"] * probe.ip_options)
 
 
-def parse_probe(text: str, network: Network) -> Probe:
-    """Raises ConfigError."""
-    given = _read_words(iter(text.split()))
+def parse_probe(text: str, network: Network, lists: NameLists | None = None) -> Probe:
+    """Raises ConfigError. `lists` are those of the rule set that the packet is to meet."""
+    lists = lists or NameLists(Inputs(), Dialect.MODERN)
+    given = _read_words(iter(text.split()), lists)
     for key in ("proto", "from", "to"):
         if key not in given:
             raise _error("it needs a protocol, a source and a destination", _EXAMPLE)
-    proto = _number(given["proto"], "protocol", 255, names.protocol_number)
+    proto = _number(given["proto"].lower(), "protocol", 255, lists.protocols.get)
     src, dst = _addresses(given, proto, network)
     family = src.version
     proto = ICMP_OF[family] if given["proto"] == "icmp" else proto
     _check_fields(given, proto, family)
     ports = (given.get("from port", str(CLIENT_PORT)), given.get("to port", "0"))
-    sport, dport = (_number(each, "port", 65535, names.service_port) for each in ports)
+    sport, dport = (_number(each, "port", 65535, lists.services.get) for each in ports)
     types = {names.icmp_type_name(Family(family), number): number for number in range(256)}
     icmp_type = _number(given.get("icmp-type", str(ICMP_REQUESTS[family][0])), "ICMP type", 255, types.get)
     codes = {names.icmp_code_name(Family(family), icmp_type, number): number for number in range(256)}
@@ -103,7 +106,7 @@ def _error(cause: str, suggestion: str | None = None) -> ConfigError:
     return ConfigError([Diagnostic(Position("packet"), cause, suggestion)])
 
 
-def _read_words(words: Iterator[str]) -> dict[str, str]:
+def _read_words(words: Iterator[str], lists: NameLists) -> dict[str, str]:
     given: dict[str, str] = {}
     end = "to"
     for word in words:
@@ -111,7 +114,7 @@ def _read_words(words: Iterator[str]) -> dict[str, str]:
         if key in (*_KEYS, "port"):
             if not (value := next(words, "")):
                 raise _error(f"`{word}` needs a value")
-        elif names.protocol_number(word) is not None and "proto" not in given:
+        elif word.lower() in lists.protocols and "proto" not in given:
             key, value = "proto", word
         elif word not in _SWITCHES:
             if word == "out":

@@ -32,10 +32,11 @@ _FAMILIES = {Family.INET: "inet", Family.INET6: "inet6"}
 _BARE_WORD = re.compile(r"[\w:][\w$%&*+.:;?@^|~-]*", re.ASCII)
 
 
-def format_rule(rule: Rule, dialect: Dialect, *, port_names: bool = False) -> str:
-    """One line, without an inline anchor's body. The classic dialect always names ports."""
+def format_rule(rule: Rule, dialect: Dialect, *, port_names: bool | None = None) -> str:
+    """One line, without an inline anchor's body. Unless told, only the classic dialect names ports."""
     classic = dialect is Dialect.CLASSIC
-    parts = [*_head(rule, dialect), _hosts(rule, port_names or classic), *_conditions(rule, dialect)]
+    port_names = classic if port_names is None else port_names
+    parts = [*_head(rule, dialect), _hosts(rule, port_names), *_conditions(rule, dialect)]
     parts += _classic_tail(rule) if classic else _modern_tail(rule)
     return " ".join(parts)
 

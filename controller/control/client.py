@@ -105,14 +105,15 @@ class Client:
 
     def submit(self, op: str, **args: Any) -> Json:
         """`request`, for text that may name files and hosts."""
-        try:
-            return dict(self.request(op, **args))
-        except InputsNeeded:
-            # Only now, because the parser takes longer to import than most requests take.
-            from p4pf.controller.control.gather import gather
+        # The firewall asks for what the text names. It can't know that a root has its own service names.
+        if op != "load" or self._root is None or "text" not in args or "files" in args:
+            with contextlib.suppress(InputsNeeded):
+                return dict(self.request(op, **args))
+        # Only now, because the parser takes longer to import than most requests take.
+        from p4pf.controller.control.gather import gather
 
-            snapshot = gather(op, args, self.request("context"), self._root)
-            return dict(self.request(op, **(args | snapshot)))
+        snapshot = gather(op, args, self.request("context"), self._root)
+        return dict(self.request(op, **(args | snapshot)))
 
     def request(self, op: str, **args: Any) -> Any:
         """Send one request and return its result."""

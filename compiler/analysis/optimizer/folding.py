@@ -41,7 +41,9 @@ def fold(subject: Subject, end: str) -> tuple[str, list[str]]:
             line = subject.text[first.start : first.end]
             indent = line[: len(line) - len(line.lstrip())]
             rules = (_with_address(rule, end, TableRef(name)) for rule in group.shape)
-            lines = [f"{indent}{format_rule(rule, subject.ruleset.dialect)}\n" for rule in rules]
+            # Ports as numbers: the built-in names need not be those of the root's etc/services.
+            texts = (format_rule(rule, subject.ruleset.dialect, port_names=False) for rule in rules)
+            lines = [f"{indent}{text}\n" for text in texts]
             # Above the run, so that the definition does not keep its rules apart.
             edits.append((run.pieces[0].lead, run.pieces[0].lead, _definition(name, group, indent)))
             edits += [
