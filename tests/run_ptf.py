@@ -1,15 +1,16 @@
 """Run the PTF tests on every switch present, each run in namespaces of its own.
 
-A SPEC is a suite (a file of ptf-tests/, without .py) or suite.Class.
+A SPEC is a suite (a file of ptf-tests/, without .py) or the path of any file. Either may end in .Class.
 """
 
 import argparse
+import itertools
 import os
 import re
 import subprocess
 import sys
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -19,23 +20,49 @@ from p4pf.topo.switch import TARGETS, available_targets, choose_target
 
 SUITES = Path(__file__).resolve().parents[1] / "ptf-tests"
 TEST_SECONDS = os.environ.get("P4PF_TEST_SECONDS", "600")
+# Not a link, so that a suite finds the data and the modules beside it, as a script does.
+LOADER = """\
+import os, sys
+__file__ = {!r}
+sys.path.insert(0, os.path.dirname(__file__))
+with open(__file__, "rb") as _file:
+    exec(compile(_file.read(), __file__, "exec"))
+"""
 
 
 def all_suites():
     return sorted(path.stem for path in SUITES.glob("*.py"))
 
 
+def locate(spec):
+    """The file that a spec means, and `.Class` or nothing. Only a bare name means a suite of ours."""
+    if "/" not in spec and "py" not in spec.split(".")[1:]:
+        suite, dot, test = spec.partition(".")
+        return SUITES / f"{suite}.py", dot + test
+    path = Path(spec).absolute()
+    if path.is_file() or path.suffix == ".py":
+        return path, ""
+    stem = path.with_suffix("")
+    return Path(f"{str(stem).removesuffix('.py')}.py"), path.suffix
+
+
+def _module(path):
+    """ptf runs a module already loaded, or a group such as `all`, in place of a file of that name."""
+    return path.stem if path.parent == SUITES else "file_" + re.sub(r"\W", "_", path.name.removesuffix(".py"))
+
+
 def run_ptf(target, specs, shard=0, shards=1, live=False):
     """Returns ptf's output, and the counts of tests passed, failed and skipped."""
+    located = [locate(spec) for spec in specs]
     with tempfile.TemporaryDirectory(prefix="ptf-") as folder:
         # ptf imports every file of its test folder, so it gets one with only the suites asked for.
-        for suite in {spec.partition(".")[0] for spec in specs}:
-            Path(folder, f"{suite}.py").symlink_to(SUITES / f"{suite}.py")
+        for path, _ in located:
+            Path(folder, f"{_module(path)}.py").write_text(LOADER.format(str(path)))
         command = [sys.executable, "-m", "p4pf.topo.namespaces", str(Path(sys.executable).with_name("ptf"))]
         command += ["--test-dir", folder, "--pypath", str(SUITES), "--platform", "dummy", "--quiet"]
         command += ["--log-file", f"{folder}/ptf.log", "--test-params", f"target={target!r}"]
         command += ["--num-shards", str(shards), "--shard-id", str(shard)]
-        command += ["--test-case-timeout", TEST_SECONDS, *specs]
+        command += ["--test-case-timeout", TEST_SECONDS, *(_module(path) + test for path, test in located)]
         lines = []
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as ptf:
             for line in ptf.stdout:
@@ -49,10 +76,10 @@ def _count(output, status):
     summary = re.search(r"^Ran (\d+) tests? in .*\n\n(.*)", output, re.MULTILINE)
     if not summary:
         return Counter(failed=1)
-    kinds = Counter({kind: int(number) for kind, number in re.findall(r"(\w+)=(\d+)", summary[2])})
-    failed = max(kinds["failures"] + kinds["errors"], int(status != 0))
-    passed = max(0, int(summary[1]) - failed - kinds["skipped"])
-    return Counter(passed=passed, failed=failed, skipped=kinds["skipped"])
+    kinds = Counter({kind: int(number) for kind, number in re.findall(r"(\w[\w ]*)=(\d+)", summary[2])})
+    failed = max(kinds["failures"] + kinds["errors"] + kinds["unexpected successes"], int(status != 0))
+    skipped = kinds["skipped"] + kinds["expected failures"]
+    return Counter(passed=max(0, int(summary[1]) - failed - skipped), failed=failed, skipped=skipped)
 
 
 def format_counts(counts):
@@ -65,9 +92,13 @@ def main():
     parser.add_argument("--shards", type=int, default=1, help="split each switch's tests into parallel runs")
     parser.add_argument("specs", nargs="*", metavar="SPEC")
     args = parser.parse_args()
-    specs = [Path(spec).name.removesuffix(".py") for spec in args.specs] or all_suites()
-    if unknown := {spec.partition(".")[0] for spec in specs} - set(all_suites()):
-        parser.error(f"no suite {', '.join(unknown)}; the suites are {', '.join(all_suites())}")
+    # A file from elsewhere has a run to itself, so that no other of its name, or beside it, stands in for it.
+    batches = defaultdict(list)
+    for spec in args.specs or all_suites():
+        path, _ = locate(spec)
+        if not path.is_file():
+            parser.error(f"no file {path}; the suites are {', '.join(all_suites())}")
+        batches[SUITES if path.parent == SUITES else path].append(spec)
     if not can_isolate():
         raise SetupError("PTF tests make network namespaces, which needs root; use sudo")
     total = Counter()
@@ -75,7 +106,8 @@ def main():
         print(f"== PTF on {target}", flush=True)
         live = args.shards == 1
         with ThreadPoolExecutor(args.shards) as pool:
-            runs = [pool.submit(run_ptf, target, specs, n, args.shards, live) for n in range(args.shards)]
+            parts = itertools.product(batches.values(), range(args.shards))
+            runs = [pool.submit(run_ptf, target, specs, n, args.shards, live) for specs, n in parts]
             for output, counts in (run.result() for run in runs):
                 print("" if live else output, end="")
                 total += counts
