@@ -4,7 +4,8 @@
   p4pf replay -f pf.conf --net net.toml any.pcapng.gz    the routes tell where each packet came from
   p4pf replay -f pf.conf --net net.toml DIR              what `p4pf lab --pcap DIR` wrote
 
-Exit status: 0 after a replay, 1 if --fail-on applies, 2 on an error.
+Exit status: 0 after a replay, 1 if --fail-on applies, 2 on an error. It is an error
+if no packet was judged or, with --fail-on, if some that might have failed were not.
 """
 
 import argparse
@@ -89,15 +90,31 @@ def _run(args: argparse.Namespace) -> int:
     try:
         result = _replay(args)
     except (CaptureError, EngineError) as error:
-        print(f"p4pf: {error}", file=sys.stderr)
-        return ERROR
+        return _error(str(error))
     for warning in result.warnings:
         print(warning, file=sys.stderr)
     for line in report.json_lines(result) if args.json else text.lines(result, args.flows):
         print(line)
-    if args.fail_on == "changed":
-        return FAILED if any(flow.change for flow in result.tally.flows) else 0
-    return FAILED if args.fail_on == "blocked" and result.tally.reasons else 0
+    return _status(result, args.fail_on)
+
+
+def _status(result: Result, fail_on: str | None) -> int:
+    tally = result.tally
+    if not (tally.passed or tally.reasons):
+        return _error("the captures hold no packet that the rules could judge")
+    if fail_on is None:
+        return 0
+    if tally.reasons if fail_on == "blocked" else any(flow.change for flow in tally.flows):
+        return FAILED
+    gaps = list(result.gaps())
+    if fail_on == "changed" and not result.comparable:
+        gaps.append("no flow is captured from its start, on an interface that shows what the firewall sent")
+    return _error("\n    ".join([f"--fail-on {fail_on} can't be decided:", *gaps])) if gaps else 0
+
+
+def _error(cause: str) -> int:
+    print(f"p4pf: {cause}", file=sys.stderr)
+    return ERROR
 
 
 def run(args: argparse.Namespace) -> int:

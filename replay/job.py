@@ -16,7 +16,7 @@ from p4pf.compiler.rules import Syncookies
 from p4pf.controller import rulesets
 from p4pf.controller.rulesets import Startup
 from p4pf.replay.capture import Capture, CaptureError, Writer
-from p4pf.replay.notes import Note
+from p4pf.replay.notes import UNJUDGED, Note
 from p4pf.replay.player import Player
 from p4pf.replay.rig import Rig
 from p4pf.replay.sides import Sides, Way, named
@@ -50,6 +50,12 @@ class Result(NamedTuple):
     notes: Counter[Note]
     logged: int
     warnings: list[str]
+    comparable: bool  # whether the captures show what the live firewall made of any flow
+
+    def gaps(self) -> Iterator[str]:
+        """What of the traffic the rules never saw."""
+        yield from (f"{source.capture.name} is cut short" for source in self.sources if source.capture.cut)
+        yield from (f"{note.value}: {self.notes[note]}" for note in UNJUDGED if self.notes[note])
 
 
 def replay(job: Job, progress: Callable[[Sequence[Capture]], None]) -> Result:
@@ -59,6 +65,10 @@ def replay(job: Job, progress: Callable[[Sequence[Capture]], None]) -> Result:
     notes: Counter[Note] = Counter()
     with contextlib.ExitStack() as stack:
         captures = [stack.enter_context(source.capture) for source in sources]
+        for capture, _, way in sources:
+            # BMv2 writes not even a header until a port has its first frame.
+            if capture.position == 0 and way is None:
+                raise CaptureError(f"{capture.name}: is empty")
 
         def create(path: Path | None) -> BinaryIO | None:
             return None if path is None else stack.enter_context(path.open("wb"))
@@ -77,7 +87,9 @@ def replay(job: Job, progress: Callable[[Sequence[Capture]], None]) -> Result:
                 progress(captures)
         player.finish()
         warnings = [*rig.firewall.rules.notes, *_warnings(captures, config)]
-        return Result(config, sources, player.tally, +notes, rig.logged, warnings)
+        whole = [flow for flow in player.tally.flows if not flow.midstream]
+        comparable = any(flow.shown_sent or sides.shows_sent for flow in whole)
+        return Result(config, sources, player.tally, +notes, rig.logged, warnings, comparable)
 
 
 def _interface(network: Network, name: str) -> Interface:
@@ -128,7 +140,5 @@ def _warnings(captures: Sequence[Capture], config: Configuration) -> Iterator[st
     for capture in captures:
         if capture.cut:
             yield f"{capture.name}: warning: the file ends inside a record, after {capture.frames} packets"
-    if not any(capture.frames for capture in captures):
-        yield "warning: the captures hold no packets"
     if config.options.syncookies is not Syncookies.NEVER:
         yield "warning: a connection that meets a syncookie is blocked, since the live secret is unknown"

@@ -8,6 +8,7 @@ class Note(enum.Enum):
 
     SENT = "Frames sent by the live firewall, and used as evidence"
     NOT_IP = "Frames skipped as ARP, NDP, or not IP"
+    UNREADABLE = "Frames skipped because their link header is cut or unknown, or is PPPoE or MPLS"
     BYSTANDER = "Frames skipped as not addressed to the firewall"
     UNKNOWN_VLAN = "Frames skipped because net.toml has no interface for their VLAN"
     UNPLACED = "Frames skipped because no route tells where they came from (use --on)"
@@ -22,3 +23,7 @@ class Note(enum.Enum):
     @property
     def key(self) -> str:
         return self.name.lower()
+
+
+UNJUDGED = (Note.UNREADABLE, Note.UNKNOWN_VLAN, Note.UNPLACED, Note.CUT_SHORT)
+"""Frames that the rules might have had to judge, and never saw."""

@@ -12,8 +12,8 @@ from p4pf.compiler.network import Interface
 from p4pf.compiler.protocols import ICMP6
 from p4pf.controller.net.packet import MalformedError, Packet
 from p4pf.replay import repair
-from p4pf.replay.capture import Capture, Frame
-from p4pf.replay.notes import Note
+from p4pf.replay.capture import Capture, CaptureError, Frame
+from p4pf.replay.notes import UNJUDGED, Note
 from p4pf.replay.sides import Place, Sides, Way
 
 _NEIGHBOR_MESSAGES = (135, 136)
@@ -50,10 +50,11 @@ def _read(source: Source, sides: Sides, notes: Counter[Note], trust_checksums: b
     trusted = trust_checksums or source.way is not None
     smallest_mtu = min((link.mtu for link in sides.topology.links.values()), default=0)
     largest_mtu = max((link.mtu for link in sides.topology.links.values()), default=0)
+    skipped: Counter[Note] = Counter()
     for frame in source.capture:
         found = _examine(frame, source, sides, notes, trusted)
         if isinstance(found, Note):
-            notes[found] += 1
+            skipped[found] += 1
             continue
         place, packet, beyond = found
         kept = len(frame.data)
@@ -70,6 +71,12 @@ def _read(source: Source, sides: Sides, notes: Counter[Note], trust_checksums: b
                 yield Sighting(frame.time, place, piece.family, piece.ip, seen, piece)
         else:
             yield Sighting(frame.time, place, packet.family, packet.ip, kept, packet)
+    notes.update(skipped)
+    # An idle link shows only ARP and the like. The switch's own files can't be the wrong ones.
+    lost = [note for note, _ in skipped.most_common() if note in (*UNJUDGED, Note.BYSTANDER)]
+    if lost and source.way is None and skipped.total() == source.capture.frames:
+        count = f"{lost[0].value}: {skipped[lost[0]]}"
+        raise CaptureError(f"{source.capture.name}: none of its packets can be replayed. {count}")
 
 
 def _examine(
@@ -80,7 +87,7 @@ def _examine(
         return on
     place = sides.by_macs(frame, on, source.way) if on else None
     if frame.family is None:
-        return Note.NOT_IP
+        return Note.UNREADABLE if frame.unreadable else Note.NOT_IP
     if isinstance(place, Note):
         return place
     try:

@@ -92,7 +92,6 @@ class Capture:
                 raise CaptureError(f"{self.name}: is compressed with {tool}; pipe it through `{tool} -dc`")
         if magic:
             raise CaptureError(f"{self.name}: is not a pcap or pcapng file")
-        # BMv2 writes not even a header until a port has its first frame.
         return iter(())
 
     def __iter__(self) -> Iterator[Frame]:

@@ -71,6 +71,10 @@ def test_pcap(read, order, nanoseconds, pack):
         (276, cooked(V4, outgoing=True, version=2), {"outbound": True, "loopback": False}),
         (228, V4, {"src_mac": None, "outbound": None}),
         (0, b"\2\0\0\0" + bytes(V4), {}),
+        (108, b"\0\0\0\2" + bytes(V4), {}),
+        (12, b"\0\0\0\2" + bytes(V4), {}),
+        (12, V4, {}),
+        (14, V4, {}),
     ],
     ids=lambda value: value if isinstance(value, int) else "",
 )
@@ -78,6 +82,14 @@ def test_link_types(read, link_type, data, wanted):
     (frame,) = read(pcap([data], link_type))
     assert (frame.family, frame.data, frame.length) == (4, bytes(V4), len(V4))
     assert {name: getattr(frame, name) for name in wanted} == wanted
+
+
+@pytest.mark.parametrize(
+    ("link_type", "header"), [(12, b"\0\0\0\x18"), (0, b"\x1c\0\0\0"), (0, b"\0\0\0\x1e")]
+)
+def test_each_systems_number_for_ipv6(read, link_type, header):
+    (frame,) = read(pcap([header + bytes(V6)], link_type))
+    assert (frame.family, frame.data) == (6, bytes(V6))
 
 
 def test_frames_without_ip(read):

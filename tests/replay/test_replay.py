@@ -301,12 +301,14 @@ def test_every_frame_is_accounted_for(tmp_path):
         to_firewall(LAN_MAC, ARP(hwsrc=HOST_MAC, psrc=CLIENT, pdst="10.0.0.1")),
         Ether(src=HOST_MAC, dst="02:00:00:00:08:08") / query,
     ]
-    wan = pcap([to_firewall(WAN_MAC, tcp(REMOTE, 1, PUBLIC, 80, "S"))], ETHERNET, snap=40)
+    whole = (1, to_firewall(WAN_MAC, ip(REMOTE, CLIENT, proto=253)))
+    wan = pcap([to_firewall(WAN_MAC, tcp(REMOTE, 1, PUBLIC, 80, "S")), whole], ETHERNET, snap=40)
     report = replayed(tmp_path, "pass\nblock in on guest", lan=pcap(lan, ETHERNET), wan=wan)
     assert [(flow["in"], flow["out"], flow["verdict"]) for flow in report["flows"]] == [
         ("lan", "wan", "pass"),
         ("guest", None, "block"),
         ("lan", "self", "pass"),
+        ("wan", "lan", "pass"),
     ]
     assert report["reasons"] == {"match": 1, "short": 1}
     assert notes(report) == {"sent": 1, "unknown_vlan": 1, "not_ip": 1, "bystander": 1, "cut_short": 1}
@@ -348,6 +350,6 @@ def test_mangled_packets_all_get_a_verdict_or_a_note(tmp_path, caplog, name):
         kept = data[: chance.choice([None, None, None, chance.randrange(len(data))])]
         records += [struct.pack("<IIII", number // 10, 0, len(kept), len(data)), kept]
     report = replayed(tmp_path, GATEWAY, "-w", tmp_path / "out", **{name: b"".join(records)})
-    skipped = ("sent", "not_ip", "bystander", "unplaced", "cut_short")
+    skipped = ("sent", "not_ip", "unreadable", "bystander", "unplaced", "cut_short")
     assert report["packets"] + sum(report["notes"][note] for note in skipped) == count
     assert report["passed"] > 100 and not caplog.records
