@@ -13,6 +13,7 @@ from p4pf.replay.capture import Frame
 UDP_TIMEOUT = 60
 MOST_FLOWS = 1_000_000
 """Flows remembered at once. Beyond that, the one idle for longest is forgotten early."""
+_MOST_UNREAD = 0.01  # any network has a few malformed packets
 _OVERHEAD, _SMALLEST = 14 + 4, 64
 _FRAGMENT, _AUTHENTICATION, _EXTENSIONS = 44, 51, (0, 43, 44, 51, 60)
 _KEYS = ("protocol", "flows", "packets", "size")
@@ -75,15 +76,20 @@ def _type_of(frame: Frame, flows: _Flows) -> str | None:
 def from_frames(frames: Iterable[Frame], name: str, udp_timeout: float = UDP_TIMEOUT) -> TrafficProfile:
     counts: Counter[str] = Counter()
     flows, size, ignored, first, last = _Flows(udp_timeout), 0, 0, float("inf"), 0
+    unread = 0
     for frame in frames:
         if (kind := _type_of(frame, flows)) is None:
             ignored += 1
+            unread += frame.family is not None or frame.unreadable
             continue
         counts[kind] += 1
         size += max(frame.length + _OVERHEAD + 4 * len(frame.vlans), _SMALLEST)
         first, last = min(first, frame.time), max(last, frame.time)
     if not counts:
         raise ProfileError(f"{name}: none of its {ignored} frames is an IP packet with its headers captured")
+    # A short snap length loses TCP before UDP, so what is left is no sample of the whole.
+    if unread > _MOST_UNREAD * (counts.total() + unread):
+        raise ProfileError(f"{name}: the headers of {unread} of its packets are cut short or can't be read")
     facts = {"packets": counts.total(), "seconds": (last - first) / 1e9, "ignored": ignored}
     return TrafficProfile.of_counts(counts, size, capture=name, **facts, forgotten_flows=flows.forgotten)
 
