@@ -58,13 +58,8 @@ def run_ptf(target, specs, shard=0, shards=1, live=False):
         # ptf imports every file of its test folder, so it gets one with only the suites asked for.
         for path, _ in located:
             Path(folder, f"{_module(path)}.py").write_text(LOADER.format(str(path)))
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "p4pf.topo.namespaces",
-            str(Path(sys.executable).with_name("ptf")),
-        ]
+        command = [sys.executable, "-P", "-m", "p4pf.topo.namespaces"]
+        command += [str(Path(sys.executable).with_name("ptf"))]
         command += ["--test-dir", folder, "--pypath", str(SUITES), "--platform", "dummy", "--quiet"]
         command += ["--log-file", f"{folder}/ptf.log", "--test-params", f"target={target!r}"]
         command += ["--num-shards", str(shards), "--shard-id", str(shard)]

@@ -230,13 +230,19 @@ class Lexer:
                 cause, suggestion = _stray(match[kind])
                 raise Problem(position, f"in `${name}`: {cause}", suggestion)
             if kind == "comment" and match.end() == len(value):
-                # As in pf, `off = "#"` makes `$off` start a comment, which runs to the end of the line.
-                rest = _COMMENT_TAIL.match(self.source.text, end)
-                return rest.end() if rest else end
+                return self._skip_comment(name, position, end)
             if kind in ("plain", "split", "quoted"):
                 self.words.append(_word(kind, match[kind]))
                 self.spans.append((span[0], end))
         return end
+
+    def _skip_comment(self, name: str, position: Position, start: int) -> int:
+        """As in pf, `off = "#"` makes `$off` a comment. Unlike there, it may not widen a rule unseen."""
+        rest = _COMMENT_TAIL.match(self.source.text, start)
+        assert rest is not None, "the pattern takes the empty string"
+        if self.words and rest[0].partition("#")[0].strip():
+            raise Problem(position, f"`${name}` holds a `#`, which would cut off the rest of the statement")
+        return rest.end()
 
 
 def _word(kind: str, token: str) -> str:

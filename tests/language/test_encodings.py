@@ -51,7 +51,8 @@ def test_only_a_line_feed_ends_a_comment(tmp_path, mark):
 
 
 def test_a_macro_can_start_a_comment():
-    assert load('off = "#"\n$off pass all\nblock all $off x\n').rules == load("block all").rules
+    assert load('off = "#"\n$off pass all\nblock all $off\n').rules == load("block all").rules
+    assert "cut off" in errors('a = "lan # inside"\npass on $a proto tcp')[0].cause
 
 
 @pytest.mark.parametrize(
