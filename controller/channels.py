@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import ssl
 from dataclasses import dataclass
 from ipaddress import ip_address
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from p4pf.controller.errors import ControllerError
+
+_SOCKET_PATH_BYTES = 100  # Linux takes 107, and the socket for port status adds a suffix
 
 
 class Endpoint(NamedTuple):
@@ -33,6 +36,23 @@ class Endpoint(NamedTuple):
             return ip_address(self.host).is_loopback
         except ValueError:
             return False
+
+
+def parse_address(text: str) -> Endpoint | Path:
+    """A switch's address: HOST:PORT, or a Unix socket as `unix:PATH` or any path with a slash."""
+    if not (text.startswith("unix:") or "/" in text):
+        return Endpoint.parse(text)
+    path = Path(os.path.abspath(text.removeprefix("unix:").removeprefix("//")))
+    # gRPC reads the address as a URI.
+    if len(bytes(path)) > _SOCKET_PATH_BYTES or set(str(path)) & set("%?#"):
+        raise ControllerError(
+            f"{path}: a switch's socket needs a path of at most {_SOCKET_PATH_BYTES} bytes, without %, ? or #"
+        )
+    return path
+
+
+def format_address(address: Endpoint | Path) -> str:
+    return f"unix:{address}" if isinstance(address, Path) else str(address)
 
 
 @dataclass(frozen=True)
@@ -81,9 +101,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def protection(endpoint: Endpoint, tls: Tls | None, what: str) -> Tls | None:
-    """The TLS that a channel must use: none on loopback, and otherwise `tls`, which must be there."""
-    if endpoint.is_loopback:
+def protection(endpoint: Endpoint | Path, tls: Tls | None, what: str) -> Tls | None:
+    """The TLS that a channel must use: none on this machine, and otherwise `tls`, which must be there."""
+    if isinstance(endpoint, Path) or endpoint.is_loopback:
         return None
     if tls is None:
         raise ControllerError(

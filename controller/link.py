@@ -14,16 +14,21 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import grpc
-from finsy.proto import p4r, p4r_grpc, rpc_status
+from finsy.proto import U128, p4r, p4r_grpc, rpc_status
 
 from p4pf.compiler.entries import Change, Entry, Update
 from p4pf.compiler.pipeline import Pipeline
+from p4pf.controller import peers
+from p4pf.controller.channels import format_address, parse_address
 from p4pf.controller.errors import ControllerError, LinkError, WriteError
 
 # Larger batches lose their per-update error details.
 BATCH = 500
 DEVICE_ID = 0
-_PRIMARY = 1 << 32  # a primary's election id is at least this
+# The switch's primary is whoever has the highest election id, and clients that only look bid too: (1, 0) for
+# p4runtime-shell, 10 for finsy, the time of day for others. Even a standby's id is above all of those.
+_STANDBY = 1 << 127
+_PRIMARY = _STANDBY + (1 << 32)  # a primary's election id is at least this
 
 _CHANNEL_OPTIONS = [
     ("grpc.max_receive_message_length", -1),
@@ -62,12 +67,13 @@ class Link:
         pipeline: Pipeline,
         credentials: grpc.ChannelCredentials | None = None,
     ) -> None:
-        self.address = address
+        self._place = parse_address(address)
+        self.address = address = format_address(self._place)
         self.pipeline = pipeline
         # Names this installation of the pipeline. It changes whenever the switch has been wiped.
         self.instance = 0
         # The first bid is below any primary's, so it displaces nobody, and unlike any other standby's.
-        self._election = p4r.Uint128(low=1 + secrets.randbelow(_PRIMARY - 1))
+        self._election = U128.encode(_STANDBY + secrets.randbelow(_PRIMARY - _STANDBY))
         self._secure = credentials is not None
         if credentials is None:
             self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
@@ -102,16 +108,31 @@ class Link:
         with self._errors():
             self._stream = self._stub.StreamChannel()
             await self._claim()
+            # Only now: the stream ties us to one connection, where the channel would make another unseen.
+            if not self._secure:
+                self._check_server()
             while True:
                 reply = (await self._next_message()).arbitration
+                highest = U128.decode(reply.election_id)
                 if reply.status.code == grpc.StatusCode.ALREADY_EXISTS.value[0]:
                     on_standby()
-                elif reply.status.code == 0 and reply.election_id.low >= _PRIMARY:
+                elif reply.status.code == 0 and highest >= _PRIMARY:
                     return
                 else:
                     # There is no other primary. The switch promotes nobody, so outbid the last one.
-                    self._election.low = max(reply.election_id.low, _PRIMARY) + 1 + secrets.randbelow(1 << 16)
+                    self._election = U128.encode(max(highest, _PRIMARY) + 1 + secrets.randbelow(1 << 16))
                     await self._claim()
+
+    def _check_server(self) -> None:
+        """Any user may bind a free port, and pose as the switch."""
+        users = peers.servers(self._place)
+        if not users:
+            raise LinkError(f"switch at {self.address} closed the connection")
+        if not peers.are_trusted(users):
+            raise LinkError(
+                f"what listens at {self.address} belongs to user {max(users)}; "
+                "a switch must be root's, or of the user who runs the controller"
+            )
 
     async def _claim(self) -> None:
         claim = p4r.MasterArbitrationUpdate(device_id=DEVICE_ID, election_id=self._election)
