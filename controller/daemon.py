@@ -16,7 +16,7 @@ from p4pf.compiler.pipeline import Pipeline, PipelineError
 from p4pf.controller import firewall, rulesets
 from p4pf.controller.auth.protocol import auth_socket_of
 from p4pf.controller.auth.server import AuthServer
-from p4pf.controller.channels import Endpoint, protection
+from p4pf.controller.channels import parse_address, protection
 from p4pf.controller.control.listener import ensure_free, make_folder
 from p4pf.controller.control.server import ControlServer
 from p4pf.controller.early import scope
@@ -47,7 +47,7 @@ def check(settings: Settings) -> Network:
 
 
 def _credentials(settings: Settings, address: str) -> grpc.ChannelCredentials | None:
-    tls = protection(Endpoint.parse(address), settings.tls, "the switch")
+    tls = protection(parse_address(address), settings.tls, "the switch")
     if tls is None:
         return None
     return grpc.ssl_channel_credentials(tls.ca.read_bytes(), tls.key.read_bytes(), tls.cert.read_bytes())
