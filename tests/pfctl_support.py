@@ -32,6 +32,7 @@ class MemoryLink:
 
     def __init__(self, instance=7):
         self.pipeline = Pipeline.builtin()
+        self.address = "memory"
         self.instance = instance
         self.entries = {}
         self.counters = defaultdict(dict)
