@@ -4,6 +4,7 @@ import argparse
 import ctypes
 import mmap
 import os
+import select
 import signal
 import sys
 from pathlib import Path
@@ -13,6 +14,8 @@ from p4pf.engine.dataplane import Dataplane
 from p4pf.engine.errors import EngineError
 from p4pf.engine.p4runtime.device import Device
 from p4pf.engine.p4runtime.server import Server, Tls, check_address
+
+_ATTACH_SECONDS = 0.2
 
 
 def _interface(text: str) -> tuple[int, str]:
@@ -36,6 +39,8 @@ def _arguments() -> argparse.Namespace:
         metavar="PORT@DEVICE",
         help="add a port",
     )
+    add("--await-devices", action="store_true", help="start even if a device is missing")
+    add("--mark", type=int, default=0, metavar="N", help="the packet mark of the frames that it sends")
     add("--device-id", type=int, default=0, metavar="N", help="the P4Runtime device id (default 0)")
     add(
         "--cpu-port",
@@ -109,6 +114,17 @@ def _signal_pipe() -> int:
     return reader
 
 
+def _attend(dataplane: Dataplane, signals: int) -> None:
+    """Takes back devices that are made again, until a signal ends the engine."""
+    while True:
+        if not select.select([signals], [], [], _ATTACH_SECONDS)[0]:
+            dataplane.attach_ports()
+        elif os.read(signals, 1)[0] == signal.SIGUSR1:
+            print("\n".join(dataplane.report()), flush=True)
+        else:
+            return
+
+
 def _run(options: argparse.Namespace) -> None:
     if options.sanitize or build.sanitizing():
         _restart_sanitized()
@@ -119,14 +135,15 @@ def _run(options: argparse.Namespace) -> None:
     if options.pcap:
         options.pcap.mkdir(parents=True, exist_ok=True)
     for port, device in options.interface:
-        dataplane.add_port(port, device, options.pcap)
+        dataplane.add_port(port, device, options.pcap, options.mark)
+    if (faults := dataplane.attach_ports()) and not options.await_devices:
+        raise EngineError(faults[0])
     dataplane.start()
     try:
         server = Server(Device(options.device_id, dataplane), options.grpc_server_addr, tls)
         try:
             print(f"ready: embedded engine on {server.address}", flush=True)
-            while os.read(signals, 1)[0] == signal.SIGUSR1:
-                print("\n".join(dataplane.report()), flush=True)
+            _attend(dataplane, signals)
         finally:
             server.stop()
     finally:

@@ -45,12 +45,13 @@ class Dataplane:
         self._undrained: collections.deque[tuple[int, bytes]] = collections.deque(maxlen=_UNDRAINED_FRAMES)
         self._sent = threading.Condition()
 
-    def add_port(self, number: int, device: str, captures: Path | None = None) -> None:
+    def add_port(self, number: int, device: str, captures: Path | None = None, mark: int = 0) -> None:
+        """The port carries nothing until `attach_ports`."""
         if not 0 <= number < native.DROP_PORT or number == self.cpu_port:
             raise EngineError(f"port {number}: must be below {native.DROP_PORT}, and not the CPU port")
         if any(number == port.number or device == port.device for port in self._ports):
             raise EngineError(f"{number}@{device}: a port or device may be given only once")
-        handle = self._c.engine_add_port(self._handle, number, os.fsencode(device))
+        handle = self._c.engine_add_port(self._handle, number, mark)
         if not handle:
             code = ctypes.get_errno()
             cause = "opening it needs root, or CAP_NET_RAW" if code == errno.EPERM else os.strerror(code)
@@ -60,6 +61,15 @@ class Dataplane:
             paths = [os.fsencode(captures / f"{device}_{way}.pcap") for way in ("in", "out")]
             if code := self._c.engine_capture(handle, *paths):
                 raise EngineError(f"cannot write captures in {captures}: {os.strerror(code)}")
+
+    def attach_ports(self) -> list[str]:
+        """Binds each port to the device that has its name now. Returns a cause for each that has none."""
+        faults = []
+        for port in self._ports:
+            if code := self._c.port_attach(port.handle, os.fsencode(port.device)):
+                cause = "not an Ethernet device" if code == errno.EMEDIUMTYPE else os.strerror(code)
+                faults.append(f"device {port.device}: {cause}")
+        return faults
 
     def start(self) -> None:
         with self._lock:
@@ -85,6 +95,10 @@ class Dataplane:
         """The body that one command leaves, or None if it failed."""
         answer = self.execute(native.command(op, target, body))
         return None if answer[native.OUTCOME_OFFSET] else bytes(answer[native.COMMAND_HEAD.size :])
+
+    def ping(self) -> None:
+        """Returns once the forwarding thread has had a turn."""
+        self.query(native.Op.LOAD, self._c.engine_pipeline(self._handle), bytes(8))
 
     def install(self, address: int, owner: object) -> None:
         """Switches to another pipeline between two packets. `owner` keeps its memory alive."""

@@ -55,6 +55,7 @@ class Service:
         return grpc.method_handlers_generic_handler("p4.v1.P4Runtime", methods)
 
     def _capabilities(self, _request: p4r.CapabilitiesRequest, _context: grpc.ServicerContext) -> bytes:
+        self._device.dataplane.ping()  # so that an answer means that the switch forwards
         return p4r.CapabilitiesResponse(p4runtime_api_version=_API_VERSION).SerializeToString()
 
     def _set_pipeline(

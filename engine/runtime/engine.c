@@ -51,10 +51,10 @@ EXPORT void engine_free(struct engine *engine)
 EXPORT struct pipeline **engine_pipeline(struct engine *engine) { return &engine->context.pipeline; }
 
 /* Returns NULL and sets errno on failure. */
-EXPORT struct port *engine_add_port(struct engine *engine, u32 number, const char *device)
+EXPORT struct port *engine_add_port(struct engine *engine, u32 number, u32 mark)
 {
     struct port port = {.number = number, .socket = -1};
-    int error = engine->port_count < MAX_PORTS ? port_open(&port, device) : EMFILE;
+    int error = engine->port_count < MAX_PORTS ? port_open(&port, mark) : EMFILE;
     if (error) {
         port_close(&port);
         errno = error;

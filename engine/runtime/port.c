@@ -4,6 +4,8 @@
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
 #include <net/if.h>
+#include <net/if_arp.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -25,10 +27,11 @@ static int map_ring(struct port *port)
         .tp_frame_size = SLOT_SIZE,
         .tp_frame_nr = SLOTS,
     };
-    /* The reserve is room to put a VLAN tag back. The threshold queues a whole copy of any frame too long
-     * for a slot, so jumbo frames work whatever the MTU becomes. */
-    if (set_option(port, SOL_PACKET, PACKET_VERSION, TPACKET_V2) || set_option(port, SOL_PACKET, PACKET_RESERVE, TAG) ||
-        set_option(port, SOL_PACKET, PACKET_COPY_THRESH, 1) ||
+    /* The threshold queues a whole copy of any frame too long for a slot, so jumbo frames work whatever the MTU
+     * becomes. The virtio header before each frame says what offloads have left undone; once read, it is room to
+     * put a VLAN tag back. */
+    if (set_option(port, SOL_PACKET, PACKET_VERSION, TPACKET_V2) ||
+        set_option(port, SOL_PACKET, PACKET_COPY_THRESH, 1) || set_option(port, SOL_PACKET, PACKET_VNET_HDR, 1) ||
         setsockopt(port->socket, SOL_PACKET, PACKET_RX_RING, &request, sizeof request))
         return -1;
     void *ring = mmap(NULL, SLOTS * SLOT_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, port->socket, 0);
@@ -37,24 +40,51 @@ static int map_ring(struct port *port)
 }
 
 /* Returns 0 or an errno. */
-int port_open(struct port *port, const char *device)
+int port_open(struct port *port, u32 mark)
 {
-    int index = (int)if_nametoindex(device);
     /* With protocol 0, nothing arrives until the bind, so no other device's frame gets into the ring. */
-    port->socket = index ? socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, 0) : -1;
+    port->socket = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (port->socket < 0)
         return errno;
     if (set_option(port, SOL_SOCKET, SO_RCVBUFFORCE, SOCKET_BUFFER))
         set_option(port, SOL_SOCKET, SO_RCVBUF, SOCKET_BUFFER);
     if (set_option(port, SOL_SOCKET, SO_SNDBUFFORCE, SOCKET_BUFFER))
         set_option(port, SOL_SOCKET, SO_SNDBUF, SOCKET_BUFFER);
-    struct packet_mreq promiscuous = {.mr_ifindex = index, .mr_type = PACKET_MR_PROMISC};
-    struct sockaddr_ll address = {.sll_family = AF_PACKET, .sll_protocol = htons(ETH_P_ALL), .sll_ifindex = index};
     if (map_ring(port) || set_option(port, SOL_PACKET, PACKET_IGNORE_OUTGOING, 1) ||
-        setsockopt(port->socket, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &promiscuous, sizeof promiscuous) ||
+        (mark && set_option(port, SOL_SOCKET, SO_MARK, (int)mark)))
+        return errno;
+    return 0;
+}
+
+static int bind_to(const struct port *port, const char *device)
+{
+    int index = (int)if_nametoindex(device);
+    struct ifreq request = {0};
+    struct sockaddr_ll old;
+    snprintf(request.ifr_name, sizeof request.ifr_name, "%s", device);
+    if (!index || ioctl(port->socket, SIOCGIFHWADDR, &request) ||
+        getsockname(port->socket, (struct sockaddr *)&old, &(socklen_t){sizeof old}))
+        return errno;
+    if (old.sll_ifindex == index)
+        return 0;
+    if (request.ifr_hwaddr.sa_family != ARPHRD_ETHER)
+        return EMEDIUMTYPE;
+    struct packet_mreq promiscuous = {.mr_ifindex = old.sll_ifindex, .mr_type = PACKET_MR_PROMISC};
+    setsockopt(port->socket, SOL_PACKET, PACKET_DROP_MEMBERSHIP, &promiscuous, sizeof promiscuous);
+    promiscuous.mr_ifindex = index;
+    struct sockaddr_ll address = {.sll_family = AF_PACKET, .sll_protocol = htons(ETH_P_ALL), .sll_ifindex = index};
+    if (setsockopt(port->socket, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &promiscuous, sizeof promiscuous) ||
         bind(port->socket, (struct sockaddr *)&address, sizeof address))
         return errno;
     return 0;
+}
+
+/* Binds the port to whichever device has this name now. Returns 0 or an errno. */
+EXPORT int port_attach(struct port *port, const char *device)
+{
+    int error = bind_to(port, device);
+    port->attached = !error;
+    return error;
 }
 
 void port_close(struct port *port)
@@ -78,31 +108,49 @@ static u8 *restore_tag(u8 *frame, const struct tpacket2_hdr *slot)
     return frame - TAG;
 }
 
-static void deliver(struct port *port, struct engine *engine, const struct tpacket2_hdr *slot, u8 *frame, u64 length)
+struct arrival {
+    struct port *port;
+    struct engine *engine;
+};
+
+static void take_frame(void *taker, const u8 *frame, u64 length)
 {
-    if (length != slot->tp_len || length < MACS) {
-        port->counts.receive_drops++;
-        return;
-    }
+    const struct arrival *arrival = taker;
+    arrival->port->counts.received++;
+    if (arrival->port->capture_in)
+        capture_frame(arrival->port->capture_in, frame, length);
+    engine_process(arrival->engine, arrival->port->number, frame, length);
+}
+
+/* Returns whether the frame was fit for the pipeline. */
+static int deliver(struct arrival *arrival, const struct tpacket2_hdr *slot, u8 *frame, u64 length)
+{
+    struct virtio_net_hdr undone;
+    if (length != slot->tp_len || length < MACS || !arrival->port->attached)
+        return 0;
+    memcpy(&undone, frame - sizeof undone, sizeof undone);
     if (slot->tp_status & TP_STATUS_VLAN_VALID) {
         frame = restore_tag(frame, slot);
         length += TAG;
+        undone.csum_start += TAG;
     }
-    port->counts.received++;
-    if (port->capture_in)
-        capture_frame(port->capture_in, frame, length);
-    engine_process(engine, port->number, frame, length);
+    if (undone.gso_type)
+        return offload_split(&undone, frame, length, take_frame, arrival);
+    if (undone.flags & VIRTIO_NET_HDR_F_NEEDS_CSUM && !offload_finish(&undone, frame, length))
+        return 0;
+    take_frame(arrival, frame, length);
+    return 1;
 }
 
-__attribute__((noinline)) static void deliver_jumbo(struct port *port, struct engine *engine,
-                                                    const struct tpacket2_hdr *slot)
+__attribute__((noinline)) static int deliver_jumbo(struct arrival *arrival, const struct tpacket2_hdr *slot)
 {
-    u8 buffer[TAG + MAX_FRAME];
-    ssize_t length = recv(port->socket, buffer + TAG, MAX_FRAME, 0);
+    const ssize_t head = sizeof(struct virtio_net_hdr);
+    u8 buffer[sizeof(struct virtio_net_hdr) + MAX_FRAME];
+    ssize_t length = recv(arrival->port->socket, buffer, sizeof buffer, 0);
     /* A pending link error is reported in place of the frame, which must still leave the queue. */
     if (length < 0)
-        length = recv(port->socket, buffer + TAG, MAX_FRAME, 0);
-    deliver(port, engine, slot, buffer + TAG, length < 0 ? 0 : (u64)length);
+        length = recv(arrival->port->socket, buffer, sizeof buffer, 0);
+    return length > head && deliver(arrival, slot, buffer + head, (u64)(length - head));
 }
 
 static struct tpacket2_hdr *slot_at(const struct port *port, u32 number)
@@ -114,7 +162,10 @@ static struct tpacket2_hdr *slot_at(const struct port *port, u32 number)
 unsigned port_receive(struct port *port, struct engine *engine)
 {
     unsigned count = 0;
-    for (; count < BATCH; count++, port->next_slot++) {
+    struct arrival arrival = {port, engine};
+    /* A super-packet takes as much of the batch as its segments would. */
+    for (u64 full = port->counts.received + BATCH; count < BATCH && port->counts.received < full;
+         count++, port->next_slot++) {
         struct tpacket2_hdr *slot = slot_at(port, port->next_slot);
         u32 status = __atomic_load_n(&slot->tp_status, __ATOMIC_ACQUIRE);
         if (!(status & TP_STATUS_USER))
@@ -124,9 +175,9 @@ unsigned port_receive(struct port *port, struct engine *engine)
         __builtin_prefetch(slot_at(port, port->next_slot + 1));
         __builtin_prefetch((u8 *)slot_at(port, port->next_slot + 1) + 64);
         if (status & TP_STATUS_COPY)
-            deliver_jumbo(port, engine, slot);
+            port->counts.receive_drops += !deliver_jumbo(&arrival, slot);
         else
-            deliver(port, engine, slot, (u8 *)slot + slot->tp_mac, slot->tp_snaplen);
+            port->counts.receive_drops += !deliver(&arrival, slot, (u8 *)slot + slot->tp_mac, slot->tp_snaplen);
         __atomic_store_n(&slot->tp_status, TP_STATUS_KERNEL, __ATOMIC_RELEASE);
     }
     return count;
@@ -136,7 +187,7 @@ unsigned port_receive(struct port *port, struct engine *engine)
 static void send_all(struct port *port, struct mmsghdr *messages, unsigned count)
 {
     for (unsigned done = 0; done < count;) {
-        int sent = sendmmsg(port->socket, messages + done, count - done, 0);
+        int sent = port->attached ? sendmmsg(port->socket, messages + done, count - done, 0) : 0;
         port->counts.sent += sent > 0 ? (u64)sent : 0;
         port->counts.send_drops += sent <= 0;
         done += sent > 0 ? (unsigned)sent : 1;
@@ -147,15 +198,17 @@ static void send_all(struct port *port, struct mmsghdr *messages, unsigned count
 void port_send(struct port *port, const struct frames *frames)
 {
     struct mmsghdr messages[BATCH];
-    struct iovec vectors[BATCH];
+    struct iovec vectors[BATCH][2];
+    struct virtio_net_hdr nothing_undone = {0};
     unsigned count = 0;
     EACH_FRAME(frame, frames) {
         if (frame->port != port->number)
             continue;
         if (port->capture_out)
             capture_frame(port->capture_out, frame->bytes, frame->length);
-        vectors[count] = (struct iovec){frame->bytes, frame->length};
-        messages[count] = (struct mmsghdr){.msg_hdr = {.msg_iov = &vectors[count], .msg_iovlen = 1}};
+        vectors[count][0] = (struct iovec){&nothing_undone, sizeof nothing_undone};
+        vectors[count][1] = (struct iovec){frame->bytes, frame->length};
+        messages[count] = (struct mmsghdr){.msg_hdr = {.msg_iov = vectors[count], .msg_iovlen = 2}};
         if (++count == BATCH) {
             send_all(port, messages, count);
             count = 0;

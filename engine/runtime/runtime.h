@@ -1,6 +1,7 @@
 /* What the runtime's files share. Python's view of the exported functions is in native.py. */
 #pragma once
 
+#include <linux/virtio_net.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -55,6 +56,11 @@ INLINE struct frame *frame_after(const struct frames *frames, const struct frame
 u8 *frames_add(struct frames *frames, u64 port, u64 size, u64 kept);
 void frames_swap(struct frames *a, struct frames *b);
 
+/* offload.c */
+int offload_finish(const struct virtio_net_hdr *undone, u8 *frame, u64 length);
+typedef void segment_taker(void *taker, const u8 *frame, u64 length);
+int offload_split(const struct virtio_net_hdr *undone, u8 *frame, u64 length, segment_taker *take, void *taker);
+
 /* port.c */
 struct port_counts {
     u64 received, sent, receive_drops, send_drops;
@@ -62,6 +68,7 @@ struct port_counts {
 
 struct port {
     int socket;
+    atomic_int attached; /* a device that is renamed stays bound to the socket, but is no longer the port */
     u32 number, next_slot;
     u8 *ring;
     FILE *capture_in, *capture_out;
@@ -69,7 +76,7 @@ struct port {
 };
 
 struct engine;
-int port_open(struct port *port, const char *device);
+int port_open(struct port *port, u32 mark);
 void port_close(struct port *port);
 unsigned port_receive(struct port *port, struct engine *engine);
 void port_send(struct port *port, const struct frames *frames);

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import socket
+import struct
 import subprocess
 import tempfile
 import time
@@ -14,10 +15,15 @@ from types import SimpleNamespace
 import pytest
 from engine_support import DEADLINE, Client, process, sampler
 from sampler_support import Ask, Op
+from scapy.layers.inet import IP, TCP, UDP
+from scapy.layers.inet6 import IPv6, IPv6ExtHdrDestOpt
+from scapy.layers.l2 import GRE, Dot1Q, Ether
+from scapy.layers.sctp import SCTP
+from scapy.layers.vxlan import VXLAN
 from scapy.utils import RawPcapReader
 
 CLONE_NEWNET = 0x40000000
-ETH_P_ALL, SOL_PACKET, PACKET_IGNORE_OUTGOING = 3, 263, 23
+ETH_P_ALL, SOL_PACKET, PACKET_VNET_HDR, PACKET_IGNORE_OUTGOING = 3, 263, 15, 23
 
 
 @pytest.fixture(scope="module")
@@ -97,6 +103,58 @@ def test_vlan_tag_that_the_kernel_strips_is_put_back(lab, tag, size):
             client.is_primary = client.next_standing()
         lab.one.send(frame)
         assert Ask.unpack(client.receive())._replace(length=0) == Ask.unpack(frame)
+
+
+ETHER = Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
+V4, V6 = IP(src="10.0.0.1", dst="10.0.0.2"), IPv6(src="fd00::1", dst="fd00::2")
+
+
+def taken_in(lab, packet, layer, field, gso_type=0, gso_size=0):
+    """What the pipeline gets when the checksum at `field` of `layer`, and the cutting, are left undone."""
+    frame, start = bytearray(bytes(packet)), len(packet) - len(packet[layer])
+    # The sum of the pseudo-header is what the complete checksum lacks without it.
+    whole = int.from_bytes(frame[start:] + bytes(len(frame[start:]) % 2))
+    frame[start + field : start + field + 2] = (-whole % 0xFFFF).to_bytes(2)
+    with wire("host1") as sender, RawPcapReader(str(lab.captures / "port1_in.pcap")) as reader:
+        reader.f.seek(0, os.SEEK_END)
+        sender.setsockopt(SOL_PACKET, PACKET_VNET_HDR, 1)
+        sender.send(struct.pack("BBHHHH", 1, gso_type, 0, gso_size, start, field) + frame)
+        forwarded(lab)
+        return [frame for frame, _ in reader][:-1]
+
+
+@pytest.mark.parametrize(
+    ("packet", "layer", "field"),
+    [
+        (V4 / TCP() / b"odd", TCP, 16),
+        (Dot1Q(vlan=5) / V6 / UDP() / bytes(range(250)) / bytes(3000), UDP, 6),
+        (V4 / SCTP() / b"data", SCTP, 8),
+        (V4 / UDP() / VXLAN() / ETHER / V6 / TCP(), TCP, 16),
+        (V4 / GRE() / V4 / UDP(), UDP, 6),
+    ],
+)
+def test_partial_checksum_is_finished(lab, packet, layer, field):
+    assert taken_in(lab, ETHER / packet, layer, field) == [bytes(ETHER / packet)]
+
+
+@pytest.mark.parametrize("headers", [V4, Dot1Q(vlan=5) / V4, V6, V6 / IPv6ExtHdrDestOpt()])
+@pytest.mark.parametrize("layer", [TCP, UDP])
+def test_super_packet_is_cut_into_segments(lab, headers, layer):
+    def packet(index, payload, flags):
+        made = (
+            ETHER
+            / headers
+            / (TCP(seq=(1000 * index - 5) % 2**32, flags=flags) if layer is TCP else UDP())
+            / payload
+        )
+        if IP in made:
+            made[IP].id = 7 + index
+        return made
+
+    data = (bytes(range(251)) * 10)[:2501]
+    undone = (6, 5) if layer is UDP else (16, 1 if IP in headers else 4)
+    expected = [packet(n, data[1000 * n :][:1000], flags) for n, flags in enumerate(("AC", "A", "APF"))]
+    assert taken_in(lab, packet(0, data, "ACPF"), layer, *undone, 1000) == list(map(bytes, expected))
 
 
 def test_frames_that_leave_a_port_are_not_taken_for_input(lab):

@@ -1,0 +1,153 @@
+/* Does what a sender left to its network card, and undoes what a receiver merged: the pipeline sees wire frames. */
+#include <linux/if_ether.h>
+#include <netinet/in.h>
+
+#include "externs.h"
+#include "runtime.h"
+
+enum { GSO_UDP_SEGMENTS = 5, TCP_SUM = 16, UDP_SUM = 6, SCTP_SUM = 8, MAX_HEADERS = 512 };
+enum { TCP_FIN = 0x01, TCP_PSH = 0x08, TCP_CWR = 0x80, GRE_HAS_SUM = 0x80 };
+
+/* Where an IP header and what it carries start. */
+struct layer {
+    u64 ip, transport, protocol;
+};
+
+/* The field holds the sum of the pseudo-header, if there is one. To UDP, a result of 0 would mean none. */
+static void finish_sum(u8 *bytes, u64 size, u64 field)
+{
+    u64 sum = hash_csum16(bytes, size);
+    store_be(bytes + field, 2, sum || field != UDP_SUM ? sum : 0xffff);
+}
+
+static void finish_crc32c(u8 *bytes, u64 size)
+{
+    u32 crc = ~0u;
+    memset(bytes + SCTP_SUM, 0, sizeof crc);
+    for (u64 i = 0; i < size; i++) {
+        crc ^= bytes[i];
+        for (int bit = 0; bit < 8; bit++)
+            crc = crc >> 1 ^ (crc & 1 ? 0x82f63b78 : 0);
+    }
+    store_be(bytes + SCTP_SUM, 4, __builtin_bswap32(~crc));
+}
+
+/* Returns whether the offsets lie inside the frame. */
+int offload_finish(const struct virtio_net_hdr *undone, u8 *frame, u64 length)
+{
+    /* The kernel does not say which kind of checksum is due, but only SCTP has its own at this offset. */
+    int is_sctp = undone->csum_offset == SCTP_SUM;
+    if ((u64)undone->csum_start + undone->csum_offset + (is_sctp ? 4 : 2) > length)
+        return 0;
+    if (is_sctp)
+        finish_crc32c(frame + undone->csum_start, length - undone->csum_start);
+    else
+        finish_sum(frame + undone->csum_start, length - undone->csum_start, undone->csum_offset);
+    return 1;
+}
+
+/* `headers` has MAX_HEADERS bytes. If they hold no IP header, `transport` is 0. */
+static struct layer outer_layer(const u8 *headers)
+{
+    u64 at = 12, type;
+    while (((type = load_be(headers + at, 2)) == ETH_P_8021Q || type == ETH_P_8021AD) && at < 64)
+        at += 4;
+    const u8 *ip = headers + (at += 2);
+    if (type == ETH_P_IP && ip[0] >= 0x45 && ip[0] <= 0x4f)
+        return (struct layer){at, at + (ip[0] & 15) * 4, ip[9]};
+    if (type != ETH_P_IPV6 || ip[0] >> 4 != 6)
+        return (struct layer){0};
+    struct layer layer = {at, at + 40, ip[6]};
+    while (layer.transport < MAX_HEADERS &&
+           (layer.protocol == IPPROTO_HOPOPTS || layer.protocol == IPPROTO_ROUTING || layer.protocol == IPPROTO_DSTOPTS)) {
+        layer.protocol = headers[layer.transport];
+        layer.transport += headers[layer.transport + 1] * 8 + 8;
+    }
+    return layer;
+}
+
+/* The kernel does not say where a tunnel's inner IP header starts: it is the one whose length fits. 0 if none. */
+static u64 inner_ip(const u8 *headers, u64 first, u64 transport, u64 length)
+{
+    for (u64 size = 20; size <= 60 && first + size <= transport; size += 4) {
+        u64 at = transport - size;
+        if (headers[at] == 0x40 + size / 4 && load_be(headers + at + 2, 2) == length - at)
+            return at;
+        if (size == 40 && headers[at] >> 4 == 6 && load_be(headers + at + 4, 2) == length - transport)
+            return at;
+    }
+    return 0;
+}
+
+static void fit_ip(u8 *ip, u64 size, u64 index)
+{
+    if (ip[0] >> 4 == 6) {
+        store_be(ip + 4, 2, size - 40);
+        return;
+    }
+    store_be(ip + 2, 2, size);
+    store_be(ip + 4, 2, load_be(ip + 4, 2) + index);
+    store_be(ip + 10, 2, 0);
+    finish_sum(ip, (ip[0] & 15) * 4, 10);
+}
+
+static void sum_transport(u8 *frame, u64 length, struct layer layer)
+{
+    u64 size = length - layer.transport, field = layer.protocol == IPPROTO_TCP ? TCP_SUM : UDP_SUM;
+    int is_v6 = frame[layer.ip] >> 4 == 6;
+    u64 addresses = hash_csum16(frame + layer.ip + (is_v6 ? 8 : 12), is_v6 ? 32 : 8) ^ 0xffff;
+    store_be(frame + layer.transport + field, 2, (addresses + layer.protocol + size) % 0xffff);
+    finish_sum(frame + layer.transport, size, field);
+}
+
+static void fit_tunnel(u8 *frame, u64 length, struct layer outer, u64 index)
+{
+    u8 *tunnel = frame + outer.transport;
+    fit_ip(frame + outer.ip, length - outer.ip, index);
+    if (outer.protocol == IPPROTO_UDP) {
+        store_be(tunnel + 4, 2, length - outer.transport);
+        if (load_be(tunnel + UDP_SUM, 2))
+            sum_transport(frame, length, outer);
+    } else if (outer.protocol == IPPROTO_GRE && tunnel[0] & GRE_HAS_SUM) {
+        store_be(tunnel + 4, 2, 0);
+        finish_sum(tunnel, length - outer.transport, 4);
+    }
+}
+
+/* Cuts a super-packet in place, so each segment overwrites the end of the one before, which `take` must be done
+ * with. Returns whether its headers could be understood. */
+int offload_split(const struct virtio_net_hdr *undone, u8 *frame, u64 length, segment_taker *take, void *taker)
+{
+    u8 headers[MAX_HEADERS] = {0};
+    memcpy(headers, frame, at_most(length, MAX_HEADERS));
+    int is_tcp = (undone->gso_type & ~VIRTIO_NET_HDR_GSO_ECN) != GSO_UDP_SEGMENTS;
+    struct layer outer = outer_layer(headers), inner = {outer.ip, outer.transport, is_tcp ? IPPROTO_TCP : IPPROTO_UDP};
+    if (undone->flags & VIRTIO_NET_HDR_F_NEEDS_CSUM)
+        inner.transport = undone->csum_start;
+    if (!outer.transport || inner.transport + 60 > MAX_HEADERS || !undone->gso_size)
+        return 0;
+    int is_tunnel = inner.transport != outer.transport;
+    if (is_tunnel ? !(inner.ip = inner_ip(headers, outer.transport, inner.transport, length))
+                  : outer.protocol != inner.protocol)
+        return 0;
+    u64 head = inner.transport + (is_tcp ? (headers[inner.transport + 12] >> 4) * 4 : 8);
+    if (head >= length || (is_tcp && head < inner.transport + 20))
+        return 0;
+
+    for (u64 index = 0, done = 0; head + done < length; index++, done += undone->gso_size) {
+        u64 size = at_most(length - done, head + undone->gso_size);
+        u8 *segment = memcpy(frame + done, headers, head), *transport = segment + inner.transport;
+        if (is_tcp) {
+            store_be(transport + 4, 4, load_be(transport + 4, 4) + done);
+            transport[13] &= ~((index ? TCP_CWR : 0) | (done + size < length ? TCP_FIN | TCP_PSH : 0));
+        } else {
+            store_be(transport + 4, 2, size - inner.transport);
+        }
+        fit_ip(segment + inner.ip, size - inner.ip, index);
+        sum_transport(segment, size, inner);
+        if (is_tunnel)
+            fit_tunnel(segment, size, outer, index);
+        take(taker, segment, size);
+    }
+    return 1;
+}
