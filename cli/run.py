@@ -9,19 +9,15 @@ import asyncio
 import contextlib
 import gc
 import signal
-import sys
-import time
 from collections.abc import Coroutine
 from typing import Any
 
 from p4pf.cli.pipeline_flag import add_pipeline_argument, load_pipeline
-from p4pf.cli.switch_flags import add_device_arguments, add_switch_arguments, switch_options
+from p4pf.cli.switch_flags import add_device_arguments, add_switch_arguments, default_address, switch_options
 from p4pf.controller import daemon
 from p4pf.topo.errors import SetupError
 from p4pf.topo.switch import Switch
 
-_ANY_PORT = "127.0.0.1:0"
-_MAX_DEATHS, _DEATHS_SECONDS = 5, 60
 # Rules and sessions are many small objects with no cycles, which Python's default of 700 keeps walking.
 _OBJECTS_PER_COLLECTION = 50_000
 
@@ -29,12 +25,18 @@ _OBJECTS_PER_COLLECTION = 50_000
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     daemon.add_arguments(parser)
     add_pipeline_argument(parser)
-    parser.add_argument("--connect", metavar="ADDRESS:PORT", help="control the switch that listens there")
-    add_device_arguments(add_switch_arguments(parser), listen=_ANY_PORT)
+    parser.add_argument(
+        "--connect",
+        nargs="?",
+        const=default_address(),
+        metavar="ADDRESS",
+        help="control the switch that listens at unix:PATH or HOST:PORT (default: %(const)s)",
+    )
+    add_device_arguments(add_switch_arguments(parser), listen=None)
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.connect and (args.pcap or args.devices or args.listen != _ANY_PORT):
+    if args.connect and (args.pcap or args.devices or args.listen):
         raise SetupError("--connect starts no switch; give --pcap, --listen and --interface to `p4pf switch`")
     settings = daemon.Settings.from_arguments(args)
     daemon.check(settings)
@@ -50,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
             asyncio.run(_until_stopped(serve(args.connect, f"the switch at {args.connect}")))
         else:
             with Switch(switch_options(args)) as switch:
-                asyncio.run(_until_stopped(serve(switch.address, str(switch)), _keep_alive(switch)))
+                asyncio.run(_until_stopped(serve(switch.local_address, str(switch)), _keep_alive(switch)))
     return 0
 
 
@@ -69,19 +71,10 @@ async def _until_stopped(*jobs: Coroutine[Any, Any, None]) -> None:
 
 
 async def _keep_alive(switch: Switch) -> None:
-    """Restarts the switch when it dies; the controller then programs it again."""
-    deaths: list[float] = []
+    """Restarts the switch when it dies or freezes; the controller then programs it again."""
     try:
         while True:
-            cause = await asyncio.to_thread(switch.wait)
-            now = time.monotonic()
-            deaths = [moment for moment in deaths if now - moment < _DEATHS_SECONDS] + [now]
-            if len(deaths) >= _MAX_DEATHS:
-                raise SetupError(
-                    f"{cause}; giving up after {len(deaths)} deaths in {_DEATHS_SECONDS} seconds"
-                )
-            print(f"p4pf: {cause}; restarting it", file=sys.stderr)
-            switch.launch()
+            switch.relaunch(await asyncio.to_thread(switch.wait))
             await asyncio.to_thread(switch.wait_ready)
     finally:
         # This frees the waiting thread, which asyncio.run would otherwise wait for.

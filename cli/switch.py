@@ -7,7 +7,7 @@ established flows if that controller stops.
 import argparse
 import signal
 
-from p4pf.cli.switch_flags import add_device_arguments, add_switch_arguments, switch_options
+from p4pf.cli.switch_flags import add_device_arguments, add_switch_arguments, default_address, switch_options
 from p4pf.controller import channels
 from p4pf.topo.errors import SetupError
 from p4pf.topo.switch import Switch
@@ -16,7 +16,7 @@ from p4pf.topo.switch import Switch
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--net", required=True, metavar="FILE", help="the net.toml that names the devices")
     group = add_switch_arguments(parser)
-    add_device_arguments(group, listen="127.0.0.1:9559")
+    add_device_arguments(group, listen=default_address())
     group.add_argument("--seed", type=int, metavar="N", help="for tests: seed the engine's random numbers")
     channels.add_arguments(parser)
 
@@ -26,6 +26,11 @@ def run(args: argparse.Namespace) -> int:
     try:
         with Switch(switch_options(args)) as switch:
             print(f"ready: {switch}", flush=True)
-            raise SetupError(switch.wait())
+            while True:
+                cause = switch.wait()
+                if not switch.froze:
+                    raise SetupError(cause)
+                switch.relaunch(cause)
+                switch.wait_ready()
     except KeyboardInterrupt:
         return 0

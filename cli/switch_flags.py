@@ -7,8 +7,14 @@ from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
 from p4pf.compiler.network import CPU_PORT
 from p4pf.compiler.network_file import load_network
 from p4pf.controller.channels import Tls
+from p4pf.controller.control.protocol import default_socket
 from p4pf.topo.errors import SetupError
 from p4pf.topo.switch import TARGETS, SwitchOptions
+
+
+def default_address() -> str:
+    """Where `p4pf switch` and `p4pf run --connect` meet."""
+    return f"unix:{default_socket().with_name('switch.sock')}"
 
 
 def add_switch_arguments(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
@@ -23,12 +29,13 @@ def add_switch_arguments(parser: argparse.ArgumentParser) -> "argparse._Argument
     return group
 
 
-def add_device_arguments(group: "argparse._ArgumentGroup", listen: str) -> None:
+def add_device_arguments(group: "argparse._ArgumentGroup", listen: str | None) -> None:
     group.add_argument(
         "--listen",
         default=listen,
-        metavar="ADDRESS:PORT",
-        help="where the switch serves P4Runtime; port 0 picks a free one (default: %(default)s)",
+        metavar="ADDRESS",
+        help="where the switch serves P4Runtime: unix:PATH, or HOST:PORT, where port 0 picks a free one "
+        f"(default: {'%(default)s' if listen else 'a Unix socket in a private folder'})",
     )
     group.add_argument(
         "-i",

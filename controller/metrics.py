@@ -20,6 +20,7 @@ from p4pf.controller.channels import Endpoint, Tls
 from p4pf.controller.control.client import Client
 from p4pf.controller.control.protocol import ControlError
 from p4pf.controller.errors import ControllerError
+from p4pf.controller.ports import UP
 
 SCRAPE_SECONDS = 10.0
 
@@ -62,6 +63,13 @@ def _of_status(info: Mapping[str, Any]) -> Iterator[Metric]:
     for name, value in info["net"].items():
         held.add_metric([name], value)
     yield held
+    ports = GaugeMetricFamily(
+        "p4pf_port_up", "Whether a port can carry packets.", labels=["interface", "device"]
+    )
+    for port in info["ports"]:
+        if port["health"]:
+            ports.add_metric([port["interface"], port["device"] or ""], port["health"] == UP)
+    yield ports
     if early := info.get("early_accept"):
         yield _gauge(
             "early_accept_probability", "The chance that a packet skips the rules.", early["probability"]

@@ -34,6 +34,7 @@ class Child:
         on_line: Callable[[str], None] | None = None,
         orphan_signal: int = signal.SIGTERM,
         environment: Mapping[str, str] | None = None,
+        umask: int = -1,
     ) -> None:
         self.name = name
         self.ready_line: str | None = None
@@ -50,6 +51,7 @@ class Child:
             text=True,
             errors="replace",
             start_new_session=True,
+            umask=umask,
             env={**os.environ, **(environment or {})},
         )
         self._reader = threading.Thread(target=self._drain, name=f"{name} output", daemon=True)
@@ -76,6 +78,11 @@ class Child:
         if self.ready_line is None:
             raise SetupError(self.wait())
 
+    def ends_within(self, seconds: float) -> bool:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(seconds)
+        return not self.running
+
     def wait(self) -> str:
         """Waits for the child to end, and says in one line how it did."""
         status = self.process.wait()
@@ -88,8 +95,7 @@ class Child:
     def stop(self) -> None:
         self._signal(signal.SIGTERM)
         self._signal(signal.SIGCONT)
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self.process.wait(STOP_SECONDS)
+        self.ends_within(STOP_SECONDS)
         self.kill()
 
     def kill(self) -> None:

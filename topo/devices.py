@@ -1,93 +1,89 @@
-"""Finds, before a switch starts, the faults that would otherwise show only as lost packets."""
+"""Linux's network devices, and what makes one unfit to be a switch port."""
 
-import array
-import contextlib
-import fcntl
 import json
 import socket
-import struct
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from ipaddress import ip_address
+from typing import NamedTuple
 
+from p4pf.controller.ports import UP
 from p4pf.topo.errors import SetupError
-from p4pf.topo.links import OFFLOADS_OFF, run_tool
-from p4pf.topo.namespaces import network_of
+from p4pf.topo.links import run_tool
 
-_SIOCGIFFLAGS, _SIOCGIFMTU, _SIOCETHTOOL = 0x8913, 0x8921, 0x8946
-_GET_DRIVER, _GET_TX_CHECKSUM, _GET_FLAGS, _GET_GRO = 0x03, 0x16, 0x25, 0x2B
-_IFF_UP, _FLAG_LRO = 0x1, 1 << 15
+
+class Device(NamedTuple):
+    name: str
+    number: int
+    mtu: int
+    mac: bytes | None  # None unless it carries Ethernet frames
+    flags: list[str]
+    addresses: list[str]  # other than link-local ones
+    master: str | None
+    parent: str | None
+
+    @property
+    def health(self) -> str:
+        if self.mac is None:
+            return "not Ethernet"
+        if "UP" not in self.flags:
+            return "down"
+        return UP if "LOWER_UP" in self.flags else "no carrier"
+
+
+def read_devices() -> dict[str, Device]:
+    """Those of this thread's network namespace, by name."""
+    devices = {}
+    for link in json.loads(run_tool("ip", "-details", "-json", "address", "show")):
+        held = (each["local"] for each in link["addr_info"] if "local" in each)
+        is_veth = link.get("linkinfo", {}).get("info_kind") == "veth"
+        devices[link["ifname"]] = Device(
+            name=link["ifname"],
+            number=link["ifindex"],
+            mtu=link["mtu"],
+            mac=bytes.fromhex(link["address"].replace(":", "")) if link["link_type"] == "ether" else None,
+            flags=link["flags"],
+            addresses=[each for each in held if not ip_address(each).is_link_local],
+            master=link.get("master"),
+            parent=None if is_veth else link.get("link"),
+        )
+    return devices
 
 
 def check_privileges() -> None:
     try:
         socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0).close()
     except PermissionError:
-        raise SetupError("a switch needs root (or CAP_NET_RAW) to open its devices; use sudo") from None
+        raise SetupError("a switch needs root to open and seal its devices; use sudo") from None
 
 
 def check_devices(devices: Mapping[int, str], mtus: Mapping[int, int]) -> None:
     """Both arguments are by switch port."""
-    present = [name for _, name in socket.if_nameindex()]
-    for port, device in devices.items():
-        if device not in present:
-            known = ", ".join(present[:12])
-            raise SetupError(f"device {device} of port {port} does not exist; the devices here are {known}")
-    for port, device in devices.items():
-        if not _query(device, _SIOCGIFFLAGS) & _IFF_UP:
-            raise SetupError(f"device {device} is down; run: ip link set {device} up")
-        if (mtu := _query(device, _SIOCGIFMTU)) < (wanted := mtus.get(port, 0)):
-            raise SetupError(f"device {device} has an MTU of {mtu}; run: ip link set {device} mtu {wanted}")
-    if fixes := [fix for device in devices.values() for fix in _offload_fixes(device)]:
-        raise SetupError(f"offloads are on, which corrupts forwarded packets; run: {'; '.join(fixes)}")
+    present = read_devices()
+    for port, name in devices.items():
+        if name not in present:
+            known = ", ".join(list(present)[:12])
+            raise SetupError(f"device {name} of port {port} does not exist; the devices here are {known}")
+    for port, name in devices.items():
+        if fault := next(_faults(present[name], mtus.get(port, 0), present), None):
+            raise SetupError(f"device {name} {fault}")
 
 
-def _offload_fixes(device: str) -> list[str]:
-    is_veth = _ethtool(device, _GET_DRIVER).startswith(b"veth\0")
-    fixes = []
-    if _feature(device, _GET_FLAGS) & _FLAG_LRO:
-        fixes.append(f"ethtool -K {device} lro off")
-    # A real card finishes checksums and segments before the wire. A veth passes them on unfinished.
-    if _feature(device, _GET_GRO) or (is_veth and _feature(device, _GET_TX_CHECKSUM)):
-        fixes.append(_fix(device))
-    if is_veth:
-        # The far end may be in a namespace that has no name, or that we may not enter.
-        with contextlib.suppress(SetupError, OSError):
-            fixes += _peer_fixes(device)
-    return fixes
-
-
-def _peer_fixes(device: str) -> list[str]:
-    (link,) = json.loads(run_tool("ip", "-json", "link", "show", "dev", device))
-    if "link_netnsid" not in link:
-        return [_fix(link["link"])] if _feature(link["link"], _GET_TX_CHECKSUM) else []
-    for namespace in json.loads(run_tool("ip", "-json", "netns", "list") or "[]"):
-        if namespace.get("id") == link["link_netnsid"]:
-            with network_of(f"/run/netns/{namespace['name']}"):
-                peer = socket.if_indextoname(link["link_index"])
-                if _feature(peer, _GET_TX_CHECKSUM):
-                    return [f"ip netns exec {namespace['name']} {_fix(peer)}"]
-    return []
-
-
-def _fix(device: str) -> str:
-    return f"ethtool -K {device} {' '.join(OFFLOADS_OFF)}"
-
-
-def _ioctl(device: str, request: int, pointer: int = 0) -> bytes:
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
-        return fcntl.ioctl(probe, request, struct.pack("16sP24x", device.encode(), pointer))
-
-
-def _query(device: str, request: int) -> int:
-    return int(struct.unpack_from("16xH" if request == _SIOCGIFFLAGS else "16xi", _ioctl(device, request))[0])
-
-
-def _ethtool(device: str, command: int) -> bytes:
-    """The answer to an ethtool command; all zeros if the driver lacks it."""
-    buffer = array.array("B", struct.pack("I252x", command))
-    with contextlib.suppress(OSError):
-        _ioctl(device, _SIOCETHTOOL, buffer.buffer_info()[0])
-    return buffer.tobytes()[4:]
-
-
-def _feature(device: str, command: int) -> int:
-    return int(struct.unpack_from("I", _ethtool(device, command))[0])
+def _faults(device: Device, mtu: int, present: Mapping[str, Device]) -> Iterator[str]:
+    name = device.name
+    used = "so this machine is using it, and a port is sealed from the machine; if it is spare, run:"
+    if device.mac is None:
+        yield "is not an Ethernet device; a port can't be a tun device or another without a link layer"
+    if device.addresses:
+        yield f"has the address {device.addresses[0]}, {used} ip address flush dev {name} scope global"
+    if device.master:
+        yield f"is a member of {device.master}, {used} ip link set {name} nomaster"
+    for upper in present.values():
+        if upper.parent == name:
+            yield f"carries the device {upper.name}, {used} ip link delete {upper.name}"
+    if "UP" not in device.flags:
+        yield f"is down; run: ip link set {name} up"
+    if device.mtu < mtu:
+        yield f"has an MTU of {device.mtu}; run: ip link set {name} mtu {mtu}"
+    # Unlike what the kernel merges, what a card has merged can't always be cut up again.
+    if "large-receive-offload: on" in run_tool("ethtool", "-k", name):
+        yield f"merges packets, which can't then be forwarded; run: ethtool -K {name} lro off"

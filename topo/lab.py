@@ -10,7 +10,7 @@ from p4pf.compiler.network_file import load_network
 from p4pf.topo import own_host
 from p4pf.topo.child import Child
 from p4pf.topo.errors import SetupError
-from p4pf.topo.links import disable_offloads, find_tool, make_silent, run_tool, set_sysctl
+from p4pf.topo.links import find_tool, make_silent, run_tool, set_sysctl
 from p4pf.topo.mininet_api import Mininet, Switch
 from p4pf.topo.mininet_switch import AnyPath, P4pfSwitch, inside
 from p4pf.topo.namespaces import private_network
@@ -49,7 +49,7 @@ class Lab:
         self._stack = contextlib.ExitStack()
         if any(host.name == FIREWALL for host in self.network.hosts):
             raise SetupError(f"{net}: `{FIREWALL}` is the firewall's name in a lab; rename that host")
-        for tool in ("mnexec", "ip", "ifconfig", "ethtool"):
+        for tool in ("mnexec", "ip", "ifconfig", "ethtool", "nft"):
             find_tool(tool)
 
     def __enter__(self) -> Self:
@@ -157,7 +157,6 @@ class Lab:
         assert interface is not None
         device = ("dev", HOST_DEVICE)
         with self.inside(host.name):
-            disable_offloads(HOST_DEVICE)
             run_tool("ip", "link", "set", *device, "address", host.mac.hex(":"), "mtu", str(interface.mtu))
             for own in host.addresses:
                 run_tool("ip", "address", "add", str(own), *device)

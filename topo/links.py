@@ -8,8 +8,8 @@ from pathlib import Path
 
 from p4pf.topo.errors import SetupError
 
-OFFLOADS_OFF = ("tx", "off", "tso", "off", "gso", "off", "gro", "off")
-_PACKAGES = {"ip": "iproute2", "mnexec": "mininet", "ifconfig": "net-tools"}
+_OFFLOADS_OFF = ("tx", "off", "tso", "off", "gso", "off", "gro", "off")
+_PACKAGES = {"ip": "iproute2", "nft": "nftables", "mnexec": "mininet", "ifconfig": "net-tools"}
 
 
 def find_tool(name: str) -> str:
@@ -20,10 +20,10 @@ def find_tool(name: str) -> str:
     raise SetupError(f"`{name}` is not installed: apt-get install --no-install-recommends {package}")
 
 
-def run_tool(name: str, *arguments: str) -> str:
+def run_tool(name: str, *arguments: str, stdin: str = "") -> str:
     """Runs a program in this thread's network namespace, and returns its output."""
     result = subprocess.run(
-        [find_tool(name), *arguments], stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
+        [find_tool(name), *arguments], input=stdin, capture_output=True, text=True, check=False
     )
     if result.returncode != 0:
         cause = result.stderr.strip().partition("\n")[0]
@@ -38,8 +38,8 @@ def set_sysctl(path: str, value: int) -> None:
 
 
 def disable_offloads(device: str) -> None:
-    """With offloads on, frames cross a veth oversized and without their checksums."""
-    run_tool("ethtool", "-K", device, *OFFLOADS_OFF)
+    """The kernel then finishes checksums and cuts super-packets before the device gets them."""
+    run_tool("ethtool", "-K", device, *_OFFLOADS_OFF)
 
 
 def make_silent(device: str, mtu: int | None = None) -> None:

@@ -1,97 +1,96 @@
-"""Where a switch serves P4Runtime. Without mutual TLS, it must never be reachable from outside."""
+"""Where a switch serves P4Runtime.
 
-import ctypes
+The switch itself only ever listens on a Unix socket of mode 0600. A TCP port is ours, and leads to that.
+"""
+
+import asyncio
+import contextlib
 import os
 import socket
-from dataclasses import dataclass
+import stat
+from collections.abc import Callable, Iterator, Mapping
 from ipaddress import ip_address
 from pathlib import Path
+from typing import NamedTuple
 
+from p4pf.controller import peers, ports
+from p4pf.controller.channels import Endpoint, Tls, format_address, parse_address
+from p4pf.controller.control.listener import make_folder
 from p4pf.topo.errors import SetupError
+from p4pf.topo.serving import gate, private_socket, serving
 
-_SYS_PIDFD_GETFD = 438
+
+class Listener(NamedTuple):
+    address: str  # as clients know it
+    path: Path  # for the switch to bind
 
 
-@dataclass(frozen=True)
-class Listener:
-    host: str
-    port: int
+@contextlib.contextmanager
+def listening(
+    text: str | None, tls: Tls | None, status: Callable[[], Mapping[int, ports.PortStatus]]
+) -> Iterator[Listener]:
+    """Holds an address while switches come and go behind it, and tells clients the `status` of the ports."""
+    address = None if text is None else parse_address(text)
 
-    @classmethod
-    def parse(cls, text: str, secure: bool = False) -> "Listener":
-        host, _, port = text.rpartition(":")
+    async def tell(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        writer.write(ports.encode(status()))
+
+    with contextlib.ExitStack() as stack:
+        if isinstance(address, Path):
+            path = address
+            make_folder(path.parent)
+        else:
+            path = stack.enter_context(private_socket())
+        _vacate(path)
+        places: list[Endpoint | Path] = [path]
+        if isinstance(address, Endpoint):
+            places.append(stack.enter_context(_gate(address, tls, path)))
+        for place in places:
+            desk = stack.enter_context(_bound(ports.status_socket(place)))
+            stack.enter_context(serving(desk, tell))
+        stack.callback(path.unlink, missing_ok=True)
+        yield Listener(format_address(places[-1]), path)
+
+
+def _gate(endpoint: Endpoint, tls: Tls | None, path: Path) -> contextlib.AbstractContextManager[Endpoint]:
+    try:
+        if ip_address(endpoint.host).is_loopback:
+            return gate(endpoint, path)
+    except ValueError:
+        raise SetupError(f"`{endpoint}` is not an address and port such as 127.0.0.1:9559") from None
+    if tls is None:
+        raise SetupError(
+            f"a switch listens on loopback only, not on {endpoint.host}, unless it has mutual TLS: "
+            "give --tls-cert, --tls-key and --tls-ca"
+        )
+    context = tls.context(server=True)
+    context.set_alpn_protocols(["h2"])
+    return gate(endpoint, path, context)
+
+
+def _vacate(path: Path) -> None:
+    """Removes the socket of a switch that has died. gRPC would remove a live one too."""
+    with contextlib.suppress(FileNotFoundError):
+        if not stat.S_ISSOCK(path.lstat().st_mode):
+            raise SetupError(f"cannot listen on {path}: it exists and is not a socket")
+        if peers.servers(path):
+            raise SetupError(f"cannot listen on {path}: Address already in use")
+        path.unlink()
+
+
+@contextlib.contextmanager
+def _bound(name: str) -> Iterator[socket.socket]:
+    with contextlib.ExitStack() as stack:
+        listener = stack.enter_context(socket.socket(socket.AF_UNIX))
+        if is_file := not name.startswith("\0"):
+            _vacate(Path(name))
+        os.fchmod(listener.fileno(), 0o600)
         try:
-            address = ip_address("127.0.0.1" if host == "localhost" else host.strip("[]"))
-            if not 0 <= int(port) < 65536:
-                raise ValueError(port)
-        except ValueError:
-            raise SetupError(f"`{text}` is not an address and port such as 127.0.0.1:9559") from None
-        if not (address.is_loopback or secure):
-            raise SetupError(
-                f"a switch listens on loopback only, not on {host}, unless it has mutual TLS: "
-                "give --tls-cert, --tls-key and --tls-ca"
-            )
-        return cls(str(address), int(port))
-
-    def __str__(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
-
-    def claim(self) -> "Listener":
-        """Checks that the port is free, and picks one for port 0. gRPC would share a busy port silently."""
-        with socket.socket(socket.AF_INET6 if ":" in self.host else socket.AF_INET) as probe:
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            try:
-                probe.bind((self.host, self.port))
-            except OSError as error:
-                raise SetupError(f"cannot listen on {self}: {error.strerror}") from None
-            return Listener(self.host, probe.getsockname()[1])
-
-    def answers(self) -> bool:
-        try:
-            socket.create_connection((self.host, self.port), timeout=1).close()
-        except OSError:
-            return False
-        return True
-
-
-def confine_to_loopback(pid: int) -> int:
-    """Ties each socket on which a child listens to every address to `lo`, and returns how many there are.
-
-    BMv2's Thrift server, where it is built in, has no authentication and no option to choose an address.
-    """
-    exposed = _wildcard_listeners(pid)
-    if not exposed:
-        return 0
-    try:
-        descriptors = [int(fd.name) for fd in Path(f"/proc/{pid}/fd").iterdir() if _target(fd) in exposed]
-        for descriptor in descriptors:
-            with _borrow(pid, descriptor) as listener:
-                listener.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
-    except OSError as error:
-        cause = f"cannot keep BMv2's Thrift port off the network ({error.strerror})"
-        raise SetupError(f"{cause}; use a BMv2 built without Thrift, or --target embedded") from None
-    return len(descriptors)
-
-
-def _wildcard_listeners(pid: int) -> set[str]:
-    tables = [path.read_text() for path in Path(f"/proc/{pid}/net").glob("tcp*")]
-    rows = [line.split() for table in tables for line in table.splitlines()[1:]]
-    return {f"socket:[{row[9]}]" for row in rows if row[3] == "0A" and not int(row[1].split(":")[0], 16)}
-
-
-def _target(link: Path) -> str | None:
-    try:
-        return os.readlink(link)
-    except FileNotFoundError:
-        return None
-
-
-def _borrow(pid: int, descriptor: int) -> socket.socket:
-    process = os.pidfd_open(pid)
-    try:
-        copy = ctypes.CDLL(None, use_errno=True).syscall(_SYS_PIDFD_GETFD, process, descriptor, 0)
-        if copy < 0:
-            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-        return socket.socket(fileno=copy)
-    finally:
-        os.close(process)
+            listener.bind(name)
+        except OSError as error:
+            shown = name.replace("\0", "@")
+            raise SetupError(f"cannot listen on {shown}: {error.strerror or error}") from None
+        listener.listen()
+        if is_file:
+            stack.callback(Path(name).unlink, missing_ok=True)
+        yield listener

@@ -11,7 +11,7 @@ from typing import Any
 
 from p4pf.topo.child import Child, p4pf_command
 from p4pf.topo.errors import SetupError
-from p4pf.topo.links import disable_offloads, make_silent
+from p4pf.topo.links import make_silent
 from p4pf.topo.mininet_api import Switch
 from p4pf.topo.namespaces import network_of
 
@@ -63,10 +63,10 @@ class P4pfSwitch(Switch):  # type: ignore[misc]
     def start(self, controllers: object = None) -> None:
         """Returns once the rules are in force. Raises SetupError with what `p4pf run` printed."""
         ports = {port: intf for port, intf in self.intfs.items() if intf.link}
-        for intf in ports.values():
-            self._prepare(intf)
         devices = [f"--interface={port}@{intf.name}" for port, intf in ports.items()]
         with inside(self):
+            for intf in ports.values():
+                make_silent(intf.name)
             command = p4pf_command("run", *self._arguments, *devices)
             self.firewall = Child("the firewall", command, on_line=self._on_line)
         try:
@@ -97,10 +97,3 @@ class P4pfSwitch(Switch):  # type: ignore[misc]
         if result.returncode != 0:
             raise SetupError(result.stderr.strip())
         return result.stdout
-
-    def _prepare(self, intf: Any) -> None:
-        far = intf.link.intf2 if intf.link.intf1 is intf else intf.link.intf1
-        with inside(self):
-            make_silent(intf.name)
-        with inside(far.node):
-            disable_offloads(far.name)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from p4pf.compiler.network import InterfaceAddress, Network, OwnHost, Prefix, is_scoped
 from p4pf.topo.errors import SetupError
-from p4pf.topo.links import disable_offloads, make_silent, run_tool, set_sysctl
+from p4pf.topo.links import make_silent, run_tool, set_sysctl
 from p4pf.topo.namespaces import network_of
 
 DEVICE = "eth0"
@@ -56,7 +56,6 @@ def remove(namespace: str) -> None:
 def configure(network: Network) -> None:
     """Configures `DEVICE` in this thread's network namespace. Addresses that are right already stay."""
     host = _host_of(network)
-    disable_offloads(DEVICE)
     for path, value in _SYSCTLS.items():
         set_sysctl(path, value)
     set_sysctl(f"ipv4/conf/{DEVICE}/promote_secondaries", 1)

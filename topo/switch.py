@@ -1,24 +1,34 @@
-"""Starts a switch of either kind as a child process."""
+"""Starts a switch of either kind as a child process, and watches over it."""
 
+import contextlib
 import shutil
 import signal
-import subprocess
 import sys
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import TracebackType
+
+import grpc
 
 from p4pf.compiler.network import CPU_PORT
-from p4pf.controller.channels import Endpoint, Tls, protection
+from p4pf.controller import peers
+from p4pf.controller.channels import Tls, format_address
+from p4pf.topo import seal
+from p4pf.topo.bmv2 import Enclosure, widen_sockets
 from p4pf.topo.child import Child
+from p4pf.topo.devices import check_devices, check_privileges
 from p4pf.topo.errors import SetupError
-from p4pf.topo.listener import Listener, confine_to_loopback
-from p4pf.topo.preflight import check_devices, check_privileges
+from p4pf.topo.listener import listening
+from p4pf.topo.ports import Ports
 
 BMV2 = "simple_switch_grpc"
 TARGETS = ("bmv2", "embedded")
-_THRIFT_SECONDS = 3.0
+FROZEN_SECONDS = 5
+_PROBE = "/p4.v1.P4Runtime/Capabilities"
+_TICK_SECONDS = 0.25
+_MAX_DEATHS, _DEATHS_SECONDS = 5, 60
 
 
 def available_targets() -> tuple[str, ...]:
@@ -40,7 +50,7 @@ class SwitchOptions:
 
     devices: Mapping[int, str]
     target: str = "auto"
-    listen: str = "127.0.0.1:0"
+    listen: str | None = None  # by default, a Unix socket in a private folder
     mtus: Mapping[int, int] = field(default_factory=dict)
     pcap: Path | None = None
     clock_file: Path | None = None
@@ -49,19 +59,31 @@ class SwitchOptions:
 
 
 class Switch:
-    """A switch with no program loaded. It keeps its address when it is launched again."""
+    """A context manager: a switch with no program loaded. It keeps its address when it is launched again.
+
+    Its devices stay sealed if the block ends with any exception but KeyboardInterrupt.
+    """
 
     def __init__(self, options: SwitchOptions) -> None:
         self.options = options
         self.target = choose_target(options.target)
-        self._listener = Listener.parse(options.listen, secure=options.tls is not None)
+        if self.target == "bmv2" and options.clock_file:
+            raise SetupError("BMv2 keeps its own clock; --clock-file needs --target embedded")
+        self.froze = False  # whether that is why `wait` returned
+        self._ports = Ports(options.devices)
+        self._enclosure: Enclosure | None = None
         self._child: Child | None = None
-        self._may_have_thrift = False
         self._ready = False
+        self._deaths: list[float] = []
 
     @property
     def address(self) -> str:
-        return str(self._listener)
+        return self._listener.address
+
+    @property
+    def local_address(self) -> str:
+        """The switch's own Unix socket, whatever `address` is."""
+        return format_address(self._listener.path)
 
     @property
     def pid(self) -> int:
@@ -73,89 +95,105 @@ class Switch:
         return f"{kind} at {self.address}"
 
     def __enter__(self) -> "Switch":
-        try:
-            self.launch()
+        options = self.options
+        check_privileges()
+        check_devices(options.devices, options.mtus)
+        with contextlib.ExitStack() as stack:
+            self._listener = stack.enter_context(listening(options.listen, options.tls, self._ports.status))
+            stack.enter_context(self._ports.claimed())
+            self._make_captures()
+            if self.target == "bmv2":
+                self._enclosure = stack.enter_context(Enclosure(list(options.devices.values())))
+            stack.enter_context(self._ports.sealed(self._enclosure.cables if self._enclosure else {}))
+            stack.callback(self.stop)
+            self._launch()
             self.wait_ready()
-        except BaseException:
-            self.stop()
-            raise
+            self._stack = stack.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.stop()
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._stack.__exit__(kind, error, trace)
 
-    def launch(self) -> None:
-        """Checks the machine and starts the process, from a thread that will outlive it."""
-        check_privileges()
-        check_devices(self.options.devices, self.options.mtus)
-        self._listener = self._listener.claim()
-        command = self._bmv2_command() if self.target == "bmv2" else self._engine_command()
-        self._ready = False
-        self._child = Child("the switch", command, on_line=self._relay, orphan_signal=signal.SIGKILL)
+    def relaunch(self, cause: str) -> None:
+        """Starts another process after `wait`, from a thread that will outlive it."""
+        now = time.monotonic()
+        self._deaths = [moment for moment in self._deaths if now - moment < _DEATHS_SECONDS] + [now]
+        if len(self._deaths) >= _MAX_DEATHS:
+            raise SetupError(f"{cause}; giving up after {_MAX_DEATHS} deaths in {_DEATHS_SECONDS} seconds")
+        print(f"p4pf: {cause}; restarting it", file=sys.stderr)
+        self._launch()
 
     def wait_ready(self) -> None:
         assert self._child is not None
         if self.target == "bmv2":
-            self._child.wait_ready(self._listener.answers)
-            self._confine(self._child)
+            self._child.wait_ready(lambda: peers.are_trusted(peers.servers(self._listener.path)))
         else:
             self._child.wait_ready()
         self._ready = True
 
     def wait(self) -> str:
-        """Waits for the switch to die, and returns the cause."""
-        assert self._child is not None
-        return self._child.wait()
+        """Waits for the switch to die, or kills it once it has frozen, and returns the cause."""
+        child = self._child
+        assert child is not None
+        with grpc.insecure_channel(self.local_address, [("grpc.enable_http_proxy", 0)]) as channel:
+            call: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(_PROBE)
+            # Counted in turns, not by the clock, which also runs while we are suspended ourselves.
+            answer, turns = call.future(b""), 0
+            while not child.ends_within(_TICK_SECONDS):
+                if self.target == "bmv2":
+                    widen_sockets(child.process.pid)
+                if answer.done() and answer.code() == grpc.StatusCode.OK:
+                    turns = 0
+                elif (turns := turns + 1) * _TICK_SECONDS >= FROZEN_SECONDS:
+                    self.froze = True
+                    child.kill()
+                    return f"the switch is frozen: it has not answered for {FROZEN_SECONDS} seconds"
+                if answer.done():
+                    answer = call.future(b"")
+        return child.wait()
 
     def stop(self) -> None:
         self._ready = False
         if self._child:
             self._child.stop()
 
+    def _launch(self) -> None:
+        self._ready = self.froze = False
+        with self._enclosure.entered() if self._enclosure else contextlib.nullcontext():
+            # The umask makes its socket ours alone from the first moment.
+            self._child = Child(
+                "the switch", self._command(), on_line=self._relay, orphan_signal=signal.SIGKILL, umask=0o077
+            )
+
     def _relay(self, line: str) -> None:
         # BMv2 narrates its start and every P4Runtime session; only its last words matter.
         if self._ready and self.target != "bmv2":
             print(f"switch: {line}", file=sys.stderr)
 
-    def _confine(self, child: Child) -> None:
-        # Thrift starts just after gRPC, and --help lists it even if this target was built without it.
-        deadline = time.monotonic() + _THRIFT_SECONDS
-        while self._may_have_thrift and child.running and time.monotonic() < deadline:
-            if confine_to_loopback(child.process.pid):
-                return
-            time.sleep(0.01)
-
-    def _common_arguments(self) -> list[str]:
-        ports = [word for port, device in self.options.devices.items() for word in ("-i", f"{port}@{device}")]
+    def _make_captures(self) -> None:
+        """Here, so that they get the user's umask and not the switch's."""
         if pcap := self.options.pcap:
             try:
                 pcap.mkdir(parents=True, exist_ok=True)
+                for device in self.options.devices.values():
+                    for way in ("in", "out"):
+                        (pcap / f"{device}_{way}.pcap").touch()
             except OSError as error:
-                raise SetupError(f"cannot make the folder {pcap} for --pcap: {error.strerror}") from None
-        return [*ports, "--device-id", "0", *(("--pcap", str(pcap)) if pcap else ())]
+                raise SetupError(f"cannot make {error.filename} for --pcap: {error.strerror}") from None
 
-    def _server_arguments(self) -> list[str]:
-        arguments = ["--grpc-server-addr", self.address, "--cpu-port", str(CPU_PORT)]
-        if tls := protection(Endpoint.parse(self.address), self.options.tls, "the switch"):
-            arguments += ["--grpc-server-ssl", "--grpc-server-with-client-auth"]
-            for flag, path in (("cacert", tls.ca), ("cert", tls.cert), ("key", tls.key)):
-                arguments += [f"--grpc-server-{flag}", str(path)]
-        return arguments
-
-    def _bmv2_command(self) -> list[str]:
-        if self.options.clock_file:
-            raise SetupError("BMv2 keeps its own clock; --clock-file needs --target embedded")
-        usage = subprocess.run([BMV2, "--help"], capture_output=True, text=True, check=False).stdout
-        self._may_have_thrift = "--thrift-port" in usage
-        # The default port, 9090, would stop a second switch from starting.
-        thrift = ["--thrift-port", str(Listener("0.0.0.0", 0).claim().port)] if self._may_have_thrift else []
-        return [BMV2, "--no-p4", *self._common_arguments(), *thrift, "--", *self._server_arguments()]
-
-    def _engine_command(self) -> list[str]:
-        command = [sys.executable, "-P", "-m", "p4pf.engine"]
-        command += self._common_arguments() + self._server_arguments()
-        if self.options.clock_file:
-            command += ["--clock-file", str(self.options.clock_file)]
-        if self.options.seed is not None:
-            command += ["--seed", str(self.options.seed)]
+    def _command(self) -> list[str]:
+        options = self.options
+        common = [word for port, device in options.devices.items() for word in ("-i", f"{port}@{device}")]
+        common += ["--device-id", "0", *(("--pcap", str(options.pcap)) if options.pcap else ())]
+        server = ["--grpc-server-addr", self.local_address, "--cpu-port", str(CPU_PORT)]
+        if self.target == "bmv2":
+            return [BMV2, "--no-p4", *common, "--", *server]
+        command = [sys.executable, "-P", "-m", "p4pf.engine", *common, *server]
+        command += ["--await-devices", "--mark", str(seal.MARK)]
+        if options.clock_file:
+            command += ["--clock-file", str(options.clock_file)]
+        if options.seed is not None:
+            command += ["--seed", str(options.seed)]
         return command

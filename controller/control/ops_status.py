@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from p4pf.controller.control.context import Call, Firewall
 from p4pf.controller.control.protocol import Json
+from p4pf.controller.ports import port_status
 from p4pf.controller.rulesets.counters import named, total
 
 # The cells of one interface in the switch's `traffic` counter, in order.
@@ -54,6 +55,7 @@ class StatusOps:
                 kind.name.lower(): count._asdict() for kind, count in (await firewall.switch.punts()).items()
             },
             "limit_hits": dict(states.limit_hits),
+            "ports": await self._ports(),
             "entries_written": rules.writer.written,
             "net": dict(firewall.net.stats()),
             **firewall.extras(),
@@ -100,6 +102,20 @@ class StatusOps:
                     "states": sum(states[own] for own in ids),
                     "rules": rules[name],
                 }
+        return rows
+
+    async def _ports(self) -> list[Json]:
+        known = await port_status(self._firewall.switch.link.address)
+        rows = []
+        for number, interface in sorted(self._firewall.rules.network.ports.items()):
+            status = (known or {}).get(number)
+            if status is None:
+                device, health, mtu = None, None if known is None else "no device", None
+            else:
+                device, health, mtu = status.device, status.health_for(interface.mtu), status.mtu
+            rows.append(
+                {"port": number, "interface": interface.name, "device": device, "health": health, "mtu": mtu}
+            )
         return rows
 
     async def _traffic(self, interfaces: Iterable[int]) -> dict[int, Json]:

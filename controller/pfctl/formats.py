@@ -146,6 +146,12 @@ def info(status: Json, verbose: int) -> Lines:
         if name in status:
             yield title
             yield from (_gauge(item.replace("_", " "), value) for item, value in status[name].items())
+    if ports := [port for port in status["ports"] if port["health"]]:
+        yield "Ports"
+        for port in ports:
+            yield _gauge(
+                port["interface"] + (f" ({port['device']})" if port["device"] else ""), port["health"]
+            )
     yield "Counters"
     yield from _rates(status["drops"], seconds)
     if verbose:

@@ -1,17 +1,22 @@
 """The gRPC listener."""
 
+import contextlib
 import ipaddress
 import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 import grpc
 
+from p4pf.controller.channels import Endpoint
 from p4pf.engine.errors import EngineError
 from p4pf.engine.p4runtime.device import Device
 from p4pf.engine.p4runtime.service import Service
 from p4pf.engine.p4runtime.streams import MAX_CLIENTS
+from p4pf.topo.errors import SetupError
+from p4pf.topo.serving import gate, private_socket
 
 _OPTIONS = (
     ("grpc.max_receive_message_length", 256 << 20),
@@ -68,20 +73,35 @@ class Server:
         # Each stream holds a worker for as long as it lasts.
         self._workers = ThreadPoolExecutor(2 * MAX_CLIENTS, thread_name_prefix="p4runtime")
         self._server = grpc.server(self._workers, [Service(device).handler()], options=_OPTIONS)
-        try:
-            port = self._listen(address, tls)
-        except RuntimeError:
-            raise EngineError(f"cannot listen on {address}: {_bind_failure(address, tls)}") from None
-        self.address = address if address.startswith("unix:") else f"{address.rpartition(':')[0]}:{port}"
+        with contextlib.ExitStack() as stack:
+            if address.startswith("unix:") or (tls and tls.client_authority):
+                self.address = self._listen(address, tls)
+            else:
+                path = stack.enter_context(private_socket())
+                self._listen(f"unix:{path}", tls)
+                try:
+                    self.address = str(stack.enter_context(gate(Endpoint.parse(address), path)))
+                except SetupError as error:
+                    raise EngineError(str(error)) from None
+            self._gate = stack.pop_all()
         self._server.start()
 
-    def _listen(self, address: str, tls: Tls | None) -> int:
-        if tls is None:
-            return self._server.add_insecure_port(address)
-        pair = (tls.key, tls.certificate)
-        credentials = grpc.ssl_server_credentials([pair], tls.client_authority, bool(tls.client_authority))
-        return self._server.add_secure_port(address, credentials)
+    def _listen(self, address: str, tls: Tls | None) -> str:
+        try:
+            if tls is None:
+                port = self._server.add_insecure_port(address)
+            else:
+                pair, authority = (tls.key, tls.certificate), tls.client_authority
+                credentials = grpc.ssl_server_credentials([pair], authority, bool(authority))
+                port = self._server.add_secure_port(address, credentials)
+        except RuntimeError:
+            raise EngineError(f"cannot listen on {address}: {_bind_failure(address, tls)}") from None
+        if not address.startswith("unix:"):
+            return f"{address.rpartition(':')[0]}:{port}"
+        Path(address.removeprefix("unix:")).chmod(0o600)
+        return address
 
     def stop(self) -> None:
         self._server.stop(None).wait()
         self._workers.shutdown(cancel_futures=True)
+        self._gate.close()

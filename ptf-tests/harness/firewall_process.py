@@ -38,7 +38,7 @@ class Firewall:
         self.rules_file = self.directory / "pf.conf"
         self.net_file = self.directory / "net.toml"
         self.net_file.write_text(net)
-        self.address = "127.0.0.1:0"
+        self.address = f"unix:{self.directory}/switch.sock"
         self.controller = self.switch = None
         self._children = []
         self._clock_file = self.directory / "clock" if clock else None
@@ -63,17 +63,13 @@ class Firewall:
         self.start_controller()
 
     def start_switch(self):
-        """A restarted switch listens where it did before."""
         self.switch = self._spawn("the switch", "switch", "--net", self.net_file, *self._switch_flags())
-        self.address = self.switch.ready_line.split()[-1]
 
     def start_controller(self, *flags):
         files = ["-f", self.rules_file, "--net", self.net_file, "--journal", self.directory / "journal"]
         switch = ["--connect", self.address] if self.separate else self._switch_flags()
         arguments = ["run", *files, "--socket", self.socket, *switch, *self.flags, *flags]
         self.controller = self._spawn("the controller", *arguments)
-        if not self.separate:
-            self.address = self.controller.ready_line.split()[-1]
 
     def kill_controller(self):
         self.controller.kill()

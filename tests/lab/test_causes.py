@@ -9,11 +9,14 @@ import sys
 import pytest
 from lab_support import GATEWAY_NET, GATEWAY_RULES, needs_bmv2, needs_root, p4pf
 
+from p4pf.controller import peers
+from p4pf.controller.channels import Endpoint
+from p4pf.controller.errors import ControllerError
 from p4pf.topo.child import Child, p4pf_command
+from p4pf.topo.devices import check_devices
 from p4pf.topo.errors import SetupError
 from p4pf.topo.links import run_tool
-from p4pf.topo.listener import Listener
-from p4pf.topo.preflight import check_devices
+from p4pf.topo.listener import listening
 from p4pf.topo.switch import BMV2
 
 pytestmark = [needs_root, pytest.mark.usefixtures("devices")]
@@ -33,34 +36,28 @@ def test_missing_device():
 
 
 @pytest.mark.parametrize(
-    "damage",
+    ("damage", "expected"),
     [
-        "ethtool -K eth1 tx on",
-        "ethtool -K eth1 gro on",
-        "ethtool -K far1 tx on",
-        "ip link set eth1 down",
-        "ip link set eth1 mtu 1400",
+        ("link set eth1 down", "is down"),
+        ("link set eth1 mtu 1400", "has an MTU of 1400"),
+        ("address add 192.0.2.9/24 dev eth1", "has the address 192.0.2.9, so this machine is using it"),
+        ("link add name br0 type bridge\nlink set eth1 master br0", "is a member of br0"),
+        ("link add name upper link eth1 type macvlan", "carries the device upper"),
     ],
 )
-def test_the_command_in_the_cause_mends_the_device(damage):
-    run_tool(*damage.split())
+def test_the_command_in_the_cause_mends_the_device(damage, expected):
+    run_tool("ip", "-batch", "-", stdin=f"address add 169.254.7.7/16 dev eth1 scope link\n{damage}\n")
     line = cause(p4pf(*SWITCH))
-    assert ("offloads are on" in line) == damage.startswith("ethtool")
+    assert f"device eth1 {expected}" in line
+    assert run_tool("nft", "list", "ruleset") == ""
     run_tool(*line.partition("run: ")[2].split())
     check_devices({1: "eth1"}, {1: 1500})
 
 
-def test_offloads_on_a_peer_in_another_namespace():
-    script = f"""
-        mount -t tmpfs none /run
-        ip netns add client
-        ethtool -K far1 tx on >/dev/null
-        ip link set far1 netns client
-        exec {" ".join(p4pf_command(*map(str, SWITCH)))}"""
-    result = subprocess.run(
-        ["unshare", "--mount", "sh", "-ec", script], capture_output=True, text=True, timeout=120
-    )
-    assert "run: ip netns exec client ethtool -K far1 tx off" in cause(result)
+def test_tun_device():
+    run_tool("ip", "tuntap", "add", "tun0", "mode", "tun")
+    run_tool("ip", "link", "set", "tun0", "up")
+    assert "device tun0 is not an Ethernet device" in cause(p4pf(*SWITCH, "-i", "1@tun0"))
 
 
 def test_bad_net_toml(tmp_path):
@@ -95,7 +92,10 @@ def test_missing_bmv2(tmp_path):
 
 def test_busy_port():
     with socket.create_server(("127.0.0.1", 9559), reuse_port=True):
-        assert cause(p4pf(*SWITCH)) == "p4pf: cannot listen on 127.0.0.1:9559: Address already in use"
+        assert (
+            cause(p4pf(*SWITCH, "--listen", "127.0.0.1:9559"))
+            == "p4pf: cannot listen on 127.0.0.1:9559: Address already in use"
+        )
 
 
 def test_only_loopback():
@@ -125,7 +125,7 @@ def test_pipeline_that_is_not_one(tmp_path):
 def test_switch_without_our_cpu_port(command):
     switch = Child("the switch", [*command, "--grpc-server-addr", "127.0.0.1:9559"])
     try:
-        switch.wait_ready(Listener("127.0.0.1", 9559).answers)
+        switch.wait_ready(lambda: peers.servers(Endpoint("127.0.0.1", 9559)))
         assert "--cpu-port 255" in cause(p4pf(*RUN, "--connect", "127.0.0.1:9559"))
     finally:
         switch.stop()
@@ -141,5 +141,8 @@ def test_switch_that_dies_at_once(tmp_path):
 
 @pytest.mark.parametrize("text", ["9559", "127.0.0.1", "127.0.0.1:70000", "example:1"])
 def test_malformed_listen_address(text):
-    with pytest.raises(SetupError, match=re.escape(f"`{text}` is not an address and port")):
-        Listener.parse(text)
+    with (
+        pytest.raises((SetupError, ControllerError), match=re.escape(f"`{text}` is not an address and port")),
+        listening(text, None, dict),
+    ):
+        pytest.fail("it listens")

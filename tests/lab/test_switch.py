@@ -1,30 +1,35 @@
 """The life of a switch that p4pf starts."""
 
 import contextlib
+import ctypes
 import os
 import shutil
 import signal
 import sys
 from pathlib import Path
 
+import grpc
 import pytest
+from finsy.proto import p4r, p4r_grpc
 from lab_support import GATEWAY_NET, GATEWAY_RULES, ROOT, TARGETS, Family, needs_root, wait_until
 from scapy.all import rdpcap
 
 from p4pf.topo.child import Child, p4pf_command
+from p4pf.topo.errors import SetupError
 from p4pf.topo.lab import Lab
 from p4pf.topo.links import run_tool
-from p4pf.topo.switch import BMV2, Switch, SwitchOptions
+from p4pf.topo.namespaces import network_of
+from p4pf.topo.switch import BMV2, Switch, SwitchOptions, available_targets
 
 pytestmark = needs_root
 
+PTRACE_SEIZE, PTRACE_INTERRUPT, WALL = 0x4206, 0x4207, 0x40000000
 THRIFT_BUILD = f"""#!{sys.executable}
 import signal, socket, sys
-if "--help" in sys.argv:
-    sys.exit(print("--thrift-port arg"))
-value = lambda flag: sys.argv[sys.argv.index(flag) + 1]
-grpc = socket.create_server(("127.0.0.1", int(value("--grpc-server-addr").split(":")[1])))
-thrift = socket.create_server(("0.0.0.0", int(value("--thrift-port"))))
+thrift = socket.create_server(("0.0.0.0", 9090))
+grpc = socket.socket(socket.AF_UNIX)
+grpc.bind(sys.argv[sys.argv.index("--grpc-server-addr") + 1].removeprefix("unix:"))
+grpc.listen()
 signal.pause()
 """
 
@@ -39,7 +44,7 @@ def switch_of(child):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_listens_on_loopback_and_dies_with_its_parent(devices, target):
+def test_listens_on_a_private_socket_and_dies_with_its_parent(devices, target):
     family = Family()
     command = p4pf_command("switch", "--net", str(GATEWAY_NET), "--target", target)
     with contextlib.ExitStack() as stack:
@@ -47,9 +52,11 @@ def test_listens_on_loopback_and_dies_with_its_parent(devices, target):
         stack.callback(child.stop)
         child.wait_ready()
         assert target in child.ready_line
-        assert listeners()
-        assert all("127.0.0.1" in address or "%lo" in address for address in listeners())
-        assert len(family.members()) == 2
+        assert listeners() == []
+        path = Path(os.environ["P4PF_SOCKET"]).with_name("switch.sock")
+        assert child.ready_line.endswith(f" unix:{path}")
+        assert path.is_socket() and not path.stat().st_mode & 0o077
+        wait_until(lambda: len(family.members()) == 2)
         child.process.kill()
         wait_until(lambda: not family.members())
 
@@ -63,12 +70,74 @@ def test_reports_the_death_of_its_switch(devices):
     )
 
 
-def test_thrift_port_is_tied_to_loopback(devices, tmp_path, monkeypatch):
+def test_thrift_port_is_out_of_reach(devices, tmp_path, monkeypatch):
     (tmp_path / BMV2).write_text(THRIFT_BUILD)
     (tmp_path / BMV2).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    with Switch(SwitchOptions({1: "eth1"})):
-        assert sorted(address.rpartition(":")[0] for address in listeners()) == ["0.0.0.0%lo", "127.0.0.1"]
+    with Switch(SwitchOptions({1: "eth1"})) as switch:
+        assert listeners() == []
+        with network_of(f"/proc/{switch.pid}/ns/net"):
+            assert listeners() == ["0.0.0.0:9090"]
+
+
+def test_giving_up_on_a_switch_is_no_clean_stop(devices, tmp_path, monkeypatch):
+    (tmp_path / BMV2).write_text(THRIFT_BUILD)
+    (tmp_path / BMV2).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    with (
+        pytest.raises(SetupError, match="giving up after 5 deaths"),
+        Switch(SwitchOptions({1: "eth1"})) as switch,
+    ):
+        for _ in range(5):
+            os.kill(switch.pid, signal.SIGKILL)
+            switch.relaunch(switch.wait())
+    assert "p4pf-eth1" in run_tool("nft", "list", "tables")
+
+
+def hang_forwarder(pid):
+    """Stops the engine's forwarding thread alone, as a debugger would. The caller must reap it."""
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    (thread,) = [int(task.name) for task in tasks if (task / "comm").read_text() == "forwarder\n"]
+    for request in (PTRACE_SEIZE, PTRACE_INTERRUPT):
+        assert ctypes.CDLL(None).ptrace(request, thread, None, None) == 0
+    return thread
+
+
+def test_a_frozen_switch_is_restarted(devices, tmp_path):
+    # All cases at once, because each takes seconds of waiting.
+    run = ("run", "-f", GATEWAY_RULES, "--no-log-device")
+    cases = [(run, "embedded"), *((("switch",), target) for target in reversed(available_targets()))]
+    with contextlib.ExitStack() as stack:
+        children = []
+        for number, (command, target) in enumerate(cases, 1):
+            own = (
+                "--net",
+                GATEWAY_NET,
+                "--target",
+                target,
+                "-i",
+                f"1@eth{number}",
+                "--listen",
+                tmp_path / str(number),
+            )
+            children.append(Child("p4pf", p4pf_command(*map(str, (*command, *own)))))
+            stack.callback(children[-1].stop)
+        for child in children:
+            child.wait_ready()
+        hung = hang_forwarder(switch_of(children[1]))
+        for child in (children[0], *children[2:]):
+            os.kill(switch_of(child), signal.SIGSTOP)
+        run_tool("ip", "link", "delete", "eth1")  # a missing device must not keep the others down
+        wait_until(lambda: os.WIFSIGNALED(os.waitpid(hung, os.WNOHANG | WALL)[1]), 30)
+        for number, child in enumerate(children, 1):
+            wait_until(lambda child=child: "frozen" in child.output, 30)
+            with grpc.insecure_channel(
+                f"unix:{tmp_path}/{number}", [("grpc.max_reconnect_backoff_ms", 100)]
+            ) as channel:
+                p4r_grpc.P4RuntimeStub(channel).Capabilities(
+                    p4r.CapabilitiesRequest(), 60, wait_for_ready=True
+                )
+        wait_until(lambda: "connected again" in children[0].output)
 
 
 def ping(lab):

@@ -1,0 +1,150 @@
+"""Keeps a switch's devices: ours alone, sealed, and taken back when they are made again."""
+
+import contextlib
+import os
+import select
+import socket
+import struct
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from p4pf.controller.ports import UP, PortStatus
+from p4pf.topo import seal
+from p4pf.topo.bmv2 import Cable
+from p4pf.topo.devices import Device, read_devices
+from p4pf.topo.errors import SetupError
+
+# No frame has this type, because it is in the range of 802.3 lengths.
+_CLAIM_PROTOCOL = 0x04F4
+_SOL_PACKET, _ADD_MEMBERSHIP, _PROMISCUOUS = 263, 1, 1
+_NETLINK_NETFILTER = 12
+_NEWS = {socket.NETLINK_ROUTE: 1, _NETLINK_NETFILTER: 1 << 6}  # the groups for links, and for nftables
+_PAUSE_SECONDS, _RETRY_SECONDS = 0.05, 0.5
+
+
+class _Port:
+    """Its claim is a packet socket. Only the privileged can make one, and it ends with its process."""
+
+    def __init__(self, device: str) -> None:
+        self.device = device
+        self.status = PortStatus(device, "missing")
+        self.cable: Cable | None = None
+        self._sealed: str | None = None
+
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        with socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) as self._claim:
+            self._take()
+            yield
+
+    def _take(self) -> None:
+        self._claim.bind((self.device, _CLAIM_PROTOCOL))
+        index = socket.if_nametoindex(self.device)
+        ours = [f"{_CLAIM_PROTOCOL:04x}", str(index)]
+        sockets = Path("/proc/thread-self/net/packet").read_text().splitlines()
+        if sum(line.split()[3:5] == ours for line in sockets) > 1:
+            raise SetupError(f"device {self.device} is a port of another p4pf switch")
+        # BMv2 asks for this only on its cable.
+        self._claim.setsockopt(_SOL_PACKET, _ADD_MEMBERSHIP, struct.pack("iH10x", index, _PROMISCUOUS))
+
+    def mend(self, present: Mapping[str, Device]) -> PortStatus:
+        if (found := present.get(self.device)) is None:
+            return PortStatus(self.device, "missing")
+        if self._sealed is None or self._claim.getsockname()[0] != self.device:
+            self._sealed = None
+            self._take()
+        if self._sealed is None or seal.listing(self.device) != self._sealed:
+            seal.seal(self.device, self.cable.name if self.cable and found.mac else None)
+            self._sealed = seal.listing(self.device)
+        status = PortStatus(self.device, found.health, found.mtu, found.mac)
+        if self.cable is None:
+            return status
+        is_joined = self.cable.name in present and present[self.cable.name].health == UP
+        return status._replace(
+            health=found.health if is_joined else "down", mtu=min(found.mtu, self.cable.mtu)
+        )
+
+
+class Ports:
+    def __init__(self, devices: Mapping[int, str]) -> None:
+        self._ports = {number: _Port(device) for number, device in devices.items()}
+
+    def status(self) -> dict[int, PortStatus]:
+        return {number: port.status for number, port in self._ports.items()}
+
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            for port in self._ports.values():
+                stack.enter_context(port.claimed())
+            yield
+
+    @contextlib.contextmanager
+    def sealed(self, cables: Mapping[str, Cable]) -> Iterator[None]:
+        """Only a clean stop unseals: the end of the block, or KeyboardInterrupt."""
+        for port in self._ports.values():
+            port.cable = cables.get(port.device)
+        try:
+            with self._watched():
+                yield
+        except KeyboardInterrupt:
+            self._unseal()
+            raise
+        self._unseal()
+
+    def _unseal(self) -> None:
+        for port in self._ports.values():
+            seal.unseal(port.device)
+
+    @contextlib.contextmanager
+    def _watched(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            bells = []
+            for protocol, groups in _NEWS.items():
+                bells.append(stack.enter_context(socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, protocol)))
+                try:
+                    bells[-1].bind((0, groups))
+                except PermissionError:
+                    raise SetupError("a switch needs root to seal its devices; use sudo") from None
+            present = read_devices()
+            for port in self._ports.values():
+                port.status = port.mend(present)
+            stack.callback(os.close, closing := os.eventfd(0))
+            thread = threading.Thread(target=self._watch, args=(bells, closing), name="ports", daemon=True)
+            thread.start()
+            stack.callback(thread.join)
+            stack.callback(os.eventfd_write, closing, 1)
+            yield
+
+    def _watch(self, bells: list[socket.socket], closing: int) -> None:
+        """The kernel's news only says when to look, so it does no harm if some is lost."""
+        mended, watched = True, [closing, *(bell.fileno() for bell in bells)]
+        while closing not in select.select(watched, [], [], None if mended else _RETRY_SECONDS)[0]:
+            for bell in bells:
+                with contextlib.suppress(OSError):
+                    while bell.recv(1, socket.MSG_DONTWAIT):
+                        pass
+            mended = self._mend()
+            time.sleep(_PAUSE_SECONDS)
+
+    def _mend(self) -> bool:
+        try:
+            present = read_devices()
+        except (SetupError, OSError):
+            return False
+        mended = True
+        for number, port in self._ports.items():
+            before, cause = port.status.health, ""
+            try:
+                port.status = port.mend(present)
+            except (SetupError, OSError) as error:
+                port.status, cause, mended = port.status._replace(health="unsealed"), f": {error}", False
+            if port.status.health != before:
+                with contextlib.suppress(OSError):
+                    print(
+                        f"p4pf: port {number} ({port.device}): {port.status.health}{cause}", file=sys.stderr
+                    )
+        return mended
