@@ -12,6 +12,7 @@ import signal
 from collections.abc import Coroutine
 from typing import Any
 
+from p4pf.cli.foreground import keep_alive, until_stopped
 from p4pf.cli.pipeline_flag import add_pipeline_argument, load_pipeline
 from p4pf.cli.switch_flags import add_device_arguments, add_switch_arguments, default_address, switch_options
 from p4pf.controller import daemon
@@ -49,33 +50,8 @@ def run(args: argparse.Namespace) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
         if args.connect:
-            asyncio.run(_until_stopped(serve(args.connect, f"the switch at {args.connect}")))
+            asyncio.run(until_stopped(serve(args.connect, f"the switch at {args.connect}")))
         else:
             with Switch(switch_options(args)) as switch:
-                asyncio.run(_until_stopped(serve(switch.local_address, str(switch)), _keep_alive(switch)))
+                asyncio.run(until_stopped(serve(switch.local_address, str(switch)), keep_alive(switch)))
     return 0
-
-
-async def _until_stopped(*jobs: Coroutine[Any, Any, None]) -> None:
-    """Runs the jobs until a signal comes or one fails, then cancels them in order."""
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    tasks = [asyncio.create_task(job) for job in (*jobs, stop.wait())]
-    done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    for task in tasks:
-        task.cancel()
-        await asyncio.wait([task])
-    for task in done:
-        task.result()
-
-
-async def _keep_alive(switch: Switch) -> None:
-    """Restarts the switch when it dies or freezes; the controller then programs it again."""
-    try:
-        while True:
-            switch.relaunch(await asyncio.to_thread(switch.wait))
-            await asyncio.to_thread(switch.wait_ready)
-    finally:
-        # This frees the waiting thread, which asyncio.run would otherwise wait for.
-        switch.stop()

@@ -5,11 +5,13 @@ established flows if that controller stops.
 """
 
 import argparse
+import asyncio
+import contextlib
 import signal
 
+from p4pf.cli.foreground import keep_alive, until_stopped
 from p4pf.cli.switch_flags import add_device_arguments, add_switch_arguments, default_address, switch_options
 from p4pf.controller import channels
-from p4pf.topo.errors import SetupError
 from p4pf.topo.switch import Switch
 
 
@@ -23,14 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with Switch(switch_options(args)) as switch:
-            print(f"ready: {switch}", flush=True)
-            while True:
-                cause = switch.wait()
-                if not switch.froze:
-                    raise SetupError(cause)
-                switch.relaunch(cause)
-                switch.wait_ready()
-    except KeyboardInterrupt:
-        return 0
+    with contextlib.suppress(KeyboardInterrupt), Switch(switch_options(args)) as switch:
+        asyncio.run(until_stopped(_serve(switch)))
+    return 0
+
+
+async def _serve(switch: Switch) -> None:
+    print(f"ready: {switch}", flush=True)
+    await keep_alive(switch, revive=False)

@@ -54,9 +54,7 @@ Match User ann
 TRY = """\
 import errno, socket, sys
 for place in sys.argv[1:]:
-    family = socket.AF_INET if place.isdigit() else socket.AF_UNIX
-    address = ("127.0.0.1", int(place)) if place.isdigit() else place
-    print(errno.errorcode.get(socket.socket(family).connect_ex(address), "open"))
+    print(errno.errorcode.get(socket.socket(socket.AF_UNIX).connect_ex(place), "open"))
 """
 
 
@@ -149,12 +147,11 @@ class Logins:
         ):
             result = self.as_bob(command)
             check(result.returncode == 1 and cause in result.stderr, f"bob cannot {claim}")
-        p4runtime = (self.stage.children[0].ready_line or "").rpartition(":")[2]
-        socket.create_connection(("127.0.0.1", int(p4runtime))).close()  # it is open where the switch runs
+        p4runtime = (self.stage.children[0].ready_line or "").rpartition("unix:")[2]
         places = (f"{SOCKET}.auth", str(SOCKET), f"{SOCKET}.log", p4runtime)
         ends = self.as_bob(shlex.join((sys.executable, "-c", TRY, *places))).stdout.split()
         check(
-            ends == ["open", "EACCES", "EACCES", "ECONNREFUSED"],
+            ends == ["open", "EACCES", "EACCES", "EACCES"],
             "he reaches the auth socket, but not the control socket, the log or P4Runtime",
         )
 

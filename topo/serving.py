@@ -17,6 +17,7 @@ from p4pf.topo.errors import SetupError
 
 Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 _CHUNK_BYTES = 1 << 18
+_TMPDIR_BYTES = 70  # a socket's whole path must be short
 
 
 @contextlib.contextmanager
@@ -49,7 +50,8 @@ def serving(listener: socket.socket, handler: Handler, tls: ssl.SSLContext | Non
 @contextlib.contextmanager
 def private_socket() -> Iterator[Path]:
     """A place for a Unix socket, in a folder that no other user may enter."""
-    with tempfile.TemporaryDirectory(prefix="p4pf-") as folder, contextlib.ExitStack() as stack:
+    parent = None if len(os.fsencode(tempfile.gettempdir())) <= _TMPDIR_BYTES else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="p4pf-", dir=parent) as folder, contextlib.ExitStack() as stack:
         stack.callback(os.close, held := os.open(folder, os.O_RDONLY))
         fcntl.flock(held, fcntl.LOCK_EX)  # systemd-tmpfiles clears old folders, unless they are locked
         yield Path(folder, "switch.sock")

@@ -1,0 +1,37 @@
+"""How `run` and `switch` stay in the foreground until a signal comes."""
+
+import asyncio
+import signal
+from collections.abc import Coroutine
+from typing import Any
+
+from p4pf.topo.errors import SetupError
+from p4pf.topo.switch import Switch
+
+
+async def until_stopped(*jobs: Coroutine[Any, Any, None]) -> None:
+    """Runs the jobs until a signal comes or one fails, then cancels them in order."""
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    tasks = [asyncio.create_task(job) for job in (*jobs, stop.wait())]
+    done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    for task in tasks:
+        task.cancel()
+        await asyncio.wait([task])
+    for task in done:
+        task.result()
+
+
+async def keep_alive(switch: Switch, *, revive: bool = True) -> None:
+    """Restarts the switch when it freezes, and with `revive` when it dies. The controller then programs it again."""
+    try:
+        while True:
+            cause = await asyncio.to_thread(switch.wait)
+            if not (revive or switch.froze):
+                raise SetupError(cause)
+            switch.relaunch(cause)
+            await asyncio.to_thread(switch.wait_ready)
+    finally:
+        # This frees the waiting thread, which asyncio.run would otherwise wait for.
+        switch.stop()
