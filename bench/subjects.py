@@ -132,7 +132,14 @@ class OnSwitch(Subject):
     direct = False
 
     def _start_switch(self, target: str) -> None:
-        switch = self._cleanup.enter_context(Switch(SwitchOptions(PORTS, target)))
+        running = contextlib.ExitStack()
+
+        def stop() -> None:
+            with self.wiring.entered():  # where its devices are, to unseal them
+                running.close()
+
+        self._cleanup.callback(stop)
+        switch = running.enter_context(Switch(SwitchOptions(PORTS, target)))
         self.address, self.switch_pid = switch.address, switch.pid
         if target == "bmv2":
             self.window = _BMV2_WINDOW

@@ -24,7 +24,7 @@ async def until_stopped(*jobs: Coroutine[Any, Any, None]) -> None:
 
 
 async def keep_alive(switch: Switch, *, revive: bool = True) -> None:
-    """Restarts the switch when it freezes, and with `revive` when it dies. The controller then programs it again."""
+    """Restarts the switch when it freezes, and with `revive` when it dies."""
     try:
         while True:
             cause = await asyncio.to_thread(switch.wait)

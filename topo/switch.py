@@ -61,7 +61,8 @@ class SwitchOptions:
 class Switch:
     """A context manager: a switch with no program loaded. It keeps its address when it is launched again.
 
-    Its devices stay sealed if the block ends with any exception but KeyboardInterrupt.
+    Enter and leave it in its devices' network namespace.
+    They stay sealed if the block ends with any exception but KeyboardInterrupt.
     """
 
     def __init__(self, options: SwitchOptions) -> None:

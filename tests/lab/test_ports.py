@@ -24,6 +24,7 @@ from scapy.all import ARP, IP, UDP, Ether, ICMPv6ND_RA, ICMPv6NDOptPrefixInfo, I
 from p4pf.controller.pfctl.main import run as run_pfctl
 from p4pf.controller.ports import PortStatus, port_status
 from p4pf.topo.child import Child, p4pf_command
+from p4pf.topo.errors import SetupError
 from p4pf.topo.links import add_veth, run_tool, set_sysctl
 from p4pf.topo.namespaces import network_of, private_network
 
@@ -56,7 +57,9 @@ class Site:
     def __init__(self, stack, folder, target):
         self.stack, self.folder, self.hosts = stack, folder, {}
         (folder / "net.toml").write_text(NET)
-        (folder / "pf.conf").write_text("block all\npass in on lan\npass out on wan\n")
+        (folder / "pf.conf").write_text(
+            "block all\npass in on lan\npass out on wan\npass proto udp to port 4789\n"
+        )
         for n in (1, 2):
             with private_network():
                 self.hosts[n] = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
@@ -125,14 +128,32 @@ def test_tcp_between_neighbors_with_offloads(site, server):
         assert carries(client, accepted, 100_000) and carries(accepted, client, 100_000)
 
 
-def test_udp_super_packet(site):
+def test_super_packets_in_a_tunnel(site):
+    for n in (1, 2):
+        with site.on(n):
+            try:
+                ip(f"link add name vx up type vxlan id 5 dstport 4789 remote 10.0.{3 - n}.2 udpcsum dev eth0")
+            except SetupError as error:
+                pytest.skip(f"no VXLAN in this kernel: {error}")
+            ip(f"address add 10.9.0.{n}/24 dev vx")
+    with site.connection("10.9.0.2") as (client, accepted):
+        assert carries(client, accepted, 100_000)
+    assert segments(site, "10.9.0.2") == [b"end", b"one ", b"two "]
+
+
+def segments(site, server):
+    """What arrives of one UDP super-packet. TCP could hide a loss, by sending each segment again."""
     with site.on(2), socket.socket(type=socket.SOCK_DGRAM) as receiver:
-        receiver.bind(("10.0.2.2", 0))
+        receiver.bind((server, 0))
         receiver.settimeout(20)
         with site.on(1), socket.socket(type=socket.SOCK_DGRAM) as sender:
             sender.setsockopt(socket.SOL_UDP, UDP_SEGMENT, 4)
             sender.sendto(b"one two end", receiver.getsockname())
-        assert sorted(receiver.recv(99) for _ in range(3)) == [b"end", b"one ", b"two "]
+        return sorted(receiver.recv(99) for _ in range(3))
+
+
+def test_udp_super_packet(site):
+    assert segments(site, "10.0.2.2") == [b"end", b"one ", b"two "]
 
 
 def test_a_device_that_is_made_again_is_taken_back_with_its_states(site):
