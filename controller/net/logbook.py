@@ -45,7 +45,7 @@ class Logbook:
             if self._settings.log_socket is not None:
                 await stack.enter_async_context(self.readers.listening(self._settings.log_socket))
             if self._file is not None:
-                await asyncio.wrap_future(self._disk.submit(self._file.open))
+                await self._append(self._file, [])
                 stack.callback(self._close_file, self._file)
                 loop = asyncio.get_running_loop()
                 # Any write, even of nothing, lets go of a file that was rotated and starts the new one.
@@ -89,14 +89,17 @@ class Logbook:
             await self._written.wait()
             self._written.clear()
             records, self._backlog, self._backlog_bytes = self._backlog, [], 0
-            try:
-                await asyncio.shield(asyncio.wrap_future(self._disk.submit(file.append, b"".join(records))))
-                self._complaint = ""
-            except ControllerError as error:
-                self.counts["log-lost-file"] += len(records)
-                if str(error) != self._complaint:
-                    self._complaint = str(error)
-                    log.warning("%s; records are being lost", error)
+            await self._append(file, records)
+
+    async def _append(self, file: LogFile, records: list[bytes]) -> None:
+        try:
+            await asyncio.shield(asyncio.wrap_future(self._disk.submit(file.append, b"".join(records))))
+            self._complaint = ""
+        except ControllerError as error:
+            self.counts["log-lost-file"] += len(records)
+            if str(error) != self._complaint:
+                self._complaint = str(error)
+                log.warning("%s; records are being lost", error)
 
     def _close_file(self, file: LogFile) -> None:
         if self._backlog:

@@ -64,9 +64,72 @@ def test_a_restart_appends_after_the_last_whole_record(tmp_path, lost):
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
-@pytest.mark.parametrize("content", [b"notes\n", FILE_HEADER + b"\xff" * 99])
-def test_another_file_is_refused_and_kept(tmp_path, content):
+def bytes_read():
+    with open("/proc/self/io") as counts:
+        return int(counts.readline().split()[1])
+
+
+@pytest.mark.parametrize("lost", [0, 1, 170, 300])
+def test_a_start_reads_only_the_end_of_a_long_log(tmp_path, lost):
     path = tmp_path / "pflog"
+    # Each packet holds what looks like a record.
+    decoy = record(1)._replace(ip=pcap(9) + b"tail").as_pcap(0, 256)
+    path.write_bytes(FILE_HEADER + decoy * 20000 + pcap(2)[: 180 - lost % 180])
+    before = bytes_read()
+    append(path, 3)
+    assert bytes_read() - before < 300_000
+    assert rule_numbers(path.read_bytes()) == [1] * 20000 + ([3] if lost else [2, 3])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        FILE_HEADER + b"\xff" * 99,
+        FILE_HEADER + pcap(1) * 3000 + bytes(4096),
+        FILE_HEADER + pcap(1) + bytes(1 << 20),
+        FILE_HEADER[:9],
+        bytes(4096),
+    ],
+    ids=len,
+)
+def test_a_damaged_log_is_set_aside(tmp_path, content, caplog):
+    path = tmp_path / "pflog"
+    for number in (1, 2):
+        path.write_bytes(content)
+        append(path, 7)
+        assert rule_numbers(path.read_bytes()) == [7]
+        assert (tmp_path / f"pflog.damaged.{number}").read_bytes() == content
+    assert "is damaged" in caplog.text
+
+
+@pytest.mark.parametrize("fault", ["foreign", "no folder", "full"])
+def test_no_fault_of_the_file_stops_a_start(tmp_path, fault, caplog):
+    path = tmp_path / "logs" / "pflog"
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    if fault != "no folder":
+        path.parent.mkdir()
+        path.write_text("notes\n" if fault == "foreign" else "")
+
+    async def scenario():
+        async with opened(log_file=path) as logbook:
+            logbook.write(record(1))
+            await until(lambda: logbook.counts["log-lost-file"])
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+            path.parent.mkdir(exist_ok=True)
+            path.unlink(missing_ok=True)
+            logbook.write(record(2))
+
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10, limits[1]) if fault == "full" else limits)
+    try:
+        asyncio.run(scenario())
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert caplog.text.count("records are being lost") == 1
+    assert rule_numbers(path.read_bytes()) == [2]
+
+
+def test_another_file_is_refused_and_kept(tmp_path):
+    path, content = tmp_path / "pflog", b"notes\n"
     path.write_bytes(content)
     with pytest.raises(ControllerError, match="move it away"):
         append(path, 1)
