@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import socket
+import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import IO, Any
@@ -15,11 +16,20 @@ from p4pf.controller.control.protocol import ControlError, InputsNeeded, Json, U
 
 Progress = Callable[[str], None]
 
+_BUSY_PAUSE = 0.01
+
+
+def _log_warning(message: str) -> None:
+    import logging  # only now, because it would slow down every start of p4pfctl
+
+    logging.getLogger(__name__).warning("%s", message)
+
 
 class Client:
     """Each call makes its own connection, so threads may share a client and it outlives a restart.
 
     Every method raises `ControlError`. `anchor` is a path such as "ftp-proxy/12"; "" is the main rule set.
+    `warn` is told of a change that is in force, but that the firewall could not save.
     """
 
     def __init__(
@@ -29,11 +39,13 @@ class Client:
         root: str | os.PathLike[str] | None = None,
         timeout: float | None = None,
         progress: Progress | None = None,
+        warn: Progress = _log_warning,
     ) -> None:
         self.path = protocol.default_socket() if path is None else Path(path)
         self._root = None if root is None else Path(root)
         self._timeout = timeout
         self._progress = progress
+        self._warn = warn
 
     # Rules
 
@@ -125,7 +137,7 @@ class Client:
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(self._timeout)
             try:
-                connection.connect(str(self.path))
+                self._connect(connection)
                 # A firewall that refuses us hangs up without reading, but has said why.
                 with contextlib.suppress(BrokenPipeError):
                     connection.sendall(line)
@@ -135,6 +147,17 @@ class Client:
                 raise Unreachable(f"{self.path}: no firewall is running here; see `p4pf run`") from None
             except OSError as error:
                 raise Unreachable(f"{self.path}: {error.strerror or error}") from None
+
+    def _connect(self, connection: socket.socket) -> None:
+        """With a timeout, a Unix socket does not wait for room in the listener's backlog."""
+        deadline = time.monotonic() + (self._timeout or 0)
+        while True:
+            try:
+                return connection.connect(str(self.path))
+            except BlockingIOError:
+                if time.monotonic() >= deadline:
+                    raise TimeoutError("timed out") from None
+                time.sleep(_BUSY_PAUSE)
 
     def _answer(self, lines: IO[bytes]) -> Any:
         items: list[Any] = []
@@ -150,4 +173,6 @@ class Client:
             items += message.get("items", ())
             if "progress" in message and self._progress is not None:
                 self._progress(message["progress"])
+            if "warning" in message:
+                self._warn(message["warning"])
         raise Unreachable(f"{self.path}: the firewall closed the connection without an answer")

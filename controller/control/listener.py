@@ -90,7 +90,7 @@ class Listener:
         self._longest_line = longest_line
         self._loop = asyncio.get_running_loop()
         self._socket.setblocking(False)
-        self._socket.listen()
+        self._socket.listen(socket.SOMAXCONN)
         self._watch()
 
     def _watch(self) -> None:

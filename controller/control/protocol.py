@@ -1,7 +1,7 @@
 """What travels over the control socket: one JSON object a line.
 
-A request is `{"version", "op", "args"}`. The answer is any number of `{"progress"}` and `{"items"}`
-lines, then one `{"result"}` or `{"error", "kind"}`. The items, joined, precede a list result.
+A request is `{"version", "op", "args"}`. The answer is any number of `{"progress"}`, `{"warning"}` and
+`{"items"}` lines, then one `{"result"}` or `{"error", "kind"}`. The items, joined, precede a list result.
 """
 
 import json

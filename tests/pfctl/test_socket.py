@@ -3,6 +3,8 @@
 import json
 import os
 import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -73,6 +75,24 @@ def test_the_controller_opens_no_file_for_a_client(controller):
         Client(controller.socket).request("load", text=text)
     with pytest.raises(ControlError, match="No such file"):
         Client(controller.socket).request("load", text=text, files={})
+
+
+def test_a_client_with_a_timeout_waits_for_a_busy_firewall(controller):
+    path = str(controller.folder / "busy")
+    with socket.socket(socket.AF_UNIX) as busy, socket.socket(socket.AF_UNIX) as first:
+        busy.bind(path)
+        busy.listen(0)
+        busy.settimeout(20)
+        first.connect(path)
+        with pytest.raises(ControlError, match="timed out"):
+            Client(path, timeout=0.05).anchors()
+        with ThreadPoolExecutor(1) as pool:
+            asked = pool.submit(Client(path, timeout=20).anchors)
+            time.sleep(0.05)
+            busy.accept()[0].close()
+            with busy.accept()[0] as connection:
+                connection.sendall(b'{"result": ["a"]}\n')
+                assert asked.result() == ["a"]
 
 
 def test_default_paths(monkeypatch):
