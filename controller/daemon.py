@@ -19,7 +19,6 @@ from p4pf.controller.auth.server import AuthServer
 from p4pf.controller.channels import parse_address, protection
 from p4pf.controller.control.listener import ensure_free, make_folder
 from p4pf.controller.control.server import ControlServer
-from p4pf.controller.early import scope
 from p4pf.controller.errors import ControllerError, LinkError
 from p4pf.controller.link import Link
 from p4pf.controller.net.logbook import Logbook
@@ -37,10 +36,9 @@ RIVAL_SECONDS = 3.0
 
 
 def check(settings: Settings) -> Network:
-    """Raise what would stop the controller, before any switch is started."""
-    config = rulesets.check(settings.startup)
-    if settings.early is not None:
-        scope.entries(config, settings.early)
+    """Raise what would stop the controller, before any switch is started. Returns the network to come."""
+    config = rulesets.check(settings.startup, settings.veto, soon=not settings.standby)
+    settings.veto(config)
     if not settings.standby or settings.pair:
         ensure_free(settings.socket)
     return config.network
@@ -63,7 +61,6 @@ class _Daemon:
         self._entropy = random.SystemRandom() if settings.seed is None else random.Random(settings.seed)
         self._logbook: Logbook | None = None
         self._rules: RuleManager | None = None
-        self._superseded = False
 
     @property
     def has_served(self) -> bool:
@@ -75,7 +72,6 @@ class _Daemon:
             async with asyncio.timeout(None) as limit:
 
                 def on_standby() -> None:
-                    self._superseded = True
                     if may_wait:
                         log.warning("standing by: the switch at %s has a controller", link.address)
                     else:
@@ -101,17 +97,15 @@ class _Daemon:
         return self._logbook
 
     def _logins(self, live: firewall.Firewall) -> AuthServer:
-        auth, inherited = self._settings.auth, self.has_served or live.rules.adopted
+        auth = self._settings.auth
         path = auth.socket or auth_socket_of(self._settings.socket)
-        return AuthServer(path, auth.folder, live.rules, live.states, inherited)
+        return AuthServer(path, auth.folder, live.rules, live.states)
 
     async def serve(self, link: Link) -> None:
         await self._become_primary(link)
         logbook, settings = await self._open_outlets(), self._settings
         async with (
-            firewall.running(
-                link, settings, logbook, self._entropy, self._rules, superseded=self._superseded
-            ) as live,
+            firewall.running(link, settings, logbook, self._entropy, self._rules) as live,
             ControlServer(settings.socket, live.switch, live.rules, live.states, live.net, live.status),
             self._logins(live),
         ):
@@ -121,7 +115,7 @@ class _Daemon:
                 log.warning("connected again, with the rules in force")
             else:
                 self._on_ready()
-            self._rules, self._superseded = live.rules, False
+            self._rules = live.rules
             await asyncio.Event().wait()
 
 

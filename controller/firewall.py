@@ -6,8 +6,10 @@ import asyncio
 import contextlib
 import random
 from collections.abc import AsyncIterator, Callable, Coroutine
+from dataclasses import replace
 from typing import Any
 
+from p4pf.compiler.policy import Policy
 from p4pf.controller import fairness
 from p4pf.controller.early.loop import EarlyAccept
 from p4pf.controller.errors import first_cause
@@ -39,9 +41,24 @@ class Firewall:
         self.pair = Pair(switch, rules, self.states, settings.pair) if settings.pair else None
 
     def status(self) -> dict[str, Any]:
-        """What `p4pfctl -s info` shows of the parts that may be off."""
+        """What `p4pfctl -s info` shows of the journal, and of the parts that may be off."""
         parts = {"early_accept": self.early, "failover": self.pair}
-        return {name: part.status() for name, part in parts.items() if part is not None}
+        return self.rules.status() | {name: part.status() for name, part in parts.items() if part is not None}
+
+    def tags_in_use(self) -> set[int]:
+        records = [session.record for session in self.states.store.by_slot.values()]
+        policies = {record.near for record in records} | {record.far for record in records}
+        return {Policy.unpack(policy).tag for policy in policies}
+
+    async def _has_taken_part(self) -> bool:
+        """Whether this firewall of a pair was active, or has its peer's sessions, from before a restart."""
+        if self.rules.live.leads or self.states.store.by_slot:
+            return True
+        return bool(await self.switch.link.read_entries("interfaces"))
+
+    async def _note_role(self, leads: bool) -> None:
+        if self.rules.live.leads != leads:
+            await self.rules.change(lambda live: replace(live, leads=leads))
 
     async def start(self, spawn: Spawn, *, adopt: bool, wait_for_peer: bool) -> None:
         await self.states.start(adopt=adopt)
@@ -49,8 +66,11 @@ class Firewall:
         await self.slow_path.start()
         for work in (self.switch.run_polls(), self.rules.run(), self.states.run(), self.slow_path.run()):
             spawn(work)
+        if self.pair is not None and wait_for_peer:
+            wait_for_peer = not await self._has_taken_part()
         if self.pair is not None and (wait_for_peer or await self.pair.peer_is_active()):
             await self.net.withdraw()
+            await self._note_role(leads=False)
             spawn(self._stand_by(spawn, self.pair, wait_for_peer))
         else:
             await self._activate(spawn)
@@ -70,6 +90,7 @@ class Firewall:
             listening = asyncio.Event()
             spawn(self.pair.lead(listening, self.net.announce))
             await listening.wait()
+        await self._note_role(leads=self.pair is not None)
         await self.switch.fence()
 
 
@@ -80,13 +101,11 @@ async def running(
     logbook: Logbook,
     entropy: random.Random,
     previous: RuleManager | None = None,
-    *,
-    superseded: bool = False,
 ) -> AsyncIterator[Firewall]:
     """Program the switch, or take up what it holds, and serve it until the block ends or the link fails.
 
-    `previous` has the rules that were live on an earlier connection. If it was `superseded` by another
-    controller since, that one's journal counts instead, unless the switch was wiped.
+    `previous` has the rules that were live on an earlier connection. If another controller has written the
+    journal since, that counts instead.
     """
     programmed = await link.find_pipeline()
     if not programmed:
@@ -98,6 +117,9 @@ async def running(
     async def used_ids() -> set[int]:
         return set() if firewall is None else await firewall.states.rule_ids()
 
+    def used_tags() -> set[int]:
+        return set() if firewall is None else firewall.tags_in_use()
+
     def spawn(work: Coroutine[Any, Any, None]) -> None:
         tasks.append(group.create_task(work))
 
@@ -105,8 +127,14 @@ async def running(
         async with asyncio.TaskGroup() as group:
             spawn(switch.run())
             await switch.greet(GREETING_SECONDS)
-            kept = None if superseded and programmed else previous
-            rules = await RuleManager.start(switch, settings.startup, used_ids=used_ids, previous=kept)
+            rules = await RuleManager.start(
+                switch,
+                settings.startup,
+                used_ids=used_ids,
+                used_tags=used_tags,
+                veto=settings.veto,
+                previous=previous,
+            )
             firewall = Firewall(switch, rules, settings, logbook, entropy)
             await firewall.start(spawn, adopt=programmed, wait_for_peer=settings.standby and previous is None)
             yield firewall

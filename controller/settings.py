@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import argparse
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.rules import Dialect
 from p4pf.controller import channels
 from p4pf.controller.auth import settings as auth_settings
 from p4pf.controller.auth.settings import AuthSettings
 from p4pf.controller.channels import Endpoint, Tls, protection
 from p4pf.controller.control.protocol import default_socket
+from p4pf.controller.early import scope
 from p4pf.controller.early import settings as early_settings
 from p4pf.controller.early.settings import EarlySettings
 from p4pf.controller.failover import settings as pair_settings
@@ -19,6 +22,7 @@ from p4pf.controller.failover.settings import PairSettings
 from p4pf.controller.net import settings as net_settings
 from p4pf.controller.net.settings import NetSettings
 from p4pf.controller.rulesets import Startup
+from p4pf.controller.rulesets.files import digest
 
 METRICS_ENDPOINT = "127.0.0.1:9560"
 
@@ -35,7 +39,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="of the rule set (default auto)",
     )
-    add("--journal", type=Path, metavar="FILE", help="where to keep the live rules (default SOCKET.journal)")
+    add(
+        "--journal",
+        type=Path,
+        metavar="FILE",
+        help="where to keep the live rules, tables and anchors "
+        f"(default: in {_state_folder()}, or SOCKET.journal for a socket outside /run)",
+    )
     add("--seed", type=int, metavar="N", help="for tests only: make ports and sequence offsets predictable")
     add(
         "--metrics",
@@ -46,6 +56,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     for group in (net_settings, pair_settings, channels, early_settings, auth_settings):
         group.add_arguments(parser)
+
+
+def _state_folder() -> Path:
+    if os.path.isabs(chosen := os.environ.get("XDG_STATE_HOME", "")):
+        return Path(chosen, "p4pf")
+    return Path("/var/lib/p4pf") if os.geteuid() == 0 else Path(os.path.expanduser("~/.local/state/p4pf"))
+
+
+def _is_volatile(folder: Path) -> bool:
+    tops = ("/run", os.environ.get("XDG_RUNTIME_DIR"))
+    return any(Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(top)) for top in tops if top)
+
+
+def _journals(chosen: Path | None, socket: Path, net: Path) -> tuple[Path, Path, Path | None]:
+    """The journal, its spare, and its former place."""
+    journal, former = chosen or Path(f"{socket}.journal"), None
+    if chosen is None and (_is_volatile(socket.parent) or socket.parent == _state_folder()):
+        # Nobody chose this place, so a firewall for another network must not find its bans there.
+        name = digest([os.path.realpath(socket), os.path.abspath(net)])[:12]
+        journal, former = _state_folder() / f"{net.stem}-{name}.journal", journal
+    return journal, Path(f"{socket}.spare-{digest(os.path.abspath(journal))[:12]}"), former
 
 
 @dataclass(frozen=True)
@@ -61,17 +92,22 @@ class Settings:
     early: EarlySettings | None = None
     auth: AuthSettings = field(default_factory=AuthSettings)
 
+    def veto(self, config: Configuration) -> None:
+        """Raise ConfigError for rules that these settings rule out."""
+        if self.early is not None:
+            scope.entries(config, self.early)
+
     @classmethod
     def from_arguments(cls, arguments: argparse.Namespace) -> Settings:
         socket = arguments.socket or default_socket()
         dialect = None if arguments.dialect == "auto" else Dialect(arguments.dialect)
-        journal = arguments.journal or Path(f"{socket}.journal")
+        journals = _journals(arguments.journal, socket, arguments.net)
         tls = Tls.from_arguments(arguments)
         metrics = arguments.metrics and Endpoint.parse(arguments.metrics)
         if metrics:
             protection(metrics, tls, "--metrics")
         return cls(
-            Startup(arguments.file, arguments.net, arguments.root, dialect, journal),
+            Startup(arguments.file, arguments.net, arguments.root, dialect, *journals),
             socket,
             NetSettings.from_arguments(arguments, socket),
             arguments.seed,

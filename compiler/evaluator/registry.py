@@ -4,7 +4,7 @@ import enum
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
 from p4pf.compiler.policy import RULE_IDS
@@ -37,11 +37,18 @@ DEFAULT_RULE = RuleRef(1, Rule(Action.PASS), -1)
 """Decides when no rule matches. It passes, and keeps no state."""
 
 
+class Checkpoint(NamedTuple):
+    serial: int
+    cursor: int
+    tag_cursor: int
+    tags: frozenset[int]
+
+
 class Registry:
     """Counter ids and tag ids. It outlives reloads, because states go on naming old rules.
 
-    An id stays taken until `collect` frees it. To get the same ids after a restart, pass what `dump`
-    gave, then repeat each load with its `serial`.
+    An id stays taken until `collect` or `free_tags` frees it. To get the same ids after a restart, pass
+    what `dump` gave, then repeat each load with its `serial`.
     """
 
     def __init__(self, saved: Mapping[str, Any] | None = None) -> None:
@@ -53,6 +60,8 @@ class Registry:
         self._sets: dict[tuple[int, ...], int] = {tuple(ids): own for own, ids in saved["sets"]}
         self._members = {own: ids for ids, own in self._sets.items()}
         self._tags: dict[str, int] = dict(saved["tags"])
+        self._tag_names = {own: name for name, own in self._tags.items()}
+        self._tag_cursor = max(self._tag_names, default=1)
         self._rules = {DEFAULT_RULE.id: DEFAULT_RULE}
         self._taken = {0, DEFAULT_RULE.id, *self._members}.union(*self._loads.values())
         self._cursor = max(self._taken)
@@ -91,14 +100,50 @@ class Registry:
         return found
 
     def tag_id(self, name: str, position: Position | None = None) -> int:
-        if name not in self._tags:
-            if len(self._tags) == _TAGS:
-                raise ConfigError([Diagnostic(position or Position("rules"), f"more than {_TAGS} tags")])
-            self._tags[name] = len(self._tags) + 1
-        return self._tags[name]
+        with self._taking:
+            if name not in self._tags:
+                if not self.spare_tags:
+                    raise ConfigError([Diagnostic(position or Position("rules"), f"more than {_TAGS} tags")])
+                while self._tag_cursor in self._tag_names:
+                    self._tag_cursor = self._tag_cursor % _TAGS + 1
+                self._tags[name], self._tag_names[self._tag_cursor] = self._tag_cursor, name
+            return self._tags[name]
 
     def tag_name(self, tag: int) -> str | None:
-        return next((name for name, own in self._tags.items() if own == tag), None)
+        return self._tag_names.get(tag)
+
+    @property
+    def spare_tags(self) -> int:
+        return _TAGS - len(self._tags)
+
+    def idle_tags(self) -> set[int]:
+        """Those that no rule names, loaded or not. A state may still carry one."""
+        rules = [ref.rule for ref in self._rules.values()] if self._tags else []
+        named = {rule.tag for rule in rules} | {rule.tagged.name for rule in rules if rule.tagged}
+        return {own for name, own in self._tags.items() if name not in named}
+
+    def free_tags(self, tags: Iterable[int]) -> None:
+        for own in tags:
+            del self._tags[self._tag_names.pop(own)]
+
+    def reserve(self, ids: Iterable[int]) -> None:
+        """Hold back, until `collect`, ids that an unknown controller gave out."""
+        if unknown := sorted(set(ids) - self._taken):
+            self._loads[self.next_serial(), ""] = unknown
+            self._taken.update(unknown)
+
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self._serial, self._cursor, self._tag_cursor, frozenset(self._tag_names))
+
+    def undo(self, checkpoint: Checkpoint) -> None:
+        """Take back the loads since then, which must never have been in force."""
+        undone = {
+            own for (serial, _), ids in self._loads.items() if serial > checkpoint.serial for own in ids
+        }
+        undone.update([own for own, ids in self._members.items() if not undone.isdisjoint(ids)])
+        self.collect(self._taken - undone)
+        self.free_tags(self._tag_names.keys() - checkpoint.tags)
+        self._serial, self._cursor, self._tag_cursor, _ = checkpoint
 
     def next_serial(self) -> int:
         self._serial += 1

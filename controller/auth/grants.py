@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-import re
 import string
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -17,13 +16,11 @@ from p4pf.controller.auth.files import RootFiles
 from p4pf.controller.auth.sshd import Connection
 from p4pf.controller.control.context import States
 from p4pf.controller.rulesets import RuleManager
-from p4pf.controller.rulesets.commands import TableCommand
-from p4pf.controller.rulesets.live import Live, Loader
+from p4pf.controller.rulesets.leftovers import with_login, without_logins
+from p4pf.controller.rulesets.live import Loader
 from p4pf.controller.rulesets.sources import Source
 from p4pf.controller.state.view import State
 
-TABLE = ("", "authpf_users")
-_ANCHOR = re.compile(r"authpf/[^/]*\(\d+\)")
 _HARMLESS = frozenset((string.ascii_letters + string.digits + "._@-").encode())
 _NAME_BYTES = 48  # leaves room for the process id in an anchor's name
 
@@ -69,49 +66,35 @@ class Grants:
         return source, inputs
 
     async def give(self, grant: Grant, source: Source, inputs: RootFiles) -> None:
-        await self._rules.load(source, inputs, loader=grant.loader)
-        try:
-            await self._rules.change(TableCommand("add", TABLE, [grant.entry]))
-        except Exception:
-            await self._rules.change(partial(_without, [grant.anchor], []))
-            raise
+        await self._rules.load(source, inputs, loader=grant.loader, also=partial(with_login, grant.entry))
 
     async def take_back(self, grants: Collection[Grant], successor: Grant | None = None) -> None:
         """SSH connections are spared, or their clients would never hear that the login is over."""
+        if not grants:
+            return
+        entries = [grant.entry for grant in grants]
+        # The rules first, or a killed state could be made again.
+        await self._rules.change(partial(without_logins, [grant.anchor for grant in grants], entries))
         spared = [grant.connection for grant in (*grants, successor) if grant]
-        await self._revoke([grant.anchor for grant in grants], [grant.entry for grant in grants], spared)
+        await self._kill({(int(entry.family), entry.value) for entry in entries}, spared)
 
     async def sweep(self) -> None:
-        """Take back what an earlier controller gave: its logins ended with it."""
-        live = self._rules.live
-        anchors = [path for path in live.paths() if _ANCHOR.fullmatch(path)]
-        listed = live.config.tables[TABLE].addresses if _is_writable(live) else ()
-        entries = [entry for entry in listed if entry.length == entry.family.bits and not entry.negated]
-        await self._revoke(anchors, entries, [])
+        """Kill the states of an earlier controller's logins. Their rules never came back."""
+        if self._rules.live.logins:
+            await self._kill(set(self._rules.live.logins), [])
+        if not self._rules.adopted and "authpf" in self._rules.live.paths():
+            # The journal may have missed a login. Then its states name a rule that we never heard of.
+            await self._states.kill(lambda state: self._rules.rule_of(state.rule) is None)
 
-    async def _revoke(self, anchors: list[str], entries: list[TableEntry], spared: list[Connection]) -> None:
-        # The rules first, or a killed state could be made again.
-        if anchors or entries:
-            await self._rules.change(partial(_without, anchors, entries))
-        if addresses := {(int(entry.family), entry.value) for entry in entries}:
-            own = [each.ip for interface in self._rules.network.interfaces for each in interface.addresses]
-            # The same two ports may lead to another machine too, and that connection must go.
-            kept = {
-                (int(each.address), each.port, int(server), each.server_port)
-                for each in spared
-                for server in own
-            }
-            await self._states.kill(partial(_is_revoked, addresses, kept))
-
-
-def _is_writable(live: Live) -> bool:
-    return TABLE in live.ages and not live.config.tables[TABLE].const
-
-
-def _without(anchors: list[str], entries: list[TableEntry], live: Live) -> Live:
-    for anchor in anchors:
-        live = live.flush(anchor, True, ("rules", "nat", "tables"))
-    return TableCommand("delete", TABLE, entries)(live) if entries and _is_writable(live) else live
+    async def _kill(self, addresses: set[tuple[int, int]], spared: list[Connection]) -> None:
+        own = [each.ip for interface in self._rules.network.interfaces for each in interface.addresses]
+        # The same two ports may lead to another machine too, and that connection must go.
+        kept = {
+            (int(each.address), each.port, int(server), each.server_port) for each in spared for server in own
+        }
+        await self._states.kill(partial(_is_revoked, addresses, kept))
+        # Only now, so that after a crash the next controller knows whose states to kill.
+        await self._rules.change(lambda live: replace(live, logins=live.logins - addresses))
 
 
 def _is_revoked(addresses: set[tuple[int, int]], kept: set[tuple[int, int, int, int]], state: State) -> bool:

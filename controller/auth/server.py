@@ -47,24 +47,19 @@ class _Login:
 
 
 class AuthServer:
-    """Serves for as long as its `async with` block lasts. Every login ends with the block.
+    """Serves for as long as its `async with` block lasts. Every login ends with the block."""
 
-    `inherited` says that the rules in force were left by an earlier server, rather than read from a file.
-    """
-
-    def __init__(self, path: Path, folder: Path, rules: RuleManager, states: States, inherited: bool) -> None:
+    def __init__(self, path: Path, folder: Path, rules: RuleManager, states: States) -> None:
         self._listener = Listener(path, self._serve)
         self._folder = Folder(folder.absolute())
         self._rules = rules
         self._grants = Grants(rules, states)
-        self._inherited = inherited
         self._logins: dict[Address, _Login] = {}
         self._lock = asyncio.Lock()  # one login or logout at a time, since they may share an address
         self._open: Counter[int] = Counter()
 
     async def __aenter__(self) -> AuthServer:
-        if self._inherited:
-            await self._grants.sweep()
+        await self._grants.sweep()
         await self._listener.open(0o666, protocol.MAX_REQUEST_BYTES)
         return self
 

@@ -54,6 +54,7 @@ class ControlServer:
             for name, method in inspect.getmembers(group, inspect.iscoroutinefunction)
             if not name.startswith("_")
         }
+        self._rules = rules
         self._listener = Listener(self.path, self._serve)
 
     async def __aenter__(self) -> ControlServer:
@@ -74,10 +75,13 @@ class ControlServer:
         with contextlib.suppress(ConnectionError, TimeoutError):
             try:
                 call = Call(peer_of(writer), lambda message: send({"progress": message}))
+                before = self._rules.live
                 result = await self._dispatch(call, reader)
             except ControlError as error:
                 send({"error": str(error), "kind": error.kind})
                 return
+            if self._rules.unsaved and self._rules.live is not before:
+                send({"warning": f"the change is in force, but not saved yet: {self._rules.unsaved}"})
             if isinstance(result, list):
                 # In pieces, so that a long listing never holds up the punts.
                 for start in range(0, len(result), _ITEMS_A_LINE):

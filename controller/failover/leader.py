@@ -71,6 +71,7 @@ class Leader:
         current = self._store.by_key.get(key)
         if current is not None and current.read_at and current.forward.before == session.forward.before:
             described = messages.describe(self._rules.config, current, self._switch.now)
-            if described is not None:
+            # A login ends with its controller, and the standby would not know to kill its states.
+            if described is not None and not messages.involves(current, self._rules.live.logins):
                 return {"put": described}
         return {"drop": key}

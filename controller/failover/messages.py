@@ -10,6 +10,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import json
+from collections.abc import Container
 from typing import Any
 
 from p4pf.compiler.evaluator import DEFAULT_RULE, Configuration, RuleList, RuleRef
@@ -104,6 +105,11 @@ def _policy(config: Configuration, side: Json | None) -> int:
         )
         .pack()
     )
+
+
+def involves(session: Session, addresses: Container[tuple[int, int]]) -> bool:
+    flows = session.forward.before, session.forward.after
+    return any((flow.family, end) in addresses for flow in flows for end in (flow.src, flow.dst))
 
 
 def describe(config: Configuration, session: Session, now: int) -> Json | None:

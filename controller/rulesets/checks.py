@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from p4pf.compiler.diagnostics import Diagnostic
+from p4pf.compiler.diagnostics import ConfigError, Diagnostic
 from p4pf.compiler.evaluator import Configuration
+from p4pf.compiler.host_rules import host_refusals
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.rules import RuleSet
 from p4pf.compiler.tables import compile_image
@@ -15,10 +16,19 @@ def empty(net: Net) -> Live:
     return Live(Configuration(net.network), net)
 
 
-def loaded(live: Live, source: Source, ruleset: RuleSet, loader: Loader, now: float) -> Live:
-    new = live.load_tables(ruleset, now) if source.tables_only else live.load(ruleset, loader, now)
+def loaded(
+    live: Live, source: Source, ruleset: RuleSet, loader: Loader, now: float, keep_edits: bool = False
+) -> Live:
+    new = live if source.tables_only else live.load_rules(ruleset, loader)
+    new = new.load_tables(ruleset, now, keep_edits)
     check_limits(new, source.name)
     return new
+
+
+def check_host_rules(live: Live) -> None:
+    """After a change of network: the rules that stay were checked against the old one."""
+    if refused := host_refusals((ref.rule for ref in live.config.refs()), live.net.network):
+        raise ConfigError(refused)
 
 
 def table_entries(live: Live) -> int:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from p4pf.compiler.evaluator import DEFAULT_RULE, Configuration, Registry
-from p4pf.compiler.policy import RULE_IDS
+from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.tables.tallies import COUNTER
 
 if TYPE_CHECKING:
@@ -67,12 +66,10 @@ class RuleCounters:
         self._floors = {pair: floor for pair, floor in self._floors.items() if freed.isdisjoint(pair)}
         await self._link.zero_counters("rules", _indexes(freed))
 
-    async def avoiding(self) -> Registry:
-        """A registry that holds back the ids that an unknown earlier controller used: its states live on."""
+    async def counted(self) -> set[int]:
+        """The ids that have counted packets, and that states may therefore use."""
         cells = await self._link.read_counters("rules")
-        used = {index // 2 for index, count in cells.items() if count.packets}
-        held = sorted(used.intersection(range(DEFAULT_RULE.id + 1, RULE_IDS)))
-        return Registry(Registry().dump() | {"loads": [[0, "", held]]})
+        return {index // 2 for index, count in cells.items() if count.packets}
 
 
 async def read_slots(switch: Switch, slots: Collection[int]) -> dict[int, dict[str, dict[str, int]]]:

@@ -8,25 +8,29 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
-from p4pf.compiler.evaluator import Configuration, LiveTable, Registry, RuleRef
+from p4pf.compiler.entries import Entry
+from p4pf.compiler.evaluator import LiveTable, RuleRef
 from p4pf.compiler.evaluator.configuration import TableKey
-from p4pf.compiler.host_rules import host_refusals
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.network import Network
 from p4pf.compiler.policy import RULE_IDS
 from p4pf.compiler.rules import Family, Options, RuleSet, TableEntry
+from p4pf.compiler.tables import Plan
 from p4pf.controller.errors import ControllerError, LinkError, WriteError
-from p4pf.controller.rulesets import checks, tables
-from p4pf.controller.rulesets import startup as files
+from p4pf.controller.rulesets import checks, files, tables
+from p4pf.controller.rulesets import startup as starting
 from p4pf.controller.rulesets.counters import RuleCounters
-from p4pf.controller.rulesets.journal import Journal, JournalError
+from p4pf.controller.rulesets.files import Startup
+from p4pf.controller.rulesets.journal import Saved
+from p4pf.controller.rulesets.keeper import Keeper
+from p4pf.controller.rulesets.leftovers import without_leftovers
 from p4pf.controller.rulesets.live import Live, Loader, Net
 from p4pf.controller.rulesets.records import Version
 from p4pf.controller.rulesets.sources import Source, enforceable, parse_net
-from p4pf.controller.rulesets.startup import Startup
+from p4pf.controller.rulesets.startup import Choice, Past, Veto
 from p4pf.controller.rulesets.writer import PROGRESS_SECONDS, Progress, Writer, in_use, silent
 
 if TYPE_CHECKING:
@@ -35,6 +39,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 UsedIds = Callable[[], Awaitable[Collection[int]]]
+UsedTags = Callable[[], Collection[int]]
 
 UPKEEP_SECONDS = 10.0
 MAX_PENDING_OVERLOADS = 65536
@@ -42,19 +47,29 @@ _SPARE_IDS = 8192  # for sets of match rules, which take ids as packets find the
 
 
 class RuleManager:
-    def __init__(self, switch: Switch, startup: Startup, live: Live, used_ids: UsedIds) -> None:
+    def __init__(
+        self,
+        switch: Switch,
+        startup: Startup,
+        live: Live,
+        keeper: Keeper,
+        used_ids: UsedIds,
+        used_tags: UsedTags,
+    ) -> None:
         self.startup = startup
         self.live = live
         self.config = live.config  # what the evaluator reads: `live`, less the `once` rules just used up
         self.listeners: list[Callable[[], Awaitable[None]]] = []
-        self.vetoes: list[Callable[[Configuration], object]] = []  # each may refuse a change, by ConfigError
+        self.vetoes: list[Veto] = []
         self.notes: list[str] = []  # for the user, about how it started
-        self.adopted = False
+        self.adopted = False  # whether the rules were last written to this very switch
+        self.files_refused = False  # at the start, and no main rule set has been loaded since
         self.writer = Writer(switch)
         self.counters = RuleCounters(switch)
         self._instance = switch.link.instance
-        self._journal = None if startup.journal is None else Journal(startup.journal, self._instance)
+        self._keeper = keeper
         self._used_ids = used_ids
+        self._used_tags = used_tags
         self._lock = asyncio.Lock()
         self._changed = time.monotonic()
         self._overloads: dict[TableKey, set[TableEntry]] = {}
@@ -68,28 +83,45 @@ class RuleManager:
         startup: Startup,
         *,
         used_ids: UsedIds,
+        used_tags: UsedTags = frozenset,
+        veto: Veto = starting.no_veto,
         previous: RuleManager | None = None,
         progress: Progress = log.warning,
     ) -> RuleManager:
-        """Put in force the rules of `previous`, or else of a journal that matches, or else of the files."""
-        held = await Writer(switch).held()
-        notes: list[str] = []
-        if previous is not None:
-            live, instance = replace(previous.live, config=previous.config), previous._instance
-        elif saved := await asyncio.to_thread(_recall, startup, switch.link.instance, notes):
-            instance, live = saved
-            notes += await asyncio.to_thread(files.differences, startup, live)
+        """Put in force the rules of `previous`, or else of the journal and the files, in one step."""
+        held, instance = await Writer(switch).held(), switch.link.instance
+        if previous is not None and not previous._keeper.overtaken():
+            past, choice = previous._legacy()
         else:
-            read = await asyncio.to_thread(files.read, startup)
-            notes += map(str, read.warnings)
-            registry = await RuleCounters(switch).avoiding() if in_use(held) else Registry()
-            live, instance = await asyncio.to_thread(read.live, registry), None
-        manager = cls(switch, startup, live, used_ids)
-        manager.notes, manager.adopted = notes, instance == switch.link.instance
-        plan = await manager.writer.plan(live.config, held)
-        await manager._record(live)
-        await manager.writer.carry_out(plan, progress)
+            counted = RuleCounters(switch).counted if in_use(held) else None
+            past, choice = await starting.prepare(startup, instance, counted, veto)
+        manager = cls(switch, startup, choice.live, past.keeper, used_ids, used_tags)
+        manager.adopted = past.saved is not None and past.saved.of(instance)
+        try:
+            await manager._begin(choice, held, progress)
+        except (ConfigError, WriteError) as error:
+            if past.saved is None or choice.live.config is past.saved.live.config:
+                raise
+            await manager._begin(starting.refuse(startup, past.saved.live, error), None, progress)
+        manager.notes[:0] = past.notes
+        if previous is not None:
+            manager._overloads = previous._overloads
+            manager._pending.set()
         return manager
+
+    def _legacy(self) -> tuple[Past, Choice]:
+        """For our successor on the next connection."""
+        live = replace(self.live, config=self.config)
+        notes = [] if self.enabled else ["the filter is still DISABLED; `p4pfctl -e` enables it"]
+        past = Past(self._keeper, Saved(self._instance, live, complete=True), notes)
+        return past, Choice(live, [], self.files_refused)
+
+    async def _begin(self, choice: Choice, held: list[Entry] | None, progress: Progress) -> None:
+        self.notes, self.files_refused = choice.notes, choice.refused
+        self._publish(without_leftovers(choice.live, self.adopted))
+        plan = await self.writer.plan(self.config, held)
+        await self._record(self.live)
+        await self.writer.carry_out(plan, progress)
 
     @property
     def network(self) -> Network:
@@ -103,6 +135,15 @@ class RuleManager:
     def enabled(self) -> bool:
         return self.config.enabled
 
+    @property
+    def unsaved(self) -> str | None:
+        """Why the journal lacks what is in force, if it does."""
+        return self._keeper.trouble
+
+    def status(self) -> dict[str, Any]:
+        journal = {"saved": self.unsaved is None, "cause": self.unsaved}
+        return {"journal": journal, "files_refused": self.files_refused}
+
     def rule_of(self, counter_id: int) -> RuleRef | None:
         """A loaded rule, or an unloaded one that a state still uses."""
         return self.config.registry.rule(counter_id)
@@ -115,8 +156,11 @@ class RuleManager:
         """Put `make(live)` in force. It runs in a thread."""
         async with self._lock:
             new = await asyncio.to_thread(make, self.live)
-            if new is not self.live:
+            if new.config is not self.live.config:
                 await self._commit(new, progress, dry)
+            elif new is not self.live and not dry:
+                await self._record(new)
+                self._publish(new)
 
     async def load(
         self,
@@ -127,8 +171,12 @@ class RuleManager:
         loader: Loader = Loader(),  # noqa: B008
         progress: Progress = silent,
         dry: bool = False,
+        also: Callable[[Live], Live] | None = None,
     ) -> list[Diagnostic]:
-        """Load rules, a network (its file's name and text) or both at once. Returns the warnings."""
+        """Load rules, a network (its file's name and text) or both, and `also`, as one change.
+
+        Returns the warnings.
+        """
         async with self._lock:
             live = self.live if net is None else self.live.with_net(parse_net(*net, self.live.net.ids))
             warnings = _new_ports(self.live.net, live.net)
@@ -137,20 +185,37 @@ class RuleManager:
                     ruleset = await asyncio.to_thread(source.parse, live.net.network, inputs)
                     warnings += await asyncio.to_thread(enforceable, ruleset, live.net.network)
                 await self._make_room(ruleset)
-                live = await asyncio.to_thread(checks.loaded, live, source, ruleset, loader, time.time())
-            # The rules that stay were checked against the old network.
-            if net and (refused := host_refusals((ref.rule for ref in live.config.refs()), live.net.network)):
-                raise ConfigError(refused)
-            await self._commit(live, progress, dry)
+
+            def make(live: Live) -> Live:
+                if source is not None:
+                    live = checks.loaded(live, source, ruleset, loader, time.time())
+                if net is not None:
+                    checks.check_host_rules(live)
+                origin = files.origin_after(self.startup, live.origin, source, inputs, net and net[1])
+                live = replace(live, origin=origin)
+                return live if also is None else also(live)
+
+            registry = live.config.registry
+            checkpoint = registry.checkpoint()
+            try:
+                live = await asyncio.to_thread(make, live)
+                plan = await self._plan(live, progress)
+            except Exception:
+                registry.undo(checkpoint)
+                raise
+            if dry:
+                registry.undo(checkpoint)
+            else:
+                main = self.config.main
+                await self._carry_out(live, plan, progress)
+                self.files_refused &= self.config.main is main
         return warnings
 
     async def enable(self, on: bool) -> bool:
         """Returns whether that changed anything."""
         async with self._lock:
             if changes := self.enabled != on:
-                await self._commit(
-                    replace(self.live, config=self.live.config.with_enabled(on), since=time.time())
-                )
+                await self._commit(self.live.with_enabled(on, time.time()))
         return changes
 
     async def flush(self, anchor: str, recursive: bool, parts: Collection[str]) -> None:
@@ -158,12 +223,17 @@ class RuleManager:
             await self._commit(self.live.flush(anchor, recursive, parts))
 
     async def _commit(self, new: Live, progress: Progress = silent, dry: bool = False) -> None:
+        plan = await self._plan(new, progress)
+        if not dry:
+            await self._carry_out(new, plan, progress)
+
+    async def _plan(self, new: Live, progress: Progress) -> Plan:
         for veto in self.vetoes:
             veto(new.config)
         with _saying(progress, "compiling"):
-            plan = await self.writer.plan(new.config)
-        if dry:
-            return
+            return await self.writer.plan(new.config)
+
+    async def _carry_out(self, new: Live, plan: Plan, progress: Progress) -> None:
         self._changed = time.monotonic()
         try:
             # The journal first: after a crash, the next controller finishes what this one began.
@@ -189,14 +259,17 @@ class RuleManager:
             await listener()
 
     async def _roll_back(self, cause: ControllerError) -> None:
-        with contextlib.suppress(JournalError):
-            await self._record(self.live)
+        await self._record(self.live)
         if not (self.writer.in_step or isinstance(cause, LinkError)):
             await self.writer.carry_out(await self.writer.plan(self.live.config))
 
     async def _record(self, live: Live) -> None:
-        if self._journal is not None:
-            await asyncio.to_thread(self._journal.write, Version.of(live))
+        """It never fails: what can't be saved is enforced all the same, and `run` tries again."""
+        if self.startup.journal is not None:
+            was_saved = self.unsaved is None
+            await asyncio.to_thread(self._keeper.save, Version.of(live), self._instance)
+            if was_saved and self.unsaved:
+                self._pending.set()
 
     def _publish(self, live: Live) -> None:
         self.live = live
@@ -220,14 +293,24 @@ class RuleManager:
         self._pending.set()
 
     async def run(self) -> None:
-        """Carry out `overload` and `retire`, and free the ids of rules that nothing uses any more."""
+        """Carry out `overload` and `retire`, free the ids that nothing uses, and save what is unsaved."""
+        try:
+            await self._tend()
+        finally:
+            if self.unsaved:
+                self._keeper.save(Version.of(self.live), self._instance)
+
+    async def _tend(self) -> None:
         due = time.monotonic() + UPKEEP_SECONDS
         while True:
+            rest = due - time.monotonic()
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(due - time.monotonic()):
+                async with asyncio.timeout(min(rest, self._keeper.pause) if self.unsaved else rest):
                     await self._pending.wait()
             try:
                 async with self._lock:
+                    if self.unsaved and not self._pending.is_set():
+                        await self._record(self.live)
                     await self._settle()
                     if time.monotonic() >= due:
                         due = time.monotonic() + UPKEEP_SECONDS
@@ -246,13 +329,21 @@ class RuleManager:
         live = _overloaded(self.live, overloads.items(), time.time())
         if live is not self.live:
             checks.check_limits(live, "overload")
-            await self._commit(live)
+            try:
+                await self._commit(live)
+            except (LinkError, asyncio.CancelledError):
+                # For the next connection.
+                for key, entries in overloads.items():
+                    self._overloads.setdefault(key, set()).update(entries)
+                raise
 
     async def _upkeep(self) -> None:
         if not self.writer.in_step:
             await self._commit(self.live)
         # A packet that met the old rules a moment ago may be about to make a state.
-        if time.monotonic() - self._changed > 1 and self._taken() > len(list(self.config.refs())):
+        if time.monotonic() - self._changed > 1 and (
+            self._taken() > len(list(self.config.refs())) or self.config.registry.idle_tags()
+        ):
             await self._collect()
         await self._record(self.live)
 
@@ -262,21 +353,14 @@ class RuleManager:
 
     async def _make_room(self, ruleset: RuleSet) -> None:
         wanted = sum(1 for each in ruleset.walk() for _ in each.all_rules())
-        if self._taken() + wanted > RULE_IDS - _SPARE_IDS:
+        if self._taken() + wanted > RULE_IDS - _SPARE_IDS or 2 * wanted > self.config.registry.spare_tags:
             await self._collect()
 
     async def _collect(self) -> None:
         used = await self._used_ids()
         await self.counters.free(self.config, {*used, *(ref.id for ref in self.config.refs())})
-
-
-def _recall(startup: Startup, instance: int, notes: list[str]) -> tuple[int, Live] | None:
-    try:
-        saved = None if startup.journal is None else Journal(startup.journal, instance).read()
-    except JournalError as error:
-        notes.append(f"{error}; loading {startup.file} afresh")
-        return None
-    return saved if saved is not None and saved.instance == instance else None
+        if idle := self.config.registry.idle_tags():
+            self.config.registry.free_tags(idle.difference(self._used_tags()))
 
 
 def _overloaded(live: Live, overloads: Iterable[tuple[TableKey, set[TableEntry]]], now: float) -> Live:

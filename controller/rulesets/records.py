@@ -11,7 +11,7 @@ from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.rules import Dialect, Family, TableEntry
 from p4pf.controller.rulesets import codec
-from p4pf.controller.rulesets.live import Live, Loader, Net
+from p4pf.controller.rulesets.live import Live, Loader, Net, Origin
 from p4pf.controller.rulesets.tables import Ages
 
 Record = dict[str, Any]
@@ -41,6 +41,9 @@ class Version:
                 "status": [config.enabled, live.since],
                 "expired": sorted(config.expired),
                 "registry": [self.numbers["format"], self.numbers["serial"]],
+                "origin": list(live.origin or ()),
+                "logins": sorted(live.logins),
+                "leads": live.leads,
             },
             "loads": {(serial, path): ids for serial, path, ids in self.numbers["loads"]},
             "sets": dict(self.numbers["sets"]),
@@ -49,6 +52,7 @@ class Version:
             "loaders": live.loaders,
             "tables": config.tables,
             "ages": live.ages,
+            "edits": live.edits,
         }
 
 
@@ -70,6 +74,7 @@ def difference(old: Version | None, new: Version) -> Record:
         "anchors": lambda _, anchor: _encode_anchor(anchor),
         "tables": lambda key, table: _encode_table(before["tables"].get(key, LiveTable()), table),
         "ages": lambda key, ages: _encode_ages(before["ages"].get(key, Ages(0, 0)), ages),
+        "edits": lambda key, edits: _changes(before["edits"].get(key, {}), edits, _as_is),
     }
     record = {name: _changes(before[name], after[name], encoders.get(name, _as_is)) for name in after}
     return {name: changes for name, changes in record.items() if changes}
@@ -124,10 +129,11 @@ class Replay:
     """Adds up records. Raises LookupError, TypeError or ValueError on what `difference` did not write."""
 
     def __init__(self) -> None:
-        names = ("values", "loads", "sets", "tags", "anchors", "loaders", "tables", "ages")
+        names = ("values", "loads", "sets", "tags", "anchors", "loaders", "tables", "ages", "edits")
         self._maps: dict[str, dict[Any, Any]] = {name: {} for name in names}
         self._entries: dict[TableKey, dict[Any, list[Any]]] = {}
         self._later: dict[TableKey, dict[Any, float]] = {}
+        self._edits: dict[TableKey, dict[Any, int]] = {}
 
     def add(self, record: Record) -> None:
         for name, changes in record.items():
@@ -143,6 +149,11 @@ class Replay:
             if change is not None:
                 _update(later, change[2])
                 self._later[_key(key)] = later
+        for key, change in record.get("edits", ()):
+            edits = self._edits.pop(_key(key), {})
+            if change is not None:
+                _update(edits, change)
+                self._edits[_key(key)] = edits
 
     def result(self) -> Live:
         maps, values = self._maps, self._maps["values"]
@@ -160,7 +171,18 @@ class Replay:
             enabled=enabled,
         )
         ages = {key: Ages(data[0], data[1], self._later[key]) for key, data in maps["ages"].items()}
-        return Live(config, net, since, ages, {path: Loader(*data) for path, data in maps["loaders"].items()})
+        return Live(
+            config,
+            net,
+            since,
+            ages,
+            {path: Loader(*data) for path, data in maps["loaders"].items()},
+            self._edits,
+            # Version 1 has no edits, and none of these.
+            Origin(*values["origin"]) if values.get("origin") else None,
+            frozenset(map(tuple, values.get("logins", ()))),
+            values.get("leads", False),
+        )
 
     def _registry(self) -> Registry:
         """With the unloaded rules too, which states may still name."""

@@ -1,104 +1,186 @@
-"""The files that a controller starts from, and how they differ from the rules it finds in force."""
+"""What a starting controller puts in force: its journal, with the files that were edited since."""
 
 from __future__ import annotations
 
+import asyncio
 import os
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from p4pf.compiler.diagnostics import ConfigError, Diagnostic
-from p4pf.compiler.evaluator import AddressSet, Configuration, Registry, RuleList
-from p4pf.compiler.inputs import Inputs
-from p4pf.compiler.rules import Dialect, RuleSet
+from p4pf.compiler.diagnostics import ConfigError
+from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.tables import compile_image
-from p4pf.controller.rulesets.checks import loaded
-from p4pf.controller.rulesets.live import Live, Loader, Net
-from p4pf.controller.rulesets.sources import Source, enforceable, parse_net, read_text
+from p4pf.controller.rulesets import checks, files
+from p4pf.controller.rulesets.files import Rules, Startup
+from p4pf.controller.rulesets.journal import Saved
+from p4pf.controller.rulesets.keeper import Keeper
+from p4pf.controller.rulesets.live import Live, Loader, Origin
+from p4pf.controller.rulesets.sources import parse_net, refusal
+
+Veto = Callable[[Configuration], object]
+"""It may refuse a configuration, by ConfigError."""
 
 
-@dataclass(frozen=True)
-class Startup:
-    file: Path
-    net: Path
-    root: Path | None = None
-    dialect: Dialect | None = None
-    journal: Path | None = None
+class Past(NamedTuple):
+    """What earlier controllers left."""
+
+    keeper: Keeper
+    saved: Saved | None
+    notes: list[str]
 
 
-class Files(NamedTuple):
-    source: Source
-    ruleset: RuleSet
-    net: Net
-    warnings: list[Diagnostic]
-
-    def live(self, registry: Registry) -> Live:
-        now = time.time()
-        start = Live(Configuration(self.net.network, registry), self.net, since=now)
-        return loaded(start, self.source, self.ruleset, Loader(os.geteuid(), os.getpid()), now)
+class Choice(NamedTuple):
+    live: Live
+    notes: list[str]
+    refused: bool = False
+    """Whether the files have errors."""
 
 
-# What `check` read. A pipe can be read only once, and a big rule set is slow to read twice.
-_checked: dict[Startup, Files] = {}
+def no_veto(config: Configuration) -> None:
+    pass
 
 
-def check(startup: Startup) -> Configuration:
-    """Raise ConfigError unless the files would load. It needs no switch."""
+def _recall(startup: Startup) -> Past:
+    keeper = Keeper(startup.journal, startup.spare_journal, startup.former_journal)
+    notes: list[str] = []
+    saved = keeper.recall(notes)
+    if saved is not None and not saved.live.config.enabled:
+        notes.append("the filter had been DISABLED with `p4pfctl -d`; this start enables it again")
+        saved = saved._replace(live=saved.live.with_enabled(True, time.time()))
+    return Past(keeper, saved, notes)
+
+
+# What `check` found. Big rule sets and journals are slow to read twice.
+_checked: dict[Startup, tuple[Past, Choice]] = {}
+
+
+def check(startup: Startup, veto: Veto = no_veto, *, soon: bool = True) -> Configuration:
+    """What a start would put in force, or ConfigError. It needs no switch.
+
+    Unless the start comes `soon`, it reads the files again.
+    """
+
+    def vet(config: Configuration) -> None:
+        veto(config)
+        compile_image(config)
+
     _checked.clear()
-    files = read(startup)
-    config = files.live(Registry()).config
-    compile_image(config)
-    _checked[startup] = files
-    return config
+    past = _recall(startup)
+    choice = _choose(startup, past.saved, vet)
+    if soon:
+        _checked[startup] = past, choice
+    return choice.live.config
 
 
-def read(startup: Startup, ids: Mapping[str, int] | None = None) -> Files:
-    if (files := _checked.pop(startup, None)) is not None:
-        return files._replace(net=parse_net(files.net.file, files.net.text, ids))
-    net = parse_net(str(startup.net), read_text(startup.net), ids)
-    source = Source(read_text(startup.file), str(startup.file), dialect=startup.dialect)
-    ruleset = source.parse(net.network, Inputs(startup.root))
-    return Files(source, ruleset, net, enforceable(ruleset, net.network))
+async def prepare(
+    startup: Startup, instance: int, counted: Callable[[], Awaitable[Iterable[int]]] | None, veto: Veto
+) -> tuple[Past, Choice]:
+    """`counted` gives the rule ids that the switch has used, and is None for a switch with no rules."""
+
+    def suffices(past: Past) -> bool:
+        return counted is None or (past.saved is not None and past.saved.of(instance))
+
+    checked = _checked.pop(startup, None)
+    if checked and suffices(checked[0]) and not checked[0].keeper.overtaken():
+        return checked
+    past = await asyncio.to_thread(_recall, startup)
+    foreign = await counted() if counted and not suffices(past) else ()
+    return past, await asyncio.to_thread(_choose, startup, past.saved, veto, foreign)
 
 
-def differences(startup: Startup, live: Live) -> list[str]:
-    """What to tell the user when the rules in force were kept, and the files say something else."""
-    try:
-        files = read(startup, live.net.ids)
-    except ConfigError as error:
-        return [f"{startup.file} differs from the live rules, which stay in force: it has errors\n{error}"]
-    notes = []
-    if not _holds(live.config, files.ruleset):
+def _choose(startup: Startup, saved: Saved | None, vet: Veto, foreign: Iterable[int] = ()) -> Choice:
+    """`foreign` are rule ids that states may use although the journal does not know them."""
+    if saved is not None:
+        saved.live.config.registry.reserve(foreign)
+        try:
+            return _resume(startup, saved.live, vet)
+        except ConfigError as error:
+            return refuse(startup, saved.live, error)
+    net = parse_net(str(startup.net), files.text_of(startup.net))
+    rules = files.read_rules(startup, net, net.text)
+    live = replace(checks.empty(net), since=time.time())
+    live.config.registry.reserve(foreign)
+    live = _loaded(live, rules)
+    vet(live.config)
+    return Choice(live, [str(each) for each in rules.warnings])
+
+
+def refuse(startup: Startup, kept: Live, cause: Exception) -> Choice:
+    note = f"ERROR: {startup.file} and {startup.net} are NOT LOADED, and the live rules stay in force:"
+    return Choice(kept, [f"{note}\n{cause}"], refused=True)
+
+
+def _resume(startup: Startup, kept: Live, vet: Veto) -> Choice:
+    """As `p4pfctl --net NET -f FILE`, both or neither, for those that have changed."""
+    text = files.text_of(startup.net)
+    net = parse_net(str(startup.net), text, kept.net.ids)
+    new_net = net.network != kept.net.network and _net_is_edited(startup, kept, text)
+    live = kept.with_net(net) if new_net else kept
+    notes = [f"{startup.net} has changed, and is loaded"] if new_net else []
+    if net.network != live.net.network:
         notes.append(
-            f"{startup.file} differs from the live rules, which stay in force; "
-            f"`p4pfctl -f {startup.file}` loads it"
-        )
-    if files.net.network != live.net.network:
-        notes.append(
-            f"{startup.net} differs from the live network, which stays in force; "
+            f"{startup.net} differs from the live network, which was loaded later and stays in force; "
             f"`p4pfctl --net {startup.net}` loads it"
         )
-    return notes
+
+    rules = files.read_rules(startup, live.net, text)
+    origin = kept.origin or _likely_origin(startup, kept, rules)
+    # The same text means other rules once the addresses of its interfaces, hosts or services have changed.
+    if origin.rules != rules.origin.rules or (
+        origin.hosts is not None
+        and (new_net or origin.hosts != rules.origin.hosts or not files.holds(live.config, rules.ruleset))
+    ):
+        if not rules.source.text:
+            # It would pass everything, and is what a full disk or a loss of power makes of a saved file.
+            raise refusal(str(startup.file), "the file is empty")
+        live = _loaded(live, rules)
+        notes.append(f"{startup.file} is loaded: it, or something that it names, has changed")
+        notes += [*map(str, rules.warnings), *_kept_edits(live)]
+    elif kept.origin is None and origin.hosts is not None:
+        live = _loaded(live, rules._replace(source=replace(rules.source, tables_only=True)))
+    else:
+        live = replace(live, origin=origin._replace(net=rules.origin.net))
+        if not files.holds(live.config, rules.ruleset, anchors=True):
+            notes.append(
+                f"{startup.file} differs from the live rules, which were loaded later and stay in force; "
+                f"`p4pfctl -f {startup.file}` loads it"
+            )
+    if new_net:
+        checks.check_host_rules(live)
+    if live.config is not kept.config:
+        vet(live.config)
+    return Choice(live, notes)
 
 
-def _holds(config: Configuration, wanted: RuleSet) -> bool:
-    if replace(config.options, settings=()) != replace(wanted.options, settings=()):
-        return False
-    return all(_holds_rules(config, each) and _holds_tables(config, each) for each in wanted.walk())
+def _loaded(live: Live, rules: Rules) -> Live:
+    loader = Loader(os.geteuid(), os.getpid())
+    live = checks.loaded(live, rules.source, rules.ruleset, loader, time.time(), keep_edits=True)
+    return replace(live, origin=rules.origin)
 
 
-def _holds_rules(config: Configuration, wanted: RuleSet) -> bool:
-    anchor = config.anchors.get(wanted.path)
-    held = {kind: tuple(ref.rule for ref in anchor.lists[kind]) if anchor else () for kind in RuleList}
-    return all(rules == getattr(wanted, kind.value) for kind, rules in held.items())
+def _kept_edits(live: Live) -> list[str]:
+    return [
+        f"table <{name}>{path and f' of {path}'} keeps {len(edits)} changes that were made while running"
+        for (path, name), edits in live.edits.items()
+        if edits
+    ]
 
 
-def _holds_tables(config: Configuration, wanted: RuleSet) -> bool:
-    """Only tables that the file fills count: the others are meant to change while running."""
-    for table in wanted.tables:
-        held = config.tables.get((wanted.path, table.name))
-        if held and table.entries is not None and any(AddressSet(table.entries).since(held.addresses)):
-            return False
-    return True
+# A journal of version 1 has no origin. It only names the files that its network and rules came from.
+
+
+def _net_is_edited(startup: Startup, kept: Live, text: str) -> bool:
+    if kept.origin is None:
+        return Path(kept.net.file).name == startup.net.name
+    return files.digest(text) != kept.origin.net
+
+
+def _likely_origin(startup: Startup, kept: Live, rules: Rules) -> Origin:
+    if files.holds(kept.config, rules.ruleset, anchors=True):
+        return rules.origin
+    if any(Path(ref.rule.position.file).name == startup.file.name for ref in kept.config.main.refs()):
+        return Origin()
+    return rules.origin._replace(hosts=None)

@@ -49,6 +49,38 @@ class Ages:
         return replace(self, later=later)
 
 
+Edits = Mapping[Key, int]
+"""The prefixes in which a table differs from its definition, each with the `_standing` that it has there."""
+
+
+def _standing(entry: TableEntry | None) -> int:
+    return 0 if entry is None else -1 if entry.negated else 1
+
+
+def edited(edits: Edits, old: AddressSet, marks: Sequence[Mark]) -> Edits:
+    result = dict(edits)
+    for letter, entry, _ in marks:
+        if letter in "ACD":
+            defined = result.setdefault(key_of(entry), _standing(old.get(entry)))
+            if defined == _standing(None if letter == "D" else entry):
+                del result[key_of(entry)]
+    return result
+
+
+def merged(
+    defined: Sequence[TableEntry], old: AddressSet, edits: Edits | None
+) -> tuple[list[TableEntry], Edits]:
+    """A new definition with the edits of the old table made again. With None, all its entries are edits."""
+    given, held = ({key_of(entry): entry for entry in entries} for entries in (defined, old))
+    still = {
+        key: standing
+        for key in (held if edits is None else edits)
+        if (standing := _standing(given.get(key))) != _standing(held.get(key))
+    }
+    entries = [entry for entry in defined if key_of(entry) not in still]
+    return entries + [held[key] for key in still if key in held], still
+
+
 def listing(addresses: AddressSet) -> list[TableEntry]:
     """In pfctl's order: by address, the longer prefix first."""
     return sorted(addresses, key=lambda entry: (entry.family, entry.value, -entry.length))

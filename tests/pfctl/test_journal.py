@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 import pytest
 from pfctl_support import NET, MemoryLink
@@ -27,10 +28,10 @@ def everything(controller):
     shown = [
         controller.out("-a*", "-vvs", what) for what in ("rules", "nat", "Tables", "Anchors", "timeouts")
     ]
-    config = controller.rules.config
+    live, config = controller.rules.live, controller.rules.config
     tables = {key: set(table.addresses) for key, table in config.tables.items()}
     refs = sorted(((ref.id, ref.rule) for ref in config.refs()), key=lambda pair: pair[0])
-    return shown, tables, refs, dict(controller.rules.live.ages), config.enabled, config.network
+    return shown, tables, refs, dict(live.ages), dict(live.edits), live.origin, config.network
 
 
 def test_a_restart_keeps_everything_after_any_changes(controller, tmp_path):
@@ -54,26 +55,33 @@ def test_a_restart_keeps_everything_after_any_changes(controller, tmp_path):
         if chance.random() < 0.1:
             controller.wait(controller.rules._collect())
         if chance.random() < 0.3:
+            controller.run("-e")
             before = everything(controller)
             assert everything(controller.start()) == before
             assert controller.rules.adopted
 
 
-def test_it_says_when_the_files_differ(controller):
-    controller.load(RULES)
-    assert controller.start(RULES).rules.notes == []
-    listing = controller.out("-sr")
-    for text in (
-        "pass all\n",
-        RULES.replace("10/8", "11/8"),
-        RULES.replace("first 5", "first 6"),
-        "nonsense\n",
-    ):
-        (note,) = controller.start(text).rules.notes
-        assert "differs from the live rules" in note and controller.out("-sr") == listing
-    controller.startup.net.write_text(NET + "mtu = 1400\n")
-    (note,) = controller.start(RULES).rules.notes
-    assert "differs from the live network" in note
+@pytest.mark.parametrize("dialect", ["modern", "classic"])
+def test_a_journal_of_version_1_opens_whole(controller, dialect):
+    """The first release wrote these, and printed what `shown` holds."""
+    folder = Path(__file__).parent / "journals_v1"
+    known = json.loads((folder / f"{dialect}.json").read_text())
+    for edit in ("", "block from 192.0.2.99\n"):
+        controller.startup.journal.write_bytes((folder / f"{dialect}.journal").read_bytes())
+        controller.start(known["pf.conf"] + edit)
+        assert ("192.0.2.99" in controller.out("-sr")) == bool(edit)
+        for _ in range(2):
+            assert controller.rules.adopted
+            assert {name: controller.rules.config.registry.tag_id(name) for name in known["tags"]} == known[
+                "tags"
+            ]
+            for command, shown in known["shown"].items():
+                assert controller.out(*command.split()) == shown or (edit and "-vvs" in command)
+            assert controller.start().rules.notes == []
+    controller.start(known["pf.conf"].replace("192.0.2.0/24", "192.0.3.0/24"))
+    assert {"192.0.2.0/24", "203.0.113.7"} & set(controller.out("-t", "bad", "-Ts").split()) == {
+        "203.0.113.7"
+    }
 
 
 def test_a_crash_at_any_write_leaks_nothing(controller):
@@ -91,13 +99,31 @@ def test_a_crash_at_any_write_leaks_nothing(controller):
     assert taken > 7
 
 
-def test_a_wiped_switch_gets_the_live_rules_from_a_running_controller_only(controller):
+def test_a_wiped_switch_gets_the_live_rules(controller):
     controller.load("pass all\n")
     controller.link = MemoryLink(instance=8)
     assert controller.start(previous=controller.rules).out("-sr") == "pass all flags S/SA\n"
     assert controller.link.entries and not controller.rules.adopted
     controller.link = MemoryLink(instance=9)
-    assert controller.start().out("-sr") == "block drop all\n"
+    assert controller.start().out("-sr") == "pass all flags S/SA\n"
+    assert controller.link.entries and not controller.rules.adopted
+
+
+def test_a_controller_that_comes_back_takes_up_what_another_did_meanwhile(controller):
+    first = controller.rules
+    controller.start().out("-t", "t", "-Ta", "10.0.0.1")
+    controller.link = MemoryLink(instance=8)
+    assert controller.start(previous=first).out("-t", "t", "-Ts").split() == ["10.0.0.1"]
+
+
+def test_damage_loses_only_what_follows_it_and_the_file_is_kept(controller):
+    path = controller.startup.journal
+    for address in ("10.0.0.1", "10.0.0.2"):
+        controller.out("-t", "t", "-Ta", address)
+    path.write_bytes(damaged := path.read_bytes()[:-5] + b"\0\0\0\0\n")
+    assert controller.start().out("-t", "t", "-Ts").split() == ["10.0.0.1"]
+    assert "LOST" in controller.rules.notes[0]
+    assert Path(f"{path}.damaged").read_bytes() == damaged
 
 
 def test_a_torn_line_is_a_change_that_never_happened(controller):
@@ -132,17 +158,6 @@ def test_without_a_journal_the_old_counters_are_avoided(controller):
     controller.startup.journal.unlink()
     assert controller.start().json("-sr")[0]["packets"] == 0
     assert controller.start().rules.adopted
-
-
-def test_an_unwritable_journal_refuses_the_change(controller):
-    controller.startup.journal.unlink()
-    controller.startup.journal.mkdir()
-    updates = controller.link.updates
-    code, _, err = controller.run("-f-", stdin="pass all\n")
-    assert code == 1 and "cannot write the journal" in err and controller.link.updates == updates
-    controller.startup.journal.rmdir()
-    controller.load("pass all\n")
-    assert controller.start().out("-sr") == "pass all flags S/SA\n"
 
 
 def test_a_small_change_is_a_short_line_and_the_file_stays_bounded(controller, monkeypatch):

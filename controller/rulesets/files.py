@@ -1,0 +1,104 @@
+"""The files that a controller starts from, and whether they have changed since they were last loaded."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from p4pf.compiler.diagnostics import ConfigError, Diagnostic
+from p4pf.compiler.evaluator import Configuration, RuleList
+from p4pf.compiler.inputs import Inputs
+from p4pf.compiler.rules import Dialect, RuleSet
+from p4pf.controller.rulesets.live import Net, Origin
+from p4pf.controller.rulesets.sources import Source, enforceable, read_text
+
+# A pipe can be read only once. A second try would find it empty, and an empty rule set passes everything.
+_piped: dict[Path, str] = {}
+
+
+@dataclass(frozen=True)
+class Startup:
+    file: Path
+    net: Path
+    root: Path | None = None
+    dialect: Dialect | None = None
+    journal: Path | None = None
+    spare_journal: Path | None = None
+    former_journal: Path | None = None
+
+
+class Rules(NamedTuple):
+    """The rule set of `Startup.file`, as it reads now."""
+
+    source: Source
+    ruleset: RuleSet
+    warnings: list[Diagnostic]
+    origin: Origin
+
+
+def text_of(path: Path) -> str:
+    if path in _piped:
+        return _piped[path]
+    text = read_text(path)
+    if not path.is_file():
+        _piped[path] = text
+    return text
+
+
+def read_rules(startup: Startup, net: Net, net_text: str) -> Rules:
+    source = Source(text_of(startup.file), str(startup.file), dialect=startup.dialect)
+    inputs = Inputs(startup.root)
+    ruleset = source.parse(net.network, inputs)
+    origin = Origin(_of_texts(startup, source, inputs), digest(net_text), _of_hosts(inputs))
+    return Rules(source, ruleset, enforceable(ruleset, net.network), origin)
+
+
+def digest(value: object) -> str:
+    return hashlib.blake2s(json.dumps(value).encode(), digest_size=16).hexdigest()
+
+
+def _of_texts(startup: Startup, source: Source, inputs: Inputs) -> str:
+    named = [text for path, text in inputs.snapshot.files.items() if Path(path) != Path(source.name)]
+    return digest([startup.dialect and startup.dialect.value, source.text, *named])
+
+
+def _of_hosts(inputs: Inputs) -> str:
+    return digest(sorted((name, sorted(found)) for name, found in inputs.snapshot.hosts.items()))
+
+
+def origin_after(
+    startup: Startup, origin: Origin | None, source: Source | None, inputs: Inputs, net_text: str | None
+) -> Origin | None:
+    """After a client's load. Our own files are known by their text: its paths may mean nothing here."""
+    main = source if source and not (source.anchor or source.tables_only) else None
+    if main and _reads(startup.file, main.text):
+        hosts = None if main.macros else _of_hosts(inputs)
+        origin = Origin(_of_texts(startup, main, inputs), origin.net if origin else "", hosts)
+    elif main and origin:
+        origin = origin._replace(hosts=None)
+    if origin and net_text is not None and _reads(startup.net, net_text):
+        origin = origin._replace(net=digest(net_text))
+    return origin
+
+
+def _reads(path: Path, text: str) -> bool:
+    with contextlib.suppress(ConfigError):
+        return (path in _piped or path.is_file()) and text_of(path) == text
+    return False
+
+
+def holds(config: Configuration, wanted: RuleSet, anchors: bool = False) -> bool:
+    """Whether the main rule set, and with `anchors` those that it fills, have these rules and options."""
+    if replace(config.options, settings=()) != replace(wanted.options, settings=()):
+        return False
+    return all(_holds_rules(config, each) for each in (wanted.walk() if anchors else [wanted]))
+
+
+def _holds_rules(config: Configuration, wanted: RuleSet) -> bool:
+    anchor = config.anchors.get(wanted.path)
+    held = {kind: tuple(ref.rule for ref in anchor.lists[kind]) if anchor else () for kind in RuleList}
+    return all(rules == getattr(wanted, kind.value) for kind, rules in held.items())
