@@ -26,7 +26,7 @@ class Terminal:
 
     @cached_property
     def client(self) -> Client:
-        return Client(self.options.socket, root=self.root, progress=self.say)
+        return Client(self.options.socket, root=self.root, progress=self.say, warn=self.warn)
 
     def print(self, lines: Iterable[str]) -> None:
         self.out.writelines(f"{line}\n" for line in lines)
