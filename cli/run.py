@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     if args.connect and (args.pcap or args.devices or args.listen):
         raise SetupError("--connect starts no switch; give --pcap, --listen and --interface to `p4pf switch`")
     settings = daemon.Settings.from_arguments(args)
-    daemon.check(settings)
+    network = daemon.check(settings)
     pipeline = load_pipeline(args.pipeline)
 
     def serve(address: str, name: str) -> Coroutine[Any, Any, None]:
@@ -52,6 +52,6 @@ def run(args: argparse.Namespace) -> int:
         if args.connect:
             asyncio.run(until_stopped(serve(args.connect, f"the switch at {args.connect}")))
         else:
-            with Switch(switch_options(args)) as switch:
+            with Switch(switch_options(args, network)) as switch:
                 asyncio.run(until_stopped(serve(switch.local_address, str(switch)), keep_alive(switch)))
     return 0

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
-from p4pf.compiler.network import CPU_PORT
+from p4pf.compiler.network import CPU_PORT, Network
 from p4pf.compiler.network_file import load_network
 from p4pf.controller.channels import Tls
 from p4pf.controller.control.protocol import default_socket
@@ -51,8 +51,9 @@ def add_device_arguments(group: "argparse._ArgumentGroup", listen: str | None) -
     )
 
 
-def switch_options(args: argparse.Namespace) -> SwitchOptions:
-    ports = load_network(args.net).ports
+def switch_options(args: argparse.Namespace, network: Network | None = None) -> SwitchOptions:
+    """`network` is the controller's, which after an error in net.toml is that of its journal."""
+    ports = (network or load_network(args.net)).ports
     if args.devices:
         devices = dict(args.devices)
         if len(set(devices.values())) < len(args.devices):
