@@ -47,6 +47,10 @@ def _by_name(counts: Mapping[str, float]) -> Iterator[tuple[list[str], float]]:
 def _of_status(info: Mapping[str, Any]) -> Iterator[Metric]:
     states = info["states"]
     yield _gauge("enabled", "Whether the filter is enabled.", info["enabled"])
+    yield _gauge("journal_saved", "Whether the journal holds all that is in force.", info["journal"]["saved"])
+    yield _gauge(
+        "files_refused", "Whether the start kept the live rules, for an error.", info["files_refused"]
+    )
     yield _gauge("states", "States in the switch.", states["current"])
     yield _gauge("half_open_states", "TCP states whose handshake is not complete.", states["half_open"])
     yield _gauge("source_nodes", "Tracked source addresses.", info["source_nodes"])

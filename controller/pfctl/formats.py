@@ -130,6 +130,10 @@ def info(status: Json, verbose: int) -> Lines:
     days, rest = divmod(int(status["since_seconds"]), 86400)
     headline = f"Status: {'Enabled' if status['enabled'] else 'Disabled'} for {days} days {_clock(rest)}"
     yield f"{headline:<44}{'Debug: ' + status['debug']:>15}"
+    if status.get("files_refused"):
+        yield "pf.conf and net.toml were NOT LOADED at the start; the controller's log says why"
+    if cause := status.get("journal", {}).get("cause"):
+        yield f"Changes are NOT SAVED: {cause}"
     yield ""
     if verbose:
         yield from (f"Hostid:   0x{status['hostid']}", "")
