@@ -1,11 +1,29 @@
 """`p4pf auth` as root, whose SSH_CLIENT is taken on trust. examples/ssh_login.py has a real sshd."""
 
+import contextlib
 import os
+import re
+import signal
+from pathlib import Path
 
 from harness import C2, C6, R6, C, FirewallTest, R, reply, udp
 from harness.hosted_net import HOSTED
 from p4pf.controller.control import Client
 from p4pf.topo.child import Child, p4pf_command
+
+
+@contextlib.contextmanager
+def frozen(switch):
+    """Stops the data plane, which is the child of `p4pf switch`."""
+    lists = Path(f"/proc/{switch.process.pid}/task").glob("*/children")
+    children = [int(pid) for each in lists for pid in each.read_text().split()]
+    for pid in children:
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for pid in children:
+            os.kill(pid, signal.SIGCONT)
 
 
 class LoginTest(FirewallTest):
@@ -97,6 +115,28 @@ class ControllerEnds(LoginTest):
         self.assertEqual(self.expect_forwarded(marker, "wan").src, C2)
         self.firewall.start_controller()
         self.assertIsNone(self.poll())
+
+
+class CrashInMidLogout(LoginTest):
+    def runTest(self):
+        firewall, flow = self.firewall, udp(C, R, 4000, 1)
+        login, journal = self.log_in(C), firewall.directory / "journal"
+        self.expect_forwarded(flow, "wan")
+        size = journal.stat().st_size
+        # With the switch stopped, the logout gets as far as the journal.
+        with frozen(firewall.switch):
+            login.kill()
+            self.wait_until(lambda: re.search(rb'\["authpf/[^"]*",null\]', journal.read_bytes()[size:]))
+            firewall.kill_controller()
+        firewall.start_controller()
+        self.expect_dropped(flow, "match")
+
+        self.log_in(C)
+        self.expect_forwarded(flow, "wan")
+        firewall.kill_controller()
+        journal.unlink()
+        firewall.start_controller()
+        self.expect_dropped(flow, "match")
 
 
 class SwitchEnds(LoginTest):

@@ -89,7 +89,9 @@ def test_installed_commands_forward_packets(commands, tmp_path):
         add_veth("eth1", "far1")
         add_veth("eth2", "far2")
         arguments = ["run", "-f", "pf.conf", "--net", "net.toml", "--target", "embedded"]
-        firewall = Child("p4pf run", [str(commands / "p4pf"), *arguments])
+        firewall = Child(
+            "p4pf run", [str(commands / "p4pf"), *arguments], environment={"XDG_STATE_HOME": str(tmp_path)}
+        )
         try:
             firewall.wait_ready()
             ethernet = Ether(src="02:00:00:00:01:02", dst="02:00:00:00:01:01")

@@ -1,0 +1,30 @@
+"""A state may carry the tag of a rule that it does not name."""
+
+import asyncio
+
+from replay_support import NET
+from scapy.layers.inet import IP, UDP
+
+from p4pf.compiler.network_file import parse_network
+from p4pf.controller.rulesets import Startup
+from p4pf.replay.rig import Rig
+
+
+def test_a_tag_is_freed_with_the_last_state_that_carries_it(tmp_path):
+    (tmp_path / "pf.conf").write_text("pass in tag INSIDE no state\npass out\n")
+    (tmp_path / "net.toml").write_text(NET)
+    with Rig(Startup(tmp_path / "pf.conf", tmp_path / "net.toml"), 1, None) as rig:
+        rig.advance(0)
+        rules, packet = rig.firewall.rules, IP(src="10.0.0.2", dst="203.0.113.7") / UDP(sport=9, dport=9)
+        tag = rules.config.registry.tag_id("INSIDE")
+        assert rig.arrive(parse_network(NET).interface("lan"), 4, bytes(packet)).sent
+
+        async def tags_after(change):
+            await change
+            await rules._collect()
+            left.append(rules.config.registry.tag_name(tag))
+
+        left = []
+        rig.do(lambda: asyncio.create_task(tags_after(rules.flush("", False, ["rules"]))))
+        rig.do(lambda: asyncio.create_task(tags_after(rig.firewall.states.flush())))
+        assert left == ["INSIDE", None]
