@@ -26,7 +26,7 @@ from p4pf.controller.rulesets.counters import RuleCounters
 from p4pf.controller.rulesets.files import Startup
 from p4pf.controller.rulesets.journal import Saved
 from p4pf.controller.rulesets.keeper import Keeper
-from p4pf.controller.rulesets.leftovers import without_leftovers
+from p4pf.controller.rulesets.leftovers import without_leftovers, without_openings
 from p4pf.controller.rulesets.live import Live, Loader, Net
 from p4pf.controller.rulesets.records import Version
 from p4pf.controller.rulesets.sources import Source, enforceable, parse_net
@@ -338,8 +338,9 @@ class RuleManager:
                 raise
 
     async def _upkeep(self) -> None:
-        if not self.writer.in_step:
-            await self._commit(self.live)
+        live = without_openings(self.live)
+        if live is not self.live or not self.writer.in_step:
+            await self._commit(live)
         # A packet that met the old rules a moment ago may be about to make a state.
         if time.monotonic() - self._changed > 1 and (
             self._taken() > len(list(self.config.refs())) or self.config.registry.idle_tags()

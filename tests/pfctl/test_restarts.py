@@ -180,6 +180,16 @@ def test_rules_whose_owners_are_gone_never_reach_the_switch(controller):
     assert controller.link.updates == len(controller.link.entries) == size
 
 
+def test_the_openings_of_a_killed_proxy_go_without_a_restart(controller):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as proxy:
+        opening = Source("pass\n", anchor="ftp-proxy/127.0.0.1:8021.1")
+        controller.wait(controller.rules.load(opening, Inputs(), loader=Loader(0, proxy.pid)))
+        controller.wait(controller.rules._upkeep())
+        assert opening.anchor in controller.rules.config.anchors
+    controller.wait(controller.rules._upkeep())
+    assert opening.anchor not in controller.rules.config.anchors
+
+
 def startup_of(*flags):
     parser = argparse.ArgumentParser()
     settings.add_arguments(parser)
