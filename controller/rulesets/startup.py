@@ -133,7 +133,7 @@ def _resume(startup: Startup, kept: Live, vet: Veto) -> Choice:
         origin.hosts is not None
         and (new_net or origin.hosts != rules.origin.hosts or not files.holds(live.config, rules.ruleset))
     ):
-        if not rules.source.text:
+        if not rules.source.text and origin.rules != rules.origin.rules:
             # It would pass everything, and is what a full disk or a loss of power makes of a saved file.
             raise refusal(str(startup.file), "the file is empty")
         live = _loaded(live, rules)
