@@ -129,6 +129,7 @@ class TheSurvivorOfAPair(LoginTest):
             standby, _ = peer.accept()
         with standby:
             standby.sendall(b'{"version": 1, "active_for": 1}\n')
+            self.wait_until(lambda: "standing by for" in self.firewall.controller.output, "the standby")
         self.wait_until(lambda: self.role() == "active", "the takeover")
         out = self.expect_forwarded(udp(C2, R, 4000, 9), "wan")
         self.assertEqual(out.src, WAN)

@@ -14,6 +14,7 @@ import ssl
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
+from p4pf.controller import peers
 from p4pf.controller.errors import ControllerError, LinkError
 from p4pf.controller.failover import messages
 from p4pf.controller.failover.follower import Follower
@@ -53,6 +54,10 @@ class Pair:
             "refused": follower.refused,
         }
 
+    def _trusts(self, writer: asyncio.StreamWriter) -> bool:
+        """Without TLS the channel is on loopback, where any user may connect, or bind the peer's port."""
+        return self._settings.tls is not None or peers.is_trusted(writer.get_extra_info("socket"))
+
     @contextlib.asynccontextmanager
     async def _call_peer(self) -> AsyncIterator[tuple[asyncio.StreamReader, float] | None]:
         """The peer's stream, and for how long it has been active. None if it is not."""
@@ -62,7 +67,14 @@ class Pair:
                 async with asyncio.timeout(self._settings.timeout):
                     reader, writer = await asyncio.open_connection(*peer, ssl=self._client)
                     stack.callback(writer.transport.abort)
-                    greeting = await reader.readline()
+                    greeting: bytes | None = await reader.readline()
+                # One that has hung up at once is known only by its listener.
+                if not (
+                    self._trusts(writer)
+                    if greeting
+                    else self._client or peers.are_trusted(peers.servers(peer))
+                ):
+                    greeting = None
             except ssl.SSLError as error:
                 raise ControllerError(
                     f"no mutual TLS with the peer at {peer}: {error.reason or error}"
@@ -113,7 +125,7 @@ class Pair:
                     writer.transport.abort()
 
             def accept(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-                if server.is_serving() and leader.standbys < MOST_STANDBYS:
+                if server.is_serving() and leader.standbys < MOST_STANDBYS and self._trusts(writer):
                     group.create_task(serve(writer))
                 else:
                     writer.transport.abort()
