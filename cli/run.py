@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     if args.connect and (args.pcap or args.devices or args.listen):
         raise SetupError("--connect starts no switch; give --pcap, --listen and --interface to `p4pf switch`")
     settings = daemon.Settings.from_arguments(args)
-    network = daemon.check(settings)
+    network = daemon.check(settings, new_switch=not args.connect)
     pipeline = load_pipeline(args.pipeline)
 
     def serve(address: str, name: str) -> Coroutine[Any, Any, None]:

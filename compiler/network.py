@@ -35,7 +35,7 @@ LINK_LOCAL = tuple(map(ip_network, ("169.254.0.0/16", "fe80::/10")))
 
 
 def default_mac(name: str) -> bytes:
-    """A locally administered address that depends on the name alone, so it survives edits and restarts."""
+    """A locally administered address that depends on the name alone."""
     return b"\x02" + hashlib.sha256(name.encode()).digest()[:5]
 
 
@@ -59,6 +59,8 @@ class Interface:
     groups: tuple[str, ...] = ()
     parent: str | None = None
     vlan: int | None = None
+    mac_is_set: bool = True
+    """If not, a running firewall takes that of the port's device in place of `mac`."""
 
     def select(self, modifier: Modifier | None = None, *, no_alias: bool = False) -> tuple[Prefix, ...]:
         """The addresses that `name`, `name:network`, `name:0` and so on stand for in a rule."""

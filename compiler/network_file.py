@@ -144,6 +144,7 @@ def _interface(section: Section, interface_id: int) -> Interface:
         groups=tuple(dict.fromkeys([*_automatic_groups(section), *section.many("groups", parse_name)])),
         parent=section.get("parent", str),
         vlan=section.number("vlan", 1, 4094),
+        mac_is_set="mac" in section.values,
     )
 
 
@@ -176,8 +177,9 @@ def _inherit(section: Section, plain: dict[str, Interface]) -> Interface:
         section.refuse("parent", f"{parent.name} is itself a VLAN interface; stacked tags are not supported")
     if "mtu" in keys and interface.mtu > parent.mtu:
         section.refuse("mtu", f"`mtu` is larger than the {parent.mtu} of {parent.name}")
-    mac = interface.mac if "mac" in keys else parent.mac
-    return replace(interface, port=parent.port, mac=mac, mtu=interface.mtu if "mtu" in keys else parent.mtu)
+    if "mac" not in keys:
+        interface = replace(interface, mac=parent.mac, mac_is_set=parent.mac_is_set)
+    return replace(interface, port=parent.port, mtu=interface.mtu if "mtu" in keys else parent.mtu)
 
 
 def _unknown_interface(name: str, known: Iterable[str]) -> str:

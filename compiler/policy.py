@@ -30,6 +30,7 @@ class Flag(enum.IntFlag):
     COUNT_TABLES = 1 << 15
     TRANSLATES = 1 << 16
     REVERSED = 1 << 17
+    RATED = 1 << 18
 
 
 class RulesetOption(enum.IntFlag):
@@ -38,6 +39,8 @@ class RulesetOption(enum.IntFlag):
     REASSEMBLE = 0x04
     SCRUB = 0x08
     STATELESS = 0x10
+    NO_DF_FRAGMENTS = 0x20
+    BANK = 0x40
 
 
 class Policy(NamedTuple):

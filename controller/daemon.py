@@ -35,9 +35,9 @@ RECONNECT_PAUSE = 0.5
 RIVAL_SECONDS = 3.0
 
 
-def check(settings: Settings) -> Network:
+def check(settings: Settings, *, new_switch: bool = True) -> Network:
     """Raise what would stop the controller, before any switch is started. Returns the network to come."""
-    config = rulesets.check(settings.startup, settings.veto, soon=not settings.standby)
+    config = rulesets.check(settings.startup, settings.veto, soon=not settings.standby, fresh=new_switch)
     settings.veto(config)
     if not settings.standby or settings.pair:
         ensure_free(settings.socket)

@@ -21,6 +21,7 @@ from p4pf.compiler.pipeline import Pipeline
 from p4pf.controller import peers
 from p4pf.controller.channels import format_address, parse_address
 from p4pf.controller.errors import ControllerError, LinkError, WriteError
+from p4pf.controller.ports import PortStatus, port_status
 
 # Larger batches lose their per-update error details.
 BATCH = 500
@@ -143,6 +144,9 @@ class Link:
         if not isinstance(message, p4r.StreamMessageResponse):
             raise LinkError(f"switch at {self.address} closed the connection")
         return message
+
+    async def ports(self) -> dict[int, PortStatus] | None:
+        return await port_status(self.address)
 
     async def find_pipeline(self) -> bool:
         """Whether the switch already runs our program. Setting it again would wipe every state."""

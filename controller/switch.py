@@ -7,7 +7,7 @@ import contextlib
 import logging
 import time
 from collections import Counter, deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -67,6 +67,9 @@ class Switch:
         self.notices_read = 0
         self.on_drop: Callable[[Reason, int], None] | None = None  # told of the controller's own drops
         self.accepting = False  # whether punts get credit
+        self.bank = 0  # of the network that the controller works with
+        self._bank_settled = asyncio.Event()
+        self._bank_settled.set()
         self._queues = {kind.value: PuntQueue(capacity) for kind, capacity in CAPACITY.items()}
         self._waiting: deque[_Command] = deque()
         self._flying: dict[int, _Message] = {}  # by the serial of the first command
@@ -104,9 +107,23 @@ class Switch:
         flags: Inject = Inject(0),  # noqa: B008
         fragment_size: int = 0,
         decision: Decision | None = None,
+        bank: int | None = None,
     ) -> None:
-        """Run a frame through the pipeline as if it had arrived on `iface`, whatever its MAC addresses."""
-        self.link.send(wire.inject_header(iface, flags, fragment_size, decision) + frame)
+        """Run a frame through the pipeline as if it had arrived on `iface`, whatever its MAC addresses.
+
+        The pipeline drops it if another network than that of `bank` is in force by then.
+        """
+        bits = flags.value | (self.bank if bank is None else bank)
+        self.link.send(wire.inject_header(iface, bits, fragment_size, decision) + frame)
+
+    @contextlib.contextmanager
+    def changing_bank(self) -> Iterator[None]:
+        """Punts wait until the block ends, when switch and controller must have the same network again."""
+        self._bank_settled.clear()
+        try:
+            yield
+        finally:
+            self._bank_settled.set()
 
     def transmit(self, frame: bytes, port: int) -> None:
         """Put a frame on a port as it is."""
@@ -135,6 +152,10 @@ class Switch:
     async def _handle(self, payload: bytes, handler: Handler) -> None:
         punt = Punt.parse(payload)
         self.now = max(self.now, punt.now)
+        await self._bank_settled.wait()
+        if punt.bank != self.bank and punt.kind is not Kind.LOG:
+            self.count_drop(Reason.CONGESTION, punt.kind is not Kind.REPLY)
+            return
         try:
             if (work := handler(punt)) is not None:
                 await work

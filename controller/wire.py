@@ -80,12 +80,15 @@ class Op(enum.IntEnum):
     EXPIRE = 8
     KILL = 9
     SCAN = 10
+    FRAMING = 11
 
 
 class Inject(enum.IntFlag):
     DECIDED = 0x01
+    OVER_RATE = 0x02
     AS_IS = 0x04
     APPROVED = 0x08
+    BANK = 0x40
 
 
 class Lookup(enum.IntEnum):
@@ -116,6 +119,7 @@ _INJECT = struct.Struct("!BBBHB16s16s16s")
 _TRANSMIT = struct.Struct("!BH")
 _COMMAND = struct.Struct("!BBIIH6s")
 _POLL = struct.Struct("!32s?III?IIIIQ")
+PUNT_BYTES = _PUNT.size
 RECORD_SIZE = 39 + 50 + 56 + 8
 ORDER_SIZE = _COMMAND.size + RECORD_SIZE
 BUNDLE = 8  # commands in one message
@@ -143,6 +147,11 @@ class Punt(NamedTuple):
     inbound: Policy
     outbound: Policy
     frame: bytes
+
+    @property
+    def bank(self) -> int:
+        """Which network its interfaces belong to."""
+        return self.inject_flags.value & Inject.BANK.value
 
     @classmethod
     def parse(cls, data: bytes) -> Punt:
@@ -178,12 +187,12 @@ class Decision(NamedTuple):
     gateway: int = 0  # aligned
 
 
-def inject_header(iface: int, flags: Inject, fragment_size: int, decision: Decision | None) -> bytes:
+def inject_header(iface: int, flags: int, fragment_size: int, decision: Decision | None) -> bytes:
     if decision is None:
         return _INJECT.pack(Op.RECEIVE, flags, iface, fragment_size, 0, b"", b"", b"")
     return _INJECT.pack(
         Op.RECEIVE,
-        flags.value | Inject.DECIDED.value,
+        flags | Inject.DECIDED.value,
         iface,
         fragment_size,
         decision.via,

@@ -1,4 +1,4 @@
-// Counts a packet whose fate is settled. Bytes are those of the frame.
+// Counts a packet whose fate is settled.
 
 // Indexed by id * 2, plus 1 if outbound.
 counter(2 * RULE_IDS, CounterType.packets_and_bytes) rules;
@@ -7,21 +7,28 @@ counter(REASONS, CounterType.packets) drops;
 // Indexed by interface * 8, plus 4 if outbound, 2 if IPv6 and 1 if blocked.
 counter(2048, CounterType.packets_and_bytes) traffic;
 
-#define COUNT_PASS(policy, iface, direction, blocked)                                                      \
-    if (POLICY_RULE(policy) != 0) {                                                                        \
-        traffic.count((bit<32>) (iface ++ direction ++ meta.flow.family[1:1] ++ (bit<1>) (blocked)));      \
-        if (meta.reason != REASON_STATE_MISMATCH) {                                                        \
-            rules.count((bit<32>) (POLICY_RULE(policy) ++ direction));                                      \
-            if (POLICY_MATCHES(policy) != 0) {                                                             \
-                rules.count((bit<32>) (POLICY_MATCHES(policy) ++ direction));                               \
-            }                                                                                              \
-        }                                                                                                  \
+#define COUNT(counter, first_place, index)                             \
+    counter.count((bit<32>) (index));                                  \
+    if (surplus != 0) {                                                \
+        count_framing(first_place + (bit<32>) (index), surplus);       \
     }
 
-control Account(in headers_t hdr, inout metadata_t meta) {
+#define COUNT_PASS(policy, iface, direction, blocked)                                                        \
+    if (POLICY_RULE(policy) != 0) {                                                                          \
+        COUNT(traffic, FRAMING_OF_TRAFFIC, iface ++ direction ++ meta.flow.family[1:1] ++ (bit<1>) (blocked)) \
+        if (meta.reason != REASON_STATE_MISMATCH) {                                                          \
+            COUNT(rules, FRAMING_OF_RULES, POLICY_RULE(policy) ++ direction)                                 \
+            if (POLICY_MATCHES(policy) != 0) {                                                               \
+                COUNT(rules, FRAMING_OF_RULES, POLICY_MATCHES(policy) ++ direction)                          \
+            }                                                                                                \
+        }                                                                                                    \
+    }
+
+control Account(inout metadata_t meta, in bit<32> frame_length) {
     CountAddresses() count_addresses;
 
     apply {
+        bit<32> surplus = frame_length - 14 - (bit<32>) meta.ip_length;
         if (meta.early != 0) {
             early_counts.count((bit<32>) (meta.reason == REASON_MATCH ? EARLY_BLOCKED : meta.early) - 1);
         }
@@ -37,7 +44,7 @@ control Account(in headers_t hdr, inout metadata_t meta) {
             COUNT_PASS(meta.outbound, meta.out_iface, 1w1, true)
         }
         if (HAS(meta.inbound | meta.outbound, POLICY_COUNT_TABLES) && meta.reason != REASON_STATE_MISMATCH) {
-            count_addresses.apply(meta);
+            count_addresses.apply(meta, surplus);
         }
     }
 }

@@ -108,6 +108,11 @@ control Order(inout order_t order, in time_t now) {
             bit<256> used;
             slots_used.read(used, order.command.slot >> 8);
             order.record.key = (key_t) used;
+        } else if (order.command.op == OP_FRAMING) {
+            bit<256> four;
+            framing.read(four, order.command.slot);
+            framing.write(order.command.slot, four & ~(bit<256>) order.record.key);
+            order.record.key = (key_t) four;
         } else {
             slot.apply(order.command, order.record);
         }

@@ -10,6 +10,7 @@ const bit<32> SLOTS         = CACHE_SLOTS + MANAGED_SLOTS;
 const bit<32> NOTICES       = 65536;   // a power of two
 const bit<32> NEW_NOTICES   = 57344;   // the most for new flows, so that a flood leaves room for changes
 const bit<16> RESERVED_CREDIT = 96;
+const bit<16> QUIET_CREDIT  = 24;      // the part of it that no busy station may use
 const bit<32> RULE_IDS      = 131072;
 
 // IPv4 addresses fill the top 32 bits, so that prefix lengths mean the same in both families.
@@ -38,6 +39,7 @@ const bit<8> PROTO_TCP      = 6;
 const bit<8> PROTO_UDP      = 17;
 const bit<8> PROTO_ROUTING  = 43;
 const bit<8> PROTO_FRAGMENT = 44;
+const bit<8> PROTO_AH       = 51;
 const bit<8> PROTO_ICMP6    = 58;
 const bit<8> PROTO_DSTOPTS  = 60;
 
@@ -78,6 +80,7 @@ const policy_t POLICY_SET_PRIO       = 128w1 << 118;
 const policy_t POLICY_COUNT_TABLES   = 128w1 << 119;   // the rule names a table that has `counters`
 const policy_t POLICY_TRANSLATES     = 128w1 << 120;   // in a slot: the session dies with this state
 const policy_t POLICY_REVERSED       = 128w1 << 121;   // in a slot: a reply created this state
+const policy_t POLICY_RATED          = 128w1 << 122;   // in a slot: the controller counts it for max-pkt-rate
 #define HAS(word, bits) (((word) & (bits)) != 0)
 
 // Options of the rule set in force.
@@ -86,6 +89,8 @@ const bit<8> RULESET_ENABLED    = 0x02;   // clear after `p4pfctl -d`: route wit
 const bit<8> RULESET_REASSEMBLE = 0x04;   // fragments go to the controller
 const bit<8> RULESET_SCRUB      = 0x08;   // there are classic scrub rules, which apply packet by packet
 const bit<8> RULESET_STATELESS  = 0x10;   // no rule keeps state or asks the controller, so only older states matter
+const bit<8> RULESET_NO_DF_FRAGMENTS = 0x20;   // a fragment with don't-fragment is dropped even without reassembly
+const bit<8> RULESET_BANK       = 0x40;   // the second bank of `interfaces` and `routes` is in force
 
 // Why a packet was dropped. Up to NO_ROUTE these are pf's own reasons, one higher than in pflog.
 typedef bit<8> reason_t;
@@ -146,10 +151,13 @@ const bit<8> OP_UPDATE   = 7;   // replace the record of a session
 const bit<8> OP_EXPIRE   = 8;   // free the slot if it has been idle for its timeout
 const bit<8> OP_KILL     = 9;
 const bit<8> OP_SCAN     = 10;  // read 256 bits of the map of used slots
+const bit<8> OP_FRAMING  = 11;  // read four counts of framing bytes, and clear those that the key masks
 
 const bit<8> INJECT_DECIDED     = 0x01;   // use the header's policies instead of the rules, and never ask again
+const bit<8> INJECT_OVER_RATE   = 0x02;   // max-pkt-rate has denied this packet its session
 const bit<8> INJECT_AS_IS       = 0x04;   // filter this fragment without reassembly
 const bit<8> INJECT_APPROVED    = 0x08;   // this packet may complete a watched handshake
+const bit<8> INJECT_BANK        = 0x40;   // RULESET_BANK, as it was when the packet was punted
 
 const bit<8> STATUS_DONE     = 0;
 const bit<8> STATUS_LIMIT    = 1;   // `set limit states` is reached

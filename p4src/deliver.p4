@@ -3,26 +3,36 @@
 // Indexed by kind * 2, plus 1 if refused.
 counter(32, CounterType.packets) punts;
 
-// The last of a kind's credit is kept for sources and interfaces that stay within a modest rate.
-// So a flood may use all that is spare, and still can't shut anyone else out.
-meter(16 * 256, MeterType.packets) interface_meters;
+// The last of a kind's credit is kept for modest senders: a station on a link or, behind a busy station such as
+// a router, a source address. So a flood may use all that is spare, and still can't shut anyone else out.
+// Senders share 64 meters of each sort, for each kind of punt and interface id modulo 8.
 meter(16 * 8 * 128, MeterType.packets) source_meters;
+// Each sort has a rate of its own on each interface, because one station can make up any number of sources.
+meter(16 * 256 * 2, MeterType.packets) interface_meters;
 
-control Admit(in metadata_t meta, in punt_kind_t kind, in bit<32> length, out bool admitted) {
+control Admit(in metadata_t meta, in mac_t station, in punt_kind_t kind, in bit<32> length, out bool admitted) {
     apply {
         bit<256> credit;
         punt_credit.read(credit, 0);
         bit<16> left = (bit<16>) (credit >> (kind << 4));
 
-        // The source goes first, so that its excess does not spend what its neighbors share.
-        bit<32> source;
+        // The sender goes first, so that its excess does not spend what its neighbors share.
+        bit<32> sender;
         bit<2> color;
-        hash(source, HashAlgorithm.crc32, (bit<32>) (kind ++ meta.in_iface[2:0] ++ 7w0), { meta.flow.src }, 32w128);
-        source_meters.execute_meter(source, color);
-        if (color == V1MODEL_METER_COLOR_GREEN) {
-            interface_meters.execute_meter((bit<32>) (kind ++ meta.in_iface), color);
+        hash(sender, HashAlgorithm.crc32, (bit<32>) (kind ++ meta.in_iface[2:0] ++ 7w0), { station }, 32w64);
+        source_meters.execute_meter(sender, color);
+        bool busy = color != V1MODEL_METER_COLOR_GREEN;
+        if (busy) {
+            hash(sender, HashAlgorithm.crc32, (bit<32>) (kind ++ meta.in_iface[2:0] ++ 7w64), { station, meta.flow.src }, 32w64);
+            source_meters.execute_meter(sender, color);
         }
-        admitted = left > RESERVED_CREDIT || (left != 0 && color == V1MODEL_METER_COLOR_GREEN);
+        if (color == V1MODEL_METER_COLOR_GREEN) {
+            interface_meters.execute_meter((bit<32>) (kind ++ meta.in_iface ++ (bit<1>) busy), color);
+        } else if (kind == PUNT_NEIGHBOR) {
+            // Nobody needs so many answers, and on BMv2 their bursts would push others' out of a queue.
+            left = 0;
+        }
+        admitted = left > RESERVED_CREDIT || (left > (busy ? QUIET_CREDIT : 0) && color == V1MODEL_METER_COLOR_GREEN);
         if (admitted) {
             bit<16> cost = 1 + (bit<16>) ((length + PUNT_BYTES) >> 8);
             punt_credit.write(0, credit - ((bit<256>) (cost < left ? cost : left) << (kind << 4)));
@@ -54,15 +64,15 @@ control Deliver(inout headers_t hdr, inout metadata_t meta, inout standard_metad
         }
 
         if (settled) {
-            account.apply(hdr, meta);
+            account.apply(meta, std.packet_length);
         }
 
         bool admitted = false;
         if (meta.punt != PUNT_NONE) {
-            admit_punt.apply(meta, meta.punt, std.packet_length, admitted);
+            admit_punt.apply(meta, hdr.ethernet.src, meta.punt, std.packet_length, admitted);
             if (admitted) {
                 hdr.punt = {
-                    meta.punt, meta.reason, meta.in_iface, meta.out_iface, meta.inject_flags,
+                    meta.punt, meta.reason, meta.in_iface, meta.out_iface, meta.inject_flags | meta.ruleset.bank,
                     (bit<8>) meta.session.reverse, FRAGMENT_SIZE, meta.session.status, meta.session.slot,
                     meta.session.generation, meta.now, meta.route.next_hop, meta.inbound, meta.outbound
                 };
@@ -78,7 +88,7 @@ control Deliver(inout headers_t hdr, inout metadata_t meta, inout standard_metad
             }
         }
         if (settled && HAS(meta.inbound | meta.outbound, POLICY_LOG)) {
-            admit_log.apply(meta, PUNT_LOG, std.packet_length, admitted);
+            admit_log.apply(meta, hdr.ethernet.src, PUNT_LOG, std.packet_length, admitted);
             if (admitted) {
                 meta.logged = meta.reason ++ meta.in_iface ++ meta.out_iface ++ meta.now ++ meta.inbound ++ meta.outbound;
                 clone_preserving_field_list(CloneType.I2E, LOG_SESSION, 1);

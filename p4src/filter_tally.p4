@@ -4,7 +4,8 @@
 counter(4 * 65536, CounterType.packets_and_bytes) addresses;
 
 // `src` and `dst` are the ends of the packet that the rule's `from` and `to` stand for.
-control Tally(in bit<20> rule, in bit<8> family, in address_t src, in address_t dst, in bit<2> column) {
+control Tally(in bit<20> rule, in bit<8> family, in address_t src, in address_t dst, in bit<2> column,
+              in bit<32> surplus) {
     bit<64> src_table = 0;
     bit<64> dst_table = 0;
 
@@ -23,6 +24,7 @@ control Tally(in bit<20> rule, in bit<8> family, in address_t src, in address_t 
 
     action count(bit<16> slot) {
         addresses.count((bit<32>) (slot ++ column));
+        count_framing(FRAMING_OF_ADDRESSES + (bit<32>) (slot ++ column), surplus);
     }
 
     table sources {
@@ -53,11 +55,11 @@ control Tally(in bit<20> rule, in bit<8> family, in address_t src, in address_t 
         bool reply = POLICY_IFACE(policy) != IFACE_NONE                                                  \
                      && HAS(policy, POLICY_REVERSED) != (meta.session.reverse == 1);                     \
         tally.apply(POLICY_RULE(policy), meta.flow.family, reply ? meta.flow.dst : sender,               \
-                    reply ? sender : meta.flow.dst, column);                                             \
+                    reply ? sender : meta.flow.dst, column, surplus);                                    \
     }
 
 // The addresses are those of the real ends: the source before translation, and the destination after it.
-control CountAddresses(in metadata_t meta) {
+control CountAddresses(in metadata_t meta, in bit<32> surplus) {
     Tally() tally_in;
     Tally() tally_out;
 

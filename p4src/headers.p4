@@ -14,6 +14,7 @@ header vlan_h {
 }
 
 const bit<16> IPV4_DF       = 0x4000;
+const bit<16> IPV4_OFFSET   = 0x1fff;
 const bit<16> IPV4_FRAGMENT = 0x3fff;   // more-fragments and the offset
 
 header ipv4_h {
@@ -45,10 +46,11 @@ header ipv6_h {
     address_t dst;
 }
 
+// IPv6's extension headers other than hop-by-hop, and AH in both families.
 // Longer chains, and headers over 256 bytes, are dropped.
-#define IPV6_EXTENSIONS 5
+#define EXTENSIONS 5
 
-header ipv6_extension_h {
+header extension_h {
     bit<32>      start;
     varbit<2016> rest;
 }
@@ -66,7 +68,9 @@ header tcp_h {
     bit<16> urgent;
 }
 
-// A varbit can't be read, so TCP options come in the pieces that sum to their length.
+// A varbit can't be read, so options come in the pieces that sum to their length.
+header bytes128_h { bit<1024> bytes; }
+header bytes64_h { bit<512> bytes; }
 header bytes32_h { bit<256> bytes; }
 header bytes16_h { bit<128> bytes; }
 header bytes8_h  { bit<64>  bytes; }
@@ -98,9 +102,15 @@ struct headers_t {
     ethernet_h     ethernet;
     vlan_h         vlan;
     ipv4_h         ipv4;
-    ipv4_options_h ipv4_options;
     ipv6_h         ipv6;
-    ipv6_extension_h[IPV6_EXTENSIONS] ipv6_extensions;
+    bytes4_h       hop_by_hop;      // its first bytes. The rest, or IPv4's options, follow
+    bytes128_h     ip_options128;
+    bytes64_h      ip_options64;
+    bytes32_h      ip_options32;
+    bytes16_h      ip_options16;
+    bytes8_h       ip_options8;
+    bytes4_h       ip_options4;
+    extension_h[EXTENSIONS] extensions;
     tcp_h          tcp;
     bytes32_h      tcp_options32;
     bytes16_h      tcp_options16;

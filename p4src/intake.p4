@@ -22,8 +22,8 @@ control Describe(in headers_t hdr, inout metadata_t meta) {
 
     apply {
         if (hdr.ipv4.isValid()) {
-            network(INET, hdr.ipv4.proto, hdr.ipv4.src ++ 96w0, hdr.ipv4.dst ++ 96w0, hdr.ipv4.tos, hdr.ipv4.ttl,
-                    hdr.ipv4.length);
+            network(INET, hdr.ipv4.proto == PROTO_AH ? meta.next_header : hdr.ipv4.proto,
+                    hdr.ipv4.src ++ 96w0, hdr.ipv4.dst ++ 96w0, hdr.ipv4.tos, hdr.ipv4.ttl, hdr.ipv4.length);
         } else if (hdr.ipv6.isValid()) {
             network(INET6, meta.next_header, hdr.ipv6.src, hdr.ipv6.dst, hdr.ipv6.tos, hdr.ipv6.ttl,
                     hdr.ipv6.length + 40);
@@ -48,9 +48,10 @@ control Intake(inout headers_t hdr, inout metadata_t meta, in standard_metadata_
     action use_ruleset(bit<16> version, bit<8> options) {
         meta.ruleset.version = version;
         meta.ruleset.options = options;
+        meta.ruleset.bank = options & RULESET_BANK;
     }
 
-    // Changing this default action is the one write that puts a rule set in force.
+    // Changing this default action is the one write that puts a rule set, and its network, in force.
     table ruleset {
         actions = { use_ruleset; }
         default_action = use_ruleset(0, 0);
@@ -62,14 +63,18 @@ control Intake(inout headers_t hdr, inout metadata_t meta, in standard_metadata_
         if (hdr.inject.isValid()) {
             meta.in_iface = hdr.inject.iface;
             meta.inject_flags = hdr.inject.flags;
+            // What the controller concluded about one network must not be carried out on the next.
+            if (hdr.inject.flags & INJECT_BANK != meta.ruleset.bank) {
+                meta.reason = REASON_CONGESTION;
+            }
         } else if (hdr.ethernet.isValid()) {
             arrive.apply(hdr, meta, std.ingress_port);
         }
     }
 }
 
-#define IS_MULTICAST(family, a) (family == INET ? (a)[127:124] == 0xe : (a)[127:120] == 0xff)
-#define IS_LOOPBACK(family, a)  (family == INET ? (a)[127:120] == 127 : (a) == 1)
+#define IS_DISCOVERY(icmp6_type) (icmp6_type >= 133 && icmp6_type <= 137)
+#define IS_MLD(icmp6_type)       ((icmp6_type >= 130 && icmp6_type <= 132) || icmp6_type == 143)
 #define PLAINLY_UNICAST \
     (hdr.ipv4.isValid() && hdr.ipv4.src < 0xe0000000 && hdr.ipv4.src[31:24] != 127 && hdr.ipv4.dst[31:24] != 127)
 
@@ -95,8 +100,8 @@ control Sanity(in headers_t hdr, inout metadata_t meta, in standard_metadata_t s
         } else if (std.checksum_error == 1) {
             meta.reason = REASON_IP_CKSUM;
         } else if (!PLAINLY_UNICAST
-                   && (IS_MULTICAST(meta.flow.family, meta.flow.src) || meta.flow.src == 0xffffffff << 96
-                       || ((IS_LOOPBACK(meta.flow.family, meta.flow.src) || IS_LOOPBACK(meta.flow.family, meta.flow.dst))
+                   && (is_multicast(meta.flow.family, meta.flow.src) || meta.flow.src == 0xffffffff << 96
+                       || ((is_loopback(meta.flow.family, meta.flow.src) || is_loopback(meta.flow.family, meta.flow.dst))
                            && meta.in_iface != IFACE_SELF && !DECIDED))) {
             meta.reason = REASON_BAD_ADDRESS;
         } else if (!HAS(meta.ruleset.options, RULESET_LOADED)) {
@@ -116,10 +121,20 @@ control Sanity(in headers_t hdr, inout metadata_t meta, in standard_metadata_t s
             if (HAS(meta.ruleset.options, RULESET_REASSEMBLE) && HAS(meta.ruleset.options, RULESET_ENABLED)
                 && !HAS(meta.inject_flags, INJECT_AS_IS | INJECT_DECIDED)) {
                 meta.punt = PUNT_FRAGMENT;
+            } else if (hdr.ipv4.isValid() && HAS(hdr.ipv4.fragment, IPV4_DF)
+                       && HAS(meta.ruleset.options, RULESET_NO_DF_FRAGMENTS)) {
+                meta.reason = REASON_FRAGMENT;
             }
-        } else if (meta.flow.proto == PROTO_ICMP6 && meta.ttl == 255 && !hdr.inject.isValid()
-                   && (hdr.icmp.type == 135 || hdr.icmp.type == 136)) {
-            meta.punt = PUNT_NEIGHBOR;
+        } else if (meta.flow.proto == PROTO_ICMP6) {
+            // Their hop limits prove that these come from the link itself.
+            bit<8> type = hdr.icmp.type;
+            if (IS_DISCOVERY(type) && meta.ttl != 255) {
+                meta.reason = REASON_NORMALIZE;
+            } else if (IS_MLD(type) && (meta.ttl != 1 || !is_link_local(INET6, meta.flow.src))) {
+                meta.reason = REASON_IP_OPTION;
+            } else if ((type == 135 || type == 136) && !hdr.inject.isValid()) {
+                meta.punt = PUNT_NEIGHBOR;
+            }
         }
     }
 }

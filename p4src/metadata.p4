@@ -22,6 +22,7 @@ const bit<8> FLOW_FRAGMENT = 3;   // no ports, flags or ICMP type, and no state
 struct ruleset_t {
     bit<16> version;
     bit<8>  options;
+    bit<8>  bank;          // its RULESET_BANK
 }
 
 struct session_t {
@@ -78,7 +79,9 @@ struct metadata_t {
     bit<16>       l4_length;
     bit<16>       tcp_data;       // its length
     bit<8>        ttl;
-    bit<1>        ip_options;
+    bit<1>        ip_options;     // it needs allow-opts
+    bit<1>        saw_routing;    // IPv6 headers that may come only once
+    bit<1>        saw_fragment;
     bit<8>        inject_flags;
     bit<1>        filtered_out;   // the packet reached the outbound pass
     bit<8>        early;          // 0 unless it took part in the draw for early accept

@@ -6,7 +6,9 @@
 parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     bit<32> peek;      // the start of an extension header or TCP option
     bit<16> size;      // of a header, in bytes
-    bit<8>  left;      // TCP option bytes not yet walked
+    bit<16> place;     // IPv4's flags and fragment offset
+    bit<8>  left;      // option bytes not yet walked
+    bit<2048> options; // of the IP header, right-aligned
 
     state start {
         transition select(std.ingress_port) {
@@ -63,31 +65,42 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
         transition select(hdr.ipv4.words, hdr.ipv4.fragment, hdr.ipv4.proto) {
             (5, 0 &&& IPV4_FRAGMENT, PROTO_TCP): tcp;
             (5, 0 &&& IPV4_FRAGMENT, PROTO_UDP): udp;
-            (5, _, _):                           ipv4_payload;
-            default:                             ipv4_options;
+            default:                             ipv4_other;
         }
     }
 
-    state ipv4_options {
-        packet.extract(hdr.ipv4_options, (bit<32>) (BYTES(hdr.ipv4) - 20) << 3);
-        meta.ip_options = 1;
-        transition ipv4_payload;
+    state ipv4_other {
+        meta.next_header = hdr.ipv4.proto;
+        place = hdr.ipv4.fragment;
+        transition select(hdr.ipv4.words) {
+            5:       ipv4_payload;
+            default: ipv4_options;
+        }
     }
 
     state ipv4_payload {
-        meta.next_header = hdr.ipv4.proto;
-        transition select(hdr.ipv4.fragment, hdr.ipv4.proto) {
-            (0 &&& IPV4_FRAGMENT, PROTO_TCP):  tcp;
-            (0 &&& IPV4_FRAGMENT, PROTO_UDP):  udp;
-            (0 &&& IPV4_FRAGMENT, PROTO_ICMP): icmp;
-            (0 &&& IPV4_FRAGMENT, _):          accept;
-            default:                           fragment;
+        transition select(place) {
+            0 &&& IPV4_FRAGMENT: ipv4_transport;
+            default:             ipv4_fragment;
         }
     }
 
-    state fragment {
+    state ipv4_fragment {
         meta.flow.kind = FLOW_FRAGMENT;
-        transition accept;
+        transition select(place) {
+            0 &&& IPV4_OFFSET: ipv4_transport;
+            default:           accept;
+        }
+    }
+
+    state ipv4_transport {
+        transition select(meta.flow.kind, meta.next_header) {
+            (FLOW_PLAIN, PROTO_TCP):  tcp;
+            (FLOW_PLAIN, PROTO_UDP):  udp;
+            (FLOW_PLAIN, PROTO_ICMP): icmp;
+            (_, PROTO_AH):            authentication;
+            default:                  accept;
+        }
     }
 
     state ipv6 {
@@ -96,7 +109,7 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
         meta.next_header = hdr.ipv6.next_header;
         meta.l4_length = hdr.ipv6.length;
         transition select(hdr.ipv6.next_header) {
-            PROTO_HOPOPTS: ipv6_options;
+            PROTO_HOPOPTS: hop_by_hop;
             default:       ipv6_payload;
         }
     }
@@ -104,54 +117,88 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
     // The walk goes on inside a first fragment, so that no routing header hides behind the fragment header.
     state ipv6_payload {
         transition select(meta.flow.kind, meta.next_header) {
-            (FLOW_PLAIN, PROTO_TCP):      tcp;
-            (FLOW_PLAIN, PROTO_UDP):      udp;
-            (FLOW_PLAIN, PROTO_ICMP6):    icmp;
-            (FLOW_PLAIN, PROTO_FRAGMENT): ipv6_fragment;
-            (_, PROTO_FRAGMENT):          bad_extension;
-            (_, PROTO_HOPOPTS):           bad_extension;
-            (_, PROTO_ROUTING):           ipv6_options;
-            (_, PROTO_DSTOPTS):           ipv6_options;
-            default:                      accept;
+            (FLOW_PLAIN, PROTO_TCP):   tcp;
+            (FLOW_PLAIN, PROTO_UDP):   udp;
+            (FLOW_PLAIN, PROTO_ICMP6): icmp;
+            (_, PROTO_FRAGMENT):       ipv6_fragment;
+            (_, PROTO_HOPOPTS):        misplaced_hop_by_hop;
+            (_, PROTO_ROUTING):        ipv6_routing;
+            (_, PROTO_DSTOPTS):        ipv6_options;
+            (_, PROTO_AH):             authentication;
+            default:                   accept;
         }
     }
 
-    state bad_extension {
-        verify(hdr.ipv6.version != 6, error.BadExtension);
+    state misplaced_hop_by_hop {
+        verify(meta.next_header != PROTO_HOPOPTS, error.BadExtension);
         transition accept;
+    }
+
+    state ipv6_routing {
+        peek = packet.lookahead<bit<32>>();
+        verify(meta.saw_routing == 0 && peek[15:8] != 0, error.BadExtension);
+        meta.saw_routing = 1;
+        transition ipv6_options;
     }
 
     state ipv6_options {
         peek = packet.lookahead<bit<32>>();
         size = ((bit<16>) peek[23:16] + 1) << 3;
-        verify(size <= meta.l4_length, error.BadLength);
-        verify(size <= 256 && (meta.next_header != PROTO_ROUTING || peek[15:8] != 0), error.BadExtension);
-        packet.extract(hdr.ipv6_extensions.next, (bit<32>) (size - 4) << 3);
         meta.ip_options = 1;
-        meta.next_header = peek[31:24];
-        meta.l4_length = meta.l4_length - size;
-        transition ipv6_payload;
+        transition extension;
+    }
+
+    // AH hides nothing, so the rules see what lies behind it.
+    state authentication {
+        peek = packet.lookahead<bit<32>>();
+        size = ((bit<16>) peek[23:16] + 2) << 2;
+        transition extension;
     }
 
     state ipv6_fragment {
+        verify(meta.saw_fragment == 0, error.BadExtension);
+        meta.saw_fragment = 1;
         peek = packet.lookahead<bit<32>>();
-        verify(meta.l4_length >= 8, error.BadLength);
-        packet.extract(hdr.ipv6_extensions.next, 32);
-        meta.flow.kind = FLOW_FRAGMENT;
-        meta.next_header = peek[31:24];
-        meta.l4_length = meta.l4_length - 8;
+        size = 8;
         transition select(peek) {
-            0 &&& 0xfff8: ipv6_payload;
-            default:      accept;
+            0 &&& 0xfff9: extension;   // the only fragment is a whole packet (RFC 6946)
+            0 &&& 0xfff8: ipv6_first_fragment;
+            default:      ipv6_later_fragment;
+        }
+    }
+
+    state ipv6_first_fragment {
+        meta.flow.kind = FLOW_FRAGMENT;
+        transition extension;
+    }
+
+    // Receivers take the protocol from the first fragment alone, so the rules must not trust this one's.
+    state ipv6_later_fragment {
+        verify(meta.l4_length >= 8, error.BadLength);
+        meta.flow.kind = FLOW_FRAGMENT;
+        transition accept;
+    }
+
+    // Takes the header of `size` bytes that starts with `peek`.
+    state extension {
+        verify(size <= meta.l4_length, error.BadLength);
+        verify(size <= 256, error.BadExtension);
+        packet.extract(hdr.extensions.next, (bit<32>) (size - 4) << 3);
+        meta.next_header = peek[31:24];
+        meta.l4_length = meta.l4_length - size;
+        transition select(hdr.ipv6.isValid()) {
+            true:    ipv6_payload;
+            default: ipv4_transport;
         }
     }
 
     state udp {
         packet.extract(hdr.udp);
-        verify(hdr.udp.length >= 8 && hdr.udp.length <= meta.l4_length, error.BadLength);
+        verify(hdr.udp.length >= 8 && hdr.udp.length <= meta.l4_length && hdr.udp.dport != 0, error.BadLength);
         transition accept;
     }
 
+#include "parser_options.p4"
 #include "parser_tcp.p4"
 #include "parser_icmp.p4"
 }
@@ -161,7 +208,8 @@ control CheckHeader(inout headers_t hdr, inout metadata_t meta) {
         verify_checksum(
             hdr.ipv4.isValid(),
             { hdr.ipv4.version, hdr.ipv4.words, hdr.ipv4.tos, hdr.ipv4.length, hdr.ipv4.id, hdr.ipv4.fragment,
-              hdr.ipv4.ttl, hdr.ipv4.proto, hdr.ipv4.src, hdr.ipv4.dst, hdr.ipv4_options.bytes },
+              hdr.ipv4.ttl, hdr.ipv4.proto, hdr.ipv4.src, hdr.ipv4.dst,
+              hdr.ip_options32.bytes, hdr.ip_options16.bytes, hdr.ip_options8.bytes, hdr.ip_options4.bytes },
             hdr.ipv4.checksum, HashAlgorithm.csum16);
     }
 }

@@ -2,7 +2,7 @@
 
     state tcp {
         packet.extract(hdr.tcp);
-        verify(hdr.tcp.words >= 5 && BYTES(hdr.tcp) <= meta.l4_length, error.BadLength);
+        verify(hdr.tcp.words >= 5 && BYTES(hdr.tcp) <= meta.l4_length && hdr.tcp.dport != 0, error.BadLength);
         transition select(hdr.tcp.words) {
             5:       accept;
             8:       tcp_maybe_usual;

@@ -64,6 +64,8 @@ control Inbound(in headers_t hdr, inout metadata_t meta) {
 
 // Acts on the route, now that the inbound rules have passed the packet.
 control Forward(in headers_t hdr, inout metadata_t meta) {
+    Martians() martians;
+
     apply {
         if (meta.translated == 1) {
             meta.flow.dst = meta.translation[143:16];
@@ -75,12 +77,15 @@ control Forward(in headers_t hdr, inout metadata_t meta) {
             meta.punt = PUNT_REPLY;
         } else if (meta.out_iface == IFACE_SELF) {
             meta.route.next_hop = 0;
-        } else if (meta.in_iface != IFACE_SELF) {
-            if (hdr.ethernet.dst[40:40] == 1 && !hdr.inject.isValid()) {
+        } else {
+            martians.apply(meta);
+            if (meta.in_iface == IFACE_SELF || meta.reason != REASON_NONE) {
+                /* Not forwarded. */
+            } else if (hdr.ethernet.dst[40:40] == 1 && !hdr.inject.isValid()) {
                 meta.reason = REASON_NOT_FOR_US;
-            } else if (meta.flow.src == 0 || (meta.flow.family == INET6 && meta.flow.src[127:118] == 0xfe80 >> 6)) {
-                // An unspecified or link-local source means nothing beyond its own link.
-                meta.reason = REASON_BAD_ADDRESS;
+            } else if (meta.ttl == 255 && meta.flow.proto == PROTO_ICMP6 && IS_DISCOVERY(meta.flow.icmp[15:8])) {
+                // It would leave with the hop limit that Sanity refuses.
+                meta.reason = REASON_NORMALIZE;
             } else if (meta.ttl <= 1) {
                 meta.reason = REASON_TTL;
                 meta.punt = PUNT_REPLY;

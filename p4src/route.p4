@@ -1,4 +1,5 @@
 // Interfaces, routes and neighbors. controller/net/ fills these tables from net.toml, ARP and NDP.
+// The first two have a second bank, so that a new network comes into force together with its rules.
 
 // Names the interface that a frame arrived on, and takes only frames that are meant for it.
 control Arrive(inout headers_t hdr, inout metadata_t meta, in bit<9> port) {
@@ -11,10 +12,10 @@ control Arrive(inout headers_t hdr, inout metadata_t meta, in bit<9> port) {
 
     // A key for each (port, VLAN id), with 0 for untagged frames. The host port arrives on IFACE_SELF.
     table interfaces {
-        key = { port: exact; vlan: exact; }
+        key = { meta.ruleset.bank: exact; port: exact; vlan: exact; }
         actions = { arrive; NoAction; }
         const default_action = NoAction;
-        size = 512;
+        size = 2 * 512;
     }
 
     apply {
@@ -50,10 +51,10 @@ control Route(in headers_t hdr, inout metadata_t meta, inout standard_metadata_t
     // multicast are `connected` to IFACE_SELF, on the host port or else on CPU_PORT.
     // For route-to, each interface also has a `connected` default route of each family under its own id.
     table routes {
-        key = { meta.route.via: exact; meta.flow.family: exact; meta.route.next_hop: lpm; }
+        key = { meta.ruleset.bank: exact; meta.route.via: exact; meta.flow.family: exact; meta.route.next_hop: lpm; }
         actions = { connected; gateway; unreachable; }
         const default_action = unreachable;
-        size = 65536;
+        size = 2 * 65536;
     }
 
     apply {

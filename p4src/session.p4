@@ -27,9 +27,31 @@ control QuotedKey(in headers_t hdr, out key_t key) {
     }
 }
 
+// Whether a state is under max-pkt-rate, and the packet travels as the one that created it did.
+bool is_rated(in policy_t state, in bit<1> reverse) {
+    return HAS(state, POLICY_RATED) && HAS(state, POLICY_REVERSED) == (reverse == 1);
+}
+
+// A rule's max-pkt-rate is one count for the packets that match the rule and those of its states.
+// The controller keeps it, so it sees both.
+control Rate(inout metadata_t meta) {
+    apply {
+        if (HAS(meta.inject_flags, INJECT_OVER_RATE)) {
+            meta.session.status = SLOT_NONE;
+            meta.inbound = 0;
+            meta.outbound = 0;
+            meta.punt = PUNT_NONE;
+        } else if (GOING && !DECIDED
+                   && (is_rated(meta.inbound, meta.session.reverse) || is_rated(meta.outbound, meta.session.reverse))) {
+            meta.punt = HAS(meta.inbound | meta.outbound, POLICY_URGENT) ? PUNT_URGENT : PUNT_EVALUATE;
+        }
+    }
+}
+
 control Session(in headers_t hdr, inout metadata_t meta) {
     QuotedKey() quoted_key;
     Place()     place;
+    Rate()      rate;
     time_t near_timeout;
     time_t far_timeout;
 
@@ -132,6 +154,9 @@ control Session(in headers_t hdr, inout metadata_t meta) {
                     meta.punt = PUNT_RELATED;
                 } else if (HAS(INFO_FLAGS(meta.session.info), SESSION_PROXY)) {
                     meta.punt = PUNT_HANDSHAKE;
+                }
+                if (HAS(near | far, POLICY_RATED)) {
+                    rate.apply(meta);
                 }
             }
         }

@@ -103,3 +103,18 @@ class MaxPktRate(SessionTest):
 
     def runTest(self):
         self.assertEqual(len(self.exchange([udp(C, R)] * 12)), 5)
+
+
+class MaxPktRateCoversTheRulesStates(SessionTest):
+    """Requests count, whichever flow they are of. Replies don't."""
+
+    rules = "block all\npass out nat-to (wan)\npass in on lan proto udp max-pkt-rate 5/1000"
+
+    def runTest(self):
+        for port in (1, 1, 2, 1, 2):
+            out = self.expect_forwarded(udp(C, R, port), "wan")
+            self.expect_forwarded(reply(out), "lan")
+        for port in (1, 2, 3):
+            self.expect_dropped(udp(C, R, port), "match")
+        self.expect_forwarded(reply(out), "lan")
+        self.assertEqual(self.state_count(), 4)

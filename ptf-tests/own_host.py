@@ -40,6 +40,25 @@ class FilteredOnce(Hosted):
             self.expect_dropped(udp(outside, remote, 4000, 1), "match", "self")
 
 
+class KeepsLoopbackOffTheWire(Hosted):
+    """A late answer to a redirected datagram, under rules that would give it a state, or translate it."""
+
+    rules = """pass
+        pass in on lan inet proto udp to port 53 rdr-to 127.0.0.1 port 5353
+        pass out on wan inet nat-to (wan)"""
+
+    def runTest(self):
+        asked = self.expect_forwarded(udp(C, R, 4000, 53), "self")
+        self.pfctl("-F", "states")
+        self.expect_dropped(reply(asked), "bad-address", "self")
+        self.expect_dropped(udp("127.0.0.1", R), "bad-address", "self")
+        again = self.expect_forwarded(udp(C, R, 4000, 53), "self")
+        self.assertEqual(self.expect_forwarded(reply(again), "lan", "self").src, R)
+        # A cloud's metadata service is the host's to reach, and no martian is.
+        self.expect_forwarded(udp(WAN, "169.254.169.254"), "wan", "self")
+        self.expect_dropped(udp(WAN, "0.1.2.3"), "bad-address", "self")
+
+
 class Redirected(Hosted):
     rules = """block all
         pass in on lan inet proto tcp to port 1 rdr-to 127.0.0.1 port 8001

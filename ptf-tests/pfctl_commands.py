@@ -8,7 +8,8 @@ import socket
 from pathlib import Path
 from unittest import mock
 
-from harness import NET, R2, WAN, C, FirewallTest, R, S, reply, tcp, udp
+from harness import NET, R2, WAN, C, FirewallTest, R, S, V, reply, tcp, udp
+from harness.frames import framed
 
 
 class BlockingAHostLeavesItsStatesUntilKilled(FirewallTest):
@@ -69,6 +70,32 @@ class CountersAndLabels(FirewallTest):
         self.assertEqual({rule["packets"] for rule in json.loads(self.pfctl("-sr", "--json"))}, {0})
         self.pfctl("-k", "label", "-k", "dns-53")
         self.expect_dropped(reply(query), "match")
+
+
+class BytesAreThoseOfTheIpPacket(FirewallTest):
+    """Not of the controller's header on a first translated packet, nor of a VLAN tag or padding."""
+
+    rules = f"""table <t> counters {{ {R} }}
+        set loginterface wan
+        match out on wan
+        pass in
+        pass out on wan to <t> nat-to (wan)"""
+
+    def runTest(self):
+        for _ in range(2):
+            for zero in (("-F", "states"), ("-F", "info"), ("-z",), ("-t", "t", "-T", "zero")):
+                self.pfctl(*zero)
+            tagged, short = udp(V, R, payload=bytes(24)), udp(C, R, payload=b"")
+            for packet in (tagged, tagged, short):
+                self.expect_forwarded(packet)
+            self.send(framed(self.firewall.network, short)[1].ljust(60, b"\0"), "lan")
+            self.receive("wan")
+            size = 2 * len(tagged) + 2 * len(short)
+            rules = json.loads(self.pfctl("-sr", "--json"))
+            self.assertEqual([(each["packets"], each["bytes"]) for each in rules], [(4, size)] * 3)
+            self.assertRegex(self.pfctl("-si"), rf"Bytes Out +{size} +0\n")
+            (address,) = json.loads(self.pfctl("-t", "t", "-T", "show", "--json"))
+            self.assertEqual(address["traffic"]["Out/Pass"], {"packets": 4, "bytes": size})
 
 
 class TablesCountByAddress(FirewallTest):

@@ -1,6 +1,7 @@
 """The rule manager and control socket, on stand-ins for the switch and the state table."""
 
 import asyncio
+import contextlib
 import json
 import threading
 from collections import Counter, defaultdict
@@ -33,6 +34,7 @@ class MemoryLink:
     def __init__(self, instance=7):
         self.pipeline = Pipeline.builtin()
         self.address = "memory"
+        self.devices = None
         self.instance = instance
         self.entries = {}
         self.counters = defaultdict(dict)
@@ -57,6 +59,9 @@ class MemoryLink:
                 self.entries[key] = entry
             self.updates += 1
 
+    async def ports(self):
+        return self.devices
+
     async def read_entries(self, table, default=False):
         return [
             each for each in self.entries.values() if (each.table, each.match is None) == (table, default)
@@ -75,6 +80,14 @@ class MemorySwitch:
     def __init__(self, link):
         self.link = link
         self.dropped = Counter()
+        self.bank = 0
+
+    def changing_bank(self):
+        return contextlib.nullcontext()
+
+    async def command(self, op, slot, body):
+        """No frame has had more framing than its Ethernet header."""
+        return SimpleNamespace(body=bytes(len(body)))
 
     async def fence(self):
         await asyncio.sleep(0)

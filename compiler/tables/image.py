@@ -7,7 +7,7 @@ from functools import cached_property
 from p4pf.compiler.entries import Entry, Match
 from p4pf.compiler.evaluator import AddressSet, Configuration
 from p4pf.compiler.policy import RulesetOption
-from p4pf.compiler.rules import Direction
+from p4pf.compiler.rules import Dialect, Direction
 from p4pf.compiler.tables import layout
 from p4pf.compiler.tables.boxes import address_set
 from p4pf.compiler.tables.classes import ClassChange, ClassMap
@@ -51,6 +51,8 @@ class Image:
         options = self.configuration.ruleset_options
         if all(lane.stateless for lane in self.lanes.values()):
             options |= RulesetOption.STATELESS
+        if self.configuration.main.dialect is Dialect.MODERN:
+            options |= RulesetOption.NO_DF_FRAGMENTS
         return Entry(layout.RULESET, None, "use_ruleset", (self.version.pack(), options.value))
 
     @cached_property

@@ -23,7 +23,10 @@ _COPIED = (".plan", ".scope", ".contexts", ".effects", ".cuts")
 @dataclass(frozen=True, slots=True)
 class Plan:
     steps: list[list[Update]]
-    """Each step must be complete, and the packets that began before its end gone, before the next starts."""
+    """Each step must be complete, and the packets that began before its end gone, before the next starts.
+
+    The last but one puts the new image in force.
+    """
     image: Image
     """What the switch holds afterwards."""
     new_slots: Sequence[int] = ()

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 
 from p4pf.controller.control.context import Call, Firewall
 from p4pf.controller.control.protocol import Json
-from p4pf.controller.ports import port_status
 from p4pf.controller.rulesets.counters import named, total
+from p4pf.controller.traffic import read_traffic, zero_traffic
 
 # The cells of one interface in the switch's `traffic` counter, in order.
 _CELLS = [
@@ -65,8 +65,8 @@ class StatusOps:
         firewall = self._firewall
         firewall.states.zero()
         await firewall.switch.zero_counts()
-        await firewall.switch.link.zero_counters(
-            "traffic", _indexes(each.id for each in firewall.rules.network.interfaces)
+        await zero_traffic(
+            firewall.switch, "traffic", _indexes(each.id for each in firewall.rules.network.interfaces)
         )
         self._cleared = time.time()
 
@@ -105,7 +105,7 @@ class StatusOps:
         return rows
 
     async def _ports(self) -> list[Json]:
-        known = await port_status(self._firewall.switch.link.address)
+        known = await self._firewall.switch.link.ports()
         rows = []
         for number, interface in sorted(self._firewall.rules.network.ports.items()):
             status = (known or {}).get(number)
@@ -120,7 +120,7 @@ class StatusOps:
 
     async def _traffic(self, interfaces: Iterable[int]) -> dict[int, Json]:
         ids = list(interfaces)
-        cells = await self._firewall.switch.link.read_counters("traffic", _indexes(ids))
+        cells = await read_traffic(self._firewall.switch, "traffic", _indexes(ids))
         return {
             own: {name: named(cells[own * 8 + place]) for place, name in enumerate(_CELLS)} for own in ids
         }

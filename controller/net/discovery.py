@@ -74,7 +74,7 @@ def _parse_arp(data: bytes) -> Question | Claim:
 def _parse_ndp(frame: bytes) -> Question | Claim:
     packet = Packet.parse(frame)
     message = packet.segment
-    if packet.fragment:  # RFC 6980
+    if packet.fragment_header:  # RFC 6980
         raise MalformedError(Reason.FRAGMENT)
     if len(message) < 24:
         raise MalformedError

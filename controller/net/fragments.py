@@ -14,7 +14,7 @@ _COPIED = 0x80  # in an IPv4 option's type: every fragment carries it
 
 def payload_start(packet: Packet) -> int:
     """Where in a fragment its share of the datagram starts."""
-    return packet.transport if packet.family == 4 else packet.fragment_header + 8
+    return packet.header_length if packet.family == 4 else packet.fragment_header + 8
 
 
 def _ipv4(header: bytes, place: int, data: bytes) -> bytes:
@@ -34,12 +34,12 @@ def _ipv6(headers: bytes, link: int, next_header: int, data: bytes) -> bytes:
 
 def fits(first: Packet, size: int) -> bool:
     """Whether IP's length field can describe a datagram with this header and `size` bytes of data."""
-    return size + (first.transport if first.family == 4 else first.fragment_header - 40) <= 0xFFFF
+    return size + (first.header_length if first.family == 4 else first.fragment_header - 40) <= 0xFFFF
 
 
 def join(first: Packet, data: bytes, congested: bool = False) -> bytes:
     """The whole datagram, without DF. It keeps the congestion mark of any fragment (RFC 3168)."""
-    header = bytearray(first.ip[: first.transport if first.family == 4 else first.fragment_header])
+    header = bytearray(first.ip[: first.header_length if first.family == 4 else first.fragment_header])
     if congested and first.tos & 3:
         header[1] |= 0x03 if first.family == 4 else 0x30
     if first.family == 4:
@@ -67,7 +67,7 @@ def _step(packet: Packet, start: int, room: int) -> int:
 
 
 def _split_ipv4(packet: Packet, size: int) -> list[bytes]:
-    header, data = packet.ip[: packet.transport], packet.segment
+    header, data = packet.ip[: packet.header_length], packet.ip[packet.header_length :]
     later_header = header[:20] + _copied_options(header[20:])
     step = _step(packet, len(header), size - len(header))
     fragments = []

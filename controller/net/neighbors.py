@@ -19,7 +19,7 @@ from p4pf.controller.net import discovery
 from p4pf.controller.net.discovery import Claim, Question
 from p4pf.controller.net.mirror import Mirror
 from p4pf.controller.net.packet import MalformedError
-from p4pf.controller.net.ratelimit import Bucket
+from p4pf.controller.net.ratelimit import SharedBucket
 from p4pf.controller.net.topology import Hop, Topology, link_local
 from p4pf.controller.switch import Switch
 from p4pf.controller.wire import Punt, Reason
@@ -28,7 +28,7 @@ LEARNED_LIMIT = 8192
 UNRESOLVED_LIMIT = 256  # on each interface
 WAITING_PACKETS = 64  # for each neighbor
 WAITING_BYTES = 8 << 20  # for all of them
-MESSAGE_RATE = 500  # a second on each interface, for questions and again for answers
+QUESTION_RATE = 500  # a second on each interface. The switch limits each station's questions to us
 TRUSTED_FOR = 60.0  # seconds, give or take a quarter
 RETRY_AFTER = 1.0
 TRIES = 3  # to a known MAC address, and then to everyone
@@ -40,6 +40,9 @@ class Waiting(Protocol):
 
     @property
     def size(self) -> int: ...
+
+    @property
+    def source(self) -> int: ...
 
     def send(self, mac: bytes) -> None: ...
 
@@ -70,8 +73,7 @@ class Neighbors:
         self._learned: _Cache = defaultdict(dict)
         self._unresolved: _Cache = defaultdict(dict)
         self._waiting_bytes = 0
-        self._questions: defaultdict[int, Bucket] = defaultdict(partial(Bucket, MESSAGE_RATE))
-        self._answers: defaultdict[int, Bucket] = defaultdict(partial(Bucket, MESSAGE_RATE))
+        self._questions: defaultdict[int, SharedBucket] = defaultdict(partial(SharedBucket, QUESTION_RATE))
 
     def __len__(self) -> int:
         return len(self._static) + sum(map(len, self._learned.values()))
@@ -131,25 +133,25 @@ class Neighbors:
             self._learn(hop, self._assumed_mac)
             packet.send(self._assumed_mac)
             return
-        neighbor = self._unresolved[hop.iface].get(hop) or self._resolve(hop)
+        neighbor = self._unresolved[hop.iface].get(hop) or self._resolve(hop, packet.source)
         if len(neighbor.waiting) >= WAITING_PACKETS or self._waiting_bytes + packet.size > WAITING_BYTES:
             self._switch.count_drop(Reason.NO_NEIGHBOR)
             return
         neighbor.waiting.append(packet)
         self._waiting_bytes += packet.size
 
-    def _resolve(self, hop: Hop) -> _Neighbor:
+    def _resolve(self, hop: Hop, source: int) -> _Neighbor:
         unresolved = self._unresolved[hop.iface]
         # A live host answers at once, so in a scan of empty addresses the oldest question is the one to lose.
         if len(unresolved) >= UNRESOLVED_LIMIT:
             self._forget(next(iter(unresolved)))
         neighbor = unresolved[hop] = _Neighbor(self._switch.seconds)
-        self._ask(hop, neighbor)
+        self._ask(hop, neighbor, source)
         return neighbor
 
-    def _ask(self, hop: Hop, neighbor: _Neighbor) -> None:
+    def _ask(self, hop: Hop, neighbor: _Neighbor, source: int = 0) -> None:
         now = self._switch.seconds
-        if not self._questions[hop.iface].take(now):
+        if not self._questions[hop.iface].take(now, source):
             return  # still due, and not held against the neighbor
         link = self._topology.links[hop.iface]
         sender = self._topology.source(*hop) or 0
@@ -217,11 +219,9 @@ class Neighbors:
             self._learn(sender, question.mac)
         if not for_us:
             self._switch.count_drop(Reason.NOT_FOR_US, not known)
-        elif self._answers[link.id].take(self._switch.seconds):
+        else:
             self._transmit(link, discovery.answer(link, question))
             self._counts["neighbor-answers"] += 1
-        else:
-            self._switch.count_drop(Reason.CONGESTION)
 
     def _told(self, link: Interface, claim: Claim) -> None:
         hop = Hop(link.id, claim.family, claim.address)

@@ -22,6 +22,7 @@ class _Parcel:
     switch: Switch
     link: Interface
     family: int
+    source: int
     packets: list[bytes]
     priority: int
     on_failure: Callable[[], None] | None
@@ -72,7 +73,7 @@ class Output:
             return
         size = min(link.mtu, fragment_size or link.mtu)
         # An IPv6 fragment that came through without reassembly is its sender's to cut.
-        uncuttable = packet.family == 6 and packet.fragment
+        uncuttable = bool(packet.fragment_header)
         try:
             packets = [packet.ip] if uncuttable else split(packet, size)
         except MalformedError as error:
@@ -82,5 +83,5 @@ class Output:
             self._switch.count_drop(Reason.TOO_BIG)
             return
         self._counts["fragmented"] += len(packets) > 1
-        parcel = _Parcel(self._switch, link, packet.family, packets, priority, on_failure)
+        parcel = _Parcel(self._switch, link, packet.family, packet.src, packets, priority, on_failure)
         self._neighbors.deliver(hop._replace(address=0) if hop.iface == IFACE_SELF else hop, parcel)

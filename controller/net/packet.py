@@ -6,7 +6,7 @@ import secrets
 import struct
 from typing import NamedTuple
 
-from p4pf.compiler.protocols import DSTOPTS, FIN, FRAGMENT, HOPOPTS, ICMP, ICMP_OF, ROUTING, SYN, TCP, UDP
+from p4pf.compiler.protocols import AH, DSTOPTS, FIN, FRAGMENT, HOPOPTS, ICMP, ICMP_OF, ROUTING, SYN, TCP, UDP
 from p4pf.controller.net.checksum import checksum, total
 from p4pf.controller.wire import Reason
 
@@ -21,6 +21,8 @@ _ANSWERS = {
     family: {answer: request for request, answer in pairs.items()} for family, pairs in _QUERIES.items()
 }
 _ERRORS = {4: frozenset({3, 4, 5, 11, 12}), 6: frozenset({1, 2, 3, 4})}
+
+_EXTENSIONS = (HOPOPTS, ROUTING, FRAGMENT, AH, DSTOPTS)
 
 _IPV4 = struct.Struct("!BBHHHBBHII")
 _IPV6 = struct.Struct("!IHBB16s16s")
@@ -55,21 +57,23 @@ class Packet:
 
     ip: bytes  # without the link's header and padding
     family: int
-    proto: int  # past any extension headers
+    proto: int  # past any extension headers and AH. In a later IPv6 fragment, FRAGMENT
     src: int
     dst: int
     tos: int
     ttl: int
     length: int  # as the IP header gives it: more than len(ip) in a quoted packet that was cut short
     transport: int  # where in `ip` the transport header, or a later fragment's data, starts
+    header_length: int  # of the IP header alone
     vlan = 0
     ident = 0  # IPv4's, or that of IPv6's fragment header
     dont_fragment = False
     has_options = False  # IPv4 options; an IPv6 hop-by-hop, routing or destination options header
-    fragment = False  # also an IPv6 packet that is whole but has a fragment header
+    fragment = False
+    fragment_proto = 0  # the protocol that each fragment of the datagram names
     fragment_offset = 0  # in bytes
     more_fragments = False
-    fragment_header = 0  # IPv6: where it starts
+    fragment_header = 0  # IPv6: where it starts. A whole packet may have one too (RFC 6946)
     # IPv6: where the next-header byte is that names the fragment header, or would if one were added.
     fragment_link = 6
     has_transport = False  # false for a later fragment, and for a first one that lacks the whole header
@@ -115,50 +119,58 @@ class Packet:
             _IPV4.unpack_from(ip)
         )
         self.ip = ip[: self.length]
-        self.transport = (first & 15) * 4
+        self.header_length = self.transport = (first & 15) * 4
         if self.transport < _IPV4.size:
             raise MalformedError
         self.has_options = self.transport > _IPV4.size
         self.dont_fragment = bool(place & DONT_FRAGMENT)
         if place & 0x3FFF:
-            self.fragment = True
+            self.fragment, self.fragment_proto = True, self.proto
             self.more_fragments = bool(place & MORE_FRAGMENTS)
             self.fragment_offset = (place & 0x1FFF) * 8
+        if self.proto == AH:
+            self._walk((AH,))
 
     def _read_ipv6(self, ip: bytes) -> None:
-        first, payload, proto, self.ttl, src, dst = _IPV6.unpack_from(ip)
+        first, payload, self.proto, self.ttl, src, dst = _IPV6.unpack_from(ip)
         self.tos = first >> 20 & 0xFF
         self.src, self.dst = int.from_bytes(src), int.from_bytes(dst)
         self.length = _IPV6.size + payload
-        self.ip = ip = ip[: self.length]
-        at, link = _IPV6.size, 6
-        while proto in (HOPOPTS, ROUTING, FRAGMENT, DSTOPTS) and not self.fragment_offset:
+        self.ip = ip[: self.length]
+        self.header_length = self.transport = _IPV6.size
+        self._walk(_EXTENSIONS)
+
+    def _walk(self, extensions: tuple[int, ...]) -> None:
+        ip, proto, at, link = self.ip, self.proto, self.transport, 6
+        while proto in extensions and not self.fragment_offset:
             if proto == FRAGMENT:
                 self._read_fragment_header(at, link)
                 size = _FRAGMENT.size
-            elif self.fragment and (at + 2 > len(ip) or at + 8 * (ip[at + 1] + 1) > len(ip)):
-                break  # the chain goes on in another fragment
             else:
-                self.has_options = True
-                size = 8 * (ip[at + 1] + 1)
-                if proto != DSTOPTS and not self.fragment:
+                words = int.from_bytes(ip[at + 1 : at + 2])
+                size = 4 * (words + 2) if proto == AH else 8 * (words + 1)
+                if self.fragment and at + size > len(ip):
+                    break  # the chain goes on in another fragment
+                self.has_options |= proto != AH
+                if proto in (HOPOPTS, ROUTING) and not self.fragment_header:
                     self.fragment_link = at
-            proto, link, at = ip[at], at, at + size
+            proto, link, at = FRAGMENT if self.fragment_offset else ip[at], at, at + size
         self.proto, self.transport = proto, at
 
     def _read_fragment_header(self, at: int, link: int) -> None:
-        if self.fragment:
+        if self.fragment_header:
             raise MalformedError(Reason.FRAGMENT)
-        _, _, place, self.ident = _FRAGMENT.unpack_from(self.ip, at)
-        self.fragment, self.fragment_header, self.fragment_link = True, at, link
+        self.fragment_proto, _, place, self.ident = _FRAGMENT.unpack_from(self.ip, at)
+        self.fragment_header, self.fragment_link = at, link
         self.fragment_offset, self.more_fragments = place & 0xFFF8, bool(place & 1)
+        self.fragment = bool(self.fragment_offset) or self.more_fragments
 
     def _read_transport(self, quoted: bool) -> bool:
         room = len(self.ip) - self.transport
         if self.proto == TCP:
             return self._read_tcp(room, quoted)
         if self.proto != UDP and not self.is_icmp:
-            return self.family == 4 or self.proto not in (HOPOPTS, ROUTING, DSTOPTS)
+            return self.family == 4 or self.proto not in _EXTENSIONS
         if room < 8:
             return False
         if self.proto == UDP:

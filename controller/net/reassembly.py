@@ -93,11 +93,10 @@ class Reassembler:
         if not _well_formed(packet, piece):
             self._count_drop(Reason.FRAGMENT, 1)
             return None
-        if not piece.start and not packet.more_fragments:
-            return Datagram(join(packet, data), 0)  # whole already, and part of nothing else (RFC 6946)
         self.expire(now)
         # With the interface in the key, a fragment from one side can't join a datagram from another.
-        key = iface, packet.family, packet.src, packet.dst, packet.ident, packet.proto * (packet.family == 4)
+        proto = packet.fragment_proto if packet.family == 4 else 0
+        key = iface, packet.family, packet.src, packet.dst, packet.ident, proto
         partial = self._partials.get(key)
         if partial is None:
             partial = self._partials[key] = _Partial(now)

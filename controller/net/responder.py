@@ -9,7 +9,7 @@ from p4pf.compiler.rules import BlockReturn
 from p4pf.controller.net import replies
 from p4pf.controller.net.output import Output
 from p4pf.controller.net.packet import Packet, frame
-from p4pf.controller.net.ratelimit import Bucket
+from p4pf.controller.net.ratelimit import SharedBucket
 from p4pf.controller.net.replies import IcmpError, Reply
 from p4pf.controller.net.topology import is_link_local
 from p4pf.controller.switch import Switch
@@ -24,13 +24,13 @@ class Responder:
         self._switch = switch
         self._output = output
         self._counts = counts
-        self._buckets = {kind: Bucket(ECHO_RATE if kind is Reply.ECHO else rate) for kind in Reply}
+        self._buckets = {kind: SharedBucket(ECHO_RATE if kind is Reply.ECHO else rate) for kind in Reply}
 
     def refuse(self, iface: int, packet: Packet, how: BlockReturn) -> None:
         owed = replies.refusal(packet, how)
         if isinstance(owed, IcmpError):
             self.complain(iface, packet, owed)
-        elif owed and self._between_hosts(iface, packet) and self._allowed(Reply.RESET):
+        elif owed and self._between_hosts(iface, packet) and self._allowed(Reply.RESET, packet):
             self._output.route(Packet(replies.reset(packet, how.ttl)), iface)
 
     def complain(self, iface: int, packet: Packet, error: IcmpError) -> None:
@@ -40,7 +40,7 @@ class Responder:
         # Linux drops what comes from an address of its own, so the host hears from the far end instead.
         as_destination = iface == IFACE_SELF or topology.is_ours(iface, packet.family, packet.dst)
         source = packet.dst if as_destination else topology.source(iface, packet.family, packet.src)
-        if source is not None and self._allowed(error.kind):
+        if source is not None and self._allowed(error.kind, packet):
             self._output.route(Packet(replies.icmp_error(packet, error, source)), iface)
 
     def echo(self, punt: Punt, packet: Packet) -> None:
@@ -54,7 +54,7 @@ class Responder:
             self._switch.count_drop(Reason.NO_HOST)
         elif not packet.checksum_ok:
             self._switch.count_drop(Reason.PROTO_CKSUM)
-        elif not self._allowed(Reply.ECHO):
+        elif not self._allowed(Reply.ECHO, packet):
             self._switch.count_drop(Reason.CONGESTION)
         elif is_link_local(family, packet.src):
             # The routing table can't tell one link's addresses from another's.
@@ -72,7 +72,7 @@ class Responder:
             from_host = iface in topology.links and topology.is_other_host(iface, packet.family, packet.src)
         return from_host and not topology.is_group(packet.family, packet.dst)
 
-    def _allowed(self, kind: Reply) -> bool:
-        allowed = self._buckets[kind].take(self._switch.seconds)
+    def _allowed(self, kind: Reply, packet: Packet) -> bool:
+        allowed = self._buckets[kind].take(self._switch.seconds, packet.src)
         self._counts[f"replies-{kind.value}" if allowed else "replies-limited"] += 1
         return allowed

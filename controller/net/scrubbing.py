@@ -30,7 +30,7 @@ class _Unlucky(FirstChoice):
 
 def treatment(config: Configuration, topology: Topology, iface: int, packet: Packet) -> Treatment:
     """The way in decides first. What it lets through as a fragment, the way out may still want whole."""
-    ends = packet.family, packet.proto, packet.src, packet.dst
+    ends = packet.family, packet.fragment_proto, packet.src, packet.dst
     kind = evaluator.Kind.FRAGMENT
     seen = evaluator.Packet(Direction.IN, iface, *ends, tos=packet.tos, kind=kind, received_on=iface)
     filtered = iface != IFACE_SELF and not config.skipped >> iface & 1
@@ -42,7 +42,7 @@ def treatment(config: Configuration, topology: Topology, iface: int, packet: Pac
     if way_out is None or way_out == IFACE_SELF or config.skipped >> way_out & 1:
         return Treatment.AS_IS
     asked = _asked(config, seen._replace(direction=Direction.OUT, interface=way_out), packet)
-    if filtered and asked is not Treatment.AS_IS and not _may_pass(config, seen):
+    if filtered and asked is not Treatment.AS_IS and not _may_pass(config, seen._replace(proto=packet.proto)):
         return Treatment.AS_IS  # for the pipeline to block, count and log
     return asked
 

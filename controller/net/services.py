@@ -12,7 +12,7 @@ from finsy.proto import p4r
 
 from p4pf.compiler.entries import Change
 from p4pf.compiler.evaluator import Configuration, RuleRef
-from p4pf.compiler.network import CPU_PORT
+from p4pf.compiler.network import CPU_PORT, Network
 from p4pf.compiler.policy import IFACE_NONE, Flag, unalign
 from p4pf.compiler.rules import BlockReturn, Dialect, Direction, ReturnKind
 from p4pf.controller.errors import WriteError
@@ -26,7 +26,8 @@ from p4pf.controller.net.reassembly import Limits, Reassembler
 from p4pf.controller.net.recorder import Recorder
 from p4pf.controller.net.scrubbing import Treatment, treatment
 from p4pf.controller.net.settings import NetSettings
-from p4pf.controller.net.topology import Hop, Topology
+from p4pf.controller.net.topology import Hop
+from p4pf.controller.rulesets.writer import Writer
 from p4pf.controller.switch import Switch
 from p4pf.controller.wire import LOG_SESSION, Inject, Kind, Punt, Reason
 
@@ -40,6 +41,9 @@ class Rules(Protocol):
     def config(self) -> Configuration: ...
 
     @property
+    def writer(self) -> Writer: ...
+
+    @property
     def listeners(self) -> list[Callable[[], Awaitable[None]]]: ...
 
 
@@ -51,32 +55,34 @@ class NetServices:
         self._logbook = logbook
         names = (*neighbors.COUNTS, *responder.COUNTS, "reassembled", "fragmented")
         self._counts = Counter(dict.fromkeys(names, 0))
-        self._routes = Mirror(switch.link, "interfaces", "routes")
         self._neighbor_table = Mirror(switch.link, "neighbors")
         self._neighbors = neighbors.Neighbors(
             switch, self._neighbor_table, self._counts, settings.assumed_mac
         )
         self._output = Output(switch, self._neighbors, self._counts)
+        self._network: Network | None = None
+        self._announced = self._output.topology
         self._responder = responder.Responder(switch, self._output, settings.reply_rate, self._counts)
         self._reassembler = Reassembler(self._fragment_limits(), switch.count_drop)
         self._recorder = Recorder(switch, logbook, settings.log_rate, rules.config)
 
     async def start(self) -> None:
-        """Bring the switch's tables in line with the network, keeping whatever is right already."""
-        await self._routes.read()
+        """Have the switch take frames, keeping the neighbors that it knows."""
         learned = await self._neighbor_table.read()
         await self._write_clone_session()
         await self._switch.fence()  # for the time
+        self._rules.writer.watchers.append(self._configure)
         self._rules.listeners.append(self._follow)
         self._configure()
+        self._announced = self._output.topology
         self._neighbors.adopt(learned)
-        await self._flush()
+        await self._neighbor_table.flush()
+        await self._rules.writer.routing.attach(True)
         self.announce()
 
     async def withdraw(self) -> None:
         """Have the switch take no frames, as a standby must. `start` ends that."""
-        await self._routes.read()
-        await self._routes.flush()
+        await self._rules.writer.routing.attach(False)
 
     async def run(self) -> None:
         handlers = {
@@ -134,23 +140,19 @@ class NetServices:
 
     # Following the configuration
 
-    async def _follow(self) -> None:
+    def _configure(self) -> None:
         self._recorder.configure(self._rules.config)
         self._reassembler.limits = self._fragment_limits()
-        before = self._output.topology
-        if self._rules.config.network != before.network:
-            self._configure()
-            await self._flush()
+        if self._rules.config.network != self._network:
+            self._network = self._rules.config.network
+            self._output.topology = self._rules.writer.routing.topology(self._network)
+            self._neighbors.configure(self._output.topology)
+
+    async def _follow(self) -> None:
+        before, self._announced = self._announced, self._output.topology
+        if before is not self._announced:
+            await self._neighbor_table.flush()
             self._neighbors.announce(before)
-
-    def _configure(self) -> None:
-        self._output.topology = topology = Topology(self._rules.config.network)
-        self._routes.replace(topology.entries())
-        self._neighbors.configure(topology)
-
-    async def _flush(self) -> None:
-        await self._neighbor_table.flush()
-        await self._routes.flush()
 
     def _fragment_limits(self) -> Limits:
         options = self._rules.config.options

@@ -8,7 +8,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_network
 from typing import NamedTuple
 
 from p4pf.compiler.entries import Entry
-from p4pf.compiler.network import CPU_PORT, Address, Interface, Network, Prefix, Route, is_scoped
+from p4pf.compiler.network import CPU_PORT, MARTIANS, Address, Interface, Network, Prefix, Route, is_scoped
 from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF, align
 
 # Loopback, multicast, broadcast and link-local: these end at the firewall, whatever the routes say.
@@ -102,8 +102,11 @@ class Topology:
         """`scope` is the interface on whose link a link-local destination is."""
         if is_link_local(family, destination):
             return Hop(scope, family, destination) if scope in self.links else None
-        route = self.network.route(to_address(family, destination))
-        if route is None or route.interface.id not in self.links:
+        address = to_address(family, destination)
+        route = self.network.route(address)
+        if route is None or route.interface.id not in self.links or any(address in each for each in MARTIANS):
+            return None
+        if address.is_link_local and route.gateway is not None:
             return None
         return Hop(route.interface.id, family, destination if route.gateway is None else int(route.gateway))
 
@@ -129,15 +132,18 @@ class Topology:
     def _routes(self) -> dict[tuple[int, int], list[tuple[int, dict[int, int]]]]:
         """For each `via` and family, a map per prefix length, longest first."""
         levels: dict[tuple[int, int], dict[int, dict[int, int]]] = {}
-        for entry in self.entries():
+        for entry in self._entries():
             match entry.match:
                 case int(via), int(family), (start, length):
                     level = levels.setdefault((via, family), {}).setdefault(128 - length, {})
                     level[start >> 128 - length] = entry.params[0] if entry.params else IFACE_NONE
         return {key: sorted(maps.items()) for key, maps in levels.items()}
 
-    def entries(self) -> Iterator[Entry]:
-        """All of the P4 tables `interfaces` and `routes`. Of two with one key, the later counts."""
+    def entries(self, bank: int = 0) -> Iterator[Entry]:
+        """One bank of the P4 tables `interfaces` and `routes`. Of two with one key, the later counts."""
+        return (entry._replace(match=(bank, *(entry.match or ()))) for entry in self._entries())
+
+    def _entries(self) -> Iterator[Entry]:
         for link in self.links.values():
             port, vlan, mac = link.port or 0, link.vlan or 0, int.from_bytes(link.mac)
             yield Entry("interfaces", (port, vlan), "arrive", (link.id, mac))

@@ -7,20 +7,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.tables.tallies import COUNTER
+from p4pf.controller.traffic import read_traffic, zero_traffic
 
 if TYPE_CHECKING:
     from p4pf.controller.switch import Switch
 
 
-_ETHERNET_HEADER = 14
 _UNITS = ("packets", "bytes")
 SLOT_CELLS = ("In/Block", "In/Pass", "Out/Block", "Out/Pass")
-
-
-def at_ip(count: tuple[int, int]) -> tuple[int, int]:
-    """Packets and bytes as pf counts them. The switch counts whole frames."""
-    packets, size = count
-    return packets, size - _ETHERNET_HEADER * packets
 
 
 class Traffic(NamedTuple):
@@ -37,14 +31,14 @@ class RuleCounters:
     """The switch counts a packet for the rule that decided it, and for the set of others that applied."""
 
     def __init__(self, switch: Switch) -> None:
-        self._link = switch.link
+        self._switch = switch
         # What a set had counted when one of its members was zeroed. The other members still need it.
         self._floors: dict[tuple[int, int], Traffic] = {}
 
     async def _cells(self, ids: Iterable[int]) -> dict[int, Traffic]:
         wanted = list(ids)
-        cells = await self._link.read_counters("rules", _indexes(wanted))
-        return {own: Traffic(*at_ip(cells[2 * own]), *at_ip(cells[2 * own + 1])) for own in wanted}
+        cells = await read_traffic(self._switch, "rules", _indexes(wanted))
+        return {own: Traffic(*cells[2 * own], *cells[2 * own + 1]) for own in wanted}
 
     async def read(self, config: Configuration, ids: Collection[int]) -> dict[int, Traffic]:
         shares = _shares(config, ids)
@@ -58,23 +52,23 @@ class RuleCounters:
         shares = _shares(config, ids)
         cells = await self._cells({group for _, group in shares})
         self._floors.update({(own, group): cells[group] for own, group in shares})
-        await self._link.zero_counters("rules", _indexes(ids))
+        await zero_traffic(self._switch, "rules", _indexes(ids))
 
     async def free(self, config: Configuration, keep: Iterable[int]) -> None:
         """Give back every other id, with its counter at zero for the next rule that gets it."""
         freed = set(config.registry.collect(keep))
         self._floors = {pair: floor for pair, floor in self._floors.items() if freed.isdisjoint(pair)}
-        await self._link.zero_counters("rules", _indexes(freed))
+        await zero_traffic(self._switch, "rules", _indexes(freed))
 
     async def counted(self) -> set[int]:
         """The ids that have counted packets, and that states may therefore use."""
-        cells = await self._link.read_counters("rules")
+        cells = await self._switch.link.read_counters("rules")
         return {index // 2 for index, count in cells.items() if count.packets}
 
 
 async def read_slots(switch: Switch, slots: Collection[int]) -> dict[int, dict[str, dict[str, int]]]:
     """The counts of addresses, by the names in `SLOT_CELLS`."""
-    cells = await switch.link.read_counters(COUNTER, _slot_indexes(slots))
+    cells = await read_traffic(switch, COUNTER, _slot_indexes(slots))
     return {
         slot: {name: named(cells[4 * slot + place]) for place, name in enumerate(SLOT_CELLS)}
         for slot in slots
@@ -82,11 +76,11 @@ async def read_slots(switch: Switch, slots: Collection[int]) -> dict[int, dict[s
 
 
 async def zero_slots(switch: Switch, slots: Iterable[int]) -> None:
-    await switch.link.zero_counters(COUNTER, _slot_indexes(slots))
+    await zero_traffic(switch, COUNTER, _slot_indexes(slots))
 
 
 def named(count: tuple[int, int]) -> dict[str, int]:
-    return dict(zip(_UNITS, at_ip(count), strict=True))
+    return dict(zip(_UNITS, count, strict=True))
 
 
 def total(

@@ -8,9 +8,10 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
+from p4pf.compiler.diagnostics import ConfigError, Diagnostic
 from p4pf.compiler.entries import Entry
 from p4pf.compiler.evaluator import LiveTable, RuleRef
 from p4pf.compiler.evaluator.configuration import TableKey
@@ -63,6 +64,7 @@ class RuleManager:
         self.vetoes: list[Veto] = []
         self.notes: list[str] = []  # for the user, about how it started
         self.adopted = False  # whether the rules were last written to this very switch
+        self.former_network: Network | None = None  # that of the states which the switch may hold
         self.files_refused = False  # at the start, and no main rule set has been loaded since
         self.writer = Writer(switch)
         self.counters = RuleCounters(switch)
@@ -97,7 +99,11 @@ class RuleManager:
             past, choice = await starting.prepare(startup, instance, counted, veto)
         manager = cls(switch, startup, choice.live, past.keeper, used_ids, used_tags)
         manager.adopted = past.saved is not None and past.saved.of(instance)
+        manager.former_network = None if past.saved is None else past.saved.live.net.network
         try:
+            if choice.live.net.network != manager.former_network:
+                warnings = await manager._check_devices(manager.former_network, choice.live.net)
+                choice.notes.extend(map(str, warnings))
             await manager._begin(choice, held, progress)
         except (ConfigError, WriteError) as error:
             if past.saved is None or choice.live.config is past.saved.live.config:
@@ -179,7 +185,7 @@ class RuleManager:
         """
         async with self._lock:
             live = self.live if net is None else self.live.with_net(parse_net(*net, self.live.net.ids))
-            warnings = _new_ports(self.live.net, live.net)
+            warnings = [] if net is None else await self._check_devices(self.network, live.net)
             if source is not None:
                 with _saying(progress, f"parsing {source.name}"):
                     ruleset = await asyncio.to_thread(source.parse, live.net.network, inputs)
@@ -211,6 +217,10 @@ class RuleManager:
                 self.files_refused &= self.config.main is main
         return warnings
 
+    async def _check_devices(self, old: Network | None, net: Net) -> list[Diagnostic]:
+        await self.writer.routing.devices.look()
+        return self.writer.routing.devices.check(net.file, old, net.network)
+
     async def enable(self, on: bool) -> bool:
         """Returns whether that changed anything."""
         async with self._lock:
@@ -235,33 +245,29 @@ class RuleManager:
 
     async def _carry_out(self, new: Live, plan: Plan, progress: Progress) -> None:
         self._changed = time.monotonic()
+        old = self.live
         try:
             # The journal first: after a crash, the next controller finishes what this one began.
             await self._record(new)
-            await self.writer.carry_out(plan, progress)
+            await self.writer.carry_out(plan, progress, partial(self._publish, new))
+            await self._tell_listeners()
         except ControllerError as error:
-            await self._roll_back(error)
-            raise
-        old = self.live
-        self._publish(new)
-        try:
-            await self._tell_listeners()
-        except WriteError:
-            # The switch has no room for the new routes, say. Then the rules go back too.
-            await self._record(old)
-            await self.writer.carry_out(await self.writer.plan(old.config))
-            self._publish(old)
-            await self._tell_listeners()
+            await self._roll_back(old, error)
             raise
 
     async def _tell_listeners(self) -> None:
         for listener in self.listeners:
             await listener()
 
-    async def _roll_back(self, cause: ControllerError) -> None:
-        await self._record(self.live)
-        if not (self.writer.in_step or isinstance(cause, LinkError)):
-            await self.writer.carry_out(await self.writer.plan(self.live.config))
+    async def _roll_back(self, old: Live, cause: ControllerError) -> None:
+        await self._record(old)
+        if isinstance(cause, LinkError):
+            self._publish(old)  # for the next connection
+        else:
+            await self.writer.carry_out(
+                await self.writer.plan(old.config), silent, partial(self._publish, old)
+            )
+            await self._tell_listeners()
 
     async def _record(self, live: Live) -> None:
         """It never fails: what can't be saved is enforced all the same, and `run` tries again."""
@@ -376,19 +382,6 @@ def _overloaded(live: Live, overloads: Iterable[tuple[TableKey, set[TableEntry]]
             log.warning("overload: %d addresses are over `set limit table-entries`", len(new) - room)
         live = live.with_marks(key, new[:room], now)
     return live
-
-
-def _new_ports(old: Net, new: Net) -> list[Diagnostic]:
-    known = {(port, interface.device) for port, interface in old.network.ports.items()}
-    return [
-        Diagnostic(
-            Position(new.file),
-            f"a running switch keeps its ports: restart it to attach {interface.name} to port {port}",
-            warning=True,
-        )
-        for port, interface in new.network.ports.items()
-        if (port, interface.device) not in known
-    ]
 
 
 @contextlib.contextmanager

@@ -54,13 +54,13 @@ def _recall(startup: Startup) -> Past:
 
 
 # What `check` found. Big rule sets and journals are slow to read twice.
-_checked: dict[Startup, tuple[Past, Choice]] = {}
+_checked: dict[Startup, tuple[Past, Choice, bool]] = {}
 
 
-def check(startup: Startup, veto: Veto = no_veto, *, soon: bool = True) -> Configuration:
+def check(startup: Startup, veto: Veto = no_veto, *, soon: bool = True, fresh: bool = True) -> Configuration:
     """What a start would put in force, or ConfigError. It needs no switch.
 
-    Unless the start comes `soon`, it reads the files again.
+    Unless the start comes `soon`, it reads the files again. `fresh` is whether the switch will be a new one.
     """
 
     def vet(config: Configuration) -> None:
@@ -69,9 +69,9 @@ def check(startup: Startup, veto: Veto = no_veto, *, soon: bool = True) -> Confi
 
     _checked.clear()
     past = _recall(startup)
-    choice = _choose(startup, past.saved, vet)
+    choice = _choose(startup, past.saved, vet, fresh)
     if soon:
-        _checked[startup] = past, choice
+        _checked[startup] = past, choice, fresh
     return choice.live.config
 
 
@@ -84,19 +84,22 @@ async def prepare(
         return counted is None or (past.saved is not None and past.saved.of(instance))
 
     checked = _checked.pop(startup, None)
-    if checked and suffices(checked[0]) and not checked[0].keeper.overtaken():
-        return checked
+    fresh = counted is None
+    if checked and checked[2] == fresh and suffices(checked[0]) and not checked[0].keeper.overtaken():
+        return checked[:2]
     past = await asyncio.to_thread(_recall, startup)
     foreign = await counted() if counted and not suffices(past) else ()
-    return past, await asyncio.to_thread(_choose, startup, past.saved, veto, foreign)
+    return past, await asyncio.to_thread(_choose, startup, past.saved, veto, fresh, foreign)
 
 
-def _choose(startup: Startup, saved: Saved | None, vet: Veto, foreign: Iterable[int] = ()) -> Choice:
+def _choose(
+    startup: Startup, saved: Saved | None, vet: Veto, fresh: bool, foreign: Iterable[int] = ()
+) -> Choice:
     """`foreign` are rule ids that states may use although the journal does not know them."""
     if saved is not None:
         saved.live.config.registry.reserve(foreign)
         try:
-            return _resume(startup, saved.live, vet)
+            return _resume(startup, saved.live, vet, fresh)
         except ConfigError as error:
             return refuse(startup, saved.live, error)
     net = parse_net(str(startup.net), files.text_of(startup.net))
@@ -113,11 +116,14 @@ def refuse(startup: Startup, kept: Live, cause: Exception) -> Choice:
     return Choice(kept, [f"{note}\n{cause}"], refused=True)
 
 
-def _resume(startup: Startup, kept: Live, vet: Veto) -> Choice:
-    """As `p4pfctl --net NET -f FILE`, both or neither, for those that have changed."""
+def _resume(startup: Startup, kept: Live, vet: Veto, fresh: bool) -> Choice:
+    """As `p4pfctl --net NET -f FILE`, both or neither, for those that have changed.
+
+    A `fresh` switch is pf's reboot: a flush, or other files that were loaded meanwhile, do not outlast it.
+    """
     text = files.text_of(startup.net)
     net = parse_net(str(startup.net), text, kept.net.ids)
-    new_net = net.network != kept.net.network and _net_is_edited(startup, kept, text)
+    new_net = net.network != kept.net.network and (fresh or _net_is_edited(startup, kept, text))
     live = kept.with_net(net) if new_net else kept
     notes = [f"{startup.net} has changed, and is loaded"] if new_net else []
     if net.network != live.net.network:
@@ -129,15 +135,19 @@ def _resume(startup: Startup, kept: Live, vet: Veto) -> Choice:
     rules = files.read_rules(startup, live.net, text)
     origin = kept.origin or _likely_origin(startup, kept, rules)
     # The same text means other rules once the addresses of its interfaces, hosts or services have changed.
-    if origin.rules != rules.origin.rules or (
-        origin.hosts is not None
-        and (new_net or origin.hosts != rules.origin.hosts or not files.holds(live.config, rules.ruleset))
+    if (
+        origin.rules != rules.origin.rules
+        or (fresh and origin.hosts is None)
+        or (
+            origin.hosts is not None
+            and (new_net or origin.hosts != rules.origin.hosts or not files.holds(live.config, rules.ruleset))
+        )
     ):
         if not rules.source.text and origin.rules != rules.origin.rules:
             # It would pass everything, and is what a full disk or a loss of power makes of a saved file.
             raise refusal(str(startup.file), "the file is empty")
         live = _loaded(live, rules)
-        notes.append(f"{startup.file} is loaded: it, or something that it names, has changed")
+        notes.append(f"{startup.file} is loaded: it, or something that it names, differs from the journal")
         notes += [*map(str, rules.warnings), *_kept_edits(live)]
     elif kept.origin is None and origin.hosts is not None:
         live = _loaded(live, rules._replace(source=replace(rules.source, tables_only=True)))

@@ -1,17 +1,20 @@
-"""Keeps the switch's rule tables in step with a configuration."""
+"""Keeps the switch's rule tables and routes in step with a configuration."""
 
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from p4pf.compiler.entries import Entry
+from p4pf.compiler.entries import Entry, Update
 from p4pf.compiler.evaluator import Configuration
+from p4pf.compiler.policy import RulesetOption
 from p4pf.compiler.tables import Image, Plan, plan_change, plan_takeover
-from p4pf.compiler.tables.layout import TALLIED_ADDRESSES
+from p4pf.compiler.tables.layout import RULESET, TALLIED_ADDRESSES
 from p4pf.compiler.tables.tallies import Tallies
+from p4pf.controller.net.routing import RoutingTables
 from p4pf.controller.rulesets.counters import zero_slots
 from p4pf.controller.rulesets.shortcuts import Shortcuts
 
@@ -35,6 +38,8 @@ class Writer:
     def __init__(self, switch: Switch) -> None:
         self.written = 0  # updates that the switch has taken
         self.tallies = Tallies()  # which counters the addresses have
+        self.routing = RoutingTables(switch.link)
+        self.watchers: list[Callable[[], None]] = []  # told of each change before any punt that follows it
         self._switch = switch
         self._shortcuts = Shortcuts(switch.link.pipeline)
         self._slots_used = 0  # address counters from here on have never counted, and need no zeroing
@@ -55,9 +60,15 @@ class Writer:
         held = await self.held() if held is None else held
         if in_use(held):
             self._slots_used = TALLIED_ADDRESSES
+        options = next((each.params[1] for each in held if each.table == RULESET and each.params), 0)
+        self._switch.bank = options & RulesetOption.BANK.value
+        await self.routing.read(self._switch.bank)
         return await asyncio.to_thread(plan_takeover, held, config)
 
-    async def carry_out(self, plan: Plan, progress: Progress = silent) -> None:
+    async def carry_out(
+        self, plan: Plan, progress: Progress = silent, in_force: Callable[[], None] | None = None
+    ) -> None:
+        """One write puts both the rules and their network in force. `in_force` is called right after it."""
         self._image = None
         steps = [self._shortcuts.fit(step) for step in plan.steps]
         total, done, reported = sum(map(len, steps)), 0, time.monotonic()
@@ -68,12 +79,35 @@ class Writer:
                 reported = time.monotonic()
                 progress(f"written {done + count} of {total} entries")
 
+        async def write(step: Sequence[Update]) -> None:
+            nonlocal done
+            if step:
+                await self._switch.link.write([_in_bank(each, bank) for each in step], report)
+                # After the last step too: when a change returns, no packet is still under the old rules.
+                await self._switch.fence()
+                done += len(step)
+                self.written += len(step)
+
         await zero_slots(self._switch, [slot for slot in plan.new_slots if slot < self._slots_used])
         self._slots_used = max(self._slots_used, max(plan.new_slots, default=-1) + 1)
-        for step in filter(None, steps):
-            await self._switch.link.write(step, report)
-            # After the last step too: when a change returns, no packet is still under the old rules.
-            await self._switch.fence()
-            done += len(step)
-            self.written += len(step)
+        *preparation, switching, clearing = steps
+        bank = self._switch.bank
+        for step in preparation:
+            await write(step)
+        bank = await self.routing.prepare(plan.image.configuration.network, bank)
+        with contextlib.nullcontext() if bank == self._switch.bank else self._switch.changing_bank():
+            await write(switching)
+            self._switch.bank = bank
+            for tell in filter(None, (in_force, *self.watchers)):
+                tell()
+        await write(clearing)
+        await self.routing.clear_spare(bank)
         self._image, self.tallies = plan.image, plan.image.tallies
+
+
+def _in_bank(update: Update, bank: int) -> Update:
+    change, entry = update
+    if entry.table != RULESET:
+        return update
+    version, options = entry.params
+    return change, entry._replace(params=(version, options & ~RulesetOption.BANK.value | bank))

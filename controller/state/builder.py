@@ -7,7 +7,7 @@ import random
 
 from p4pf.compiler.policy import Flag, Policy
 from p4pf.compiler.protocols import ACK, SYN, TCP
-from p4pf.compiler.rules import State, StateKind
+from p4pf.compiler.rules import RouteKind, State, StateKind
 from p4pf.controller.net.packet import Packet
 from p4pf.controller.state.judge import Pass, Verdict
 from p4pf.controller.state.record import Record, SessionFlag, Timeout
@@ -21,11 +21,13 @@ def opens_connection(packet: Packet) -> bool:
     return packet.proto == TCP and packet.flags & (SYN | ACK) == SYN
 
 
-def _stored(this: Pass, translates: bool) -> int:
+def _stored(this: Pass, translates: bool, steers_replies: bool) -> int:
     """The policy as a state keeps it, or 0 if the side has none."""
     if this.outcome is None or not this.creates_state:
         return 0
-    return _as_state(this.policy, this.iface, translates or this.outcome.rule.rule.route is not None)
+    route = this.outcome.rule.rule.route
+    steers = route is not None and (steers_replies or route.kind is not RouteKind.REPLY_TO)
+    return _as_state(this.policy, this.iface, translates or steers)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -47,9 +49,9 @@ def new_session(
     verdict: Verdict, packet: Packet, entropy: random.Random, old: Record | None = None
 ) -> Session:
     """`old` is the record of a session that gains a state, facing the packet."""
-    leg = verdict.leg
-    near = _stored(verdict.inbound, leg.before != leg.middle)
-    far = _stored(verdict.outbound, leg.middle != leg.after)
+    leg, steers_replies = verdict.leg, verdict.reply_steer is not None
+    near = _stored(verdict.inbound, leg.before != leg.middle, steers_replies)
+    far = _stored(verdict.outbound, leg.middle != leg.after, steers_replies)
     if old is not None:
         record = old._replace(
             near=near or (old.near if Flag.STATE in verdict.inbound.policy.flags else 0),

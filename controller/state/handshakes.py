@@ -13,7 +13,7 @@ from functools import partial
 
 from p4pf.compiler.evaluator import RuleRef
 from p4pf.compiler.policy import IFACE_NONE, Policy
-from p4pf.compiler.protocols import ACK, RST, SEQUENCE_SPACE, SYN
+from p4pf.compiler.protocols import ACK, FIN, RST, SEQUENCE_SPACE, SYN
 from p4pf.compiler.rules import Flush
 from p4pf.controller.net.packet import Packet, tcp_segment
 from p4pf.controller.net.services import NetServices
@@ -160,6 +160,8 @@ class Handshakes:
         elif packet.flags & RST:
             if position == 1:
                 self._states.installer.remove(session)
+        elif not packet.flags & ACK or (packet.flags & FIN and proxy.client_window is None):
+            return
         # A client that probes our closed window does so from one byte back, and that repeats a lost SYN.
         elif packet.ack == (proxy.to_client + 1) % SEQUENCE_SPACE and position in (0, 1):
             if proxy.client_window is None and not self._connect(session):

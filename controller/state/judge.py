@@ -7,7 +7,7 @@ from typing import NamedTuple
 from p4pf.compiler import evaluator
 from p4pf.compiler.evaluator import Kind, Outcome
 from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF, Flag, Policy, RulesetOption, align
-from p4pf.compiler.rules import Direction, DivertKind, RouteKind
+from p4pf.compiler.rules import Dialect, Direction, DivertKind, RouteKind
 from p4pf.controller.net.packet import Packet
 from p4pf.controller.net.services import NetServices
 from p4pf.controller.rulesets import RuleManager
@@ -162,9 +162,20 @@ class Judge:
         self._choices.source = view.src
         outcome = evaluator.evaluate(config, view, self._choices)
         policy = outcome.policy
+        if outcome.creates_state and outcome.rule.rule.max_pkt_rate:
+            policy = policy._replace(flags=policy.flags | Flag.RATED)
         if Flag.REASSEMBLE_TCP in scrub.flags:
             policy = policy._replace(flags=policy.flags | Flag.REASSEMBLE_TCP)
         return Pass(direction, iface, policy, outcome), _with_tos(outcome.packet, policy)
+
+    def _replies_miss(self, this: Pass, flow: Flow) -> bool:
+        """OpenBSD routes a reply first, so it misses a state bound to another link, and its reply-to."""
+        return (
+            Flag.BOUND in this.policy.flags
+            and this.direction is Direction.IN
+            and self._rules.config.main.dialect is Dialect.MODERN
+            and self._net.egress(flow.family, flow.src) != this.iface
+        )
 
     def _steer(self, verdict: Verdict, this: Pass) -> Verdict:
         """Apply the deciding rule's route-to, reply-to or divert-to."""
@@ -180,6 +191,8 @@ class Judge:
         if route is None or route.pool is None:
             return verdict
         replying = route.kind is RouteKind.REPLY_TO
+        if replying and self._replies_miss(this, leg.before):
+            return verdict
         source = leg.before if this.direction is Direction.IN else leg.middle
         steer = self._choices.steer(ref, route.pool, source, leg.before.src if replying else leg.after.dst)
         if steer is None:

@@ -57,7 +57,8 @@ class SlowPath:
         self._store = states.store
         self._installer = states.installer
         self._entropy = entropy
-        self._judge = Judge(rules, net, Choices(switch, rules, states.pools, entropy))
+        self._choices = Choices(switch, rules, states.pools, entropy)
+        self._judge = Judge(rules, net, self._choices)
         self._handshakes = Handshakes(switch, rules, net, states, entropy)
         self._waiting = 0
         self._conflicts: asyncio.Queue[Job] = asyncio.Queue(MOST_WAITING)
@@ -193,7 +194,12 @@ class SlowPath:
             if not self._handshakes.approve(session):
                 return
             flags = Inject.APPROVED
-        verdict = self._judge(job.punt.in_iface, job.packet, self._known(session, job.punt, reverse))
+        known = self._known(session, job.punt, reverse)
+        rated = self._within_rates(job, session, known, reverse)
+        verdict = self._judge(job.punt.in_iface, job.packet, rated)
+        if rated != known:
+            self._over_rate(job, verdict, known)
+            return
         if self._settled_without_state(job, verdict, flags):
             return
         managed = any(each.outcome and each.outcome.managed and each.creates_state for each in verdict.passes)
@@ -211,6 +217,30 @@ class SlowPath:
             for each in verdict.passes
         )
         self._inject(job, verdict.decision(inbound, outbound), flags)
+
+    def _within_rates(self, job: Job, session: Session, known: Known, reverse: bool) -> Known:
+        """Counts the packet for max-pkt-rate. As in pf, over the rate it finds no state on that side."""
+        if Inject.DECIDED in job.punt.inject_flags or job.attempt:
+            return known  # it has been counted
+        record = session.record.facing(reverse)
+        without = known._replace(inbound=None), known._replace(outbound=None)
+        for word, denied in zip((record.near, record.far), without, strict=True):
+            policy = Policy.unpack(word)
+            rated = policy.flags & (Flag.RATED | Flag.REVERSED) == Flag.RATED
+            if rated and (ref := self._rules.rule_of(policy.rule)) and not self._choices.within_rate(ref):
+                return denied
+        return known
+
+    def _over_rate(self, job: Job, verdict: Verdict, known: Known) -> None:
+        inbound, outbound = verdict.passes
+        if verdict.failure is not None:
+            self._refuse(job, verdict, verdict.failure)
+        elif not (inbound.passes and outbound.passes):
+            self._settled_without_state(job, verdict, Inject.OVER_RATE)
+        elif inbound.creates_state or outbound.creates_state or verdict.leg != known.leg:
+            self._refuse(job, verdict, Reason.STATE_INSERT)
+        else:
+            self._settled_without_state(job, verdict)
 
     def _settled_without_state(self, job: Job, verdict: Verdict, flags: Inject = Inject(0)) -> bool:  # noqa: B008
         if verdict.failure is not None:
@@ -299,14 +329,14 @@ class SlowPath:
         self._conclude(job, verdict)
         decision = verdict.decision(verdict.inbound.stateless(), verdict.outbound.stateless())
         self._switch.inject(
-            frame(job.packet.family, ip), punt.in_iface, Inject(0), punt.fragment_size, decision
+            frame(job.packet.family, ip), punt.in_iface, Inject(0), punt.fragment_size, decision, punt.bank
         )
 
     # Outcomes
 
     def _inject(self, job: Job, decision: Decision, flags: Inject = Inject(0)) -> None:  # noqa: B008
         punt = job.punt
-        self._switch.inject(punt.frame, punt.in_iface, flags, punt.fragment_size, decision)
+        self._switch.inject(punt.frame, punt.in_iface, flags, punt.fragment_size, decision, punt.bank)
 
     def _refuse(self, job: Job, verdict: Verdict, reason: Reason) -> None:
         self._switch.count_drop(reason)

@@ -19,6 +19,7 @@ from p4pf.controller.state.record import NEW_NOTICES, NOTICES
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.sources import LIMITS, Sources
 from p4pf.controller.state.store import Store
+from p4pf.controller.state.stranded import stranded_between
 from p4pf.controller.state.timeouts import Timeouts
 from p4pf.controller.state.view import SourceNode, State
 from p4pf.controller.switch import OUTSTANDING, Switch
@@ -52,6 +53,7 @@ class StateTable:
         self._reading = asyncio.Lock()
         self._notices_lost = 0
         self._zeroed = (0, 0)
+        self._network = rules.former_network or rules.network
 
     async def start(self, *, adopt: bool) -> None:
         await self._switch.fence()
@@ -63,7 +65,7 @@ class StateTable:
             await recovery.adopt(self._switch, self.store, self.claims)
         await self._follow_rules()
         self.timeouts.shrunk = True
-        self._rules.listeners.append(self._follow_rules)
+        self._rules.listeners.extend((self._follow_rules, self._follow_network))
 
     async def _follow_rules(self) -> None:
         options = self._rules.options
@@ -75,6 +77,11 @@ class StateTable:
         if self._switch.state_limit != options.limits["states"]:
             self._switch.state_limit = options.limits["states"]
             await self._switch.fence()
+
+    async def _follow_network(self) -> None:
+        before, self._network = self._network, self._rules.network
+        if before != self._network:
+            await self._end(await self._sessions(stranded_between(before, self._network)))
 
     def admit(self, session: Session) -> bool:
         """Give a new session its slot and its claims. False, with nothing taken, if there is no room."""
@@ -90,6 +97,7 @@ class StateTable:
             group.create_task(self.installer.run())
             group.create_task(self._follow_switch())
             group.create_task(self._expire())
+            group.create_task(self._follow_network())
 
     async def _follow_switch(self) -> None:
         while True:
@@ -159,10 +167,13 @@ class StateTable:
         return states_of(session, self.timeouts, self._rules, self._switch.now)
 
     async def _select(self, select: Callable[[State], bool] | None) -> builtins.list[Session]:
+        return await self._sessions(lambda session: select is None or any(map(select, self.views(session))))
+
+    async def _sessions(self, select: Callable[[Session], bool]) -> builtins.list[Session]:
         await self.catch_up()
         chosen = []
         for count, session in enumerate(tuple(self.store.by_slot.values()), 1):
-            if select is None or any(map(select, self.views(session))):
+            if select(session):
                 chosen.append(session)
             if count % CHUNK == 0:
                 await asyncio.sleep(0)
@@ -183,7 +194,9 @@ class StateTable:
 
     async def kill(self, select: Callable[[State], bool] | None) -> int:
         """End each session that has a chosen state, and return how many states went."""
-        sessions = await self._select(select)
+        return await self._end(await self._select(select))
+
+    async def _end(self, sessions: builtins.list[Session]) -> int:
         for start in range(0, len(sessions), 2 * OUTSTANDING):
             await asyncio.gather(*map(self._kill, sessions[start : start + 2 * OUTSTANDING]))
         return sum(bool(session.record.near) + bool(session.record.far) for session in sessions)

@@ -53,6 +53,8 @@ class Firewall:
         self.devices = {port: f"sw{number}p{port}" for port in self.network.ports}
         for port, device in self.devices.items():
             add_veth(device, f"ptf{number}p{port}", self.network.ports[port].mtu)
+            if not (interface := self.network.ports[port]).mac_is_set:
+                run_tool("ip", "link", "set", device, "address", interface.mac.hex(":"))
             self.dataplane.port_add(f"ptf{number}p{port}", 0, port)
             self.dataplane.ports[0, port].socket.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, 1 << 25)
 

@@ -60,8 +60,10 @@ class Bench:
         frame = bytes(Ether(src=MAC, dst=OURS) / message)
         self.cache.receive(SimpleNamespace(in_iface=self.network.interface(on).id, frame=frame))
 
-    def deliver(self, address, size=100):
-        packet = SimpleNamespace(size=size, send=self.fates.append, give_up=lambda: self.fates.append(None))
+    def deliver(self, address, size=100, source=1):
+        packet = SimpleNamespace(
+            size=size, source=source, send=self.fates.append, give_up=lambda: self.fates.append(None)
+        )
         self.cache.deliver(self.hop(address), packet)
 
     def wait(self, seconds):
@@ -132,11 +134,11 @@ def test_waiting_bytes_are_limited_and_given_back(bench):
 def test_a_scan_is_bounded_and_a_real_host_still_resolves(bench):
     for number in range(5000):
         bench.deliver(str(ip_address("10.0.1.0") + number))
-    assert len(bench.sent) == neighbors.MESSAGE_RATE
+    assert len(bench.sent) == neighbors.QUESTION_RATE
     assert bench.drops == {Reason.NO_NEIGHBOR: 5000 - neighbors.UNRESOLVED_LIMIT}
     bench.deliver(HOST)
     bench.wait(1)
-    assert HOST in {Ether(frame).pdst for frame in bench.sent[neighbors.MESSAGE_RATE :]}
+    assert HOST in {Ether(frame).pdst for frame in bench.sent[neighbors.QUESTION_RATE :]}
 
 
 def test_a_crowded_link_does_not_evict_anothers_neighbors(bench, monkeypatch):
@@ -147,11 +149,18 @@ def test_a_crowded_link_does_not_evict_anothers_neighbors(bench, monkeypatch):
     assert (len(bench.entries), bench.mac_of("192.0.2.2", "wan")) == (10 + 1, MAC)
 
 
-def test_answers_are_rate_limited(bench):
+def test_a_scan_does_not_hold_up_another_hosts_question(bench):
+    for number in range(5000):
+        bench.deliver(str(ip_address("10.0.1.0") + number))
+    bench.deliver(HOST, source=2)
+    assert Ether(bench.sent[-1]).pdst == HOST
+
+
+def test_no_asker_uses_up_the_answers_of_others(bench):
     punt = SimpleNamespace(in_iface=bench.hop(HOST).iface, frame=bytes(Ether(src=MAC, dst=OURS) / request()))
-    for _ in range(neighbors.MESSAGE_RATE + 7):
+    for _ in range(2000):
         bench.cache.receive(punt)
-    assert (len(bench.sent), bench.drops) == (neighbors.MESSAGE_RATE, {Reason.CONGESTION: 7})
+    assert (len(bench.sent), bench.drops) == (2000, {})
 
 
 @pytest.mark.parametrize(

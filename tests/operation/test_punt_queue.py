@@ -1,9 +1,26 @@
 from p4pf.controller.punt_queue import PuntQueue
-from p4pf.controller.wire import RESERVED_CREDIT
+from p4pf.controller.wire import PUNT_BYTES, RESERVED_CREDIT
 
 
-def punt(iface, number=0):
-    return bytes([6, 0, iface]) + number.to_bytes(2)
+def punt(iface, number=0, station=0, source=0):
+    ethernet = bytes(6) + station.to_bytes(6) + b"\x08\x00"
+    return bytes([6, 0, iface]).ljust(PUNT_BYTES) + ethernet + number.to_bytes(12) + source.to_bytes(4)
+
+
+def test_stations_take_turns_however_many_sources_they_make_up():
+    queue = PuntQueue(200)
+    for source in range(1000):
+        queue.put(punt(1, source=source))
+    queue.put(modest := punt(1, station=1))
+    assert list(iter(queue.take, None))[1] == modest
+
+
+def test_sources_behind_one_router_take_turns():
+    queue = PuntQueue(200)
+    for number in range(1000):
+        queue.put(punt(1, number))
+    queue.put(modest := punt(1, source=1))
+    assert list(iter(queue.take, None))[1] == modest
 
 
 def test_a_flooded_interface_loses_its_own_newest_and_delays_no_other():

@@ -6,6 +6,7 @@ from ipaddress import ip_address
 import pytest
 
 from p4pf.controller.control import Client
+from p4pf.controller.link import Count
 from p4pf.controller.state.view import Endpoint, PeerView, SourceNode, State
 
 
@@ -84,7 +85,7 @@ def test_a_state_outlives_its_rule(held):
     held.start()
     assert held.rules.rule_of(rule).rule.label == "in"
     assert held.run("-k", "label", "-k", "in")[2] == "killed 1 states\n"
-    held.link.counters["rules"][2 * rule] = (1, 1)
+    held.link.counters["rules"][2 * rule] = Count(1, 1)
     held.wait(held.rules._collect())
     assert held.rules.rule_of(rule) is None and not held.link.counters["rules"]
 

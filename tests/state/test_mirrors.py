@@ -8,12 +8,12 @@ import pytest
 
 from p4pf.compiler import evaluator, network, policy
 from p4pf.compiler.policy import Flag, Policy
-from p4pf.controller import wire
+from p4pf.controller import traffic, wire
 from p4pf.controller.state import record
 from p4pf.controller.state.record import Peer, Record
 from p4pf.p4src import generate
 
-FILES = ("constants.p4", "cpu_headers.p4", "metadata.p4")
+FILES = ("constants.p4", "cpu_headers.p4", "metadata.p4", "framing.p4")
 SOURCE = re.sub(r"//.*", "", "".join((generate.SOURCES / name).read_text() for name in FILES))
 TYPES = {name: int(bits) for bits, name in re.findall(r"typedef\s+bit<(\d+)>\s+(\w+);", SOURCE)}
 SLICES = {
@@ -101,12 +101,16 @@ def test_codes(prefix, mirror, others):
     [
         (policy, ("RULE_IDS", "IFACE_NONE", "IFACE_SELF")),
         (network, ("CPU_PORT",)),
-        (wire, ("LOG_SESSION", "RESERVED_CREDIT", "BUNDLE_BYTES")),
+        (wire, ("LOG_SESSION", "RESERVED_CREDIT", "BUNDLE_BYTES", "PUNT_BYTES")),
         (record, ("CACHE_SLOTS", "MANAGED_SLOTS", "SLOTS", "NOTICES", "NEW_NOTICES", "NEVER_SEEN")),
     ],
 )
 def test_sizes(module, names):
     assert {name: getattr(module, name) for name in names} == {name: CONSTANTS[name] for name in names}
+
+
+def test_the_places_of_framing_bytes():
+    assert {name.lower(): place for name, place in named("FRAMING_OF_").items()} == traffic.FIRST_PLACE
 
 
 def test_every_reason_has_a_counter():

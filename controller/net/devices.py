@@ -1,0 +1,66 @@
+"""What the devices behind a switch's ports mean for a network: its MAC addresses, and whether it fits."""
+
+from __future__ import annotations
+
+import socket
+from dataclasses import replace
+
+from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
+from p4pf.compiler.network import Interface, Network, default_mac
+from p4pf.controller.link import Link
+from p4pf.controller.ports import PortStatus
+
+
+class Devices:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._ports: dict[int, PortStatus] | None = None
+        self._macs: dict[
+            int, bytes
+        ] = {}  # as first seen: neighbors remember them when a device is made again
+
+    async def look(self) -> None:
+        self._ports = await self._link.ports()
+        for port, status in (self._ports or {}).items():
+            if status.mac is not None:
+                self._macs.setdefault(port, status.mac)
+
+    def _mac_of(self, interface: Interface) -> bytes:
+        """The address that an interface has on the wire, which no other firewall's may have."""
+        port = interface.port
+        if interface.mac_is_set or port is None or (self._ports is not None and port not in self._ports):
+            return interface.mac
+        return self._macs.get(port) or default_mac(f"{socket.gethostname()} {self._link.address} {port}")
+
+    def check(self, file: str, old: Network | None, new: Network) -> list[Diagnostic]:
+        """Raises ConfigError if `new` does not describe the ports as they are. Returns the warnings."""
+        known = self._ports
+        if known is None:
+            known = {port: PortStatus(each.device or "", "") for port, each in (old or new).ports.items()}
+        found = []
+        for port, interface in new.ports.items():
+            status, before = known.get(port), old and old.ports.get(port)
+            if status is None:
+                cause = (
+                    f"a running switch keeps its ports: restart it to attach {interface.name} to port {port}"
+                )
+                found.append(Diagnostic(Position(file), cause, warning=True))
+            # If the old network did not name the attached device either, `-i` has replaced it.
+            elif before and before.device == status.device and interface.device not in (None, status.device):
+                cause = f"{interface.name} is to be {interface.device}, but port {port} is {status.device}"
+                found.append(Diagnostic(Position(file), cause, "restart the switch to change its devices"))
+            elif status.mtu is not None and status.mtu < interface.mtu:
+                cause = (
+                    f"{interface.name} has an MTU of {interface.mtu}, but {status.device} only {status.mtu}"
+                )
+                way_out = f"run `ip link set {status.device} mtu {interface.mtu}`; restart BMv2 after that"
+                found.append(Diagnostic(Position(file), cause, way_out))
+        if not all(each.warning for each in found):
+            raise ConfigError(found)
+        return found
+
+    def fitted(self, network: Network) -> Network:
+        """The network with the MAC addresses that it has on the wire."""
+        fitted = {each.id: replace(each, mac=self._mac_of(each)) for each in network.interfaces}
+        routes = tuple(replace(each, interface=fitted[each.interface.id]) for each in network.routes)
+        return replace(network, interfaces=tuple(fitted.values()), routes=routes)

@@ -1,0 +1,30 @@
+"""The sessions that a change of network leaves with an address that their packets may no longer carry."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from p4pf.compiler.network import Network
+from p4pf.controller.net.topology import Topology
+from p4pf.controller.state.session import Session
+
+
+def stranded_between(before: Network, after: Network) -> Callable[[Session], bool]:
+    """Tells the sessions that use an address which the firewall has lost, and those whose NAT address was
+    that of the interface they leave by, and no longer is."""
+    old, new = Topology(before), Topology(after)
+    lost = {hop[1:] for hop in old.own} - {hop[1:] for hop in new.own}
+
+    def stranded(session: Session) -> bool:
+        leg = session.forward
+        family = leg.before.family
+        if any((family, end) in lost for flow in (leg.before, leg.after) for end in (flow.src, flow.dst)):
+            return True
+        if leg.after.src == leg.before.src:
+            return False
+        held, holds = (
+            (each.egress(family, *leg.route()), family, leg.after.src) in each.own for each in (old, new)
+        )
+        return held and not holds and new.egress(family, *leg.route()) is not None
+
+    return stranded

@@ -1,0 +1,54 @@
+"""Packets and bytes as pf counts them, from counters that add up whole frames. See p4src/framing.p4."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable
+
+from p4pf.compiler.policy import RULE_IDS
+from p4pf.compiler.tables.layout import TALLIED_ADDRESSES
+from p4pf.controller.link import BATCH, Count
+from p4pf.controller.state.record import Record
+from p4pf.controller.switch import Switch
+from p4pf.controller.wire import Op
+
+FIRST_PLACE = {"rules": 0, "addresses": 2 * RULE_IDS, "traffic": 2 * RULE_IDS + 4 * TALLIED_ADDRESSES}
+_ETHERNET_HEADER = 14
+_PLACE = (1 << 64) - 1
+
+
+async def read_traffic(switch: Switch, counter: str, indexes: Iterable[int]) -> dict[int, Count]:
+    counts = await switch.link.read_counters(counter, indexes)
+    used = [index for index, count in counts.items() if count.packets]
+    for index, framing in (await _framing(switch, counter, used, clear=False)).items():
+        packets, size = counts[index]
+        # A packet that came between the two readings is in the second alone.
+        counts[index] = Count(packets, max(0, size - _ETHERNET_HEADER * packets - framing))
+    return counts
+
+
+async def zero_traffic(switch: Switch, counter: str, indexes: Iterable[int]) -> None:
+    counts = await switch.link.read_counters(counter, indexes)
+    used = [index for index, count in counts.items() if count.packets]
+    await switch.link.zero_counters(counter, used)
+    await _framing(switch, counter, used, clear=True)
+
+
+async def _framing(switch: Switch, counter: str, indexes: list[int], *, clear: bool) -> dict[int, int]:
+    cells: defaultdict[int, dict[int, int]] = defaultdict(dict)  # the shift of each index in its register
+    for index in indexes:
+        cell, place = divmod(FIRST_PLACE[counter] + index, 4)
+        cells[cell][index] = 64 * place
+
+    async def ask(cell: int) -> dict[int, int]:
+        mask = sum(_PLACE << shift for shift in cells[cell].values()) if clear else 0
+        answer = await switch.command(Op.FRAMING, cell, body=Record(key=mask).pack())
+        four = Record.parse(answer.body).key
+        return {index: four >> shift & _PLACE for index, shift in cells[cell].items()}
+
+    wanted, found = list(cells), {}
+    for start in range(0, len(wanted), BATCH):
+        for answer in await asyncio.gather(*map(ask, wanted[start : start + BATCH])):
+            found.update(answer)
+    return found

@@ -1,0 +1,80 @@
+"""`p4pfctl --net` changes routes, addresses and rules at one instant, and ends the flows that it strands."""
+
+import itertools
+import threading
+
+from harness import NET, WAN, C, D, R, raw_udp, reply, udp
+from harness.frames import framed
+from harness.net_reload import load_net
+from harness.sessions import SessionTest
+
+# Enough routes that writing them takes a while.
+PADDING = "".join(f'"172.20.{n >> 8}.{n & 255}/32" = "{D}"\n' for n in range(300))
+BY_WAN = NET.replace("[routes]\n", f"[routes]\n{PADDING}")
+BY_DMZ = NET.replace("[routes]\n", f'[routes]\n{PADDING}"203.0.113.0/24" = "{D}"\n')
+
+
+def rules_for(name, port):
+    """Only with the other's routes would port 1 or 3 leave by dmz, or 2 or 4 by wan. 3 and 4 are punted."""
+    other = "dmz" if name == "wan" else "wan"
+    return f"""block
+        pass in on lan no state
+        pass out on {name} proto udp to port {port} no state
+        pass out on {name} proto udp to port {port + 2} probability 100% max-pkt-rate 100000/1 no state
+        pass out on {other} proto udp to port {{ {port} {port + 2} }} no state
+        pass out proto udp to port 9 no state"""
+
+
+class IsAtomic(SessionTest):
+    def switch_to(self, net, rules):
+        self.firewall.net_file.write_text(net)
+        self.load(rules, "--net", self.firewall.net_file)
+
+    def runTest(self):
+        self.addCleanup(self.switch_to, NET, "block")
+        configurations = (BY_WAN, rules_for("wan", 1)), (BY_DMZ, rules_for("dmz", 2))
+        self.switch_to(*configurations[0])
+        frames = [framed(self.firewall.network, raw_udp(C, R, 5, port)) for port in (1, 2, 3, 4, 9)]
+        done, sent = threading.Event(), itertools.count()
+
+        def send():
+            while not done.wait(0.004):
+                for port, frame in frames:
+                    self.dataplane.send(0, port, frame)
+                next(sent)
+
+        sender = threading.Thread(target=send)
+        sender.start()
+        try:
+            for turn in range(1, 7):
+                self.switch_to(*configurations[turn % 2])
+        finally:
+            done.set()
+            sender.join()
+        seen = [(each.interface, each.flow[3]) for each in iter(lambda: self.poll(0.3), None)]
+        self.assertEqual(set(seen), {("wan", 1), ("wan", 3), ("wan", 9), ("dmz", 2), ("dmz", 4), ("dmz", 9)})
+        self.assertEqual(sum(port == 9 for _, port in seen), next(sent))
+
+
+class EndsFlowsOfALostAddress(SessionTest):
+    rules = f"""pass
+        pass out on egress inet nat-to (egress)
+        pass out on wan proto udp to port 8 nat-to 198.51.100.77
+        pass in on wan inet proto udp to (wan) port 53 rdr-to {D}"""
+
+    def runTest(self):
+        self.assertEqual(self.expect_forwarded(udp(C, R), "wan").src, WAN)
+        served = self.expect_forwarded(udp(R, WAN, dport=53), "dmz")
+        others = [self.expect_forwarded(each) for each in (udp(C, R, dport=8), udp(C, D))]
+        kept = [state["id"] for state in self.states()][-4:]
+
+        load_net(self, moved := NET.replace(f'"{WAN}/24"', '"198.51.100.9/24"'))
+        self.assertEqual([state["id"] for state in self.states()], kept)
+        self.assertEqual(self.expect_forwarded(udp(C, R), "wan").src, "198.51.100.9")
+        self.assertEqual(self.expect_forwarded(reply(served), "wan").src, "198.51.100.9")
+        for each in others:
+            self.expect_forwarded(reply(each), "lan")
+
+        # The address stays, but no longer on the uplink.
+        load_net(self, moved.replace('"0.0.0.0/0" = "198.51.100.254"', f'"0.0.0.0/0" = "{D}"'))
+        self.assertEqual(self.expect_forwarded(udp(C, R), "dmz").src, "10.0.2.1")

@@ -1,0 +1,116 @@
+"""Packets recorded from OpenBSD's own pf, played through p4pf by the corpus's player."""
+
+import importlib
+import json
+import os
+import select
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from lab_support import TARGETS, needs_root
+
+from p4pf.controller.pfctl.main import run as pfctl
+
+FOLDER = Path(os.environ.get("P4PF_CORPUS", ""), "pf-traces")
+if "P4PF_CORPUS" not in os.environ or not FOLDER.is_dir():
+    pytest.skip("the traces of pf are in P4PF_CORPUS, which is not set", allow_module_level=True)
+
+pytestmark = needs_root
+TRACES = [json.loads(line) for line in (FOLDER / "traces.jsonl").read_text().splitlines()]
+FIREWALLS = {"embedded": 3, "bmv2": 2}  # at once: most of a trace is spent listening to silence
+
+# In none of these does a packet pass that pf blocks.
+DIFFERENT = {
+    "icmp-errors/quoted-options-v6": "an error that quotes extension headers finds no state",
+    "ipv6-headers/chain-6": "more than five extension headers are dropped",
+    "modulate-synproxy/synproxy-outbound": "synproxy acts on outbound rules too",
+    "pfctl/kill-interface-floating": "-i kills floating states too",
+    "pools-routing/reply-to-bound-routed": "reply-to can't move a reply away from its bound interface",
+    "rules/reserved-flag": "the reserved flag is not cleared",
+    "rules/skip-unchecked": "TCP flags are checked on skipped interfaces too",
+    "scrub/max-mss-after-end": "options behind the end mark are not read",
+    "scrub/max-mss-twice": "a repeated MSS option is dropped",
+    "scrub/two-mss-no-scrub": "a repeated MSS option is dropped",
+    "state-policy/if-bound-stateless-elsewhere": "a bound state on the way in hides the one on the way out",
+    "tcp/option-after-end": "options behind the end mark are not read",
+    "tcp/option-length-zero": "options behind one of length zero are not read",
+    "tcp/reserved-bits": "reserved bits are not cleared",
+    "tcp/stale-ack": "the reset has ACK set",
+    "tcp/synack-wrong-ack": "the reset has ACK set",
+    "tcp/synack-wrong-ack-v6": "the reset has ACK set",
+    "tcp/urgent-pointer": "an idle urgent pointer is not cleared",
+    "translation/nat-static-port-echo": "static-port keeps an echo id",
+}
+
+
+@pytest.fixture(scope="module")
+def player():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(FOLDER)
+        patch.setattr(sys, "dont_write_bytecode", True)
+        check = importlib.import_module("check")
+
+    class Firewall(check.Firewall):
+        patience = 0
+
+        def control(self, arguments, text=""):
+            """In this process, which saves most of a trace's time."""
+            status, _, errors = pfctl(["--socket", str(self.folder / "ctl"), *arguments], stdin=text)
+            if status:
+                raise check.Difference(f"p4pfctl {' '.join(arguments)} failed: {errors}")
+
+        def receive(self, due, quiet):
+            if due:
+                select.select(self.taps.values(), [], [], self.patience)
+            return super().receive(due, quiet)
+
+        def blocked_by_pf(self, trace):
+            """Plays on past every difference, and returns the steps at which only we let something out."""
+            choices, steps = check.Choices(trace.get("chosen", {})), []
+            self.load(trace["rules"])
+            for number, step in enumerate(trace["steps"], 1):
+                if "pfctl" in step:
+                    self.control(step["pfctl"], step.get("input", ""))
+                    continue
+                self.send(step["in"], choices.packet(step))
+                got = self.receive(0, check.LINGER)
+                for recorded, emitted in zip(step["out"], got, strict=False):
+                    choices.learn(recorded, emitted.packet)
+                steps += [number] * bool(got and not step["out"])
+            return steps
+
+    def play(target, traces):
+        found = {}
+        with Firewall(traces[0]["net"], target, Path(sys.executable).parent) as firewall:
+            for trace in traces:
+                assert trace["net"] == firewall.net
+                known = trace["name"] in DIFFERENT
+                firewall.patience = 0 if known else 10
+                found[trace["name"]] = check.play(trace, firewall), known and firewall.blocked_by_pf(trace)
+        return found
+
+    return play
+
+
+@pytest.fixture(scope="module", params=TARGETS)
+def results(request, player):
+    count = FIREWALLS[request.param]
+    with ThreadPoolExecutor(count) as pool:
+        shares = pool.map(lambda start: player(request.param, TRACES[start::count]), range(count))
+        return {name: result for share in shares for name, result in share.items()}
+
+
+def case(name):
+    marks = [pytest.mark.xfail(reason=DIFFERENT[name], strict=True)] if name in DIFFERENT else []
+    return pytest.param(name, marks=marks)
+
+
+@pytest.mark.parametrize("name", [case(trace["name"]) for trace in TRACES])
+def test_agrees_with_pf(results, name):
+    assert results[name][0] is None, results[name][0]
+
+
+def test_where_they_differ_nothing_passes_that_pf_blocks(results):
+    assert {name: results[name][1] for name in DIFFERENT} == {name: [] for name in DIFFERENT}
