@@ -10,7 +10,7 @@ from p4pf.compiler.evaluator.registry import DEFAULT_RULE, RuleList, RuleRef
 from p4pf.compiler.evaluator.steps import Step
 from p4pf.compiler.policy import Flag, Policy
 from p4pf.compiler.protocols import TCP
-from p4pf.compiler.rules import Action, Direction, Pool, PoolAddress, Rule, TableRef
+from p4pf.compiler.rules import Action, AnchorCall, Dialect, Direction, Pool, PoolAddress, Rule, TableRef
 
 TRANSLATION_ORDER = {
     Direction.IN: (RuleList.RDR, RuleList.BINAT),
@@ -117,10 +117,7 @@ class _Walk(Matcher):
             self.trail.append(step.ref)
             self.tag = step.tag or self.tag
             if rule.anchor:
-                before = self.decisions
-                if any(self.filter(child, step.ref) for child in self.configuration.tree.called(rule.anchor)):
-                    return True
-                if rule.quick and self.decisions > before:
+                if self._call(step.ref, rule.anchor):
                     return True
                 continue
             if rule.action is Action.MATCH:
@@ -133,6 +130,18 @@ class _Walk(Matcher):
             if rule.quick:
                 return True
         return False
+
+    def _call(self, ref: RuleRef, call: AnchorCall) -> bool:
+        """Walk the anchors of one rule. True if `quick` ended the whole walk.
+
+        OpenBSD leaves a `quick` anchor for good when one of its own rules is winning, and asks after each
+        child of a wildcard. FreeBSD before 15 asks once, after them all, and a rule at any depth will do.
+        """
+        before, modern = self.decisions, self.configuration.main.dialect is Dialect.MODERN
+        for child in self.configuration.tree.called(call):
+            if self.filter(child, ref) or (ref.rule.quick and modern and self.winner_anchor is ref):
+                return True
+        return ref.rule.quick and not modern and self.decisions > before
 
     def _apply(self, step: Step, caller: RuleRef | None) -> None:
         self.matches.append(step.ref)

@@ -8,11 +8,12 @@ import enum
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from p4pf.compiler import limits
 from p4pf.compiler.diagnostics import Position
 from p4pf.compiler.evaluator import DEFAULT_RULE, Anchor, Configuration, RuleList, RuleRef, effects
 from p4pf.compiler.evaluator.walk import TRANSLATION_ORDER, counts_tables
 from p4pf.compiler.policy import Flag, Policy
-from p4pf.compiler.rules import Action, AnchorCall, Direction, Rule
+from p4pf.compiler.rules import Action, AnchorCall, Dialect, Direction, Rule
 from p4pf.compiler.tables import layout
 from p4pf.compiler.tables.boxes import ANYTHING, NO_NEEDS, Box, boxes_of
 from p4pf.compiler.tables.program import FILTER_STAGE, TRANSLATED, Atom, Mark, Point, Program
@@ -20,6 +21,7 @@ from p4pf.compiler.tables.spans import merged
 from p4pf.compiler.tables.tags import lasting_tags
 
 _TRANSLATION_GUARDS = 1024
+_COMPARISONS = 64
 _EVALUATE = Policy(Flag.EVALUATE).pack()
 _URGENT = Policy(Flag.URGENT).pack()
 _TAG_ONE = Policy(tag=1).pack()
@@ -43,8 +45,8 @@ class _Frame:
     stage: int
     chain: tuple[int, ...] = ()
     boxes: tuple[Box, ...] = (ANYTHING,)
-    lingering: list[Atom] = field(default_factory=list)
-    """Atoms that win unless a later one does, in the order of the walk."""
+    lingering: list[tuple[Atom, int]] = field(default_factory=list)
+    """Atoms that win unless a later one does, in the order of the walk, each with its depth in anchors."""
 
 
 def flatten(configuration: Configuration, direction: Direction) -> Program:
@@ -72,7 +74,8 @@ class _Flattener:
         frame = _Frame(RuleList.FILTER, FILTER_STAGE)
         self._list(main, frame)
         default = Atom(ANYTHING, effects.verdict_of(DEFAULT_RULE.rule, DEFAULT_RULE.id))
-        atoms = tuple(dict.fromkeys([*self._final, *reversed(frame.lingering), default]))
+        lingering = (atom for atom, _ in reversed(frame.lingering))
+        atoms = tuple(dict.fromkeys([*self._final, *lingering, default]))
         arrivals = self._arriving_tags()
         points = {point: count + len(arrivals) for point, count in self._points.items()}
         facts = frozenset(fact for atom in atoms for fact, _ in atom.box.context if isinstance(fact, tuple))
@@ -145,7 +148,7 @@ class _Flattener:
         if rule.quick:
             self._final += atoms
         else:
-            frame.lingering.extend(atoms + guards)
+            frame.lingering.extend((atom, len(frame.chain)) for atom in atoms + guards)
 
     def _verdict(self, ref: RuleRef) -> tuple[int, int]:
         rule = ref.rule
@@ -162,16 +165,34 @@ class _Flattener:
         return word, effect.replaces
 
     def _call(self, ref: RuleRef, call: AnchorCall, frame: _Frame) -> None:
-        inner = replace(frame, lingering=[]) if ref.rule.quick else frame
+        modern = self._configuration.main.dialect is Dialect.MODERN
+        start = len(frame.lingering)
         for child in self._configuration.tree.called(call):
             self._reach(frame.chain, child.path)
-            self._list(child, inner)
-        if ref.rule.quick:
+            self._list(child, frame)
+            if ref.rule.quick and modern:
+                self._reach(frame.chain, child.path, "end")
+                self._end_walk(frame, start, depth=len(frame.chain))
+                start = len(frame.lingering)
+        if ref.rule.quick and not modern:
             self._reach(frame.chain)
-            self._final += [
-                atom._replace(cut=self._point) if atom.verdict & effects.PASS else atom
-                for atom in reversed(inner.lingering)
-            ]
+            self._end_walk(frame, start, depth=limits.ANCHOR_DEPTH)
+
+    def _end_walk(self, frame: _Frame, start: int, depth: int) -> None:
+        """Make final the atoms that linger from `start` on, but for those below `depth`."""
+        final: list[Atom] = []
+        own: list[Box] = []
+        inside, frame.lingering[start:] = frame.lingering[start:], []
+        for atom, level in inside:
+            if level <= depth:
+                own = [*own, atom.box] if len(own) < _COMPARISONS else [ANYTHING]
+                final.append(atom._replace(cut=self._point) if atom.verdict & effects.PASS else atom)
+                continue
+            frame.lingering.append((atom, level))
+            # It takes packets from the atoms before it, and their walk goes on. No box can leave them out.
+            if any(map(atom.box.meet, own)):
+                final.append(Atom(atom.box, _EVALUATE | atom.verdict & _URGENT))
+        self._final += reversed(final)
 
     def _mark(self, ref: RuleRef, boxes: list[Box], frame: _Frame) -> None:
         rule = ref.rule

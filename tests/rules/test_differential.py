@@ -6,7 +6,7 @@ import pytest
 from rules_support import FULL, configure, parse
 from rules_support.generator import ROUTED_NET, Generator
 from rules_support.linear import LinearWalk
-from rules_support.probes import journey
+from rules_support.probes import below_a_quick_anchor, journey
 
 from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.policy import Flag
@@ -38,9 +38,11 @@ def test_evaluator_agrees_with_a_linear_walk(seed):
 @pytest.mark.parametrize("classic", [False, True])
 def test_tables_decide_plain_rules_alone(rig, seed, classic):
     generator = Generator(random.Random(seed), stateful=True, classic=classic)
-    rig.load(configure(generator.ruleset(30), NETWORK))
+    configuration = configure(generator.ruleset(30), NETWORK)
+    rig.load(configuration)
     for _ in range(120):
-        rig.check(generator.packet(NETWORK))
+        packet = generator.packet(NETWORK)
+        rig.check(packet, may_punt=any(map(below_a_quick_anchor, journey(configuration, packet).outcomes)))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -56,13 +58,17 @@ def test_tables_punt_what_they_cannot_decide(rig, seed, classic):
 
 def _has_cause_to_punt(outcome):
     rules = [ref.rule for ref in outcome.trail]
-    return outcome.managed or any(
-        rule.nat
-        or rule.rdr
-        or rule.action.value.startswith("no ")
-        or rule.once
-        or rule.probability
-        or rule.max_pkt_rate
-        or (rule.action.value == "match" and (rule.quick or rule.log))
-        for rule in rules
+    return (
+        outcome.managed
+        or below_a_quick_anchor(outcome)
+        or any(
+            rule.nat
+            or rule.rdr
+            or rule.action.value.startswith("no ")
+            or rule.once
+            or rule.probability
+            or rule.max_pkt_rate
+            or (rule.action.value == "match" and (rule.quick or rule.log))
+            for rule in rules
+        )
     )

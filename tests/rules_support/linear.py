@@ -26,13 +26,14 @@ class _Quick(Exception):
 class LinearWalk:
     def __init__(self, ruleset, network):
         self.network = network
+        self.classic = ruleset.dialect.value == "classic"
         self.skip = ruleset.options.skip
         self.lists = {each.path: each.rules for each in ruleset.walk()}
         self.tables = {(each.path, t.name): t.entries or () for each in ruleset.walk() for t in each.tables}
 
     def run(self, packet, tag=None):
         """Whether it passes, the deciding rule as (anchor, number) or None, its tag and its new TOS."""
-        self.packet, self.tag, self.tos, self.winner, self.decided = packet, tag, None, None, 0
+        self.packet, self.tag, self.tos, self.winner = packet, tag, None, None
         try:
             if not any(self._is_in(packet.interface, name) for name in self.skip):
                 self._walk("")
@@ -49,23 +50,34 @@ class LinearWalk:
         )
 
     def _walk(self, path):
+        """How many anchors further down the last pass or block rule matched, or None if none did."""
+        depth = None
         for number, rule in enumerate(self.lists.get(path, ())):
             if not self._matches(rule, path):
                 continue
             self.tag = rule.tag or self.tag
-            before = self.decided
-            if rule.anchor and rule.anchor.wildcard:
-                for child in sorted(self.lists):
-                    if child and child.rpartition("/")[0] == rule.anchor.path:
-                        self._walk(child)
-            elif rule.anchor:
-                self._walk(rule.anchor.path)
+            if rule.anchor:
+                below = self._enter(rule)
+                depth = depth if below is None else below + 1
             elif rule.action is Action.MATCH:
                 self.tos = self.tos if rule.set_tos is None else rule.set_tos
             else:
-                self.winner, self.decided = (path, number), self.decided + 1
-            if rule.quick and (not rule.anchor or self.decided > before):
+                self.winner, depth = (path, number), 0
+            if rule.quick and not rule.anchor:
                 raise _Quick
+        return depth
+
+    def _enter(self, rule):
+        call, last = rule.anchor, None
+        children = [each for each in sorted(self.lists) if each and each.rpartition("/")[0] == call.path]
+        for child in children if call.wildcard else [call.path]:
+            depth = self._walk(child)
+            if rule.quick and depth == 0 and not self.classic:
+                raise _Quick
+            last = last if depth is None else depth
+        if rule.quick and last is not None and self.classic:
+            raise _Quick
+        return last
 
     def _matches(self, rule, path):
         packet = self.packet

@@ -128,3 +128,14 @@ def journey(configuration, packet, hooks=None, skip_steps=True):
         onward._replace(direction=Direction.OUT, interface=interface.id, tag=inbound.policy.tag)
     )
     return Journey(inbound, outbound, interface)
+
+
+def below_a_quick_anchor(outcome):
+    """Whether a pass or block rule matched in an anchor inside a `quick` one."""
+    quick = [ref.rule.anchor for ref in outcome.trail if ref.rule.anchor and ref.rule.quick]
+    return any(
+        ref.path.startswith(call.path + "/") and ref.path.count("/") > call.path.count("/") + call.wildcard
+        for ref in outcome.trail
+        if ref.rule.action.value in ("pass", "block")
+        for call in quick
+    )

@@ -91,6 +91,7 @@ class Walk:
         self.passes = self.skipped
         self.stateful = self.logged = self.failed = self._translated = self._unknown = self.space.none
         self._decisions: list[tuple[Winner, Packets]] = []
+        self._modern = model.configuration.main.dialect is Dialect.MODERN
         self._draws = dict.fromkeys(ENDS, self.space.whole(0))
 
     def scrub(self) -> "Walk":
@@ -189,11 +190,12 @@ class Walk:
                 self._translated |= packets
         return bypass
 
-    def _filter(self, anchor: Anchor, guard: Packets, stack: Stack) -> None:
-        steps = self._lists.get(anchor.path)
+    def _filter(self, anchor: Anchor, guard: Packets, stack: Stack, quick: bool = False) -> None:
+        """With `quick`, the walk then ends for the packets that one of the anchor's own rules is winning."""
+        steps, winning = self._lists.get(anchor.path), self.space.none
         for step in self.model.configuration.steps(anchor, RuleList.FILTER) if steps is None else steps:
             could, hit = self._hit(step, guard, stack)
-            rule = step.ref.rule
+            rule, start = step.ref.rule, len(self._decisions)
             if rule.anchor and could.satisfiable():
                 self._call(step.ref, could, (*stack, self.model.identities[step.ref]))
             elif hit.satisfiable():
@@ -204,24 +206,33 @@ class Walk:
                     self.logged |= hit if rule.log and rule.log.matches else self.space.none
                 if rule.quick:
                     self._live &= ~could
+            if quick:
+                decided = self._decided_since(start)
+                winning = winning & ~decided if rule.anchor else winning | decided
+        self._live &= ~winning
 
     def _call(self, ref: RuleRef, guard: Packets, stack: Stack) -> None:
         assert ref.rule.anchor
-        space, start = self.space, len(self._decisions)
+        space, start, each_is_quick = self.space, len(self._decisions), ref.rule.quick and self._modern
         for child in self.model.called(ref.rule.anchor):
             if isinstance(child, Anchor):
-                self._filter(child, guard, stack)
+                self._filter(child, guard, stack, each_is_quick)
             elif (reached := guard & self._live).satisfiable():
                 visit = Visit(child, RuleList.FILTER, self.view.direction, stack)
                 self._unknown_filter(visit, reached)
-                self._decisions.append((visit, reached & space.unknown("decides", visit)))
+                decided = reached & space.unknown("decides", visit)
+                self._decisions.append((visit, decided))
                 self._live &= ~(reached & space.unknown("quick", visit))
-        if ref.rule.quick:
-            self._live &= ~space.union(packets for _, packets in self._decisions[start:])
+                if each_is_quick:
+                    self._live &= ~(decided & space.unknown("own rule", visit))
+        if ref.rule.quick and not self._modern:
+            self._live &= ~self._decided_since(start)
+
+    def _decided_since(self, start: int) -> Packets:
+        return self.space.union(packets for _, packets in self._decisions[start:])
 
     def _unknown_filter(self, visit: Visit, packets: Packets) -> None:
-        modern = self.model.configuration.main.dialect is Dialect.MODERN
-        self._show(visit, packets, ("tag", *ENDS) if modern else ("tag",))
+        self._show(visit, packets, ("tag", *ENDS) if self._modern else ("tag",))
         self.edits.apply_unknown(visit, packets)
 
     def _show(self, visit: Visit, packets: Packets, changed: Sequence[str]) -> None:
