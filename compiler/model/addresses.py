@@ -2,7 +2,7 @@
 
 import enum
 import ipaddress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from p4pf.compiler.diagnostics import Position
 
@@ -23,6 +23,8 @@ class Prefix:
     family: Family
     value: int
     length: int
+    origin: str | None = field(default=None, compare=False, repr=False)
+    """The `interface:modifiers` that a load took it from. For proofs only, so the journal leaves it out."""
 
     @property
     def last(self) -> int:
@@ -141,6 +143,8 @@ class TableEntry:
     weight: int | None = None
     interface: str | None = None
     """For tables of next hops: `address@interface`."""
+    origin: str | None = field(default=None, compare=False, repr=False)
+    """As in `Prefix`."""
 
     @property
     def prefix(self) -> Prefix:

@@ -3,7 +3,7 @@
 import re
 import socket
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from p4pf.compiler.diagnostics import did_you_mean
 from p4pf.compiler.inputs import Inputs
@@ -114,6 +114,7 @@ class Hosts:
             for prefix in prefixes:
                 family, first = Family(prefix.version), prefix.network_address
                 address = masked(family, int(first), prefix.prefixlen if length is None else length)
+                address = replace(address, origin=":".join((name, *modifiers)))
                 yield address, interface.name if is_scoped(first) else None
 
     def could_be_interface(self, name: str) -> bool:

@@ -86,7 +86,9 @@ def _entry(host: Host, negated: bool = False) -> TableEntry:
     if address.length > address.family.bits:
         raise HostError(f"/{address.length} is too long for an IPv4 address")
     negated = negated != host.negated
-    return TableEntry(address.family, address.value, address.length, negated, host.weight, host.interface)
+    return TableEntry(
+        address.family, address.value, address.length, negated, host.weight, host.interface, address.origin
+    )
 
 
 def _distinct(src: Cursor, entries: list[TableEntry], position: Position) -> tuple[TableEntry, ...]:
