@@ -13,6 +13,7 @@ from typing import Any
 
 from p4pf.cli.report import reported
 from p4pf.compiler.analysis.compare import exhausted
+from p4pf.compiler.analysis.definitions import fixed_anchors
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.diagnostics import ConfigError, Position
 from p4pf.compiler.inputs import Inputs
@@ -108,25 +109,38 @@ def _time_limit(seconds: int) -> Iterator[None]:
         signal.signal(signal.SIGPROF, previous)
 
 
-def load_subject(
-    args: argparse.Namespace, file: str, network: Network | None = None, root: Path | None = None
-) -> Subject:
-    """Prints the load's warnings."""
-    root = root or args.root
+def check_root(root: Path | None) -> None:
     if root and not root.is_dir():
         raise SetupError(f"{root} is not a folder, so it can't be the root")
+
+
+def load_subject(
+    args: argparse.Namespace, file: str, network: Network | None = None, inputs: Inputs | None = None
+) -> Subject:
+    check_root(args.root)
     source = decode(sys.stdin.buffer.read()) if file == "-" else Path(file)
     dialect = None if args.dialect == "auto" else Dialect(args.dialect)
-    inputs, macros = Inputs(root), dict(args.macros)
+    inputs, macros = inputs or Inputs(args.root), dict(args.macros)
     network = network or (
-        load_network(args.net) if args.net else _infer(source, root, dialect, inputs, macros)
+        load_network(args.net) if args.net else _infer(source, args.root, dialect, inputs, macros)
     )
-    subject = Subject.load(
-        source, network, dialect=dialect, inputs=inputs, macros=macros, guessed=not args.net
-    )
-    for warning in subject.warnings:
+    return Subject.load(source, network, dialect=dialect, inputs=inputs, macros=macros, guessed=not args.net)
+
+
+def warn(subject: Subject) -> None:
+    """Prints the load's warnings, and one for each unknown interface that they pass over."""
+    warnings = list(subject.warnings)
+    for error in subject.unknown_interfaces:
+        name = error.cause.split()[0]
+        if not any(each.cause.startswith(name) for each in warnings):
+            warnings.append(replace(error, warning=True))
+    for warning in warnings:
         print(warning, file=sys.stderr)
-    return subject
+
+
+def warn_of_fixed_anchors(subject: Subject) -> None:
+    if remark := fixed_anchors(subject):
+        print(f"{subject.name}: warning: {remark}", file=sys.stderr)
 
 
 def _infer(

@@ -1,7 +1,8 @@
-"""Prove that two rule sets treat every first packet alike, or show packets that they don't.
+"""Prove that two rule sets behave alike, or show the packets and settings in which they don't.
 
-"Same" holds whatever is later put in run-time tables and empty anchors, unless you pass
---as-loaded. Each example can be given to `p4pf trace` as it is printed.
+"Same" holds whatever later becomes of the routes, interface addresses, tables and anchors,
+unless you pass --as-loaded. A note names whatever else differs and was not judged. Each
+example can be given to `p4pf trace` as it is printed.
 
 Exit status: 0 if they are the same, 1 if they differ, 2 on an error, 3 if it can't decide.
 """
@@ -14,16 +15,19 @@ from p4pf.cli.analysis_flags import (
     UNDECIDED,
     add_common,
     add_time_limit,
+    check_root,
     guarded,
     load_subject,
     positive,
     print_json,
+    warn,
 )
 from p4pf.compiler.analysis.account import Json, deciding_lines, journey_json, verdict_text
-from p4pf.compiler.analysis.compare import Comparison, Ignore, Result, compare, unseen_changes
+from p4pf.compiler.analysis.compare import Comparison, Ignore, Result, compare
 from p4pf.compiler.analysis.examples import Example
+from p4pf.compiler.analysis.own_files import OwnFiles
 from p4pf.compiler.analysis.probes import format_probe
-from p4pf.compiler.analysis.subject import OpenTables, Subject
+from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.analysis.treatment import Aspect
 from p4pf.compiler.network_file import load_network
 from p4pf.topo.errors import SetupError
@@ -38,7 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_time_limit(parser)
     parser.add_argument("--root-a", type=Path, metavar="DIR", help="the root of A.conf, if it has its own")
     parser.add_argument(
-        "--as-loaded", action="store_true", help="take tables and anchors to keep what the files put in them"
+        "--as-loaded",
+        action="store_true",
+        help="take the network, tables and anchors to stay as the files have them",
     )
     parser.add_argument(
         "--ignore",
@@ -59,24 +65,32 @@ def run(args: argparse.Namespace) -> int:
 def _diff(args: argparse.Namespace) -> int:
     if args.first == args.second == "-":
         raise SetupError("only one rule set can come from standard input")
+    check_root(args.root_a)
     network = load_network(args.net)
-    subjects = load_subject(args, args.first, network, args.root_a), load_subject(args, args.second, network)
+    inputs = OwnFiles(args.first, args.root_a or args.root), OwnFiles(args.second, args.root)
+    subjects = (
+        load_subject(args, args.first, network, inputs[0]),
+        load_subject(args, args.second, network, inputs[1]),
+    )
+    for subject in subjects:
+        warn(subject)
     found = compare(
         *subjects,
-        tables=OpenTables.NONE if args.as_loaded else OpenTables.RUN_TIME,
-        anchors=not args.as_loaded,
+        as_loaded=args.as_loaded,
         ignore=frozenset(map(Ignore, args.ignore)),
         limit=args.limit,
     )
     differences = [_example_json(each, subjects) for each in found.examples]
-    notes = list(unseen_changes(*subjects))
+    notes = [*found.notes, *inputs[0].shared_with(inputs[1])]
     if args.json:
         summary = {"result": found.result, "reason": found.doubt, "more": found.more, "notes": notes}
-        print_json({**summary, "differences": differences})
+        print_json({**summary, "changes": found.changes, "differences": differences})
     else:
         for number, difference in enumerate(differences, 1):
             print(*_example_lines(number, difference), "", sep="\n")
-        print(*(f"note: {note}" for note in notes), _conclusion(found), sep="\n")
+        for change in found.changes:
+            print(f"change: {change}")
+        print(*(f"note: {note}" for note in notes), _conclusion(found, bool(notes)), sep="\n")
     return _STATUS[found.result]
 
 
@@ -117,13 +131,14 @@ def _absent(aspect: Aspect) -> str:
     return "unchanged" if aspect in fields else "none"
 
 
-def _conclusion(found: Comparison) -> str:
+def _conclusion(found: Comparison, noted: bool) -> str:
     if found.result is Result.SAME:
-        return "same: they treat every first packet alike"
+        return "same: they treat every first packet alike" + ", and the notes say what was left out" * noted
     if found.result is Result.UNDECIDED:
         return f"can't decide: {found.doubt}"
-    count = len(found.examples)
+    counts = {"example": len(found.examples), "change": len(found.changes)}
+    listed = " and ".join(f"{count} {word}{'s' * (count > 1)}" for word, count in counts.items() if count)
     rest = (
         ", and there are more differences" if found.more else f"; besides, {found.doubt}" * bool(found.doubt)
     )
-    return f"different: {count} example{'s' * (count > 1)}{rest}"
+    return f"different: {listed}{rest}"

@@ -2,7 +2,8 @@
 that are unused or undefined, redirects that no rule lets through, and `rdr pass` rules
 that bypass a block list.
 
-A finding about a rule holds whatever is later put in run-time tables and empty anchors.
+A finding about a rule holds whatever later becomes of the routes, interface addresses,
+tables and anchors. An interface or a group that --net lacks is an error.
 
 Exit status: 0 if there are no findings, 1 if there are, 2 on an error, 3 if it can't decide.
 """
@@ -18,6 +19,8 @@ from p4pf.cli.analysis_flags import (
     load_subject,
     place,
     print_json,
+    warn,
+    warn_of_fixed_anchors,
 )
 from p4pf.compiler.analysis.lint import Check, lint
 from p4pf.compiler.diagnostics import Diagnostic
@@ -44,6 +47,9 @@ def run(args: argparse.Namespace) -> int:
 
 def _lint(args: argparse.Namespace) -> int:
     subject = load_subject(args, args.file or args.flagged_file)
+    if not subject.unknown_interfaces:
+        warn(subject)
+        warn_of_fixed_anchors(subject)
     findings = [each for each in lint(subject) if each.check not in args.ignore]
     if args.json:
         listed = [

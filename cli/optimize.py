@@ -20,6 +20,8 @@ from p4pf.cli.analysis_flags import (
     guarded,
     load_subject,
     print_json,
+    warn,
+    warn_of_fixed_anchors,
 )
 from p4pf.compiler.analysis.optimizer import optimize, read_counters
 from p4pf.compiler.analysis.subject import Subject
@@ -47,7 +49,8 @@ def _optimize(args: argparse.Namespace) -> int:
     file = args.file or args.flagged_file
     if file == args.counters == "-":
         raise SetupError("the rule set and the counters can't both come from standard input")
-    subject = load_subject(args, file)
+    warn(subject := load_subject(args, file))
+    warn_of_fixed_anchors(subject)
     result = optimize(subject, _counters(args.counters, subject) if args.counters else None)
     if result.text is None:
         reason = result.proof.doubt or "the shorter rule set is not the same, which is a fault in p4pf"

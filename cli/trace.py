@@ -12,7 +12,7 @@ Exit status: 0 if it gets through, 1 if it is dropped, 2 on an error.
 
 import argparse
 
-from p4pf.cli.analysis_flags import add_common, guarded, load_subject, print_json
+from p4pf.cli.analysis_flags import add_common, guarded, load_subject, print_json, warn
 from p4pf.compiler.analysis.account import journey_json, trace_lines
 from p4pf.compiler.analysis.journey import follow
 from p4pf.compiler.analysis.probes import format_probe, parse_probe
@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _trace(args: argparse.Namespace) -> int:
-    subject = load_subject(args, args.file)
+    warn(subject := load_subject(args, args.file))
     lists = NameLists(subject.inputs, subject.ruleset.dialect)
     probe = parse_probe(" ".join(args.words), subject.network, lists)
     journey = follow(subject.configuration, probe)

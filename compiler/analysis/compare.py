@@ -4,30 +4,26 @@ import enum
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from p4pf.compiler.analysis import definitions, sidelines, trials
+from p4pf.compiler.analysis.definitions import Remark
 from p4pf.compiler.analysis.examples import Example, confirm
 from p4pf.compiler.analysis.journey import Journey, Side
-from p4pf.compiler.analysis.subject import OpenTables, Subject, World
+from p4pf.compiler.analysis.subject import RUN_TIME, Subject, World
 from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
 from p4pf.compiler.analysis.symbolic.model import Model
 from p4pf.compiler.analysis.symbolic.passage import Passage
-from p4pf.compiler.analysis.symbolic.single_pass import same_passes
-from p4pf.compiler.analysis.symbolic.space import Space
-from p4pf.compiler.analysis.symbolic.witness import Witnesses
+from p4pf.compiler.analysis.symbolic.single_pass import lone_walks, same_pass
+from p4pf.compiler.analysis.symbolic.space import Point, Space
+from p4pf.compiler.analysis.symbolic.walk import Walk
+from p4pf.compiler.analysis.symbolic.witness import Witnesses, probe_at
 from p4pf.compiler.analysis.treatment import Aspect
-from p4pf.compiler.evaluator import RuleList
+from p4pf.compiler.evaluator import Packet
 from p4pf.compiler.evaluator.configuration import TableKey
-from p4pf.compiler.load import load_ruleset
 from p4pf.compiler.protocols import ACK, SYN
 from p4pf.compiler.rules import Direction, Family
 
 _MOST_UNCONFIRMED = 20
-_TRIAL_RULES = {
-    RuleList.FILTER: ("pass quick", "block quick", "pass", "block", "match scrub (min-ttl 9 max-mss 999)"),
-    RuleList.NAT: ("nat inet all -> 192.0.2.1", "nat pass inet all -> 192.0.2.1"),
-    RuleList.RDR: ("rdr inet all -> 192.0.2.1", "rdr pass inet all -> 192.0.2.1"),
-    RuleList.BINAT: ("binat inet from 0.0.0.0/1 to any -> 128.0.0.0/1",),
-    RuleList.SCRUB: ("scrub all min-ttl 9",),
-}
+_TABLES = World(tables=True)
 
 
 class Result(enum.StrEnum):
@@ -51,25 +47,33 @@ class Comparison:
     """There are differences beyond the examples."""
     doubt: str | None = None
     """Why there is no answer or, beside examples, why they may not be all."""
+    changes: list[str] = field(default_factory=list)
+    """Differences in behaviour that no first packet shows."""
+    notes: list[str] = field(default_factory=list)
+    """What differs, or may, and has no say in the result."""
+
+    def add(self, remarks: Iterable[Remark]) -> None:
+        for text, counts in dict.fromkeys(remarks):
+            (self.changes if counts else self.notes).append(text)
 
 
 def compare(
     first: Subject,
     second: Subject,
     *,
-    tables: OpenTables = OpenTables.RUN_TIME,
-    anchors: bool = True,
+    as_loaded: bool = False,
     ignore: frozenset[Ignore] = frozenset(),
     limit: int = 10,
 ) -> Comparison:
-    """Both have one network. "Same" holds whatever `tables` and, with `anchors`, empty anchors hold."""
+    """Both have one network. Unless `as_loaded`, "same" holds through all that can change at run time."""
     search = _Search(ignore, limit)
+    search.found.add(definitions.differences(first, second, as_loaded))
     try:
-        search.run((first, second), tables, anchors)
+        search.run((first, second), as_loaded)
     except (MemoryError, TimeoutError) as error:
         search.found.doubt = search.found.doubt or exhausted(error)
     found = search.found
-    if found.examples:
+    if found.examples or found.changes:
         return replace(found, result=Result.DIFFERENT)
     return replace(found, result=Result.UNDECIDED if found.doubt else Result.SAME)
 
@@ -78,28 +82,6 @@ def exhausted(error: MemoryError | TimeoutError) -> str:
     return (
         str(error) if isinstance(error, TimeoutError) else "the decision diagrams outgrew their memory limit"
     )
-
-
-def unseen_changes(first: Subject, second: Subject) -> Iterator[str]:
-    """What differs without bearing on any first packet here."""
-    old, new = first.ruleset.options, second.ruleset.options
-    for kind, before, after in (("timeout", old.timeouts, new.timeouts), ("limit", old.limits, new.limits)):
-        for name in before:
-            if before[name] != after[name]:
-                yield f"`set {kind} {name}` goes from {before[name]} to {after[name]}"
-    cookies = [(each.syncookies, each.syncookies_start, each.syncookies_end) for each in (old, new)]
-    if cookies[0] != cookies[1]:
-        yield "`set syncookies` differs"
-    owned = [
-        [
-            replace(ref.rule, label=None)
-            for ref in each.configuration.refs()
-            if ref.rule.user or ref.rule.group
-        ]
-        for each in (first, second)
-    ]
-    if owned[0] != owned[1]:
-        yield "rules with `user` or `group` differ, but no packet here has a known owner"
 
 
 class _Gap:
@@ -128,6 +110,12 @@ class _Gap:
                 first.inputs.get(key, Cases()), second.inputs.get(key, Cases())
             ).satisfiable()
         ]
+
+    def suspect(self) -> Packet:
+        """A packet that they may treat differently."""
+        space = self.models[0].space
+        packets = self.packets if self.packets.satisfiable() else space.all
+        return probe_at(space, Point(Witnesses(self.models[0]).narrow(packets))).packet
 
     def region(self, example: Example) -> tuple[Hashable, Packets]:
         """A name for the cause of a difference, and the packets that have the same cause."""
@@ -176,30 +164,52 @@ class _Search:
         self._spaces = [Space(family) for family in Family]
         self._causes: set[Hashable] = set()
 
-    def run(self, subjects: Sequence[Subject], tables: OpenTables, anchors: bool) -> None:
+    def run(self, subjects: Sequence[Subject], as_loaded: bool) -> None:
         """From the rule sets as they load to all that they may become, so that examples assume little."""
         self._explain(subjects, World())
-        if not self.found.examples and any(each.open_tables(tables) for each in subjects):
-            self._explain(subjects, World(tables))
-        if self.found.examples or not anchors:
+        if not (as_loaded or self.found.examples) and any(each.open_tables(_TABLES) for each in subjects):
+            self._explain(subjects, _TABLES)
+        settled = as_loaded or self.found.examples or self.found.doubt
+        models = list(self._models(subjects, World() if settled else RUN_TIME))
+        old, new = ([walk for pair in models for walk in lone_walks(pair[side])] for side in (0, 1))
+        self.found.add(sidelines.differences(old, new, Ignore.LOG not in self._ignore))
+        if not settled and not all(map(same_pass, old, new)):
+            self._foresee(subjects, (old[0], new[0]))
+        if not (self.found.examples or self.found.doubt):
+            self.found.doubt = sidelines.shared_limits(old, new)
+
+    def _foresee(self, subjects: Sequence[Subject], walks: Sequence[Walk]) -> None:
+        """For two that agree on this network and with these anchors, though not pass for pass."""
+        gaps = self._gaps(subjects, replace(RUN_TIME, anchors=False))
+        if suspects := [gap.suspect() for gap in gaps if gap.packets.satisfiable() or gap.unequal_inputs]:
+            if not self._try(trials.other_networks(subjects, suspects)):
+                self.found.doubt = (
+                    "they agree on this network, but may not once its routes or addresses change"
+                )
             return
-        world, disputed = World(tables, anchors=True), _disputed(subjects, tables)
-        models = [[Model(space, each, world, disputed) for each in subjects] for space in self._spaces]
-        places = dict.fromkeys(place for model in models[0] for place in model.open_anchors())
-        if not places or all(same_passes(*pair) for pair in models):
-            return
-        self._try_anchors(subjects, tables, places)
-        if self.found.examples or self.found.doubt:
+        places = dict.fromkeys(place for walk in walks for place in walk.model.open_anchors())
+        if not places or self._try(trials.filled_anchors(subjects, places)) or self.found.doubt:
             return
         named = ", ".join(dict.fromkeys(place.replace("/../*", "") for place, _ in places))
         self.found.doubt = f"they agree as loaded, but may not once rules are loaded into {named}"
-        if not any(gap.packets.satisfiable() or gap.unequal_inputs for gap in self._gaps(subjects, world)):
+        if not any(gap.packets.satisfiable() or gap.unequal_inputs for gap in self._gaps(subjects, RUN_TIME)):
             self.found.doubt = None
 
-    def _gaps(self, subjects: Sequence[Subject], world: World) -> Iterator[_Gap]:
-        disputed = _disputed(subjects, world.tables)
+    def _models(self, subjects: Sequence[Subject], world: World) -> Iterator[list[Model]]:
+        disputed = _disputed(subjects, world)
         for space in self._spaces:
-            yield _Gap([Model(space, each, world, disputed) for each in subjects], self._ignore)
+            yield [Model(space, each, world, disputed) for each in subjects]
+
+    def _gaps(self, subjects: Sequence[Subject], world: World) -> Iterator[_Gap]:
+        return (_Gap(pair, self._ignore) for pair in self._models(subjects, world))
+
+    def _try(self, changes: Iterable[trials.Trial]) -> bool:
+        """Whether one of the changes makes the two differ."""
+        for given, subjects in changes:
+            self._explain(subjects, _TABLES, (given,))
+            if self.found.examples:
+                return True
+        return False
 
     def _explain(self, subjects: Sequence[Subject], world: World, given: tuple[str, ...] = ()) -> None:
         for gap in self._gaps(subjects, world):
@@ -236,25 +246,8 @@ class _Search:
                 found.more = len(found.examples) == self._limit
                 found.examples += [] if found.more else [replace(example, given=(*given, *example.given))]
 
-    def _try_anchors(
-        self, subjects: Sequence[Subject], tables: OpenTables, places: Iterable[tuple[str, RuleList]]
-    ) -> None:
-        """Look for a rule that makes the two differ when it is loaded into one of their empty anchors."""
-        trials = [
-            (rank, place, text) for place, kind in places for rank, text in enumerate(_TRIAL_RULES[kind])
-        ]
-        for _, place, text in sorted(trials):
-            # A name that sorts right after that of the anchor before the gap.
-            before, _, last = place.rpartition("/../")
-            path = f"{before}0" if before else last.replace("*", "0")
-            filled = load_ruleset(text, subjects[0].network, name=f"anchor {path}", anchor=path)
-            trial = [replace(each, configuration=each.configuration.load(filled)) for each in subjects]
-            self._explain(trial, World(tables), (f"anchor {path} holds `{text}`",))
-            if self.found.examples:
-                return
 
-
-def _disputed(subjects: Sequence[Subject], tables: OpenTables) -> frozenset[TableKey]:
+def _disputed(subjects: Sequence[Subject], world: World) -> frozenset[TableKey]:
     first, second = (each.configuration.tables for each in subjects)
-    shared = subjects[0].open_tables(tables) & subjects[1].open_tables(tables)
+    shared = subjects[0].open_tables(world) & subjects[1].open_tables(world)
     return frozenset(key for key in shared if any(first[key].addresses.since(second[key].addresses)))

@@ -4,13 +4,15 @@ import enum
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from p4pf.compiler.analysis.subject import OpenTables, Subject
+from p4pf.compiler.analysis.routing import LOCAL
+from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.analysis.survey import Statement, Survey, statements
+from p4pf.compiler.analysis.symbolic.cases import Packets
 from p4pf.compiler.analysis.symbolic.model import Model, View
 from p4pf.compiler.analysis.symbolic.passage import Passage
 from p4pf.compiler.analysis.symbolic.walk import Walk
-from p4pf.compiler.analysis.treatment import ICMP_ANSWERS
-from p4pf.compiler.diagnostics import Position, did_you_mean
+from p4pf.compiler.analysis.treatment import ICMP_ANSWERS, Aspect, Fate
+from p4pf.compiler.diagnostics import ConfigError, Position, did_you_mean
 from p4pf.compiler.evaluator import DEFAULT_RULE, RuleRef
 from p4pf.compiler.evaluator.anchors import tables_of
 from p4pf.compiler.printing import format_rule
@@ -41,8 +43,13 @@ class Finding:
 
 
 def lint(subject: Subject) -> list[Finding]:
-    """In the order of files and lines. Raises MemoryError if the decision diagrams grow too large."""
-    survey = Survey(subject, OpenTables.RUN_TIME)
+    """In the order of files and lines. Raises MemoryError if the decision diagrams grow too large.
+
+    A name that the network lacks is a ConfigError: it may be the very interface that a rule was to guard.
+    """
+    if subject.unknown_interfaces:
+        raise ConfigError(subject.unknown_interfaces)
+    survey = Survey(subject)
     found = [*_names(subject), *_idle(survey), *_blocked_redirects(survey), *_bypasses(survey)]
     return sorted(found, key=lambda each: (each.position.file != subject.name, *_order(each.position)))
 
@@ -161,11 +168,13 @@ def _blocked_redirects(survey: Survey) -> Iterator[Finding]:
     if not redirects:
         return
     inbound = [each.walk for each in survey.passes if each.view.direction is Direction.IN]
-    # The outbound pass counts only if the routes are known, and no unknown rule can change them.
+    # The outbound pass counts only if the firewall's addresses are known, and no unknown rule can steer.
     models = [] if subject.guessed or survey.models[0].has_open_anchors else survey.models
     passages = [Passage(model, model.space.arrivals(subject.network)) for model in models]
     routes = [[(walk, walk.passes, [walk]) for walk in inbound]]
-    routes.append([(each.walks[Direction.IN], each.going, list(each.walks.values())) for each in passages])
+    routes.append(
+        [(each.walks[Direction.IN], _through(each), list(each.walks.values())) for each in passages]
+    )
     for statement in redirects:
         for cases in routes:
             applied, through, blockers = False, False, list[RuleRef]()
@@ -181,6 +190,13 @@ def _blocked_redirects(survey: Survey) -> Iterator[Finding]:
                 )
                 yield _finding(Check.BLOCKED_REDIRECT, statement[0].rule.position, message, _places(blockers))
                 break
+
+
+def _through(passage: Passage) -> Packets:
+    """By any route. That the firewall might take the target's address does not save a redirect."""
+    space, aspects = passage.space, passage.aspects
+    own = space.test(aspects[Aspect.DESTINATION], passage.model.routing.exits[LOCAL])
+    return passage.going & (own | ~aspects[Aspect.VERDICT].sets.get(Fate.DELIVERED, space.none))
 
 
 def _bypasses(survey: Survey) -> Iterator[Finding]:

@@ -53,9 +53,7 @@ def _stretches(steps: Sequence[Step]) -> Iterator[int]:
 
 
 def _addresses(subject: Subject, end: Endpoint) -> _Interval:
-    return (
-        _EVERYTHING if end.negated or end.address in subject.guessed_prefixes else bounds(end) or _EVERYTHING
-    )
+    return _EVERYTHING if end.negated or subject.moves(end.address) else bounds(end) or _EVERYTHING
 
 
 def _ports(end: Endpoint) -> _Interval:

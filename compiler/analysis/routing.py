@@ -24,7 +24,7 @@ UNICAST = {
     4: Spans([(1 << 24, (127 << 24) - 1), (128 << 24, (224 << 24) - 1)]),
     6: Spans([(2, (0xFF << 120) - 1)]),
 }
-_NEVER_FORWARDED = _by_family("127.0.0.0/8", "224.0.0.0/4", "255.255.255.255", "::1", "fe80::/10", "ff00::/8")
+NEVER_FORWARDED = _by_family("127.0.0.0/8", "224.0.0.0/4", "255.255.255.255", "::1", "fe80::/10", "ff00::/8")
 
 
 class Exit(NamedTuple):
@@ -50,11 +50,11 @@ class Routing:
         prefixes = [(0, (1 << (32 if family == 4 else 128)) - 1, NO_ROUTE)]
         for route in network.routes:
             first, last = _bounds(route.prefix)
-            hidden = any(low <= first and last <= high for low, high in _NEVER_FORWARDED[family])
+            hidden = any(low <= first and last <= high for low, high in NEVER_FORWARDED[family])
             if route.prefix.version == family and not hidden:
                 way = Exit(route.interface.id, None if route.gateway is None else int(route.gateway))
                 prefixes.append((first, last, NO_ROUTE if route.interface.port is None else way))
-        prefixes += [(first, last, LOCAL) for first, last in (*_NEVER_FORWARDED[family], *own, *broadcasts)]
+        prefixes += [(first, last, LOCAL) for first, last in (*NEVER_FORWARDED[family], *own, *broadcasts)]
         self.exits = longest_match(prefixes)
 
     def exit(self, address: int) -> Exit:

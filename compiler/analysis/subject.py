@@ -1,39 +1,39 @@
 """A rule set under analysis, and what about it may change once it is running."""
 
-import enum
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from p4pf.compiler.diagnostics import ConfigError, Diagnostic
+from p4pf.compiler import limits
+from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position, did_you_mean
 from p4pf.compiler.evaluator import Configuration
+from p4pf.compiler.evaluator.anchors import pools_of
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.inputs import Inputs
-from p4pf.compiler.load import load_ruleset, unsupported
-from p4pf.compiler.network import Modifier, Network
-from p4pf.compiler.rules import Dialect, Family, Prefix, RuleSet
+from p4pf.compiler.load import interface_uses, load_ruleset, unsupported
+from p4pf.compiler.network import Network
+from p4pf.compiler.rules import Address, Dialect, Prefix, RuleSet, TableEntry
 
-_MODIFIERS: tuple[Modifier | None, ...] = (None, "network", "broadcast", "peer")
-
-
-class OpenTables(enum.Enum):
-    """Which tables are taken to hold any addresses at all."""
-
-    NONE = enum.auto()
-    RUN_TIME = enum.auto()
-    """Those that are `persist`, empty, undefined, read from a file or named by `overload`, unless `const`."""
-    ALL_BUT_CONST = enum.auto()
+MOST_RELOADED = 4
+"""Of the anchors that the files fill. Each one that a proof leaves open multiplies the diagrams' size."""
 
 
 @dataclass(frozen=True)
 class World:
     """What a proof leaves open. It holds for whatever these turn out to be."""
 
-    tables: OpenTables = OpenTables.NONE
+    tables: bool = False
+    """Any addresses in every table that is not `const`."""
     anchors: bool = False
-    """Any rules in empty anchors, and any new anchors behind a wildcard."""
-    machine: bool = False
-    """Any dynamic addresses, routes, socket owners, and members of groups that net.toml lacks."""
+    """Any rules in the anchors that have a name, but for `Subject.fixed_anchors`, and in new ones."""
+    network: bool = False
+    """Any routes and interface addresses, and any members of `egress` and of groups that net.toml lacks."""
+    owners: bool = False
+    """Any `user` and `group`."""
+
+
+RUN_TIME = World(tables=True, anchors=True, network=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,35 +73,78 @@ class Subject:
         configuration = Configuration(network).load(ruleset)
         return cls(name, text, ruleset, configuration, inputs, guessed, (*ruleset.warnings, *remarks))
 
-    def rewritten(self, text: str) -> "Subject":
+    def rewritten(self, text: str, network: Network | None = None) -> "Subject":
         """Another text in this one's place, with the same files, host names and macros."""
-        macros = {each.name: each.value for each in self.ruleset.macros if each.position is None}
         return Subject.load(
             text,
-            self.network,
+            network or self.network,
             name=self.name,
             dialect=self.ruleset.dialect,
             inputs=self.inputs,
-            macros=macros,
+            macros=self._macros,
             guessed=self.guessed,
         )
+
+    @property
+    def _macros(self) -> dict[str, str]:
+        return {each.name: each.value for each in self.ruleset.macros if each.position is None}
 
     @property
     def network(self) -> Network:
         return self.configuration.network
 
-    def open_tables(self, which: OpenTables) -> frozenset[TableKey]:
+    def open_tables(self, world: World) -> frozenset[TableKey]:
+        changing = (
+            key for key, table in self.configuration.tables.items() if world.tables and not table.const
+        )
+        return frozenset(changing).union(self._moving_tables if world.network else ())
+
+    @cached_property
+    def _moving_tables(self) -> list[TableKey]:
+        return [
+            key for key, table in self.configuration.tables.items() if any(map(self.moves, table.addresses))
+        ]
+
+    @cached_property
+    def fixed_anchors(self) -> frozenset[str]:
+        """The named anchors that proofs take as the files fill them: none, unless there are too many."""
         configuration = self.configuration
-        keys = {key for key, table in configuration.tables.items() if not table.const}
-        if which is not OpenTables.RUN_TIME:
-            return frozenset(keys if which is OpenTables.ALL_BUT_CONST else ())
-        settled = {
-            (each.path, table.name)
-            for each in self.ruleset.walk()
-            for table in each.tables
-            if table.entries and not table.persist and not table.files
-        }
-        return frozenset(keys - (settled - self.overloaded))
+        calls = (call for anchor in configuration.anchors.values() for _, call in anchor.calls if call.name)
+        filled = {each.path for call in calls for each in configuration.tree.called(call) if any(each.refs())}
+        return frozenset(filled if len(filled) > MOST_RELOADED else ())
+
+    @cached_property
+    def unknown_interfaces(self) -> list[Diagnostic]:
+        """An error for each mention of an interface or a group that the given network lacks."""
+        if self.guessed:
+            return []
+        network = self.network
+        uses = interface_uses(self.text, name=self.name, inputs=self.inputs, macros=self._macros)
+        # A bare word that stands for addresses has loaded, so it is a known name or that of a host.
+        named = [(use.name, use.position) for use in uses if use.role != "address" and use.name != "any"]
+        found = [(name, position) for name, position in named if not network.knows(name)]
+        found += [
+            (name, position) for name, position in self._next_hop_links() if not network.interface(name)
+        ]
+        known = [*(each.name for each in network.interfaces), *network.groups]
+        errors: dict[tuple[str, str], Diagnostic] = {}
+        for name, position in found:
+            what = "one interface" if network.knows(name) else "an interface or group"
+            error = Diagnostic(
+                position, f"`{name}` is not {what} in net.toml", did_you_mean(name, set(known) - {name})
+            )
+            errors.setdefault((name, str(position)), error)
+        return list(errors.values())[: limits.ERRORS]
+
+    def _next_hop_links(self) -> Iterator[tuple[str, Position]]:
+        for each in self.ruleset.walk():
+            for rule in each.all_rules():
+                members = (member for pool in pools_of(rule) for member in pool.addresses)
+                yield from ((member.interface, rule.position) for member in members if member.interface)
+            for table in each.tables:
+                yield from (
+                    (entry.interface, table.position) for entry in table.entries or () if entry.interface
+                )
 
     @cached_property
     def overloaded(self) -> frozenset[TableKey]:
@@ -109,22 +152,17 @@ class Subject:
         key = self.configuration.table_key
         return frozenset(key(path, state.overload) for path, state in states if state and state.overload)
 
-    @cached_property
-    def guessed_prefixes(self) -> frozenset[Prefix]:
-        """What interface names stand for in a network that is only a guess."""
-        found = (
-            each
-            for interface in self.network.interfaces
-            if self.guessed and "lo" not in interface.groups
-            for modifier in _MODIFIERS
-            for each in interface.select(modifier)
-        )
-        return frozenset(
-            Prefix(Family(each.version), int(each.network_address), each.prefixlen) for each in found
+    def moves(self, address: Address | TableEntry | None) -> bool:
+        """Whether a load took the address from a name that may stand for another at the next load."""
+        if not isinstance(address, Prefix | TableEntry) or address.origin is None:
+            return False
+        name = address.origin.partition(":")[0]
+        return name == "egress" or (
+            self.guessed and any("lo" not in each.groups for each in self.network.members(name))
         )
 
     def has_known_members(self, name: str) -> bool:
-        """Whether it is certain which interfaces a name stands for."""
+        """Whether it is certain which interfaces a name stands for. `egress` follows the routes."""
         if name in ("any", "all", "self", "lo"):
             return True
-        return self.network.knows(name) and (name[-1].isdigit() or not self.guessed)
+        return name != "egress" and self.network.knows(name) and (name[-1].isdigit() or not self.guessed)

@@ -1,11 +1,12 @@
 """What each statement of a rule set contributes, for any packet on any interface, in either pass."""
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 from p4pf.compiler.analysis.overlap import members, overlaps
-from p4pf.compiler.analysis.subject import OpenTables, Subject, World
+from p4pf.compiler.analysis.subject import RUN_TIME, Subject
 from p4pf.compiler.analysis.symbolic.cases import Packets, add_to
 from p4pf.compiler.analysis.symbolic.model import Model, View
 from p4pf.compiler.analysis.symbolic.single_pass import Results, agrees, any_packet, results, verdict
@@ -13,6 +14,7 @@ from p4pf.compiler.analysis.symbolic.space import Space
 from p4pf.compiler.analysis.symbolic.walk import Walk, Winner
 from p4pf.compiler.diagnostics import Position
 from p4pf.compiler.evaluator import DEFAULT_RULE, RuleList, RuleRef
+from p4pf.compiler.evaluator.anchors import pools_of
 from p4pf.compiler.evaluator.effects import manages_state
 from p4pf.compiler.evaluator.steps import Step
 from p4pf.compiler.rules import Action, Direction, Family, PoolType, Rule
@@ -30,8 +32,7 @@ def statements(subject: Subject) -> list[Statement]:
 
 def has_memory(rule: Rule) -> bool:
     """Whether the rule has limits, turns or a key of its own, which no other rule can stand in for."""
-    pools = [pool for pool in (rule.nat, rule.rdr, rule.route and rule.route.pool) if pool]
-    rotates = any(pool.sticky or pool.type not in (None, PoolType.BITMASK) for pool in pools)
+    rotates = any(pool.sticky or pool.type not in (None, PoolType.BITMASK) for pool in pools_of(rule))
     return manages_state(rule) or rotates or rule.once or bool(rule.max_pkt_rate)
 
 
@@ -58,11 +59,11 @@ class Pass(NamedTuple):
 
 
 class Survey:
-    """Whatever it says holds for any content of open tables and empty anchors, and any dynamic address."""
+    """Whatever it says holds through all that can change at run time."""
 
-    def __init__(self, subject: Subject, tables: OpenTables) -> None:
+    def __init__(self, subject: Subject) -> None:
         self.subject, self._configuration = subject, subject.configuration
-        self.world = World(tables, anchors=True, machine=True)
+        self.world = replace(RUN_TIME, owners=True)
         self.models = [Model(Space(family), subject, self.world) for family in Family]
         self.passes = [self._pass(model, direction) for model in self.models for direction in Direction]
         self.left_out: set[RuleRef] = set()

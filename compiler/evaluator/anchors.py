@@ -7,7 +7,7 @@ from functools import cached_property
 from p4pf.compiler import limits
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic
 from p4pf.compiler.evaluator.registry import Registry, RuleList, RuleRef
-from p4pf.compiler.rules import AnchorCall, Dialect, Rule, RuleSet, TableRef
+from p4pf.compiler.rules import AnchorCall, Dialect, Pool, Rule, RuleSet, TableRef
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +50,14 @@ class Anchor:
         return frozenset(name for ref in self.refs() for name in tables_of(ref.rule))
 
 
+def pools_of(rule: Rule) -> list[Pool]:
+    return [pool for pool in (rule.nat, rule.rdr, rule.route and rule.route.pool) if pool]
+
+
 def tables_of(rule: Rule) -> Iterator[str]:
     addresses = [rule.src.address, rule.dst.address]
-    for pool in (rule.nat, rule.rdr, rule.route and rule.route.pool):
-        if pool:
-            addresses += [member.address for member in pool.addresses if member.address]
+    for pool in pools_of(rule):
+        addresses += [member.address for member in pool.addresses if member.address]
     yield from (address.name for address in addresses if isinstance(address, TableRef))
     if rule.state and rule.state.overload:
         yield rule.state.overload

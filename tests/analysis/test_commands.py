@@ -5,9 +5,8 @@ import subprocess
 import sys
 
 import pytest
-from analysis_support import NET_FILE, subject
+from analysis_support import subject
 
-from p4pf.cli.main import main
 from p4pf.compiler.analysis.lint import lint
 from p4pf.compiler.analysis.optimizer import optimize
 
@@ -18,19 +17,6 @@ pass in on lan
 pass out
 pass in on wan inet proto tcp to (wan) port 8080 rdr-to 10.0.0.80 port 80
 """
-
-
-@pytest.fixture
-def p4pf(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, net=True, **files):
-        for name, text in files.items():
-            (tmp_path / name).write_text(text)
-        status = main([*line.split(), *(["--net", str(NET_FILE)] * net)])
-        return status, *capsys.readouterr()
-
-    return run
 
 
 def test_trace_shows_both_passes_the_route_and_the_translation(p4pf):
@@ -108,7 +94,7 @@ RDR = "rdr {} on wan proto tcp to 198.51.100.1 port 80 -> 10.0.0.80"
         ("pass out tagged TYPO", [("never-matches", 1, [])]),
         ("pass in on lan tag A; pass in; block out tagged A", []),
         ("table <t> persist { 10.0.0.0/8 }; block quick from <t>; pass from 10.0.0.2", []),
-        ("table <t> { 10.0.0.0/8 }; block quick from <t>; pass from 10.0.0.2", [("shadowed", 3, [2])]),
+        ("table <t> const { 10.0.0.0/8 }; block quick from <t>; pass from 10.0.0.2", [("shadowed", 3, [2])]),
         ('pass to 10.0.0.2; anchor "a"; block to 10.0.0.2', []),
         ('x = "1"; table <t> { 10.0.0.2 }', [("unused-macro", 1, []), ("unused-table", 2, [])]),
         (RDR.format("") + "; block; pass to 198.51.100.1", [("blocked-redirect", 1, [2])]),

@@ -7,7 +7,6 @@ from analysis_support import NETWORK, subject
 
 from p4pf.compiler.analysis.compare import Ignore, Result, compare
 from p4pf.compiler.analysis.routing import Routing
-from p4pf.compiler.analysis.subject import OpenTables
 from p4pf.compiler.analysis.treatment import Aspect
 from p4pf.controller.net.topology import Topology
 
@@ -20,15 +19,21 @@ def diff(first, second, **options):
     ("first", "second"),
     [
         ("block; pass proto tcp to port 22", "pass quick proto tcp to port 22 label ssh; block"),
-        ("block from { 10.0.0.2 2001:db8::/32 }", "table <t> { 10.0.0.2 2001:db8::/32 }; block from <t>"),
-        ("block out on wan", "block out on egress"),
+        (
+            "block from { 10.0.0.2 2001:db8::/32 }",
+            "table <t> const { 10.0.0.2 2001:db8::/32 }; block from <t>",
+        ),
+        ("block out on egress", "block out on egress inet; block out on egress inet6"),
+        ("block out on inside", "block out on { lan vlan10 }"),
+        ("block in from lan:network", "block in from { 10.0.0.0/24 2001:db8:1::/64 }"),
+        ("match in on lan tag A; block out on egress tagged A", "block out on egress received-on lan"),
+        ("block out on { lan wan dmz vlan10 }", "block out"),
         ("block in from 10.0.0.0/23", "block in from 10.0.0.0/24; block in from 10.0.1.0/24"),
         ("match in on lan tag A; block out tagged A", "block out received-on lan"),
         (
-            "match out on wan inet nat-to (wan); pass out",
-            "pass out; pass out on wan inet nat-to 198.51.100.1",
+            "match out on wan inet nat-to 198.51.100.1; pass out",
+            "pass out; pass out on wan inet nat-to wan",
         ),
-        ("pass in on lan inet to 8.8.8.8 route-to 198.51.100.254", "pass in on lan inet to 8.8.8.8"),
         (
             "pass in proto tcp to 10.0.0.80 port 80:90 rdr-to 10.0.0.80 port 80:*",
             "pass in proto tcp to 10.0.0.80 port 80:90",
@@ -38,7 +43,7 @@ def diff(first, second, **options):
             'block; anchor "a/*"; pass proto tcp; pass proto udp',
             'block; anchor "a/*"; pass proto { udp tcp }',
         ),
-        ('anchor "a" in on dmz; block out from no-route', 'anchor "a" in on dmz'),
+        ('anchor "a" in on dmz; block out received-on lo0', 'anchor "a" in on dmz'),
         ("pass; block in probability 10%", "pass label x; block in probability 10%"),
     ],
 )
@@ -97,10 +102,10 @@ def test_each_changed_line_gets_an_example():
 
 def test_a_migration_differs_only_for_strays():
     classic = """scrub in all
-        nat on wan inet from 10.0.0.0/24 -> 198.51.100.1
+        nat on wan inet from 10.0.0.0/24 -> (wan)
         rdr on wan proto tcp to 198.51.100.1 port 8080 -> 10.0.0.80 port 80
         block; pass out; pass in on lan; pass in on wan proto tcp to 10.0.0.80 port 80"""
-    modern = """match out on wan inet from 10.0.0.0/24 nat-to 198.51.100.1
+    modern = """match out on wan inet from 10.0.0.0/24 nat-to (wan)
         match in on wan proto tcp to 198.51.100.1 port 8080 rdr-to 10.0.0.80 port 80
         block; pass out; pass in on lan; pass in on wan proto tcp to 10.0.0.80 port 80"""
     assert diff(classic, modern).result is Result.DIFFERENT
@@ -117,10 +122,31 @@ def test_a_migration_differs_only_for_strays():
         ("table <t> persist { 10.0.0.2 }; pass in inet rdr-to <t>", "pass in inet rdr-to 10.0.0.2", "<t> "),
         ('block; anchor "a"', 'anchor "a"; block', "anchor a holds `pass`"),
         ('rdr-anchor "a/*"', "scrub-anchor b", "anchor "),
+        ("table <t> { 10.0.0.2 }; block in from <t>", "block in from 10.0.0.2", "<t> "),
+        ('anchor "a" {; block; }', "block", "anchor a holds"),
+        ("block out on wan", "block out on egress", "the default route leads straight out of lan"),
+        ("set skip on wan; block", "set skip on egress; block", "the default route"),
+        ("block in from wan:network", "block in from egress:network", "the default route"),
+        (
+            "table <t> const { wan }; block from <t>",
+            "table <t> const { egress }; block from <t>",
+            "the default",
+        ),
+        ("pass out inet nat-to (wan)", "pass out inet nat-to 198.51.100.1", "wan is renumbered"),
+        ("pass out inet nat-to (wan)", "pass out inet nat-to (wan:0)", "wan also has"),
+        ("pass in inet to 8.8.8.8 route-to 198.51.100.254", "pass in inet to 8.8.8.8", "the default route"),
+        ('anchor "a" in on dmz; block out from no-route', 'anchor "a" in on dmz', "there is no default"),
+        (
+            "block in on wan from urpf-failed to 10.0.0.9; block in on wan from ! 8.8.8.8",
+            "block in on wan from ! 8.8.8.8",
+            "the default",
+        ),
+        ("match out inet nat-to (wan); pass out inet", "pass out inet nat-to (wan)", "wan has no address"),
+        ("block out on dmz to 10.0.0.2", "", "a route to 10.0.0.2 leads straight out of dmz"),
     ],
 )
 def test_a_difference_that_waits_for_run_time(first, second, given):
-    assert diff(first, second, tables=OpenTables.NONE, anchors=False).result is Result.SAME
+    assert diff(first, second, as_loaded=True).result is Result.SAME
     assert diff(first, second, limit=1).examples[0].given[0].startswith(given)
 
 

@@ -9,7 +9,7 @@ from p4pf.compiler.analysis.optimizer.folding import fold
 from p4pf.compiler.analysis.optimizer.layout import pieces, spliced
 from p4pf.compiler.analysis.optimizer.ordering import reorderings
 from p4pf.compiler.analysis.optimizer.workload import Workload
-from p4pf.compiler.analysis.subject import OpenTables, Subject
+from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.analysis.survey import Survey
 from p4pf.compiler.evaluator import RuleRef
 
@@ -48,14 +48,14 @@ def optimize(subject: Subject, counters: Mapping[RuleRef, int] | None = None) ->
     if fewest < unsorted:
         changes.append("put busy rules first" if counters else "sorted rules for longer skip steps")
 
-    proof = compare(subject, current, tables=OpenTables.ALL_BUT_CONST, limit=1)
+    proof = compare(subject, current, limit=1)
     before, after = (sum(1 for _ in each.configuration.refs()) for each in (subject, current))
     proved = current.text if proof.result is Result.SAME else None
     return Optimized(proved, proof, changes, (before, after), (workload.visited(subject), fewest))
 
 
 def _drop(subject: Subject) -> tuple[str, list[str]]:
-    survey = Survey(subject, OpenTables.ALL_BUT_CONST)
+    survey = Survey(subject)
     left = Counter(ref.path for ref in subject.configuration.refs())
     dropped = []
     for piece in sorted(pieces(subject), key=lambda each: any(map(survey.wins, each.rules))):

@@ -18,7 +18,6 @@ from p4pf.compiler.evaluator import AddressSet, Anchor, Kind, RuleList, RuleRef,
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.evaluator.criteria import bounds, interface_mask
 from p4pf.compiler.evaluator.steps import Step
-from p4pf.compiler.printing import format_address
 from p4pf.compiler.rules import (
     Address,
     AnchorCall,
@@ -62,6 +61,11 @@ def _mask_spans(mask: int) -> Spans:
     return Spans.of(number for number in range(256) if mask >> number & 1)
 
 
+def _name(address: Address | None) -> Hashable:
+    """Equal addresses that came from different names may part."""
+    return address, address.origin if isinstance(address, Prefix) else None
+
+
 class Model:
     """One rule set in one space. Two models that share a space share its unknowns.
 
@@ -74,7 +78,7 @@ class Model:
         self.space, self.subject, self.world = space, subject, world
         self.configuration = subject.configuration
         self.routing = Routing(subject.network, space.family)
-        self.open_tables, self._disputed = subject.open_tables(world.tables), disputed
+        self.open_tables, self._disputed = subject.open_tables(world), disputed
         self._spans: dict[AddressSet, Spans] = {}
         self._matches: dict[tuple[Step, View], Packets] = {}
         self._fixed: dict[Step, Packets] = {}
@@ -96,23 +100,30 @@ class Model:
                 yield ref, (rule.anchor.wildcard, seen[like])
                 seen[like] += 1
 
-    def called(self, call: AnchorCall) -> Iterator[Anchor | str]:
-        """The anchors that a rule evaluates, with a path for each place where others may be loaded."""
-        children = self.configuration.tree.called(call)
-        unnamed = call.inline and not call.name
-        if not self.world.anchors or unnamed:
-            yield from children
-        elif call.wildcard:
-            yield f"{call.path}/*"
-            for child in children:
-                yield from (child, f"{child.path}/../*")
-        else:
-            yield children[0] if children and any(children[0].lists.values()) else call.path
+    def called(self, call: AnchorCall) -> Iterator[tuple[Anchor | str, Packets]]:
+        """The anchors that a rule evaluates, and a path for each place where others may be loaded.
+
+        Each comes with the condition on which it is there.
+        """
+        children, always = self.configuration.tree.called(call), self.space.all
+        if not self.world.anchors or (call.inline and not call.name):
+            yield from ((child, always) for child in children)
+            return
+        if call.wildcard or not children:
+            yield f"{call.path}/*" if call.wildcard else call.path, always
+        for child in children:
+            if child.path in self.subject.fixed_anchors:
+                yield child, always
+            else:
+                replaced = self.space.unknown("replaced", child.path) if any(child.refs()) else always
+                yield from ((child.path, replaced), (child, ~replaced))
+            if call.wildcard:
+                yield f"{child.path}/../*", always
 
     def open_anchors(self) -> Iterator[tuple[str, RuleList]]:
         for anchor in self.configuration.anchors.values():
             for ref, call in anchor.calls:
-                yield from ((child, ref.list) for child in self.called(call) if isinstance(child, str))
+                yield from ((child, ref.list) for child, _ in self.called(call) if isinstance(child, str))
 
     @property
     def has_open_anchors(self) -> bool:
@@ -143,8 +154,8 @@ class Model:
             return space.none
         found = self._rest(step, view) & self._endpoint(ref, ref.rule.dst, view.src, view)
         if pool := ref.rule.nat:
-            if self.open_pool(ref, pool):
-                return found & self._unknown_for(view.dst, "binat", pool.addresses)
+            if opened := self.open_pool(ref, pool):
+                return found & self._unknown_for(view.dst, "binat", opened[0])
             members = pool_members(self.configuration, ref, pool, space.family)
             found &= self._test(view.dst, Spans((each.value, each.prefix.last) for each in members))
         return found
@@ -176,7 +187,7 @@ class Model:
             found &= space.among(space.icmp_type, rule.icmp_type)
         if rule.icmp_code is not None:
             found &= space.among(space.icmp_code, rule.icmp_code)
-        if self.world.machine and (rule.user or rule.group):
+        if self.world.owners and (rule.user or rule.group):
             found &= ~space.tcp_or_udp | space.unknown("owner", rule.user, rule.group)
         elif not step.unowned:
             found &= ~space.tcp_or_udp
@@ -185,7 +196,7 @@ class Model:
     def on(self, match: InterfaceMatch | None, interface: Cases[Value]) -> Packets:
         if match is None:
             return self.space.all
-        if self.world.machine and not self.subject.has_known_members(match.name):
+        if self.world.network and not self.subject.has_known_members(match.name):
             member = self._unknown_for(interface, "group", match.name)
             return ~member if match.negated else member
         return self._test(interface, _mask_spans(interface_mask(self.subject.network, match)))
@@ -210,9 +221,13 @@ class Model:
             found = self.space.all
         elif isinstance(address, TableRef):
             found = self._in_table(self.configuration.table_key(ref.path, address.name), cases)
+        elif self.world.network and address is Special.URPF_FAILED:
+            found = self.space.union(
+                packets & self._unknown_for(cases, "urpf", link)
+                for link, packets in view.interface.sets.items()
+            )
         elif self._is_open(address):
-            where = view.direction if address is Special.URPF_FAILED else None
-            found = self._unknown_for(cases, "address", address, where)
+            found = self._unknown_for(cases, "address", _name(address))
         elif literal := bounds(end):
             found = self._test(cases, Spans([literal]))
         elif isinstance(address, Dynamic):
@@ -228,9 +243,7 @@ class Model:
         return ~found if end.negated else found
 
     def _is_open(self, address: Address | None) -> bool:
-        if isinstance(address, Prefix):
-            return self.world.machine and address in self.subject.guessed_prefixes
-        return self.world.machine and isinstance(address, Dynamic | Special)
+        return self.world.network and (isinstance(address, Dynamic | Special) or self.subject.moves(address))
 
     def _in_set(self, addresses: AddressSet, cases: Cases[Value]) -> Packets:
         if addresses not in self._spans:
@@ -240,10 +253,7 @@ class Model:
     def _in_table(self, key: TableKey, cases: Cases[Value]) -> Packets:
         addresses = self.configuration.table(*key).addresses
         if key not in self.open_tables:
-            guessed = self.world.machine and any(map(addresses.get, self.subject.guessed_prefixes))
-            return (
-                self._unknown_for(cases, "guessed table", key) if guessed else self._in_set(addresses, cases)
-            )
+            return self._in_set(addresses, cases)
         held = self._unknown_for(cases, "table", key)
         if key not in self._disputed:
             return held
@@ -260,10 +270,10 @@ class Model:
             if key in self._disputed:
                 label += f" {reply_route(self.configuration, ref, pool, self.space.family)}"
             return label, self.space.unknown("empty table", key)
-        addresses = [each.address for each in pool.addresses if each.address]
-        if not any(map(self._is_open, addresses)):
+        if not any(self._is_open(each.address) for each in pool.addresses):
             return None
-        label = treatment.pool_label(" ".join(map(format_address, addresses)), pool)
+        members = [(_name(each.address), each.interface, each.weight) for each in pool.addresses]
+        label = treatment.pool_label(repr(members), pool)
         return label, self.space.unknown("empty pool", label)
 
     def targets(self, ref: RuleRef, pool: Pool) -> Targets | None:

@@ -180,6 +180,9 @@ class Passage:
 
     def _lookup(self, addresses: Cases[Value]) -> tuple[Cases[Value], Cases[Value]]:
         """The interface and the next hop that the routes give."""
+        if self.model.world.network:
+            # Whatever the routes are, one address has one next hop, so it can stand for it.
+            return Cases(self._any_routes(addresses)), addresses
         space, hops, interfaces = self.space, addresses, []
         for way, spans in self.model.routing.exits.items():
             packets = space.test(addresses, spans)
@@ -187,6 +190,21 @@ class Passage:
             if way.gateway is not None:
                 hops = hops.put(packets, space.constant(space.family.bits, way.gateway))
         return Cases(interfaces), hops
+
+    def _any_routes(self, addresses: Cases[Value]) -> Iterator[tuple[Value, Packets]]:
+        space = self.space
+        links = [each.id for each in self.model.subject.network.interfaces if each.port is not None]
+        for address, packets in addresses.sets.items():
+            # The diagrams are far smaller with `exit`, whose variables come first.
+            way = space.exit if address is space.dst else space.chosen(("route", address), "route", 8)
+            local = space.within(address, routing.NEVER_FORWARDED[space.family]) | space.among(
+                way, LOCAL.interface
+            )
+            yield space.constant(8, LOCAL.interface), packets & local
+            yield space.constant(8, NO_ROUTE.interface), packets & ~local & ~space.among(way, *links)
+            yield from (
+                (space.constant(8, link), packets & ~local & space.among(way, link)) for link in links
+            )
 
     def _route(self) -> tuple[Cases[Value], Cases[Value]]:
         """As `_lookup`, for wherever the packets are bound now. Drops those that have no route."""
@@ -255,9 +273,12 @@ class Passage:
         reset = space.tcp & space.has_flags(RST, RST)
         unanswered = space.icmp & ~space.within(space.icmp_type, treatment.ICMP_ANSWERABLE[family])
         checked = space.tcp_or_udp | space.among(space.proto, ICMP_OF[family])
+        own, groups = (
+            (Spans(), routing.GROUPS[family]) if self.model.world.network else (routes.own, routes.groups)
+        )
         return (
             space.within(space.src, routing.UNICAST[family])
-            & ~(space.own | space.within(space.src, routes.own) | space.within(space.src, routes.groups))
-            & ~space.within(space.dst, routes.groups)
+            & ~(space.own | space.within(space.src, own) | space.within(space.src, groups))
+            & ~space.within(space.dst, groups)
             & ~space.fragment.ite(checked, reset | unanswered)
         )

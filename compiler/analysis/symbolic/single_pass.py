@@ -70,17 +70,17 @@ def agrees(
     return not any(cases.only(packets).sets for name, cases in baseline.items() if name not in seen)
 
 
-def same_passes(first: Model, second: Model) -> bool:
-    """Enough for the two to treat every packet alike, but not needed for it."""
-    if _surroundings(first) != _surroundings(second):
-        return False
-    space = first.space
-    for direction in Direction:
-        packets = space.arrivals(first.subject.network) if direction is Direction.IN else space.all
-        old, new = (Walk(each, any_packet(each, direction), packets).run() for each in (first, second))
-        if not agrees(dict(results(old)), results(new), new, packets):
-            return False
-    return True
+def lone_walks(model: Model) -> list[Walk]:
+    """The inbound pass and the outbound one."""
+    packets = {Direction.IN: model.space.arrivals(model.subject.network), Direction.OUT: model.space.all}
+    return [Walk(model, any_packet(model, direction), packets[direction]).run() for direction in Direction]
+
+
+def same_pass(old: Walk, new: Walk) -> bool:
+    """For all the `lone_walks`, it is enough for the two to treat every packet alike, but not needed."""
+    return _surroundings(old.model) == _surroundings(new.model) and agrees(
+        dict(results(old)), results(new), new, new.space.all
+    )
 
 
 def _surroundings(model: Model) -> object:
@@ -98,5 +98,6 @@ def _surroundings(model: Model) -> object:
         options.reassemble_no_df,
         options.if_bound,
         scrubs,
+        [model.subject.moves(end.address) for _, rule in scrubs for end in (rule.src, rule.dst)],
         tables,
     )

@@ -156,10 +156,10 @@ class Walk:
                 self._win(step.ref, hit, found)
                 continue
             below = (*stack, self.model.identities[step.ref])
-            for child in self.model.called(call) if could.satisfiable() else ():
+            for child, there in self.model.called(call) if could.satisfiable() else ():
                 if isinstance(child, Anchor):
-                    found += self._first(child, kind, could, below)
-                elif (reached := could & self._live).satisfiable():
+                    found += self._first(child, kind, could & there, below)
+                elif (reached := could & there & self._live).satisfiable():
                     visit = Visit(child, kind, self.view.direction, below)
                     self._show(visit, reached, ("tag",))
                     self._win(visit, reached & self.space.unknown("decides", visit), found)
@@ -214,10 +214,10 @@ class Walk:
     def _call(self, ref: RuleRef, guard: Packets, stack: Stack) -> None:
         assert ref.rule.anchor
         space, start, each_is_quick = self.space, len(self._decisions), ref.rule.quick and self._modern
-        for child in self.model.called(ref.rule.anchor):
+        for child, there in self.model.called(ref.rule.anchor):
             if isinstance(child, Anchor):
-                self._filter(child, guard, stack, each_is_quick)
-            elif (reached := guard & self._live).satisfiable():
+                self._filter(child, guard & there, stack, each_is_quick)
+            elif (reached := guard & there & self._live).satisfiable():
                 visit = Visit(child, RuleList.FILTER, self.view.direction, stack)
                 self._unknown_filter(visit, reached)
                 decided = reached & space.unknown("decides", visit)

@@ -1,0 +1,130 @@
+"""What two rule sets define, apart from what their rules do to packets: options, tables, anchors, queues."""
+
+from collections.abc import Iterator
+from dataclasses import fields, replace
+from typing import NamedTuple
+
+from p4pf.compiler.analysis.spans import table_spans
+from p4pf.compiler.analysis.subject import Subject
+from p4pf.compiler.evaluator.configuration import TableKey
+from p4pf.compiler.printing import format_table_entry
+from p4pf.compiler.rules import Family, Options, Rule, Table
+
+_IN_THE_PROOF = ("skip", "reassemble", "reassemble_no_df", "block_return", "if_bound")
+"""The fields of `Options` that act through first packets. Any other is compared by its value."""
+_WITHOUT_EFFECT = ("fail-policy", "fingerprints", "keepcounters", "ruleset-optimization", "timeout sctp")
+_MOST_LISTED = 3
+
+
+class Remark(NamedTuple):
+    text: str
+    counts: bool = False
+    """It is a difference in behaviour. Otherwise it only says what the result leaves out."""
+
+
+def differences(first: Subject, second: Subject, as_loaded: bool) -> Iterator[Remark]:
+    yield from _options(first.ruleset.options, second.ruleset.options)
+    yield from _tables(first, second)
+    if _uncalled(first) != _uncalled(second):
+        yield Remark("the anchors that no rule calls differ, and are not compared")
+    if _owned(first) != _owned(second):
+        yield Remark("rules with `user` or `group` differ, but no packet here has a known owner")
+    if [each.text for each in first.ruleset.queues] != [each.text for each in second.ruleset.queues]:
+        yield Remark("the definitions of queues differ, but queues have no effect")
+    if first.ruleset.dialect is not second.ruleset.dialect:
+        yield Remark(
+            "the dialects differ: what `scrub` does to later packets, and DF on fragments, are not compared"
+        )
+    for subject in (first, second):
+        for error in subject.unknown_interfaces:
+            yield Remark(f"{error.position}: {error.cause}")
+        if not as_loaded and (remark := fixed_anchors(subject)):
+            yield Remark(remark)
+
+
+def fixed_anchors(subject: Subject) -> str | None:
+    if not subject.fixed_anchors:
+        return None
+    count = len(subject.fixed_anchors)
+    return f"the {count} named anchors that the files fill are taken as written: too many to leave open"
+
+
+def _options(old: Options, new: Options) -> Iterator[Remark]:
+    before, after = dict(_settings(old)), dict(_settings(new))
+    for name in before:
+        if before[name] != after[name]:
+            yield Remark(f"`set {name}` goes from {before[name]} to {after[name]}", counts=True)
+    idle = [
+        {each.name: each.value for each in side.settings if each.name.startswith(_WITHOUT_EFFECT)}
+        for side in (old, new)
+    ]
+    for name in sorted(idle[0] | idle[1]):
+        if idle[0].get(name) != idle[1].get(name):
+            yield Remark(f"`set {name}` differs, but has no effect")
+
+
+def _settings(options: Options) -> Iterator[tuple[str, object]]:
+    for name in (each.name for each in fields(Options) if each.name not in (*_IN_THE_PROOF, "settings")):
+        value = getattr(options, name)
+        if isinstance(value, dict):
+            yield from ((f"{name.removesuffix('s')} {key}", item) for key, item in value.items())
+        else:
+            yield name.replace("_", " "), "none" if value is None else getattr(value, "value", value)
+
+
+def _tables(first: Subject, second: Subject) -> Iterator[Remark]:
+    old, new = _defined(first), _defined(second)
+    # A rule that is loaded later can name any table.
+    anchors = any(
+        ref.rule.anchor and ref.rule.anchor.name
+        for each in (first, second)
+        for ref in each.configuration.refs()
+    )
+    for key, table in (old | new).items():
+        name = f"table <{key[1]}>" + (f" of anchor {key[0]}" if key[0] else "")
+        if key not in old or key not in new:
+            if anchors or table.persist or table.counters:
+                owner = first if key in old else second
+                yield Remark(f"only {owner.name} defines {name}: its use outside these rules is not compared")
+            continue
+        for flag in ("const", "persist", "counters"):
+            if getattr(old[key], flag) != getattr(table, flag):
+                yield Remark(f"{name} {'gains' if getattr(table, flag) else 'loses'} `{flag}`", counts=True)
+        if not table.const and (old[key].entries is None) != (table.entries is None):
+            does = "now leaves alone" if table.entries is None else "now replaces"
+            yield Remark(f"a load {does} the addresses that {name} has got at run time", counts=True)
+        if edits := _edits(old[key], table):
+            yield Remark(f"{name} {edits}", counts=anchors or table.persist)
+
+
+def _defined(subject: Subject) -> dict[TableKey, Table]:
+    return {(each.path, table.name): table for each in subject.ruleset.walk() for table in each.tables}
+
+
+def _edits(old: Table, new: Table) -> str:
+    """Empty if they hold the same addresses, with the same weights and interfaces."""
+    before, after = set(old.entries or ()), set(new.entries or ())
+    if before == after or (
+        not any(each.weight or each.interface for each in before ^ after)
+        and all(table_spans(before, family) == table_spans(after, family) for family in Family)
+    ):
+        return ""
+    words = []
+    for verb, entries in (("loses", before - after), ("gains", after - before)):
+        listed = sorted(entries, key=lambda each: each.prefix)[:_MOST_LISTED]
+        more = f" and {len(entries) - len(listed)} more" * (len(entries) > len(listed))
+        words += [f"{verb} {', '.join(map(format_table_entry, listed))}{more}"] if listed else []
+    return ", and ".join(words)
+
+
+def _uncalled(subject: Subject) -> dict[str, list[Rule]]:
+    anchors, tree = subject.configuration.anchors, subject.configuration.tree
+    called = {
+        each.path for anchor in anchors.values() for _, call in anchor.calls for each in tree.called(call)
+    }
+    return {path: [ref.rule for ref in anchors[path].refs()] for path in anchors.keys() - called - {""}}
+
+
+def _owned(subject: Subject) -> list[Rule]:
+    rules = (ref.rule for ref in subject.configuration.refs())
+    return [replace(rule, label=None) for rule in rules if rule.user or rule.group]
