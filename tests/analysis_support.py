@@ -170,12 +170,13 @@ def small_space():
 def odd_packets(rng, count):
     """With the rare fields too: flags, fragments, options, tos, ICMP replies and errors, own packets."""
     addresses = [*HOSTS, "10.0.0.9", "10.0.0.1", "10.0.0.255", "198.51.100.9", "224.0.0.5", "0.0.0.0"]
+    addresses += ["0.1.2.3", "169.254.0.9", "240.0.0.9", "127.0.0.1"]
     for _ in range(count):
         src, dst = (int(ip_address(rng.choice(addresses))) for _ in range(2))
         interface = rng.choice([255, *(each.id for each in NETWORK.interfaces if each.port)])
         packet = Packet(Direction.IN, interface, 4, rng.choice([6, 6, 17, 1, 47]), src, dst, 40000)
         packet = packet._replace(
-            dport=rng.randint(79, 82),
+            dport=rng.choice([0, 79, 80, 80, 81, 81, 82]),
             tcp_flags=rng.choice([2, 2, 16, 18, 4]),
             icmp_type=rng.choice([8, 0, 3, 9]),
             tos=rng.choice([0, 0x10]),

@@ -19,8 +19,7 @@ _DIRECTIONS = {Direction.IN: "inbound", Direction.OUT: "outbound"}
 def journey_json(journey: Journey, configuration: Configuration) -> Json:
     route = None
     if journey.exit is not None:
-        family = Family((journey.packet or journey.sides[0].packet).family)
-        gateway = None if journey.exit.gateway is None else format_ip(family, journey.exit.gateway)
+        gateway = None if journey.exit.gateway is None else format_ip(journey.family, journey.exit.gateway)
         name = interface_name(configuration.network, journey.exit.interface)
         route = {"interface": name, "gateway": gateway, "local": journey.exit == LOCAL}
     return {

@@ -61,6 +61,7 @@ class Side(NamedTuple):
 
 @dataclass
 class Journey:
+    family: Family
     sides: list[Side] = field(default_factory=list)
     treatment: dict[Aspect, str] = field(default_factory=dict)
     exit: Exit | None = None
@@ -68,7 +69,7 @@ class Journey:
     packet: Packet | None = None
     """As it leaves, if it does."""
     cause: str | None = None
-    """Why it is dropped, unless a block rule drops it."""
+    """Why it ends as it does, where no rule is the reason."""
 
 
 class _Dropped(Exception):
@@ -99,7 +100,7 @@ class _Follower:
         self._configuration, self._probe, self._choose, self._draws = configuration, probe, choose, draws
         self._family = Family(probe.packet.family)
         self._routing = _routing(configuration.network, self._family)
-        self._journey = Journey()
+        self._journey = Journey(self._family)
         self._labels: dict[str, str | None] = {}
         self._choices: Counter[tuple[Direction, str]] = Counter()
         self._steer: _Steer | None = None
@@ -110,7 +111,10 @@ class _Follower:
         journey = self._journey
         try:
             self._check(self._probe.packet)
-            if held := self._forward(self._probe.packet):
+            if _is_icmp6(self._probe.packet, treatment.NEIGHBOR_TYPES):
+                journey.cause = "before the rules: the controller does neighbor discovery"
+                self._found = {Aspect.VERDICT: Fate.DELIVERED}
+            elif held := self._forward(self._probe.packet):
                 self._found = {Aspect.VERDICT: held}
         except _Dropped as drop:
             journey.cause = drop.cause
@@ -134,6 +138,22 @@ class _Follower:
             raise _Dropped("before the rules: no TCP segment may have these flags")
         if packet.proto in ICMP_OF.values() and packet.proto != ICMP_OF[self._family]:
             raise _Dropped("before the rules: it is the other family's ICMP")
+        if packet.proto in (TCP, UDP) and packet.kind != Kind.FRAGMENT and packet.dport == 0:
+            raise _Dropped("before the rules: its destination port is 0")
+        if _is_icmp6(packet, treatment.MLD_TYPES) and packet.src not in routing.LINK_ONLY[self._family]:
+            raise _Dropped("before the rules: MLD must come from a link-local address")
+
+    def _check_martians(self, packet: Packet) -> None:
+        """For a packet that is to leave by a link."""
+        own, family = packet.interface == SELF_INTERFACE, self._family
+        sources = routing.LOOPBACK if own else routing.UNFORWARDABLE
+        destinations = routing.MARTIAN if own else routing.UNFORWARDABLE
+        if self._probe.packet.src in sources[family]:
+            raise _Dropped("its source address may not leave by a link")
+        if packet.dst in destinations[family]:
+            raise _Dropped("its destination address may not leave by a link")
+        if not own and _is_icmp6(packet, treatment.DISCOVERY_TYPES):
+            raise _Dropped("neighbor discovery is never forwarded")
 
     def _reassembly(self, direction: Direction) -> Fate | None:
         """Whether one side holds a fragment. The way out is that of its destination, whatever rules say."""
@@ -178,11 +198,9 @@ class _Follower:
         return held
 
     def _leave(self, packet: Packet) -> None:
-        own = packet.interface == SELF_INTERFACE
         way = self._journey.exit = self._exit(packet)
         if way != LOCAL:
-            if not own and self._probe.packet.src in routing.LINK_ONLY[self._family]:
-                raise _Dropped("its source address means nothing beyond its own link")
+            self._check_martians(packet)
             packet = self._pass(packet._replace(direction=Direction.OUT, interface=way.interface))
             way = self._exit(packet)
         self._journey.packet = packet
@@ -347,6 +365,10 @@ def reply_route(configuration: Configuration, ref: RuleRef, pool: Pool, family: 
     [(via, spans)] = targets.by_interface.items()
     address = str(targets.network or format_ip(Family(family), spans.firsts[0]))
     return f"{address}@{via}" if via else address
+
+
+def _is_icmp6(packet: Packet, types: tuple[int, ...]) -> bool:
+    return packet.proto == ICMP_OF[6] and packet.icmp_type in types
 
 
 def _with_tos(packet: Packet, policy: Policy) -> Packet:

@@ -7,7 +7,13 @@ from typing import NamedTuple
 
 from p4pf.compiler import names
 from p4pf.compiler.analysis.routing import Routing
-from p4pf.compiler.analysis.treatment import ICMP_ANSWERS, ICMP_ERRORS, ICMP_REQUESTS, IPV6_EXTENSIONS
+from p4pf.compiler.analysis.treatment import (
+    EXTENSIONS,
+    ICMP_ANSWERS,
+    ICMP_ERRORS,
+    ICMP_REQUESTS,
+    LATER_FRAGMENT,
+)
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position, did_you_mean
 from p4pf.compiler.evaluator import Kind, Packet
 from p4pf.compiler.inputs import Inputs
@@ -175,8 +181,9 @@ def _addresses(given: dict[str, str], proto: int, network: Network) -> tuple[Add
 
 
 def _check_fields(given: dict[str, str], proto: int, family: int) -> None:
-    if family == 6 and proto in IPV6_EXTENSIONS:
-        raise _error(f"{proto} is an IPv6 extension header, not a protocol", "say `ip-options` or `fragment`")
+    if proto in EXTENSIONS[family] and not ("fragment" in given and proto == LATER_FRAGMENT[family]):
+        hint = "name the protocol behind it; for a header other than AH, add `ip-options` or `fragment`"
+        raise _error(f"{proto} is an extension header, and the rules see what follows it", hint)
     owners = {"from port": (TCP, UDP), "to port": (TCP, UDP), "flags": (TCP,)}
     for key, protocols in (owners | dict.fromkeys(("icmp-type", "code"), (ICMP_OF[family],))).items():
         if key in given and (proto not in protocols or "fragment" in given):

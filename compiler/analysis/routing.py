@@ -4,22 +4,23 @@ from ipaddress import ip_network
 from typing import NamedTuple
 
 from p4pf.compiler.analysis.spans import Spans, longest_match
-from p4pf.compiler.network import NO_INTERFACE, SELF_INTERFACE, Network, Prefix
+from p4pf.compiler.network import LINK_LOCAL, MARTIANS, NO_INTERFACE, SELF_INTERFACE, Network, Prefix
 
 
 def _bounds(prefix: Prefix) -> tuple[int, int]:
     return int(prefix.network_address), int(prefix.broadcast_address)
 
 
-def _by_family(*prefixes: str) -> dict[int, Spans]:
+def _by_family(*prefixes: str | Prefix) -> dict[int, Spans]:
     networks = [ip_network(each) for each in prefixes]
     return {family: Spans(_bounds(each) for each in networks if each.version == family) for family in (4, 6)}
 
 
 LOOPBACK = _by_family("127.0.0.0/8", "::1")
 GROUPS = _by_family("224.0.0.0/4", "255.255.255.255", "ff00::/8")
-LINK_ONLY = _by_family("0.0.0.0", "::", "fe80::/10")
-"""Sources that mean nothing beyond their own link."""
+MARTIAN = _by_family(*MARTIANS)
+LINK_ONLY = _by_family(*LINK_LOCAL)
+UNFORWARDABLE = _by_family(*MARTIANS, *LINK_LOCAL)
 UNICAST = {
     4: Spans([(1 << 24, (127 << 24) - 1), (128 << 24, (224 << 24) - 1)]),
     6: Spans([(2, (0xFF << 120) - 1)]),

@@ -30,7 +30,14 @@ ICMP_ANSWERS = {4: (0, 14, 16, 18), 6: (129,)}
 ICMP_ERRORS = {4: (3, 4, 5, 11, 12), 6: (1, 2, 3, 4)}
 ICMP_ANSWERABLE = {4: Spans.of((*ICMP_REQUESTS[4], *ICMP_ANSWERS[4])), 6: Spans([(128, 136), (138, 255)])}
 """The types about which an ICMP error may be sent."""
-IPV6_EXTENSIONS = (0, 43, 44, 60)
+EXTENSIONS = {4: (51,), 6: (0, 43, 44, 51, 60)}
+"""Headers that the rules look behind."""
+LATER_FRAGMENT = {4: 51, 6: 44}
+"""The one of those that a fragment other than the first can have for its protocol."""
+# ICMPv6 types. A packet of one is taken to have the hop limit that its type requires.
+NEIGHBOR_TYPES = (135, 136)
+DISCOVERY_TYPES = (133, 134, 135, 136, 137)
+MLD_TYPES = (130, 131, 132, 143)
 NEW_ICMP_ID = "a new ICMP id"
 YES = "yes"
 

@@ -44,6 +44,7 @@ def test_trace_json(p4pf):
         ("udp from 10.0.0.2 to ::2 port 1", "one family"),
         ("icmp from 10.0.0.2 to 10.0.2.2 port 1", "`port` does not go with protocol icmp"),
         ("udp 10.0.0.2 10.0.2.2:70000", "from 0 to 65535"),
+        ("proto ah from 10.0.0.2 to 10.0.2.2", "the rules see what follows it"),
         ("on wna icmp 10.0.0.2 10.0.2.2", "use one of: lan"),
         ("icmp 10.0.0.2 10.0.2.2 fragmnet", "did you mean `fragment`"),
     ],
@@ -51,6 +52,30 @@ def test_trace_json(p4pf):
 def test_trace_refuses_a_bad_packet(p4pf, packet, cause):
     status, out, err = p4pf(f"trace -f a {packet}", a=GATEWAY)
     assert (status, out) == (2, "") and cause in err
+
+
+@pytest.mark.parametrize(
+    ("packet", "fate"),
+    [
+        ("tcp 10.0.0.2 203.0.113.7:0", "dropped (before the rules"),
+        ("udp 10.0.0.2:0 203.0.113.7:53", "forwarded"),
+        ("udp 10.0.0.2 240.0.0.1:53", "dropped (its destination"),
+        ("udp 10.0.0.2 169.254.0.1:53", "dropped (its destination"),
+        ("udp 10.0.0.2 203.0.113.7:99", "dropped (its destination"),
+        ("udp 2001:db8:1::2 [::]:53", "dropped (its destination"),
+        ("on lan udp 0.1.2.3 203.0.113.7:53", "dropped (its source"),
+        ("on lan udp 169.254.0.1 10.0.0.1:53", "delivered"),
+        ("on self udp 198.51.100.1 169.254.0.1:53", "forwarded"),
+        ("on self udp 127.0.0.1 203.0.113.7:53", "dropped (its source"),
+        ("on lan icmp 2001:db8:1::2 2001:db8:3::2 icmp-type routeradv", "dropped (neighbor"),
+        ("on lan icmp 2001:db8:1::2 2001:db8:1::1 icmp-type 131", "dropped (before the rules"),
+        ("on lan icmp fe80::2 ff02::1 icmp-type 131", "delivered"),
+        ("on lan icmp fe80::2 ff02::1 icmp-type neighbrsol", "delivered to the firewall (before the rules"),
+    ],
+)
+def test_trace_knows_what_the_pipeline_drops_by_itself(p4pf, packet, fate):
+    rules = "pass\npass in inet proto udp to port 99 rdr-to 0.0.0.9\n"
+    assert f"result: {fate}" in p4pf(f"trace -f a {packet}", a=rules)[1]
 
 
 def test_diff_exit_codes_and_examples(p4pf):

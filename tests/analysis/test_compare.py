@@ -24,6 +24,12 @@ def diff(first, second, **options):
             "table <t> const { 10.0.0.2 2001:db8::/32 }; block from <t>",
         ),
         ("block out on egress", "block out on egress inet; block out on egress inet6"),
+        ("block proto udp to port 0; block proto ah; block out from 240.0.0.0/4 received-on lan", ""),
+        ("block inet6 proto icmp6 icmp6-type neighbrsol", ""),
+        (
+            "block out inet6 proto icmp6 icmp6-type routeradv received-on lan",
+            "",
+        ),
         ("block out on inside", "block out on { lan vlan10 }"),
         ("block in from lan:network", "block in from { 10.0.0.0/24 2001:db8:1::/64 }"),
         ("match in on lan tag A; block out on egress tagged A", "block out on egress received-on lan"),
@@ -55,6 +61,7 @@ def test_same(first, second):
     ("first", "second", "aspect"),
     [
         ("block from 2001:db8:1::2", "block from 2001:db8:1::3", Aspect.VERDICT),
+        ("block in inet6 proto icmp6 icmp6-type routeradv", "", Aspect.VERDICT),
         ("block", "block return", Aspect.REPLY),
         ("block", "block log", Aspect.LOG),
         ("pass in", "pass in keep state (max 10)", Aspect.STATE_IN),

@@ -167,8 +167,10 @@ REFUSED = {
     "Pool.endpoint_independent": "nat inet all -> 192.0.2.1 endpoint-independent",
     "Divert.kind": "pass out divert-packet port 1",
 }
-NO_BEHAVIOUR = """Rule.position Table.position RuleSet.warnings Prefix.origin TableEntry.origin
-    Pool.table Pool.maps_prefix Pool.ports_reversed""".split()
+NO_BEHAVIOUR = (
+    "Rule.position Table.position RuleSet.warnings Prefix.origin TableEntry.origin",
+    "Pool.table Pool.maps_prefix Pool.ports_reversed",
+)
 """Where something came from, or how it is printed."""
 TEXTS = {"Setting", "Macro", "Queue"}
 """Words as written. They count through the field of `RuleSet` or `Options` that holds them."""

@@ -4,7 +4,7 @@ import random
 from dataclasses import replace
 
 import pytest
-from analysis_support import NETWORK, ROUNDS, Generator, odd_packets, small_space
+from analysis_support import NET_FILE, NETWORK, ROUNDS, Generator, odd_packets, small_space
 
 from p4pf.compiler.analysis.compare import Result, compare
 from p4pf.compiler.analysis.journey import follow
@@ -17,6 +17,7 @@ from p4pf.compiler.analysis.symbolic.passage import Passage
 from p4pf.compiler.analysis.symbolic.space import Point, Space, Value
 from p4pf.compiler.analysis.treatment import Aspect
 from p4pf.compiler.evaluator import Configuration, Kind
+from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.rules import Family, format_ip
 
 EVERY_PACKET = list(small_space())
@@ -101,6 +102,35 @@ def test_a_mutation_has_true_examples_or_changes_no_packet(seed):
     if found.result is Result.SAME and first.text != second.text:
         probes = [*EVERY_PACKET, *odd_packets(random.Random(seed), 150)]
         assert_alike(first.configuration, second.configuration, probes)
+
+
+OTHER_NETWORKS = [
+    parse_network(NET_FILE.read_text().replace(old, new))
+    for old, new in (
+        ('"0.0.0.0/0" = "198.51.100.254"', '"0.0.0.0/0" = "10.0.2.2"'),
+        ('"0.0.0.0/0" = "198.51.100.254"', '"10.0.0.2/31" = "dmz"'),
+        ('"198.51.100.1/24"', '"10.0.0.3/32", "198.51.100.9/24"'),
+    )
+]
+
+
+@pytest.mark.parametrize("seed", range(8 * ROUNDS))
+def test_what_is_proved_holds_on_other_networks(seed):
+    generator, rng = Generator(seed), random.Random(seed)
+    rules = generator.rule_set() + [generator.filter_rule() for _ in range(4)]
+    moving = {
+        "on wan": "on egress",
+        "on ! wan": "on ! egress",
+        "to 10.0.0.3": "to (wan)",
+        "to <t>": "to no-route",
+    }
+    twins = [rule | {part: moving[text] for part, text in rule.items() if text in moving} for rule in rules]
+    first = generator.load(rules + twins[-4:])
+    others = [first.rewritten(optimize(first).text), generator.load(rules)]
+    for second in (each for each in others if compare(first, each, limit=1).result is Result.SAME):
+        for network in OTHER_NETWORKS:
+            old, new = (each.configuration.with_network(network) for each in (first, second))
+            assert_alike(old, new, rng.sample(EVERY_PACKET, 100))
 
 
 def test_mutations_give_both_answers():

@@ -46,7 +46,7 @@ class Passage:
         filtered &= ~held
         interface, _ = self._route()
         leaving = self.going & ~self._is(interface, LOCAL.interface)
-        self.going &= ~(leaving & ~space.own & space.within(space.src, routing.LINK_ONLY[space.family]))
+        self.going &= ~(leaving & self._martians())
         self._view = self._view._replace(direction=Direction.OUT, interface=interface)
         self._pass(leaving & self.going)
         self.aspects = self._sum_up(filtered)
@@ -60,6 +60,14 @@ class Passage:
             for other, packets in sets.items()
             if isinstance(other, RuleRef) and other.rule.position == ref.rule.position
         ) | (walk.skipped if ref is DEFAULT_RULE else self.space.none)
+
+    def _martians(self) -> Packets:
+        """The packets that may not leave by a link."""
+        space, family, dst = self.space, self.space.family, self._view.dst
+        own = space.within(space.src, routing.LOOPBACK[family]) | space.test(dst, routing.MARTIAN[family])
+        barred = routing.UNFORWARDABLE[family]
+        forwarded = space.within(space.src, barred) | space.test(dst, barred)
+        return space.own.ite(own, forwarded | space.icmp6(*treatment.DISCOVERY_TYPES))
 
     def _is(self, interface: Cases[Value], number: int) -> Packets:
         return self.space.test(interface, Spans.of([number]))

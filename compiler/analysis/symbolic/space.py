@@ -193,17 +193,24 @@ class Space:
             equal &= first.equiv(second)
         return packets & equal
 
+    def icmp6(self, *types: int) -> Packets:
+        return self.icmp & self.among(self.icmp_type, *types) if self.family is Family.INET6 else self.none
+
     def arrivals(self, network: Network) -> Packets:
         """The packets that can arrive, or that the firewall can send, and that get as far as the rules."""
         family = self.family
         links = self.among(self.arrival, *(each.id for each in network.interfaces if each.port is not None))
         loopback = self.union(self.within(each, routing.LOOPBACK[family]) for each in (self.src, self.dst))
-        absent = (ICMP_OF[6],) if family == 4 else (ICMP_OF[4], *treatment.IPV6_EXTENSIONS)
+        absent = self.among(self.proto, ICMP_OF[6 if family == 4 else 4], *treatment.EXTENSIONS[family])
+        absent &= ~(self.fragment & self.among(self.proto, treatment.LATER_FRAGMENT[family]))
+        remote_mld = self.icmp6(*treatment.MLD_TYPES) & ~self.within(self.src, routing.LINK_ONLY[family])
         sane = self.among(self.flags, *filter(treatment.sane_flags, range(256)))
         return (
             (links & ~loopback | self.own & ~self.fragment)
             & ~self.within(self.src, routing.GROUPS[family])
-            & ~self.among(self.proto, *absent)
+            & ~absent
+            & ~(self.has_ports & self.among(self.dport, 0))
+            & ~(remote_mld | self.icmp6(*treatment.NEIGHBOR_TYPES))
             & (sane | ~self.tcp | self.fragment)
         )
 

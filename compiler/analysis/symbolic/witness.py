@@ -38,6 +38,7 @@ class Witnesses:
     def _addresses(self) -> Iterator[Packets]:
         space, routes = self._space, self._model.routing
         yield from (space.within(end, routing.UNICAST[space.family]) for end in (space.src, space.dst))
+        yield from (~space.within(end, routing.UNFORWARDABLE[space.family]) for end in (space.src, space.dst))
         yield ~space.within(space.src, routes.own) ^ space.own
         yield self._behind_arrival(space.src)
         yield ~space.within(space.dst, routes.exits[routing.LOCAL])
@@ -67,7 +68,7 @@ class Witnesses:
         space = self._space
         yield from (space.among(space.dscp, 0), space.among(space.icmp_code, 0))
         yield from (space.among(space.flags, ACK), space.among(space.sport, CLIENT_PORT))
-        yield from (space.among(space.dport, 80), ~space.among(space.sport, 0), ~space.among(space.dport, 0))
+        yield from (space.among(space.dport, 80), ~space.among(space.sport, 0))
 
 
 def probe_at(space: Space, point: Point) -> Probe:
