@@ -83,7 +83,7 @@ class RandomMutations(FirewallTest):
         for seed in range(16 * ROUNDS):
             pair = Generator(seed, wire=True).pair()
             # The firewall's own packets can't be sent from a link.
-            examples = compare(*pair, ignore=frozenset([Ignore.FRAGMENTS]), limit=4).examples
+            examples = compare(*pair, as_loaded=True, ignore=frozenset([Ignore.FRAGMENTS]), limit=4).examples
             examples = [each for each in examples if NETWORK.by_id(each.probe.packet.interface)]
             seen = []
             for side, loaded in enumerate(pair if examples else ()):

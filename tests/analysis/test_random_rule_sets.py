@@ -109,7 +109,7 @@ OTHER_NETWORKS = [
     for old, new in (
         ('"0.0.0.0/0" = "198.51.100.254"', '"0.0.0.0/0" = "10.0.2.2"'),
         ('"0.0.0.0/0" = "198.51.100.254"', '"10.0.0.2/31" = "dmz"'),
-        ('"198.51.100.1/24"', '"10.0.0.3/32", "198.51.100.9/24"'),
+        ('"198.51.100.1/24"', '"10.0.0.9/32", "198.51.100.9/24"'),
     )
 ]
 
@@ -121,7 +121,7 @@ def test_what_is_proved_holds_on_other_networks(seed):
     moving = {
         "on wan": "on egress",
         "on ! wan": "on ! egress",
-        "to 10.0.0.3": "to (wan)",
+        "to 10.0.0.0/24": "to (wan)",
         "to <t>": "to no-route",
     }
     twins = [rule | {part: moving[text] for part, text in rule.items() if text in moving} for rule in rules]
