@@ -5,17 +5,21 @@ from __future__ import annotations
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from p4pf.compiler.policy import RULE_IDS
 from p4pf.compiler.tables.layout import TALLIED_ADDRESSES
-from p4pf.controller.link import BATCH, Count
 from p4pf.controller.state.record import Record
-from p4pf.controller.switch import Switch
 from p4pf.controller.wire import Op
+
+if TYPE_CHECKING:
+    from p4pf.controller.link import Count
+    from p4pf.controller.switch import Switch
 
 FIRST_PLACE = {"rules": 0, "addresses": 2 * RULE_IDS, "traffic": 2 * RULE_IDS + 4 * TALLIED_ADDRESSES}
 _ETHERNET_HEADER = 14
 _PLACE = (1 << 64) - 1
+_AT_ONCE = 128  # commands, so that those of new sessions get in between
 
 
 async def read_traffic(switch: Switch, counter: str, indexes: Iterable[int]) -> dict[int, Count]:
@@ -24,7 +28,7 @@ async def read_traffic(switch: Switch, counter: str, indexes: Iterable[int]) -> 
     for index, framing in (await _framing(switch, counter, used, clear=False)).items():
         packets, size = counts[index]
         # A packet that came between the two readings is in the second alone.
-        counts[index] = Count(packets, max(0, size - _ETHERNET_HEADER * packets - framing))
+        counts[index] = counts[index]._replace(bytes=max(0, size - _ETHERNET_HEADER * packets - framing))
     return counts
 
 
@@ -48,7 +52,7 @@ async def _framing(switch: Switch, counter: str, indexes: list[int], *, clear: b
         return {index: four >> shift & _PLACE for index, shift in cells[cell].items()}
 
     wanted, found = list(cells), {}
-    for start in range(0, len(wanted), BATCH):
-        for answer in await asyncio.gather(*map(ask, wanted[start : start + BATCH])):
+    for start in range(0, len(wanted), _AT_ONCE):
+        for answer in await asyncio.gather(*map(ask, wanted[start : start + _AT_ONCE])):
             found.update(answer)
     return found

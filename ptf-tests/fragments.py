@@ -109,9 +109,10 @@ class WithoutReassemblyNoFragmentMatchesAPortRule(FragmentTest):
     def runTest(self):
         for client, remote in PAIRS:
             self.expect_drops(cut(sip(client, remote)), match=3)
-        for client, host in ((C, D), (C6, D6)):
-            middle = cut(sip(client, host))[1]
-            self.assertEqual(bytes(self.expect_forwarded(middle, to="dmz").payload), bytes(middle.payload))
+        # In IPv6, only the first fragment has a protocol.
+        for piece in (cut(sip(C, D))[1], cut(sip(C6, D6))[0]):
+            self.assertEqual(bytes(self.expect_forwarded(piece, to="dmz").payload), bytes(piece.payload))
+        self.expect_dropped(cut(sip(C6, D6))[1], "match")
 
 
 class CuttingAFragmentNeverMakesAFirstOne(FragmentTest):

@@ -1,6 +1,6 @@
 """What `scrub` and `set` change, and what is dropped before any rule."""
 
-from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_LSRR, IPOption_Router_Alert
+from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_Router_Alert, IPOption_RR
 from scapy.layers.inet6 import (
     IPv6,
     IPv6ExtHdrDestOpt,
@@ -148,7 +148,7 @@ class OptionsNeedAllowOpts(FirewallTest):
     def runTest(self):
         for header in (
             IP(src=C, dst=R, options=[IPOption_Router_Alert()]),
-            IP(src=C, dst=R, options=[IPOption_LSRR(routers=[R])]),
+            IP(src=C, dst=R, options=[IPOption_RR(routers=[R])]),
             ip(C6, R6) / IPv6ExtHdrHopByHop(),
             ip(C6, R6) / IPv6ExtHdrDestOpt(),
         ):

@@ -14,7 +14,7 @@ from p4pf.compiler.network import CPU_PORT
 from p4pf.compiler.pipeline import Pipeline
 from p4pf.controller.errors import WriteError
 from p4pf.controller.link import Link
-from p4pf.controller.ports import PortStatus
+from p4pf.controller.ports import UP, PortStatus
 from p4pf.controller.wire import Op
 
 Cells = list[tuple[str, int]]
@@ -36,7 +36,7 @@ class DirectLink(Link):
         self._posted = asyncio.Event()
 
     async def ports(self) -> dict[int, PortStatus]:
-        return {}
+        return dict.fromkeys(range(CPU_PORT), PortStatus("", UP))
 
     async def find_pipeline(self) -> bool:
         return False

@@ -141,6 +141,8 @@ class Lab:
     def _plug(self, interface: Interface, node: Any, device: str) -> None:
         name = f"{FIREWALL}-eth{interface.port}"
         self.mininet.addLink(self.firewall, node, port1=interface.port, intfName1=name, intfName2=device)
+        # A lab's links reach no other firewall, so its MAC addresses may be the same each time.
+        run_tool("ip", "link", "set", "dev", name, "address", interface.mac.hex(":"))
         make_silent(name, interface.mtu)
 
     def _segment(self, interface: Interface) -> Any:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import socket
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
 from p4pf.compiler.network import Interface, Network, default_mac
-from p4pf.controller.link import Link
 from p4pf.controller.ports import PortStatus
+
+if TYPE_CHECKING:
+    from p4pf.controller.link import Link
 
 
 class Devices:
@@ -28,8 +31,10 @@ class Devices:
     def _mac_of(self, interface: Interface) -> bytes:
         """The address that an interface has on the wire, which no other firewall's may have."""
         port = interface.port
-        if interface.mac_is_set or port is None or (self._ports is not None and port not in self._ports):
+        if interface.mac_is_set or port is None:
             return interface.mac
+        if self._ports and port in self._ports and not self._ports[port].device:
+            return interface.mac  # a replay has no wire
         return self._macs.get(port) or default_mac(f"{socket.gethostname()} {self._link.address} {port}")
 
     def check(self, file: str, old: Network | None, new: Network) -> list[Diagnostic]:

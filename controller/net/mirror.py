@@ -5,10 +5,13 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from p4pf.compiler.entries import Change, Entry, Match, Update
 from p4pf.controller.errors import WriteError
-from p4pf.controller.link import Link
+
+if TYPE_CHECKING:
+    from p4pf.controller.link import Link
 
 log = logging.getLogger(__name__)
 

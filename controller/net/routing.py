@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from p4pf.compiler.entries import Entry
 from p4pf.compiler.network import Network
 from p4pf.compiler.policy import RulesetOption
-from p4pf.controller.link import Link
 from p4pf.controller.net.devices import Devices
 from p4pf.controller.net.mirror import Mirror
 from p4pf.controller.net.topology import Topology
+
+if TYPE_CHECKING:
+    from p4pf.controller.link import Link
 
 _BANKS = (0, RulesetOption.BANK.value)
 

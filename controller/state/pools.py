@@ -20,6 +20,7 @@ from p4pf.controller.state.sources import NodeKey, Sources
 # How many of a pool's addresses are tried for a free port, and weighed for least-states.
 MOST_TRIED = 256
 RANDOM_PORT_TRIES = 16
+MOST_SCARCE = 1024  # remote ends whose few free ports are remembered
 ICMP_IDS = (1, 65535)
 
 
@@ -71,6 +72,9 @@ class Pools:
         self._sources = sources
         self._taken = taken
         self._entropy = entropy
+        self._scarce: dict[
+            int, dict[range, set[int]]
+        ] = {}  # by a reply's key less its port: what may be free
         self._key = entropy.randbytes(16)
         self.precedent: Precedent | None = None  # for the packet in hand
         self._configuration: Configuration | None = None
@@ -152,5 +156,19 @@ class Pools:
         for _ in range(RANDOM_PORT_TRIES):
             if base | (port := first + self._entropy.randrange(count)) not in self._taken:
                 return port
-        free = [port for port in range(first, first + count) if base | port not in self._taken]
-        return self._entropy.choice(free) if free else None
+        return self._scarce_port(base, range(first, first + count))
+
+    def _scarce_port(self, base: int, ports: range) -> int | None:
+        """A range is searched only once. A flood that has used it up would otherwise take all our time."""
+        if base not in self._scarce and len(self._scarce) >= MOST_SCARCE:
+            del self._scarce[next(iter(self._scarce))]
+        ranges = self._scarce.setdefault(base, {})
+        free = ranges[ports] = {port for port in ranges.get(ports, ports) if base | port not in self._taken}
+        return self._entropy.choice(sorted(free)) if free else None
+
+    def release(self, key: int) -> None:
+        """Note that a session no longer has this key."""
+        port = key & 0xFFFF
+        for ports, free in self._scarce.get(key - port, {}).items():
+            if port in ports:
+                free.add(port)

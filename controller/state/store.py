@@ -49,6 +49,7 @@ class Store:
         self.added = 0  # sessions, since the start
         # Told when a session starts, changes phase, or ends.
         self.watchers: list[Callable[[Session], None]] = []
+        self.on_free: Callable[[int], None] = lambda key: None  # told of each key that a session gives up
         self._hidden: dict[int, Session] = {}  # cached sessions whose key a managed one has too
         self._free: deque[int] = deque()
         self._unused = CACHE_SLOTS  # no slot from here on has been given out
@@ -98,6 +99,7 @@ class Store:
             for each in (self._hidden.pop(key, None), self.by_key.pop(key, None)):
                 if each is not None and each is not session:
                     self.by_key[key] = each
+            self.on_free(key)
         self.wheel.cancel(session)
         self._count(session, session.record, -1)
         for release in session.claims:

@@ -49,6 +49,7 @@ class StateTable:
         self.installer = Installer(switch, self.store)
         self.nodes = Sources(switch)
         self.pools = Pools(self.nodes, self.store.by_key, entropy)
+        self.store.on_free = self.pools.release
         self.claims = Claims(rules, self.store, self.nodes, self.pools)
         self._reading = asyncio.Lock()
         self._notices_lost = 0

@@ -73,14 +73,15 @@ def test_icmp_has_the_pipelines_ports(ip, ports, is_answer):
 
 
 def test_a_later_fragment_has_no_ports():
-    for header in (IP(src=V4.src, dst=V4.dst, frag=2), V6 / IPv6ExtHdrFragment(offset=2)):
+    for header, proto in ((IP(src=V4.src, dst=V4.dst, frag=2), 17), (V6 / IPv6ExtHdrFragment(offset=2), 44)):
         packet = Packet(bytes(header / UDP(sport=1, dport=2)))
-        assert (packet.proto, packet.fragment_offset, packet.has_transport, packet.dport) == (
-            17,
-            16,
-            False,
-            0,
-        )
+        assert (packet.proto, packet.fragment_proto) == (proto, 17)
+        assert (packet.fragment_offset, packet.has_transport, packet.dport) == (16, False, 0)
+
+
+def test_an_atomic_fragment_is_a_whole_packet():
+    packet = Packet(bytes(V6 / IPv6ExtHdrFragment() / UDP(sport=1, dport=2)))
+    assert (packet.fragment, packet.fragment_header, packet.proto, packet.dport) == (False, 40, 17, 2)
 
 
 def test_only_ipv4_may_leave_out_the_udp_checksum():

@@ -104,12 +104,6 @@ def test_impossible_fragments_are_counted_and_give_nothing(family, pieces):
     assert (cache.drops, cache.memory) == ({Reason.FRAGMENT: len(pieces)}, 0)
 
 
-def test_an_atomic_fragment_joins_nothing():
-    cache = Cache()
-    pieces = piece(6, 0, b"a" * 8), piece(6, 0, b"b" * 8, more=False), piece(6, 8, b"c", more=False)
-    assert cache.feed(*pieces) == [b"b" * 8, b"a" * 8 + b"c"]
-
-
 @both_families
 def test_interfaces_and_time_keep_fragments_apart(family):
     cache = Cache(seconds=30)

@@ -105,6 +105,7 @@ def test_a_wiped_switch_gets_the_live_rules(controller):
     assert controller.start(previous=controller.rules).out("-sr") == "pass all flags S/SA\n"
     assert controller.link.entries and not controller.rules.adopted
     controller.link = MemoryLink(instance=9)
+    controller.startup.file.write_text("pass sideways\n")
     assert controller.start().out("-sr") == "pass all flags S/SA\n"
     assert controller.link.entries and not controller.rules.adopted
 

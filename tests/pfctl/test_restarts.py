@@ -13,6 +13,7 @@ from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.inputs import Inputs
 from p4pf.controller import rulesets, settings
 from p4pf.controller.errors import WriteError
+from p4pf.controller.ports import PortStatus
 from p4pf.controller.rulesets.live import Loader
 from p4pf.controller.rulesets.sources import Source
 
@@ -95,6 +96,7 @@ def test_an_edited_network_is_loaded_and_the_rules_follow_it(controller, restart
     assert "net.toml has changed" in said(controller)
 
 
+@pytest.mark.parametrize("restart", ["the controller"], indirect=True)
 def test_what_was_loaded_later_stays_until_the_file_changes(controller, restart, tmp_path):
     (tmp_path / "net").write_text(NET + "mtu = 1400\n")
     controller.startup.file.write_text(BANS)
@@ -105,6 +107,36 @@ def test_what_was_loaded_later_stays_until_the_file_changes(controller, restart,
     assert "differs from the live network" in said(controller)
     # Back to what it was at the first start.
     assert restart("block all\n").out("-sr") == "block drop all\n"
+
+
+@pytest.mark.parametrize("restart", ["the switch too"], indirect=True)
+@pytest.mark.parametrize("change", [("-F", "rules"), ("-f-",)])
+def test_a_reboot_undoes_a_flush_or_a_trial_and_keeps_the_bans(controller, restart, tmp_path, change):
+    listing = restart(BANS).out("-sr")
+    controller.out("-t", "bad", "-Ta", "203.0.113.7")
+    (tmp_path / "net").write_text(NET + "mtu = 1400\n")
+    controller.out("--net", tmp_path / "net")
+    assert controller.run(*change, stdin="pass\n")[0] == 0
+    assert restart().out("-sr") == listing and "203.0.113.7" in table(controller)
+    assert controller.rules.network.interface("wan").mtu == 1500
+
+
+@pytest.mark.parametrize("restart", ["the controller"], indirect=True)
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("port = 2", "port = 2\nmtu = 9000", "wan has an MTU of 9000, but eth2 only 1500"),
+        ('"eth2"', '"eth3"', "wan is to be eth3, but port 2 is eth2"),
+    ],
+)
+def test_a_network_that_does_not_fit_the_devices_is_refused(controller, restart, old, new, cause):
+    controller.link.devices = {port: PortStatus(f"eth{port}", "up", 1500) for port in (1, 2)}
+    controller.startup.net.write_text(named := NET + 'device = "eth2"\n')
+    before = restart().rules.network
+    controller.startup.net.write_text(named.replace(old, new))
+    status, _, errors = controller.run("--net", controller.startup.net)
+    assert (status, cause in errors, controller.rules.network) == (1, True, before)
+    assert restart().rules.network == before and cause in said(controller)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Test packets, as the evaluator takes them and as bytes, and their way through both passes."""
 
 import struct
-from ipaddress import IPv4Address, IPv6Address, ip_address
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import NamedTuple
 
 from p4pf.compiler.evaluator import Kind, Outcome, Packet, evaluate, scrub
@@ -10,6 +10,9 @@ from p4pf.compiler.policy import Flag
 from p4pf.compiler.rules import Direction
 
 TTL = 64
+_MARTIANS = [
+    ip_network(each) for each in ("0.0.0.0/8", "127.0.0.0/8", "240.0.0.0/4", "::/96", "::ffff:0:0/96")
+]
 _KINDS = {
     1: dict.fromkeys((0, 14, 16, 18), Kind.ANSWER) | dict.fromkeys((3, 4, 5, 11, 12), Kind.ERROR),
     58: {129: Kind.ANSWER} | dict.fromkeys((1, 2, 3, 4), Kind.ERROR),
@@ -17,7 +20,7 @@ _KINDS = {
 
 
 def probe(network, on, src, dst, proto=6, sport=40000, dport=80, icmp=None, fragment=False, **fields):
-    """An inbound packet. A TCP one is a SYN unless told otherwise."""
+    """An inbound packet. A TCP one is a SYN unless told otherwise. Port 0 would never reach the rules."""
     src, dst = ip_address(src), ip_address(dst)
     interface = network.interface(on).id
     fields = {"direction": Direction.IN, "received_on": interface, **fields}
@@ -28,7 +31,11 @@ def probe(network, on, src, dst, proto=6, sport=40000, dport=80, icmp=None, frag
         fields |= {"icmp_type": kind, "icmp_code": code, "kind": _KINDS[proto].get(kind, Kind.PLAIN)}
         fields |= {"sport": sport, "tcp_flags": 0}
     elif proto in (6, 17):
-        fields |= {"sport": sport, "dport": dport, "tcp_flags": fields.get("tcp_flags", 2) * (proto == 6)}
+        fields |= {
+            "sport": sport,
+            "dport": dport or 1,
+            "tcp_flags": fields.get("tcp_flags", 2) * (proto == 6),
+        }
     else:
         fields |= {"tcp_flags": 0}
     return Packet(interface=interface, family=src.version, proto=proto, src=int(src), dst=int(dst), **fields)
@@ -49,8 +56,8 @@ def ip_bytes(packet, serial=0, ttl=TTL):
     body, proto = _transport(packet, ends, serial.to_bytes(8)), packet.proto
     fragment = packet.kind == Kind.FRAGMENT
     if packet.family == 6:
-        if fragment:
-            body, proto = struct.pack("!BBHI", proto, 0, 8 << 3, serial) + body, 44
+        if fragment:  # a first one, since no other has a protocol
+            body, proto = struct.pack("!BBHI", proto, 0, 1, serial) + body, 44
         return struct.pack("!IHBB", 6 << 28 | packet.tos << 20, len(body), proto, ttl) + ends + body
     head = struct.pack("!BBHHHBB", 0x45, packet.tos, 20 + len(body), 1, 8 if fragment else 0x4000, ttl, proto)
     return head + _checksum(head + ends).to_bytes(2) + ends + body
@@ -79,11 +86,12 @@ def frame(interface, ip, dst_mac=None, src_mac=b"\x02\0\0\0\xff\xff"):
 def is_forwardable(network, packet):
     """Whether the packet gets past the checks that come before and between the rules."""
     src, dst = address(packet.family, packet.src), address(packet.family, packet.dst)
-    special = any(
-        each.is_multicast or each.is_loopback or each.is_link_local or int(each) in (0, 0xFFFFFFFF)
+    if packet.proto == 58 and packet.icmp_type in (*range(130, 138), 143):
+        return False
+    return not any(
+        each.is_multicast or each.is_link_local or any(each in prefix for prefix in _MARTIANS)
         for each in (src, dst)
     )
-    return not special and not (packet.family == 4 and packet.dst >> 24 == 0)
 
 
 def way_out(network, family, dst):

@@ -128,7 +128,7 @@ def aimed_packets(rng, configuration, count, hosts=()):
             icmp=None if rule.icmp_type is None else (rule.icmp_type, rule.icmp_code or 0),
             tcp_flags=rng.choice((2,) * 12 + FLAGS),
         )
-        plain = packet.proto not in (0, 43, 44, 60, 58 if family == 4 else 1) and packet.src != packet.dst
+        plain = packet.proto not in (0, 43, 44, 51, 60, 58 if family == 4 else 1) and packet.src != packet.dst
         if plain and is_forwardable(network, packet):
             packets.append(packet)
     return packets
