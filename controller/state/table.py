@@ -217,9 +217,13 @@ class StateTable:
         return self.nodes.kill(select)
 
     async def rule_ids(self) -> set[int]:
-        """The counter ids that states and source nodes still use."""
+        """The counter ids that states and source nodes still use. Any other may go to a new rule."""
         await self.catch_up()
-        return (set(self.store.states) | self.nodes.rule_ids()) - {0}
+        used = (set(self.store.states) | self.nodes.rule_ids()) - {0}
+        for own in self.store.created.keys() - used - {ref.id for ref in self._rules.config.refs()}:
+            if self._rules.rule_of(own) is not None:
+                del self.store.created[own]
+        return used
 
     async def rule_states(self) -> dict[int, tuple[int, int]]:
         """For each counter id, its states now and the number it has created."""
