@@ -13,7 +13,6 @@ from typing import Any
 
 from p4pf.cli.report import reported
 from p4pf.compiler.analysis.compare import exhausted
-from p4pf.compiler.analysis.definitions import fixed_anchors
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.diagnostics import ConfigError, Position
 from p4pf.compiler.inputs import Inputs
@@ -47,9 +46,11 @@ def add_common(parser: argparse.ArgumentParser, *, net_required: bool) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
-def add_time_limit(parser: argparse.ArgumentParser) -> None:
+def add_proof_flags(parser: argparse.ArgumentParser) -> None:
     text = "give up after this much processor time (default %(default)s)"
     parser.add_argument("--time-limit", type=positive, default=300, metavar="SECONDS", help=text)
+    text = "take it that nothing reloads the named anchors which the files fill; far faster if they are many"
+    parser.add_argument("--fixed-anchors", action="store_true", help=text)
 
 
 def positive(text: str) -> int:
@@ -98,7 +99,9 @@ def _time_limit(seconds: int) -> Iterator[None]:
     """In processor time, so that a busy machine gives the same answer as an idle one."""
 
     def give_up(*_: object) -> None:
-        raise TimeoutError(f"no answer within {seconds} s; --time-limit allows more")
+        raise TimeoutError(
+            f"no answer within {seconds} s; --time-limit allows more, and --fixed-anchors asks less"
+        )
 
     previous = signal.signal(signal.SIGPROF, give_up)
     signal.setitimer(signal.ITIMER_PROF, seconds)
@@ -124,7 +127,10 @@ def load_subject(
     network = network or (
         load_network(args.net) if args.net else _infer(source, args.root, dialect, inputs, macros)
     )
-    return Subject.load(source, network, dialect=dialect, inputs=inputs, macros=macros, guessed=not args.net)
+    subject = Subject.load(
+        source, network, dialect=dialect, inputs=inputs, macros=macros, guessed=not args.net
+    )
+    return replace(subject, anchors_stay=getattr(args, "fixed_anchors", False))
 
 
 def warn(subject: Subject) -> None:
@@ -136,11 +142,6 @@ def warn(subject: Subject) -> None:
             warnings.append(replace(error, warning=True))
     for warning in warnings:
         print(warning, file=sys.stderr)
-
-
-def warn_of_fixed_anchors(subject: Subject) -> None:
-    if remark := fixed_anchors(subject):
-        print(f"{subject.name}: warning: {remark}", file=sys.stderr)
 
 
 def _infer(

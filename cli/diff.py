@@ -14,7 +14,7 @@ from pathlib import Path
 from p4pf.cli.analysis_flags import (
     UNDECIDED,
     add_common,
-    add_time_limit,
+    add_proof_flags,
     check_root,
     guarded,
     load_subject,
@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("first", metavar="A.conf", help="a rule set, or - for standard input")
     parser.add_argument("second", metavar="B.conf", help="another, in either dialect")
     add_common(parser, net_required=True)
-    add_time_limit(parser)
+    add_proof_flags(parser)
     parser.add_argument("--root-a", type=Path, metavar="DIR", help="the root of A.conf, if it has its own")
     parser.add_argument(
         "--as-loaded",

@@ -14,13 +14,12 @@ from dataclasses import replace
 from p4pf.cli.analysis_flags import (
     add_common,
     add_file,
-    add_time_limit,
+    add_proof_flags,
     guarded,
     load_subject,
     place,
     print_json,
     warn,
-    warn_of_fixed_anchors,
 )
 from p4pf.compiler.analysis.lint import Check, lint
 from p4pf.compiler.diagnostics import Diagnostic
@@ -29,7 +28,7 @@ from p4pf.compiler.diagnostics import Diagnostic
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file(parser)
     add_common(parser, net_required=False)
-    add_time_limit(parser)
+    add_proof_flags(parser)
     checks = [each.value for each in Check]
     parser.add_argument(
         "--ignore",
@@ -49,7 +48,6 @@ def _lint(args: argparse.Namespace) -> int:
     subject = load_subject(args, args.file or args.flagged_file)
     if not subject.unknown_interfaces:
         warn(subject)
-        warn_of_fixed_anchors(subject)
     findings = [each for each in lint(subject) if each.check not in args.ignore]
     if args.json:
         listed = [

@@ -16,12 +16,11 @@ from p4pf.cli.analysis_flags import (
     UNDECIDED,
     add_common,
     add_file,
-    add_time_limit,
+    add_proof_flags,
     guarded,
     load_subject,
     print_json,
     warn,
-    warn_of_fixed_anchors,
 )
 from p4pf.compiler.analysis.optimizer import optimize, read_counters
 from p4pf.compiler.analysis.subject import Subject
@@ -33,7 +32,7 @@ from p4pf.topo.errors import SetupError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file(parser)
     add_common(parser, net_required=False)
-    add_time_limit(parser)
+    add_proof_flags(parser)
     parser.add_argument(
         "--counters",
         metavar="FILE",
@@ -50,7 +49,6 @@ def _optimize(args: argparse.Namespace) -> int:
     if file == args.counters == "-":
         raise SetupError("the rule set and the counters can't both come from standard input")
     warn(subject := load_subject(args, file))
-    warn_of_fixed_anchors(subject)
     result = optimize(subject, _counters(args.counters, subject) if args.counters else None)
     if result.text is None:
         reason = result.proof.doubt or "the shorter rule set is not the same, which is a fault in p4pf"

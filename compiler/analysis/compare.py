@@ -67,7 +67,7 @@ def compare(
 ) -> Comparison:
     """Both have one network. Unless `as_loaded`, "same" holds through all that can change at run time."""
     search = _Search(ignore, limit)
-    search.found.add(definitions.differences(first, second, as_loaded))
+    search.found.add(definitions.differences(first, second))
     try:
         search.run((first, second), as_loaded)
     except (MemoryError, TimeoutError) as error:

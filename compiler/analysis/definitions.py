@@ -22,7 +22,7 @@ class Remark(NamedTuple):
     """It is a difference in behaviour. Otherwise it only says what the result leaves out."""
 
 
-def differences(first: Subject, second: Subject, as_loaded: bool) -> Iterator[Remark]:
+def differences(first: Subject, second: Subject) -> Iterator[Remark]:
     yield from _options(first.ruleset.options, second.ruleset.options)
     yield from _tables(first, second)
     if _uncalled(first) != _uncalled(second):
@@ -38,15 +38,6 @@ def differences(first: Subject, second: Subject, as_loaded: bool) -> Iterator[Re
     for subject in (first, second):
         for error in subject.unknown_interfaces:
             yield Remark(f"{error.position}: {error.cause}")
-        if not as_loaded and (remark := fixed_anchors(subject)):
-            yield Remark(remark)
-
-
-def fixed_anchors(subject: Subject) -> str | None:
-    if not subject.fixed_anchors:
-        return None
-    count = len(subject.fixed_anchors)
-    return f"the {count} named anchors that the files fill are taken as written: too many to leave open"
 
 
 def _options(old: Options, new: Options) -> Iterator[Remark]:

@@ -1,7 +1,7 @@
 """A rule set under analysis, and what about it may change once it is running."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,9 +14,6 @@ from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.load import interface_uses, load_ruleset, unsupported
 from p4pf.compiler.network import Network
 from p4pf.compiler.rules import Address, Dialect, Prefix, RuleSet, TableEntry
-
-MOST_RELOADED = 4
-"""Of the anchors that the files fill. Each one that a proof leaves open multiplies the diagrams' size."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +43,8 @@ class Subject:
     guessed: bool = False
     """The network was inferred from the rules, so its addresses and groups may be wrong."""
     warnings: tuple[Diagnostic, ...] = ()
+    anchors_stay: bool = False
+    """The user vouches that nothing reloads the anchors which the files fill."""
 
     @classmethod
     def load(
@@ -75,7 +74,7 @@ class Subject:
 
     def rewritten(self, text: str, network: Network | None = None) -> "Subject":
         """Another text in this one's place, with the same files, host names and macros."""
-        return Subject.load(
+        other = Subject.load(
             text,
             network or self.network,
             name=self.name,
@@ -84,6 +83,7 @@ class Subject:
             macros=self._macros,
             guessed=self.guessed,
         )
+        return replace(other, anchors_stay=self.anchors_stay)
 
     @property
     def _macros(self) -> dict[str, str]:
@@ -107,11 +107,11 @@ class Subject:
 
     @cached_property
     def fixed_anchors(self) -> frozenset[str]:
-        """The named anchors that proofs take as the files fill them: none, unless there are too many."""
+        """The named anchors that proofs take as the files fill them."""
         configuration = self.configuration
         calls = (call for anchor in configuration.anchors.values() for _, call in anchor.calls if call.name)
         filled = {each.path for call in calls for each in configuration.tree.called(call) if any(each.refs())}
-        return frozenset(filled if len(filled) > MOST_RELOADED else ())
+        return frozenset(filled if self.anchors_stay else ())
 
     @cached_property
     def unknown_interfaces(self) -> list[Diagnostic]:

@@ -20,6 +20,7 @@ def subjects():
     wanted = tuple(sys.argv[1:]) or ""
     for root in sorted(each for each in corpus("real").glob("*-*") if each.name.startswith(wanted)):
         flags = argparse.Namespace(root=root, dialect="auto", macros=[], net=None)
+        flags.fixed_anchors = root.name.startswith("06-")
         try:
             with contextlib.redirect_stderr(io.StringIO()):
                 loaded = load_subject(flags, str(root / "etc/pf.conf"))

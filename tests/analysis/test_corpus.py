@@ -37,7 +37,8 @@ FINDINGS = {
 
 def run(capsys, command, number):
     [root] = corpus("real").glob(f"{number}-*")
-    status = main([command, str(root / "etc/pf.conf"), "--root", str(root), "--json"])
+    flags = ["--json", *["--fixed-anchors"] * (number == "06")]
+    status = main([command, str(root / "etc/pf.conf"), "--root", str(root), *flags])
     return status, json.loads(capsys.readouterr().out)
 
 

@@ -51,10 +51,15 @@ def test_an_example_for_another_route_is_true_on_that_network(p4pf):
     assert p4pf("diff a b --as-loaded")[0] == 0
 
 
-def test_it_says_when_anchors_are_too_many_to_leave_open(p4pf):
-    rules = "".join(f'anchor "n{port}" {{\nblock proto udp to port {port}\n}}\n' for port in range(1, 6))
-    assert "5 named anchors" in p4pf("optimize a", a=rules)[2]
-    assert "5 named anchors" in p4pf("diff a a")[1]
+def test_however_many_anchors_there_are_each_may_be_reloaded(p4pf):
+    anchors = "".join(f'anchor "n{port}" {{\npass proto udp to port {port}\n}}\n' for port in range(1, 6))
+    short, guard = f"block\n{anchors}", "block proto tcp to port 22\n"
+    assert p4pf("lint a", a=short + guard, b=short)[0] == 0
+    assert guard in p4pf("optimize a")[1]
+    assert p4pf("diff a b")[0] == 1
+    assert p4pf("lint a --fixed-anchors")[0] == 1
+    assert p4pf("optimize a --fixed-anchors")[:2] == (0, short)
+    assert p4pf("diff a b --fixed-anchors")[0] == 0
 
 
 MISSPELT = [
