@@ -24,10 +24,11 @@ class RuleOps:
 
     async def context(self, call: Call) -> Json:
         """What a client needs to parse text as the firewall would."""
-        net, dialect = self._rules.live.net, self._rules.startup.dialect
+        net, dialect, root = self._rules.live.net, self._rules.startup.dialect, self._rules.startup.root
         return {
             "net": {"file": net.file, "text": net.text},
             "ids": net.ids,
+            "root": None if root is None else str(root.absolute()),
             "dialect": "auto" if dialect is None else dialect.value,
             "main_dialect": self._rules.config.main.dialect.value,
         }
