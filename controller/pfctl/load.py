@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from p4pf.controller.control.protocol import Json, LoadError, Unreachable
+from p4pf.controller.control.protocol import Json, LoadError
 from p4pf.controller.pfctl.terminal import Terminal
 
 _OFFLINE = {"net": {"file": "net.toml", "text": ""}, "ids": {}, "dialect": "auto", "main_dialect": "auto"}
 
 
 def load(terminal: Terminal) -> None:
-    options, args = terminal.options, _arguments(terminal)
-    offline = options.dry and (options.net is not None or not _reachable(terminal))
-    for warning in _check(terminal, args) if offline else _send(terminal, args):
+    args = _arguments(terminal)
+    for warning in _check(terminal, args) if terminal.offline else _send(terminal, args):
         terminal.warn(warning)
 
 
@@ -46,14 +45,6 @@ def _arguments(terminal: Terminal) -> Json:
     }
 
 
-def _reachable(terminal: Terminal) -> bool:
-    try:
-        terminal.client.request("context")
-    except Unreachable:
-        return False
-    return True
-
-
 def _send(terminal: Terminal, args: Json) -> list[str]:
     if terminal.options.verbose and "text" in args:
         from p4pf.controller.control.gather import gather
@@ -63,7 +54,7 @@ def _send(terminal: Terminal, args: Json) -> list[str]:
             args = args | gather("load", args, terminal.client.request("context"), terminal.root, listing)
         finally:
             terminal.print(listing)
-    return list(terminal.client.submit("load", **args)["warnings"])
+    return list(terminal.submit("load", **args)["warnings"])
 
 
 def _check(terminal: Terminal, args: Json) -> list[str]:

@@ -65,7 +65,7 @@ Control a running p4pf firewall, or check a rule set. Modifiers and commands may
   --json           print -s and -T show as JSON
   --socket path    the firewall's control socket (default: $P4PF_SOCKET, or that of `p4pf run`)
   --net file       with -n, the network to check against; without, reload the network
-  --root dir       find the rule set's absolute paths under dir
+  --root dir       find the rule set's absolute paths under dir (default: that of `p4pf run`)
   --dialect name   auto, modern or classic
   --help, --version
 

@@ -27,7 +27,7 @@ def table_command(terminal: Terminal) -> int:
             terminal.print(formats.addresses(listed, options.verbose))
         return 0
     operands = {"seconds": int(options.words[0])} if options.command == "expire" else {"words": options.words}
-    result = terminal.client.submit(
+    result = terminal.submit(
         "table",
         command=options.command,
         dry=options.dry,

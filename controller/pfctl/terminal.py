@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from p4pf.controller.control import Client, ControlError
+from p4pf.controller.control.protocol import Json, Unreachable
 from p4pf.controller.pfctl.options import Options
 
 
@@ -22,11 +24,34 @@ class Terminal:
 
     @cached_property
     def root(self) -> Path | None:
-        return None if self.options.root is None else Path(self.options.root)
+        """That of `p4pf run`, unless told: a reload must read the files and names that the start did."""
+        if self.options.root is not None:
+            return Path(self.options.root)
+        if self.offline or (root := self.client.request("context").get("root")) is None:
+            return None
+        if not Path(root).is_dir():
+            raise ControlError(f"the firewall's root, {root}, is no folder here; give --root")
+        return Path(root)
+
+    @cached_property
+    def offline(self) -> bool:
+        """Whether -n has a network of its own to check against, or no firewall to ask."""
+        if self.options.dry and self.options.net is None:
+            with contextlib.suppress(Unreachable):
+                self.client.request("context")
+                return False
+        return self.options.dry
 
     @cached_property
     def client(self) -> Client:
-        return Client(self.options.socket, root=self.root, progress=self.say, warn=self.warn)
+        return self._client(None)
+
+    def submit(self, op: str, **args: Any) -> Json:
+        """A request whose text may name files and hosts."""
+        return self._client(self.root).submit(op, **args)
+
+    def _client(self, root: Path | None) -> Client:
+        return Client(self.options.socket, root=root, progress=self.say, warn=self.warn)
 
     def print(self, lines: Iterable[str]) -> None:
         self.out.writelines(f"{line}\n" for line in lines)

@@ -1,6 +1,7 @@
 """Files as editors save them, through the firewall's start, its socket and its journal."""
 
 import subprocess
+from dataclasses import replace
 
 from pfctl_support import NET
 
@@ -36,3 +37,22 @@ def test_the_client_brings_the_roots_names(controller, tmp_path):
     for flags, port in ((["--root", tmp_path], 2222), ([], 22), (["--root", tmp_path, "-v"], 2222)):
         controller.out("-f-", *flags, stdin=text)
         assert controller.out("-sr") == line.format(port)
+
+
+def test_a_reload_has_the_root_of_the_start(controller, tmp_path):
+    root, other = tmp_path / "root", tmp_path / "other"
+    (root / "etc").mkdir(parents=True)
+    other.mkdir()
+    (root / "etc/services").write_text("ssh 2222/tcp\n")
+    (root / "etc/hosts").write_text("192.0.2.9 villain\n")
+    controller.startup = replace(controller.startup, root=root)
+    controller.start()
+    for flags, port in (([], 2222), (["--root", other], 22)):
+        assert f"port = {port}\n" in controller.out("-nvf-", *flags, stdin="block proto tcp to port ssh\n")
+        controller.out("-f-", *flags, stdin="block proto tcp to port ssh\n")
+        assert controller.out("-sr").endswith(f"port = {port}\n")
+    controller.out("-t", "t", "-Ta", "villain")
+    assert controller.out("-t", "t", "-Ts") == "   192.0.2.9\n"
+    root.rename(tmp_path / "gone")
+    code, _, err = controller.run("-f-", stdin="pass\n")
+    assert code == 1 and "give --root" in err
