@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from p4pf.compiler import limits
 from p4pf.compiler.diagnostics import Diagnostic, Position, did_you_mean
+from p4pf.compiler.evaluator.anchors import pools_of
 from p4pf.compiler.host_rules import host_refusals
 from p4pf.compiler.network import Network
 from p4pf.compiler.rules import (
     AddressRange,
     DivertKind,
     Dynamic,
-    Pool,
     RouteKind,
     RouteLabel,
     Rule,
@@ -41,10 +41,6 @@ def unsupported(ruleset: RuleSet, network: Network) -> list[Diagnostic]:
     return [*dict.fromkeys(errors), *warnings.values(), *_unknown_interfaces(ruleset, rules, network)]
 
 
-def _pools(rule: Rule) -> list[Pool]:
-    return [pool for pool in (rule.nat, rule.rdr, rule.route and rule.route.pool) if pool]
-
-
 def _refusals(rule: Rule) -> Iterator[str]:
     if rule.os is not None:
         yield "`os` is not supported: the switch does not fingerprint operating systems"
@@ -67,7 +63,7 @@ def _refusals(rule: Rule) -> Iterator[str]:
     for name, _ in rule.extras:
         if name in ("map-e-portset", "max-pkt-size"):
             yield f"`{name}` is not supported"
-    for pool in _pools(rule):
+    for pool in pools_of(rule):
         if pool.endpoint_independent:
             yield "`endpoint-independent` is not supported: each connection gets its own port"
         if pool.ports_reversed and pool is rule.rdr:
@@ -117,7 +113,7 @@ def _unknown_interfaces(ruleset: RuleSet, rules: list[Rule], network: Network) -
     for rule in rules:
         names = [each.name for each in (rule.interface, rule.received_on) if each]
         names += [each.name for each in (rule.src.address, rule.dst.address) if isinstance(each, Dynamic)]
-        for pool in _pools(rule):
+        for pool in pools_of(rule):
             names += [item.interface for item in pool.addresses if item.interface]
             names += [item.address.name for item in pool.addresses if isinstance(item.address, Dynamic)]
         for name in names:
