@@ -7,8 +7,11 @@ from p4pf.compiler.diagnostics import Diagnostic, Position, did_you_mean
 from p4pf.compiler.evaluator.anchors import pools_of
 from p4pf.compiler.host_rules import host_refusals
 from p4pf.compiler.network import Network
+from p4pf.compiler.protocols import AH
 from p4pf.compiler.rules import (
+    Action,
     AddressRange,
+    Dialect,
     DivertKind,
     Dynamic,
     RouteKind,
@@ -18,6 +21,7 @@ from p4pf.compiler.rules import (
 )
 
 _NOT_SHAPED = "queues have no effect: traffic is not shaped"
+_AH_IS_SEEN_THROUGH = "blocking `proto ah` is not supported: the rules see the protocol behind it"
 _IGNORED_SETTINGS = {
     "fingerprints": "`set fingerprints` has no effect: `os` is not supported",
     "fail-policy": "`set fail-policy` has no effect: a packet whose state cannot be made is dropped silently",
@@ -33,6 +37,9 @@ def unsupported(ruleset: RuleSet, network: Network) -> list[Diagnostic]:
     """
     rules = [rule for each in ruleset.walk() for rule in each.all_rules()]
     errors = [Diagnostic(rule.position, cause) for rule in rules for cause in _refusals(rule)]
+    if ruleset.dialect is Dialect.CLASSIC:
+        blind = (rule for rule in rules if rule.protocol == AH and rule.action is Action.BLOCK)
+        errors += [Diagnostic(rule.position, _AH_IS_SEEN_THROUGH) for rule in blind]
     errors += host_refusals(rules, network)
     errors += _table_limit(ruleset)
     warnings: dict[str, Diagnostic] = {}

@@ -118,7 +118,7 @@ class Switch:
 
     @contextlib.contextmanager
     def changing_bank(self) -> Iterator[None]:
-        """Punts wait until the block ends, when switch and controller must have the same network again."""
+        """Punts but ARP and NDP wait until the block ends, and both ends have the same network again."""
         self._bank_settled.clear()
         try:
             yield
@@ -152,7 +152,8 @@ class Switch:
     async def _handle(self, payload: bytes, handler: Handler) -> None:
         punt = Punt.parse(payload)
         self.now = max(self.now, punt.now)
-        await self._bank_settled.wait()
+        if punt.kind is not Kind.NEIGHBOR:
+            await self._bank_settled.wait()
         if punt.bank != self.bank and punt.kind is not Kind.LOG:
             self.count_drop(Reason.CONGESTION, punt.kind is not Kind.REPLY)
             return

@@ -10,7 +10,7 @@ const bit<32> SLOTS         = CACHE_SLOTS + MANAGED_SLOTS;
 const bit<32> NOTICES       = 65536;   // a power of two
 const bit<32> NEW_NOTICES   = 57344;   // the most for new flows, so that a flood leaves room for changes
 const bit<16> RESERVED_CREDIT = 96;
-const bit<16> QUIET_CREDIT  = 24;      // the part of it that no busy station may use
+const bit<16> QUIET_CREDIT  = 24;      // the part of it that only quiet stations may use
 const bit<32> RULE_IDS      = 131072;
 
 // IPv4 addresses fill the top 32 bits, so that prefix lengths mean the same in both families.

@@ -21,18 +21,20 @@ control Admit(in metadata_t meta, in mac_t station, in punt_kind_t kind, in bit<
         bit<2> color;
         hash(sender, HashAlgorithm.crc32, (bit<32>) (kind ++ meta.in_iface[2:0] ++ 7w0), { station }, 32w64);
         source_meters.execute_meter(sender, color);
-        bool busy = color != V1MODEL_METER_COLOR_GREEN;
+        // Even a flood has a few packets within its station's rate. Far fewer are green.
+        bit<16> kept = color == V1MODEL_METER_COLOR_GREEN ? 0 : QUIET_CREDIT;
+        bool busy = color == V1MODEL_METER_COLOR_RED;
         if (busy) {
             hash(sender, HashAlgorithm.crc32, (bit<32>) (kind ++ meta.in_iface[2:0] ++ 7w64), { station, meta.flow.src }, 32w64);
             source_meters.execute_meter(sender, color);
         }
-        if (color == V1MODEL_METER_COLOR_GREEN) {
+        if (color != V1MODEL_METER_COLOR_RED) {
             interface_meters.execute_meter((bit<32>) (kind ++ meta.in_iface ++ (bit<1>) busy), color);
         } else if (kind == PUNT_NEIGHBOR) {
             // Nobody needs so many answers, and on BMv2 their bursts would push others' out of a queue.
             left = 0;
         }
-        admitted = left > RESERVED_CREDIT || (left > (busy ? QUIET_CREDIT : 0) && color == V1MODEL_METER_COLOR_GREEN);
+        admitted = left > RESERVED_CREDIT || (left > kept && color != V1MODEL_METER_COLOR_RED);
         if (admitted) {
             bit<16> cost = 1 + (bit<16>) ((length + PUNT_BYTES) >> 8);
             punt_credit.write(0, credit - ((bit<256>) (cost < left ? cost : left) << (kind << 4)));

@@ -123,7 +123,7 @@ struct headers_t {
     ipv4_h         quoted_ipv4;
     ipv4_options_h quoted_ipv4_options;
     ipv6_h         quoted_ipv6;
-    bytes8_h       quoted_fragment;
+    extension_h[3] quoted_extensions;
     bytes8_h       quoted_transport;
 }
 

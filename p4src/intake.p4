@@ -101,6 +101,7 @@ control Sanity(in headers_t hdr, inout metadata_t meta, in standard_metadata_t s
             meta.reason = REASON_IP_CKSUM;
         } else if (!PLAINLY_UNICAST
                    && (is_multicast(meta.flow.family, meta.flow.src) || meta.flow.src == 0xffffffff << 96
+                       || (hdr.ipv6.isValid() && (embeds_ipv4(meta.flow.src) || embeds_ipv4(meta.flow.dst)))
                        || ((is_loopback(meta.flow.family, meta.flow.src) || is_loopback(meta.flow.family, meta.flow.dst))
                            && meta.in_iface != IFACE_SELF && !DECIDED))) {
             meta.reason = REASON_BAD_ADDRESS;

@@ -13,13 +13,18 @@ bool is_link_local(in bit<8> family, in address_t address) {
     return family == INET ? address[127:112] == 0xa9fe : address[127:118] == 0xfe80 >> 6;
 }
 
-// 0/8, 127/8 and 240/4; ::/96 and ::ffff:0:0/96, which hosts may take for IPv4 addresses.
-bool is_martian(in bit<8> family, in address_t address) {
-    return family == INET ? address[127:120] == 0 || address[127:120] == 127 || address[127:124] == 0xf
-                          : address[127:32] == 0 || address[127:32] == 0xffff;
+// ::a.b.c.d and ::ffff:a.b.c.d, which a host may take for IPv4 addresses that the rules would have blocked.
+bool embeds_ipv4(in address_t address) {
+    return address > 1 && (address[127:32] == 0 || address[127:32] == 0xffff);
 }
 
-// A bit for each first byte that any of the last three may have, to spare most packets the exact tests.
+// 0/8, 127/8, 240/4; ::/96 and ::ffff:0:0/96
+bool is_martian(in bit<8> family, in address_t address) {
+    return family == INET ? address[127:120] == 0 || address[127:120] == 127 || address[127:124] == 0xf
+                          : address <= 1 || embeds_ipv4(address);
+}
+
+// A bit for each first byte that any but a multicast one may have, to spare most packets the exact tests.
 const bit<256> SUSPECT_BYTES = 256w0xffff << 240 | 256w1 << 169 | 256w1 << 127 | 1;
 
 // For a packet that is to leave by a link, with its final destination and its source as it arrived.

@@ -75,6 +75,7 @@ struct metadata_t {
     tcp_options_t options;
     bit<8>        next_header;    // the parser's last, and its ports for ICMP: Describe puts them in `flow`
     bit<32>       icmp_ports;
+    bit<8>        quoted_proto;   // of the packet that an ICMP error is about, past its extension headers
     bit<16>       ip_length;
     bit<16>       l4_length;
     bit<16>       tcp_data;       // its length

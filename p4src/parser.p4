@@ -6,7 +6,7 @@
 parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     bit<32> peek;      // the start of an extension header or TCP option
     bit<16> size;      // of a header, in bytes
-    bit<16> place;     // IPv4's flags and fragment offset
+    bit<16> place;     // IPv4's flags and fragment offset; in a quote, the size of a header
     bit<8>  left;      // option bytes not yet walked
     bit<2048> options; // of the IP header, right-aligned
 

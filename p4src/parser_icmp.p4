@@ -67,7 +67,9 @@
 
     state quoted_ipv4_options {
         packet.extract(hdr.quoted_ipv4_options, (peek - 20) << 3);
-        transition quoted_transport;
+        meta.quoted_proto = hdr.quoted_ipv4.proto;
+        size = size - (bit<16>) peek;
+        transition quoted_payload;
     }
 
     state icmp6_error {
@@ -80,18 +82,48 @@
 
     state quoted_ipv6 {
         packet.extract(hdr.quoted_ipv6);
-        transition select(hdr.quoted_ipv6.next_header == PROTO_FRAGMENT && size >= 48) {
-            true:    quoted_fragment;
-            default: quoted_transport;
+        meta.quoted_proto = hdr.quoted_ipv6.next_header;
+        size = size - 40;
+        transition quoted_payload;
+    }
+
+    state quoted_payload {
+        peek = packet.lookahead<bit<32>>();
+        place = ((bit<16>) peek[23:16] + 1) << 3;
+        transition select(hdr.quoted_ipv6.isValid(), meta.quoted_proto, peek[15:3]) {
+            (_, PROTO_AH, _):          quoted_authentication;
+            (true, PROTO_FRAGMENT, 0): quoted_fragment;
+            (true, PROTO_FRAGMENT, _): accept;
+            (true, PROTO_HOPOPTS, _):  quoted_extension;
+            (true, PROTO_ROUTING, _):  quoted_extension;
+            (true, PROTO_DSTOPTS, _):  quoted_extension;
+            default:                   quoted_transport;
         }
     }
 
+    state quoted_authentication {
+        place = ((bit<16>) peek[23:16] + 2) << 2;
+        transition quoted_extension;
+    }
+
     state quoted_fragment {
-        packet.extract(hdr.quoted_fragment);
-        transition select(hdr.quoted_fragment.bytes) {
-            0 &&& 0xfff800000000: quoted_transport;
-            default:              accept;
+        place = 8;
+        transition quoted_extension;
+    }
+
+    // `place` is where the next header starts.
+    state quoted_extension {
+        transition select(place <= size && place <= 256) {
+            true:    quoted_whole_extension;
+            default: accept;
         }
+    }
+
+    state quoted_whole_extension {
+        packet.extract(hdr.quoted_extensions.next, (bit<32>) (place - 4) << 3);
+        meta.quoted_proto = peek[31:24];
+        size = size - place;
+        transition quoted_payload;
     }
 
     state quoted_transport {

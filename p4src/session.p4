@@ -3,15 +3,13 @@
 #define KEY_IS_ICMP(key) ((key)[303:296] == PROTO_ICMP || (key)[303:296] == PROTO_ICMP6)
 
 // An ICMP error travels like a reply to the packet that it quotes, so it takes that packet's reverse key.
-control QuotedKey(in headers_t hdr, out key_t key) {
+control QuotedKey(in headers_t hdr, in bit<8> proto, out key_t key) {
     apply {
         bit<64> transport = hdr.quoted_transport.bytes;
         if (hdr.quoted_ipv4.isValid()) {
-            key = INET ++ hdr.quoted_ipv4.proto ++ 8w0
-                  ++ hdr.quoted_ipv4.dst ++ 112w0 ++ hdr.quoted_ipv4.src ++ 112w0;
+            key = INET ++ proto ++ 8w0 ++ hdr.quoted_ipv4.dst ++ 112w0 ++ hdr.quoted_ipv4.src ++ 112w0;
         } else {
-            key = INET6 ++ (hdr.quoted_fragment.isValid() ? hdr.quoted_fragment.bytes[63:56] : hdr.quoted_ipv6.next_header)
-                  ++ 8w0 ++ hdr.quoted_ipv6.dst ++ 16w0 ++ hdr.quoted_ipv6.src ++ 16w0;
+            key = INET6 ++ proto ++ 8w0 ++ hdr.quoted_ipv6.dst ++ 16w0 ++ hdr.quoted_ipv6.src ++ 16w0;
         }
 
         if (key[303:296] == PROTO_TCP || key[303:296] == PROTO_UDP) {
@@ -93,7 +91,7 @@ control Session(in headers_t hdr, inout metadata_t meta) {
 
     apply {
         if (meta.flow.kind == FLOW_ERROR) {
-            quoted_key.apply(hdr, meta.session.key);
+            quoted_key.apply(hdr, meta.quoted_proto, meta.session.key);
         } else {
             meta.session.key = meta.flow.family ++ meta.flow.proto ++ meta.flow.kind
                                ++ meta.flow.src ++ meta.flow.sport ++ meta.flow.dst ++ meta.flow.dport;

@@ -2,10 +2,10 @@
 
 import struct
 
-from scapy.layers.inet import IP, UDP, defragment, fragment
-from scapy.layers.inet6 import ICMPv6Unknown, IPv6, IPv6ExtHdrFragment
+from scapy.layers.inet import ICMP, IP, UDP, defragment, fragment
+from scapy.layers.inet6 import ICMPv6PacketTooBig, ICMPv6Unknown, IPv6, IPv6ExtHdrFragment
 
-from harness import C6, R6, WAN, C, FirewallTest, R, ip, raw_udp, udp
+from harness import C6, R6, WAN, WAN6, C, FirewallTest, R, ip, raw_udp, udp
 from harness.wire_checks import checksum
 
 AH, HOP_BY_HOP, ROUTING, FRAGMENT = 51, 0, 43, 44
@@ -93,6 +93,22 @@ class RulesSeeThroughAuthentication(HeaderTest):
         self.assertEqual(bytes(inner), raw_udp(WAN, R, inner.sport, 7, bytes(24))[20:])
 
 
+class ErrorsFindFlowsBehindHeaders(HeaderTest):
+    rules = "block\npass in on lan allow-opts\npass out on wan allow-opts nat-to (wan)"
+
+    def runTest(self):
+        options = behind(authenticated(raw_udp(C6, R6, 6, 53)), 60, bytes([0, 0, 1, 4, 0, 0, 0, 0]))
+        for packet in (authenticated(raw_udp(C, R, 5, 53)), authenticated(raw_udp(C6, R6, 5, 53)), options):
+            self.send(packet)
+            out = self.poll(20).ip
+            if out[0] >> 4 == 4:
+                self.send(ip(R, WAN) / ICMP(type=3, code=4) / out)
+            else:
+                self.send(ip(R6, WAN6) / ICMPv6PacketTooBig() / out)
+            error = self.poll(20)
+            self.assertEqual((error.interface, error.ip[12 - len(packet) :]), ("lan", packet[12:]))
+
+
 class FragmentsWithoutReassembly(HeaderTest):
     rules = "set reassemble no\nblock\npass out\npass in proto udp no state\nblock in proto udp to port 22"
 
@@ -107,6 +123,9 @@ class FragmentsWithoutReassembly(HeaderTest):
 
         unsplittable = IP(src=C, dst=R, flags="MF+DF") / UDP() / bytes(8)
         self.expect_dropped(unsplittable, "fragment")
+        self.pfctl("-d")
+        self.expect_intact(bytes(unsplittable))
+        self.pfctl("-e")
         self.load("pass", "--dialect", "classic")
         self.expect_intact(bytes(unsplittable))
 

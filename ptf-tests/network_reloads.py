@@ -3,7 +3,7 @@
 import itertools
 import threading
 
-from harness import NET, WAN, C, D, R, raw_udp, reply, udp
+from harness import DMZ, NET, WAN, C, D, R, raw_udp, reply, udp
 from harness.frames import framed
 from harness.net_reload import load_net
 from harness.sessions import SessionTest
@@ -25,16 +25,16 @@ def rules_for(name, port):
         pass out proto udp to port 9 no state"""
 
 
-class IsAtomic(SessionTest):
+class ReloadTest(SessionTest):
     def switch_to(self, net, rules):
         self.firewall.net_file.write_text(net)
         self.load(rules, "--net", self.firewall.net_file)
 
-    def runTest(self):
+    def under_traffic(self, ports, first, *later):
+        """Loads each configuration while datagrams flow. Returns the rounds sent, and what came out."""
         self.addCleanup(self.switch_to, NET, "block")
-        configurations = (BY_WAN, rules_for("wan", 1)), (BY_DMZ, rules_for("dmz", 2))
-        self.switch_to(*configurations[0])
-        frames = [framed(self.firewall.network, raw_udp(C, R, 5, port)) for port in (1, 2, 3, 4, 9)]
+        self.switch_to(*first)
+        frames = [framed(self.firewall.network, raw_udp(C, R, 5, port)) for port in ports]
         done, sent = threading.Event(), itertools.count()
 
         def send():
@@ -45,15 +45,34 @@ class IsAtomic(SessionTest):
 
         sender = threading.Thread(target=send)
         sender.start()
+        arrivals = []
         try:
-            for turn in range(1, 7):
-                self.switch_to(*configurations[turn % 2])
+            for configuration in later:
+                arrivals.append(self.poll(20))
+                self.switch_to(*configuration)
         finally:
             done.set()
             sender.join()
-        seen = [(each.interface, each.flow[3]) for each in iter(lambda: self.poll(0.3), None)]
+        return next(sent), [*arrivals, *iter(lambda: self.poll(0.3), None)]
+
+
+class IsAtomic(ReloadTest):
+    def runTest(self):
+        both = (BY_WAN, rules_for("wan", 1)), (BY_DMZ, rules_for("dmz", 2))
+        rounds, arrivals = self.under_traffic((1, 2, 3, 4, 9), *both * 3, both[0])
+        seen = [(each.interface, each.flow[3]) for each in arrivals]
         self.assertEqual(set(seen), {("wan", 1), ("wan", 3), ("wan", 9), ("dmz", 2), ("dmz", 4), ("dmz", 9)})
-        self.assertEqual(sum(port == 9 for _, port in seen), next(sent))
+        self.assertEqual(sum(port == 9 for _, port in seen), rounds)
+
+
+class NoFlowLeavesWithTheOldUplinksAddress(ReloadTest):
+    def runTest(self):
+        rules = "pass\npass out on wan nat-to (wan)\npass out on dmz nat-to (dmz)\n"
+        slow_to_clear = rules + "".join(f"block to 172.21.{n >> 8}.{n & 255}\n" for n in range(300))
+        _, arrivals = self.under_traffic(
+            (1,), (BY_WAN, slow_to_clear), (BY_DMZ, slow_to_clear), (BY_WAN, rules)
+        )
+        self.assertEqual({(each.interface, each.flow[0]) for each in arrivals}, {("wan", WAN), ("dmz", DMZ)})
 
 
 class EndsFlowsOfALostAddress(SessionTest):

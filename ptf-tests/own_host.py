@@ -59,6 +59,14 @@ class KeepsLoopbackOffTheWire(Hosted):
         self.expect_dropped(udp(WAN, "0.1.2.3"), "bad-address", "self")
 
 
+class TakesNoIpv4AddressInsideIpv6(Hosted):
+    rules = "pass\nblock in on wan inet"
+
+    def runTest(self):
+        for source in (f"::ffff:{C}", f"::{C}"):
+            self.expect_dropped(udp(source, WAN6), "bad-address", "wan")
+
+
 class Redirected(Hosted):
     rules = """block all
         pass in on lan inet proto tcp to port 1 rdr-to 127.0.0.1 port 8001

@@ -128,6 +128,8 @@ class _Follower:
         loopback = any(each in routing.LOOPBACK[self._family] for each in (packet.src, packet.dst))
         if packet.src in routing.GROUPS[self._family]:
             raise _Dropped("before the rules: its source is a multicast or broadcast address")
+        if any(each in routing.EMBEDS_IPV4[self._family] for each in (packet.src, packet.dst)):
+            raise _Dropped("before the rules: an IPv6 address may not embed an IPv4 one")
         if loopback and packet.interface != SELF_INTERFACE:
             raise _Dropped("before the rules: a loopback address may not appear on a link")
         if (

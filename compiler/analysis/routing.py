@@ -18,6 +18,7 @@ def _by_family(*prefixes: str | Prefix) -> dict[int, Spans]:
 
 LOOPBACK = _by_family("127.0.0.0/8", "::1")
 GROUPS = _by_family("224.0.0.0/4", "255.255.255.255", "ff00::/8")
+EMBEDS_IPV4 = {4: Spans(), 6: Spans([(2, (1 << 32) - 1), (0xFFFF << 32, (1 << 48) - 1)])}
 MARTIAN = _by_family(*MARTIANS)
 LINK_ONLY = _by_family(*LINK_LOCAL)
 UNFORWARDABLE = _by_family(*MARTIANS, *LINK_LOCAL)

@@ -51,7 +51,7 @@ class Image:
         options = self.configuration.ruleset_options
         if all(lane.stateless for lane in self.lanes.values()):
             options |= RulesetOption.STATELESS
-        if self.configuration.main.dialect is Dialect.MODERN:
+        if self.configuration.enabled and self.configuration.main.dialect is Dialect.MODERN:
             options |= RulesetOption.NO_DF_FRAGMENTS
         return Entry(layout.RULESET, None, "use_ruleset", (self.version.pack(), options.value))
 

@@ -50,8 +50,12 @@ class Devices:
                     f"a running switch keeps its ports: restart it to attach {interface.name} to port {port}"
                 )
                 found.append(Diagnostic(Position(file), cause, warning=True))
-            # If the old network did not name the attached device either, `-i` has replaced it.
-            elif before and before.device == status.device and interface.device not in (None, status.device):
+            # A name that stays as it was, and is not the attached device's, has been replaced by `-i`.
+            elif (
+                old
+                and status.device
+                and interface.device not in (None, status.device, before and before.device)
+            ):
                 cause = f"{interface.name} is to be {interface.device}, but port {port} is {status.device}"
                 found.append(Diagnostic(Position(file), cause, "restart the switch to change its devices"))
             elif status.mtu is not None and status.mtu < interface.mtu:

@@ -61,6 +61,8 @@ class RuleManager:
         self.live = live
         self.config = live.config  # what the evaluator reads: `live`, less the `once` rules just used up
         self.listeners: list[Callable[[], Awaitable[None]]] = []
+        # Awaited just before another network comes into force, while no punt is served.
+        self.movers: list[Callable[[Network], Awaitable[None]]] = []
         self.vetoes: list[Veto] = []
         self.notes: list[str] = []  # for the user, about how it started
         self.adopted = False  # whether the rules were last written to this very switch
@@ -102,7 +104,8 @@ class RuleManager:
         manager.former_network = None if past.saved is None else past.saved.live.net.network
         try:
             if choice.live.net.network != manager.former_network:
-                warnings = await manager._check_devices(manager.former_network, choice.live.net)
+                attached = manager.former_network if manager.adopted else None
+                warnings = await manager._check_devices(attached, choice.live.net)
                 choice.notes.extend(map(str, warnings))
             await manager._begin(choice, held, progress)
         except (ConfigError, WriteError) as error:
@@ -246,10 +249,19 @@ class RuleManager:
     async def _carry_out(self, new: Live, plan: Plan, progress: Progress) -> None:
         self._changed = time.monotonic()
         old = self.live
+        moves = new.net.network != old.net.network
+
+        async def move() -> None:
+            for mover in self.movers:
+                await mover(new.net.network)
+            await self._record(new)
+
         try:
             # The journal first: after a crash, the next controller finishes what this one began.
-            await self._record(new)
-            await self.writer.carry_out(plan, progress, partial(self._publish, new))
+            # But it would not know the old network, so the journal gets a new one only after the movers.
+            if not moves:
+                await self._record(new)
+            await self.writer.carry_out(plan, progress, partial(self._publish, new), move if moves else None)
             await self._tell_listeners()
         except ControllerError as error:
             await self._roll_back(old, error)

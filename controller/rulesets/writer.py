@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING
 
 from p4pf.compiler.entries import Entry, Update
@@ -66,9 +66,13 @@ class Writer:
         return await asyncio.to_thread(plan_takeover, held, config)
 
     async def carry_out(
-        self, plan: Plan, progress: Progress = silent, in_force: Callable[[], None] | None = None
+        self,
+        plan: Plan,
+        progress: Progress = silent,
+        in_force: Callable[[], None] | None = None,
+        before: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
-        """One write puts both the rules and their network in force. `in_force` is called right after it."""
+        """One write puts both the rules and their network in force, between `before` and `in_force`."""
         self._image = None
         steps = [self._shortcuts.fit(step) for step in plan.steps]
         total, done, reported = sum(map(len, steps)), 0, time.monotonic()
@@ -95,7 +99,10 @@ class Writer:
         for step in preparation:
             await write(step)
         bank = await self.routing.prepare(plan.image.configuration.network, bank)
-        with contextlib.nullcontext() if bank == self._switch.bank else self._switch.changing_bank():
+        moves = before is not None or bank != self._switch.bank
+        with self._switch.changing_bank() if moves else contextlib.nullcontext():
+            if before is not None:
+                await before()
             await write(switching)
             self._switch.bank = bank
             for tell in filter(None, (in_force, *self.watchers)):

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from p4pf.compiler.network import Network
 from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.state import recovery
 from p4pf.controller.state.claims import Claims
@@ -67,6 +68,7 @@ class StateTable:
         await self._follow_rules()
         self.timeouts.shrunk = True
         self._rules.listeners.extend((self._follow_rules, self._follow_network))
+        self._rules.movers.append(self._end_stranded)
 
     async def _follow_rules(self) -> None:
         options = self._rules.options
@@ -79,10 +81,15 @@ class StateTable:
             self._switch.state_limit = options.limits["states"]
             await self._switch.fence()
 
+    async def _end_stranded(self, network: Network) -> None:
+        if network != self._network:
+            await self._end(await self._sessions(stranded_between(self._network, network)))
+
     async def _follow_network(self) -> None:
-        before, self._network = self._network, self._rules.network
-        if before != self._network:
-            await self._end(await self._sessions(stranded_between(before, self._network)))
+        """For sessions that were still being decided as the network changed, or that a start has taken up."""
+        network = self._rules.network
+        await self._end_stranded(network)
+        self._network = network
 
     def admit(self, session: Session) -> bool:
         """Give a new session its slot and its claims. False, with nothing taken, if there is no room."""

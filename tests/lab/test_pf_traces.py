@@ -23,7 +23,6 @@ FIREWALLS = {"embedded": 3, "bmv2": 2}  # at once: most of a trace is spent list
 
 # In none of these does a packet pass that pf blocks.
 DIFFERENT = {
-    "icmp-errors/quoted-options-v6": "an error that quotes extension headers finds no state",
     "modulate-synproxy/synproxy-outbound": "synproxy acts on outbound rules too",
     "pfctl/kill-interface-floating": "-i kills floating states too",
     "pools-routing/reply-to-bound-routed": "reply-to can't move a reply away from its bound interface",

@@ -161,6 +161,7 @@ def test_a_table_file_reports_each_bad_line():
     [
         ('pass proto tcp from any os "Linux"', "os"),
         ("pass in af-to inet6 from ::1", "af-to"),
+        ("scrub in\nblock proto ah", "proto ah"),
         ("pass rtable 1", "rtable"),
         ("pass on rdomain 1", "rdomain"),
         ("pass prio 1", "prio"),

@@ -137,6 +137,11 @@ def test_a_network_that_does_not_fit_the_devices_is_refused(controller, restart,
     status, _, errors = controller.run("--net", controller.startup.net)
     assert (status, cause in errors, controller.rules.network) == (1, True, before)
     assert restart().rules.network == before and cause in said(controller)
+    # Nor by way of a network without that port.
+    controller.startup.net.write_text(NET.partition("[interfaces.wan]")[0])
+    controller.out("--net", controller.startup.net)
+    controller.startup.net.write_text(named.replace(old, new))
+    assert cause in controller.run("--net", controller.startup.net)[2]
 
 
 @pytest.mark.parametrize(

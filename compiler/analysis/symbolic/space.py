@@ -208,6 +208,7 @@ class Space:
         return (
             (links & ~loopback | self.own & ~self.fragment)
             & ~self.within(self.src, routing.GROUPS[family])
+            & ~self.union(self.within(each, routing.EMBEDS_IPV4[family]) for each in (self.src, self.dst))
             & ~absent
             & ~(self.has_ports & self.among(self.dport, 0))
             & ~(remote_mld | self.icmp6(*treatment.NEIGHBOR_TYPES))
