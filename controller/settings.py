@@ -69,13 +69,13 @@ def _is_volatile(folder: Path) -> bool:
     return any(Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(top)) for top in tops if top)
 
 
-def _journals(chosen: Path | None, socket: Path, net: Path) -> tuple[Path, Path, Path | None]:
+def _journals(chosen: Path | None, socket: Path) -> tuple[Path, Path, Path | None]:
     """The journal, its spare, and its former place."""
     journal, former = chosen or Path(f"{socket}.journal"), None
     if chosen is None and (_is_volatile(socket.parent) or socket.parent == _state_folder()):
-        # Nobody chose this place, so a firewall for another network must not find its bans there.
-        name = digest([os.path.realpath(socket), os.path.abspath(net)])[:12]
-        journal, former = _state_folder() / f"{net.stem}-{name}.journal", journal
+        # The socket is what tells one firewall from another. Its files may be moved, and its bans must stay.
+        name = digest(os.path.realpath(socket))[:12]
+        journal, former = _state_folder() / f"{socket.stem}-{name}.journal", journal
     return journal, Path(f"{socket}.spare-{digest(os.path.abspath(journal))[:12]}"), former
 
 
@@ -101,7 +101,7 @@ class Settings:
     def from_arguments(cls, arguments: argparse.Namespace) -> Settings:
         socket = arguments.socket or default_socket()
         dialect = None if arguments.dialect == "auto" else Dialect(arguments.dialect)
-        journals = _journals(arguments.journal, socket, arguments.net)
+        journals = _journals(arguments.journal, socket)
         tls = Tls.from_arguments(arguments)
         metrics = arguments.metrics and Endpoint.parse(arguments.metrics)
         if metrics:

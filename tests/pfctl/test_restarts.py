@@ -242,9 +242,9 @@ def test_the_default_journal_outlasts_a_reboot_and_belongs_to_one_firewall(monke
     monkeypatch.setenv("HOME", "/home/ann")
     for uid, folder in ((5, "/home/ann/.local/state/p4pf"), (0, "/var/lib/p4pf")):
         monkeypatch.setattr(os, "geteuid", lambda uid=uid: uid)
-        journals = {startup_of(*flags).journal for flags in ((), ("--net", "c"), ("--socket", "/run/2.sock"))}
-        assert [str(journal.parent) for journal in journals] == [folder] * 3
-    assert startup_of("-f", "other").journal == startup_of().journal
+        journals = {startup_of(*flags).journal for flags in ((), ("--socket", "/run/2.sock"))}
+        assert [str(journal.parent) for journal in journals] == [folder] * 2
+    assert startup_of("-f", "other", "--net", "moved").journal == startup_of().journal
     assert startup_of("--socket", tmp_path / "s").journal == tmp_path / "s.journal"
     lab = startup_of("--journal", tmp_path / "j")
     assert (lab.journal, lab.former_journal) == (tmp_path / "j", None)
