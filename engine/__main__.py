@@ -117,12 +117,11 @@ def _signal_pipe() -> int:
 def _attend(dataplane: Dataplane, signals: int) -> None:
     """Takes back devices that are made again, until a signal ends the engine."""
     while True:
-        if not select.select([signals], [], [], _ATTACH_SECONDS)[0]:
-            dataplane.attach_ports()
-        elif os.read(signals, 1)[0] == signal.SIGUSR1:
+        if select.select([signals], [], [], _ATTACH_SECONDS)[0]:
+            if os.read(signals, 1)[0] != signal.SIGUSR1:
+                return
             print("\n".join(dataplane.report()), flush=True)
-        else:
-            return
+        dataplane.attach_ports()
 
 
 def _run(options: argparse.Namespace) -> None:

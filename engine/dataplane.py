@@ -20,7 +20,6 @@ class _Port:
     number: int
     device: str
     handle: int
-    ring_drops: int = 0
 
 
 class Dataplane:
@@ -144,11 +143,12 @@ class Dataplane:
     def report(self) -> list[str]:
         lines = []
         for port in self._ports:
-            port.ring_drops += self._c.port_ring_drops(port.handle)
-            received, sent, cut, refused = self._c.port_counts(port.handle).contents
+            ring_drops = self._c.port_ring_drops(port.handle)
+            received, sent, cut, refused, resets = self._c.port_counts(port.handle).contents
             lines.append(
                 f"port {port.number} ({port.device}): received {received}, sent {sent}, "
-                f"receive drops {port.ring_drops + cut}, send drops {refused}"
+                f"receive drops {ring_drops + cut}, send drops {refused}"
+                + (f", ring resets {resets}" if resets else "")
             )
         return [
             *lines,

@@ -71,7 +71,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "table_new": (c_void_p, *[c_uint32] * 6),
     "table_free": (None, c_void_p),
     "port_attach": (c_int, c_void_p, c_char_p),
-    "port_counts": (POINTER(c_uint64 * 4), c_void_p),
+    "port_counts": (POINTER(c_uint64 * 5), c_void_p),
     "port_ring_drops": (c_uint64, c_void_p),
     "engine_new": (c_void_p, c_uint32, c_uint64, c_void_p),
     "engine_free": (None, c_void_p),

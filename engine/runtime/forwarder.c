@@ -7,6 +7,8 @@
 
 #include "runtime.h"
 
+enum { NAP_MILLISECONDS = 200 }; /* a ring that is stuck wakes nobody */
+
 /* What the thread has taken over from the control plane and not yet finished. */
 struct mail {
     struct frames packet_outs;
@@ -92,7 +94,7 @@ static void sleep_until_needed(struct engine *engine)
     watched[count] = (struct pollfd){.fd = engine->wakeup, .events = POLLIN};
     engine->sleeping = 1;
     if (!engine->has_mail && !engine->stopping)
-        poll(watched, count + 1, -1);
+        poll(watched, count + 1, NAP_MILLISECONDS);
     engine->sleeping = 0;
     for (u32 i = 0; i < count; i++)
         if (watched[i].revents & POLLERR)

@@ -66,14 +66,30 @@ static struct layer outer_layer(const u8 *headers)
     return layer;
 }
 
+/* A super-packet too long for a length field (BIG TCP) has 0 there. */
+static int gives_length(const u8 *field, u64 length) { return load_be(field, 2) == (length > 0xffff ? 0 : length); }
+
+/* Many kernels put the length of such a packet in a jumbo option, which its segments must not have. Returns how
+ * many bytes it took out of `headers`. */
+static u64 drop_jumbo_option(u8 *headers, u64 ip)
+{
+    static const u8 jumbo[] = {IPPROTO_TCP, 0, 0xc2, 4};
+    u8 *options = headers + ip + 40;
+    if (headers[ip] >> 4 != 6 || headers[ip + 6] != IPPROTO_HOPOPTS || memcmp(options, jumbo, sizeof jumbo))
+        return 0;
+    headers[ip + 6] = IPPROTO_TCP;
+    memmove(options, options + 8, MAX_HEADERS - (ip + 48));
+    return 8;
+}
+
 /* The kernel does not say where a tunnel's inner IP header starts: it is the one whose length fits. 0 if none. */
 static u64 inner_ip(const u8 *headers, u64 first, u64 transport, u64 length)
 {
     for (u64 size = 20; size <= 60 && first + size <= transport; size += 4) {
         u64 at = transport - size;
-        if (headers[at] == 0x40 + size / 4 && load_be(headers + at + 2, 2) == length - at)
+        if (headers[at] == 0x40 + size / 4 && gives_length(headers + at + 2, length - at))
             return at;
-        if (size == 40 && headers[at] >> 4 == 6 && load_be(headers + at + 4, 2) == length - transport)
+        if (size == 40 && headers[at] >> 4 == 6 && gives_length(headers + at + 4, length - transport))
             return at;
     }
     return 0;
@@ -120,11 +136,14 @@ int offload_split(const struct virtio_net_hdr *undone, u8 *frame, u64 length, se
 {
     u8 headers[MAX_HEADERS] = {0};
     memcpy(headers, frame, at_most(length, MAX_HEADERS));
+    u64 dropped = drop_jumbo_option(headers, outer_layer(headers).ip);
+    frame += dropped;
+    length -= dropped;
     int is_tcp = (undone->gso_type & ~VIRTIO_NET_HDR_GSO_ECN) != GSO_UDP_SEGMENTS;
     struct layer outer = outer_layer(headers), inner = {outer.ip, outer.transport, is_tcp ? IPPROTO_TCP : IPPROTO_UDP};
     if (undone->flags & VIRTIO_NET_HDR_F_NEEDS_CSUM)
-        inner.transport = undone->csum_start;
-    if (!outer.transport || inner.transport + 60 > MAX_HEADERS || !undone->gso_size)
+        inner.transport = undone->csum_start - dropped;
+    if (!outer.transport || inner.transport > MAX_HEADERS - 60 - dropped || !undone->gso_size)
         return 0;
     int is_tunnel = inner.transport != outer.transport;
     if (is_tunnel ? !(inner.ip = inner_ip(headers, outer.transport, inner.transport, length))

@@ -5,6 +5,7 @@
 #include <linux/if_packet.h>
 #include <net/if.h>
 #include <net/if_arp.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -79,11 +80,12 @@ static int bind_to(const struct port *port, const char *device)
     return 0;
 }
 
-/* Binds the port to whichever device has this name now. Returns 0 or an errno. */
+/* Binds the port to whichever device has this name now, and has its ring checked. Returns 0 or an errno. */
 EXPORT int port_attach(struct port *port, const char *device)
 {
     int error = bind_to(port, device);
     port->attached = !error;
+    port->check_due = 1;
     return error;
 }
 
@@ -136,7 +138,7 @@ static int deliver(struct arrival *arrival, const struct tpacket2_hdr *slot, u8 
     }
     if (undone.gso_type)
         return offload_split(&undone, frame, length, take_frame, arrival);
-    if (undone.flags & VIRTIO_NET_HDR_F_NEEDS_CSUM && !offload_finish(&undone, frame, length))
+    if (length > MAX_FRAME || (undone.flags & VIRTIO_NET_HDR_F_NEEDS_CSUM && !offload_finish(&undone, frame, length)))
         return 0;
     take_frame(arrival, frame, length);
     return 1;
@@ -145,17 +147,39 @@ static int deliver(struct arrival *arrival, const struct tpacket2_hdr *slot, u8 
 __attribute__((noinline)) static int deliver_jumbo(struct arrival *arrival, const struct tpacket2_hdr *slot)
 {
     const ssize_t head = sizeof(struct virtio_net_hdr);
-    u8 buffer[sizeof(struct virtio_net_hdr) + MAX_FRAME];
-    ssize_t length = recv(arrival->port->socket, buffer, sizeof buffer, 0);
+    u8 *buffer = arrival->engine->jumbo;
+    ssize_t length = recv(arrival->port->socket, buffer, sizeof arrival->engine->jumbo, 0);
     /* A pending link error is reported in place of the frame, which must still leave the queue. */
     if (length < 0)
-        length = recv(arrival->port->socket, buffer, sizeof buffer, 0);
+        length = recv(arrival->port->socket, buffer, sizeof arrival->engine->jumbo, 0);
     return length > head && deliver(arrival, slot, buffer + head, (u64)(length - head));
 }
 
-static struct tpacket2_hdr *slot_at(const struct port *port, u32 number)
+static struct tpacket2_hdr *slot_at(const struct port *port, u64 number)
 {
     return (struct tpacket2_hdr *)(port->ring + number % SLOTS * SLOT_SIZE);
+}
+
+/* A virtio header can't describe every super-packet: SCTP's, a guest's UDP fragmentation offload, and before Linux
+ * 6.2 any of UDP. Many kernels, in dropping one, keep its slot reserved for good, and so drop all that follows. A
+ * ring that drops frames although it has stood empty is therefore made anew. */
+__attribute__((noinline)) static void check_ring(struct port *port)
+{
+    port->check_due = 0;
+    u64 drops = port_ring_drops(port);
+    u32 status = __atomic_load_n(&slot_at(port, port->next_slot)->tp_status, __ATOMIC_ACQUIRE);
+    if (drops != port->checked_drops && port->next_slot == port->checked_slot && !(status & TP_STATUS_USER)) {
+        struct tpacket_req none = {0};
+        munmap(port->ring, SLOTS * SLOT_SIZE);
+        if (setsockopt(port->socket, SOL_PACKET, PACKET_RX_RING, &none, sizeof none) || map_ring(port)) {
+            perror("p4pf engine: cannot make a port's ring anew");
+            _exit(EXIT_FAILURE);
+        }
+        port->next_slot = 0;
+        port->counts.ring_resets++;
+    }
+    port->checked_slot = port->next_slot;
+    port->checked_drops = drops;
 }
 
 /* Runs up to a batch of frames through the pipeline, and returns how many. */
@@ -163,6 +187,8 @@ unsigned port_receive(struct port *port, struct engine *engine)
 {
     unsigned count = 0;
     struct arrival arrival = {port, engine};
+    if (port->check_due)
+        check_ring(port);
     /* A super-packet takes as much of the batch as its segments would. */
     for (u64 full = port->counts.received + BATCH; count < BATCH && port->counts.received < full;
          count++, port->next_slot++) {
@@ -224,11 +250,16 @@ void port_clear_error(struct port *port)
     getsockopt(port->socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
 }
 
-EXPORT u64 port_ring_drops(const struct port *port)
+/* All so far. Any thread may ask. */
+EXPORT u64 port_ring_drops(struct port *port)
 {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     struct tpacket_stats since_last_call = {0};
+    pthread_mutex_lock(&lock);
     getsockopt(port->socket, SOL_PACKET, PACKET_STATISTICS, &since_last_call, &(socklen_t){sizeof since_last_call});
-    return since_last_call.tp_drops;
+    u64 drops = port->ring_drops += since_last_call.tp_drops;
+    pthread_mutex_unlock(&lock);
+    return drops;
 }
 
 EXPORT const struct port_counts *port_counts(const struct port *port) { return &port->counts; }

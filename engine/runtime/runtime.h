@@ -10,6 +10,7 @@
 #include "table.h"
 
 enum { MAX_PORTS = 511, MAX_FRAME = 1 << 17, BATCH = 64, HUGE_PAGE = 2 << 20 };
+enum { MAX_SUPER_PACKET = (1 << 19) + 512 }; /* the kernel's GSO_MAX_SIZE, with room for headers */
 
 /* region.c */
 EXPORT void *region_new(u64 size);
@@ -63,13 +64,15 @@ int offload_split(const struct virtio_net_hdr *undone, u8 *frame, u64 length, se
 
 /* port.c */
 struct port_counts {
-    u64 received, sent, receive_drops, send_drops;
+    u64 received, sent, receive_drops, send_drops, ring_resets;
 };
 
 struct port {
     int socket;
     atomic_int attached; /* a device that is renamed stays bound to the socket, but is no longer the port */
-    u32 number, next_slot;
+    atomic_int check_due;
+    u32 number;
+    u64 next_slot, ring_drops, checked_slot, checked_drops;
     u8 *ring;
     FILE *capture_in, *capture_out;
     struct port_counts counts;
@@ -81,6 +84,7 @@ void port_close(struct port *port);
 unsigned port_receive(struct port *port, struct engine *engine);
 void port_send(struct port *port, const struct frames *frames);
 void port_clear_error(struct port *port);
+EXPORT u64 port_ring_drops(struct port *port);
 
 /* capture.c */
 FILE *capture_open(const char *path);
@@ -94,6 +98,7 @@ struct engine {
     u32 cpu_port, port_count;
     struct port ports[MAX_PORTS];
     struct frames output;
+    u8 jumbo[sizeof(struct virtio_net_hdr) + MAX_SUPER_PACKET];
 
     /* Once this thread runs, it alone touches the pipeline, and so needs no lock for it. */
     pthread_t thread;

@@ -1,6 +1,7 @@
 """Frames over veth pairs, in a network namespace of their own."""
 
 import ctypes
+import fcntl
 import os
 import re
 import signal
@@ -16,7 +17,7 @@ import pytest
 from engine_support import DEADLINE, Client, process, sampler
 from sampler_support import Ask, Op
 from scapy.layers.inet import IP, TCP, UDP
-from scapy.layers.inet6 import IPv6, IPv6ExtHdrDestOpt
+from scapy.layers.inet6 import IPv6, IPv6ExtHdrDestOpt, IPv6ExtHdrHopByHop, Jumbo
 from scapy.layers.l2 import GRE, Dot1Q, Ether
 from scapy.layers.sctp import SCTP
 from scapy.layers.vxlan import VXLAN
@@ -24,6 +25,8 @@ from scapy.utils import RawPcapReader
 
 CLONE_NEWNET = 0x40000000
 ETH_P_ALL, SOL_PACKET, PACKET_VNET_HDR, PACKET_IGNORE_OUTGOING = 3, 263, 15, 23
+TUNSETIFF, TAP_WITH_VIRTIO_HEADER = 0x400454CA, 0x5002
+PACKET_SOCKETS = Path("/proc/thread-self/net/packet")
 
 
 @pytest.fixture(scope="module")
@@ -157,6 +160,18 @@ def test_super_packet_is_cut_into_segments(lab, headers, layer):
     assert taken_in(lab, packet(0, data, "ACPF"), layer, *undone, 1000) == list(map(bytes, expected))
 
 
+@pytest.mark.parametrize("options", [[], [IPv6ExtHdrHopByHop(options=[Jumbo(jumboplen=160_028)])]])
+def test_big_tcp_is_cut_into_segments(lab, options):
+    ip("link set host1 gso_max_size 500000")
+    data, big = (bytes(range(251)) * 640)[:160_000], ETHER / V6
+    big[IPv6].plen = 0
+    for option in options:
+        big /= option
+    segments = [ETHER / V6 / TCP(seq=at, flags="A") / data[at:][:8000] for at in range(0, len(data), 8000)]
+    big /= TCP(flags="A", chksum=0) / data
+    assert taken_in(lab, big, TCP, 16, 4, 8000) == list(map(bytes, segments))
+
+
 def test_frames_that_leave_a_port_are_not_taken_for_input(lab):
     with wire("port1") as inside:
         inside.send(Ask(Op.FORWARD, 2, rest=b"outgoing").pack())
@@ -211,3 +226,29 @@ def test_ring_overflow_is_counted(lab):
     drops = counts(lab, "receive drops")[0]
     assert drops > 0
     eventually(lambda: counts(lab, "received")[0] - before == 5000 - drops)
+
+
+def await_port1():
+    eventually(
+        lambda: re.search(rb" 0003 +%d +1 " % socket.if_nametoindex("port1"), PACKET_SOCKETS.read_bytes())
+    )
+
+
+def test_ring_is_made_anew_after_a_super_packet_that_the_kernel_cannot_describe(lab):
+    ip("link set port1 down")
+    ip("link set port1 name aside")
+    try:
+        with open("/dev/net/tun", "r+b", buffering=0) as tap:
+            fcntl.ioctl(tap, TUNSETIFF, struct.pack("16sH", b"port1", TAP_WITH_VIRTIO_HEADER))
+            ip("link set port1 up")
+            await_port1()
+            unfragmented = struct.pack("BBHHHH", 1, 3, 42, 1400, 34, 6) + bytes(
+                ETHER / V4 / UDP() / bytes(3000)
+            )
+            eventually(lambda: tap.write(unfragmented) and counts(lab, "ring resets"))
+            for rest in (b"small", bytes(5000)):
+                tap.write(bytes(10) + Ask(Op.FORWARD, 2, rest=rest).pack())
+                assert Ask.unpack(lab.two.recv(1 << 16)).rest == rest
+    finally:
+        ip("link set aside name port1 up")
+    await_port1()
