@@ -1,7 +1,6 @@
 """The gRPC listener."""
 
 import contextlib
-import ipaddress
 import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -43,15 +42,8 @@ def check_address(address: str, tls: Tls | None) -> None:
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 1 << 16):
         raise EngineError(f"{address}: expected HOST:PORT or unix:PATH")
-    if not _is_loopback(host) and not (tls and tls.client_authority):
+    if not Endpoint.parse(address).is_loopback and not (tls and tls.client_authority):
         raise EngineError(f"{address} is not a loopback address, so it needs mutual TLS")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _bind_failure(address: str, tls: Tls | None) -> str:
