@@ -12,6 +12,10 @@ class LinkError(ControllerError):
     """The switch is gone, or no longer takes our orders."""
 
 
+class FrozenError(LinkError):
+    """The switch takes our packet-outs, and its pipeline answers none."""
+
+
 class WriteError(ControllerError):
     """The switch refused some updates of a batch. The others, and earlier batches, took effect."""
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from p4pf.compiler.policy import Policy
-from p4pf.controller import fairness
+from p4pf.controller import fairness, ports
 from p4pf.controller.early.loop import EarlyAccept
 from p4pf.controller.errors import first_cause
 from p4pf.controller.failover.pair import Pair
@@ -70,9 +70,11 @@ class Firewall:
             wait_for_peer = not await self._has_taken_part()
         if self.pair is not None and (wait_for_peer or await self.pair.peer_is_active()):
             await self.net.withdraw()
+            await ports.unmute(self.switch.link.address)
             await self._note_role(leads=False)
             spawn(self._stand_by(spawn, self.pair, wait_for_peer))
         else:
+            await ports.unmute(self.switch.link.address)
             await self._activate(spawn)
 
     async def _stand_by(self, spawn: Spawn, pair: Pair, wait_for_peer: bool) -> None:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from p4pf.compiler.network import CPU_PORT
 from p4pf.controller import wire
-from p4pf.controller.errors import ControllerError, LinkError
+from p4pf.controller.errors import FrozenError, LinkError
 from p4pf.controller.link import Link
 from p4pf.controller.punt_queue import CAPACITY, PuntQueue
 from p4pf.controller.wire import Answer, Decision, Inject, Kind, Op, Poll, Punt, Reason
@@ -232,7 +232,7 @@ class Switch:
             # Counted in checks, since time that this process spends frozen is no silence of the switch's.
             silent_checks = silent_checks + 1 if self._flying and heard == self._heard else 0
             if silent_checks * REPEAT_AFTER > GIVE_UP_AFTER:
-                raise LinkError(f"switch at {self.link.address} has stopped answering")
+                raise FrozenError(f"switch at {self.link.address} has stopped answering")
             now = time.monotonic()
             lost_before = now - REPEAT_AFTER if silent_checks else self._answered_up_to
             for message in self._flying.values():
@@ -273,7 +273,7 @@ class Switch:
             async with asyncio.timeout(timeout):
                 await self.command(Op.READ)
         except TimeoutError:
-            raise ControllerError(
+            raise FrozenError(
                 f"switch at {self.link.address} answers no packet-out: start it with --cpu-port {CPU_PORT}"
             ) from None
         for kind, count in (await self.link.read_counters("punts")).items():
