@@ -5,7 +5,6 @@ import signal
 from collections.abc import Coroutine
 from typing import Any
 
-from p4pf.topo.errors import SetupError
 from p4pf.topo.switch import Switch
 
 
@@ -23,14 +22,11 @@ async def until_stopped(*jobs: Coroutine[Any, Any, None]) -> None:
         task.result()
 
 
-async def keep_alive(switch: Switch, *, revive: bool = True) -> None:
-    """Restarts the switch when it freezes, and with `revive` when it dies."""
+async def keep_alive(switch: Switch) -> None:
+    """Restarts the switch when it dies or freezes."""
     try:
         while True:
-            cause = await asyncio.to_thread(switch.wait)
-            if not (revive or switch.froze):
-                raise SetupError(cause)
-            switch.relaunch(cause)
+            switch.relaunch(await asyncio.to_thread(switch.wait))
             await asyncio.to_thread(switch.wait_ready)
     finally:
         # This frees the waiting thread, which asyncio.run would otherwise wait for.

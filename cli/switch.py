@@ -32,4 +32,4 @@ def run(args: argparse.Namespace) -> int:
 
 async def _serve(switch: Switch) -> None:
     print(f"ready: {switch}", flush=True)
-    await keep_alive(switch, revive=False)
+    await keep_alive(switch)

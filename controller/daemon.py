@@ -13,13 +13,13 @@ import grpc
 
 from p4pf.compiler.network import Network
 from p4pf.compiler.pipeline import Pipeline, PipelineError
-from p4pf.controller import firewall, rulesets
+from p4pf.controller import firewall, ports, rulesets
 from p4pf.controller.auth.protocol import auth_socket_of
 from p4pf.controller.auth.server import AuthServer
 from p4pf.controller.channels import parse_address, protection
 from p4pf.controller.control.listener import ensure_free, make_folder
 from p4pf.controller.control.server import ControlServer
-from p4pf.controller.errors import ControllerError, LinkError
+from p4pf.controller.errors import ControllerError, FrozenError, LinkError
 from p4pf.controller.link import Link
 from p4pf.controller.net.logbook import Logbook
 from p4pf.controller.rulesets import RuleManager
@@ -142,6 +142,8 @@ async def serve(settings: Settings, address: str, pipeline: Pipeline, on_ready: 
             except PipelineError as error:
                 raise ControllerError(str(error)) from None
             except ControllerError as error:
+                if isinstance(error, FrozenError):
+                    await ports.report_frozen(address)
                 # A firewall that has run once never gives up: without it, nothing new gets through.
                 if not (daemon.has_served or (settings.standby and isinstance(error, LinkError))):
                     raise

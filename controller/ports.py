@@ -1,11 +1,18 @@
-"""What lies behind a switch's ports. P4Runtime can't say, so whoever started the switch does, beside it."""
+"""What P4Runtime can't do, and whoever started the switch does, on a socket beside it.
+
+Each request is a line of JSON, and each answer a line with the status of the ports. A request may hold:
+
+- `frozen`: the pipeline answers nothing, so the switch is to be restarted.
+- `lease`: the ports are to send. Unless it is null, they are muted if the connection ends, or if no request
+  follows within that many seconds.
+"""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
 import json
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +21,9 @@ from p4pf.controller.channels import Endpoint, parse_address
 from p4pf.controller.errors import ControllerError
 
 ANSWER_SECONDS = 2.0
+RENEW_SECONDS = 0.05
 UP = "up"
+_NOBODY_THERE = OSError, ValueError, ControllerError
 
 
 class PortStatus(NamedTuple):
@@ -37,7 +46,7 @@ def status_socket(address: Endpoint | Path) -> str:
 
 def encode(ports: Mapping[int, PortStatus]) -> bytes:
     rows = {port: each._asdict() | {"mac": each.mac and each.mac.hex(":")} for port, each in ports.items()}
-    return json.dumps({"version": 1, "ports": rows}).encode()
+    return json.dumps({"version": 1, "ports": rows}).encode() + b"\n"
 
 
 def _decode(answer: bytes) -> dict[int, PortStatus]:
@@ -52,12 +61,40 @@ def _decode(answer: bytes) -> dict[int, PortStatus]:
     }
 
 
-async def port_status(address: str) -> dict[int, PortStatus] | None:
+@contextlib.asynccontextmanager
+async def _calling(address: str) -> AsyncIterator[Callable[..., Awaitable[dict[int, PortStatus]]]]:
+    reader, writer = await asyncio.open_unix_connection(status_socket(parse_address(address)))
+
+    async def ask(**request: object) -> dict[int, PortStatus]:
+        writer.write(json.dumps(request).encode() + b"\n")
+        return _decode(await reader.readline())
+
+    with contextlib.closing(writer):
+        if not peers.is_trusted(writer.get_extra_info("socket")):
+            raise PermissionError
+        yield ask
+
+
+async def port_status(address: str, **request: object) -> dict[int, PortStatus] | None:
     """Each port of the switch at `address`, by number. None if p4pf did not start it on this machine."""
-    with contextlib.suppress(OSError, ValueError, ControllerError):
-        async with asyncio.timeout(ANSWER_SECONDS):
-            reader, writer = await asyncio.open_unix_connection(status_socket(parse_address(address)))
-            with contextlib.closing(writer):
-                if peers.is_trusted(writer.get_extra_info("socket")):
-                    return _decode(await reader.read())
+    with contextlib.suppress(*_NOBODY_THERE):
+        async with asyncio.timeout(ANSWER_SECONDS), _calling(address) as ask:
+            return await ask(**request)
     return None
+
+
+async def report_frozen(address: str) -> None:
+    await port_status(address, frozen=True)
+
+
+async def unmute(address: str) -> None:
+    await port_status(address, lease=None)
+
+
+async def hold_lease(address: str, seconds: Callable[[], float | None]) -> None:
+    """Has the ports muted if this task ends, or stalls for `seconds()`, while that is not None."""
+    with contextlib.suppress(*_NOBODY_THERE):
+        async with _calling(address) as ask:
+            while True:
+                await ask(lease=seconds())
+                await asyncio.sleep(RENEW_SECONDS)

@@ -3,12 +3,11 @@
 The switch itself only ever listens on a Unix socket of mode 0600. A TCP port is ours, and leads to that.
 """
 
-import asyncio
 import contextlib
 import os
 import socket
 import stat
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from ipaddress import ip_address
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from p4pf.controller import peers, ports
 from p4pf.controller.channels import Endpoint, Tls, format_address, parse_address
 from p4pf.controller.control.listener import make_folder
 from p4pf.topo.errors import SetupError
-from p4pf.topo.serving import gate, private_socket, serving
+from p4pf.topo.serving import Handler, gate, private_socket, serving
 
 
 class Listener(NamedTuple):
@@ -26,15 +25,9 @@ class Listener(NamedTuple):
 
 
 @contextlib.contextmanager
-def listening(
-    text: str | None, tls: Tls | None, status: Callable[[], Mapping[int, ports.PortStatus]]
-) -> Iterator[Listener]:
-    """Holds an address while switches come and go behind it, and tells clients the `status` of the ports."""
+def listening(text: str | None, tls: Tls | None, desk: Handler) -> Iterator[Listener]:
+    """Holds an address while switches come and go behind it. `desk` serves the socket beside it."""
     address = None if text is None else parse_address(text)
-
-    async def tell(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        writer.write(ports.encode(status()))
-
     with contextlib.ExitStack() as stack:
         if isinstance(address, Path):
             path = address
@@ -46,8 +39,7 @@ def listening(
         if isinstance(address, Endpoint):
             places.append(stack.enter_context(_gate(address, tls, path)))
         for place in places:
-            desk = stack.enter_context(_bound(ports.status_socket(place)))
-            stack.enter_context(serving(desk, tell))
+            stack.enter_context(serving(stack.enter_context(_bound(ports.status_socket(place))), desk))
         stack.callback(path.unlink, missing_ok=True)
         yield Listener(format_address(places[-1]), path)
 

@@ -32,7 +32,7 @@ class _Port:
         self.device = device
         self.status = PortStatus(device, "missing")
         self.cable: Cable | None = None
-        self._sealed: str | None = None
+        self._sealed: tuple[bool, str | None] | None = None  # whether muted, and the seal's listing
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
@@ -50,27 +50,36 @@ class _Port:
         # BMv2 asks for this only on its cable.
         self._claim.setsockopt(_SOL_PACKET, _ADD_MEMBERSHIP, struct.pack("iH10x", index, _PROMISCUOUS))
 
-    def mend(self, present: Mapping[str, Device]) -> PortStatus:
+    def mend(self, present: Mapping[str, Device], muted: bool) -> PortStatus:
         if (found := present.get(self.device)) is None:
             return PortStatus(self.device, "missing")
         if self._sealed is None or self._claim.getsockname()[0] != self.device:
             self._sealed = None
             self._take()
-        if self._sealed is None or seal.listing(self.device) != self._sealed:
-            seal.seal(self.device, self.cable.name if self.cable and found.mac else None)
-            self._sealed = seal.listing(self.device)
-        status = PortStatus(self.device, found.health, found.mtu, found.mac)
+        if self._sealed is None or self._sealed != (muted, seal.listing(self.device)):
+            seal.seal(self.device, self.cable.name if self.cable and found.mac else None, muted)
+            self._sealed = muted, seal.listing(self.device)
+        status = PortStatus(self.device, "muted" if muted else found.health, found.mtu, found.mac)
         if self.cable is None:
             return status
         is_joined = self.cable.name in present and present[self.cable.name].health == UP
         return status._replace(
-            health=found.health if is_joined else "down", mtu=min(found.mtu, self.cable.mtu)
+            health=status.health if is_joined else "down", mtu=min(found.mtu, self.cable.mtu)
         )
 
 
 class Ports:
     def __init__(self, devices: Mapping[int, str]) -> None:
         self._ports = {number: _Port(device) for number, device in devices.items()}
+        self._mending = threading.Lock()
+        self._muted = self._is_watched = False
+        self._is_mended = True
+
+    def mute(self, muted: bool) -> None:
+        """From any thread."""
+        if muted != self._muted:
+            self._muted = muted
+            self._mend()
 
     def status(self) -> dict[int, PortStatus]:
         return {number: port.status for number, port in self._ports.items()}
@@ -111,7 +120,9 @@ class Ports:
                     raise SetupError("a switch needs root to seal its devices; use sudo") from None
             present = read_devices()
             for port in self._ports.values():
-                port.status = port.mend(present)
+                port.status = port.mend(present, self._muted)
+            self._is_watched = True
+            stack.callback(self._stop_mending)
             stack.callback(os.close, closing := os.eventfd(0))
             thread = threading.Thread(target=self._watch, args=(bells, closing), name="ports", daemon=True)
             thread.start()
@@ -121,16 +132,26 @@ class Ports:
 
     def _watch(self, bells: list[socket.socket], closing: int) -> None:
         """The kernel's news only says when to look, so it does no harm if some is lost."""
-        mended, watched = True, [closing, *(bell.fileno() for bell in bells)]
-        while closing not in select.select(watched, [], [], None if mended else _RETRY_SECONDS)[0]:
+        watched = [closing, *(bell.fileno() for bell in bells)]
+        while closing not in (news := select.select(watched, [], [], _RETRY_SECONDS)[0]):
             for bell in bells:
                 with contextlib.suppress(OSError):
                     while bell.recv(1, socket.MSG_DONTWAIT):
                         pass
-            mended = self._mend()
+            if news or not self._is_mended:
+                self._mend()
             time.sleep(_PAUSE_SECONDS)
 
-    def _mend(self) -> bool:
+    def _stop_mending(self) -> None:
+        with self._mending:
+            self._is_watched = False
+
+    def _mend(self) -> None:
+        with self._mending:
+            if self._is_watched:
+                self._is_mended = self._mend_each()
+
+    def _mend_each(self) -> bool:
         try:
             present = read_devices()
         except (SetupError, OSError):
@@ -139,7 +160,7 @@ class Ports:
         for number, port in self._ports.items():
             before, cause = port.status.health, ""
             try:
-                port.status = port.mend(present)
+                port.status = port.mend(present, self._muted)
             except (SetupError, OSError) as error:
                 port.status, cause, mended = port.status._replace(health="unsealed"), f": {error}", False
             if port.status.health != before:

@@ -14,9 +14,12 @@ MARK = 0x70347066  # on the switch's own frames, until they leave
 _FIRST, _LAST = -(1 << 31), (1 << 31) - 1
 
 
-def seal(device: str, cable: str | None = None) -> None:
-    """Replaces any earlier seal in one step. With `cable`, frames cross between the two devices."""
-    chains = _chains("port", device, cable) + (_chains("cable", cable, device) if cable else "")
+def seal(device: str, cable: str | None, muted: bool) -> None:
+    """Replaces any earlier seal in one step. With `cable`, frames cross between the two devices.
+
+    Not even the switch can send on a `muted` device.
+    """
+    chains = _chains("port", device, cable, muted) + (_chains("cable", cable, device) if cable else "")
     try:
         run_tool("nft", "-f", "-", stdin=f"{_removal(device)}table {_table(device)} {{\n{chains}}}\n")
     except SetupError as error:
@@ -45,9 +48,9 @@ def _removal(device: str) -> str:
     return f"add table {_table(device)}\ndelete table {_table(device)}\n"
 
 
-def _chains(name: str, device: str, onward: str | None) -> str:
+def _chains(name: str, device: str, onward: str | None, muted: bool = False) -> str:
     arriving = f'meta mark set {MARK} fwd to "{onward}"' if onward else ""
-    leaving = f"meta mark {MARK} meta mark set 0 accept"
+    leaving = "" if muted else f"meta mark {MARK} meta mark set 0 accept"
     return "".join(
         f'chain {name}-{hook} {{\ntype filter hook {hook} device "{device}" priority {priority}\n'
         f"policy drop\n{rule}\n}}\n"

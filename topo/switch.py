@@ -4,9 +4,11 @@ import contextlib
 import shutil
 import signal
 import sys
+import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from types import TracebackType
 
@@ -15,7 +17,7 @@ import grpc
 from p4pf.compiler.network import CPU_PORT
 from p4pf.controller import peers
 from p4pf.controller.channels import Tls, format_address
-from p4pf.topo import seal
+from p4pf.topo import desk, seal
 from p4pf.topo.bmv2 import Enclosure, widen_sockets
 from p4pf.topo.child import Child
 from p4pf.topo.devices import check_devices, check_privileges
@@ -70,7 +72,7 @@ class Switch:
         self.target = choose_target(options.target)
         if self.target == "bmv2" and options.clock_file:
             raise SetupError("BMv2 keeps its own clock; --clock-file needs --target embedded")
-        self.froze = False  # whether that is why `wait` returned
+        self._hung = threading.Event()  # a controller says that the pipeline answers nothing
         self._ports = Ports(options.devices)
         self._enclosure: Enclosure | None = None
         self._child: Child | None = None
@@ -100,7 +102,8 @@ class Switch:
         check_privileges()
         check_devices(options.devices, options.mtus)
         with contextlib.ExitStack() as stack:
-            self._listener = stack.enter_context(listening(options.listen, options.tls, self._ports.status))
+            attend = partial(desk.attend, self._ports, self._hung.set)
+            self._listener = stack.enter_context(listening(options.listen, options.tls, attend))
             stack.enter_context(self._ports.claimed())
             self._make_captures()
             if self.target == "bmv2":
@@ -145,10 +148,13 @@ class Switch:
             while not child.ends_within(_TICK_SECONDS):
                 if self.target == "bmv2":
                     widen_sockets(child.process.pid)
+                # BMv2's gRPC server answers whatever has become of its pipeline.
+                if self._hung.is_set():
+                    child.kill()
+                    return "the switch is frozen: its pipeline does not answer the controller"
                 if answer.done() and answer.code() == grpc.StatusCode.OK:
                     turns = 0
                 elif (turns := turns + 1) * _TICK_SECONDS >= FROZEN_SECONDS:
-                    self.froze = True
                     child.kill()
                     return f"the switch is frozen: it has not answered for {FROZEN_SECONDS} seconds"
                 if answer.done():
@@ -161,7 +167,8 @@ class Switch:
             self._child.stop()
 
     def _launch(self) -> None:
-        self._ready = self.froze = False
+        self._ready = False
+        self._hung.clear()
         with self._enclosure.entered() if self._enclosure else contextlib.nullcontext():
             # The umask makes its socket ours alone from the first moment.
             self._child = Child(

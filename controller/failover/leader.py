@@ -5,6 +5,9 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import itertools
+import math
+import socket
+import struct
 import time
 
 from p4pf.controller.failover import messages
@@ -14,9 +17,11 @@ from p4pf.controller.state.store import Store
 from p4pf.controller.switch import Switch
 
 HEARTBEAT = 0.05
+FOLLOWED_SECONDS = 1.0  # long enough for a delayed acknowledgement, and for a heartbeat to be sent again
 CHUNK = 200
 # A standby that falls this far behind is cut off, and starts over with a bulk transfer.
 MOST_PENDING = 2_000_000
+_LAST_ACK = struct.Struct("56xI")  # tcp_info's tcpi_last_ack_recv, in milliseconds
 
 
 class Leader:
@@ -25,13 +30,22 @@ class Leader:
         self._rules = rules
         self._store = store
         self._since = time.monotonic()
-        self.standbys = 0
+        self._channels: set[socket.socket] = set()
         self.joined = 0
         self.sent = 0
 
     @property
     def active_for(self) -> float:
         return time.monotonic() - self._since
+
+    @property
+    def standbys(self) -> int:
+        return len(self._channels)
+
+    @property
+    def is_followed(self) -> bool:
+        """Whether a standby has taken a heartbeat lately. The channel outlives its machine by minutes."""
+        return any(_silence(channel) < FOLLOWED_SECONDS for channel in self._channels)
 
     async def feed(self, writer: asyncio.StreamWriter, patience: float) -> None:
         """Serve one standby until it goes, or takes nothing for `patience` seconds."""
@@ -43,7 +57,7 @@ class Leader:
             pending[session] = None
 
         self._store.watchers.append(note)
-        self.standbys += 1
+        self._channels.add(channel := writer.get_extra_info("socket"))
         self.joined += 1
         bulk: int | None = len(pending)
         try:
@@ -63,7 +77,7 @@ class Leader:
                     await asyncio.sleep(0 if pending else HEARTBEAT)
         finally:
             self._store.watchers.remove(note)
-            self.standbys -= 1
+            self._channels.discard(channel)
 
     def _message(self, session: Session) -> messages.Json:
         """What the standby should now have under this session's key, which another may have taken since."""
@@ -75,3 +89,13 @@ class Leader:
             if described is not None and not messages.involves(current, self._rules.live.logins):
                 return {"put": described}
         return {"drop": key}
+
+
+def _silence(channel: socket.socket) -> float:
+    try:
+        (milliseconds,) = _LAST_ACK.unpack(
+            channel.getsockopt(socket.SOL_TCP, socket.TCP_INFO, _LAST_ACK.size)
+        )
+    except OSError:
+        return math.inf
+    return int(milliseconds) / 1000

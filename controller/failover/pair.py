@@ -2,6 +2,7 @@
 
 Only an active firewall listens. So one that can reach its peer stands by, and one that can't takes over.
 If the sync link alone was cut, both are active until it heals; then the one that became so later yields.
+While a standby would take over, the active switch sends only for as long as its controller renews a lease.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ import ssl
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
-from p4pf.controller import peers
+from p4pf.controller import peers, ports
 from p4pf.controller.errors import ControllerError, LinkError
 from p4pf.controller.failover import messages
 from p4pf.controller.failover.follower import Follower
@@ -124,6 +125,9 @@ class Pair:
                 finally:
                     writer.transport.abort()
 
+            def lease() -> float | None:
+                return self._settings.timeout if leader.is_followed else None
+
             def accept(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
                 if server.is_serving() and leader.standbys < MOST_STANDBYS and self._trusts(writer):
                     group.create_task(serve(writer))
@@ -137,6 +141,7 @@ class Pair:
                 raise ControllerError(f"cannot listen on {listen}: {error.strerror or error}") from None
             with contextlib.closing(server):
                 await server.start_serving()
+                group.create_task(ports.hold_lease(self._switch.link.address, lease))
                 started.set()
                 await self._watch_for_rival(leader, announce)
 

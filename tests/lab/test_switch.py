@@ -14,6 +14,7 @@ from finsy.proto import p4r, p4r_grpc
 from lab_support import GATEWAY_NET, GATEWAY_RULES, ROOT, TARGETS, Family, needs_root, wait_until
 from scapy.all import rdpcap
 
+from p4pf.controller import peers
 from p4pf.topo.child import Child, p4pf_command
 from p4pf.topo.errors import SetupError
 from p4pf.topo.lab import Lab
@@ -61,13 +62,15 @@ def test_listens_on_a_private_socket_and_dies_with_its_parent(devices, target):
         wait_until(lambda: not family.members())
 
 
-def test_reports_the_death_of_its_switch(devices):
-    child = Child("p4pf switch", p4pf_command("switch", "--net", str(GATEWAY_NET)))
-    child.wait_ready()
-    os.kill(switch_of(child), signal.SIGKILL)
-    assert (
-        child.wait() == "p4pf switch exited with status 1: p4pf: the switch was killed by signal 9 (Killed)"
-    )
+def test_reports_the_death_of_its_switch_and_restarts_it(devices):
+    with contextlib.ExitStack() as stack:
+        child = Child("p4pf switch", p4pf_command("switch", "--net", str(GATEWAY_NET)))
+        stack.callback(child.stop)
+        child.wait_ready()
+        os.kill(switch_of(child), signal.SIGKILL)
+        wait_until(lambda: "p4pf: the switch was killed by signal 9 (Killed); restarting it" in child.output)
+        wait_until(lambda: peers.servers(Path(child.ready_line.partition("unix:")[2])))
+    assert child.process.returncode == 0
 
 
 def test_thrift_port_is_out_of_reach(devices, tmp_path, monkeypatch):

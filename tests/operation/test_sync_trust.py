@@ -31,7 +31,8 @@ def as_user(uid):
 def test_another_user_is_neither_a_peer_nor_a_standby(uid, trusted):
     async def scene():
         loop = asyncio.get_running_loop()
-        pair = Pair(mock.Mock(), mock.Mock(), mock.MagicMock(), PairSettings(OURS, PEERS, 20, None))
+        switch = mock.Mock(**{"link.address": "127.0.0.1:9559"})
+        pair = Pair(switch, mock.Mock(), mock.MagicMock(), PairSettings(OURS, PEERS, 20, None))
         with as_user(uid):
             listener, standby = socket.create_server(PEERS), socket.socket()
         with listener, standby:

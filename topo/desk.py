@@ -1,0 +1,33 @@
+"""Answers a controller's requests about the switch and its ports, which `controller.ports` describes."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import Callable
+
+from p4pf.controller.ports import encode
+from p4pf.topo.ports import Ports
+
+
+async def attend(
+    ports: Ports, on_frozen: Callable[[], None], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
+    lease: float | None = None
+    with contextlib.suppress(OSError, ValueError):
+        while True:
+            try:
+                async with asyncio.timeout(lease):
+                    request = json.loads(await reader.readline())
+            except TimeoutError:
+                # The connection stays, since the controller may yet wake up.
+                ports.mute(True)
+                lease = None
+                continue
+            if request.get("frozen"):
+                on_frozen()
+            if "lease" in request:
+                lease = request["lease"]
+                ports.mute(False)
+            writer.write(encode(ports.status()))
+    if lease is not None:
+        ports.mute(True)
