@@ -5,6 +5,7 @@ To add a subcommand, list it in `COMMANDS` and write `cli/<name>.py` with `add_a
 """
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -69,8 +70,18 @@ def parser_of(name: str) -> argparse.ArgumentParser:
     return parser
 
 
-def _dispatch(name: str, arguments: list[str]) -> int:
-    args = parser_of(name).parse_args(arguments, argparse.Namespace(argv=arguments))
+def _lasting_parser_of(name: str) -> argparse.ArgumentParser:
+    """What is imported lives as long as the process. Searching it for cycles is a quarter of a start."""
+    gc.disable()
+    parser = parser_of(name)
+    gc.freeze()
+    gc.enable()
+    return parser
+
+
+def _dispatch(name: str, arguments: list[str], own_process: bool) -> int:
+    parser = _lasting_parser_of(name) if own_process else parser_of(name)
+    args = parser.parse_args(arguments, argparse.Namespace(argv=arguments))
     return int(args.run_command(args))
 
 
@@ -87,7 +98,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.print_help(sys.stderr)
         return 2
     try:
-        status = reported(lambda: _dispatch(arguments[0], arguments[1:]))
+        status = reported(lambda: _dispatch(arguments[0], arguments[1:], own_process=argv is None))
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader has what it wanted. Python would complain again when it flushes at exit.

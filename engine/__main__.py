@@ -2,6 +2,7 @@
 
 import argparse
 import ctypes
+import gc
 import mmap
 import os
 import select
@@ -154,6 +155,8 @@ def main() -> int:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # A packet-in changes threads several times, and during a long Read or Write waits this long at each.
     sys.setswitchinterval(0.0005)
+    # What is imported lives as long as the process, so no search for cycles need walk it.
+    gc.freeze()
     try:
         _run(_arguments())
     except EngineError as error:
