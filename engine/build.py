@@ -30,6 +30,7 @@ _FLAGS = (
     "-fvisibility=hidden",
     "-pthread",
 )
+OPTIMIZATION = "-O2"
 _SANITIZE_FLAGS = ("-O1", "-g1", "-DSANITIZE", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 
 
@@ -93,7 +94,7 @@ def _cache_directory() -> Path:
 def _build(source: str, translate: Callable[[], str] | None = None) -> Path:
     # A newer compiler's new warning must not stop a user's switch, so only the tests make warnings fatal.
     strict = ["-Werror"] if os.environ.get(WERROR_VARIABLE) else []
-    command = [*compiler(), *_FLAGS, *strict, *(_SANITIZE_FLAGS if sanitizing() else ["-O2"])]
+    command = [*compiler(), *_FLAGS, *strict, *(_SANITIZE_FLAGS if sanitizing() else [OPTIMIZATION])]
     digest = hashlib.sha256(
         repr((command, _ask(*compiler(), "--version"), os.uname().machine, source)).encode()
     )

@@ -11,6 +11,7 @@ from rules_support import NET, NETWORK
 
 from p4pf.compiler.pipeline import Pipeline
 from p4pf.controller.rulesets import Startup
+from p4pf.engine import build
 from p4pf.p4src.generate import GENERATED, optimized
 from p4pf.p4src.optimizer import optimize
 from p4pf.p4src.optimizer.graph import UnknownPrimitiveError
@@ -126,14 +127,16 @@ def test_both_programs_send_and_count_the_same(tmp_path, monkeypatch):
     (tmp_path / "pf.conf").write_text(RULES)
     (tmp_path / "net.toml").write_text(NET)
     runs = []
-    for name in ("p4pf.json", "p4pf.optimized.json"):
+    # The one that only serves for comparison compiles five times as fast with -Og.
+    for name, level in (("p4pf.optimized.json", build.OPTIMIZATION), ("p4pf.json", "-Og")):
+        monkeypatch.setattr(build, "OPTIMIZATION", level)
         pipeline = Pipeline.load(GENERATED / name, GENERATED / "p4pf.p4info.txtpb")
         monkeypatch.setattr(Pipeline, "builtin", lambda pipeline=pipeline: pipeline)
         monkeypatch.setattr(secrets, "randbits", random.Random(1).getrandbits)  # for the ids of replies
         with Rig(Startup(tmp_path / "pf.conf", tmp_path / "net.toml"), 1, None) as rig:
             runs.append(list(converse(rig)))
-    assert sum(bool(effects.sent) for effects in runs[0]) > 3 * CONVERSATIONS
-    for number, (plain, faster) in enumerate(zip(*runs, strict=False)):
+    assert sum(bool(effects.sent) for effects in runs[1]) > 3 * CONVERSATIONS
+    for number, (faster, plain) in enumerate(zip(*runs, strict=False)):
         assert plain == faster, f"packet {number}"
 
 

@@ -12,6 +12,7 @@ from p4pf.controller.net.checksum import checksum
 from p4pf.controller.rulesets import Startup
 from p4pf.controller.state.record import Peer, PeerFlag, Phase, Timeout
 from p4pf.controller.wire import Op
+from p4pf.engine import build
 from p4pf.p4src.generate import GENERATED
 from p4pf.replay.rig import Rig
 
@@ -100,7 +101,9 @@ def test_both_ways_agree(tmp_path, monkeypatch):
     # No session has this timeout class, so every packet takes the long way.
     never = program.replace(STEADY_VALUE, b"f" + STEADY_VALUE[1:])
     runs = []
-    for each in (program, never):
+    # The one that only serves for comparison compiles five times as fast with -Og.
+    for each, level in ((program, build.OPTIMIZATION), (never, "-Og")):
+        monkeypatch.setattr(build, "OPTIMIZATION", level)
         monkeypatch.setattr(Pipeline, "builtin", lambda each=each: Pipeline(each, p4info))
         monkeypatch.setattr(secrets, "randbits", random.Random(1).getrandbits)
         with Rig(Startup(tmp_path / "pf.conf", tmp_path / "net.toml"), 1, None) as rig:
