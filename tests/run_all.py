@@ -1,4 +1,4 @@
-"""`make test`: lint, types, unit tests and PTF tests, two at a time, and one total."""
+"""`make test`: lint, types, unit tests and PTF tests, several at a time, and one total."""
 
 import os
 import subprocess
@@ -17,8 +17,10 @@ from p4pf.topo.namespaces import can_isolate
 from p4pf.topo.switch import BMV2, available_targets
 
 ROOT = Path(__file__).resolve().parents[1]
-PARALLEL_JOBS = 2
-PTF_SHARDS = 2
+# A job waits for a third of its time, so it takes this many to keep two cores busy.
+PARALLEL_JOBS = 4
+PARTS = 3
+FLOOD_SUITES = ["fair_shares", "overload"]  # as long as a part of all the others
 
 
 def tool(*arguments, **environment):
@@ -46,16 +48,23 @@ def pytest(*arguments):
     return output, Counter(passed=passed, failed=max(failed, verdict["failed"]), skipped=skipped)
 
 
+def parts(files):
+    """Whole files, because the tests of one file share their firewalls."""
+    return [(f"part {number + 1} of {PARTS}", files[number::PARTS]) for number in range(PARTS)]
+
+
 def jobs():
     """The quick checks first, for early news; then the longest first, so both cores finish together."""
     yield "ruff check", partial(tool, "ruff", "check", ".")
     yield "ruff format", partial(tool, "ruff", "format", "--check", ".")
-    yield "unit tests", partial(pytest, "--ignore=tests/lab")
-    yield "lab tests", partial(pytest, "tests/lab")
-    for target in available_targets() if can_isolate() else ():
-        for shard in range(PTF_SHARDS):
-            name = f"PTF on {target}, part {shard + 1} of {PTF_SHARDS}"
-            yield name, partial(run_ptf, target, all_suites(), shard, PTF_SHARDS)
+    yield "unit tests", partial(pytest, "--ignore=tests/lab", "--ignore=tests/analysis")
+    for part, files in parts(sorted(ROOT.glob("tests/lab/**/test_*.py"))):
+        yield f"lab tests, {part}", partial(pytest, *files)
+    others = [suite for suite in all_suites() if suite not in FLOOD_SUITES]
+    for part, suites in [("floods", FLOOD_SUITES), *parts(others)]:
+        for target in available_targets() if can_isolate() else ():
+            yield f"PTF on {target}, {part}", partial(run_ptf, target, suites)
+    yield "unit tests of the analysis", partial(pytest, "tests/analysis")
     yield "mypy", partial(tool, "mypy", "-p", "p4pf", "-p", "examples", MYPYPATH=".venv/types")
 
 
