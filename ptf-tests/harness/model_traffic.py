@@ -170,7 +170,7 @@ class Conversation:
         over = flow.closed if flow else self.client.opened
         if draw.random() < (0.5 if over else 0.01):
             self._start(self.client.ends)
-            self.speaker = self.client
+            self.speaker, flow = self.client, self.model.find(self.client.ends)
         host = self.speaker
         packet = Packet(host.ends, flags=ACK, seq=host.seq, ack=host.ack, window=host.window)
         if draw.random() < (0.45 if host.opened else 0.15):
