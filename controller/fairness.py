@@ -12,14 +12,17 @@ from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.switch import Switch
 from p4pf.controller.wire import Kind
 
-# Packets a second, and burst, up to which a sender may use the reserved credit of each kind of punt.
-METERS = {"source_meters": (50, 48), "interface_meters": (200, 64)}
+# Up to the peak rate and burst, in packets, a sender may use the reserved credit of each kind of punt.
+# Up to the committed ones a station is quiet, and may use the very last of it.
+METERS = {
+    "source_meters": p4r.MeterConfig(cir=10, cburst=8, pir=50, pburst=48),
+    "interface_meters": p4r.MeterConfig(cir=200, cburst=64, pir=200, pburst=64),
+}
 URGENT_SHARE = 100  # one state in this many
 
 
-async def _set_meter(link: Link, name: str, rate: int, burst: int) -> None:
+async def _set_meter(link: Link, name: str, config: p4r.MeterConfig) -> None:
     meter_id = link.pipeline.meter_id(name)
-    config = p4r.MeterConfig(cir=rate, cburst=burst, pir=rate, pburst=burst)
 
     def cells(index: p4r.Index | None) -> p4r.Entity:
         return p4r.Entity(meter_entry=p4r.MeterEntry(meter_id=meter_id, index=index, config=config))
@@ -34,8 +37,8 @@ async def _set_meter(link: Link, name: str, rate: int, burst: int) -> None:
 
 
 async def start(switch: Switch, rules: RuleManager) -> None:
-    for name, (rate, burst) in METERS.items():
-        await _set_meter(switch.link, name, rate, burst)
+    for name, config in METERS.items():
+        await _set_meter(switch.link, name, config)
 
     async def reserve_states() -> None:
         priorities = (ref.rule.set_prio for ref in rules.config.refs())
