@@ -1,5 +1,6 @@
 """One host that floods the controller leaves the others their turn."""
 
+import contextlib
 import itertools
 import queue
 import struct
@@ -10,7 +11,7 @@ from harness import C2, LAN, C, R, raw_tcp, raw_udp
 from harness.frames import framed
 from harness.stress import FULL, Load, StressTest
 
-TRIES = 35
+REQUESTS = 35
 FLOODER, OTHER = bytes.fromhex("020000000102"), bytes.fromhex("020000000103")
 
 
@@ -19,45 +20,54 @@ def who_has_the_gateway(mac, address):
     return 1, b"\xff" * 6 + mac + b"\x08\x06" + message + ip_address(LAN).packed
 
 
+def is_tcp(arrival):
+    return arrival.frame[12:14] == b"\x08\0" and arrival.frame[23] == 6
+
+
 class Shares(StressTest):
     rules = "set timeout udp.first 2\nblock\npass in on lan\npass out on wan nat-to (wan)"
 
-    def served(self, name, flood, requests, wanted):
-        """Each request is sent once, during the flood, and must be answered."""
+    def served(self, name, flood, requests, wanted, tries=1):
+        """Each of `requests` is a port, a frame, and a test of its answer. All must be answered."""
         for rate in (1000, 10_000) if FULL else (None,):
-            before, waits = self.drops(), []
+            before = self.drops()
             with Load(self, flood, rate, wanted) as load:
                 if rate == 1000:
                     time.sleep(1)
                 else:
-                    self.wait_until(
-                        lambda before=before: (self.drops() - before)["congestion"] > 500, "overload"
-                    )
-                for port, frame in itertools.islice(requests, TRIES):
-                    start = time.monotonic()
-                    self.dataplane.send(0, port, frame)
-                    try:
-                        load.arrivals.get(timeout=10)
-                    except queue.Empty:
-                        self.fail(
-                            f"{name}: no answer to request {len(waits) + 1}; drops: {self.drops() - before}"
-                        )
-                    waits.append(time.monotonic() - start)
-                    time.sleep(0.1 if FULL else 0)
-            self.report(f"{name} at {rate}/s: {len(waits)} of {TRIES}, the slowest in {max(waits):.2f} s")
+                    self.wait_until(lambda old=before: (self.drops() - old)["congestion"] > 500, "overload")
+                results = [self.ask(load, *each, tries) for each in itertools.islice(requests, REQUESTS)]
+            self.report(
+                f"{name} at {rate}/s: {sum(first for first, _ in results)} of {REQUESTS} at the first try, "
+                f"the slowest in {max(wait for _, wait in results):.2f} s"
+            )
+
+    def ask(self, load, port, frame, answers, tries):
+        time.sleep(0.1 if FULL else 0)
+        start = time.monotonic()
+        for attempt in range(tries):
+            self.dataplane.send(0, port, frame)
+            with contextlib.suppress(queue.Empty):
+                while not answers(load.arrivals.get(timeout=10 if attempt == tries - 1 else 2)):
+                    pass
+                return attempt == 0, time.monotonic() - start
+        return self.fail(f"no answer to {frame.hex()}; drops: {+self.drops()}")
 
 
 class ArpFlood(Shares):
     def runTest(self):
         flood = itertools.cycle([who_has_the_gateway(FLOODER, f"10.0.0.{n}") for n in range(100, 200)])
-        requests = itertools.repeat(who_has_the_gateway(OTHER, C2))
+        requests = itertools.repeat((*who_has_the_gateway(OTHER, C2), bool))
         self.served("ARP", flood, requests, lambda arrival: arrival.frame[:6] == OTHER)
 
 
 class FloodOfNewFlows(Shares):
     def runTest(self):
         network = self.firewall.network
-        requests = (framed(network, raw_tcp(C2, R, port, 80)) for port in itertools.count(1024))
+        requests = (
+            (*framed(network, raw_tcp(C2, R, 5, port)), lambda arrival, port=port: arrival.flow[3] == port)
+            for port in itertools.count(1024)
+        )
         port, frame = framed(network, raw_udp(C, R, 1, 1))
         for name, sources in (
             ("one source", [C]),
@@ -67,9 +77,5 @@ class FloodOfNewFlows(Shares):
             flood = itertools.cycle(
                 [(port, frame[:14] + raw_udp(*flow[:1], R, flow[1], 7)) for flow in flows]
             )
-            self.served(
-                name,
-                flood,
-                requests,
-                lambda arrival: arrival.frame[12:14] == b"\x08\0" and arrival.frame[23] == 6,
-            )
+            # BMv2's own queues overflow silently, so there a SYN may need its retransmissions.
+            self.served(name, flood, requests, is_tcp, tries=3 if self.target == "bmv2" else 1)
