@@ -1,4 +1,4 @@
-"""Prints the table in docs/analysis.md, which says how to run it."""
+"""Times each analysis on the outside rule sets. docs/benchmarks.md says how to run it."""
 
 import argparse
 import contextlib

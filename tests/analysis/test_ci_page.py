@@ -1,4 +1,4 @@
-"""The script in docs/checking-in-ci.md, run as it is printed."""
+"""The script in docs/analysis.md, run as it is printed."""
 
 import os
 import re
@@ -9,12 +9,12 @@ from pathlib import Path
 
 from analysis_support import NET_FILE
 
-PAGE = Path(__file__).parents[2] / "docs" / "checking-in-ci.md"
+PAGE = Path(__file__).parents[2] / "docs" / "analysis.md"
 RULES = "block\npass in on lan\npass out\npass in on wan proto tcp {} to port 2222\n"
 
 
 def test_it_stops_a_change_unless_that_is_intended(tmp_path):
-    script = re.search(r"```sh\n(.*?)```", PAGE.read_text(), re.DOTALL)[1]
+    script = re.search(r"```sh\n(#!.*?)```", PAGE.read_text(), re.DOTALL)[1]
     shutil.copy(NET_FILE, tmp_path)
     (tmp_path / "pf.conf").write_text(RULES.format("from 192.0.2.0/24"))
     for command in ("init -q", "add ."):

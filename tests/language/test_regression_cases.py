@@ -1,4 +1,4 @@
-"""pfctl's own regression cases. docs/pf-conf.md explains those that differ."""
+"""pfctl's own regression cases. docs/benchmarks.md explains those that differ."""
 
 import re
 
@@ -18,7 +18,7 @@ ALSO_REPORTED = {"modern/pfail53": {14}, "classic/pfail53": {5, 20}}
 
 def cases(pattern):
     names = sorted(str(path.relative_to(FOLDER).with_suffix("")) for path in FOLDER.glob(f"*/{pattern}.in"))
-    different = pytest.mark.xfail(strict=True, reason="listed in docs/pf-conf.md")
+    different = pytest.mark.xfail(strict=True, reason="listed in docs/benchmarks.md")
     return [pytest.param(name, marks=[different] if name in DIFFERENT else []) for name in names]
 
 
