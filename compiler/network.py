@@ -4,6 +4,7 @@
 """
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from ipaddress import (
@@ -15,7 +16,7 @@ from ipaddress import (
     IPv6Network,
     ip_network,
 )
-from typing import Literal
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 Address = IPv4Address | IPv6Address
 Prefix = IPv4Network | IPv6Network
@@ -32,6 +33,12 @@ MARTIANS = tuple(map(ip_network, ("0.0.0.0/8", "127.0.0.0/8", "240.0.0.0/4", "::
 """No packet is forwarded from these, or sent to a link for them. Mirrors p4src/martians.p4."""
 LINK_LOCAL = tuple(map(ip_network, ("169.254.0.0/16", "fe80::/10")))
 """The firewall itself may use these, but forwards nothing from or to them."""
+LOOPBACK = tuple(map(ip_network, ("127.0.0.0/8", "::1")))
+GROUPS = tuple(map(ip_network, ("224.0.0.0/4", "255.255.255.255", "ff00::/8")))
+NEVER_FORWARDED = (*LOOPBACK, *GROUPS, ip_network("fe80::/10"))
+"""These end at the firewall, whatever the routes say."""
+
+T = TypeVar("T")
 
 
 def default_mac(name: str) -> bytes:
@@ -100,6 +107,32 @@ class Route:
     prefix: Prefix
     interface: Interface
     gateway: Address | None = None
+
+
+class Exit(NamedTuple):
+    """Where the pipeline sends an address. With no gateway, it is on the interface's own link."""
+
+    interface: int
+    gateway: int | None = None
+
+
+NO_ROUTE = Exit(NO_INTERFACE)
+LOCAL = Exit(SELF_INTERFACE)
+
+
+class _PrefixMap(Generic[T]):
+    def __init__(self, values: Mapping[Prefix, T]) -> None:
+        levels: dict[int, dict[int, dict[int, T]]] = {4: {}, 6: {}}
+        for prefix, value in values.items():
+            host_bits = prefix.max_prefixlen - prefix.prefixlen
+            levels[prefix.version].setdefault(host_bits, {})[int(prefix.network_address) >> host_bits] = value
+        self._levels = {family: sorted(maps.items()) for family, maps in levels.items()}
+
+    def longest(self, family: int, address: int) -> T | None:
+        for host_bits, values in self._levels[family]:
+            if value := values.get(address >> host_bits):
+                return value
+        return None
 
 
 @dataclass(frozen=True)
@@ -181,10 +214,26 @@ class Network:
 
     def route(self, address: Address) -> Route | None:
         """The longest match for `address`."""
-        for host_bits, routes in self._routing[address.version]:
-            if route := routes.get(int(address) >> host_bits):
-                return route
-        return None
+        return self._routes.longest(address.version, int(address))
+
+    def exit(self, family: int, address: int, via: int = NO_INTERFACE) -> Exit:
+        """What the P4 table `routes` gives. `via` is the interface that a rule's route names."""
+        if via == NO_INTERFACE:
+            return self._exits.longest(family, address) or NO_ROUTE
+        link = self.by_id(via)
+        return NO_ROUTE if link is None or link.port is None else Exit(via)
+
+    @cached_property
+    def exits(self) -> dict[Prefix, Exit]:
+        """The routes as the pipeline holds them, with what ends at the firewall."""
+        found = {}
+        for route in self.routes:
+            first, length = route.prefix.network_address, route.prefix.prefixlen
+            if not any(first in each and length >= each.prefixlen for each in NEVER_FORWARDED):
+                way = Exit(route.interface.id, None if route.gateway is None else int(route.gateway))
+                found[route.prefix] = NO_ROUTE if route.interface.port is None else way
+        local = (*NEVER_FORWARDED, *self.addresses_of("self"), *self.addresses_of("self", "broadcast"))
+        return found | dict.fromkeys(local, LOCAL)
 
     @cached_property
     def _by_name(self) -> dict[str, Interface]:
@@ -204,11 +253,9 @@ class Network:
         return {own.ip: each for each in reversed(self.interfaces) for own in each.addresses}
 
     @cached_property
-    def _routing(self) -> dict[int, list[tuple[int, dict[int, Route]]]]:
-        """For each family, a map per prefix length, longest first."""
-        levels: dict[int, dict[int, dict[int, Route]]] = {4: {}, 6: {}}
-        for route in self.routes:
-            host_bits = route.prefix.max_prefixlen - route.prefix.prefixlen
-            level = levels[route.prefix.version].setdefault(host_bits, {})
-            level[int(route.prefix.network_address) >> host_bits] = route
-        return {version: sorted(maps.items()) for version, maps in levels.items()}
+    def _routes(self) -> _PrefixMap[Route]:
+        return _PrefixMap({route.prefix: route for route in self.routes})
+
+    @cached_property
+    def _exits(self) -> _PrefixMap[Exit]:
+        return _PrefixMap(self.exits)

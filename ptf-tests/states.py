@@ -9,7 +9,8 @@ from scapy.packet import Raw
 
 from harness import C2, C6, R2, R6, WAN, C, D, R, echo, ip, raw_udp, reply, tcp, udp
 from harness.sessions import Connection, SessionTest
-from p4pf.controller.state.flow import Flow
+from p4pf.compiler.evaluator.flow import Flow
+from p4pf.controller.state.keys import cache_key
 from p4pf.controller.state.record import CACHE_SLOTS
 
 OUTBOUND_ONLY = "block all\npass in on lan\npass out on wan\n"
@@ -18,7 +19,7 @@ OUTBOUND_ONLY = "block all\npass in on lan\npass out on wan\n"
 def bucket(src, dst, sport, dport):
     """The four slots of the cache that a UDP flow may take."""
     flow = Flow(4, 17, int(ip_address(src)), sport, int(ip_address(dst)), dport)
-    return zlib.crc32(flow.cache_key().to_bytes(39)) % CACHE_SLOTS // 4
+    return zlib.crc32(cache_key(flow).to_bytes(39)) % CACHE_SLOTS // 4
 
 
 def colliding(buckets, src, dst):

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections import OrderedDict
 from typing import NamedTuple, TypeVar
 
+from p4pf.compiler.evaluator.flow import Flow, Leg
 from p4pf.compiler.network import Interface
 from p4pf.compiler.policy import IFACE_SELF
 from p4pf.compiler.protocols import RST
 from p4pf.controller.net import related
 from p4pf.controller.net.packet import MalformedError, Packet
 from p4pf.controller.net.related import Quote
-from p4pf.controller.state.flow import Flow
-from p4pf.controller.state.session import Leg
+from p4pf.controller.state.keys import key_of
 from p4pf.controller.state.store import Store
 from p4pf.replay.notes import Note
 from p4pf.replay.sides import Sides, Way
@@ -39,7 +39,7 @@ def _ends(flow: Flow) -> Quote:
 
 
 def _mark(packet: Packet) -> tuple[Flow, int, int]:
-    return Flow.of(packet), packet.flags, packet.icmp_type
+    return packet.flow, packet.flags, packet.icmp_type
 
 
 class Origins:
@@ -77,9 +77,9 @@ class Origins:
 
     def _leg(self, flow: Flow, way: Way) -> Leg | None:
         """The direction of a session that leaves as `flow`."""
-        if way is Way.EITHER and flow.key() in self._store.by_key:
+        if way is Way.EITHER and key_of(flow) in self._store.by_key:
             return None
-        session = self._store.by_key.get(flow.reverse().key())
+        session = self._store.by_key.get(key_of(flow.reverse()))
         if session is None:
             return None
         leg = session.leg(reverse=session.forward.after != flow)
@@ -93,7 +93,7 @@ class Origins:
             return ends and Packet(related.translate(packet, ends))
         if packet.is_error:
             return self._untranslated_error(packet, way)
-        leg = self._leg(Flow.of(packet), way)
+        leg = self._leg(packet.flow, way)
         if leg is None:
             return None
         if packet.fragment:
@@ -102,7 +102,7 @@ class Origins:
 
     def _untranslated_error(self, packet: Packet, way: Way) -> Packet | None:
         quoted = packet.quoted
-        leg = self._leg(Flow.of(quoted).reverse(), way) if quoted else None
+        leg = self._leg(quoted.flow.reverse(), way) if quoted else None
         if leg is None:
             return None
         src = leg.before.src if packet.src == leg.after.src else packet.src

@@ -6,7 +6,7 @@ from functools import partial
 
 from p4pf.compiler.protocols import ACK, SEQUENCE_SPACE, SYN, TCP
 from p4pf.controller.net.packet import Packet
-from p4pf.controller.state.flow import Flow
+from p4pf.controller.state.keys import key_of
 from p4pf.controller.state.precedent import Precedent
 from p4pf.controller.state.record import PeerFlag, SessionFlag
 from p4pf.controller.state.session import Session
@@ -28,11 +28,11 @@ def prepare(rig: Rig, packet: Packet, twin: Packet | None, answer_seq: int | Non
     states = rig.firewall.states
     opening = packet.flags & SYN and twin is not None
     offsets = _offsets(packet, twin) if opening and twin else (0, 0)
-    states.pools.precedent = Precedent(Flow.of(twin or packet), *offsets, answer_seq)
+    states.pools.precedent = Precedent((twin or packet).flow, *offsets, answer_seq)
     if packet.flags & ACK and any(offsets):
         # The responder's offsets were settled with the session, but only show now.
-        flow = Flow.of(packet)
-        session = states.store.by_key.get(flow.key())
+        flow = packet.flow
+        session = states.store.by_key.get(key_of(flow))
         if session is not None and session.forward.before != flow and _awaits_offsets(session):
             rig.do(partial(states.installer.remove, session, partial(_restart, states, session, *offsets)))
 

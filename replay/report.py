@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from p4pf.compiler.evaluator import DEFAULT_RULE, Configuration, RuleList, RuleRef
+from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.names import protocol_name
 from p4pf.compiler.printing import format_rule
 from p4pf.compiler.protocols import TCP, UDP
 from p4pf.controller.net.topology import to_address
-from p4pf.controller.state.flow import Flow
 from p4pf.controller.wire import Reason
 from p4pf.replay.job import Result
 from p4pf.replay.notes import Note

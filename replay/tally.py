@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from p4pf.compiler.evaluator import RuleRef
+from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.protocols import ACK, SYN, TCP
 from p4pf.controller.net.packet import Packet
-from p4pf.controller.state.flow import Flow
 from p4pf.controller.wire import Reason
 from p4pf.replay.verdicts import Verdict
 
@@ -126,9 +126,9 @@ class Tally:
 
     def _flow_of(self, trip: Trip, packet: Packet, verdict: Verdict, way_out: Exit) -> FlowCount:
         quoted = packet.quoted
-        if quoted is not None and (about := self._by_tuple.get(Flow.of(quoted).reverse())):
+        if quoted is not None and (about := self._by_tuple.get(quoted.flow.reverse())):
             return about
-        flow = Flow.of(packet)
+        flow = packet.flow
         count = self._by_tuple.get(flow)
         if count is None:
             midstream = packet.proto == TCP and packet.has_transport and packet.flags & (SYN | ACK) != SYN
@@ -146,10 +146,8 @@ class Tally:
     def _follow_translation(self, count: FlowCount, twin: Packet | None, way_out: Exit) -> None:
         """Replies come to the tuple that the flow leaves as, here and on the live firewall."""
         if way_out.frame is not None:
-            count.leaves_as, count.went = Flow.of(Packet.parse(way_out.frame)), way_out.interface
-        translated = (
-            each for each in (count.leaves_as, twin and Flow.of(twin)) if each and each != count.flow
-        )
+            count.leaves_as, count.went = Packet.parse(way_out.frame).flow, way_out.interface
+        translated = (each for each in (count.leaves_as, twin and twin.flow) if each and each != count.flow)
         if aliases := tuple({each.reverse() for each in translated} - {count.flow}):
             for alias in count.aliases:
                 if self._by_tuple.get(alias) is count and alias != count.flow.reverse():

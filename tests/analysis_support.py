@@ -10,7 +10,7 @@ import pytest
 
 from p4pf.compiler.analysis.probes import make_probe
 from p4pf.compiler.analysis.subject import Subject
-from p4pf.compiler.evaluator import Packet
+from p4pf.compiler.evaluator import Descriptor
 from p4pf.compiler.inputs import Inputs, no_resolver
 from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.rules import Dialect, Direction
@@ -164,7 +164,7 @@ def small_space():
     interfaces = [NETWORK.interface(name).id for name in ("lan", "wan", "dmz")]
     for interface, src, dst, header in itertools.product(interfaces, sources, destinations, headers):
         ends = {"src": int(ip_address(src)), "dst": int(ip_address(dst)), "sport": 40000}
-        yield make_probe(Packet(Direction.IN, interface, 4, **ends, **header))
+        yield make_probe(Descriptor(Direction.IN, interface, 4, **ends, **header))
 
 
 def odd_packets(rng, count):
@@ -174,7 +174,7 @@ def odd_packets(rng, count):
     for _ in range(count):
         src, dst = (int(ip_address(rng.choice(addresses))) for _ in range(2))
         interface = rng.choice([255, *(each.id for each in NETWORK.interfaces if each.port)])
-        packet = Packet(Direction.IN, interface, 4, rng.choice([6, 6, 17, 1, 47]), src, dst, 40000)
+        packet = Descriptor(Direction.IN, interface, 4, rng.choice([6, 6, 17, 1, 47]), src, dst, 40000)
         packet = packet._replace(
             dport=rng.choice([0, 79, 80, 80, 81, 81, 82]),
             tcp_flags=rng.choice([2, 2, 16, 18, 4]),

@@ -10,7 +10,7 @@ from p4pf.bench.rulesets import Rules, paper_rules
 from p4pf.bench.run import Run, costs
 from p4pf.bench.subjects import BMV2, ENGINE, Firewall, Subject
 from p4pf.bench.traffic import TCP, Plan
-from p4pf.compiler.evaluator import Configuration, Packet, Registry, evaluate
+from p4pf.compiler.evaluator import Configuration, Descriptor, Registry, evaluate
 from p4pf.compiler.load import load_ruleset
 from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.rules import Direction
@@ -144,7 +144,7 @@ def skip_steps(run: Run) -> None:
     lan = network.interface("lan")
     assert lan is not None
     packets = [
-        Packet(Direction.IN, lan.id, 4, TCP, *flow[:4], traffic.ACK) for flow in traffic.flows(1000, TCP)
+        Descriptor(Direction.IN, lan.id, 4, TCP, *flow[:4], traffic.ACK) for flow in traffic.flows(1000, TCP)
     ]
     for count in (10, 100, 1000, MANY):
         scattered = paper_rules(count).pf()

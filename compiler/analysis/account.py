@@ -7,7 +7,7 @@ from p4pf.compiler.analysis.journey import Journey, Side
 from p4pf.compiler.analysis.probes import interface_name
 from p4pf.compiler.analysis.routing import LOCAL
 from p4pf.compiler.analysis.treatment import YES, Aspect
-from p4pf.compiler.evaluator import DEFAULT_RULE, Configuration, Kind, Packet, RuleRef
+from p4pf.compiler.evaluator import DEFAULT_RULE, Configuration, Descriptor, Kind, RuleRef
 from p4pf.compiler.printing import format_rule
 from p4pf.compiler.protocols import TCP, UDP
 from p4pf.compiler.rules import Direction, Family, format_ip
@@ -60,7 +60,7 @@ def _rule_json(ref: RuleRef, configuration: Configuration) -> Json:
     }
 
 
-def _ends(packet: Packet) -> str:
+def _ends(packet: Descriptor) -> str:
     ports = packet.proto in (TCP, UDP) and packet.kind != Kind.FRAGMENT
     return " to ".join(
         format_ip(Family(packet.family), address) + (f" port {port}" if ports else "")

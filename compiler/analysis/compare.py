@@ -17,7 +17,7 @@ from p4pf.compiler.analysis.symbolic.space import Point, Space
 from p4pf.compiler.analysis.symbolic.walk import Walk
 from p4pf.compiler.analysis.symbolic.witness import Witnesses, probe_at
 from p4pf.compiler.analysis.treatment import Aspect
-from p4pf.compiler.evaluator import Packet
+from p4pf.compiler.evaluator import Descriptor
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.protocols import ACK, SYN
 from p4pf.compiler.rules import Direction, Family
@@ -111,7 +111,7 @@ class _Gap:
             ).satisfiable()
         ]
 
-    def suspect(self) -> Packet:
+    def suspect(self) -> Descriptor:
         """A packet that they may treat differently."""
         space = self.models[0].space
         packets = self.packets if self.packets.satisfiable() else space.all

@@ -13,9 +13,9 @@ from p4pf.compiler.analysis.spans import Spans
 from p4pf.compiler.analysis.treatment import YES, Aspect, Fate
 from p4pf.compiler.evaluator import (
     Configuration,
+    Descriptor,
     Kind,
     Outcome,
-    Packet,
     RuleList,
     RuleRef,
     evaluate,
@@ -49,7 +49,7 @@ def lowest(choice: Choice, spans: Spans) -> int:
 class Side(NamedTuple):
     """One pass of the rules."""
 
-    packet: Packet
+    packet: Descriptor
     scrub: RuleRef | None
     scrubbed: Policy
     outcome: Outcome
@@ -66,7 +66,7 @@ class Journey:
     treatment: dict[Aspect, str] = field(default_factory=dict)
     exit: Exit | None = None
     """The route that led to the outbound pass."""
-    packet: Packet | None = None
+    packet: Descriptor | None = None
     """As it leaves, if it does."""
     cause: str | None = None
     """Why it ends as it does, where no rule is the reason."""
@@ -124,7 +124,7 @@ class _Follower:
         journey.treatment = {aspect: YES if value is True else str(value) for aspect, value in found if value}
         return journey
 
-    def _check(self, packet: Packet) -> None:
+    def _check(self, packet: Descriptor) -> None:
         loopback = any(each in routing.LOOPBACK[self._family] for each in (packet.src, packet.dst))
         if packet.src in routing.GROUPS[self._family]:
             raise _Dropped("before the rules: its source is a multicast or broadcast address")
@@ -145,7 +145,7 @@ class _Follower:
         if _is_icmp6(packet, treatment.MLD_TYPES) and packet.src not in routing.LINK_ONLY[self._family]:
             raise _Dropped("before the rules: MLD must come from a link-local address")
 
-    def _check_martians(self, packet: Packet) -> None:
+    def _check_martians(self, packet: Descriptor) -> None:
         """For a packet that is to leave by a link."""
         own, family = packet.interface == SELF_INTERFACE, self._family
         sources = routing.LOOPBACK if own else routing.UNFORWARDABLE
@@ -190,7 +190,7 @@ class _Follower:
             return packet.icmp_type in treatment.ICMP_ANSWERABLE[self._family]
         return not packet.tcp_flags & RST
 
-    def _forward(self, packet: Packet) -> Fate | None:
+    def _forward(self, packet: Descriptor) -> Fate | None:
         """Returns the fate of a fragment that is held on the way."""
         if held := self._reassembly(Direction.IN):
             return held
@@ -199,7 +199,7 @@ class _Follower:
             self._leave(packet)
         return held
 
-    def _leave(self, packet: Packet) -> None:
+    def _leave(self, packet: Descriptor) -> None:
         way = self._journey.exit = self._exit(packet)
         if way != LOCAL:
             self._check_martians(packet)
@@ -217,7 +217,7 @@ class _Follower:
                 hop if way.gateway is None else format_ip(self._family, way.gateway)
             )
 
-    def _exit(self, packet: Packet) -> Exit:
+    def _exit(self, packet: Descriptor) -> Exit:
         if self._diverted:
             return LOCAL
         address, via, _ = self._steer or _Steer(packet.dst, None, None)
@@ -227,7 +227,7 @@ class _Follower:
             raise _Dropped(cause, treatment.unreachable_text(self._family, 0))
         return way
 
-    def _pass(self, packet: Packet) -> Packet:
+    def _pass(self, packet: Descriptor) -> Descriptor:
         ref, scrubbed = scrub(self._configuration, packet)
         packet, labels = _with_tos(packet, scrubbed), self._labels.copy()
         outcome = evaluate(self._configuration, packet, self)
@@ -254,7 +254,7 @@ class _Follower:
             _with_tos(outcome.packet, outcome.policy)._replace(tag=outcome.policy.tag), outcome
         )
 
-    def _steered(self, packet: Packet, outcome: Outcome) -> Packet:
+    def _steered(self, packet: Descriptor, outcome: Outcome) -> Descriptor:
         rule = outcome.rule.rule
         if rule.divert and packet.direction is Direction.IN:
             address = rule.divert.address
@@ -273,7 +273,7 @@ class _Follower:
                 )
         return packet
 
-    def _next_hop(self, ref: RuleRef, pool: Pool, packet: Packet) -> _Steer:
+    def _next_hop(self, ref: RuleRef, pool: Pool, packet: Descriptor) -> _Steer:
         if pool.addresses[0].address is None:
             return _Steer(packet.dst, pool.addresses[0].interface, self._labels.get("dst"))
         targets = treatment.targets_of(self._configuration, ref, pool, self._family)
@@ -285,7 +285,7 @@ class _Follower:
             return _Steer(graft(targets.network, packet.src), via, None)
         return _Steer(self._pick(targets.label, packet, f"hop {via}", spans), via, targets.label)
 
-    def _note_changes(self, packet: Packet) -> None:
+    def _note_changes(self, packet: Descriptor) -> None:
         before, found = self._probe.packet, self._found
         for aspect, name in ((Aspect.SOURCE, "src"), (Aspect.DESTINATION, "dst")):
             new = getattr(packet, name)
@@ -316,14 +316,14 @@ class _Follower:
             if Flag.SET_PRIO in (policy := side.outcome.policy).flags:
                 found[Aspect.PRIO] = f"{policy.prio}, {policy.ack_prio}"
 
-    def _pick(self, label: str | None, packet: Packet, name: str, spans: Spans) -> int:
+    def _pick(self, label: str | None, packet: Descriptor, name: str, spans: Spans) -> int:
         if label is None:
             return spans.firsts[0]
         number = self._choices[packet.direction, name]
         self._choices[packet.direction, name] += 1
         return self._choose(Choice(label, packet.direction, name, number), spans)
 
-    def _address(self, ref: RuleRef, pool: Pool, packet: Packet, name: str) -> int | None:
+    def _address(self, ref: RuleRef, pool: Pool, packet: Descriptor, name: str) -> int | None:
         targets = treatment.targets_of(self._configuration, ref, pool, self._family)
         if targets is None:
             return None
@@ -333,7 +333,7 @@ class _Follower:
         self._labels[name] = targets.label
         return self._pick(targets.label, packet, name, targets.spans)
 
-    def nat(self, ref: RuleRef, pool: Pool, packet: Packet) -> tuple[int, int] | None:
+    def nat(self, ref: RuleRef, pool: Pool, packet: Descriptor) -> tuple[int, int] | None:
         address, port = self._address(ref, pool, packet, "src"), packet.sport
         if pool.ports and not pool.static_port and packet.kind != Kind.FRAGMENT:
             if packet.proto in (TCP, UDP):
@@ -346,7 +346,7 @@ class _Follower:
                 self._labels["sport"] = treatment.NEW_ICMP_ID
         return None if address is None else (address, port)
 
-    def rdr(self, ref: RuleRef, pool: Pool, packet: Packet) -> tuple[int, int] | None:
+    def rdr(self, ref: RuleRef, pool: Pool, packet: Descriptor) -> tuple[int, int] | None:
         address = self._address(ref, pool, packet, "dst")
         return None if address is None else (address, redirect_port(ref.rule, pool, packet))
 
@@ -369,11 +369,11 @@ def reply_route(configuration: Configuration, ref: RuleRef, pool: Pool, family: 
     return f"{address}@{via}" if via else address
 
 
-def _is_icmp6(packet: Packet, types: tuple[int, ...]) -> bool:
+def _is_icmp6(packet: Descriptor, types: tuple[int, ...]) -> bool:
     return packet.proto == ICMP_OF[6] and packet.icmp_type in types
 
 
-def _with_tos(packet: Packet, policy: Policy) -> Packet:
+def _with_tos(packet: Descriptor, policy: Policy) -> Descriptor:
     if Flag.SET_TOS not in policy.flags:
         return packet
     return packet._replace(tos=policy.tos & ~ECN_BITS | packet.tos & ECN_BITS)

@@ -15,7 +15,7 @@ from p4pf.compiler.analysis.treatment import (
     LATER_FRAGMENT,
 )
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position, did_you_mean
-from p4pf.compiler.evaluator import Kind, Packet
+from p4pf.compiler.evaluator import Descriptor, Kind
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.name_lists import NameLists
 from p4pf.compiler.network import SELF_INTERFACE, Address, Network, is_scoped
@@ -32,11 +32,11 @@ _WITH_PORT = re.compile(r"\[(.+)\]:([\w-]+)|([^:]+):([\w-]+)")
 class Probe(NamedTuple):
     """A first packet as it arrives. On the interface `self`, the firewall itself sends it."""
 
-    packet: Packet
+    packet: Descriptor
     ip_options: bool = False
 
 
-def make_probe(packet: Packet, fragment: bool = False, ip_options: bool = False) -> Probe:
+def make_probe(packet: Descriptor, fragment: bool = False, ip_options: bool = False) -> Probe:
     """Clear the fields that such a packet does not have, and fill in those that follow from the rest."""
     family, kind = packet.family, Kind.FRAGMENT if fragment else Kind.PLAIN
     if fragment or packet.proto not in (TCP, UDP):
@@ -94,7 +94,7 @@ def parse_probe(text: str, network: Network, lists: NameLists | None = None) -> 
     types = {names.icmp_type_name(Family(family), number): number for number in range(256)}
     icmp_type = _number(given.get("icmp-type", str(ICMP_REQUESTS[family][0])), "ICMP type", 255, types.get)
     codes = {names.icmp_code_name(Family(family), icmp_type, number): number for number in range(256)}
-    packet = Packet(
+    packet = Descriptor(
         *(Direction.IN, _arrival(given.get("on"), src, network), family, proto, int(src), int(dst)),
         sport=sport,
         dport=dport,

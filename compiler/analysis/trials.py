@@ -6,7 +6,7 @@ from ipaddress import ip_interface, ip_network
 
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.diagnostics import ConfigError
-from p4pf.compiler.evaluator import Packet, RuleList
+from p4pf.compiler.evaluator import Descriptor, RuleList
 from p4pf.compiler.load import load_ruleset
 from p4pf.compiler.network import Interface, InterfaceAddress, Network, Route
 from p4pf.compiler.rules import Family, format_ip
@@ -37,7 +37,7 @@ def filled_anchors(subjects: Sequence[Subject], places: Iterable[tuple[str, Rule
         yield f"anchor {path} holds `{text}`", changed
 
 
-def other_networks(subjects: Sequence[Subject], suspects: Sequence[Packet]) -> Iterator[Trial]:
+def other_networks(subjects: Sequence[Subject], suspects: Sequence[Descriptor]) -> Iterator[Trial]:
     """One edit to net.toml. The later ones concern the addresses of the suspect packets."""
     network = subjects[0].network
     moves = list(_default_routes(network))
@@ -68,7 +68,7 @@ def _default_routes(network: Network) -> Iterator[tuple[str, Network]]:
     yield "there is no default route", _rebuilt(network, others)
 
 
-def _addresses(network: Network, suspects: Sequence[Packet]) -> Iterator[tuple[str, Network]]:
+def _addresses(network: Network, suspects: Sequence[Descriptor]) -> Iterator[tuple[str, Network]]:
     ends = [format_ip(Family(each.family), end) for each in suspects for end in (each.src, each.dst)]
     spares = [_SPARE[each.family] for each in suspects]
     hosts = [each for each in map(ip_interface, dict.fromkeys(ends)) if _is_free(network, each)]

@@ -4,7 +4,7 @@ from p4pf.compiler.evaluator.address_sets import AddressSet
 from p4pf.compiler.evaluator.anchors import Anchor
 from p4pf.compiler.evaluator.configuration import Configuration, LiveTable
 from p4pf.compiler.evaluator.hooks import FirstChoice, Hooks, pool_members, redirect_port
-from p4pf.compiler.evaluator.packet import Kind, Logged, Outcome, Packet
+from p4pf.compiler.evaluator.packet import Descriptor, Kind, Logged, Outcome
 from p4pf.compiler.evaluator.registry import DEFAULT_RULE, Registry, RuleList, RuleRef
 from p4pf.compiler.evaluator.walk import evaluate, scrub
 
@@ -13,13 +13,13 @@ __all__ = [
     "AddressSet",
     "Anchor",
     "Configuration",
+    "Descriptor",
     "FirstChoice",
     "Hooks",
     "Kind",
     "LiveTable",
     "Logged",
     "Outcome",
-    "Packet",
     "Registry",
     "RuleList",
     "RuleRef",

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from p4pf.compiler.evaluator.address_sets import dynamic_prefixes
 from p4pf.compiler.evaluator.configuration import Configuration
-from p4pf.compiler.evaluator.packet import Packet
+from p4pf.compiler.evaluator.packet import Descriptor
 from p4pf.compiler.evaluator.registry import RuleRef
 from p4pf.compiler.network import Network
 from p4pf.compiler.protocols import TCP, UDP
@@ -24,10 +24,10 @@ from p4pf.compiler.rules import (
 class Hooks(Protocol):
     """A translation may be asked for and not used, so it should reserve nothing."""
 
-    def nat(self, ref: RuleRef, pool: Pool, packet: Packet) -> tuple[int, int] | None:
+    def nat(self, ref: RuleRef, pool: Pool, packet: Descriptor) -> tuple[int, int] | None:
         """The new source address and port, or None if the pool has none."""
 
-    def rdr(self, ref: RuleRef, pool: Pool, packet: Packet) -> tuple[int, int] | None:
+    def rdr(self, ref: RuleRef, pool: Pool, packet: Descriptor) -> tuple[int, int] | None:
         """The new destination address and port, or None if the pool has none."""
 
     def draw(self) -> int:
@@ -68,7 +68,7 @@ def _prefixes(network: Network, address: Prefix | Dynamic | AddressRange) -> lis
     return prefixes
 
 
-def redirect_port(rule: Rule, pool: Pool, packet: Packet) -> int:
+def redirect_port(rule: Rule, pool: Pool, packet: Descriptor) -> int:
     """The destination port that an rdr pool gives a packet."""
     if pool.ports is None or packet.proto not in (TCP, UDP):
         return packet.dport
@@ -88,7 +88,7 @@ class FirstChoice:
     def __init__(self, configuration: Configuration) -> None:
         self._configuration = configuration
 
-    def nat(self, ref: RuleRef, pool: Pool, packet: Packet) -> tuple[int, int] | None:
+    def nat(self, ref: RuleRef, pool: Pool, packet: Descriptor) -> tuple[int, int] | None:
         address = self._address(ref, pool, packet.family, packet.src)
         if address is None:
             return None
@@ -96,7 +96,7 @@ class FirstChoice:
             return address, packet.sport
         return address, pool.ports[0]
 
-    def rdr(self, ref: RuleRef, pool: Pool, packet: Packet) -> tuple[int, int] | None:
+    def rdr(self, ref: RuleRef, pool: Pool, packet: Descriptor) -> tuple[int, int] | None:
         address = self._address(ref, pool, packet.family, packet.dst)
         return None if address is None else (address, redirect_port(ref.rule, pool, packet))
 

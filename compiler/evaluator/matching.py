@@ -2,7 +2,7 @@
 
 from p4pf.compiler.evaluator.configuration import Configuration
 from p4pf.compiler.evaluator.hooks import Hooks, pool_members
-from p4pf.compiler.evaluator.packet import ECN_BITS, Kind, Packet
+from p4pf.compiler.evaluator.packet import ECN_BITS, Descriptor, Kind
 from p4pf.compiler.evaluator.steps import AddressTest, Step
 from p4pf.compiler.protocols import TCP, UDP
 from p4pf.compiler.rules import Dynamic, Special, TableRef
@@ -11,7 +11,9 @@ from p4pf.compiler.rules import Dynamic, Special, TableRef
 class Matcher:
     """`packet` and `tag` change as the walk goes on, and later rules see the change."""
 
-    def __init__(self, configuration: Configuration, packet: Packet, hooks: Hooks, skip_steps: bool) -> None:
+    def __init__(
+        self, configuration: Configuration, packet: Descriptor, hooks: Hooks, skip_steps: bool
+    ) -> None:
         self.configuration = configuration
         self.packet = packet
         self.tag = packet.tag

@@ -3,6 +3,7 @@
 import enum
 from typing import NamedTuple
 
+from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.evaluator.registry import RuleRef
 from p4pf.compiler.policy import IFACE_NONE, Policy
 from p4pf.compiler.rules import Direction
@@ -21,8 +22,8 @@ class Kind(enum.IntEnum):
     FRAGMENT = 3
 
 
-class Packet(NamedTuple):
-    """Interfaces are ids. Addresses are plain numbers: an IPv4 one is below 2**32."""
+class Descriptor(NamedTuple):
+    """A packet as the rules see it. Interfaces are ids. An IPv4 address is a number below 2**32."""
 
     direction: Direction
     interface: int
@@ -40,13 +41,23 @@ class Packet(NamedTuple):
     received_on: int = IFACE_NONE
     tag: int = 0
 
+    @property
+    def flow(self) -> Flow:
+        _, _, family, proto, src, dst, sport, dport = self[:8]
+        return Flow(family, proto, src, sport, dst, dport, self.kind == Kind.ANSWER)
+
+    def leaving(self, interface: int, flow: Flow, tag: int = 0) -> "Descriptor":
+        """For the outbound pass."""
+        family, proto, src, sport, dst, dport, _ = flow
+        return Descriptor(Direction.OUT, interface, family, proto, src, dst, sport, dport, *self[8:-1], tag)
+
 
 class Logged(NamedTuple):
     """A rule that logs, and the packet as translated by then."""
 
     rule: RuleRef
     anchor: RuleRef | None
-    packet: Packet
+    packet: Descriptor
 
 
 class Outcome(NamedTuple):
@@ -56,7 +67,7 @@ class Outcome(NamedTuple):
     """The innermost anchor rule that led to it."""
     policy: Policy
     """Never has EVALUATE, TRANSLATES or an interface."""
-    packet: Packet
+    packet: Descriptor
     """As it leaves this pass: translated only if it passes with state."""
     passes: bool
     creates_state: bool = False

@@ -5,7 +5,7 @@ from p4pf.compiler.evaluator.anchors import Anchor
 from p4pf.compiler.evaluator.configuration import Configuration
 from p4pf.compiler.evaluator.hooks import FirstChoice, Hooks, graft, pool_members
 from p4pf.compiler.evaluator.matching import Matcher
-from p4pf.compiler.evaluator.packet import Kind, Logged, Outcome, Packet
+from p4pf.compiler.evaluator.packet import Descriptor, Kind, Logged, Outcome
 from p4pf.compiler.evaluator.registry import DEFAULT_RULE, RuleList, RuleRef
 from p4pf.compiler.evaluator.steps import Step
 from p4pf.compiler.policy import Flag, Policy
@@ -20,7 +20,7 @@ _DEFAULT_VERDICT = effects.verdict_of(DEFAULT_RULE.rule, DEFAULT_RULE.id)
 
 
 def evaluate(
-    configuration: Configuration, packet: Packet, hooks: Hooks | None = None, *, skip_steps: bool = True
+    configuration: Configuration, packet: Descriptor, hooks: Hooks | None = None, *, skip_steps: bool = True
 ) -> Outcome:
     """Run the rules on a packet that has no state on this side."""
     if configuration.skipped >> packet.interface & 1:
@@ -34,7 +34,7 @@ def evaluate(
         return walk.fail(error.ref)
 
 
-def scrub(configuration: Configuration, packet: Packet) -> tuple[RuleRef | None, Policy]:
+def scrub(configuration: Configuration, packet: Descriptor) -> tuple[RuleRef | None, Policy]:
     """The classic scrub rule that applies to a packet, and what it asks for."""
     if configuration.skipped >> packet.interface & 1:
         return None, Policy()
@@ -59,7 +59,9 @@ class _PoolEmpty(Exception):
 
 
 class _Walk(Matcher):
-    def __init__(self, configuration: Configuration, packet: Packet, hooks: Hooks, skip_steps: bool) -> None:
+    def __init__(
+        self, configuration: Configuration, packet: Descriptor, hooks: Hooks, skip_steps: bool
+    ) -> None:
         super().__init__(configuration, packet, hooks, skip_steps)
         self.original = packet
         self.winner: Step | None = None

@@ -14,13 +14,14 @@ from collections.abc import Container
 from typing import Any
 
 from p4pf.compiler.evaluator import DEFAULT_RULE, Configuration, RuleList, RuleRef
+from p4pf.compiler.evaluator.flow import Flow, Leg, Steer
 from p4pf.compiler.policy import IFACE_NONE, Flag, Policy
 from p4pf.compiler.printing import format_rule
 from p4pf.compiler.protocols import TCP
 from p4pf.compiler.rules import Dialect
-from p4pf.controller.state.flow import Flow
+from p4pf.controller.state.keys import ends_of, from_key, key_of, with_ends
 from p4pf.controller.state.record import NEVER_SEEN, Peer, PeerFlag, Record, SessionFlag
-from p4pf.controller.state.session import Leg, Session, Steer
+from p4pf.controller.state.session import Session
 
 VERSION = 1
 Json = dict[str, Any]
@@ -126,7 +127,7 @@ def describe(config: Configuration, session: Session, now: int) -> Json | None:
         return None
     steers = (leg.steer, session.reply_steer)
     return {
-        "tuples": [leg.before.key(), leg.middle.ends(), leg.after.ends()],
+        "tuples": [key_of(leg.before), ends_of(leg.middle), ends_of(leg.after)],
         "steers": [steer and [steer.address, _interface_name(config, steer.via)] for steer in steers],
         "sides": [_side(config, shared[far]) if far in shared else None for far in (False, True)],
         "flags": record.flags & ~SessionFlag.SWAPPED,
@@ -145,7 +146,7 @@ def _stale(peer: Peer, flow: Flow) -> bytes:
 
 def rebuild(config: Configuration, message: Json, now: int) -> Session:
     key, middle, after = message["tuples"]
-    before = Flow.from_key(key)
+    before = from_key(key)
     steer, reply_steer = (
         each and Steer(each[0], _interface_id(config, each[1]) if each[1] else IFACE_NONE)
         for each in message["steers"]
@@ -162,4 +163,6 @@ def rebuild(config: Configuration, message: Json, now: int) -> Session:
         responder=responder,
         **{name: message[name] for name in _AS_THEY_ARE},
     )
-    return Session(Leg(before, before.with_ends(middle), before.with_ends(after), steer), record, reply_steer)
+    return Session(
+        Leg(before, with_ends(before, middle), with_ends(before, after), steer), record, reply_steer
+    )

@@ -6,7 +6,10 @@ import secrets
 import struct
 from typing import NamedTuple
 
+from p4pf.compiler.evaluator import Descriptor, Kind
+from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.protocols import AH, DSTOPTS, FIN, FRAGMENT, HOPOPTS, ICMP, ICMP_OF, ROUTING, SYN, TCP, UDP
+from p4pf.compiler.rules import Direction
 from p4pf.controller.net.checksum import checksum, total
 from p4pf.controller.wire import Reason
 
@@ -218,6 +221,19 @@ class Packet:
     @property
     def is_icmp(self) -> bool:
         return self.proto == ICMP_OF[self.family]
+
+    @property
+    def flow(self) -> Flow:
+        return Flow(self.family, self.proto, self.src, self.sport, self.dst, self.dport, self.is_answer)
+
+    def descriptor(self, iface: int) -> Descriptor:
+        """As the inbound rules see it."""
+        start = Direction.IN, iface, self.family, self.proto, self.src, self.dst
+        if self.fragment:
+            return Descriptor(*start, tos=self.tos, kind=Kind.FRAGMENT, received_on=iface)
+        kind = Kind.ERROR if self.is_error else Kind.ANSWER if self.is_answer else Kind.PLAIN
+        details = self.sport, self.dport, self.flags, self.icmp_type, self.icmp_code, self.tos
+        return Descriptor(*start, *details, kind, iface)
 
     @property
     def segment(self) -> bytes:

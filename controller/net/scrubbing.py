@@ -32,14 +32,14 @@ def treatment(config: Configuration, topology: Topology, iface: int, packet: Pac
     """The way in decides first. What it lets through as a fragment, the way out may still want whole."""
     ends = packet.family, packet.fragment_proto, packet.src, packet.dst
     kind = evaluator.Kind.FRAGMENT
-    seen = evaluator.Packet(Direction.IN, iface, *ends, tos=packet.tos, kind=kind, received_on=iface)
+    seen = evaluator.Descriptor(Direction.IN, iface, *ends, tos=packet.tos, kind=kind, received_on=iface)
     filtered = iface != IFACE_SELF and not config.skipped >> iface & 1
     if not filtered and topology.is_ours(iface, packet.family, packet.dst):
         return Treatment.REASSEMBLE  # no rule will see it, but the firewall only takes whole datagrams
     if filtered and (asked := _asked(config, seen, packet)) is not Treatment.AS_IS:
         return asked
-    way_out = topology.egress(packet.family, packet.dst)
-    if way_out is None or way_out == IFACE_SELF or config.skipped >> way_out & 1:
+    way_out = config.network.exit(packet.family, packet.dst).interface
+    if way_out in (0, IFACE_SELF) or config.skipped >> way_out & 1:
         return Treatment.AS_IS
     asked = _asked(config, seen._replace(direction=Direction.OUT, interface=way_out), packet)
     if filtered and asked is not Treatment.AS_IS and not _may_pass(config, seen._replace(proto=packet.proto)):
@@ -47,18 +47,18 @@ def treatment(config: Configuration, topology: Topology, iface: int, packet: Pac
     return asked
 
 
-def _may_pass(config: Configuration, seen: evaluator.Packet) -> bool:
+def _may_pass(config: Configuration, seen: evaluator.Descriptor) -> bool:
     return any(evaluator.evaluate(config, seen, hooks(config)).passes for hooks in (FirstChoice, _Unlucky))
 
 
-def _asked(config: Configuration, seen: evaluator.Packet, packet: Packet) -> Treatment:
+def _asked(config: Configuration, seen: evaluator.Descriptor, packet: Packet) -> Treatment:
     reassemble, no_df = _options(config, seen)
     if not reassemble:
         return Treatment.AS_IS
     return Treatment.DROP if packet.dont_fragment and not no_df else Treatment.REASSEMBLE
 
 
-def _options(config: Configuration, seen: evaluator.Packet) -> tuple[bool, bool]:
+def _options(config: Configuration, seen: evaluator.Descriptor) -> tuple[bool, bool]:
     """Whether to reassemble, and whether `no-df` applies. Scrub rules, if there are any, overrule `set`."""
     if not config.main.lists[RuleList.SCRUB]:
         return config.options.reassemble, config.options.reassemble_no_df

@@ -13,7 +13,7 @@ from finsy.proto import p4r
 from p4pf.compiler.entries import Change
 from p4pf.compiler.evaluator import Configuration, RuleRef
 from p4pf.compiler.network import CPU_PORT, Network
-from p4pf.compiler.policy import IFACE_NONE, Flag, unalign
+from p4pf.compiler.policy import Flag, unalign
 from p4pf.compiler.rules import BlockReturn, Dialect, Direction, ReturnKind
 from p4pf.controller.errors import WriteError
 from p4pf.controller.net import neighbors, replies, responder
@@ -112,10 +112,6 @@ class NetServices:
     def announce(self) -> None:
         """Tell every link where our addresses are."""
         self._neighbors.announce()
-
-    def egress(self, family: int, address: int, via: int = IFACE_NONE) -> int | None:
-        """The interface by which the pipeline would send to `address`; IFACE_SELF if it ends here."""
-        return self._output.topology.egress(family, address, via)
 
     def send(self, ip: bytes) -> None:
         """Route and transmit a packet of the firewall's own. No rule sees it."""

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
-from ipaddress import IPv4Address, IPv6Address, ip_network
+from ipaddress import IPv4Address, IPv6Address
 from typing import NamedTuple
 
 from p4pf.compiler.entries import Entry
-from p4pf.compiler.network import CPU_PORT, MARTIANS, Address, Interface, Network, Prefix, Route, is_scoped
+from p4pf.compiler.network import (
+    CPU_PORT,
+    LOCAL,
+    LOOPBACK,
+    MARTIANS,
+    NO_ROUTE,
+    Address,
+    Interface,
+    Network,
+    Prefix,
+    is_scoped,
+)
 from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF, align
 
-# Loopback, multicast, broadcast and link-local: these end at the firewall, whatever the routes say.
-_NEVER_FORWARDED = tuple(
-    map(ip_network, ("127.0.0.0/8", "224.0.0.0/4", "255.255.255.255", "::1", "fe80::/10", "ff00::/8"))
-)
-_LOOPBACK = tuple(prefix for prefix in _NEVER_FORWARDED if prefix.is_loopback)
 _LARGEST_PACKET = 65535
 
 
@@ -120,25 +125,6 @@ class Topology:
                 return int(own)
         return None
 
-    def egress(self, family: int, address: int, via: int = IFACE_NONE) -> int | None:
-        """The interface that the P4 table `routes` gives, worked out from its very entries."""
-        word = align(family, address)
-        for host_bits, routes in self._routes.get((via, family), ()):
-            if (iface := routes.get(word >> host_bits)) is not None:
-                return iface or None
-        return None
-
-    @cached_property
-    def _routes(self) -> dict[tuple[int, int], list[tuple[int, dict[int, int]]]]:
-        """For each `via` and family, a map per prefix length, longest first."""
-        levels: dict[tuple[int, int], dict[int, dict[int, int]]] = {}
-        for entry in self._entries():
-            match entry.match:
-                case int(via), int(family), (start, length):
-                    level = levels.setdefault((via, family), {}).setdefault(128 - length, {})
-                    level[start >> 128 - length] = entry.params[0] if entry.params else IFACE_NONE
-        return {key: sorted(maps.items()) for key, maps in levels.items()}
-
     def entries(self, bank: int = 0) -> Iterator[Entry]:
         """One bank of the P4 tables `interfaces` and `routes`. Of two with one key, the later counts."""
         return (entry._replace(match=(bank, *(entry.match or ()))) for entry in self._entries())
@@ -149,25 +135,25 @@ class Topology:
             yield Entry("interfaces", (port, vlan), "arrive", (link.id, mac))
             for family in (4, 6):
                 yield Entry("routes", (link.id, family, (0, 0)), "connected", _way_out(link))
-        for route in self.network.routes:
-            if not any(_covers(prefix, route.prefix) for prefix in _NEVER_FORWARDED):
-                yield _route_entry(route)
-        own = (*self.network.addresses_of("self"), *self.network.addresses_of("self", "broadcast"))
-        for prefix in (*_NEVER_FORWARDED, *own):
-            yield _entry(prefix, "connected", (IFACE_SELF, CPU_PORT, 0, 0, _LARGEST_PACKET))
+        for prefix, way in self.network.exits.items():
+            if way == NO_ROUTE:
+                yield _entry(prefix, "unreachable")
+            elif way == LOCAL:
+                yield _entry(prefix, "connected", (IFACE_SELF, CPU_PORT, 0, 0, _LARGEST_PACKET))
+            elif way.gateway is None:
+                yield _entry(prefix, "connected", _way_out(self.links[way.interface]))
+            else:
+                gateway = align(prefix.version, way.gateway)
+                yield _entry(prefix, "gateway", (*_way_out(self.links[way.interface]), gateway))
         if self.host is not None:
             yield from self._host_entries(self.host.link)
 
     def _host_entries(self, link: Interface) -> Iterator[Entry]:
         """Broadcast, multicast and link-local stay with the controller: to the host, all links are one."""
         yield Entry("interfaces", (link.port or 0, 0), "arrive", (IFACE_SELF, int.from_bytes(link.mac)))
-        for prefix in (*_LOOPBACK, *self.network.addresses_of("self")):
+        for prefix in (*LOOPBACK, *self.network.addresses_of("self")):
             if not is_scoped(prefix.network_address):
                 yield _entry(prefix, "connected", _way_out(link))
-
-
-def _covers(outer: Prefix, inner: Prefix) -> bool:
-    return inner.network_address in outer and inner.prefixlen >= outer.prefixlen
 
 
 def _way_out(link: Interface) -> tuple[int, ...]:
@@ -177,12 +163,3 @@ def _way_out(link: Interface) -> tuple[int, ...]:
 def _entry(prefix: Prefix, action: str, params: tuple[int, ...] = ()) -> Entry:
     start = align(prefix.version, int(prefix.network_address))
     return Entry("routes", (IFACE_NONE, prefix.version, (start, prefix.prefixlen)), action, params)
-
-
-def _route_entry(route: Route) -> Entry:
-    if route.interface.port is None:
-        return _entry(route.prefix, "unreachable")
-    if route.gateway is None:
-        return _entry(route.prefix, "connected", _way_out(route.interface))
-    gateway = align(route.gateway.version, int(route.gateway))
-    return _entry(route.prefix, "gateway", (*_way_out(route.interface), gateway))

@@ -1,15 +1,15 @@
-"""The session that a verdict asks for."""
+"""The session that a ruling asks for."""
 
 from __future__ import annotations
 
 import functools
 import random
 
+from p4pf.compiler.evaluator.path import Pass, Ruling
 from p4pf.compiler.policy import Flag, Policy
 from p4pf.compiler.protocols import ACK, SYN, TCP
 from p4pf.compiler.rules import RouteKind, State, StateKind
 from p4pf.controller.net.packet import Packet
-from p4pf.controller.state.judge import Pass, Verdict
 from p4pf.controller.state.record import Record, SessionFlag, Timeout
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.sources import limits_connections
@@ -40,33 +40,31 @@ def _as_state(policy: Policy, iface: int, translates: bool) -> int:
     return policy._replace(flags=flags, iface=iface).pack()
 
 
-def _options(verdict: Verdict) -> list[State]:
-    outcomes = (each.outcome for each in verdict.passes if each.creates_state)
+def _options(ruling: Ruling) -> list[State]:
+    outcomes = (each.outcome for each in ruling.passes if each.creates_state)
     return [outcome.rule.rule.state for outcome in outcomes if outcome and outcome.rule.rule.state]
 
 
-def new_session(
-    verdict: Verdict, packet: Packet, entropy: random.Random, old: Record | None = None
-) -> Session:
+def new_session(ruling: Ruling, packet: Packet, entropy: random.Random, old: Record | None = None) -> Session:
     """`old` is the record of a session that gains a state, facing the packet."""
-    leg, steers_replies = verdict.leg, verdict.reply_steer is not None
-    near = _stored(verdict.inbound, leg.before != leg.middle, steers_replies)
-    far = _stored(verdict.outbound, leg.middle != leg.after, steers_replies)
+    leg, steers_replies = ruling.leg, ruling.reply_steer is not None
+    near = _stored(ruling.inbound, leg.before != leg.middle, steers_replies)
+    far = _stored(ruling.outbound, leg.middle != leg.after, steers_replies)
     if old is not None:
         record = old._replace(
-            near=near or (old.near if Flag.STATE in verdict.inbound.policy.flags else 0),
-            far=far or (old.far if Flag.STATE in verdict.outbound.policy.flags else 0),
+            near=near or (old.near if Flag.STATE in ruling.inbound.policy.flags else 0),
+            far=far or (old.far if Flag.STATE in ruling.outbound.policy.flags else 0),
             flags=old.flags & ~SessionFlag.SWAPPED,
         )
     else:
         record = Record(near=near, far=far, timeout=_FIRST_TIMEOUT.get(packet.proto, Timeout.OTHER_FIRST))
         if packet.proto == TCP:
-            record = _for_tcp(record, verdict, packet, entropy)
-    return Session(leg, record, verdict.reply_steer)
+            record = _for_tcp(record, ruling, packet, entropy)
+    return Session(leg, record, ruling.reply_steer)
 
 
-def _for_tcp(record: Record, verdict: Verdict, packet: Packet, entropy: random.Random) -> Record:
-    options = _options(verdict)
+def _for_tcp(record: Record, ruling: Ruling, packet: Packet, entropy: random.Random) -> Record:
+    options = _options(ruling)
     kinds = {state.kind for state in options}
     flags = SessionFlag.WATCH if any(map(limits_connections, options)) else 0
     # Numbers can only be shifted from a connection's start: later, its ends have agreed on them.
@@ -78,7 +76,7 @@ def _for_tcp(record: Record, verdict: Verdict, packet: Packet, entropy: random.R
         record = record._replace(
             initiator_offset=entropy.getrandbits(32), responder_offset=entropy.getrandbits(32)
         )
-    if Flag.REASSEMBLE_TCP in verdict.inbound.policy.flags | verdict.outbound.policy.flags:
+    if Flag.REASSEMBLE_TCP in ruling.inbound.policy.flags | ruling.outbound.policy.flags:
         flags |= SessionFlag.STAMPS
         if opening:
             record = record._replace(

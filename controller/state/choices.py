@@ -4,24 +4,16 @@ from __future__ import annotations
 
 import random
 
-from p4pf.compiler.evaluator import Kind, Packet, RuleRef, redirect_port
-from p4pf.compiler.policy import IFACE_NONE
+from p4pf.compiler.evaluator import Descriptor, Kind, RuleRef, redirect_port
 from p4pf.compiler.protocols import TCP, UDP
 from p4pf.compiler.rules import Pool
 from p4pf.controller.rulesets import RuleManager
-from p4pf.controller.state.flow import Flow
 from p4pf.controller.state.pools import ICMP_IDS, Pools
-from p4pf.controller.state.session import Steer
 from p4pf.controller.state.sources import Threshold
 from p4pf.controller.switch import Switch
 
 # The ICMP requests that carry an id: echo, timestamp, information, address mask, and ICMPv6 echo.
 _REQUESTS = {(4, 8), (4, 13), (4, 15), (4, 17), (6, 128)}
-
-
-def flow_of(packet: Packet) -> Flow:
-    answer = packet.kind == Kind.ANSWER
-    return Flow(packet.family, packet.proto, packet.src, packet.sport, packet.dst, packet.dport, answer)
 
 
 class Choices:
@@ -31,10 +23,12 @@ class Choices:
         self._pools = pools
         self._entropy = entropy
         self._rates: dict[int, tuple[RuleRef, Threshold]] = {}
-        self.source = 0  # of the packet in hand, as it entered this pass
 
-    def nat(self, ref: RuleRef, pool: Pool, packet: Packet) -> tuple[int, int] | None:
-        flow = flow_of(packet)
+    def begin(self, packet: Descriptor) -> None:
+        self._packet = packet
+
+    def nat(self, ref: RuleRef, pool: Pool, packet: Descriptor) -> tuple[int, int] | None:
+        flow = packet.flow
         ports = None if pool.static_port else pool.ports
         if ports and flow.proto not in (TCP, UDP):
             ports = ICMP_IDS if flow.is_icmp and (flow.family, packet.icmp_type) in _REQUESTS else None
@@ -47,24 +41,14 @@ class Choices:
                 return target.address, port
         return None
 
-    def rdr(self, ref: RuleRef, pool: Pool, packet: Packet) -> tuple[int, int] | None:
+    def rdr(self, ref: RuleRef, pool: Pool, packet: Descriptor) -> tuple[int, int] | None:
         # A nat-to may have come first, but sticky-address and source-hash are to tell clients apart.
-        flow = flow_of(packet)._replace(src=self.source)
+        flow = packet.flow._replace(src=self._packet.src)
         target = next(self._pools.targets(self._rules.config, ref, "rdr", pool, flow), None)
         return target and (target.address, redirect_port(ref.rule, pool, packet))
 
-    def steer(self, ref: RuleRef, pool: Pool, flow: Flow, destination: int) -> Steer | None:
-        """The next hop that a route-to or reply-to pool gives. None if it has none."""
-        address, name = destination, pool.addresses[0].interface
-        if pool.addresses[0].address is not None:
-            target = next(self._pools.targets(self._rules.config, ref, "route", pool, flow), None)
-            if target is None:
-                return None
-            address, name = target
-        if name is None:
-            return Steer(address, IFACE_NONE)
-        interface = self._rules.network.interface(name)
-        return None if interface is None else Steer(address, interface.id)
+    def next_hop(self, ref: RuleRef, pool: Pool) -> tuple[int, str | None] | None:
+        return next(self._pools.targets(self._rules.config, ref, "route", pool, self._packet.flow), None)
 
     def draw(self) -> int:
         return self._entropy.getrandbits(32)

@@ -12,16 +12,16 @@ from dataclasses import dataclass
 from functools import partial
 
 from p4pf.compiler.evaluator import RuleRef
-from p4pf.compiler.policy import IFACE_NONE, Policy
+from p4pf.compiler.evaluator.flow import Flow, Steer
+from p4pf.compiler.policy import Policy
 from p4pf.compiler.protocols import ACK, FIN, RST, SEQUENCE_SPACE, SYN
 from p4pf.compiler.rules import Flush
 from p4pf.controller.net.packet import Packet, tcp_segment
 from p4pf.controller.net.services import NetServices
 from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.state.cookies import Cookies
-from p4pf.controller.state.flow import Flow
 from p4pf.controller.state.record import Peer, PeerFlag, Phase, SessionFlag, Timeout
-from p4pf.controller.state.session import Session, Side, Steer
+from p4pf.controller.state.session import Session, Side
 from p4pf.controller.state.table import StateTable
 from p4pf.controller.state.view import State
 from p4pf.controller.switch import Switch
@@ -83,7 +83,7 @@ class Handshakes:
         ip = tcp_segment(
             flow.family, flow.src, flow.dst, flow.sport, flow.dport, seq, ack, flags, window, mss
         )
-        iface = steer and self._net.egress(flow.family, steer.address, steer.via)
+        iface = steer and self._rules.network.exit(flow.family, *steer).interface
         if steer and iface:
             self._net.send_via(ip, iface, steer.address)
         else:
@@ -91,9 +91,9 @@ class Handshakes:
 
     def _mss(self, session: Session, syn: Packet) -> int:
         """What both the client and the links to either end can carry."""
-        sizes = [syn.mss or _DEFAULT_MSS[syn.family]]
+        sizes, network = [syn.mss or _DEFAULT_MSS[syn.family]], self._rules.network
         for leg in (session.leg(False), session.leg(True)):
-            link = self._rules.network.by_id(self._net.egress(syn.family, *leg.route()) or IFACE_NONE)
+            link = network.by_id(network.exit(syn.family, *leg.route()).interface)
             sizes += [link.mtu - _HEADERS[syn.family]] if link else []
         policies = map(Policy.unpack, (session.record.near, session.record.far))
         return max(64, min(sizes + [policy.max_mss for policy in policies if policy.max_mss]))
@@ -113,7 +113,7 @@ class Handshakes:
         if ack.flags & (SYN | ACK | RST) != ACK or not self.cookies.expected(self._switch.seconds):
             return None
         seq = (ack.seq - 1) % SEQUENCE_SPACE
-        mss = self.cookies.check(Flow.of(ack), seq, (ack.ack - 1) % SEQUENCE_SPACE, self._switch.seconds)
+        mss = self.cookies.check(ack.flow, seq, (ack.ack - 1) % SEQUENCE_SPACE, self._switch.seconds)
         if mss is None:
             return None
         self._states.nodes.hits["syncookies validated"] += 1

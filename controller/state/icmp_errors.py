@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+from p4pf.compiler.evaluator.flow import Flow, Leg
+from p4pf.compiler.evaluator.path import Known
 from p4pf.compiler.policy import Flag
 from p4pf.compiler.protocols import SEQUENCE_SPACE, TCP
 from p4pf.controller.net.packet import MalformedError, Packet
 from p4pf.controller.net.related import translate_error
-from p4pf.controller.state.flow import Flow
-from p4pf.controller.state.judge import Known
 from p4pf.controller.state.record import PeerFlag, Record
-from p4pf.controller.state.session import Leg
 from p4pf.controller.wire import Reason
 
 
@@ -44,9 +43,7 @@ def translate(packet: Packet, record: Record, known: Known) -> tuple[bytes, Know
 
     def outer(flow: Flow) -> Flow:
         # Behind a translated address, a router's own would mean nothing, and tell too much.
-        return Flow.of(packet)._replace(
-            src=packet.src if flow.src == leg.before.src else flow.src, dst=flow.dst
-        )
+        return packet.flow._replace(src=packet.src if flow.src == leg.before.src else flow.src, dst=flow.dst)
 
     path = Leg(outer(leg.before), outer(leg.middle), outer(leg.after), leg.steer)
     back = leg.after.reverse()

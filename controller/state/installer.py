@@ -16,6 +16,7 @@ import grpc
 from p4pf.compiler.entries import Change, Entry
 from p4pf.controller.errors import WriteError
 from p4pf.controller.link import BATCH
+from p4pf.controller.state.keys import cache_key
 from p4pf.controller.state.record import Record
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.store import Store
@@ -151,7 +152,7 @@ class Installer:
     def _write_record(self, session: Session, then: Installed) -> None:
         now = self._switch.now
         record = session.record._replace(
-            key=session.forward.after.cache_key(),
+            key=cache_key(session.forward.after),
             created=session.record.created or now,
             last_seen=max(now, session.record.last_seen),
         )

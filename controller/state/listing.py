@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.policy import Flag
 from p4pf.compiler.protocols import TCP
 from p4pf.controller.rulesets import RuleManager
-from p4pf.controller.state.flow import Flow
 from p4pf.controller.state.record import Peer, Phase, SessionFlag
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.sources import tracks_sources

@@ -11,9 +11,10 @@ from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from p4pf.compiler.evaluator import Configuration, RuleRef, pool_members
+from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.evaluator.hooks import graft
 from p4pf.compiler.rules import Family, Pool, PoolType, TableEntry, TableRef
-from p4pf.controller.state.flow import Flow
+from p4pf.controller.state.keys import key_of
 from p4pf.controller.state.precedent import Precedent
 from p4pf.controller.state.sources import NodeKey, Sources
 
@@ -145,9 +146,9 @@ class Pools:
     def free_port(self, flow: Flow, ports: tuple[int, int] | None) -> int | None:
         """A source port whose replies no session expects, given a flow with its new source address."""
         if ports is None:
-            return None if flow.reverse().key() in self._taken else flow.sport
+            return None if key_of(flow.reverse()) in self._taken else flow.sport
         # In the reply's key, that port is the lowest sixteen bits.
-        base = flow._replace(sport=0).reverse().key()
+        base = key_of(flow._replace(sport=0).reverse())
         first, count = ports[0], ports[1] - ports[0] + 1
         if self.precedent is not None:
             port = self.precedent.leaves_as.sport

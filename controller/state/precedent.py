@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from p4pf.controller.state.flow import Flow
+from p4pf.compiler.evaluator.flow import Flow
 from p4pf.controller.state.record import Record, SessionFlag
 
 

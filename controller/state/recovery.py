@@ -6,11 +6,12 @@ import asyncio
 from collections import defaultdict
 
 from p4pf.compiler.entries import Change, Entry
+from p4pf.compiler.evaluator.flow import Flow, Leg, Steer
 from p4pf.compiler.policy import Flag, Policy, unalign
 from p4pf.controller.state.claims import Claims
-from p4pf.controller.state.flow import Flow
+from p4pf.controller.state.keys import from_key, with_ends
 from p4pf.controller.state.record import CACHE_SLOTS, SLOTS, Record, SessionFlag
-from p4pf.controller.state.session import Leg, Session, Steer
+from p4pf.controller.state.session import Session
 from p4pf.controller.state.store import Store
 from p4pf.controller.switch import Switch
 from p4pf.controller.wire import Op
@@ -66,10 +67,10 @@ def _rebuild(slot: int, record: Record, forward: Entry, reverse: Entry) -> Sessi
 def _read(entry: Entry) -> tuple[Flow, Flow, Steer | None]:
     (key,) = entry.match or ()
     assert isinstance(key, int)
-    before = Flow.from_key(key)
+    before = from_key(key)
     if entry.action == "plain":
         return before, before, None
     ends, via, address = entry.params[3:]
-    after = before.with_ends(ends)
+    after = with_ends(before, ends)
     steer = Steer(unalign(before.family, address), via)
     return before, after, None if steer == Steer(after.dst) else steer

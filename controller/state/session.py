@@ -6,28 +6,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from p4pf.compiler.entries import Entry
-from p4pf.compiler.policy import IFACE_NONE, Flag, Policy, align
-from p4pf.controller.state.flow import Flow
+from p4pf.compiler.evaluator.flow import Flow, Leg, Steer
+from p4pf.compiler.policy import Flag, Policy, align
+from p4pf.controller.state.keys import ends_of, key_of
 from p4pf.controller.state.record import CACHE_SLOTS, Record
-
-
-class Steer(NamedTuple):
-    """Where route-to or reply-to sends a packet: to an address, on a given interface or by the routes."""
-
-    address: int
-    via: int = IFACE_NONE
-
-
-class Leg(NamedTuple):
-    """One direction of a session: its tuple on arrival, between the two passes, and on leaving."""
-
-    before: Flow
-    middle: Flow
-    after: Flow
-    steer: Steer | None = None
-
-    def route(self) -> Steer:
-        return self.steer or Steer(self.after.dst)
 
 
 class Side(NamedTuple):
@@ -53,7 +35,7 @@ class Session:
     def __init__(self, forward: Leg, record: Record, reply_steer: Steer | None = None, slot: int = 0) -> None:
         self.forward = forward
         # What its packets arrive as: those of the initiator, and the replies.
-        self.keys = forward.before.key(), forward.after.reverse().key()
+        self.keys = key_of(forward.before), key_of(forward.after.reverse())
         self.reply_steer = reply_steer
         self.slot = slot
         self.record = record  # as last read: the switch has the only current copy
@@ -96,5 +78,8 @@ class Session:
             return Entry("sessions", match, "plain", place)
         address, via = leg.route()
         return Entry(
-            "sessions", match, "translate", (*place, leg.after.ends(), via, align(leg.after.family, address))
+            "sessions",
+            match,
+            "translate",
+            (*place, ends_of(leg.after), via, align(leg.after.family, address)),
         )

@@ -8,7 +8,8 @@ from collections.abc import Awaitable
 from functools import partial
 from typing import NamedTuple
 
-from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF, Flag, Policy
+from p4pf.compiler.evaluator.path import Failure, Known, Ruling, judge
+from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF, Flag, Policy, align
 from p4pf.compiler.protocols import TCP
 from p4pf.controller.net.packet import MalformedError, Packet, frame
 from p4pf.controller.net.services import NetServices
@@ -16,9 +17,8 @@ from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.state import icmp_errors
 from p4pf.controller.state.builder import new_session, opens_connection
 from p4pf.controller.state.choices import Choices
-from p4pf.controller.state.flow import Flow
 from p4pf.controller.state.handshakes import Handshakes
-from p4pf.controller.state.judge import Judge, Known, Verdict
+from p4pf.controller.state.keys import key_of
 from p4pf.controller.state.record import SessionFlag, Timeout
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.store import run_each
@@ -34,6 +34,11 @@ MOST_ATTEMPTS = 4
 # Seconds left to the notices after each new flow, while they are overrun. A flow that the switch starts costs
 # about a third of one that we do, so without this an overload would cut the session rate to a fraction.
 OVERRUN_PAUSE = 0.003
+_REASONS = {
+    Failure.TRANSLATE: Reason.TRANSLATE,
+    Failure.ROUTE: Reason.NO_ROUTE,
+    Failure.DIVERT: Reason.NO_ROUTE,
+}
 
 
 class Job(NamedTuple):
@@ -44,6 +49,11 @@ class Job(NamedTuple):
 
     def again(self) -> Job:
         return self._replace(attempt=self.attempt + 1)
+
+
+def _decision(ruling: Ruling, inbound: Policy, outbound: Policy) -> Decision:
+    address, via = ruling.leg.route()
+    return Decision(inbound, outbound, via, align(ruling.leg.after.family, address))
 
 
 class SlowPath:
@@ -58,7 +68,6 @@ class SlowPath:
         self._installer = states.installer
         self._entropy = entropy
         self._choices = Choices(switch, rules, states.pools, entropy)
-        self._judge = Judge(rules, net, self._choices)
         self._handshakes = Handshakes(switch, rules, net, states, entropy)
         self._waiting = 0
         self._conflicts: asyncio.Queue[Job] = asyncio.Queue(MOST_WAITING)
@@ -98,7 +107,7 @@ class SlowPath:
         here = self._store.by_slot.get(punt.slot)
         slots = [punt.slot] if here is not None and here.record.generation != punt.generation else []
         # The flow's last session may have had another of its four slots, and lost it since.
-        own = self._store.by_key.get(Flow.of(job.packet).key())
+        own = self._store.by_key.get(key_of(job.packet.flow))
         return slots if own is None or own is here or own.managed else [*slots, own.slot]
 
     async def _give_way(self) -> None:
@@ -127,8 +136,8 @@ class SlowPath:
         if job.attempt >= MOST_ATTEMPTS:
             self._switch.count_drop(Reason.STATE_INSERT)
             return
-        flow = Flow.of(packet)
-        session = None if packet.fragment or packet.is_error else self._store.by_key.get(flow.key())
+        flow = packet.flow
+        session = None if packet.fragment or packet.is_error else self._store.by_key.get(key_of(flow))
         if session is None or punt.lookup is Lookup.ALIEN:
             syn = self._handshakes.syn_behind(packet) if packet.proto == TCP else None
             self._without_session(job if syn is None else job._replace(packet=syn, proof=packet))
@@ -161,28 +170,31 @@ class SlowPath:
         inbound, outbound = (policy if policy.iface != IFACE_NONE else None for policy in policies)
         return Known(session.leg(reverse), inbound, outbound)
 
-    # Acting on the verdict
+    # Acting on the ruling
+
+    def _judge(self, job: Job, known: Known | None) -> Ruling:
+        return judge(self._rules.config, self._choices, job.packet.descriptor(job.punt.in_iface), known)
 
     def _without_session(self, job: Job) -> None:
-        verdict = self._judge(job.punt.in_iface, job.packet, None)
-        if self._settled_without_state(job, verdict):
+        ruling = self._judge(job, None)
+        if self._settled_without_state(job, ruling):
             return
         if job.punt.lookup is Lookup.ALIEN:
-            self._refuse(job, verdict, Reason.STATE_INSERT)
+            self._refuse(job, ruling, Reason.STATE_INSERT)
             return
-        session = new_session(verdict, job.packet, self._entropy)
+        session = new_session(ruling, job.packet, self._entropy)
         if precedent := self._states.pools.precedent:
             session.record = precedent.offsets(session.record)
         if job.proof is not None:
             flags = session.record.flags & ~SessionFlag.MODULATE | SessionFlag.PROXY
             session.record = session.record._replace(flags=flags)
-        elif self._wants_cookie(job, verdict):
+        elif self._wants_cookie(job, ruling):
             self._handshakes.send_cookie(session, job.packet)
             return
-        self._start(job, verdict, session)
+        self._start(job, ruling, session)
 
-    def _wants_cookie(self, job: Job, verdict: Verdict) -> bool:
-        filtered = verdict.inbound.iface != IFACE_SELF and verdict.inbound.policy.rule != 0
+    def _wants_cookie(self, job: Job, ruling: Ruling) -> bool:
+        filtered = ruling.inbound.iface != IFACE_SELF and ruling.inbound.policy.rule != 0
         return self._handshakes.cookies.active and filtered and opens_connection(job.packet)
 
     def _with_session(self, job: Job, session: Session, reverse: bool) -> None:
@@ -196,27 +208,27 @@ class SlowPath:
             flags = Inject.APPROVED
         known = self._known(session, job.punt, reverse)
         rated = self._within_rates(job, session, known, reverse)
-        verdict = self._judge(job.punt.in_iface, job.packet, rated)
+        ruling = self._judge(job, rated)
         if rated != known:
-            self._over_rate(job, verdict, known)
+            self._over_rate(job, ruling, known)
             return
-        if self._settled_without_state(job, verdict, flags):
+        if self._settled_without_state(job, ruling, flags):
             return
-        managed = any(each.outcome and each.outcome.managed and each.creates_state for each in verdict.passes)
-        if session.record.profile and any(each.creates_state for each in verdict.passes):
+        managed = any(each.outcome and each.outcome.managed and each.creates_state for each in ruling.passes)
+        if session.record.profile and any(each.creates_state for each in ruling.passes):
             managed = True  # its timeouts were chosen for the states that it had
         if managed:
-            self._installer.remove(session, partial(self._extend, job, verdict, session, reverse))
+            self._installer.remove(session, partial(self._extend, job, ruling, session, reverse))
             return
         # The pipeline adds a plain state to a session by itself.
-        self._conclude(job, verdict)
+        self._conclude(job, ruling)
         inbound, outbound = (
             each.policy._replace(flags=each.policy.flags & ~Flag.LOG)
             if each.creates_state
             else each.unless_state()
-            for each in verdict.passes
+            for each in ruling.passes
         )
-        self._inject(job, verdict.decision(inbound, outbound), flags)
+        self._inject(job, _decision(ruling, inbound, outbound), flags)
 
     def _within_rates(self, job: Job, session: Session, known: Known, reverse: bool) -> Known:
         """Counts the packet for max-pkt-rate. As in pf, over the rate it finds no state on that side."""
@@ -231,53 +243,53 @@ class SlowPath:
                 return denied
         return known
 
-    def _over_rate(self, job: Job, verdict: Verdict, known: Known) -> None:
-        inbound, outbound = verdict.passes
-        if verdict.failure is not None:
-            self._refuse(job, verdict, verdict.failure)
+    def _over_rate(self, job: Job, ruling: Ruling, known: Known) -> None:
+        inbound, outbound = ruling.passes
+        if ruling.failure is not None:
+            self._refuse(job, ruling, _REASONS[ruling.failure])
         elif not (inbound.passes and outbound.passes):
-            self._settled_without_state(job, verdict, Inject.OVER_RATE)
-        elif inbound.creates_state or outbound.creates_state or verdict.leg != known.leg:
-            self._refuse(job, verdict, Reason.STATE_INSERT)
+            self._settled_without_state(job, ruling, Inject.OVER_RATE)
+        elif inbound.creates_state or outbound.creates_state or ruling.leg != known.leg:
+            self._refuse(job, ruling, Reason.STATE_INSERT)
         else:
-            self._settled_without_state(job, verdict)
+            self._settled_without_state(job, ruling)
 
-    def _settled_without_state(self, job: Job, verdict: Verdict, flags: Inject = Inject(0)) -> bool:  # noqa: B008
-        if verdict.failure is not None:
-            self._refuse(job, verdict, verdict.failure)
+    def _settled_without_state(self, job: Job, ruling: Ruling, flags: Inject = Inject(0)) -> bool:  # noqa: B008
+        if ruling.failure is not None:
+            self._refuse(job, ruling, _REASONS[ruling.failure])
             return True
-        inbound, outbound = verdict.passes
+        inbound, outbound = ruling.passes
         bad_options = job.packet.has_options and any(
-            each.policy.rule and Flag.ALLOW_OPTS not in each.policy.flags for each in verdict.passes
+            each.policy.rule and Flag.ALLOW_OPTS not in each.policy.flags for each in ruling.passes
         )
         if bad_options or not (inbound.passes and outbound.passes):
             # The pipeline drops it again, and so counts it and asks for the reply.
-            decision = verdict.decision(inbound.stateless(), outbound.stateless())
+            decision = _decision(ruling, inbound.stateless(), outbound.stateless())
         elif not (inbound.creates_state or outbound.creates_state):
-            decision = verdict.decision(inbound.unless_state(), outbound.unless_state())
+            decision = _decision(ruling, inbound.unless_state(), outbound.unless_state())
         else:
             return False
-        self._conclude(job, verdict)
+        self._conclude(job, ruling)
         self._inject(job, decision, flags)
         return True
 
-    def _extend(self, job: Job, verdict: Verdict, old: Session, reverse: bool) -> None:
+    def _extend(self, job: Job, ruling: Ruling, old: Session, reverse: bool) -> None:
         """Start a session again, with one more state and the windows that it had."""
-        session = new_session(verdict, job.packet, self._entropy, old.record.facing(reverse))
+        session = new_session(ruling, job.packet, self._entropy, old.record.facing(reverse))
         session.reply_steer = session.reply_steer or old.leg(not reverse).steer
-        self._start(job, verdict, session)
+        self._start(job, ruling, session)
 
-    def _start(self, job: Job, verdict: Verdict, session: Session) -> None:
+    def _start(self, job: Job, ruling: Ruling, session: Session) -> None:
         rival = next(filter(None, map(self._store.by_key.get, session.keys)), None)
         if rival is not None:
             self._clash(job, rival)
         elif (refusal := self._states.claims.refusal(session)) is not None:
-            self._refuse(job, verdict, refusal)
+            self._refuse(job, ruling, refusal)
         elif not self._states.admit(session):
-            self._refuse(job, verdict, Reason.MEMORY)
+            self._refuse(job, ruling, Reason.MEMORY)
         else:
-            self._retire_once_rules(verdict)
-            self._installer.install(session, partial(self._started, job, verdict, session))
+            self._retire_once_rules(ruling)
+            self._installer.install(session, partial(self._started, job, ruling, session))
 
     def _clash(self, job: Job, rival: Session) -> None:
         """Another session has the new one's reply tuple. One that is over gives way; else try again."""
@@ -288,19 +300,19 @@ class SlowPath:
         else:
             self._wait_for(rival, job.again())
 
-    def _started(self, job: Job, verdict: Verdict, session: Session, status: Status) -> None:
+    def _started(self, job: Job, ruling: Ruling, session: Session, status: Status) -> None:
         if status is Status.DONE:
-            self._log(job, verdict, logged_by_state=True)
+            self._log(job, ruling, logged_by_state=True)
             if session.record.flags & SessionFlag.PROXY:
                 self._handshakes.open(session, job.packet, job.proof)
             else:
                 self._inject(
-                    job, verdict.decision(verdict.inbound.unless_state(), verdict.outbound.unless_state())
+                    job, _decision(ruling, ruling.inbound.unless_state(), ruling.outbound.unless_state())
                 )
         elif status is Status.LIMIT:
-            self._refuse(job, verdict, Reason.MEMORY)
+            self._refuse(job, ruling, Reason.MEMORY)
         elif self._conflicts.full():
-            self._refuse(job, verdict, Reason.STATE_INSERT)
+            self._refuse(job, ruling, Reason.STATE_INSERT)
         else:
             self._conflicts.put_nowait(job.again())
 
@@ -322,12 +334,12 @@ class SlowPath:
         except MalformedError as error:
             self._switch.count_drop(error.reason)
             return
-        verdict = self._judge(punt.in_iface, job.packet, known)
-        if verdict.failure is not None:
-            self._refuse(job, verdict, verdict.failure)
+        ruling = self._judge(job, known)
+        if ruling.failure is not None:
+            self._refuse(job, ruling, _REASONS[ruling.failure])
             return
-        self._conclude(job, verdict)
-        decision = verdict.decision(verdict.inbound.stateless(), verdict.outbound.stateless())
+        self._conclude(job, ruling)
+        decision = _decision(ruling, ruling.inbound.stateless(), ruling.outbound.stateless())
         self._switch.inject(
             frame(job.packet.family, ip), punt.in_iface, Inject(0), punt.fragment_size, decision, punt.bank
         )
@@ -338,23 +350,23 @@ class SlowPath:
         punt = job.punt
         self._switch.inject(punt.frame, punt.in_iface, flags, punt.fragment_size, decision, punt.bank)
 
-    def _refuse(self, job: Job, verdict: Verdict, reason: Reason) -> None:
+    def _refuse(self, job: Job, ruling: Ruling, reason: Reason) -> None:
         self._switch.count_drop(reason)
-        self._log(job, verdict, reason)
+        self._log(job, ruling, reason)
 
-    def _conclude(self, job: Job, verdict: Verdict) -> None:
-        self._retire_once_rules(verdict)
-        self._log(job, verdict)
+    def _conclude(self, job: Job, ruling: Ruling) -> None:
+        self._retire_once_rules(ruling)
+        self._log(job, ruling)
 
-    def _retire_once_rules(self, verdict: Verdict) -> None:
-        for each in verdict.passes:
+    def _retire_once_rules(self, ruling: Ruling) -> None:
+        for each in ruling.passes:
             for ref in each.outcome.once if each.outcome else ():
                 self._rules.retire(ref.id)
 
     def _log(
-        self, job: Job, verdict: Verdict, reason: Reason = Reason.MATCH, logged_by_state: bool = False
+        self, job: Job, ruling: Ruling, reason: Reason = Reason.MATCH, logged_by_state: bool = False
     ) -> None:
-        for each in verdict.passes:
+        for each in ruling.passes:
             if each.outcome is None:
                 continue
             # Under `log (all)`, the new state logs this packet when it comes back through the pipeline.

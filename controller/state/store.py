@@ -8,11 +8,12 @@ import random
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 
+from p4pf.compiler.evaluator.flow import Leg
 from p4pf.compiler.policy import Policy
 from p4pf.compiler.protocols import TCP
-from p4pf.controller.state.flow import Flow
+from p4pf.controller.state.keys import from_key
 from p4pf.controller.state.record import CACHE_SLOTS, SLOTS, Record, SessionFlag, Timeout
-from p4pf.controller.state.session import Leg, Session
+from p4pf.controller.state.session import Session
 from p4pf.controller.state.timeouts import Timeouts
 from p4pf.controller.state.wheel import Wheel
 from p4pf.controller.wire import Answer
@@ -169,7 +170,7 @@ def _phase(record: Record) -> tuple[int, ...]:
 
 
 def _cached(slot: int, record: Record) -> Session:
-    flow = Flow.from_key(record.key)
+    flow = from_key(record.key)
     if record.flags & SessionFlag.SWAPPED:
         flow = flow.reverse()
     return Session(Leg(flow, flow, flow), record, slot=slot)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from p4pf.compiler.network import Network
+from p4pf.compiler.network import NO_INTERFACE, Network
 from p4pf.controller.net.topology import Topology
 from p4pf.controller.state.session import Session
 
@@ -22,9 +22,8 @@ def stranded_between(before: Network, after: Network) -> Callable[[Session], boo
             return True
         if leg.after.src == leg.before.src:
             return False
-        held, holds = (
-            (each.egress(family, *leg.route()), family, leg.after.src) in each.own for each in (old, new)
-        )
-        return held and not holds and new.egress(family, *leg.route()) is not None
+        was, now = (each.exit(family, *leg.route()).interface for each in (before, after))
+        held, holds = (was, family, leg.after.src) in old.own, (now, family, leg.after.src) in new.own
+        return held and not holds and now != NO_INTERFACE
 
     return stranded

@@ -193,7 +193,7 @@ class _Crossing(evaluator.FirstChoice):
         kind = evaluator.Kind.ERROR if packet.quoted else evaluator.Kind(packet.is_answer)
         numbers = (ends.family, ends.proto, int(ip_address(ends.src)), int(ip_address(ends.dst)))
         details = (ends.sport, ends.dport, packet.flags, packet.icmp_type)
-        view = evaluator.Packet(direction, network.interface(interface).id, *numbers, *details, kind=kind)
+        view = evaluator.Descriptor(direction, network.interface(interface).id, *numbers, *details, kind=kind)
         outcome = evaluator.evaluate(self.model.config, view, self)
         if not outcome.passes:
             raise Dropped(f"blocked {direction.value}", "match")

@@ -8,7 +8,6 @@ from analysis_support import NETWORK, subject
 from p4pf.compiler.analysis.compare import Ignore, Result, compare
 from p4pf.compiler.analysis.routing import Routing
 from p4pf.compiler.analysis.treatment import Aspect
-from p4pf.controller.net.topology import Topology
 
 
 def diff(first, second, **options):
@@ -171,12 +170,9 @@ def test_it_says_when_it_cannot_decide(first, second):
 
 
 def test_routes_are_those_of_the_pipeline():
-    topology = Topology(NETWORK)
     for family in (4, 6):
         routing = Routing(NETWORK, family)
         edges = {edge for spans in routing.exits.values() for span in spans for edge in span}
         assert len(edges) > 20
         for address in edges:
-            assert routing.exit(address).interface == (topology.egress(family, address) or 0), ip_address(
-                address
-            )
+            assert routing.exit(address) == NETWORK.exit(family, address), ip_address(address)

@@ -4,8 +4,9 @@ from ipaddress import ip_address
 
 import pytest
 
+from p4pf.compiler.network import NO_ROUTE, Exit
 from p4pf.compiler.network_file import parse_network
-from p4pf.compiler.policy import IFACE_SELF
+from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF
 from p4pf.controller.net.topology import Topology
 
 NETWORK = parse_network("""
@@ -34,16 +35,16 @@ def number(text):
         (LAN, "10.0.0.2"),
         (WAN, "203.0.113.7 2001:db8::2"),
         (IFACE_SELF, "10.0.0.1 10.8.0.1 10.0.0.255 127.9.9.9 224.1.0.1 255.255.255.255 ::1 fe80::2 ff02::1"),
-        (None, "10.8.0.2 2001:db8:9::1"),
+        (IFACE_NONE, "10.8.0.2 2001:db8:9::1"),
     ],
 )
 def test_egress(expected, addresses):
-    assert {Topology(NETWORK).egress(*number(each)) for each in addresses.split()} == {expected}
+    assert {NETWORK.exit(*number(each)).interface for each in addresses.split()} == {expected}
 
 
 def test_route_to_takes_the_named_interface_if_it_has_a_port():
-    assert Topology(NETWORK).egress(*number("203.0.113.7"), LAN) == LAN
-    assert Topology(NETWORK).egress(*number("203.0.113.7"), NETWORK.interface("tun0").id) is None
+    assert NETWORK.exit(*number("203.0.113.7"), LAN) == Exit(LAN)
+    assert NETWORK.exit(*number("203.0.113.7"), NETWORK.interface("tun0").id) == NO_ROUTE
 
 
 def test_an_interface_with_only_a_link_local_address_borrows_one():

@@ -4,7 +4,7 @@ import struct
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import NamedTuple
 
-from p4pf.compiler.evaluator import Kind, Outcome, Packet, evaluate, scrub
+from p4pf.compiler.evaluator import Descriptor, Kind, Outcome, evaluate, scrub
 from p4pf.compiler.network import Interface
 from p4pf.compiler.policy import Flag
 from p4pf.compiler.rules import Direction
@@ -38,7 +38,9 @@ def probe(network, on, src, dst, proto=6, sport=40000, dport=80, icmp=None, frag
         }
     else:
         fields |= {"tcp_flags": 0}
-    return Packet(interface=interface, family=src.version, proto=proto, src=int(src), dst=int(dst), **fields)
+    return Descriptor(
+        interface=interface, family=src.version, proto=proto, src=int(src), dst=int(dst), **fields
+    )
 
 
 def address(family, value):

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
+from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.rules import Options, Syncookies
 from p4pf.controller.state.cookies import PERIOD, Cookies
-from p4pf.controller.state.flow import Flow
 
 FLOW = Flow(4, 6, 1, 40000, 2, 80)
 

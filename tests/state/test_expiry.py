@@ -7,10 +7,10 @@ import tracemalloc
 import pytest
 from pfctl_support import MemoryLink
 
+from p4pf.compiler.evaluator.flow import Flow, Leg
 from p4pf.compiler.rules import DEFAULT_TIMEOUTS
-from p4pf.controller.state.flow import Flow
 from p4pf.controller.state.record import CACHE_SLOTS, Record, Timeout
-from p4pf.controller.state.session import Leg, Session
+from p4pf.controller.state.session import Session
 from p4pf.controller.state.store import Store
 from p4pf.controller.state.timeouts import (
     DEFAULT_PROFILE,

@@ -4,10 +4,11 @@ import random
 
 import pytest
 
+from p4pf.compiler.evaluator.flow import Flow, Leg
 from p4pf.compiler.policy import Flag, Policy
-from p4pf.controller.state.flow import Flow
+from p4pf.controller.state.keys import cache_key, ends_of, from_key, key_of, with_ends
 from p4pf.controller.state.record import Peer, PeerFlag, Phase, Record, Timeout
-from p4pf.controller.state.session import Leg, Session
+from p4pf.controller.state.session import Session
 
 STATE = Policy(Flag.PASS | Flag.STATE, rule=5, iface=1)
 
@@ -26,16 +27,16 @@ def random_flows(count=500):
 
 def test_a_key_gives_back_its_flow():
     for flow in random_flows():
-        assert Flow.from_key(flow.key()) == flow
+        assert from_key(key_of(flow)) == flow
         assert flow.reverse().reverse() == flow
-        assert flow.with_ends(flow.reverse().ends()) == flow.reverse()._replace(answer=flow.answer)
+        assert with_ends(flow, ends_of(flow.reverse())) == flow.reverse()._replace(answer=flow.answer)
 
 
 def test_only_the_two_directions_of_a_flow_share_a_cache_key():
     sharing = {}
     for flow in random_flows():
-        assert flow.cache_key() == flow.reverse().cache_key()
-        sharing.setdefault(flow.cache_key(), set()).add(flow)
+        assert cache_key(flow) == cache_key(flow.reverse())
+        sharing.setdefault(cache_key(flow), set()).add(flow)
     for first, *others in sharing.values():
         assert others in ([], [first.reverse()])
 
@@ -43,8 +44,8 @@ def test_only_the_two_directions_of_a_flow_share_a_cache_key():
 def test_a_query_is_no_answer_to_another():
     ping = Flow(4, 1, src=1, sport=8, dst=2, dport=8)
     counter_ping = ping._replace(src=2, dst=1)
-    assert counter_ping.key() != ping.reverse().key()
-    assert counter_ping.cache_key() != ping.cache_key()
+    assert key_of(counter_ping) != key_of(ping.reverse())
+    assert cache_key(counter_ping) != cache_key(ping)
 
 
 def sample_record():
@@ -81,4 +82,4 @@ def test_each_state_is_seen_from_the_packet_that_created_it(by_reply):
     first = before.reverse() if by_reply else before
     sides = [(side.inbound, side.before, side.after) for side in session.sides()]
     assert sides == [(not by_reply, first, first), (False, before, after)]
-    assert session.keys == (before.key(), after.reverse().key())
+    assert session.keys == (key_of(before), key_of(after.reverse()))

@@ -4,12 +4,12 @@ import pytest
 from replay_support import NET
 from scapy.layers.inet import IP, UDP
 
+from p4pf.compiler.evaluator.flow import Flow, Leg
 from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.policy import Flag, Policy
 from p4pf.controller.rulesets import Startup
-from p4pf.controller.state.flow import Flow
 from p4pf.controller.state.record import Record
-from p4pf.controller.state.session import Leg, Session
+from p4pf.controller.state.session import Session
 from p4pf.controller.wire import Op
 from p4pf.replay.rig import Rig
 

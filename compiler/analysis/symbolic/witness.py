@@ -9,7 +9,7 @@ from p4pf.compiler.analysis.spans import Spans
 from p4pf.compiler.analysis.symbolic.cases import Packets
 from p4pf.compiler.analysis.symbolic.model import Model
 from p4pf.compiler.analysis.symbolic.space import Point, Space, Value
-from p4pf.compiler.evaluator import Packet
+from p4pf.compiler.evaluator import Descriptor
 from p4pf.compiler.protocols import ACK, SYN, UDP
 from p4pf.compiler.rules import Direction
 
@@ -74,6 +74,6 @@ class Witnesses:
 def probe_at(space: Space, point: Point) -> Probe:
     fields = (space.proto, space.src, space.dst, space.sport, space.dport, space.flags)
     numbers = map(point.number, (*fields, space.icmp_type, space.icmp_code))
-    packet = Packet(Direction.IN, point.number(space.arrival), space.family, *numbers)
+    packet = Descriptor(Direction.IN, point.number(space.arrival), space.family, *numbers)
     packet = packet._replace(tos=point.number(space.dscp) << 2)
     return make_probe(packet, point.holds(space.fragment), point.holds(space.ip_options))

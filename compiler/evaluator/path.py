@@ -1,0 +1,192 @@
+"""In, route, out: both passes of the rules over one packet, as the pipeline would run them.
+
+The controller acts on the ruling, and `p4pf trace` puts it into words.
+"""
+
+import enum
+from typing import NamedTuple, Protocol
+
+from p4pf.compiler.evaluator.configuration import Configuration
+from p4pf.compiler.evaluator.flow import Flow, Leg, Steer
+from p4pf.compiler.evaluator.hooks import Hooks
+from p4pf.compiler.evaluator.packet import ECN_BITS, Descriptor, Outcome
+from p4pf.compiler.evaluator.registry import RuleRef
+from p4pf.compiler.evaluator.walk import evaluate, scrub
+from p4pf.compiler.network import NO_ROUTE, Exit
+from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF, Flag, Policy, RulesetOption
+from p4pf.compiler.rules import Dialect, Direction, Pool, RouteKind
+
+_LOOPBACK = {4: 0x7F000001, 6: 1}
+_UNFILTERED = Policy(Flag.PASS)
+_BLOCK = Policy()
+_NOT_SENT = ~(Flag.LOG | Flag.STATE | Flag.BOUND)
+
+
+class PathHooks(Hooks, Protocol):
+    def begin(self, packet: Descriptor) -> None:
+        """The rules are about to run on this packet."""
+
+    def next_hop(self, ref: RuleRef, pool: Pool) -> tuple[int, str | None] | None:
+        """For that packet, a route's address and the interface that it names. None if the pool is empty."""
+
+
+class Known(NamedTuple):
+    """The packet's session, as far as it exists: a side without state has no policy."""
+
+    leg: Leg
+    inbound: Policy | None
+    outbound: Policy | None
+
+    def covers(self, middle: Flow, out_iface: int) -> bool:
+        """Whether the outbound state applies to a packet that the inbound pass has made into `middle`."""
+        if self.outbound is None or self.leg.middle != middle:
+            return False
+        # One that translates may have moved the packet to its interface. The pipeline checks that.
+        pinned = self.outbound.flags & (Flag.BOUND | Flag.TRANSLATES) == Flag.BOUND
+        return not pinned or self.outbound.iface == out_iface
+
+
+class Pass(NamedTuple):
+    """`outcome` is None if no rules ran, because the side has a state, is our own, or was not reached."""
+
+    direction: Direction
+    iface: int
+    policy: Policy
+    outcome: Outcome | None = None
+
+    @property
+    def passes(self) -> bool:
+        return Flag.PASS in self.policy.flags
+
+    @property
+    def creates_state(self) -> bool:
+        return self.outcome is not None and self.outcome.creates_state
+
+    def stateless(self) -> Policy:
+        """The policy for the pipeline to apply and count. The controller does the logging."""
+        return self.policy._replace(flags=self.policy.flags & _NOT_SENT)
+
+    def unless_state(self) -> Policy:
+        """The same, but a side that should have a state blocks if the pipeline finds none."""
+        return _BLOCK if Flag.STATE in self.policy.flags else self.stateless()
+
+
+_NOT_REACHED = Pass(Direction.OUT, IFACE_NONE, _BLOCK)
+
+
+class Failure(enum.Enum):
+    """What the last rule to decide asks for, and can't be done."""
+
+    TRANSLATE = enum.auto()
+    ROUTE = enum.auto()
+    DIVERT = enum.auto()
+
+
+class Ruling(NamedTuple):
+    inbound: Pass
+    outbound: Pass
+    leg: Leg
+    reply_steer: Steer | None = None
+    failure: Failure | None = None
+    exit: Exit = NO_ROUTE
+    """The route that led to the outbound pass."""
+
+    @property
+    def passes(self) -> tuple[Pass, Pass]:
+        return self.inbound, self.outbound
+
+
+def judge(config: Configuration, hooks: PathHooks, packet: Descriptor, known: Known | None = None) -> Ruling:
+    """`packet` is as it arrives. The checks that need no rule are the pipeline's."""
+    before = packet.flow
+    inbound, packet = _pass(config, hooks, packet, known and known.inbound)
+    middle = known.leg.middle if known and known.inbound else packet.flow
+    ruling = Ruling(inbound, _NOT_REACHED, Leg(before, middle, middle, known and known.leg.steer))
+    ruling = _obey(config, hooks, ruling, inbound)
+    if ruling.failure or not inbound.passes:
+        return ruling
+
+    _, middle, _, steer = ruling.leg
+    way = config.network.exit(middle.family, *ruling.leg.route())
+    if way.interface == IFACE_NONE:
+        return ruling
+
+    known = known if known and known.covers(middle, way.interface) else None
+    packet = packet.leaving(way.interface, middle, inbound.policy.tag)
+    outbound, packet = _pass(config, hooks, packet, known and known.outbound)
+    leg = Leg(before, middle, known.leg.after if known else packet.flow, steer)
+    ruling = _obey(config, hooks, Ruling(inbound, outbound, leg, ruling.reply_steer, None, way), outbound)
+    if ruling.failure is Failure.ROUTE and outbound.outcome:
+        # A way out that leads nowhere is not logged.
+        return ruling._replace(outbound=outbound._replace(outcome=outbound.outcome._replace(logs=())))
+    if outbound.creates_state and (route := ruling.leg.route()) != (middle.dst, IFACE_NONE):
+        # An outbound route-to or rdr-to sends the packet elsewhere, and that is where its state is bound.
+        iface = config.network.exit(middle.family, *route).interface or way.interface
+        return ruling._replace(outbound=outbound._replace(iface=iface))
+    return ruling
+
+
+def with_tos(packet: Descriptor, policy: Policy) -> Descriptor:
+    if Flag.SET_TOS not in policy.flags:
+        return packet
+    return packet._replace(tos=policy.tos & ~ECN_BITS | packet.tos & ECN_BITS)
+
+
+def _pass(
+    config: Configuration, hooks: PathHooks, packet: Descriptor, state: Policy | None
+) -> tuple[Pass, Descriptor]:
+    direction, iface = packet.direction, packet.interface
+    if iface == IFACE_SELF and state is None:
+        return Pass(direction, iface, _UNFILTERED), packet
+    scrubbed = scrub(config, packet)[1] if RulesetOption.SCRUB in config.ruleset_options else _BLOCK
+    if state is not None:
+        return Pass(direction, iface, state), with_tos(with_tos(packet, scrubbed), state)
+    hooks.begin(packet)
+    outcome = evaluate(config, with_tos(packet, scrubbed), hooks)
+    policy = outcome.policy
+    if outcome.creates_state and outcome.rule.rule.max_pkt_rate:
+        policy = policy._replace(flags=policy.flags | Flag.RATED)
+    if Flag.REASSEMBLE_TCP in scrubbed.flags:
+        policy = policy._replace(flags=policy.flags | Flag.REASSEMBLE_TCP)
+    return Pass(direction, iface, policy, outcome), with_tos(outcome.packet, policy)
+
+
+def _obey(config: Configuration, hooks: PathHooks, ruling: Ruling, this: Pass) -> Ruling:
+    """Apply the deciding rule's route-to, reply-to or divert-to."""
+    if this.outcome is None or not this.outcome.passes:
+        return ruling._replace(failure=Failure.TRANSLATE) if this.outcome and this.outcome.failed else ruling
+    ref, leg = this.outcome.rule, ruling.leg
+    route, divert = ref.rule.route, ref.rule.divert
+    if divert and this.direction is Direction.IN:
+        if not this.creates_state or divert.address is None or divert.address.family != leg.middle.family:
+            return ruling._replace(failure=Failure.DIVERT)
+        middle = leg.middle._replace(dst=divert.address.value, dport=divert.port or leg.middle.dport)
+        return ruling._replace(leg=Leg(leg.before, middle, middle, Steer(_LOOPBACK[middle.family])))
+    if route is None or route.pool is None:
+        return ruling
+    replying = route.kind is RouteKind.REPLY_TO
+    if replying and replies_miss(config, this, leg.before):
+        return ruling
+    steer = _steer(config, hooks, ref, route.pool, leg.before.src if replying else leg.after.dst)
+    if steer is None:
+        return ruling._replace(failure=Failure.ROUTE)
+    return ruling._replace(reply_steer=steer) if replying else ruling._replace(leg=leg._replace(steer=steer))
+
+
+def replies_miss(config: Configuration, this: Pass, flow: Flow) -> bool:
+    """OpenBSD routes a reply first, so it misses a state bound to another link, and its reply-to."""
+    return (
+        Flag.BOUND in this.policy.flags
+        and this.direction is Direction.IN
+        and config.main.dialect is Dialect.MODERN
+        and config.network.exit(flow.family, flow.src).interface != this.iface
+    )
+
+
+def _steer(config: Configuration, hooks: PathHooks, ref: RuleRef, pool: Pool, far_end: int) -> Steer | None:
+    first = pool.addresses[0]
+    hop = (far_end, first.interface) if first.address is None else hooks.next_hop(ref, pool)
+    if hop is None or hop[1] is None:
+        return hop and Steer(hop[0])
+    interface = config.network.interface(hop[1])
+    return None if interface is None else Steer(hop[0], interface.id)
