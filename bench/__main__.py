@@ -15,8 +15,7 @@ from p4pf.bench.experiments import EXPERIMENTS
 from p4pf.bench.results import Results
 from p4pf.bench.run import EFFORTS
 from p4pf.bench.suite import run_suite
-from p4pf.cli.report import reported
-from p4pf.topo.errors import SetupError
+from p4pf.common.errors import SetupError, reported
 from p4pf.topo.namespaces import isolated
 from p4pf.topo.switch import TARGETS, choose_target
 

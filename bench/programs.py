@@ -4,9 +4,9 @@ import os
 import subprocess
 from pathlib import Path
 
+from p4pf.common.errors import SetupError
 from p4pf.engine import EngineError
 from p4pf.engine.build import WERROR_VARIABLE, compiler
-from p4pf.topo.errors import SetupError
 
 _SOURCES = Path(__file__).parent / "native"
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from p4pf.topo.errors import SetupError
+from p4pf.common.errors import SetupError
 
 VERSION = 1
 Sample = dict[str, Any]

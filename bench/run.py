@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from p4pf.bench import wiring
-from p4pf.bench.leash import leash
+from p4pf.bench.backpressure import backpressure
 from p4pf.bench.results import Results
 from p4pf.bench.search import highest_passing
 from p4pf.bench.subjects import BMV2, ENGINE, KINDS, TOOLS, Firewall, Subject
 from p4pf.bench.tester import Tester, Trial
 from p4pf.bench.traffic import Plan
-from p4pf.topo.errors import SetupError
+from p4pf.common.errors import SetupError
 from p4pf.topo.links import find_tool
 from p4pf.topo.switch import BMV2 as BMV2_PROGRAM
 from p4pf.topo.switch import available_targets
@@ -167,7 +167,7 @@ class Run:
         """Plays some of the plan's flows to their end."""
         count = (len(plan.flows) if last is None else last) - first
         trial = self.play(
-            subject, plan, first_flow=first, flows=count, seconds=600, lanes=128, grace=5 * CONTROLLER_GRACE
+            subject, plan, first_flow=first, flows=count, seconds=600, streams=128, grace=5 * CONTROLLER_GRACE
         )
         if trial.received != trial.sent:
             self.note(
@@ -205,7 +205,7 @@ class Run:
         options |= {"warmup": warmup, "seconds": warmup + counted, "grace": CONTROLLER_GRACE}
         options["taper"] = int(counted >= 2 * WAVE)
         self.turn(firewall)
-        with leash(firewall.sessions_known) as permit:
+        with backpressure(firewall.sessions_known) as permit:
             return self.saturate(firewall, plan, permit=permit, **options)
 
 

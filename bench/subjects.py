@@ -15,14 +15,14 @@ from typing import Any
 from p4pf.bench import peers, programs, rulesets, wiring
 from p4pf.bench.rulesets import Rules
 from p4pf.bench.wiring import PORTS, Cores, Wiring
+from p4pf.common.errors import SetupError
 from p4pf.compiler.entries import Change, Entry, Update
-from p4pf.compiler.pipeline import Pipeline
 from p4pf.controller.control.client import Client
-from p4pf.controller.link import Link
+from p4pf.controller.switch.link import Link
+from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.topo.child import Child, p4pf_command
-from p4pf.topo.errors import SetupError
 from p4pf.topo.links import find_tool, run_tool, set_sysctl
-from p4pf.topo.switch import Switch, SwitchOptions
+from p4pf.topo.switch import SwitchOptions, SwitchProcess
 
 ENGINE, BMV2 = "p4pf-embedded", "p4pf-bmv2"
 # BMv2 drops what does not fit an egress queue of 64.
@@ -139,7 +139,7 @@ class OnSwitch(Subject):
                 running.close()
 
         self._cleanup.callback(stop)
-        switch = running.enter_context(Switch(SwitchOptions(PORTS, target)))
+        switch = running.enter_context(SwitchProcess(SwitchOptions(PORTS, target)))
         self.address, self.switch_pid = switch.address, switch.pid
         if target == "bmv2":
             self.window = _BMV2_WINDOW
@@ -221,7 +221,7 @@ class Firewall(OnSwitch):
 
     @property
     def _pfctl(self) -> list[str]:
-        entry = "import sys; from p4pf.controller.pfctl.main import main; sys.exit(main())"
+        entry = "import sys; from p4pf.cli.pfctl.main import main; sys.exit(main())"
         return [sys.executable, "-P", "-c", entry, "--socket", self._socket]
 
     def sessions_known(self) -> int:

@@ -16,7 +16,7 @@ from p4pf.bench.experiments import EXPERIMENTS
 from p4pf.bench.results import Results
 from p4pf.bench.run import Effort, Run
 from p4pf.bench.wiring import Cores
-from p4pf.topo.errors import SetupError
+from p4pf.common.errors import SetupError
 from p4pf.topo.links import find_tool
 from p4pf.topo.switch import BMV2
 

@@ -14,7 +14,7 @@ from typing import Any
 from p4pf.bench import programs, wiring
 from p4pf.bench.subjects import Subject
 from p4pf.bench.traffic import Plan
-from p4pf.topo.errors import SetupError
+from p4pf.common.errors import SetupError
 
 KEEPS_UP = 0.97
 """The share of the offered rate that must be delivered. Without this, a deep queue would pass for speed."""

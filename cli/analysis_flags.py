@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from p4pf.cli.report import reported
+from p4pf.common.errors import SetupError, reported
 from p4pf.compiler.analysis.compare import exhausted
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.diagnostics import ConfigError, Position
@@ -21,7 +21,6 @@ from p4pf.compiler.network import Network
 from p4pf.compiler.network_file import load_network, parse_network
 from p4pf.compiler.rules import Dialect
 from p4pf.compiler.text import decode
-from p4pf.topo.errors import SetupError
 
 ERROR, UNDECIDED = 2, 3
 JSON_VERSION = 1
@@ -147,10 +146,10 @@ def warn(subject: Subject) -> None:
 def _infer(
     source: str | Path, root: Path | None, dialect: Dialect | None, inputs: Inputs, macros: dict[str, str]
 ) -> Network:
-    from p4pf.topo.starter.complete import complete
-    from p4pf.topo.starter.draft import Draft
-    from p4pf.topo.starter.hints import find_hints
-    from p4pf.topo.starter.system import read_system
+    from p4pf.cli.starter.complete import complete
+    from p4pf.cli.starter.draft import Draft
+    from p4pf.cli.starter.hints import find_hints
+    from p4pf.cli.starter.system import read_system
 
     uses = interface_uses(source, inputs=inputs, macros=macros)
     system = read_system(root) if root else Draft()

@@ -16,8 +16,7 @@ from p4pf.bench.run import EFFORTS, Run
 from p4pf.bench.sizing.profiles import number
 from p4pf.bench.sizing.validation import fit
 from p4pf.bench.suite import describe_machine
-from p4pf.cli.report import reported
-from p4pf.topo.errors import SetupError
+from p4pf.common.errors import SetupError, reported
 from p4pf.topo.namespaces import isolated
 from p4pf.topo.switch import TARGETS, choose_target
 

@@ -15,13 +15,13 @@ from google.protobuf import text_format
 from p4pf.compiler.entries import Entry
 from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.inputs import Inputs
-from p4pf.compiler.pipeline import Pipeline
 from p4pf.compiler.rules import Dialect
 from p4pf.compiler.tables import compile_image
 from p4pf.compiler.text import decode
 from p4pf.controller.rulesets import checks
 from p4pf.controller.rulesets.live import Loader
 from p4pf.controller.rulesets.sources import Source, enforceable, parse_net, read_text
+from p4pf.controller.switch.pipeline import Pipeline
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from p4pf.cli.main import COMMANDS, parser_of
-from p4pf.controller.pfctl import options as pfctl
+from p4pf.cli.pfctl import options as pfctl
 
 _ZSH = "autoload -U +X compinit bashcompinit && compinit && bashcompinit"
 # Where no list of words applies, `-o default` offers file names.

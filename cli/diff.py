@@ -22,6 +22,7 @@ from p4pf.cli.analysis_flags import (
     print_json,
     warn,
 )
+from p4pf.common.errors import SetupError
 from p4pf.compiler.analysis.account import Json, deciding_lines, journey_json, verdict_text
 from p4pf.compiler.analysis.compare import Comparison, Ignore, Result, compare
 from p4pf.compiler.analysis.examples import Example
@@ -30,7 +31,6 @@ from p4pf.compiler.analysis.probes import format_probe
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.analysis.treatment import Aspect
 from p4pf.compiler.network_file import load_network
-from p4pf.topo.errors import SetupError
 
 _STATUS = {Result.SAME: 0, Result.DIFFERENT: 1, Result.UNDECIDED: UNDECIDED}
 

@@ -5,7 +5,7 @@ import signal
 from collections.abc import Coroutine
 from typing import Any
 
-from p4pf.topo.switch import Switch
+from p4pf.topo.switch import SwitchProcess
 
 
 async def until_stopped(*jobs: Coroutine[Any, Any, None]) -> None:
@@ -22,7 +22,7 @@ async def until_stopped(*jobs: Coroutine[Any, Any, None]) -> None:
         task.result()
 
 
-async def keep_alive(switch: Switch) -> None:
+async def keep_alive(switch: SwitchProcess) -> None:
     """Restarts the switch when it dies or freezes."""
     try:
         while True:

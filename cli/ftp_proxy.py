@@ -15,9 +15,9 @@ import signal
 from ipaddress import ip_address
 from pathlib import Path
 
-from p4pf.controller.channels import Endpoint
+from p4pf.common.channels import Endpoint
+from p4pf.common.errors import SetupError
 from p4pf.controller.control import Client, ControlError
-from p4pf.controller.errors import ControllerError
 from p4pf.controller.ftp.announcements import End
 from p4pf.controller.ftp.proxy import Proxy, Settings
 from p4pf.controller.ftp.relay import Timing
@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.source and args.source.version != args.listen.address.version:
-        raise ControllerError("--source and --listen must be of one address family")
+        raise SetupError("--source and --listen must be of one address family")
     logging.basicConfig(format="ftp-proxy: %(message)s")
     timing = Timing(args.idle_timeout, args.data_timeout)
     settings = Settings(
@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
     try:
         asyncio.run(_serve(Proxy(Client(args.socket, timeout=_CONTROL_SECONDS), settings)))
     except ControlError as error:
-        raise ControllerError(str(error)) from None
+        raise SetupError(str(error)) from None
     return 0
 
 
@@ -73,7 +73,7 @@ def _end(text: str) -> End:
     try:
         host, port = Endpoint.parse(text)
         return End(ip_address(host), port)
-    except (ControllerError, ValueError):
+    except (SetupError, ValueError):
         raise argparse.ArgumentTypeError(
             f"{text!r} is not an address and port such as 127.0.0.1:8021"
         ) from None

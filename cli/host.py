@@ -8,9 +8,9 @@ p4pf host down
 import argparse
 import re
 
+from p4pf.common.errors import SetupError
 from p4pf.compiler.network_file import load_network
 from p4pf.topo import own_host
-from p4pf.topo.errors import SetupError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,17 +11,17 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from p4pf.cli.starter.complete import complete
+from p4pf.cli.starter.draft import Draft
+from p4pf.cli.starter.hints import Hints, find_hints
+from p4pf.cli.starter.system import read_system
+from p4pf.common.errors import SetupError
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.load import interface_uses, load_ruleset
 from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.rules import Dialect, RuleSet
 from p4pf.compiler.text import decode
-from p4pf.topo.errors import SetupError
-from p4pf.topo.starter.complete import complete
-from p4pf.topo.starter.draft import Draft
-from p4pf.topo.starter.hints import Hints, find_hints
-from p4pf.topo.starter.system import read_system
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,8 +11,8 @@ import signal
 import sys
 
 from p4pf.cli.pipeline_flag import add_pipeline_argument
-from p4pf.cli.report import reported
 from p4pf.cli.switch_flags import add_switch_arguments
+from p4pf.common.errors import reported
 from p4pf.controller import daemon
 from p4pf.topo.namespaces import isolated
 from p4pf.topo.switch import choose_target

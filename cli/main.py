@@ -14,7 +14,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from p4pf.cli.report import reported
+from p4pf.common.errors import reported
 
 COMMANDS = {
     "run": "start a switch and the controller, and enforce a pf.conf",

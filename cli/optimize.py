@@ -22,11 +22,11 @@ from p4pf.cli.analysis_flags import (
     print_json,
     warn,
 )
+from p4pf.common.errors import SetupError
 from p4pf.compiler.analysis.optimizer import optimize, read_counters
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.evaluator import RuleRef
 from p4pf.compiler.text import decode
-from p4pf.topo.errors import SetupError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,9 +6,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from p4pf.compiler.pipeline import Pipeline, PipelineError
+from p4pf.common.errors import SetupError
 from p4pf.compiler.tables.layout import OPTIONAL_TABLES, TABLES
-from p4pf.topo.errors import SetupError
+from p4pf.controller.switch.pipeline import Pipeline, PipelineError
 
 _P4C = "p4c-bm2-ss"
 # What every controller uses. Those of early accept are looked up only when it is on.

@@ -14,7 +14,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from p4pf.cli.report import reported
+from p4pf.common.errors import reported
 from p4pf.compiler.rules import Dialect
 from p4pf.controller.rulesets import Startup
 from p4pf.engine import EngineError

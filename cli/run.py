@@ -15,9 +15,9 @@ from typing import Any
 from p4pf.cli.foreground import keep_alive, until_stopped
 from p4pf.cli.pipeline_flag import add_pipeline_argument, load_pipeline
 from p4pf.cli.switch_flags import add_device_arguments, add_switch_arguments, default_address, switch_options
+from p4pf.common.errors import SetupError
 from p4pf.controller import daemon
-from p4pf.topo.errors import SetupError
-from p4pf.topo.switch import Switch
+from p4pf.topo.switch import SwitchProcess
 
 # Rules and sessions are many small objects with no cycles, which Python's default of 700 keeps walking.
 _OBJECTS_PER_COLLECTION = 50_000
@@ -52,6 +52,6 @@ def run(args: argparse.Namespace) -> int:
         if args.connect:
             asyncio.run(until_stopped(serve(args.connect, f"the switch at {args.connect}")))
         else:
-            with Switch(switch_options(args, network)) as switch:
+            with SwitchProcess(switch_options(args, network)) as switch:
                 asyncio.run(until_stopped(serve(switch.local_address, str(switch)), keep_alive(switch)))
     return 0

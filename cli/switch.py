@@ -11,8 +11,8 @@ import signal
 
 from p4pf.cli.foreground import keep_alive, until_stopped
 from p4pf.cli.switch_flags import add_device_arguments, add_switch_arguments, default_address, switch_options
-from p4pf.controller import channels
-from p4pf.topo.switch import Switch
+from p4pf.common import channels
+from p4pf.topo.switch import SwitchProcess
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,11 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with contextlib.suppress(KeyboardInterrupt), Switch(switch_options(args)) as switch:
+    with contextlib.suppress(KeyboardInterrupt), SwitchProcess(switch_options(args)) as switch:
         asyncio.run(until_stopped(_serve(switch)))
     return 0
 
 
-async def _serve(switch: Switch) -> None:
+async def _serve(switch: SwitchProcess) -> None:
     print(f"ready: {switch}", flush=True)
     await keep_alive(switch)

@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
+from p4pf.common.channels import Tls
+from p4pf.common.errors import SetupError
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
 from p4pf.compiler.network import CPU_PORT, Network
 from p4pf.compiler.network_file import load_network
-from p4pf.controller.channels import Tls
 from p4pf.controller.control.protocol import default_socket
-from p4pf.topo.errors import SetupError
 from p4pf.topo.switch import TARGETS, SwitchOptions
 
 

@@ -18,8 +18,7 @@ from rich.table import Table
 from rich.text import Text
 
 from p4pf.controller.control.client import Client
-from p4pf.controller.control.protocol import ControlError
-from p4pf.controller.errors import ControllerError
+from p4pf.controller.errors import ControlError, ControllerError
 
 Json = dict[str, Any]
 # Listing reads every slot, so it gets at most this share of the controller's time.

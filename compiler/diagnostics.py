@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from p4pf.common.errors import ReportedError
+
 _EXCERPT_WIDTH = 160
 
 
@@ -38,8 +40,10 @@ class Diagnostic:
         return "\n".join(lines)
 
 
-class ConfigError(Exception):
+class ConfigError(ReportedError):
     """Configuration that cannot be used, with everything that is wrong with it."""
+
+    prefix = ""
 
     def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
         self.diagnostics = tuple(diagnostics)

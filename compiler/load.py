@@ -12,10 +12,10 @@ from p4pf.compiler.network import Network
 from p4pf.compiler.rules import Dialect, RuleSet, TableEntry
 from p4pf.compiler.support import unsupported
 from p4pf.compiler.syntax import tables
+from p4pf.compiler.syntax.context import InterfaceUse, OtherDialect, ParseContext, Scope
 from p4pf.compiler.syntax.hosts import Hosts
 from p4pf.compiler.syntax.lexer import Macros, Source
 from p4pf.compiler.syntax.parser import Parser
-from p4pf.compiler.syntax.session import InterfaceUse, OtherDialect, Scope, Session
 
 __all__ = [
     "InterfaceUse",
@@ -139,8 +139,8 @@ class _Load:
     def _parse(self, dialect: Dialect, guessing: bool, because: Position | None) -> RuleSet:
         hosts = Hosts(self._network, self._inputs, dialect is Dialect.MODERN)
         macros, scope = Macros(self._macros), Scope(self._anchor)
-        session = Session(dialect, guessing, hosts, self._inputs, macros, scope, self._listing, because)
+        context = ParseContext(dialect, guessing, hosts, self._inputs, macros, scope, self._listing, because)
         if self._anchor:
-            session.queue_names = None
-        self.uses, self._source.offset = session.uses, 0
-        return Parser(session).parse(self._source)
+            context.queue_names = None
+        self.uses, self._source.offset = context.uses, 0
+        return Parser(context).parse(self._source)

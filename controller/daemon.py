@@ -11,19 +11,21 @@ from typing import Any
 
 import grpc
 
+from p4pf.common import ports
+from p4pf.common.channels import make_folder, parse_address, protection
+from p4pf.common.errors import SetupError
 from p4pf.compiler.network import Network
-from p4pf.compiler.pipeline import Pipeline, PipelineError
-from p4pf.controller import firewall, ports, rulesets
+from p4pf.controller import firewall, rulesets
 from p4pf.controller.auth.protocol import auth_socket_of
 from p4pf.controller.auth.server import AuthServer
-from p4pf.controller.channels import parse_address, protection
-from p4pf.controller.control.listener import ensure_free, make_folder
+from p4pf.controller.control.listener import ensure_free
 from p4pf.controller.control.server import ControlServer
 from p4pf.controller.errors import ControllerError, FrozenError, LinkError
-from p4pf.controller.link import Link
 from p4pf.controller.net.logbook import Logbook
 from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.settings import Settings, add_arguments
+from p4pf.controller.switch.link import Link
+from p4pf.controller.switch.pipeline import Pipeline, PipelineError
 
 __all__ = ["Settings", "add_arguments", "check", "serve"]
 
@@ -141,7 +143,7 @@ async def serve(settings: Settings, address: str, pipeline: Pipeline, on_ready: 
                 await _cancellable(daemon.serve(link))
             except PipelineError as error:
                 raise ControllerError(str(error)) from None
-            except ControllerError as error:
+            except (ControllerError, SetupError) as error:
                 if isinstance(error, FrozenError):
                     await ports.report_frozen(address)
                 # A firewall that has run once never gives up: without it, nothing new gets through.

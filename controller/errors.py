@@ -1,10 +1,12 @@
-"""Failures that the controller reports in one line."""
+"""Failures that the controller reports in one line, and those of requests to it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from p4pf.common.errors import ReportedError
 
-class ControllerError(Exception):
+
+class ControllerError(ReportedError):
     """The message is the whole cause, fit to print."""
 
 
@@ -22,6 +24,34 @@ class WriteError(ControllerError):
     def __init__(self, message: str, failed: dict[int, int]) -> None:
         super().__init__(message)
         self.failed = failed  # position in the write -> gRPC status code
+
+
+class ControlError(Exception):
+    """The firewall did not do what was asked, and changed nothing. The message is fit to print."""
+
+    kind = "request"
+
+
+class Unreachable(ControlError):
+    """No firewall answers on the socket. If it went away in mid-request, the outcome is unknown."""
+
+
+class LoadError(ControlError):
+    """Rules, addresses or a network have errors. The message lists them as `file:line: cause`."""
+
+    kind = "load"
+
+
+class TableError(ControlError):
+    """The table does not exist, or does not allow the change."""
+
+    kind = "table"
+
+
+class InputsNeeded(ControlError):
+    """The text names a file or a host. The client looks those up, with its own privileges, and asks again."""
+
+    kind = "inputs"
 
 
 @contextmanager

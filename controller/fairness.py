@@ -7,9 +7,9 @@ from finsy.proto import p4r
 from p4pf.compiler.entries import Change
 from p4pf.compiler.evaluator.effects import URGENT_PRIO
 from p4pf.controller.errors import WriteError
-from p4pf.controller.link import Link
 from p4pf.controller.rulesets import RuleManager
-from p4pf.controller.switch import Switch
+from p4pf.controller.switch.datapath import Datapath
+from p4pf.controller.switch.link import Link
 from p4pf.controller.wire import Kind
 
 # Up to the peak rate and burst, in packets, a sender may use the reserved credit of each kind of punt.
@@ -36,7 +36,7 @@ async def _set_meter(link: Link, name: str, config: p4r.MeterConfig) -> None:
         await link.write_entities(Change.MODIFY, [cells(p4r.Index(index=index)) for index in used])
 
 
-async def start(switch: Switch, rules: RuleManager) -> None:
+async def start(switch: Datapath, rules: RuleManager) -> None:
     for name, config in METERS.items():
         await _set_meter(switch.link, name, config)
 

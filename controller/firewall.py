@@ -9,19 +9,20 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from dataclasses import replace
 from typing import Any
 
+from p4pf.common import ports
 from p4pf.compiler.policy import Policy
-from p4pf.controller import fairness, ports
+from p4pf.controller import fairness
 from p4pf.controller.early.loop import EarlyAccept
 from p4pf.controller.errors import first_cause
 from p4pf.controller.failover.pair import Pair
-from p4pf.controller.link import Link
 from p4pf.controller.net.logbook import Logbook
 from p4pf.controller.net.services import NetServices
 from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.settings import Settings
 from p4pf.controller.state.slowpath import SlowPath
 from p4pf.controller.state.table import StateTable
-from p4pf.controller.switch import Switch
+from p4pf.controller.switch.datapath import Datapath
+from p4pf.controller.switch.link import Link
 
 GREETING_SECONDS = 10.0
 
@@ -30,7 +31,12 @@ Spawn = Callable[[Coroutine[Any, Any, None]], None]
 
 class Firewall:
     def __init__(
-        self, switch: Switch, rules: RuleManager, settings: Settings, logbook: Logbook, entropy: random.Random
+        self,
+        switch: Datapath,
+        rules: RuleManager,
+        settings: Settings,
+        logbook: Logbook,
+        entropy: random.Random,
     ) -> None:
         self.switch = switch
         self.rules = rules
@@ -112,7 +118,7 @@ async def running(
     programmed = await link.find_pipeline()
     if not programmed:
         await link.set_pipeline()
-    switch = Switch(link)
+    switch = Datapath(link)
     firewall: Firewall | None = None
     tasks: list[asyncio.Task[None]] = []
 

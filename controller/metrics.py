@@ -16,11 +16,10 @@ from prometheus_client import CollectorRegistry, ProcessCollector, make_wsgi_app
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from p4pf.controller.channels import Endpoint, Tls
+from p4pf.common.channels import Endpoint, Tls
+from p4pf.common.ports import UP
 from p4pf.controller.control.client import Client
-from p4pf.controller.control.protocol import ControlError
-from p4pf.controller.errors import ControllerError
-from p4pf.controller.ports import UP
+from p4pf.controller.errors import ControlError, ControllerError
 
 SCRAPE_SECONDS = 10.0
 

@@ -7,12 +7,12 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from p4pf.common import channels
+from p4pf.common.channels import Endpoint, Tls, protection
 from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.rules import Dialect
-from p4pf.controller import channels
 from p4pf.controller.auth import settings as auth_settings
 from p4pf.controller.auth.settings import AuthSettings
-from p4pf.controller.channels import Endpoint, Tls, protection
 from p4pf.controller.control.protocol import default_socket
 from p4pf.controller.early import scope
 from p4pf.controller.early import settings as early_settings

@@ -11,9 +11,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from p4pf.cli.report import reported
+from p4pf.common.errors import SetupError, reported
 from p4pf.topo.child import Child
-from p4pf.topo.errors import SetupError
 from p4pf.topo.lab import Lab
 from p4pf.topo.namespaces import isolated
 from p4pf.topo.switch import TARGETS

@@ -10,10 +10,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NoReturn
 
-from p4pf.cli.report import reported
+from p4pf.common.errors import SetupError, reported
 from p4pf.controller.control import Client
 from p4pf.topo.child import Child
-from p4pf.topo.errors import SetupError
 from p4pf.topo.lab import Lab
 from p4pf.topo.links import run_tool
 from p4pf.topo.namespaces import isolated

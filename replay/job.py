@@ -16,13 +16,13 @@ from p4pf.compiler.rules import Syncookies
 from p4pf.controller import rulesets
 from p4pf.controller.rulesets import Startup
 from p4pf.replay.capture import Capture, CaptureError, Writer
+from p4pf.replay.correlation import correlated
 from p4pf.replay.notes import UNJUDGED, Note
+from p4pf.replay.observations import Source, observations
 from p4pf.replay.player import Player
 from p4pf.replay.rig import Rig
 from p4pf.replay.sides import Sides, Way, named
-from p4pf.replay.sightings import Source, sightings
 from p4pf.replay.tally import Tally
-from p4pf.replay.twins import with_twins
 
 PROGRESS_EVERY = 512  # packets
 _SUFFIXES = {"_in.pcap": Way.ARRIVED, "_out.pcap": Way.SENT}
@@ -80,9 +80,9 @@ def replay(job: Job, progress: Callable[[Sequence[Capture]], None]) -> Result:
         devices = list(dict.fromkeys(link.name for link in links))
         passed = create(job.passed)
         player = Player(rig, sides, notes, Writer(passed, devices) if passed else None)
-        stream = sightings(sources, sides, notes, trust_checksums=job.trust_checksums)
-        for count, sighting in enumerate(with_twins(stream, notes), 1):
-            player.play(sighting)
+        stream = observations(sources, sides, notes, trust_checksums=job.trust_checksums)
+        for count, observation in enumerate(correlated(stream, notes), 1):
+            player.play(observation)
             if count % PROGRESS_EVERY == 0:
                 progress(captures)
         player.finish()

@@ -9,12 +9,12 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from finsy.proto import p4r
 
 from p4pf import engine
+from p4pf.common.ports import UP, PortStatus
 from p4pf.compiler.entries import Update
 from p4pf.compiler.network import CPU_PORT
-from p4pf.compiler.pipeline import Pipeline
 from p4pf.controller.errors import WriteError
-from p4pf.controller.link import Link
-from p4pf.controller.ports import UP, PortStatus
+from p4pf.controller.switch.link import Link
+from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.controller.wire import Op
 
 Cells = list[tuple[str, int]]

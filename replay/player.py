@@ -1,4 +1,4 @@
-"""Feeds sightings to the firewall, and hands on each verdict."""
+"""Feeds observations to the firewall, and hands on each verdict."""
 
 from __future__ import annotations
 
@@ -6,15 +6,16 @@ from collections import Counter, OrderedDict
 from dataclasses import dataclass, field
 
 from p4pf.compiler.network import Interface
-from p4pf.controller.net.packet import ETHER_ARP, Packet, link_header
+from p4pf.controller.ethernet import ETHER_ARP, link_header
+from p4pf.controller.net.packet import Packet
 from p4pf.controller.wire import Reason
 from p4pf.replay import precedents
 from p4pf.replay.capture import Writer
 from p4pf.replay.notes import Note
+from p4pf.replay.observations import Observation
 from p4pf.replay.origins import Origins
 from p4pf.replay.rig import Effects, Rig, arriving
 from p4pf.replay.sides import Sides, Way
-from p4pf.replay.sightings import Sighting
 from p4pf.replay.tally import SELF, Exit, Tally, Trip
 from p4pf.replay.verdicts import Verdict, verdict_of
 
@@ -50,10 +51,10 @@ class Player:
         self._most_held, self._longest_held = options.limits["frags"], options.timeouts["frag"] * 10**9
         self._held: OrderedDict[_Key, _Datagram] = OrderedDict()
 
-    def play(self, sighting: Sighting) -> None:
-        self._notes[Note.BACKWARDS] += not self._rig.advance(sighting.time)
+    def play(self, observation: Observation) -> None:
+        self._notes[Note.BACKWARDS] += not self._rig.advance(observation.time)
         self._give_up_fragments()
-        (way, link, _), packet = sighting.place, sighting.packet
+        (way, link, _), packet = observation.place, observation.packet
         if way is not Way.ARRIVED:
             found = self._origins.trace(packet, way) if packet else Note.SENT
             if isinstance(found, Note):
@@ -61,35 +62,37 @@ class Player:
                 return
             link, packet = found
             self._notes[Note.CARRIED_BACK] += way is Way.SENT
-        shown = way is Way.SENT or sighting.twin is not None
+        shown = way is Way.SENT or observation.sent_as is not None
         came = link.name if link else SELF
-        trip = Trip(sighting.time, came, packet, sighting.twin, shown, 1, len(sighting.ip))
+        trip = Trip(observation.time, came, packet, observation.sent_as, shown, 1, len(observation.ip))
         if packet is not None and packet.fragment:
-            self._play_fragment(sighting, link, packet, trip)
+            self._play_fragment(observation, link, packet, trip)
         else:
-            self._conclude(sighting, link, trip, *self._run(sighting, link, packet, trip))
+            self._conclude(observation, link, trip, *self._run(observation, link, packet, trip))
 
     def finish(self) -> None:
         self._most_held = 0
         self._give_up_fragments()
 
     def _run(
-        self, sighting: Sighting, link: Interface | None, packet: Packet | None, trip: Trip
+        self, observation: Observation, link: Interface | None, packet: Packet | None, trip: Trip
     ) -> tuple[Effects, Verdict]:
         if trip.packet is not None:
-            precedents.prepare(self._rig, trip.packet, trip.twin, sighting.answer_seq)
-        ip = packet.ip if packet else sighting.ip
-        effects = self._rig.arrive(link, sighting.family, ip, sighting.place.group_mac)
+            precedents.prepare(self._rig, trip.packet, trip.sent_as, observation.answer_seq)
+        ip = packet.ip if packet else observation.ip
+        effects = self._rig.arrive(link, observation.family, ip, observation.place.group_mac)
         return effects, verdict_of(effects, self._registry)
 
-    def _play_fragment(self, sighting: Sighting, link: Interface | None, packet: Packet, trip: Trip) -> None:
+    def _play_fragment(
+        self, observation: Observation, link: Interface | None, packet: Packet, trip: Trip
+    ) -> None:
         key = trip.came, packet.family, packet.src, packet.dst, packet.ident
         datagram = self._held.get(key)
         whole = _joined(datagram.trip, trip) if datagram else trip
-        effects, verdict = self._run(sighting, link, packet, whole)
+        effects, verdict = self._run(observation, link, packet, whole)
         if not verdict.held:
             self._held.pop(key, None)
-            self._conclude(sighting, link, whole, effects, verdict)
+            self._conclude(observation, link, whole, effects, verdict)
         elif datagram and effects.drops and packet.fragment_offset in datagram.offsets:
             repeat = trip._replace(packet=whole.packet, shown_sent=False)
             self.tally.add(repeat, Verdict(Reason.FRAGMENT), Exit())
@@ -107,7 +110,7 @@ class Player:
             self.tally.add(oldest.trip, Verdict(Reason.FRAGMENT), Exit())
 
     def _conclude(
-        self, sighting: Sighting, link: Interface | None, trip: Trip, effects: Effects, verdict: Verdict
+        self, observation: Observation, link: Interface | None, trip: Trip, effects: Effects, verdict: Verdict
     ) -> None:
         network = self._sides.network
         if verdict.forwarded and effects.sent:
@@ -116,7 +119,7 @@ class Player:
             assert went is not None
             self.tally.add(trip, verdict, Exit(went.name, first, went.id in self._sides.shows_sent))
             for _, frame in effects.sent if self._passed else ():
-                self._write(sighting, went, _same_every_time(frame, trip.packet), outbound=True)
+                self._write(observation, went, _same_every_time(frame, trip.packet), outbound=True)
             return
         for _, frame in effects.sent:
             if link_header(frame)[0] != ETHER_ARP:
@@ -124,14 +127,14 @@ class Player:
         went = None if verdict.out_iface is None else network.by_id(verdict.out_iface)
         self.tally.add(trip, verdict, Exit(SELF if verdict.to_self else went.name if went else None))
         if verdict.to_self and link is not None:
-            frame = arriving(link, sighting.family, sighting.ip, sighting.place.group_mac)
-            self._write(sighting, link, frame, outbound=False)
+            frame = arriving(link, observation.family, observation.ip, observation.place.group_mac)
+            self._write(observation, link, frame, outbound=False)
 
-    def _write(self, sighting: Sighting, link: Interface, frame: bytes, *, outbound: bool) -> None:
+    def _write(self, observation: Observation, link: Interface, frame: bytes, *, outbound: bool) -> None:
         if self._passed is not None:
             # Padding must not pass for data that was captured.
-            end = link_header(frame)[2] + sighting.kept if sighting.kept < len(sighting.ip) else None
-            self._passed.write(sighting.time, link.name, frame[:end], len(frame), outbound=outbound)
+            end = link_header(frame)[2] + observation.kept if observation.kept < len(observation.ip) else None
+            self._passed.write(observation.time, link.name, frame[:end], len(frame), outbound=outbound)
 
 
 def _same_every_time(frame: bytes, original: Packet | None) -> bytes:

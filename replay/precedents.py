@@ -23,12 +23,12 @@ def _offsets(before: Packet, after: Packet) -> tuple[int, int]:
     return (after.seq - before.seq) % SEQUENCE_SPACE, stamp % SEQUENCE_SPACE
 
 
-def prepare(rig: Rig, packet: Packet, twin: Packet | None, answer_seq: int | None) -> None:
-    """Call before a packet arrives. With no twin nothing is shifted: no peer was seen to expect that."""
+def prepare(rig: Rig, packet: Packet, sent_as: Packet | None, answer_seq: int | None) -> None:
+    """Call before a packet arrives. With no sent copy nothing is shifted: no peer was seen to expect that."""
     states = rig.firewall.states
-    opening = packet.flags & SYN and twin is not None
-    offsets = _offsets(packet, twin) if opening and twin else (0, 0)
-    states.pools.precedent = Precedent((twin or packet).flow, *offsets, answer_seq)
+    opening = packet.flags & SYN and sent_as is not None
+    offsets = _offsets(packet, sent_as) if opening and sent_as else (0, 0)
+    states.pools.precedent = Precedent((sent_as or packet).flow, *offsets, answer_seq)
     if packet.flags & ACK and any(offsets):
         # The responder's offsets were settled with the session, but only show now.
         flow = packet.flow

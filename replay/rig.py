@@ -10,18 +10,19 @@ from typing import BinaryIO, NamedTuple, Self
 
 from p4pf import engine
 from p4pf.compiler.network import CPU_PORT, Interface
-from p4pf.compiler.pipeline import Pipeline
 from p4pf.compiler.policy import IFACE_SELF
 from p4pf.controller import firewall
 from p4pf.controller.errors import ControllerError
+from p4pf.controller.ethernet import ETHER_TYPES, ETHER_VLAN
 from p4pf.controller.net import pflog
 from p4pf.controller.net.logbook import Logbook
-from p4pf.controller.net.packet import ETHER_TYPES, ETHER_VLAN, frame
+from p4pf.controller.net.packet import frame
 from p4pf.controller.net.settings import NetSettings
-from p4pf.controller.punt_queue import CAPACITY
 from p4pf.controller.rulesets import Startup
 from p4pf.controller.settings import Settings
-from p4pf.controller.switch import POLL_INTERVAL
+from p4pf.controller.switch.datapath import POLL_INTERVAL
+from p4pf.controller.switch.pipeline import Pipeline
+from p4pf.controller.switch.punt_queue import CAPACITY
 from p4pf.controller.wire import RESERVED_CREDIT, Reason
 from p4pf.replay.link import Cells, DirectLink
 from p4pf.replay.loop import SteppedLoop
@@ -55,7 +56,7 @@ class _Log(Logbook):
         if file is not None:
             file.write(pflog.FILE_HEADER)
 
-    def write(self, record: pflog.Record) -> None:
+    def write(self, record: pflog.LogRecord) -> None:
         self.counts["log-records"] += 1
         if self._output is not None:
             microseconds = self.time // 1000 % (10**6 << 32)

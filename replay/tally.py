@@ -30,7 +30,7 @@ class Trip(NamedTuple):
     time: int
     came: str
     packet: Packet | None
-    twin: Packet | None
+    sent_as: Packet | None
     shown_sent: bool  # by the captures
     packets: int
     octets: int
@@ -140,14 +140,16 @@ class Tally:
             for ref in set(verdict.counted):
                 self.rules[ref].flows += 1
         if flow == count.flow and (verdict.evaluated or not count.passed):
-            self._follow_translation(count, trip.twin, way_out)
+            self._follow_translation(count, trip.sent_as, way_out)
         return count
 
-    def _follow_translation(self, count: FlowCount, twin: Packet | None, way_out: Exit) -> None:
+    def _follow_translation(self, count: FlowCount, sent_as: Packet | None, way_out: Exit) -> None:
         """Replies come to the tuple that the flow leaves as, here and on the live firewall."""
         if way_out.frame is not None:
             count.leaves_as, count.went = Packet.parse(way_out.frame).flow, way_out.interface
-        translated = (each for each in (count.leaves_as, twin and twin.flow) if each and each != count.flow)
+        translated = (
+            each for each in (count.leaves_as, sent_as and sent_as.flow) if each and each != count.flow
+        )
         if aliases := tuple({each.reverse() for each in translated} - {count.flow}):
             for alias in count.aliases:
                 if self._by_tuple.get(alias) is count and alias != count.flow.reverse():

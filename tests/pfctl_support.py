@@ -7,13 +7,13 @@ import threading
 from collections import Counter, defaultdict
 from types import SimpleNamespace
 
+from p4pf.cli.pfctl.main import run
 from p4pf.compiler.entries import Change
-from p4pf.compiler.pipeline import Pipeline
 from p4pf.controller.control.server import ControlServer
-from p4pf.controller.link import Count
-from p4pf.controller.pfctl.main import run
 from p4pf.controller.rulesets import RuleManager, Startup
-from p4pf.controller.switch import PuntCount
+from p4pf.controller.switch.datapath import PuntCount
+from p4pf.controller.switch.link import Count
+from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.controller.wire import Kind, Reason
 
 NET = """

@@ -14,7 +14,7 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from p4pf.topo.errors import SetupError
+from p4pf.common.errors import SetupError
 from p4pf.topo.namespaces import can_isolate
 from p4pf.topo.switch import TARGETS, available_targets, choose_target
 

@@ -14,8 +14,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from p4pf.common.errors import SetupError
 from p4pf.topo.devices import read_devices
-from p4pf.topo.errors import SetupError
 from p4pf.topo.links import make_silent, run_tool
 from p4pf.topo.namespaces import network_of, private_network
 

@@ -10,8 +10,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 
+from p4pf.common.errors import SetupError
 from p4pf.topo import tether
-from p4pf.topo.errors import SetupError
 
 START_SECONDS = 600.0
 STOP_SECONDS = 10.0

@@ -1,11 +1,11 @@
-"""Answers a controller's requests about the switch and its ports, which `controller.ports` describes."""
+"""Answers a controller's requests about the switch and its ports, which `common.ports` describes."""
 
 import asyncio
 import contextlib
 import json
 from collections.abc import Callable
 
-from p4pf.controller.ports import encode
+from p4pf.common.ports import encode
 from p4pf.topo.ports import Ports
 
 

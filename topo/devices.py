@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from ipaddress import ip_address
 from typing import NamedTuple
 
-from p4pf.controller.ports import UP
-from p4pf.topo.errors import SetupError
+from p4pf.common.errors import SetupError
+from p4pf.common.ports import UP
 from p4pf.topo.links import run_tool
 
 

@@ -5,11 +5,11 @@ import subprocess
 from collections.abc import Callable
 from typing import Any, Self
 
+from p4pf.common.errors import SetupError
 from p4pf.compiler.network import Host, Interface
 from p4pf.compiler.network_file import load_network
 from p4pf.topo import own_host
 from p4pf.topo.child import Child
-from p4pf.topo.errors import SetupError
 from p4pf.topo.links import find_tool, make_silent, run_tool, set_sysctl
 from p4pf.topo.mininet_api import Mininet, Switch
 from p4pf.topo.mininet_switch import AnyPath, P4pfSwitch, inside

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from p4pf.topo.errors import SetupError
+from p4pf.common.errors import SetupError
 
 _OFFLOADS_OFF = ("tx", "off", "tso", "off", "gso", "off", "gro", "off")
 _PACKAGES = {"ip": "iproute2", "nft": "nftables", "mnexec": "mininet", "ifconfig": "net-tools"}

@@ -12,11 +12,10 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import NamedTuple
 
-from p4pf.controller import peers, ports
-from p4pf.controller.channels import Endpoint, Tls, format_address, parse_address
-from p4pf.controller.control.listener import make_folder
-from p4pf.topo.errors import SetupError
-from p4pf.topo.serving import Handler, gate, private_socket, serving
+from p4pf.common import peers, ports
+from p4pf.common.channels import Endpoint, Tls, format_address, make_folder, parse_address
+from p4pf.common.errors import SetupError
+from p4pf.common.serving import Handler, gate, private_socket, serving
 
 
 class Listener(NamedTuple):

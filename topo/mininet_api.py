@@ -6,7 +6,7 @@ import types
 import warnings
 from collections.abc import Iterator
 
-from p4pf.topo.errors import SetupError
+from p4pf.common.errors import SetupError
 
 __all__ = ["CLI", "Mininet", "Node", "Switch", "setLogLevel"]
 

@@ -14,7 +14,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from typing import NoReturn
 
-from p4pf.topo.errors import SetupError
+from p4pf.common.errors import SetupError
 from p4pf.topo.links import run_tool
 from p4pf.topo.tether import signal_on_parent_death
 

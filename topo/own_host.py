@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from ipaddress import ip_interface, ip_network
 from pathlib import Path
 
+from p4pf.common.errors import SetupError
 from p4pf.compiler.network import InterfaceAddress, Network, OwnHost, Prefix, is_scoped
-from p4pf.topo.errors import SetupError
 from p4pf.topo.links import make_silent, run_tool, set_sysctl
 from p4pf.topo.namespaces import network_of
 

@@ -11,11 +11,11 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from p4pf.controller.ports import UP, PortStatus
+from p4pf.common.errors import SetupError
+from p4pf.common.ports import UP, PortStatus
 from p4pf.topo import seal
 from p4pf.topo.bmv2 import Cable
 from p4pf.topo.devices import Device, read_devices
-from p4pf.topo.errors import SetupError
 
 # No frame has this type, because it is in the range of 802.3 lengths.
 _CLAIM_PROTOCOL = 0x04F4

@@ -7,7 +7,7 @@ or VLAN device on top. The egress hook stops what the stack would send or route.
 import contextlib
 import re
 
-from p4pf.topo.errors import SetupError
+from p4pf.common.errors import SetupError
 from p4pf.topo.links import run_tool
 
 MARK = 0x70347066  # on the switch's own frames, until they leave

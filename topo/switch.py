@@ -14,14 +14,14 @@ from types import TracebackType
 
 import grpc
 
+from p4pf.common import peers
+from p4pf.common.channels import Tls, format_address
+from p4pf.common.errors import SetupError
 from p4pf.compiler.network import CPU_PORT
-from p4pf.controller import peers
-from p4pf.controller.channels import Tls, format_address
 from p4pf.topo import desk, seal
 from p4pf.topo.bmv2 import Enclosure, widen_sockets
 from p4pf.topo.child import Child
 from p4pf.topo.devices import check_devices, check_privileges
-from p4pf.topo.errors import SetupError
 from p4pf.topo.listener import listening
 from p4pf.topo.ports import Ports
 
@@ -60,7 +60,7 @@ class SwitchOptions:
     tls: Tls | None = None  # used if `listen` is not on loopback
 
 
-class Switch:
+class SwitchProcess:
     """A context manager: a switch with no program loaded. It keeps its address when it is launched again.
 
     Enter and leave it in its devices' network namespace.
@@ -97,7 +97,7 @@ class Switch:
         kind = f"bmv2 ({BMV2})" if self.target == "bmv2" else "embedded engine"
         return f"{kind} at {self.address}"
 
-    def __enter__(self) -> "Switch":
+    def __enter__(self) -> "SwitchProcess":
         options = self.options
         check_privileges()
         check_devices(options.devices, options.mtus)

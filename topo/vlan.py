@@ -8,7 +8,7 @@ import socket
 import struct
 import threading
 
-from p4pf.topo.errors import SetupError
+from p4pf.common.errors import SetupError
 
 _ETH_P_ALL, _ETH_P_8021Q = 0x0003, 0x8100
 _SOL_PACKET, _PACKET_AUXDATA, _VLAN_VALID = 263, 8, 0x10

@@ -28,10 +28,10 @@ def _sustain(run: Run, firewall: Firewall, mix: Mix, flood: float = 0) -> Trial:
     """With so few flows at a time that the longest ends within the warm-up, which makes the mix steady."""
     packets = run.results.select("fit", firewall.name, "tcp_data")[0]["rate"] * run.effort.warmup
     lengths = [len(script) for _, _, script in mix]
-    lanes = min(256, max(8, int(packets / max(lengths))))
+    streams = min(256, max(8, int(packets / max(lengths))))
     # Without a flood, long flows leave the controller time to spare, so there are no waves to average over.
     brief = min(lengths) >= 100 and not flood
-    return run.sustain(firewall, traffic.mix(*mix), brief, lanes=lanes, flood=flood, **run.gauged)
+    return run.sustain(firewall, traffic.mix(*mix), brief, streams=streams, flood=flood, **run.gauged)
 
 
 def _lightest_first(mixes: Mapping[str, Mix]) -> list[str]:

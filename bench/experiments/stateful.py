@@ -1,15 +1,15 @@
 """Experiments with state: established flows, frame sizes, idle sessions, and new sessions."""
 
 from p4pf.bench import rulesets, traffic, wiring
+from p4pf.bench.backpressure import backpressure
 from p4pf.bench.experiments.stateless import sweep_load
-from p4pf.bench.leash import leash
 from p4pf.bench.run import CONTROLLER_GRACE, Run, costs
 from p4pf.bench.search import highest_passing
 from p4pf.bench.subjects import BMV2, ENGINE, Firewall, PeerProgram, Subject
 from p4pf.bench.tester import Trial
 from p4pf.bench.traffic import TCP, UDP, Plan
+from p4pf.common.errors import SetupError
 from p4pf.compiler.entries import Entry
-from p4pf.topo.errors import SetupError
 
 FLOWS = 20_000
 ACTIVE = 1000
@@ -81,7 +81,7 @@ def _fill(run: Run, firewall: Firewall, sessions: int) -> None:
     for _ in range(5):
         if (missing := sessions - _sessions(firewall)) > 0:
             run.say(f"  opening {missing:,} sessions on {firewall.name}")
-            with leash(firewall.sessions_known) as permit:
+            with backpressure(firewall.sessions_known) as permit:
                 run.play(firewall, plan, flows=missing, seconds=600, grace=CONTROLLER_GRACE, permit=permit)
     run.settle(firewall)
     if (opened := _sessions(firewall)) < sessions:
@@ -97,8 +97,8 @@ def burst(run: Run) -> None:
 
 def _burst_once(run: Run, name: str) -> None:
     plan = Plan(traffic.flows(FLOWS, UDP), [traffic.udp_flow(1, traffic.FRAME)])
-    # Enough lanes that a packet which waits for the controller holds up no other flow.
-    whole = {"flows": FLOWS, "seconds": 600, "lanes": 4096, "grace": CONTROLLER_GRACE}
+    # Enough streams that a packet which waits for the controller holds up no other flow.
+    whole = {"flows": FLOWS, "seconds": 600, "streams": 4096, "grace": CONTROLLER_GRACE}
     conf = rulesets.stateful()
 
     def lossless(rate: float) -> bool:

@@ -43,7 +43,7 @@ def _load(run: Run, subject: Subject, x: int | str, rules: Rules) -> None:
 def rules(run: Run) -> None:
     """Lossless rate and load time with 100 and 10,000 rules."""
     plan, few, many = random_ports(), paper_rules(FEW), paper_rules(MANY)
-    with run.subjects(*FILTERS) as subjects, run.subjects(ENGINE, BMV2, conf=few.pf()) as twins:
+    with run.subjects(*FILTERS) as subjects, run.subjects(ENGINE, BMV2, conf=few.pf()) as baselines:
         for done in range(run.effort.slow_repeats):
             for subject in subjects:
                 if done:
@@ -56,8 +56,8 @@ def rules(run: Run) -> None:
                 _load(run, subject, MANY, many)
         for _ in range(run.effort.repeats):
             for subject in subjects:
-                for twin in (each for each in twins if each.name == subject.name):
-                    run.measure("rules", twin, FEW, plan)
+                for baseline in (each for each in baselines if each.name == subject.name):
+                    run.measure("rules", baseline, FEW, plan)
                 run.measure("rules", subject, MANY, plan)
 
 

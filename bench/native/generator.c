@@ -3,7 +3,7 @@
  *   generator PLAN DEVICE DEVICE [name=value ...]
  *
  * With `rate` it sends the first packet of each flow on a schedule, whatever comes back. Without, it runs
- * `lanes` flows at a time, and a flow sends its next packet once the last has arrived, as real ones do.
+ * `streams` flows at a time, and a flow sends its next packet once the last has arrived, as real ones do.
  * Every packet has a serial number, under which its send time is kept. The kernel stamps its arrival. */
 #include <pthread.h>
 #include <sched.h>
@@ -19,10 +19,10 @@
 #include "frames.h"
 #include "gauge.h"
 
-enum { PENDING = 1 << 17, MAX_LANES = 1 << 14, BUCKETS = 64 * 32, RING_SLOTS = 16384, SLOT_SIZE = 128 };
+enum { PENDING = 1 << 17, MAX_STREAMS = 1 << 14, BUCKETS = 64 * 32, RING_SLOTS = 16384, SLOT_SIZE = 128 };
 #define SECOND 1000000000.0
 
-static double rate, seconds = 1, warmup, lanes = 256, window = 256, grace = 0.05, flood;
+static double rate, seconds = 1, warmup, streams = 256, window = 256, grace = 0.05, flood;
 static double flow_limit = 1e18, first_flow, first_serial, fresh, permit_file, taper, tapered;
 static const volatile u64 *permit;
 static struct gauge switch_gauge = {.core = -1}, controller_gauge = {.core = -1};
@@ -36,7 +36,7 @@ static const struct {
     {"flows", &flow_limit},      /* or after this many flows */
     {"warmup", &warmup},         /* seconds that do not count towards the delivered rate */
     {"taper", &taper},           /* if 1, also weigh each arrival after the warm-up by its distance from the ends */
-    {"lanes", &lanes},           /* flows under way at once */
+    {"streams", &streams},           /* flows under way at once */
     {"window", &window},         /* most packets sent after the newest one that arrived */
     {"grace", &grace},           /* seconds of silence after which a packet is lost */
     {"flood", &flood},           /* SYNs a second, on top */
@@ -48,7 +48,7 @@ static const struct {
     {"controller_core", &controller_gauge.core},
 };
 
-struct lane {
+struct stream {
     struct flow flow;
     u32 step;
     u64 waiting_since;
@@ -70,11 +70,11 @@ static struct side {
 
 static struct {
     u64 sent_at;
-    u32 number, lane;
+    u32 number, stream;
 } pending[PENDING];
 
-static struct lane lane_table[MAX_LANES];
-static u32 ready[MAX_LANES], ready_head, ready_tail, busy_lanes;
+static struct stream stream_table[MAX_STREAMS];
+static u32 ready[MAX_STREAMS], ready_head, ready_tail, busy_streams;
 static u64 start, sent, received, measured, strays, started, newest, flood_sent, flood_received, flood_measured, cpu_before;
 static u64 last_send, cut_off, last_arrival, latency_sum, histogram[BUCKETS];
 
@@ -119,11 +119,11 @@ static void queue(const struct flow *flow, const struct step *step, u32 serial, 
         flush(side);
 }
 
-static void emit(const struct flow *flow, u32 step, u32 lane, u64 time)
+static void emit(const struct flow *flow, u32 step, u32 stream, u64 time)
 {
     pending[sent % PENDING].sent_at = last_send = time;
     pending[sent % PENDING].number = (u32)sent;
-    pending[sent % PENDING].lane = lane;
+    pending[sent % PENDING].stream = stream;
     queue(flow, &steps[flow->first_step + step], (u32)((u64)first_serial + sent++), TTL);
 }
 
@@ -135,11 +135,11 @@ static struct flow next_flow(void)
     return flow;
 }
 
-static void free_lane(u32 number)
+static void free_stream(u32 number)
 {
-    lane_table[number].waiting_since = 0;
-    ready[ready_tail++ % MAX_LANES] = number;
-    busy_lanes--;
+    stream_table[number].waiting_since = 0;
+    ready[ready_tail++ % MAX_STREAMS] = number;
+    busy_streams--;
 }
 
 /* A triangle with an area of 1. It evens out a rate that comes in waves, even if their length is not quite known. */
@@ -170,8 +170,8 @@ static void arrive(const u8 *frame, u64 time)
     tapered += taper ? weight_at(time) : 0;
     newest = number >= newest ? number + 1 : newest;
     last_arrival = time > last_arrival ? time : last_arrival;
-    if (!rate && lane_table[packet->lane].waiting_since == packet->sent_at)
-        free_lane(packet->lane);
+    if (!rate && stream_table[packet->stream].waiting_since == packet->sent_at)
+        free_stream(packet->stream);
     packet->sent_at = 0;
 }
 
@@ -198,34 +198,34 @@ static void send_scheduled(u64 time)
 static void send_answered(u64 time)
 {
     for (int i = 0; i < BATCH && ready_head != ready_tail && (double)(sent - newest) < window; i++) {
-        u32 number = ready[ready_head++ % MAX_LANES];
-        struct lane *lane = &lane_table[number];
-        if (lane->step == lane->flow.steps) {
+        u32 number = ready[ready_head++ % MAX_STREAMS];
+        struct stream *stream = &stream_table[number];
+        if (stream->step == stream->flow.steps) {
             if ((double)started >= flow_limit)
                 continue;
             if (permit && started + flood_received >= *permit) {
-                ready[ready_tail++ % MAX_LANES] = number;
+                ready[ready_tail++ % MAX_STREAMS] = number;
                 continue;
             }
-            *lane = (struct lane){.flow = next_flow()};
+            *stream = (struct stream){.flow = next_flow()};
         }
-        emit(&lane->flow, lane->step++, number, lane->waiting_since = time);
-        busy_lanes++;
+        emit(&stream->flow, stream->step++, number, stream->waiting_since = time);
+        busy_streams++;
     }
 }
 
-/* A flow that lost a packet is given up, and its lane starts another. */
-static void reclaim_lanes(u64 time)
+/* A flow that lost a packet is given up, and its stream starts another. */
+static void reclaim_streams(u64 time)
 {
     static u64 last;
     if (since(last, time) < grace / 4)
         return;
     last = time;
-    for (u32 i = 0; i < lanes; i++)
-        if (lane_table[i].waiting_since && since(lane_table[i].waiting_since, time) > grace &&
-            (since(last_arrival, time) > grace || since(lane_table[i].waiting_since, time) > 1 + grace)) {
-            lane_table[i].step = lane_table[i].flow.steps;
-            free_lane(i);
+    for (u32 i = 0; i < streams; i++)
+        if (stream_table[i].waiting_since && since(stream_table[i].waiting_since, time) > grace &&
+            (since(last_arrival, time) > grace || since(stream_table[i].waiting_since, time) > 1 + grace)) {
+            stream_table[i].step = stream_table[i].flow.steps;
+            free_stream(i);
             newest = sent;
         }
 }
@@ -245,7 +245,7 @@ static int finished(u64 time)
 {
     if (since(start, time) >= seconds)
         return 1;
-    return (double)started >= flow_limit && (rate || (!busy_lanes && ready_head == ready_tail));
+    return (double)started >= flow_limit && (rate || (!busy_streams && ready_head == ready_tail));
 }
 
 /* CPU time counts from here. An empty line tells the caller so. */
@@ -262,7 +262,7 @@ static void play(void)
 {
     const long shortest = rate > 25000 ? 40000 : 150000, longest = rate ? shortest : 1000000;
     struct timespec nap = {.tv_nsec = shortest};
-    for (u32 i = 0; i < lanes; i++)
+    for (u32 i = 0; i < streams; i++)
         ready[ready_tail++] = i;
     for (u64 time = start = now(); !finished(time); time = now()) {
         u64 before = sent;
@@ -272,7 +272,7 @@ static void play(void)
             send_scheduled(time);
         } else {
             send_answered(time);
-            reclaim_lanes(time);
+            reclaim_streams(time);
         }
         send_flood(time);
         flush(&sides[0]);
@@ -377,8 +377,8 @@ int main(int argc, char **argv)
         errx(2, "usage: generator PLAN DEVICE DEVICE [name=value ...]");
     for (int i = 4; i < argc; i++)
         read_option(argv[i]);
-    if (lanes < 1 || lanes > MAX_LANES)
-        errx(2, "lanes must be from 1 to %d", MAX_LANES);
+    if (streams < 1 || streams > MAX_STREAMS)
+        errx(2, "streams must be from 1 to %d", MAX_STREAMS);
     read_plan(argv[1]);
     if (permit_file && (permit = mmap(NULL, sizeof *permit, PROT_READ, MAP_SHARED, (int)permit_file, 0)) == MAP_FAILED)
         err(1, "permit");

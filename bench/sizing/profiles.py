@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from p4pf.topo.errors import SetupError
+from p4pf.common.errors import SetupError
 
 VERSION = 1
 TYPES = ("tcp_new", "tcp_data", "udp_new", "udp_data")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from p4pf.compiler import names
+from p4pf.compiler import keywords, names
 from p4pf.compiler.printing.addresses import (
     format_comparison,
     format_endpoint,
@@ -26,7 +26,6 @@ from p4pf.compiler.rules import (
     State,
     StateKind,
 )
-from p4pf.compiler.syntax import keywords
 
 _FAMILIES = {Family.INET: "inet", Family.INET6: "inet6"}
 _BARE_WORD = re.compile(r"[\w:][\w$%&*+.:;?@^|~-]*", re.ASCII)

@@ -86,20 +86,20 @@ class Altq:
 
     def altq_statement(self, src: Cursor) -> None:
         src.mostly_classic()
-        src.session.queue_names = None
+        src.context.queue_names = None
         src.advance()
         interfaces = values.plain_interfaces(src, "`altq`")
         options = _options(src)
         children = _children(src) if src.accept("queue") else []
         src.finish()
         position = src.position(0, src.index - 1)
-        src.session.enter("queues", position)
+        src.context.enter("queues", position)
         scheduler = options.scheduler
         if not scheduler or not interfaces or not (children or scheduler == "codelq"):
             raise src.rule_error("`altq` needs an interface, a scheduler and `queue` with its queues", None)
         bandwidth = options.bandwidth.of(_LINK_SPEED)
         for interface in interfaces:
-            src.session.spend("queues", 1 + len(children), position)
+            src.context.spend("queues", 1 + len(children), position)
             size = _bucket_size(src, interface.name, options, bandwidth)
             root = _Node(f"root_{interface.name}", None, bandwidth, options)
             root.curves["linkshare"] = _Curve(0, 0, bandwidth)
@@ -116,7 +116,7 @@ class Altq:
         options = _options(src)
         children = _children(src)
         src.finish()
-        src.session.enter("queues", src.position(0))
+        src.context.enter("queues", src.position(0))
         if "tbrsize" in options.numbers:
             raise src.rule_error("`tbrsize` is for `altq`, not for a queue", None)
         known = [each for each, link in self.links.items() if name in link.announced]
@@ -126,7 +126,7 @@ class Altq:
         if not places:
             raise src.rule_error(f"no `altq` or queue names `{name}` as a child", None)
         for number, interface in enumerate(places):
-            src.session.spend("queues", 1, src.position(0))
+            src.context.spend("queues", 1, src.position(0))
             link = self.links[interface]
             node = _node(name, link, options)
             if fault := _fault(node, link, children):
@@ -146,7 +146,7 @@ class Altq:
         return self.queues
 
     def _list(self, src: Cursor, name: str, text: str) -> None:
-        src.session.echo(text)
+        src.context.echo(text)
         self.queues.append(Queue(name, text, src.position(0, src.index - 1)))
 
 
@@ -214,7 +214,7 @@ def _bandwidth(src: Cursor) -> _Bandwidth:
 
 def _bucket_size(src: Cursor, name: str, options: _Options, bandwidth: int) -> int:
     """The token bucket holds a few packets, more on a faster link."""
-    network, size = src.session.hosts.network, options.numbers.get("tbrsize")
+    network, size = src.context.hosts.network, options.numbers.get("tbrsize")
     interface = network.interface(name) if network else None
     # Only an interface whose MTU is needed has to exist, as in pf.
     if network and not interface and (not size or options.scheduler == "cbq"):

@@ -12,7 +12,7 @@ def call(src: Cursor) -> AnchorCall:
     name = src.name("an anchor name")
     if not name:
         raise src.error("an anchor name cannot be empty")
-    base = src.session.scope.path
+    base = src.context.scope.path
     path = base.split("/") if base and not name.startswith("/") else []
     steps = name.removeprefix("/").split("/")
     wildcard = steps[-1] == "*"

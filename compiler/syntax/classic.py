@@ -36,7 +36,7 @@ def anchor_rule(src: Cursor) -> None:
         parts.rtable(src, draft)
     src.finish()
     scrub = draft.action is Action.SCRUB_ANCHOR
-    src.session.enter("scrub rules" if scrub else "translation rules", src.position(0))
+    src.context.enter("scrub rules" if scrub else "translation rules", src.position(0))
     ports = draft.dst_ports
     if draft.action is Action.RDR_ANCHOR and (
         draft.src_ports or len(ports) > 1 or (ports and ports[0].operator is not Operator.EQ)
@@ -63,7 +63,7 @@ def _scrub(src: Cursor, draft: Draft) -> None:
     options: dict[str, Any] = {}
     while src.word != END:
         _scrub_option(src, draft, options)
-    src.session.enter("scrub rules", src.position(0))
+    src.context.enter("scrub rules", src.position(0))
     if "quick" in draft.words:
         raise src.rule_error("a scrub rule cannot be `quick`: the first match wins", draft.words["quick"])
     if options.get("reassemble_tcp") and "direction" in draft.fields:
@@ -122,7 +122,7 @@ def _translation(src: Cursor, draft: Draft, kind: str, no: bool) -> None:
             raise src.error("a `no` rule translates nothing, so it takes no `->`")
         _target(src, draft, kind)
     src.finish()
-    src.session.enter("translation rules", src.position(0))
+    src.context.enter("translation rules", src.position(0))
     if not no and not draft.targets:
         raise src.rule_error(f"a {kind} rule needs `-> address`", None)
     for hosts in (draft.src_hosts, draft.dst_hosts):

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
+from p4pf.compiler import keywords
 from p4pf.compiler.diagnostics import Position, did_you_mean
 from p4pf.compiler.rules import Dialect
-from p4pf.compiler.syntax import keywords
+from p4pf.compiler.syntax.context import InterfaceUse, OtherDialect, ParseContext
 from p4pf.compiler.syntax.lexer import END, QUOTE, Lexer, Problem, Source
-from p4pf.compiler.syntax.session import InterfaceUse, OtherDialect, Session
 
 T = TypeVar("T")
 
@@ -24,10 +24,10 @@ _HEAD_WORDS = frozenset(["in", "out", "log", "quick", "on", "inet", "inet6", "pr
 class Cursor(Lexer):
     """`word` is the next word to be read, and `index` its place in `words`."""
 
-    def __init__(self, source: Source, session: Session) -> None:
-        super().__init__(source, session.macros, session.warn)
-        self.session = session
-        self.modern = session.modern
+    def __init__(self, source: Source, context: ParseContext) -> None:
+        super().__init__(source, context.macros, context.warn)
+        self.context = context
+        self.modern = context.modern
         self.word = END
         self.index = 0
         self._reserved = (keywords.MODERN if self.modern else keywords.CLASSIC) | _PUNCTUATION
@@ -132,8 +132,8 @@ class Cursor(Lexer):
         if not _INTERFACE_NAME.fullmatch(name) or name in self._reserved:
             hint = "a name starts with a letter, has at most 15 characters, and here takes no modifier"
             raise self.error(f"`{name[:64]}` is not the name of an interface or group", hint)
-        if self.session.hosts.surveying:
-            self.session.uses.append(InterfaceUse(name, role, modifiers, self.position(self.index - 1)))
+        if self.context.hosts.surveying:
+            self.context.uses.append(InterfaceUse(name, role, modifiers, self.position(self.index - 1)))
 
     # Lists.
 
@@ -190,16 +190,16 @@ class Cursor(Lexer):
 
     def mostly_classic(self) -> None:
         """For what early modern OpenBSD or recent FreeBSD has beside `nat-to`, such as `altq`."""
-        if self.modern and self.session.guessing:
+        if self.modern and self.context.guessing:
             raise OtherDialect(self.position(self.index), firm=False)
 
     def _wrong_dialect(self, what: str, needed: Dialect, index: int) -> None:
-        session = self.session
-        if session.guessing:
+        context = self.context
+        if context.guessing:
             raise OtherDialect(self.position(index))
         hint = f"pass --dialect {needed.value}"
-        if session.because:
-            hint = f"{session.because} makes this a {session.dialect.value} rule set, and the two do not mix"
+        if context.because:
+            hint = f"{context.because} makes this a {context.dialect.value} rule set, and the two do not mix"
         raise self.error(f"{what} belongs to the {needed.value} dialect", hint, index)
 
     # Errors.

@@ -58,7 +58,7 @@ class _Choice(NamedTuple):
 def expand(src: Cursor, draft: Draft) -> None:
     """Add the draft's rules to the current scope."""
     position = src.position(0, src.index - 1)
-    scope, before = src.session.scope, src.session.scope.count
+    scope, before = src.context.scope, src.context.scope.count
     family, built = _family(src, draft), dict[object, Pool]()
     for choice in _choices(src, draft):
         fields = _match_fields(src, draft, choice, family)
@@ -100,7 +100,7 @@ def _choices(src: Cursor, draft: Draft) -> Iterator[_Choice]:
         draft.groups or _UNSET,
     ]
     count = math.prod(map(len, lists)) * (2 if draft.binat else 1)
-    src.session.spend("rules after list expansion", count, src.position(0, src.index - 1))
+    src.context.spend("rules after list expansion", count, src.position(0, src.index - 1))
     if not src.modern:
         return map(_Choice._make, itertools.product(*lists))
     # Modern pfctl varies both addresses more slowly than either port.

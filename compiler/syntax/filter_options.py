@@ -34,7 +34,7 @@ def read(src: Cursor, draft: Draft, only: Collection[str] | None = None) -> None
     draft.users.reverse()
     draft.groups.reverse()
     divert = draft.fields.get("divert")
-    if divert and divert.kind is DivertKind.PACKET and src.session.reassemble:
+    if divert and divert.kind is DivertKind.PACKET and src.context.reassemble:
         draft.fields["scrub"] = replace(draft.fields.get("scrub") or Scrub(), reassemble_tcp=True)
 
 
@@ -116,7 +116,7 @@ def _scrub(src: Cursor, draft: Draft, start: int) -> None:
 
 def _queues(src: Cursor) -> tuple[str, ...]:
     def queue(src: Cursor) -> str:
-        name, known = src.name("a queue name", 63), src.session.queue_names
+        name, known = src.name("a queue name", 63), src.context.queue_names
         if src.modern and known is not None and name not in known:
             raise src.unknown("queue", name, known)
         return name

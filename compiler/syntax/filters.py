@@ -38,7 +38,7 @@ def filter_rule(src: Cursor) -> None:
     _classic_route(src, draft)
     _body(src, draft)
     src.finish()
-    src.session.enter("filter rules", src.position(0))
+    src.context.enter("filter rules", src.position(0))
     _apply_defaults(src, draft)
     _check_direction(src, draft)
     expand(src, draft)
@@ -83,7 +83,7 @@ def _block_return(src: Cursor) -> BlockReturn | None:
         return BlockReturn(ReturnKind.RST, ttl or None)
     if src.word in ("return-icmp", "return-icmp6"):
         return _return_icmp(src)
-    return BlockReturn(ReturnKind.RETURN) if src.accept("return") or src.session.block_return else None
+    return BlockReturn(ReturnKind.RETURN) if src.accept("return") or src.context.block_return else None
 
 
 def _return_icmp(src: Cursor) -> BlockReturn:
@@ -118,7 +118,7 @@ def _apply_defaults(src: Cursor, draft: Draft) -> None:
     if draft.action is not Action.PASS:
         return
     if "state" not in draft.words:
-        draft.fields["state"] = state.build(src, StateKind.KEEP, src.session.state_defaults or {})
+        draft.fields["state"] = state.build(src, StateKind.KEEP, src.context.state_defaults or {})
     if draft.fields["state"] and "flags" not in draft.words and "fragment" not in draft.words:
         draft.fields["flags"] = _SYN_ONLY
 
@@ -130,7 +130,7 @@ def _check_direction(src: Cursor, draft: Draft) -> None:
     if "af_to" in draft.fields and (direction is not Direction.IN or "route" in draft.words):
         raise src.rule_error("`af-to` needs an inbound rule without a route", draft.words["nat"])
     if src.modern and kept and kept.kind is StateKind.SYNPROXY and direction is not Direction.IN:
-        src.session.warn(src.position(*draft.words["state"]), "synproxy acts only on inbound connections")
+        src.context.warn(src.position(*draft.words["state"]), "synproxy acts only on inbound connections")
 
 
 def antispoof(src: Cursor) -> None:
@@ -142,8 +142,8 @@ def antispoof(src: Cursor) -> None:
     family = values.family(src)
     filter_options.read(src, shared, only=("label", "rtable", "ridentifier"))
     src.finish()
-    src.session.enter("filter rules", src.position(0))
-    hosts = src.session.hosts
+    src.context.enter("filter rules", src.position(0))
+    hosts = src.context.hosts
     for name, dynamic in protected:
         interface = hosts.network and hosts.network.interface(name)
         # Its networks may not arrive by another interface, nor its own addresses by any.
@@ -160,7 +160,7 @@ def antispoof(src: Cursor) -> None:
                 others = [InterfaceMatch(name, negated=True)] if modifiers else []
                 expand(src, replace(shared, family=family, interfaces=[*others], src_hosts=found))
             elif modifiers:
-                src.session.warn(
+                src.context.warn(
                     src.position(0), f"antispoof does nothing for `{name}`, which has no address"
                 )
 

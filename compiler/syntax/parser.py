@@ -12,11 +12,11 @@ from p4pf.compiler.printing import format_rules
 from p4pf.compiler.rules import AnchorCall, Queue, RuleSet
 from p4pf.compiler.syntax import anchors, classic, filters, settings, tables
 from p4pf.compiler.syntax.altq import Altq
+from p4pf.compiler.syntax.context import ParseContext, Scope
 from p4pf.compiler.syntax.cursor import Cursor
 from p4pf.compiler.syntax.expand import expand
 from p4pf.compiler.syntax.lexer import END, QUOTE, LimitReached, Problem, Source
 from p4pf.compiler.syntax.queues import Queues
-from p4pf.compiler.syntax.session import Scope, Session
 
 _IN_ANCHOR_BODY = ("pass", "block", "match", "anchor", "antispoof", "table", "include")
 
@@ -31,8 +31,8 @@ class _Load:
 
 
 class Parser:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, context: ParseContext) -> None:
+        self._context = context
         self._anchors: dict[str, RuleSet] = {}
         self._loads: deque[_Load] = deque()
         self._file_depth = 0
@@ -60,35 +60,35 @@ class Parser:
         }
 
     def parse(self, source: Source) -> RuleSet:
-        session = self._session
+        context = self._context
         try:
             ruleset = self._everything(source)
         except Problem as problem:
-            raise ConfigError([*session.errors, problem.diagnostic]) from None
-        if session.errors:
-            raise ConfigError(session.errors)
+            raise ConfigError([*context.errors, problem.diagnostic]) from None
+        if context.errors:
+            raise ConfigError(context.errors)
         return replace(
             ruleset,
             anchors=tuple(self._anchors.values()),
-            options=settings.options(session.settings, session.dialect),
-            macros=session.macros.record(),
-            warnings=tuple(session.warnings),
+            options=settings.options(context.settings, context.dialect),
+            macros=context.macros.record(),
+            warnings=tuple(context.warnings),
         )
 
     def _everything(self, source: Source) -> RuleSet:
-        session = self._session
-        session.admit(source, Position(source.name))
-        self._read(Cursor(source, session))
-        ruleset = session.scope.freeze(session.dialect)
-        queues = () if session.errors else tuple(self._finish_queues(ruleset))
+        context = self._context
+        context.admit(source, Position(source.name))
+        self._read(Cursor(source, context))
+        ruleset = context.scope.freeze(context.dialect)
+        queues = () if context.errors else tuple(self._finish_queues(ruleset))
         self._list(ruleset)
         while self._loads:
             load = self._loads.popleft()
-            session.macros.forget()
-            session.scope, self._file_depth = Scope(load.path), load.depth
-            session.block_return, session.require_order, session.section = False, True, 0
-            self._read(Cursor(load.source, session))
-            self._anchors[load.path] = session.scope.freeze(session.dialect)
+            context.macros.forget()
+            context.scope, self._file_depth = Scope(load.path), load.depth
+            context.block_return, context.require_order, context.section = False, True, 0
+            self._read(Cursor(load.source, context))
+            self._anchors[load.path] = context.scope.freeze(context.dialect)
             self._list(self._anchors[load.path])
         return replace(ruleset, queues=queues)
 
@@ -98,13 +98,13 @@ class Parser:
         rulesets = (ruleset, *self._anchors.values())
         queues = self._queues.finish(rule for each in rulesets for rule in each.rules)
         for queue in queues:
-            self._session.echo(queue.text)
+            self._context.echo(queue.text)
         return queues
 
     def _list(self, ruleset: RuleSet) -> None:
-        session = self._session
-        if session.listing is not None and not session.errors:
-            session.listing += format_rules(ruleset.all_rules(), session.dialect, self._anchors)
+        context = self._context
+        if context.listing is not None and not context.errors:
+            context.listing += format_rules(ruleset.all_rules(), context.dialect, self._anchors)
 
     def _read(self, src: Cursor, opening: Position | None = None) -> None:
         """Read statements to the end of the file or, given the place of a `{`, to its `}`."""
@@ -133,10 +133,10 @@ class Parser:
             self._report(Problem(opening, "this `{` is never closed"))
 
     def _report(self, problem: Problem) -> None:
-        errors = self._session.errors
+        errors = self._context.errors
         errors.append(problem.diagnostic)
         # A survey expects errors, since it makes up the addresses.
-        if len(errors) >= limits.ERRORS * (10 if self._session.hosts.surveying else 1):
+        if len(errors) >= limits.ERRORS * (10 if self._context.hosts.surveying else 1):
             raise LimitReached(Position(problem.diagnostic.position.file), "too many errors; giving up")
 
     def _statement(self, src: Cursor) -> None:
@@ -172,13 +172,13 @@ class Parser:
         if self._file_depth >= limits.INCLUDE_DEPTH:
             cause = f"files include or load each other more than {limits.INCLUDE_DEPTH} deep"
             raise LimitReached(position, cause, "does a file include itself?")
-        return self._session.open(path, src.source, position)
+        return self._context.open(path, src.source, position)
 
     def _include(self, src: Cursor) -> None:
         src.advance()
         source = self._open(src)
         self._file_depth += 1
-        self._read(Cursor(source, self._session))
+        self._read(Cursor(source, self._context))
         self._file_depth -= 1
 
     def _load(self, src: Cursor) -> None:
@@ -199,7 +199,7 @@ class Parser:
             raise src.error("an anchor's rules start on the line after its `{`", None, src.index + 1)
         if not inline:
             src.finish()
-        self._session.enter("filter rules", src.position(0))
+        self._context.enter("filter rules", src.position(0))
         if inline:
             call = self._inline_call(src, call)
         elif call is None:
@@ -220,18 +220,18 @@ class Parser:
 
     def _unnamed_path(self) -> str:
         self._unnamed += 1
-        return f"{self._session.scope.path}/_{self._unnamed}".lstrip("/")
+        return f"{self._context.scope.path}/_{self._unnamed}".lstrip("/")
 
     def _body(self, src: Cursor, path: str) -> None:
-        session, opening = self._session, src.position(len(src.words) - 2)
+        context, opening = self._context, src.position(len(src.words) - 2)
         if path.count("/") >= limits.ANCHOR_DEPTH:
             raise LimitReached(opening, f"anchors nest more than {limits.ANCHOR_DEPTH} deep")
-        outer, session.scope = session.scope, Scope(path)
+        outer, context.scope = context.scope, Scope(path)
         self._body_depth += 1
         self._read(src, opening)
         self._body_depth -= 1
-        self._anchors[path] = session.scope.freeze(session.dialect)
-        session.scope = outer
+        self._anchors[path] = context.scope.freeze(context.dialect)
+        context.scope = outer
 
 
 def _macro(src: Cursor) -> None:
@@ -246,8 +246,8 @@ def _macro(src: Cursor) -> None:
         words.append(_macro_word(src))
     # Words are joined by spaces, but an unquoted 10.0.0.0/8 stays in one piece.
     value = words[0] + "".join(word if "/" in (last, word) else f" {word}" for last, word in pairwise(words))
-    src.session.macros.define(name, value, src.position(0))
-    src.session.echo(f'{name} = "{value}"')
+    src.context.macros.define(name, value, src.position(0))
+    src.context.echo(f'{name} = "{value}"')
 
 
 def _macro_word(src: Cursor) -> str:
@@ -262,7 +262,7 @@ def _macro_word(src: Cursor) -> str:
 def _dummynet(src: Cursor) -> None:
     src.mostly_classic()
     cause = f"`{src.word}` is ignored: traffic is not shaped"
-    src.session.warn(src.position(0), cause)
+    src.context.warn(src.position(0), cause)
 
 
 def _ether(src: Cursor) -> None:

@@ -47,7 +47,7 @@ def is_multiple(src: Cursor, address: Address | None) -> bool:
     """Whether a table or an interface may stand for more than one address of a family."""
     if isinstance(address, Dynamic):
         # pf tells an interface from a group by its last digit, which names in net.toml need not have.
-        network = src.session.hosts.network
+        network = src.context.hosts.network
         single = address.name[-1].isdigit() or (network and network.interface(address.name))
         return "0" not in address.modifiers or not single
     return isinstance(address, TableRef)
@@ -196,15 +196,15 @@ def fit(address: Address, family: Family | None) -> Address:
 
 def name_table(src: Cursor, pool: Pool) -> Pool:
     """Modern pfctl shows a pool of several addresses as a table that it has made up."""
-    session = src.session
+    context = src.context
     if len(pool.addresses) == 1:
         return pool
-    session.spend("pool addresses after list expansion", len(pool.addresses), src.position(0))
+    context.spend("pool addresses after list expansion", len(pool.addresses), src.position(0))
     if not src.modern:
         return pool
-    name = f"__automatic_{session.automatic_tables}"
-    session.automatic_tables += 1
-    if session.listing is not None:
-        items = " ".join(format_pool_address(item, session.dialect) for item in pool.addresses)
-        session.echo(f"table <{name}> const {{ {items} }}")
+    name = f"__automatic_{context.automatic_tables}"
+    context.automatic_tables += 1
+    if context.listing is not None:
+        items = " ".join(format_pool_address(item, context.dialect) for item in pool.addresses)
+        context.echo(f"table <{name}> const {{ {items} }}")
     return replace(pool, table=name)

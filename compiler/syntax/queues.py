@@ -46,15 +46,15 @@ class Queues:
         name = src.name("a queue name", 63)
         interfaces = [each.name for each in values.plain_interfaces(src, "a queue")]
         options = _options(src)
-        session, position = src.session, src.position(0, src.index - 1)
-        network = session.hosts.network
-        if session.scope.path:
+        context, position = src.context, src.position(0, src.index - 1)
+        network = context.hosts.network
+        if context.scope.path:
             raise src.rule_error("queues cannot be defined in an anchor", None)
         if "parent" not in options and not interfaces:
             raise src.rule_error("a queue needs a parent or, as a root, an interface", None)
         if "bandwidth" not in options and "flows" not in options:
             raise src.rule_error("a queue needs `bandwidth` or `flows`", None)
-        session.spend("queues", len(interfaces) or 1, position)
+        context.spend("queues", len(interfaces) or 1, position)
         for interface in interfaces or (None,):
             if interface and network and not network.interface(interface):
                 raise src.rule_error(f"`{interface}` is not an interface in net.toml", None)
@@ -65,8 +65,8 @@ class Queues:
                 raise src.rule_error(f"`{interface}` already has a root queue", None)
             else:
                 self.roots.append(spec)
-        if session.queue_names is not None:
-            session.queue_names.add(name)
+        if context.queue_names is not None:
+            context.queue_names.add(name)
 
     def finish(self, rules: Iterator[Rule]) -> list[Queue]:
         """Check the trees, and return their queues, each parent before its children."""

@@ -32,7 +32,7 @@ def statement(src: Cursor) -> None:
     if name in ("require-order", "fail-policy", "keepcounters"):
         src.mostly_classic()
     if name in _ORDERED:
-        src.session.enter("options", src.position(0, 1))
+        src.context.enter("options", src.position(0, 1))
     src.advance()
     _READERS[name](src)
     src.finish()
@@ -40,14 +40,14 @@ def statement(src: Cursor) -> None:
 
 def _record(src: Cursor, name: str, value: object, shown: str | None = "") -> None:
     """Keep a setting and list it: as `shown` if that is given, and not at all if it is None."""
-    session = src.session
+    context = src.context
     if shown is not None:
-        session.echo(f"set {name} {shown or value}")
+        context.echo(f"set {name} {shown or value}")
     # As in pf, an anchor's file cannot change the firewall's options.
-    if not session.scope.path:
-        session.settings.append(Setting(name, str(value), src.position(0, src.index - 1)))
+    if not context.scope.path:
+        context.settings.append(Setting(name, str(value), src.position(0, src.index - 1)))
     elif name not in ("block-policy", "state-policy", "state-defaults", "require-order"):
-        session.warn(src.position(0, src.index - 1), f"`set {name}` has no effect in an anchor")
+        context.warn(src.position(0, src.index - 1), f"`set {name}` has no effect in an anchor")
 
 
 def _one_of(src: Cursor, choices: Iterable[str]) -> str:
@@ -70,18 +70,18 @@ def _numbers(src: Cursor, kind: str, known: Collection[str]) -> None:
 
 def _block_policy(src: Cursor) -> None:
     policy = _one_of(src, ("drop", "return"))
-    src.session.block_return = policy == "return"
+    src.context.block_return = policy == "return"
     _record(src, "block-policy", policy)
 
 
 def _state_policy(src: Cursor) -> None:
     policy = _one_of(src, ("floating", "if-bound"))
-    src.session.if_bound = policy == "if-bound"
+    src.context.if_bound = policy == "if-bound"
     _record(src, "state-policy", policy)
 
 
 def _state_defaults(src: Cursor) -> None:
-    if src.session.state_defaults is not None:
+    if src.context.state_defaults is not None:
         raise src.error("`state-defaults` can be set only once")
     options: state.StateOptions = {}
     start = src.index
@@ -89,19 +89,19 @@ def _state_defaults(src: Cursor) -> None:
     while src.word != END:
         src.accept(",")
         state.option(src, options)
-    src.session.state_defaults = options
+    src.context.state_defaults = options
     _record(src, "state-defaults", " ".join(src.words[start : src.index]), None)
 
 
 def _require_order(src: Cursor) -> None:
     answer = _one_of(src, ("yes", "no"))
-    src.session.require_order = answer == "yes"
+    src.context.require_order = answer == "yes"
     _record(src, "require-order", answer)
 
 
 def _reassemble(src: Cursor) -> None:
     answer = _one_of(src, ("yes", "no"))
-    src.session.reassemble = answer == "yes"
+    src.context.reassemble = answer == "yes"
     _record(src, "reassemble", f"{answer} {'no-df' if src.accept('no-df') else ''}")
 
 

@@ -53,9 +53,9 @@ def _option(src: Cursor) -> StateOptions:
 def build(src: Cursor, kind: StateKind, options: StateOptions) -> State:
     """Fill in what the options imply, as pfctl does."""
     if not options and kind is StateKind.KEEP:
-        return _PLAIN[src.session.if_bound]
+        return _PLAIN[src.context.if_bound]
     fields = {key: options[key] for key in options if "." not in key}
-    fields.setdefault("if_bound", src.session.if_bound)
+    fields.setdefault("if_bound", src.context.if_bound)
     timeouts = {key: options[key] for key in options if "." in key}
     if (most := options.get("max_states")) and not any(name.startswith("adaptive") for name in timeouts):
         timeouts |= {"adaptive.start": most // 10 * 6, "adaptive.end": most // 10 * 12}

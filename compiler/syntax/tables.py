@@ -40,13 +40,13 @@ def definition(src: Cursor) -> None:
             entries += listed
         else:
             raise src.unexpected("const, persist, counters, file or a list", (*_FLAGS, "file"))
-    session = src.session
-    if session.listing is not None:
-        session.echo(" ".join([f"table <{name}>", *(f for f in _FLAGS if f in flags), *_show(contents)]))
-    if earlier := session.scope.tables.get(name):
-        session.warn(position, f"this replaces the definition of <{name}> at {earlier.position}")
+    context = src.context
+    if context.listing is not None:
+        context.echo(" ".join([f"table <{name}>", *(f for f in _FLAGS if f in flags), *_show(contents)]))
+    if earlier := context.scope.tables.get(name):
+        context.warn(position, f"this replaces the definition of <{name}> at {earlier.position}")
     files = tuple(each for each in contents if isinstance(each, str))
-    session.scope.tables[name] = Table(
+    context.scope.tables[name] = Table(
         name,
         position,
         _distinct(src, entries, position) if contents else None,
@@ -57,7 +57,7 @@ def definition(src: Cursor) -> None:
 
 def _list(src: Cursor) -> list[TableEntry]:
     hosts = values.host_list(src, table=True)
-    src.session.spend("table entries", len(hosts), src.position(0))
+    src.context.spend("table entries", len(hosts), src.position(0))
     try:
         return [_entry(host) for host in hosts]
     except HostError as error:
@@ -65,16 +65,16 @@ def _list(src: Cursor) -> list[TableEntry]:
 
 
 def _file(src: Cursor, path: str) -> list[TableEntry]:
-    session, position = src.session, src.position(src.index - 1)
-    source = session.open(path, src.source, position)
-    if session.hosts.surveying:
+    context, position = src.context, src.position(src.index - 1)
+    source = context.open(path, src.source, position)
+    if context.hosts.surveying:
         return []
     try:
-        entries = read_file(source, session.hosts)
+        entries = read_file(source, context.hosts)
     except ConfigError as error:
-        session.errors += error.diagnostics
+        context.errors += error.diagnostics
         raise src.error(f'cannot load "{path}" into the table') from None
-    session.spend("table entries", len(entries), position)
+    context.spend("table entries", len(entries), position)
     return entries
 
 
@@ -102,7 +102,7 @@ def _distinct(src: Cursor, entries: list[TableEntry], position: Position) -> tup
             if not entry.negated:
                 kept[key] = entry
     for prefix in contested:
-        src.session.warn(position, f"{prefix} is listed both with and without `!`; it stays in the table")
+        src.context.warn(position, f"{prefix} is listed both with and without `!`; it stays in the table")
     return tuple(kept.values())
 
 

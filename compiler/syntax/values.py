@@ -108,7 +108,7 @@ def _dynamic(src: Cursor) -> Host:
 
 
 def _static(src: Cursor) -> list[Host]:
-    hosts = src.session.hosts
+    hosts = src.context.hosts
     text = src.value("an address")
     if hosts.surveying:
         _survey(src, text)
@@ -116,7 +116,7 @@ def _static(src: Cursor) -> list[Host]:
         text += "/" + src.value("a prefix length")
     found = hosts.lookup(text)
     if len(found) > 1:
-        src.session.spend("addresses from interface and host names", len(found), src.position(src.index - 1))
+        src.context.spend("addresses from interface and host names", len(found), src.position(src.index - 1))
     if not src.accept("-"):
         return found
     ends = [each.address for each in found + hosts.lookup(src.value("the end of the range"))]
@@ -131,7 +131,7 @@ def _survey(src: Cursor, text: str) -> None:
     name, *modifiers = text.split(":")
     if "%" in text:
         src.note_interface(text.partition("%")[2], "on")
-    elif set(modifiers) <= {"network", "broadcast", "peer", "0"} and src.session.hosts.could_be_interface(
+    elif set(modifiers) <= {"network", "broadcast", "peer", "0"} and src.context.hosts.could_be_interface(
         name
     ):
         src.note_interface(name, "address", split_modifiers(text)[1])
@@ -175,7 +175,7 @@ def host_list(src: Cursor, depth: int = 0, *, table: bool = False) -> list[Host]
 
 
 def port_number(src: Cursor, text: str) -> int:
-    return _named_number(src, text, "port", src.session.names.services, 65535)
+    return _named_number(src, text, "port", src.context.names.services, 65535)
 
 
 def port_range(src: Cursor) -> tuple[int, int | None]:
@@ -234,7 +234,7 @@ def account(src: Cursor, known: Mapping[str, int]) -> IdMatch:
 
 def protocol(src: Cursor) -> int:
     text = src.advance() if src.word == "skip" else src.value("a protocol")
-    number = _named_number(src, text.lower(), "protocol", src.session.names.protocols)
+    number = _named_number(src, text.lower(), "protocol", src.context.names.protocols)
     if number == 0:
         raise src.error("protocol 0 cannot be matched", "leave out `proto` to match every protocol")
     return number

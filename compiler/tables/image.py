@@ -11,8 +11,8 @@ from p4pf.compiler.rules import Dialect, Direction
 from p4pf.compiler.tables import layout
 from p4pf.compiler.tables.boxes import address_set
 from p4pf.compiler.tables.classes import ClassChange, ClassMap
+from p4pf.compiler.tables.classifier import Classifier
 from p4pf.compiler.tables.flatten import flatten
-from p4pf.compiler.tables.lane import Lane
 from p4pf.compiler.tables.layout import Version
 from p4pf.compiler.tables.scrubs import scrub_entries
 from p4pf.compiler.tables.tallies import Tallies
@@ -26,7 +26,7 @@ _ENDS = ("dst", "src")
 class Image:
     configuration: Configuration
     version: Version
-    lanes: Mapping[Direction, Lane]
+    classifiers: Mapping[Direction, Classifier]
     classes: Mapping[Side, ClassMap]
     scrubs: list[Entry]
     tallies: Tallies
@@ -41,15 +41,15 @@ class Image:
 
     def versioned_entries(self) -> Iterator[Entry]:
         """Those that a packet meets only in this image's bank."""
-        for lane in self.lanes.values():
-            yield from lane.base.entries
+        for classifier in self.classifiers.values():
+            yield from classifier.base.entries
         yield from self.bank_entries
         for phase in (0, 1):
             yield from self.copy_entries(phase)
 
     def switch_entry(self) -> Entry:
         options = self.configuration.ruleset_options
-        if all(lane.stateless for lane in self.lanes.values()):
+        if all(classifier.stateless for classifier in self.classifiers.values()):
             options |= RulesetOption.STATELESS
         if self.configuration.enabled and self.configuration.main.dialect is Dialect.MODERN:
             options |= RulesetOption.NO_DF_FRAGMENTS
@@ -62,7 +62,7 @@ class Image:
     def beside(self, other: "Image") -> list[Entry]:
         """What the bank must hold, besides the bases, to serve both this image and its revision."""
         entries: list[Entry] = []
-        for direction, lane in self.lanes.items():
+        for direction, classifier in self.classifiers.items():
             dst, src = (
                 {
                     n: facts
@@ -71,14 +71,14 @@ class Image:
                 }
                 for end in _ENDS
             )
-            entries += lane.beside(other.lanes[direction]).bank_entries(dst, src)
+            entries += classifier.beside(other.classifiers[direction]).bank_entries(dst, src)
         return entries
 
     def copy_entries(self, phase: int) -> Iterator[Entry]:
         version = Version(self.version.bank, phase)
-        for lane in self.lanes.values():
+        for classifier in self.classifiers.values():
             yield from (
-                _keyed(entry, version.copy) for entry in lane.copy_entries(self.configuration.skipped)
+                _keyed(entry, version.copy) for entry in classifier.copy_entries(self.configuration.skipped)
             )
         yield from (_keyed(entry, (version.pack(), Version(1, 1).pack())) for entry in self.scrubs)
 
@@ -95,30 +95,36 @@ def no_classes() -> dict[Side, ClassMap]:
     }
 
 
-def build_lanes(configuration: Configuration, bank: int) -> dict[Direction, Lane]:
+def build_classifiers(configuration: Configuration, bank: int) -> dict[Direction, Classifier]:
     return {
-        direction: Lane.build(flatten(configuration, direction), direction, bank, configuration.registry)
+        direction: Classifier.build(
+            flatten(configuration, direction), direction, bank, configuration.registry
+        )
         for direction in Direction
     }
 
 
 def assemble(
-    configuration: Configuration, version: Version, lanes: Mapping[Direction, Lane], old: Image | None
+    configuration: Configuration,
+    version: Version,
+    classifiers: Mapping[Direction, Classifier],
+    old: Image | None,
 ) -> tuple[Image, list[ClassChange]]:
-    """The image of some lanes, and how the class tables get there from `old`."""
+    """The image of some classifiers, and how the class tables get there from `old`."""
     changes = {}
     for (direction, end), classes in (old.classes if old else no_classes()).items():
-        lane = lanes[direction]
+        classifier = classifiers[direction]
         sets: dict[Hashable, AddressSet] = {
-            name: address_set(configuration, name) for name in sorted(lane.facts(f"{end}_class"), key=repr)
+            name: address_set(configuration, name)
+            for name in sorted(classifier.facts(f"{end}_class"), key=repr)
         }
-        changes[direction, end] = classes.revised(sets, version.epoch, lane.program.last)
+        changes[direction, end] = classes.revised(sets, version.epoch, classifier.program.last)
     scrubs = [entry for direction in Direction for entry in scrub_entries(configuration, direction)]
     maps = {side: change.map for side, change in changes.items()}
     tallies = (old.tallies if old else Tallies()).revised(configuration)
-    return Image(configuration, version, lanes, maps, scrubs, tallies), list(changes.values())
+    return Image(configuration, version, classifiers, maps, scrubs, tallies), list(changes.values())
 
 
 def compile_image(configuration: Configuration, bank: int = 0) -> Image:
     """The entries for an empty switch. Raises ConfigError if they don't fit."""
-    return assemble(configuration, Version(bank), build_lanes(configuration, bank), None)[0]
+    return assemble(configuration, Version(bank), build_classifiers(configuration, bank), None)[0]

@@ -13,7 +13,7 @@ from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.tables import layout
 from p4pf.compiler.tables.classes import ClassChange, ClassMap
 from p4pf.compiler.tables.flatten import flatten
-from p4pf.compiler.tables.image import Image, Side, assemble, build_lanes, compile_image, no_classes
+from p4pf.compiler.tables.image import Image, Side, assemble, build_classifiers, compile_image, no_classes
 from p4pf.compiler.tables.layout import NoRoom, Version
 from p4pf.compiler.tables.tallies import Tallies
 
@@ -90,7 +90,7 @@ def _bank(entry: Entry) -> int:
 
 def _reload(old: Image, configuration: Configuration) -> tuple[Image, list[Update], list[Update]]:
     version = Version(1 - old.version.bank, 0, old.version.epoch + 1)
-    new, classes = assemble(configuration, version, build_lanes(configuration, version.bank), old)
+    new, classes = assemble(configuration, version, build_classifiers(configuration, version.bank), old)
     before = _all(Change.INSERT, new.versioned_entries()) + _writes(classes)
     return new, before, _all(Change.DELETE, old.versioned_entries()) + _deletes(classes)
 
@@ -98,14 +98,14 @@ def _reload(old: Image, configuration: Configuration) -> tuple[Image, list[Updat
 def _revise(old: Image, configuration: Configuration) -> tuple[Image, list[Update], list[Update]]:
     if configuration.main is not old.configuration.main:
         raise NoRoom
-    lanes = old.lanes
+    classifiers = old.classifiers
     if _rule_inputs(configuration) != _rule_inputs(old.configuration):
-        lanes = {
-            direction: lane.revised(flatten(configuration, direction), configuration.registry)
-            for direction, lane in lanes.items()
+        classifiers = {
+            direction: classifier.revised(flatten(configuration, direction), configuration.registry)
+            for direction, classifier in classifiers.items()
         }
     version = Version(old.version.bank, 1 - old.version.phase, old.version.epoch + 1)
-    new, classes = assemble(configuration, version, lanes, old)
+    new, classes = assemble(configuration, version, classifiers, old)
     both = old.beside(new)
     if any(count > layout.SIZES[table] for table, count in Counter(entry.table for entry in both).items()):
         raise NoRoom
@@ -117,7 +117,7 @@ def _revise(old: Image, configuration: Configuration) -> tuple[Image, list[Updat
 
 
 def _rule_inputs(configuration: Configuration) -> tuple[object, ...]:
-    """All that the lanes depend on. The addresses in tables are not part of it."""
+    """All that the classifiers depend on. The addresses in tables are not part of it."""
     counters = {key: table.counters for key, table in configuration.tables.items()}
     return configuration.anchors, configuration.network, configuration.expired, counters
 

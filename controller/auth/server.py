@@ -21,8 +21,8 @@ from p4pf.controller.auth.protocol import Refused
 from p4pf.controller.auth.sshd import Connection, watch_sshd
 from p4pf.controller.control.context import States
 from p4pf.controller.control.listener import Listener, peer_of
-from p4pf.controller.control.protocol import ControlError, encode
-from p4pf.controller.errors import ControllerError, LinkError
+from p4pf.controller.control.protocol import encode
+from p4pf.controller.errors import ControlError, ControllerError, LinkError
 from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.rulesets.live import Loader
 

@@ -1,6 +1,6 @@
 """The names that a request may carry. p4pfctl checks them too, before its first request."""
 
-from p4pf.controller.control.protocol import ControlError, TableError
+from p4pf.controller.errors import ControlError, TableError
 
 _ANCHOR_BYTES = 63
 _PATH_BYTES = 1023

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from p4pf.controller.control import protocol
-from p4pf.controller.control.protocol import ControlError, InputsNeeded, Json, Unreachable
+from p4pf.controller.control.protocol import Json
+from p4pf.controller.errors import ControlError, InputsNeeded, Unreachable
 
 Progress = Callable[[str], None]
 

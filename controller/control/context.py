@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from p4pf.compiler.inputs import Inputs, Snapshot
-from p4pf.controller.control.protocol import ControlError, InputsNeeded
+from p4pf.controller.errors import ControlError, InputsNeeded
 from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.rulesets.live import Loader
 from p4pf.controller.state.view import SourceNode, State
 
 if TYPE_CHECKING:
-    from p4pf.controller.switch import Switch
+    from p4pf.controller.switch.datapath import Datapath
 
 
 class States(Protocol):
@@ -35,7 +35,7 @@ class NetStats(Protocol):
 
 @dataclass(frozen=True)
 class Firewall:
-    switch: Switch
+    switch: Datapath
     rules: RuleManager
     states: States
     net: NetStats

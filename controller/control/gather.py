@@ -7,7 +7,8 @@ from pathlib import Path
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.rules import Dialect
-from p4pf.controller.control.protocol import Json, LoadError
+from p4pf.controller.control.protocol import Json
+from p4pf.controller.errors import LoadError
 from p4pf.controller.rulesets.sources import Source, parse_entries, parse_net
 
 

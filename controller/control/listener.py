@@ -12,6 +12,7 @@ import struct
 from collections.abc import Callable, Coroutine
 from pathlib import Path
 
+from p4pf.common.channels import make_folder
 from p4pf.controller.errors import ControllerError
 from p4pf.controller.rulesets.live import Loader
 
@@ -41,17 +42,6 @@ def ensure_free(path: Path) -> None:
     except OSError as error:
         raise ControllerError(f"cannot use the socket {path}: {error.strerror or error}") from None
     raise ControllerError(f"another firewall is running on {path}; choose another with --socket")
-
-
-def make_folder(path: Path) -> None:
-    """Whatever the umask, users must be able to reach the auth socket in it, and to replace none."""
-    try:
-        for folder in reversed((path, *path.parents)):
-            if not folder.exists():
-                folder.mkdir(mode=0o755, exist_ok=True)
-                folder.chmod(0o755)
-    except OSError as error:
-        raise ControllerError(f"cannot make the folder {path}: {error.strerror or error}") from None
 
 
 def _bind(path: Path, mode: int) -> socket.socket:

@@ -11,7 +11,8 @@ from p4pf.compiler.printing import format_rule
 from p4pf.controller.control.arguments import anchor_path, changeable_anchor
 from p4pf.controller.control.context import Call, Firewall, inputs_of
 from p4pf.controller.control.gather import source_of
-from p4pf.controller.control.protocol import ControlError, Json
+from p4pf.controller.control.protocol import Json
+from p4pf.controller.errors import ControlError
 from p4pf.controller.rulesets.counters import Traffic
 from p4pf.controller.rulesets.live import PARTS, Live, within
 

@@ -11,7 +11,8 @@ from p4pf.compiler import names
 from p4pf.compiler.evaluator import Configuration, RuleList, RuleRef
 from p4pf.compiler.rules import Family, format_ip
 from p4pf.controller.control.context import Call, Firewall
-from p4pf.controller.control.protocol import ControlError, Json
+from p4pf.controller.control.protocol import Json
+from p4pf.controller.errors import ControlError
 from p4pf.controller.rulesets.live import within
 from p4pf.controller.state.view import Endpoint, PeerView, SourceNode, State
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from p4pf.controller.control.context import Call, Firewall
 from p4pf.controller.control.protocol import Json
 from p4pf.controller.rulesets.counters import named, total
-from p4pf.controller.traffic import read_traffic, zero_traffic
+from p4pf.controller.switch.traffic import read_traffic, zero_traffic
 
 # The cells of one interface in the switch's `traffic` counter, in order.
 _CELLS = [

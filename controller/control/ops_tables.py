@@ -10,7 +10,8 @@ from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.rules import Prefix, TableEntry
 from p4pf.controller.control.arguments import anchor_path, table_key
 from p4pf.controller.control.context import Call, Firewall, inputs_of
-from p4pf.controller.control.protocol import ControlError, Json
+from p4pf.controller.control.protocol import Json
+from p4pf.controller.errors import ControlError
 from p4pf.controller.rulesets import tables
 from p4pf.controller.rulesets.commands import TableCommand, active_table
 from p4pf.controller.rulesets.counters import SLOT_CELLS, read_slots, total, zero_slots

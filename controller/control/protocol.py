@@ -9,38 +9,12 @@ import os
 from pathlib import Path
 from typing import Any
 
+from p4pf.controller.errors import ControlError, InputsNeeded, LoadError, TableError
+
 VERSION = 1
 MAX_REQUEST_BYTES = 128 << 20
 
 Json = dict[str, Any]
-
-
-class ControlError(Exception):
-    """The firewall did not do what was asked, and changed nothing. The message is fit to print."""
-
-    kind = "request"
-
-
-class Unreachable(ControlError):
-    """No firewall answers on the socket. If it went away in mid-request, the outcome is unknown."""
-
-
-class LoadError(ControlError):
-    """Rules, addresses or a network have errors. The message lists them as `file:line: cause`."""
-
-    kind = "load"
-
-
-class TableError(ControlError):
-    """The table does not exist, or does not allow the change."""
-
-    kind = "table"
-
-
-class InputsNeeded(ControlError):
-    """The text names a file or a host. The client looks those up, with its own privileges, and asks again."""
-
-    kind = "inputs"
 
 
 ERRORS = {error.kind: error for error in (ControlError, LoadError, TableError, InputsNeeded)}

@@ -20,12 +20,12 @@ from p4pf.controller.control.ops_rules import RuleOps
 from p4pf.controller.control.ops_states import StateOps
 from p4pf.controller.control.ops_status import StatusOps
 from p4pf.controller.control.ops_tables import TableOps
-from p4pf.controller.control.protocol import ControlError, Json, LoadError
-from p4pf.controller.errors import ControllerError
+from p4pf.controller.control.protocol import Json
+from p4pf.controller.errors import ControlError, ControllerError, LoadError
 from p4pf.controller.rulesets import RuleManager
 
 if TYPE_CHECKING:
-    from p4pf.controller.switch import Switch
+    from p4pf.controller.switch.datapath import Datapath
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class ControlServer:
     def __init__(
         self,
         path: Path,
-        switch: Switch,
+        switch: Datapath,
         rules: RuleManager,
         states: States,
         net: NetStats,

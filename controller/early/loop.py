@@ -10,7 +10,7 @@ from p4pf.controller.early.governor import Draws, Governor
 from p4pf.controller.early.settings import EarlySettings
 from p4pf.controller.net.mirror import Mirror
 from p4pf.controller.rulesets import RuleManager
-from p4pf.controller.switch import Switch
+from p4pf.controller.switch.datapath import Datapath
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ REPORT_EVERY = 10.0
 
 
 class EarlyAccept:
-    def __init__(self, switch: Switch, rules: RuleManager, settings: EarlySettings) -> None:
+    def __init__(self, switch: Datapath, rules: RuleManager, settings: EarlySettings) -> None:
         self._switch = switch
         self._rules = rules
         self._settings = settings

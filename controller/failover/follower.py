@@ -12,14 +12,14 @@ from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.state.record import NEVER_SEEN, SessionFlag
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.table import StateTable
-from p4pf.controller.switch import OUTSTANDING, Switch
+from p4pf.controller.switch.datapath import OUTSTANDING, Datapath
 from p4pf.controller.wire import Status
 
 MOST_BEHIND = 2 * OUTSTANDING
 
 
 class Follower:
-    def __init__(self, switch: Switch, rules: RuleManager, states: StateTable) -> None:
+    def __init__(self, switch: Datapath, rules: RuleManager, states: StateTable) -> None:
         self._switch = switch
         self._rules = rules
         self._states = states

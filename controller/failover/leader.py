@@ -14,7 +14,7 @@ from p4pf.controller.failover import messages
 from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.store import Store
-from p4pf.controller.switch import Switch
+from p4pf.controller.switch.datapath import Datapath
 
 HEARTBEAT = 0.05
 FOLLOWED_SECONDS = 1.0  # long enough for a delayed acknowledgement, and for a heartbeat to be sent again
@@ -25,7 +25,7 @@ _LAST_ACK = struct.Struct("56xI")  # tcp_info's tcpi_last_ack_recv, in milliseco
 
 
 class Leader:
-    def __init__(self, switch: Switch, rules: RuleManager, store: Store) -> None:
+    def __init__(self, switch: Datapath, rules: RuleManager, store: Store) -> None:
         self._switch = switch
         self._rules = rules
         self._store = store

@@ -15,7 +15,7 @@ import ssl
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
-from p4pf.controller import peers, ports
+from p4pf.common import peers, ports
 from p4pf.controller.errors import ControllerError, LinkError
 from p4pf.controller.failover import messages
 from p4pf.controller.failover.follower import Follower
@@ -23,7 +23,7 @@ from p4pf.controller.failover.leader import Leader
 from p4pf.controller.failover.settings import PairSettings
 from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.state.table import StateTable
-from p4pf.controller.switch import Switch
+from p4pf.controller.switch.datapath import Datapath
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ MOST_STANDBYS = 4
 
 class Pair:
     def __init__(
-        self, switch: Switch, rules: RuleManager, states: StateTable, settings: PairSettings
+        self, switch: Datapath, rules: RuleManager, states: StateTable, settings: PairSettings
     ) -> None:
         self._switch = switch
         self._rules = rules

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from dataclasses import dataclass
 
-from p4pf.controller.channels import Endpoint, Tls, protection
+from p4pf.common.channels import Endpoint, Tls, protection
 from p4pf.controller.errors import ControllerError
 
 

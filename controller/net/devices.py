@@ -6,12 +6,12 @@ import socket
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from p4pf.common.ports import PortStatus
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
 from p4pf.compiler.network import Interface, Network, default_mac
-from p4pf.controller.ports import PortStatus
 
 if TYPE_CHECKING:
-    from p4pf.controller.link import Link
+    from p4pf.controller.switch.link import Link
 
 
 class Devices:

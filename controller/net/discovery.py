@@ -6,16 +6,16 @@ import struct
 from typing import NamedTuple
 
 from p4pf.compiler.network import Interface
-from p4pf.controller.net.ethernet import BROADCAST, encapsulate, is_station
-from p4pf.controller.net.packet import (
+from p4pf.controller.ethernet import (
+    BROADCAST,
     ETHER_ARP,
     ETHER_IPV4,
     ETHER_IPV6,
-    MalformedError,
-    Packet,
-    icmp_message,
+    encapsulate,
+    is_station,
     link_header,
 )
+from p4pf.controller.net.packet import MalformedError, Packet, icmp_message
 from p4pf.controller.wire import Reason
 
 _ARP = struct.Struct("!HHBBH6sI6sI")

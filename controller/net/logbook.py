@@ -15,7 +15,7 @@ from p4pf.controller.errors import ControllerError
 from p4pf.controller.net.logdevice import LogDevice
 from p4pf.controller.net.logfile import LogFile
 from p4pf.controller.net.logreaders import LogReaders
-from p4pf.controller.net.pflog import Record
+from p4pf.controller.net.pflog import LogRecord
 from p4pf.controller.net.settings import NetSettings
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ class Logbook:
             except ControllerError as error:
                 self._devices[name] = error  # worth saying only once something is logged
 
-    def write(self, record: Record) -> None:
+    def write(self, record: LogRecord) -> None:
         self.counts["log-records"] += 1
         data = record.as_pcap(time.time_ns() // 1000, self._settings.log_snaplen)
         self.counts["log-lost-readers"] += self.readers.write(data)
@@ -76,7 +76,7 @@ class Logbook:
             self._backlog_bytes += len(data)
             self._written.set()
 
-    def _write_device(self, record: Record) -> None:
+    def _write_device(self, record: LogRecord) -> None:
         device = self._devices.get(record.device)
         if isinstance(device, ControllerError):
             log.warning("%s", device)

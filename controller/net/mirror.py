@@ -11,7 +11,7 @@ from p4pf.compiler.entries import Change, Entry, Match, Update
 from p4pf.controller.errors import WriteError
 
 if TYPE_CHECKING:
-    from p4pf.controller.link import Link
+    from p4pf.controller.switch.link import Link
 
 log = logging.getLogger(__name__)
 

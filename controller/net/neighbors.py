@@ -21,7 +21,7 @@ from p4pf.controller.net.mirror import Mirror
 from p4pf.controller.net.packet import MalformedError
 from p4pf.controller.net.ratelimit import SharedBucket
 from p4pf.controller.net.topology import Hop, Topology, link_local
-from p4pf.controller.switch import Switch
+from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.wire import Punt, Reason
 
 LEARNED_LIMIT = 8192
@@ -62,7 +62,7 @@ _Cache = defaultdict[int, dict[Hop, _Neighbor]]  # by interface, oldest first
 
 class Neighbors:
     def __init__(
-        self, switch: Switch, table: Mirror, counts: Counter[str], assumed_mac: bytes | None = None
+        self, switch: Datapath, table: Mirror, counts: Counter[str], assumed_mac: bytes | None = None
     ) -> None:
         self._switch = switch
         self._table = table

@@ -8,18 +8,18 @@ from dataclasses import dataclass
 
 from p4pf.compiler.network import Interface, Network
 from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF
-from p4pf.controller.net.ethernet import encapsulate
+from p4pf.controller.ethernet import ETHER_TYPES, encapsulate
 from p4pf.controller.net.fragments import split
 from p4pf.controller.net.neighbors import Neighbors
-from p4pf.controller.net.packet import ETHER_TYPES, MalformedError, Packet
+from p4pf.controller.net.packet import MalformedError, Packet
 from p4pf.controller.net.topology import Hop, Topology
-from p4pf.controller.switch import Switch
+from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.wire import Reason
 
 
 @dataclass(frozen=True, slots=True)
 class _Parcel:
-    switch: Switch
+    switch: Datapath
     link: Interface
     family: int
     source: int
@@ -43,7 +43,7 @@ class _Parcel:
 
 
 class Output:
-    def __init__(self, switch: Switch, neighbors: Neighbors, counts: Counter[str]) -> None:
+    def __init__(self, switch: Datapath, neighbors: Neighbors, counts: Counter[str]) -> None:
         self._switch = switch
         self._neighbors = neighbors
         self._counts = counts

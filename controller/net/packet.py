@@ -10,11 +10,10 @@ from p4pf.compiler.evaluator import Descriptor, Kind
 from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.protocols import AH, DSTOPTS, FIN, FRAGMENT, HOPOPTS, ICMP, ICMP_OF, ROUTING, SYN, TCP, UDP
 from p4pf.compiler.rules import Direction
+from p4pf.controller.ethernet import ETHER_TYPES, link_header
 from p4pf.controller.net.checksum import checksum, total
 from p4pf.controller.wire import Reason
 
-ETHER_IPV4, ETHER_ARP, ETHER_VLAN, ETHER_IPV6 = 0x0800, 0x0806, 0x8100, 0x86DD
-ETHER_TYPES = {4: ETHER_IPV4, 6: ETHER_IPV6}
 DONT_FRAGMENT, MORE_FRAGMENTS = 0x4000, 0x2000
 DEFAULT_TTL = 64
 
@@ -294,14 +293,6 @@ class Packet:
         return self.options.timestamps
 
 
-def link_header(frame: bytes) -> tuple[int, int, int]:
-    """A frame's EtherType, its VLAN id or 0, and where its payload starts."""
-    ether_type = int.from_bytes(frame[12:14])
-    if ether_type == ETHER_VLAN:
-        return int.from_bytes(frame[16:18]), int.from_bytes(frame[14:16]) & 0xFFF, 18
-    return ether_type, 0, 14
-
-
 def _tcp_options(data: bytes) -> TcpOptions:
     found: dict[tuple[int, int], int] = {}  # by kind and size
     at = 0
@@ -411,5 +402,5 @@ def icmp_message(
 
 
 def frame(family: int, ip: bytes) -> bytes:
-    """A frame for `Switch.inject`, which reads no MAC address."""
+    """A frame for `Datapath.inject`, which reads no MAC address."""
     return bytes(12) + ETHER_TYPES[family].to_bytes(2) + ip

@@ -9,7 +9,7 @@ import struct
 from typing import NamedTuple
 
 from p4pf.compiler.rules import Action, Direction
-from p4pf.controller.net.packet import ETHER_TYPES
+from p4pf.controller.ethernet import ETHER_TYPES
 from p4pf.controller.net.settings import MAX_SNAPLEN
 from p4pf.controller.wire import Reason
 
@@ -28,7 +28,7 @@ FILE_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, _HEADER.size + MAX
 RECORD_HEADER = struct.Struct("<IIII")  # seconds, microseconds, bytes kept, bytes in all
 
 
-class Record(NamedTuple):
+class LogRecord(NamedTuple):
     action: Action
     reason: Reason
     direction: Direction

@@ -9,16 +9,16 @@ from p4pf.compiler.policy import Flag, Policy
 from p4pf.compiler.rules import Action, Direction
 from p4pf.controller.net.logbook import Logbook
 from p4pf.controller.net.packet import Packet
-from p4pf.controller.net.pflog import NO_RULE, Record
+from p4pf.controller.net.pflog import NO_RULE, LogRecord
 from p4pf.controller.net.ratelimit import Bucket
-from p4pf.controller.switch import Switch
+from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.wire import Punt, Reason
 
 _BY_STATE = (Reason.STATE_MISMATCH, Reason.BAD_TIMESTAMP)
 
 
 class Recorder:
-    def __init__(self, switch: Switch, logbook: Logbook, rate: int, config: Configuration) -> None:
+    def __init__(self, switch: Datapath, logbook: Logbook, rate: int, config: Configuration) -> None:
         self._switch = switch
         self._logbook = logbook
         self._bucket = Bucket(rate)
@@ -70,10 +70,10 @@ class Recorder:
         interface = self._config.network.by_id(iface)
         name, port = (interface.name, interface.port or 0) if interface else ("?", 0)
         action = Action.PASS if passed else Action.BLOCK
-        record = Record(action, reason or Reason.MATCH, direction, name, port, packet.family, packet.ip)
+        record = LogRecord(action, reason or Reason.MATCH, direction, name, port, packet.family, packet.ip)
         self._logbook.write(record if ref is None else self._attribute(record, ref))
 
-    def _attribute(self, record: Record, ref: RuleRef) -> Record:
+    def _attribute(self, record: LogRecord, ref: RuleRef) -> LogRecord:
         rule = ref.rule
         if rule.action not in (Action.PASS, Action.BLOCK) and record.reason is Reason.MATCH:
             record = record._replace(action=rule.action)

@@ -12,7 +12,7 @@ from p4pf.controller.net.packet import Packet, frame
 from p4pf.controller.net.ratelimit import SharedBucket
 from p4pf.controller.net.replies import IcmpError, Reply
 from p4pf.controller.net.topology import is_link_local
-from p4pf.controller.switch import Switch
+from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.wire import Punt, Reason
 
 ECHO_RATE = 2000
@@ -20,7 +20,7 @@ COUNTS = (*(f"replies-{kind.value}" for kind in Reply), "replies-limited")
 
 
 class Responder:
-    def __init__(self, switch: Switch, output: Output, rate: int, counts: Counter[str]) -> None:
+    def __init__(self, switch: Datapath, output: Output, rate: int, counts: Counter[str]) -> None:
         self._switch = switch
         self._output = output
         self._counts = counts

@@ -13,7 +13,7 @@ from p4pf.controller.net.mirror import Mirror
 from p4pf.controller.net.topology import Topology
 
 if TYPE_CHECKING:
-    from p4pf.controller.link import Link
+    from p4pf.controller.switch.link import Link
 
 _BANKS = (0, RulesetOption.BANK.value)
 

@@ -16,8 +16,8 @@ from p4pf.compiler.network import CPU_PORT, Network
 from p4pf.compiler.policy import Flag, unalign
 from p4pf.compiler.rules import BlockReturn, Dialect, Direction, ReturnKind
 from p4pf.controller.errors import WriteError
+from p4pf.controller.ethernet import priority_of
 from p4pf.controller.net import neighbors, replies, responder
-from p4pf.controller.net.ethernet import priority_of
 from p4pf.controller.net.logbook import Logbook
 from p4pf.controller.net.mirror import Mirror
 from p4pf.controller.net.output import Output
@@ -28,7 +28,7 @@ from p4pf.controller.net.scrubbing import Treatment, treatment
 from p4pf.controller.net.settings import NetSettings
 from p4pf.controller.net.topology import Hop
 from p4pf.controller.rulesets.writer import Writer
-from p4pf.controller.switch import Switch
+from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.wire import LOG_SESSION, Inject, Kind, Punt, Reason
 
 AGE_EVERY = 0.2  # seconds
@@ -48,7 +48,7 @@ class Rules(Protocol):
 
 
 class NetServices:
-    def __init__(self, switch: Switch, rules: Rules, settings: NetSettings, logbook: Logbook) -> None:
+    def __init__(self, switch: Datapath, rules: Rules, settings: NetSettings, logbook: Logbook) -> None:
         self._switch = switch
         self._rules = rules
         self._settings = settings

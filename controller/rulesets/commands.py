@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from p4pf.compiler.evaluator import LiveTable
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.rules import TableEntry
-from p4pf.controller.control.protocol import TableError
+from p4pf.controller.errors import TableError
 from p4pf.controller.rulesets import checks, tables
 from p4pf.controller.rulesets.live import Live
 from p4pf.controller.rulesets.tables import Ages, Mark

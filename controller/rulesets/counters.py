@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.tables.tallies import COUNTER
-from p4pf.controller.traffic import read_traffic, zero_traffic
+from p4pf.controller.switch.traffic import read_traffic, zero_traffic
 
 if TYPE_CHECKING:
-    from p4pf.controller.switch import Switch
+    from p4pf.controller.switch.datapath import Datapath
 
 
 _UNITS = ("packets", "bytes")
@@ -30,7 +30,7 @@ class Traffic(NamedTuple):
 class RuleCounters:
     """The switch counts a packet for the rule that decided it, and for the set of others that applied."""
 
-    def __init__(self, switch: Switch) -> None:
+    def __init__(self, switch: Datapath) -> None:
         self._switch = switch
         # What a set had counted when one of its members was zeroed. The other members still need it.
         self._floors: dict[tuple[int, int], Traffic] = {}
@@ -66,7 +66,7 @@ class RuleCounters:
         return {index // 2 for index, count in cells.items() if count.packets}
 
 
-async def read_slots(switch: Switch, slots: Collection[int]) -> dict[int, dict[str, dict[str, int]]]:
+async def read_slots(switch: Datapath, slots: Collection[int]) -> dict[int, dict[str, dict[str, int]]]:
     """The counts of addresses, by the names in `SLOT_CELLS`."""
     cells = await read_traffic(switch, COUNTER, _slot_indexes(slots))
     return {
@@ -75,7 +75,7 @@ async def read_slots(switch: Switch, slots: Collection[int]) -> dict[int, dict[s
     }
 
 
-async def zero_slots(switch: Switch, slots: Iterable[int]) -> None:
+async def zero_slots(switch: Datapath, slots: Iterable[int]) -> None:
     await zero_traffic(switch, COUNTER, _slot_indexes(slots))
 
 

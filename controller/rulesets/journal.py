@@ -19,7 +19,7 @@ from typing import NamedTuple
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.controller.errors import ControllerError
 from p4pf.controller.rulesets.live import Live
-from p4pf.controller.rulesets.records import Record, Replay, Version, difference
+from p4pf.controller.rulesets.records import Delta, Replay, Version, difference
 
 VERSION = 2
 _SLACK_BYTES = 1 << 20
@@ -67,7 +67,7 @@ class Journal:
         except (LookupError, TypeError, ValueError, ConfigError):
             raise JournalError(f"the journal {self.path} is damaged") from None
 
-    def _replay(self, header: Record, lines: list[bytes]) -> Saved:
+    def _replay(self, header: Delta, lines: list[bytes]) -> Saved:
         if header["version"] not in (1, VERSION):
             raise JournalError(f"the journal {self.path} has version {header['version']}, not {VERSION}")
         replay = Replay()
@@ -149,12 +149,12 @@ def _write(descriptor: int, data: bytes, fallback_size: int, sync: bool = True) 
     return len(data)
 
 
-def _line(record: Record) -> bytes:
+def _line(record: Delta) -> bytes:
     text = json.dumps(record, separators=(",", ":")).encode()
     return b"%08x %s\n" % (zlib.crc32(text), text)
 
 
-def _parse(line: bytes) -> Record:
+def _parse(line: bytes) -> Delta:
     if int(line[:8], 16) != zlib.crc32(line[9:]):
         raise ValueError("wrong checksum")
     return dict(json.loads(line[9:]))

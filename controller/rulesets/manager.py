@@ -35,7 +35,7 @@ from p4pf.controller.rulesets.startup import Choice, Past, Veto
 from p4pf.controller.rulesets.writer import PROGRESS_SECONDS, Progress, Writer, in_use, silent
 
 if TYPE_CHECKING:
-    from p4pf.controller.switch import Switch
+    from p4pf.controller.switch.datapath import Datapath
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ _SPARE_IDS = 8192  # for sets of match rules, which take ids as packets find the
 class RuleManager:
     def __init__(
         self,
-        switch: Switch,
+        switch: Datapath,
         startup: Startup,
         live: Live,
         keeper: Keeper,
@@ -83,7 +83,7 @@ class RuleManager:
     @classmethod
     async def start(
         cls,
-        switch: Switch,
+        switch: Datapath,
         startup: Startup,
         *,
         used_ids: UsedIds,

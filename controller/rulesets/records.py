@@ -14,7 +14,7 @@ from p4pf.controller.rulesets import codec
 from p4pf.controller.rulesets.live import Live, Loader, Net, Origin
 from p4pf.controller.rulesets.tables import Ages
 
-Record = dict[str, Any]
+Delta = dict[str, Any]
 K = TypeVar("K")
 V = TypeVar("V")
 
@@ -64,7 +64,7 @@ def _changes(old: Mapping[K, V], new: Mapping[K, V], encode: Callable[[K, V], An
     return [(key, None) for key in old.keys() - new.keys()] + changed
 
 
-def difference(old: Version | None, new: Version) -> Record:
+def difference(old: Version | None, new: Version) -> Delta:
     after = new.maps()
     before = old.maps() if old else {name: {} for name in after}
     registry = new.live.config.registry
@@ -100,8 +100,8 @@ def _encode_anchor(anchor: Anchor) -> list[Any]:
     return [anchor.serial, anchor.dialect.value, filled, sorted(anchor.defined_tables)]
 
 
-def _encode_table(old: LiveTable, new: LiveTable) -> Record:
-    record: Record = {"flags": [new.persist, new.const, new.counters], "put": [], "remove": []}
+def _encode_table(old: LiveTable, new: LiveTable) -> Delta:
+    record: Delta = {"flags": [new.persist, new.const, new.counters], "put": [], "remove": []}
     for entry, present in new.addresses.since(old.addresses):
         plain = not entry.negated and entry.weight is None and entry.interface is None
         extras = () if plain else (entry.negated, entry.weight, entry.interface)
@@ -135,7 +135,7 @@ class Replay:
         self._later: dict[TableKey, dict[Any, float]] = {}
         self._edits: dict[TableKey, dict[Any, int]] = {}
 
-    def add(self, record: Record) -> None:
+    def add(self, record: Delta) -> None:
         for name, changes in record.items():
             _update(self._maps[name], changes)
         for key, change in record.get("tables", ()):

@@ -9,7 +9,7 @@ from p4pf.compiler.entries import Update
 from p4pf.compiler.tables.layout import OPTIONAL_TABLES, TABLES
 
 if TYPE_CHECKING:
-    from p4pf.compiler.pipeline import Pipeline
+    from p4pf.controller.switch.pipeline import Pipeline
 
 
 class Shortcuts:

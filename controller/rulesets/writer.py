@@ -19,7 +19,7 @@ from p4pf.controller.rulesets.counters import zero_slots
 from p4pf.controller.rulesets.shortcuts import Shortcuts
 
 if TYPE_CHECKING:
-    from p4pf.controller.switch import Switch
+    from p4pf.controller.switch.datapath import Datapath
 
 Progress = Callable[[str], None]
 PROGRESS_SECONDS = 1.0
@@ -35,7 +35,7 @@ def in_use(held: list[Entry]) -> bool:
 
 
 class Writer:
-    def __init__(self, switch: Switch) -> None:
+    def __init__(self, switch: Datapath) -> None:
         self.written = 0  # updates that the switch has taken
         self.tallies = Tallies()  # which counters the addresses have
         self.routing = RoutingTables(switch.link)

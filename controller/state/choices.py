@@ -10,14 +10,14 @@ from p4pf.compiler.rules import Pool
 from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.state.pools import ICMP_IDS, Pools
 from p4pf.controller.state.sources import Threshold
-from p4pf.controller.switch import Switch
+from p4pf.controller.switch.datapath import Datapath
 
 # The ICMP requests that carry an id: echo, timestamp, information, address mask, and ICMPv6 echo.
 _REQUESTS = {(4, 8), (4, 13), (4, 15), (4, 17), (6, 128)}
 
 
 class Choices:
-    def __init__(self, switch: Switch, rules: RuleManager, pools: Pools, entropy: random.Random) -> None:
+    def __init__(self, switch: Datapath, rules: RuleManager, pools: Pools, entropy: random.Random) -> None:
         self._switch = switch
         self._rules = rules
         self._pools = pools

@@ -24,7 +24,7 @@ from p4pf.controller.state.record import Peer, PeerFlag, Phase, SessionFlag, Tim
 from p4pf.controller.state.session import Session, Side
 from p4pf.controller.state.table import StateTable
 from p4pf.controller.state.view import State
-from p4pf.controller.switch import Switch
+from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.wire import Reason
 
 _DEFAULT_MSS = {4: 536, 6: 1220}
@@ -44,7 +44,12 @@ class Proxy:
 
 class Handshakes:
     def __init__(
-        self, switch: Switch, rules: RuleManager, net: NetServices, states: StateTable, entropy: random.Random
+        self,
+        switch: Datapath,
+        rules: RuleManager,
+        net: NetServices,
+        states: StateTable,
+        entropy: random.Random,
     ) -> None:
         self._switch = switch
         self._rules = rules

@@ -15,12 +15,12 @@ import grpc
 
 from p4pf.compiler.entries import Change, Entry
 from p4pf.controller.errors import WriteError
-from p4pf.controller.link import BATCH
 from p4pf.controller.state.keys import cache_key
 from p4pf.controller.state.record import Record
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.store import Store
-from p4pf.controller.switch import Switch
+from p4pf.controller.switch.datapath import Datapath
+from p4pf.controller.switch.link import BATCH
 from p4pf.controller.wire import Answer, Op, Status
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ Installed = Callable[[Status], None]
 
 
 class Installer:
-    def __init__(self, switch: Switch, store: Store) -> None:
+    def __init__(self, switch: Datapath, store: Store) -> None:
         self._switch = switch
         self._store = store
         self._installs: list[tuple[Session, Installed]] = []

@@ -13,11 +13,11 @@ from p4pf.controller.state.keys import from_key, with_ends
 from p4pf.controller.state.record import CACHE_SLOTS, SLOTS, Record, SessionFlag
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.store import Store
-from p4pf.controller.switch import Switch
+from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.wire import Op
 
 
-async def used_slots(switch: Switch) -> list[int]:
+async def used_slots(switch: Datapath) -> list[int]:
     slots = []
     async for answer in switch.commands(Op.SCAN, range(0, SLOTS, 256)):
         if used := Record.parse(answer.body).key:
@@ -25,7 +25,7 @@ async def used_slots(switch: Switch) -> list[int]:
     return slots
 
 
-async def adopt(switch: Switch, store: Store, claims: Claims) -> None:
+async def adopt(switch: Datapath, store: Store, claims: Claims) -> None:
     entries: dict[tuple[int, int], dict[bool, Entry]] = defaultdict(dict)
     for entry in await switch.link.read_entries("sessions"):
         slot, generation, reverse = entry.params[:3]

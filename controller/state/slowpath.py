@@ -23,7 +23,7 @@ from p4pf.controller.state.record import SessionFlag, Timeout
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.store import run_each
 from p4pf.controller.state.table import StateTable
-from p4pf.controller.switch import Switch
+from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.wire import Decision, Inject, Kind, Lookup, Op, Punt, Reason, Status
 
 # Packets that may wait for one session to be installed or removed, and for all sessions together.
@@ -58,7 +58,12 @@ def _decision(ruling: Ruling, inbound: Policy, outbound: Policy) -> Decision:
 
 class SlowPath:
     def __init__(
-        self, switch: Switch, rules: RuleManager, net: NetServices, states: StateTable, entropy: random.Random
+        self,
+        switch: Datapath,
+        rules: RuleManager,
+        net: NetServices,
+        states: StateTable,
+        entropy: random.Random,
     ) -> None:
         self._switch = switch
         self._rules = rules

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from p4pf.compiler.evaluator import RuleRef
 from p4pf.compiler.rules import DEFAULT_LIMITS, Rate, SourceTrack, State
 from p4pf.controller.state.view import SourceNode
-from p4pf.controller.switch import Switch
+from p4pf.controller.switch.datapath import Datapath
 
 LIMITS = (
     "max states per rule",
@@ -81,7 +81,7 @@ def limit_key(ref: RuleRef, family: int, address: int) -> NodeKey:
 
 
 class Sources:
-    def __init__(self, switch: Switch) -> None:
+    def __init__(self, switch: Datapath) -> None:
         self._switch = switch
         self._nodes: dict[NodeKey, Node] = {}
         self._per_rule: Counter[int | None] = Counter()

@@ -23,7 +23,7 @@ from p4pf.controller.state.store import Store
 from p4pf.controller.state.stranded import stranded_between
 from p4pf.controller.state.timeouts import Timeouts
 from p4pf.controller.state.view import SourceNode, State
-from p4pf.controller.switch import OUTSTANDING, Switch
+from p4pf.controller.switch.datapath import OUTSTANDING, Datapath
 from p4pf.controller.wire import Op
 
 # Sessions handled between two turns of the event loop.
@@ -42,7 +42,7 @@ class StateInfo:
 
 
 class StateTable:
-    def __init__(self, switch: Switch, rules: RuleManager, entropy: random.Random) -> None:
+    def __init__(self, switch: Datapath, rules: RuleManager, entropy: random.Random) -> None:
         self._switch = switch
         self._rules = rules
         self.timeouts = Timeouts(switch.link)

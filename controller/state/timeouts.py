@@ -11,8 +11,8 @@ from p4pf.compiler.entries import Change, Entry, Update
 from p4pf.compiler.evaluator import RuleRef
 from p4pf.compiler.policy import Flag, Policy
 from p4pf.compiler.rules import DEFAULT_TIMEOUTS
-from p4pf.controller.link import Link
 from p4pf.controller.state.record import NEVER_SEEN, Record, Timeout
+from p4pf.controller.switch.link import Link
 
 PROFILES = 256
 # Adaptive scaling moves in steps, since each one rewrites entries and reorders the expiry wheel.

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import grpc
 
-from p4pf.controller.channels import Endpoint
+from p4pf.common.channels import Endpoint
+from p4pf.common.errors import SetupError
+from p4pf.common.serving import gate, private_socket
 from p4pf.engine.errors import EngineError
 from p4pf.engine.p4runtime.device import Device
 from p4pf.engine.p4runtime.service import Service
 from p4pf.engine.p4runtime.streams import MAX_CLIENTS
-from p4pf.topo.errors import SetupError
-from p4pf.topo.serving import gate, private_socket
 
 _OPTIONS = (
     ("grpc.max_receive_message_length", 256 << 20),

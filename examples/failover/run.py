@@ -11,8 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
-from p4pf.cli.report import reported
-from p4pf.topo.errors import SetupError
+from p4pf.common.errors import SetupError, reported
 from p4pf.topo.mininet_switch import P4pfSwitch
 from p4pf.topo.namespaces import isolated
 from p4pf.topo.pair_lab import PairLab

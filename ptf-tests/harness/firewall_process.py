@@ -10,8 +10,8 @@ from pathlib import Path
 import ptf
 from ptf.dataplane import DataPlane
 
+from p4pf.cli.pfctl.main import run as run_pfctl
 from p4pf.compiler.network_file import parse_network
-from p4pf.controller.pfctl.main import run as run_pfctl
 from p4pf.topo.child import Child, p4pf_command
 from p4pf.topo.links import add_veth, run_tool
 

@@ -12,10 +12,10 @@ from harness.builders import raw_udp
 from harness.frames import framed
 from harness.sessions import SessionTest
 from harness.standard_net import C, R
-from p4pf.compiler.pipeline import Pipeline
-from p4pf.controller.link import Link
 from p4pf.controller.state.recovery import used_slots
-from p4pf.controller.switch import Switch
+from p4pf.controller.switch.datapath import Datapath
+from p4pf.controller.switch.link import Link
+from p4pf.controller.switch.pipeline import Pipeline
 
 FULL = bool(os.environ.get("P4PF_FULL"))
 PROBE = b"an established flow"
@@ -102,7 +102,7 @@ class StressTest(SessionTest):
         async def look():
             link = Link(self.firewall.address, Pipeline.builtin())
             await link.connect(20, lambda: None)
-            switch = Switch(link)
+            switch = Datapath(link)
             running = asyncio.create_task(switch.run())
             found = len(await link.read_entries("sessions")), len(await used_slots(switch))
             running.cancel()

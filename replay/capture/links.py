@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from p4pf.replay.capture.records import CaptureError, Record
+from p4pf.replay.capture.records import CaptureError, RawFrame
 
 ETHERNET, COOKED, COOKED_V2 = 1, 113, 276
 _RAW, _BSD_LOOPBACK = (12, 14, 101, 228, 229), (0, 108)
@@ -40,7 +40,7 @@ class Frame(NamedTuple):
     unreadable: bool = False  # it has no `family`, yet there may be IP in it
 
 
-def decode(record: Record) -> Frame:
+def decode(record: RawFrame) -> Frame:
     time, link_type, data, length, device, outbound = record
     src = dst = None
     loopback = False

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, Self
 
 from p4pf.replay.capture import records
 from p4pf.replay.capture.links import Frame, decode
-from p4pf.replay.capture.records import CaptureError, Record
+from p4pf.replay.capture.records import CaptureError, RawFrame
 
 _GZIP = b"\x1f\x8b"
 _COMPRESSORS = {b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4", b"\xfd7zX": "xz", b"BZh": "bzip2"}
@@ -70,7 +70,7 @@ class Capture:
         """How many of the file's bytes have been read."""
         return self._raw.position
 
-    def _open(self) -> Iterator[Record]:
+    def _open(self) -> Iterator[RawFrame]:
         if self._piped and self._file.isatty():
             raise CaptureError("stdin: is a terminal; pipe a capture in, as from `tcpdump -w -`")
         if not self._piped and stat.S_ISREG((status := os.fstat(self._file.fileno())).st_mode):

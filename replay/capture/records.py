@@ -31,7 +31,7 @@ class CaptureError(Exception):
     """The message is the whole cause, fit to print."""
 
 
-class Record(NamedTuple):
+class RawFrame(NamedTuple):
     time: int  # nanoseconds since 1970
     link_type: int
     data: bytes
@@ -54,7 +54,7 @@ def _heads(read: Read, size: int) -> Iterator[bytes]:
         yield head
 
 
-def pcap(magic: bytes, read: Read) -> Iterator[Record]:
+def pcap(magic: bytes, read: Read) -> Iterator[RawFrame]:
     """Raises EOFError if the file ends inside a record."""
     order, unit = PCAP_MAGICS[magic]
     major, *_, link_type = struct.unpack(f"{order}HHIIII", _exactly(read, 20))
@@ -66,7 +66,7 @@ def pcap(magic: bytes, read: Read) -> Iterator[Record]:
         if kept > LARGEST_RECORD:
             raise CaptureError(f"the file is damaged: a record claims {kept} bytes")
         # The upper bits of the link type describe a trailing checksum, which IP's own length cuts off.
-        yield Record(seconds * SECOND + fraction * unit, link_type & 0xFFFF, _exactly(read, kept), length)
+        yield RawFrame(seconds * SECOND + fraction * unit, link_type & 0xFFFF, _exactly(read, kept), length)
 
 
 class _Interface(NamedTuple):
@@ -96,7 +96,7 @@ class _Section:
             at += 4 + size + -size % 4
         return found
 
-    def take(self, kind: int, body: bytes) -> Record | None:
+    def take(self, kind: int, body: bytes) -> RawFrame | None:
         if kind == PACKET:
             return self._packet(body, *self.unpack("IIIII", body))
         if kind == OLD_PACKET:
@@ -105,7 +105,7 @@ class _Section:
             # It has no stamp of its own.
             (length,), interface = self.unpack("I", body), self._interface(0)
             kept = min(length, interface.snap_length or length)
-            return Record(self._time, interface.link_type, body[4 : 4 + kept], length)
+            return RawFrame(self._time, interface.link_type, body[4 : 4 + kept], length)
         if kind == INTERFACE:
             self._describe(body)
         elif kind == SECTION and (major := self.unpack("H", body)[0]) != 1:
@@ -126,7 +126,7 @@ class _Section:
             raise CaptureError(f"the file is damaged: it does not describe its interface {number}")
         return self._interfaces[number]
 
-    def _packet(self, body: bytes, *fields: int) -> Record:
+    def _packet(self, body: bytes, *fields: int) -> RawFrame:
         number, high, low, kept, length = fields
         if 20 + kept > len(body):
             raise CaptureError("the file is damaged: a packet is longer than its block")
@@ -136,10 +136,10 @@ class _Section:
         outbound = {INBOUND: False, OUTBOUND: True}.get(self.unpack("I", flags)[0] & 3) if flags else None
         # One interface's name says little: any host has an eth0.
         device = interface.name if len(self._interfaces) > 1 else None
-        return Record(self._time, interface.link_type, body[20 : 20 + kept], length, device, outbound)
+        return RawFrame(self._time, interface.link_type, body[20 : 20 + kept], length, device, outbound)
 
 
-def pcapng(read: Read) -> Iterator[Record]:
+def pcapng(read: Read) -> Iterator[RawFrame]:
     """`read` goes on after the magic number. Raises EOFError if the file ends inside a block."""
     section = _Section("<")
     head = PCAPNG_MAGIC + _exactly(read, 4)

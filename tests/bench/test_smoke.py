@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from p4pf.bench import programs, rulesets, traffic
-from p4pf.bench.leash import LEAST_LEAD, leash
+from p4pf.bench.backpressure import LEAST_LEAD, backpressure
 from p4pf.bench.results import Results
 from p4pf.bench.run import EFFORTS, Run
 from p4pf.bench.sizing.validation import PAPER
@@ -64,10 +64,13 @@ def test_whole_conversations_pass_the_firewall_and_leave_states(run):
 
 @needs_root
 def test_the_generator_gets_no_further_than_the_controller_lets_it(run):
-    with run.subject("cable") as cable, leash(lambda: 0) as permit:
+    with run.subject("cable") as cable, backpressure(lambda: 0) as permit:
         trial = run.play(cable, traffic.first_packets(traffic.UDP), seconds=2, permit=permit)
     assert trial.flows == LEAST_LEAD
-    with run.firewall(ENGINE, rulesets.stateful()) as firewall, leash(firewall.sessions_known) as permit:
+    with (
+        run.firewall(ENGINE, rulesets.stateful()) as firewall,
+        backpressure(firewall.sessions_known) as permit,
+    ):
         trial = run.play(firewall, traffic.first_packets(traffic.UDP), flows=3000, permit=permit, **PATIENT)
     assert trial.flows == 3000
 

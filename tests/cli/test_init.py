@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from p4pf.cli.main import main
+from p4pf.cli.pfctl.main import run as pfctl
 from p4pf.compiler.network_file import parse_network
-from p4pf.controller.pfctl.main import run as pfctl
 
 CORPUS = os.environ.get("P4PF_CORPUS")
 OPENBSD = {

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from p4pf.cli.main import COMMANDS, main
-from p4pf.cli.report import reported
+from p4pf.common.errors import reported
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -29,7 +29,7 @@ def test_no_command_lists_them(capsys):
 def test_start_up_imports_no_subcommand():
     script = "import sys, p4pf.cli.main; print(*sorted(m for m in sys.modules if m.startswith('p4pf.')))"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert loaded == ["p4pf.cli", "p4pf.cli.main", "p4pf.cli.report"]
+    assert loaded == ["p4pf.cli", "p4pf.cli.main", "p4pf.common", "p4pf.common.errors"]
 
 
 def test_a_bug_is_one_line_unless_debugging(capsys, monkeypatch):

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from p4pf.cli.pipeline_flag import load_pipeline
-from p4pf.compiler.pipeline import Pipeline
-from p4pf.topo.errors import SetupError
+from p4pf.common.errors import SetupError
+from p4pf.controller.switch.pipeline import Pipeline
 
 ROOT = Path(__file__).parents[2]
 P4INFO = (ROOT / "p4src/generated/p4pf.p4info.txtpb").read_text()

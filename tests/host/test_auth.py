@@ -9,6 +9,7 @@ import pytest
 from analysis_support import NETWORK
 
 from p4pf.cli import auth
+from p4pf.common.channels import make_folder
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.load import load_ruleset
 from p4pf.compiler.network_file import parse_network
@@ -17,7 +18,6 @@ from p4pf.controller.auth.grants import Grant, Grants, as_text
 from p4pf.controller.auth.protocol import Refused
 from p4pf.controller.auth.sshd import Connection, watch_sshd
 from p4pf.controller.control.arguments import anchor_path
-from p4pf.controller.control.listener import make_folder
 from p4pf.controller.rulesets.live import Loader
 from p4pf.controller.state.view import Endpoint
 

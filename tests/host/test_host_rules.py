@@ -1,8 +1,8 @@
 import pytest
 
+from p4pf.cli.pfctl.main import run
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.network_file import parse_network
-from p4pf.controller.pfctl.main import run
 
 BARE = '[interfaces.lan]\nport = 1\ndevice = "eth1"\naddresses = ["10.0.0.1/24", "2001:db8::1/64"]\n'
 HOSTED = BARE + "[self]\nport = 9\n"

@@ -9,12 +9,12 @@ import sys
 import pytest
 from lab_support import GATEWAY_NET, GATEWAY_RULES, needs_bmv2, needs_root, p4pf
 
-from p4pf.controller import peers
-from p4pf.controller.channels import Endpoint
+from p4pf.common import peers
+from p4pf.common.channels import Endpoint
+from p4pf.common.errors import SetupError
 from p4pf.controller.errors import ControllerError
 from p4pf.topo.child import Child, p4pf_command
 from p4pf.topo.devices import check_devices
-from p4pf.topo.errors import SetupError
 from p4pf.topo.links import run_tool
 from p4pf.topo.listener import listening
 from p4pf.topo.switch import BMV2

@@ -25,10 +25,10 @@ from lab_support import (
     wait_until,
 )
 
+from p4pf.common.channels import Endpoint, Tls
 from p4pf.controller import metrics
-from p4pf.controller.channels import Endpoint, Tls
 from p4pf.controller.control.client import Client
-from p4pf.controller.control.protocol import ControlError
+from p4pf.controller.errors import ControlError
 from p4pf.topo.child import Child, p4pf_command
 from p4pf.topo.lab import Lab
 from p4pf.topo.links import add_veth, run_tool

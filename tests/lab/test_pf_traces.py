@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from lab_support import TARGETS, needs_root
 
-from p4pf.controller.pfctl.main import run as pfctl
+from p4pf.cli.pfctl.main import run as pfctl
 
 FOLDER = Path(os.environ.get("P4PF_CORPUS", ""), "pf-traces")
 if "P4PF_CORPUS" not in os.environ or not FOLDER.is_dir():

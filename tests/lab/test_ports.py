@@ -21,10 +21,10 @@ from finsy.proto import p4r, p4r_grpc
 from lab_support import GATEWAY_NET, GATEWAY_RULES, TARGETS, needs_root, p4pf, wait_until
 from scapy.all import ARP, IP, UDP, Ether, ICMPv6ND_RA, ICMPv6NDOptPrefixInfo, IPv6
 
-from p4pf.controller.pfctl.main import run as run_pfctl
-from p4pf.controller.ports import PortStatus, port_status
+from p4pf.cli.pfctl.main import run as run_pfctl
+from p4pf.common.errors import SetupError
+from p4pf.common.ports import PortStatus, port_status
 from p4pf.topo.child import Child, p4pf_command
-from p4pf.topo.errors import SetupError
 from p4pf.topo.links import add_veth, run_tool, set_sysctl
 from p4pf.topo.namespaces import network_of, private_network
 

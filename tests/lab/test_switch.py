@@ -14,13 +14,13 @@ from finsy.proto import p4r, p4r_grpc
 from lab_support import GATEWAY_NET, GATEWAY_RULES, ROOT, TARGETS, Family, needs_root, wait_until
 from scapy.all import rdpcap
 
-from p4pf.controller import peers
+from p4pf.common import peers
+from p4pf.common.errors import SetupError
 from p4pf.topo.child import Child, p4pf_command
-from p4pf.topo.errors import SetupError
 from p4pf.topo.lab import Lab
 from p4pf.topo.links import run_tool
 from p4pf.topo.namespaces import network_of
-from p4pf.topo.switch import BMV2, Switch, SwitchOptions, available_targets
+from p4pf.topo.switch import BMV2, SwitchOptions, SwitchProcess, available_targets
 
 pytestmark = needs_root
 
@@ -77,7 +77,7 @@ def test_thrift_port_is_out_of_reach(devices, tmp_path, monkeypatch):
     (tmp_path / BMV2).write_text(THRIFT_BUILD)
     (tmp_path / BMV2).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    with Switch(SwitchOptions({1: "eth1"})) as switch:
+    with SwitchProcess(SwitchOptions({1: "eth1"})) as switch:
         assert listeners() == []
         with network_of(f"/proc/{switch.pid}/ns/net"):
             assert listeners() == ["0.0.0.0:9090"]
@@ -89,7 +89,7 @@ def test_giving_up_on_a_switch_is_no_clean_stop(devices, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     with (
         pytest.raises(SetupError, match="giving up after 5 deaths"),
-        Switch(SwitchOptions({1: "eth1"})) as switch,
+        SwitchProcess(SwitchOptions({1: "eth1"})) as switch,
     ):
         for _ in range(5):
             os.kill(switch.pid, signal.SIGKILL)

@@ -8,19 +8,20 @@ import socket
 import pytest
 from lab_support import GATEWAY_NET, GATEWAY_RULES, needs_root, wait_until
 
-from p4pf.compiler.pipeline import Pipeline
-from p4pf.controller import daemon, ports
-from p4pf.controller import switch as commands
-from p4pf.controller.channels import Endpoint
+from p4pf.common import ports
+from p4pf.common.channels import Endpoint
+from p4pf.controller import daemon
 from p4pf.controller.errors import FrozenError
 from p4pf.controller.failover.settings import PairSettings
-from p4pf.controller.link import Link
 from p4pf.controller.net.settings import NetSettings
 from p4pf.controller.rulesets import Startup
+from p4pf.controller.switch import datapath as commands
+from p4pf.controller.switch.link import Link
+from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.topo import seal
 from p4pf.topo.links import add_veth
 from p4pf.topo.namespaces import private_network
-from p4pf.topo.switch import Switch, SwitchOptions
+from p4pf.topo.switch import SwitchOptions, SwitchProcess
 
 pytestmark = needs_root
 
@@ -33,7 +34,7 @@ ASKS_FOR_THE_GATEWAY += bytes(6) + bytes([10, 0, 0, 1])
 def switch():
     with private_network():
         add_veth("eth1", "far1")
-        with Switch(SwitchOptions({1: "eth1"}, "embedded")) as started:
+        with SwitchProcess(SwitchOptions({1: "eth1"}, "embedded")) as started:
             yield started
 
 

@@ -15,13 +15,13 @@ from p4pf.compiler.rules import Action, Direction
 from p4pf.controller.errors import ControllerError
 from p4pf.controller.net.logbook import Logbook
 from p4pf.controller.net.logfile import LogFile
-from p4pf.controller.net.pflog import FILE_HEADER, Record
+from p4pf.controller.net.pflog import FILE_HEADER, LogRecord
 from p4pf.controller.net.settings import NetSettings
 from p4pf.controller.wire import Reason
 
 
 def record(number):
-    return Record(Action.BLOCK, Reason.MATCH, Direction.IN, "wan", 2, 4, bytes(1000), number)
+    return LogRecord(Action.BLOCK, Reason.MATCH, Direction.IN, "wan", 2, 4, bytes(1000), number)
 
 
 def pcap(number):

@@ -1,4 +1,4 @@
-from p4pf.controller.punt_queue import PuntQueue
+from p4pf.controller.switch.punt_queue import PuntQueue
 from p4pf.controller.wire import PUNT_BYTES, RESERVED_CREDIT
 
 

@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 from lab_support import needs_root
 
-from p4pf.controller.channels import Endpoint
+from p4pf.common.channels import Endpoint
 from p4pf.controller.failover.pair import Pair
 from p4pf.controller.failover.settings import PairSettings
 from p4pf.topo.namespaces import private_network

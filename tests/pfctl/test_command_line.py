@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from p4pf.controller.pfctl.main import run
-from p4pf.controller.pfctl.options import parse
+from p4pf.cli.pfctl.main import run
+from p4pf.cli.pfctl.options import parse
 
-COMMAND = [sys.executable, "-c", "import sys; from p4pf.controller.pfctl.main import main; sys.exit(main())"]
+COMMAND = [sys.executable, "-c", "import sys; from p4pf.cli.pfctl.main import main; sys.exit(main())"]
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_missing_file(tmp_path):
 
 
 def test_the_client_imports_neither_grpc_nor_the_parser():
-    script = "import sys, p4pf.controller.pfctl.main as m; m.run({}); print(*sys.modules)"
+    script = "import sys, p4pf.cli.pfctl.main as m; m.run({}); print(*sys.modules)"
     for arguments, heavy in ((["-sr"], ("grpc", "p4pf.compiler.load")), (["-nf-"], ("grpc", "finsy"))):
         modules = subprocess.check_output([sys.executable, "-c", script.format(arguments)], text=True).split()
         assert not set(heavy) & set(modules)

@@ -11,8 +11,8 @@ from pfctl_support import MemoryLink
 
 from p4pf.controller.control import Client
 from p4pf.controller.errors import LinkError
-from p4pf.controller.link import Count
 from p4pf.controller.rulesets import journal, keeper
+from p4pf.controller.switch.link import Count
 
 RULES = "table <bad> persist\nblock from <bad>\npass in keep state (max-src-conn 1, overload <bad>)\n"
 

@@ -8,8 +8,8 @@ import pytest
 from pfctl_support import NET, MemoryLink
 
 from p4pf.controller.errors import LinkError
-from p4pf.controller.link import Count
 from p4pf.controller.rulesets import journal
+from p4pf.controller.switch.link import Count
 
 RULES = """
 set timeout tcp.first 5

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from pfctl_support import Controller
 
+from p4pf.cli.pfctl.main import run
 from p4pf.controller.control import Client, ControlError
-from p4pf.controller.pfctl.main import run
 
 RULES = "table <t> persist { 10.0.0.9 }\nblock all\nanchor {\nblock from <t>\n}\n"
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 from pfctl_support import NET, MemoryLink
 
+from p4pf.common.ports import PortStatus
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.inputs import Inputs
 from p4pf.controller import rulesets, settings
 from p4pf.controller.errors import WriteError
-from p4pf.controller.ports import PortStatus
 from p4pf.controller.rulesets.live import Loader
 from p4pf.controller.rulesets.sources import Source
 

@@ -6,7 +6,7 @@ import pytest
 from pfctl_support import NET
 
 from p4pf.controller.errors import WriteError
-from p4pf.controller.link import Count
+from p4pf.controller.switch.link import Count
 
 
 def test_listing_rules(controller):

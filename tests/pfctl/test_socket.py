@@ -9,8 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from p4pf.controller.control import Client, ControlError, default_socket, listener, protocol, server
-from p4pf.controller.control.protocol import InputsNeeded
-from p4pf.controller.errors import ControllerError
+from p4pf.controller.errors import ControllerError, InputsNeeded
 from p4pf.controller.rulesets.live import Loader
 
 

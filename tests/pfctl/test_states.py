@@ -6,8 +6,8 @@ from ipaddress import ip_address
 import pytest
 
 from p4pf.controller.control import Client
-from p4pf.controller.link import Count
 from p4pf.controller.state.view import Endpoint, PeerView, SourceNode, State
+from p4pf.controller.switch.link import Count
 
 
 def end(address, port):

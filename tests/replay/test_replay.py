@@ -125,7 +125,7 @@ def test_one_side_is_enough(tmp_path, name):
     assert (flow["verdict"], flow["passed"], flow["in"]) == ("pass", 8, "self" if name == "wan" else "lan")
 
 
-def test_an_echo_is_no_twin(tmp_path):
+def test_an_echo_is_no_sent_copy(tmp_path):
     lan = [udp(CLIENT, 7, REMOTE, 7), udp(REMOTE, 7, CLIENT, 7, ttl=63)]
     assert replayed(tmp_path, GATEWAY, lan=pcap(lan))["passed"] == 2
 

@@ -10,23 +10,23 @@ from rules_support.generator import ROUTED_NET, Generator
 from rules_support.probes import probe
 
 from p4pf.compiler.network_file import parse_network
-from p4pf.compiler.pipeline import Pipeline
 from p4pf.compiler.policy import RulesetOption
 from p4pf.compiler.rules import Direction
-from p4pf.compiler.tables import compile_image, index, lane, plan_takeover
+from p4pf.compiler.tables import classifier, compile_image, index, plan_takeover
 from p4pf.compiler.tables.layout import VALUE_STAGES, Part
 from p4pf.controller.rulesets.shortcuts import Shortcuts
+from p4pf.controller.switch.pipeline import Pipeline
 
 C, R = "10.0.0.2", "203.0.113.7"
 
 
 @pytest.fixture
 def small_groups(monkeypatch):
-    monkeypatch.setattr(lane, "GROUP_RULES", 8)
+    monkeypatch.setattr(classifier, "GROUP_RULES", 8)
 
 
 def index_of(configuration):
-    return compile_image(configuration).lanes[Direction.IN].base.index
+    return compile_image(configuration).classifiers[Direction.IN].base.index
 
 
 @pytest.mark.parametrize(
@@ -58,12 +58,12 @@ def test_no_index_where_every_group_has_a_rule_for_any_value(small_groups):
 def test_any_index_keeps_the_verdicts_of_random_rules(rig, monkeypatch, seed, stage):
     network, generator = parse_network(ROUTED_NET), Generator(random.Random(seed))
     configuration = configure(generator.ruleset(10), network)
-    atoms = max(len(each.program.atoms) for each in compile_image(configuration).lanes.values())
-    monkeypatch.setattr(lane, "GROUP_RULES", -(-atoms // 8))
+    atoms = max(len(each.program.atoms) for each in compile_image(configuration).classifiers.values())
+    monkeypatch.setattr(classifier, "GROUP_RULES", -(-atoms // 8))
     monkeypatch.setattr(index, "_PARTS", {stage: index._PARTS[stage]})
     monkeypatch.setattr(index, "_LEAST_SKIPPED", -1)
     rig.load(configuration)
-    assert all(each.base.index.lookups for each in rig.image.lanes.values())
+    assert all(each.base.index.lookups for each in rig.image.classifiers.values())
     for _ in range(100):
         rig.check(generator.packet(network))
 

@@ -15,10 +15,10 @@ from rules_support.probes import probe
 import p4pf.p4src
 from p4pf.cli.main import main
 from p4pf.compiler.diagnostics import ConfigError
-from p4pf.compiler.pipeline import Pipeline
 from p4pf.compiler.tables import compile_image, layout
 from p4pf.compiler.tables.numbering import place_in_order
 from p4pf.compiler.tables.spans import lpm_bitmaps, merged
+from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.controller.wire import Kind
 
 C, S, R, WAN = "10.0.0.2", "10.0.0.80", "203.0.113.7", "198.51.100.1"

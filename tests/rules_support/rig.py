@@ -8,11 +8,11 @@ from finsy.proto import p4r
 
 from p4pf.compiler.entries import Change
 from p4pf.compiler.evaluator import FirstChoice
-from p4pf.compiler.pipeline import Pipeline
 from p4pf.compiler.policy import Flag
 from p4pf.compiler.tables import TABLES, plan_change, plan_takeover
 from p4pf.controller import wire
 from p4pf.controller.net.topology import Topology
+from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.engine import Switch
 from rules_support.probes import frame, ip_bytes, journey
 

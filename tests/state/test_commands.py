@@ -3,10 +3,10 @@
 import pytest
 
 from p4pf.compiler.network import CPU_PORT
-from p4pf.compiler.pipeline import Pipeline
 from p4pf.compiler.policy import Flag, Policy
 from p4pf.controller import wire
 from p4pf.controller.state.record import CACHE_SLOTS, NEVER_SEEN, Record, Timeout
+from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.controller.wire import Op, Status
 from p4pf.engine import Switch
 

@@ -8,9 +8,10 @@ import pytest
 
 from p4pf.compiler import evaluator, network, policy
 from p4pf.compiler.policy import Flag, Policy
-from p4pf.controller import traffic, wire
+from p4pf.controller import wire
 from p4pf.controller.state import record
 from p4pf.controller.state.record import Peer, Record
+from p4pf.controller.switch import traffic
 from p4pf.p4src import generate
 
 FILES = ("constants.p4", "cpu_headers.p4", "metadata.p4", "framing.p4")

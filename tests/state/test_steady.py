@@ -7,10 +7,10 @@ from ipaddress import ip_address
 
 from rules_support import NET, NETWORK
 
-from p4pf.compiler.pipeline import Pipeline
 from p4pf.controller.net.checksum import checksum
 from p4pf.controller.rulesets import Startup
 from p4pf.controller.state.record import Peer, PeerFlag, Phase, Timeout
+from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.controller.wire import Op
 from p4pf.engine import build
 from p4pf.p4src.generate import GENERATED

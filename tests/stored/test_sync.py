@@ -9,9 +9,9 @@ import dataclasses
 import pytest
 from stored_support import RELEASE, as_json, like, stored
 
+from p4pf.controller.ethernet import link_header
 from p4pf.controller.failover import messages
 from p4pf.controller.failover.follower import Follower
-from p4pf.controller.net.packet import link_header
 from p4pf.controller.rulesets import Startup
 from p4pf.replay.rig import Rig
 

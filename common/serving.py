@@ -11,9 +11,9 @@ import threading
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 
-from p4pf.controller import peers
-from p4pf.controller.channels import Endpoint
-from p4pf.topo.errors import SetupError
+from p4pf.common import peers
+from p4pf.common.channels import Endpoint
+from p4pf.common.errors import SetupError
 
 Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 _CHUNK_BYTES = 1 << 18

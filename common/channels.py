@@ -10,7 +10,7 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import NamedTuple
 
-from p4pf.controller.errors import ControllerError
+from p4pf.common.errors import SetupError
 
 _SOCKET_PATH_BYTES = 100  # Linux takes 107, and the socket for port status adds a suffix
 
@@ -23,7 +23,7 @@ class Endpoint(NamedTuple):
     def parse(cls, text: str) -> Endpoint:
         host, _, port = text.rpartition(":")
         if not host or not port.isdecimal() or int(port) > 65535:
-            raise ControllerError(f"`{text}` is not an address and port such as 127.0.0.1:9559")
+            raise SetupError(f"`{text}` is not an address and port such as 127.0.0.1:9559")
         return cls("127.0.0.1" if host == "localhost" else host.strip("[]"), int(port))
 
     def __str__(self) -> str:
@@ -45,7 +45,7 @@ def parse_address(text: str) -> Endpoint | Path:
     path = Path(os.path.abspath(text.removeprefix("unix:").removeprefix("//")))
     # gRPC reads the address as a URI.
     if len(bytes(path)) > _SOCKET_PATH_BYTES or set(str(path)) & set("%?#"):
-        raise ControllerError(
+        raise SetupError(
             f"{path}: a switch's socket needs a path of at most {_SOCKET_PATH_BYTES} bytes, without %, ? or #"
         )
     return path
@@ -53,6 +53,17 @@ def parse_address(text: str) -> Endpoint | Path:
 
 def format_address(address: Endpoint | Path) -> str:
     return f"unix:{address}" if isinstance(address, Path) else str(address)
+
+
+def make_folder(path: Path) -> None:
+    """Whatever the umask, users must be able to reach the auth socket in it, and to replace none."""
+    try:
+        for folder in reversed((path, *path.parents)):
+            if not folder.exists():
+                folder.mkdir(mode=0o755, exist_ok=True)
+                folder.chmod(0o755)
+    except OSError as error:
+        raise SetupError(f"cannot make the folder {path}: {error.strerror or error}") from None
 
 
 @dataclass(frozen=True)
@@ -69,7 +80,7 @@ class Tls:
         if not any(files):
             return None
         if not all(files):
-            raise ControllerError("mutual TLS needs all of --tls-cert, --tls-key and --tls-ca")
+            raise SetupError("mutual TLS needs all of --tls-cert, --tls-key and --tls-ca")
         tls = cls(*files)
         tls.context(server=True)
         return tls
@@ -80,15 +91,11 @@ class Tls:
         try:
             context.load_cert_chain(self.cert, self.key, password="")
         except OSError as error:
-            raise ControllerError(
-                f"cannot use {self.cert} with the key {self.key}: {error.strerror}"
-            ) from None
+            raise SetupError(f"cannot use {self.cert} with the key {self.key}: {error.strerror}") from None
         try:
             context.load_verify_locations(self.ca)
         except OSError as error:
-            raise ControllerError(
-                f"cannot use {self.ca} as a certificate authority: {error.strerror}"
-            ) from None
+            raise SetupError(f"cannot use {self.ca} as a certificate authority: {error.strerror}") from None
         return context
 
 
@@ -106,7 +113,7 @@ def protection(endpoint: Endpoint | Path, tls: Tls | None, what: str) -> Tls | N
     if isinstance(endpoint, Path) or endpoint.is_loopback:
         return None
     if tls is None:
-        raise ControllerError(
+        raise SetupError(
             f"{what} at {endpoint} is not on loopback, so it needs mutual TLS: "
             "give --tls-cert, --tls-key and --tls-ca"
         )

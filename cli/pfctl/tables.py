@@ -1,8 +1,8 @@
 """-t and -T."""
 
+from p4pf.cli.pfctl import formats
+from p4pf.cli.pfctl.terminal import Terminal
 from p4pf.controller.control.protocol import Json
-from p4pf.controller.pfctl import formats
-from p4pf.controller.pfctl.terminal import Terminal
 
 NO_MATCH = 2
 

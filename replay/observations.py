@@ -27,26 +27,26 @@ class Source(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Sighting:
+class Observation:
     time: int  # nanoseconds since 1970
     place: Place
     family: int
     ip: bytes
     kept: int  # how much of `ip` was captured
     packet: Packet | None  # None if it is malformed
-    twin: Packet | None = None  # the same packet as the live firewall sent it on
+    sent_as: Packet | None = None  # the same packet as the live firewall sent it on
     answer_seq: int | None = None  # of the SYN-ACK that answered this SYN
 
 
-def sightings(
+def observations(
     sources: Sequence[Source], sides: Sides, notes: Counter[Note], *, trust_checksums: bool
-) -> Iterator[Sighting]:
+) -> Iterator[Observation]:
     streams = [_read(source, sides, notes, trust_checksums) for source in sources]
     # A coarse clock gives a packet the same stamp coming and going.
     return heapq.merge(*streams, key=lambda each: (each.time, each.place.way is Way.SENT))
 
 
-def _read(source: Source, sides: Sides, notes: Counter[Note], trust_checksums: bool) -> Iterator[Sighting]:
+def _read(source: Source, sides: Sides, notes: Counter[Note], trust_checksums: bool) -> Iterator[Observation]:
     trusted = trust_checksums or source.way is not None
     smallest_mtu = min((link.mtu for link in sides.topology.links.values()), default=0)
     largest_mtu = max((link.mtu for link in sides.topology.links.values()), default=0)
@@ -59,7 +59,7 @@ def _read(source: Source, sides: Sides, notes: Counter[Note], trust_checksums: b
         place, packet, beyond = found
         kept = len(frame.data)
         if packet is None:
-            yield Sighting(frame.time, place, frame.family or 4, frame.data[:_LARGEST_PACKET], kept, None)
+            yield Observation(frame.time, place, frame.family or 4, frame.data[:_LARGEST_PACKET], kept, None)
             continue
         oversized = packet.length > (place.interface.mtu if place.interface else largest_mtu)
         if oversized and source.way is None and repair.can_split(packet, smallest_mtu):
@@ -68,9 +68,9 @@ def _read(source: Source, sides: Sides, notes: Counter[Note], trust_checksums: b
             headers = packet.length - packet.data_length
             for piece, at in repair.segments(packet, beyond, smallest_mtu):
                 seen = max(kept - at, min(kept, headers))
-                yield Sighting(frame.time, place, piece.family, piece.ip, seen, piece)
+                yield Observation(frame.time, place, piece.family, piece.ip, seen, piece)
         else:
-            yield Sighting(frame.time, place, packet.family, packet.ip, kept, packet)
+            yield Observation(frame.time, place, packet.family, packet.ip, kept, packet)
     notes.update(skipped)
     # An idle link shows only ARP and the like. The switch's own files can't be the wrong ones.
     lost = [note for note, _ in skipped.most_common() if note in (*UNJUDGED, Note.BYSTANDER)]

@@ -13,7 +13,7 @@ from google.protobuf import text_format
 
 from p4pf.compiler.entries import Entry, Match
 
-_GENERATED = Path(__file__).parent.parent / "p4src" / "generated"
+_GENERATED = Path(__file__).parents[2] / "p4src" / "generated"
 _EXACT, _LPM, _TERNARY = p4i.MatchField.EXACT, p4i.MatchField.LPM, p4i.MatchField.TERNARY
 
 

@@ -13,8 +13,8 @@ from p4pf.controller.state.record import Record
 from p4pf.controller.wire import Op
 
 if TYPE_CHECKING:
-    from p4pf.controller.link import Count
-    from p4pf.controller.switch import Switch
+    from p4pf.controller.switch.datapath import Datapath
+    from p4pf.controller.switch.link import Count
 
 FIRST_PLACE = {"rules": 0, "addresses": 2 * RULE_IDS, "traffic": 2 * RULE_IDS + 4 * TALLIED_ADDRESSES}
 _ETHERNET_HEADER = 14
@@ -22,7 +22,7 @@ _PLACE = (1 << 64) - 1
 _AT_ONCE = 128  # commands, so that those of new sessions get in between
 
 
-async def read_traffic(switch: Switch, counter: str, indexes: Iterable[int]) -> dict[int, Count]:
+async def read_traffic(switch: Datapath, counter: str, indexes: Iterable[int]) -> dict[int, Count]:
     counts = await switch.link.read_counters(counter, indexes)
     used = [index for index, count in counts.items() if count.packets]
     for index, framing in (await _framing(switch, counter, used, clear=False)).items():
@@ -32,14 +32,14 @@ async def read_traffic(switch: Switch, counter: str, indexes: Iterable[int]) -> 
     return counts
 
 
-async def zero_traffic(switch: Switch, counter: str, indexes: Iterable[int]) -> None:
+async def zero_traffic(switch: Datapath, counter: str, indexes: Iterable[int]) -> None:
     counts = await switch.link.read_counters(counter, indexes)
     used = [index for index, count in counts.items() if count.packets]
     await switch.link.zero_counters(counter, used)
     await _framing(switch, counter, used, clear=True)
 
 
-async def _framing(switch: Switch, counter: str, indexes: list[int], *, clear: bool) -> dict[int, int]:
+async def _framing(switch: Datapath, counter: str, indexes: list[int], *, clear: bool) -> dict[int, int]:
     cells: defaultdict[int, dict[int, int]] = defaultdict(dict)  # the shift of each index in its register
     for index in indexes:
         cell, place = divmod(FIRST_PLACE[counter] + index, 4)

@@ -16,14 +16,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from p4pf.controller import peers
-from p4pf.controller.channels import Endpoint, parse_address
-from p4pf.controller.errors import ControllerError
+from p4pf.common import peers
+from p4pf.common.channels import Endpoint, parse_address
+from p4pf.common.errors import SetupError
 
 ANSWER_SECONDS = 2.0
 RENEW_SECONDS = 0.05
 UP = "up"
-_NOBODY_THERE = OSError, ValueError, ControllerError
+_NOBODY_THERE = OSError, ValueError, SetupError
 
 
 class PortStatus(NamedTuple):

@@ -1,14 +1,23 @@
-"""Putting frames on an interface's link."""
+"""Ethernet and 802.1Q headers."""
 
 from p4pf.compiler.network import Interface
-from p4pf.controller.net.packet import ETHER_VLAN, link_header
 
+ETHER_IPV4, ETHER_ARP, ETHER_VLAN, ETHER_IPV6 = 0x0800, 0x0806, 0x8100, 0x86DD
+ETHER_TYPES = {4: ETHER_IPV4, 6: ETHER_IPV6}
 BROADCAST = b"\xff" * 6
 
 
 def is_station(mac: bytes) -> bool:
     """Whether one machine could have this MAC address."""
     return any(mac) and not mac[0] & 1
+
+
+def link_header(frame: bytes) -> tuple[int, int, int]:
+    """A frame's EtherType, its VLAN id or 0, and where its payload starts."""
+    ether_type = int.from_bytes(frame[12:14])
+    if ether_type == ETHER_VLAN:
+        return int.from_bytes(frame[16:18]), int.from_bytes(frame[14:16]) & 0xFFF, 18
+    return ether_type, 0, 14
 
 
 def priority_of(frame: bytes) -> int:

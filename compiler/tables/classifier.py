@@ -90,7 +90,7 @@ def _verdict(atom: Atom, cuts: Mapping[Point, int], rank: int) -> tuple[int, ...
 
 
 @dataclass(frozen=True, eq=False)
-class Lane:
+class Classifier:
     base: Base
     program: Program
     live: tuple[int, ...] = ()
@@ -102,16 +102,16 @@ class Lane:
     context_ids: Mapping[frozenset[Hashable], int] = field(default_factory=dict)
 
     @classmethod
-    def build(cls, program: Program, direction: Direction, bank: int, registry: Registry) -> "Lane":
+    def build(cls, program: Program, direction: Direction, bank: int, registry: Registry) -> "Classifier":
         base = Base.build(program, direction, bank)
         if len(base.cuts) > layout.CUTS:
             cause = f"more than {layout.CUTS} anchors and match rules have a quick rule after them"
             raise layout.too_big(cause, program.last)
-        lane = cls(base, program, tuple(group.bits for group in base.groups), cuts=base.cuts)
-        return lane._with_marks(registry)
+        classifier = cls(base, program, tuple(group.bits for group in base.groups), cuts=base.cuts)
+        return classifier._with_marks(registry)
 
-    def revised(self, program: Program, registry: Registry) -> "Lane":
-        """The same base under another program, in bits and ids that this lane leaves free."""
+    def revised(self, program: Program, registry: Registry) -> "Classifier":
+        """The same base under another program, in bits and ids that this classifier leaves free."""
         live = [0] * len(self.live)
         wanted: list[_Patch] = []
         rank = 0
@@ -126,17 +126,17 @@ class Lane:
         bits = place_in_order({patch: bit for bit, patch in self.patches.items()}, wanted)
         cuts = renumber(self.cuts, [*self.base.cuts, *_cuts(program)], 1)
         patches = dict(zip(bits, wanted, strict=True))
-        lane = replace(self, program=program, live=tuple(live), patches=patches, cuts=cuts)._with_marks(
+        classifier = replace(self, program=program, live=tuple(live), patches=patches, cuts=cuts)._with_marks(
             registry
         )
-        both = self.beside(lane)
+        both = self.beside(classifier)
         if len(cuts) > layout.CUTS or not both.patch_group.fits or not both.marks_group.fits:
             raise NoRoom
-        if max(lane.marks.values(), default=0) >= GROUP_RULES:
+        if max(classifier.marks.values(), default=0) >= GROUP_RULES:
             raise NoRoom
-        return lane
+        return classifier
 
-    def _with_marks(self, registry: Registry) -> "Lane":
+    def _with_marks(self, registry: Registry) -> "Classifier":
         found = contexts(self.program, registry)
         kinds = list(dict.fromkeys(each.facts for each in found if each.facts))[: layout.CLASSES - 1]
         ids = renumber(self.context_ids, kinds, 1)
@@ -145,8 +145,8 @@ class Lane:
             self, marks=renumber(self.marks, self.program.marks, 0), contexts=known, context_ids=ids
         )
 
-    def beside(self, other: "Lane") -> "Lane":
-        """A lane whose bank holds what both lanes need, for the instant at which one replaces the other."""
+    def beside(self, other: "Classifier") -> "Classifier":
+        """One whose bank holds what both need, for the instant at which one replaces the other."""
         if other is self:
             return self
         return replace(

@@ -4,8 +4,9 @@ import ipaddress
 import re
 from typing import NamedTuple
 
-from p4pf.controller.control.protocol import ControlError, Json
-from p4pf.controller.pfctl.terminal import Terminal
+from p4pf.cli.pfctl.terminal import Terminal
+from p4pf.controller.control.protocol import Json
+from p4pf.controller.errors import ControlError
 
 _KEY = re.compile(r"\s*(\S+)\s+(\S+)\s+(->|<-)\s+(\S+)\s*")
 _END = re.compile(r"\[(.+)\]:(\d{1,5})|(.+)\[(\d{1,5})\]|([^:]+):(\d{1,5})|(.+)()")

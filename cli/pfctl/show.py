@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from p4pf.controller.pfctl import formats
-from p4pf.controller.pfctl.terminal import Terminal
+from p4pf.cli.pfctl import formats
+from p4pf.cli.pfctl.terminal import Terminal
 
 _FORMATS: dict[str, Callable[[Any, int], formats.Lines]] = {
     "nat": formats.rules,

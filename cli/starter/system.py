@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address
 from pathlib import Path
 
+from p4pf.cli.starter.draft import DEFAULT_ROUTES, Draft, DraftInterface
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.network import Address
 from p4pf.compiler.network_values import (
@@ -17,7 +18,6 @@ from p4pf.compiler.network_values import (
     parse_prefix,
 )
 from p4pf.compiler.text import check_line_ends
-from p4pf.topo.starter.draft import DEFAULT_ROUTES, Draft, DraftInterface
 
 _FAMILIES = {"inet": 4, "inet6": 6}
 _LEASES = {"dhcp": 4, "syncdhcp": 4, "nosyncdhcp": 4, "rtsol": 6, "accept_rtadv": 6}

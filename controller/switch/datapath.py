@@ -14,8 +14,8 @@ from typing import NamedTuple
 from p4pf.compiler.network import CPU_PORT
 from p4pf.controller import wire
 from p4pf.controller.errors import FrozenError, LinkError
-from p4pf.controller.link import Link
-from p4pf.controller.punt_queue import CAPACITY, PuntQueue
+from p4pf.controller.switch.link import Link
+from p4pf.controller.switch.punt_queue import CAPACITY, PuntQueue
 from p4pf.controller.wire import Answer, Decision, Inject, Kind, Op, Poll, Punt, Reason
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class _Message:
     last_sent: float
 
 
-class Switch:
+class Datapath:
     def __init__(self, link: Link) -> None:
         self.link = link
         self.now = 0  # microseconds on the switch's clock, at most one poll old. All timeouts run on it.

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator, Sequence
 from ipaddress import ip_address, ip_interface, ip_network
 
+from p4pf.cli.starter.draft import DEFAULT_ROUTES, Draft, DraftInterface
+from p4pf.cli.starter.hints import Hints
 from p4pf.compiler.load import InterfaceUse
 from p4pf.compiler.network import Address, InterfaceAddress, Prefix, is_scoped
 from p4pf.compiler.network_values import parse_interface_address, parse_name
-from p4pf.topo.starter.draft import DEFAULT_ROUTES, Draft, DraftInterface
-from p4pf.topo.starter.hints import Hints
 
 # A name without a number is a group. For these, the kernel's own, one member stands in.
 _DRIVERS = re.compile(r"bridge|carp|enc|epair|gif|gre|lagg|pflog|pfsync|ppp|pppoe|s?vlan|tap|tun|vether|wg")

@@ -69,7 +69,7 @@ class Scope:
 
 
 @dataclass
-class Session:
+class ParseContext:
     dialect: Dialect
     guessing: bool
     hosts: Hosts

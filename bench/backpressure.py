@@ -19,7 +19,7 @@ LEAST_LEAD = 400
 
 
 @contextlib.contextmanager
-def leash(known: Callable[[], int]) -> Iterator[int]:
+def backpressure(known: Callable[[], int]) -> Iterator[int]:
     """Yields the generator's `permit`. `known` counts the sessions that the controller has learned of."""
     done, first = threading.Event(), known()
     with open(os.memfd_create("permit"), "r+b") as file, ThreadPoolExecutor(1) as pool:

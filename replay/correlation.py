@@ -1,7 +1,7 @@
 """Pairs each packet that the live firewall sent with the arrival that it came from.
 
 The firewall may have changed addresses, ports, sequence numbers, the IP id and the TTL, so a pair is the
-best likeness among recent arrivals. Arrivals are held back for a while, so that each leaves with its twin.
+best likeness among recent arrivals. Arrivals are held back for a while, until their copy shows.
 """
 
 from __future__ import annotations
@@ -13,10 +13,10 @@ from collections.abc import Iterable, Iterator
 from p4pf.compiler.protocols import ACK, SYN, TCP, UDP
 from p4pf.controller.net.packet import Packet
 from p4pf.replay.notes import Note
+from p4pf.replay.observations import Observation
 from p4pf.replay.sides import Way
-from p4pf.replay.sightings import Sighting
 
-# A twin must follow within all three. They bound the memory that looking ahead takes.
+# The sent copy must follow within all three. They bound the memory that looking ahead takes.
 WINDOW_NANOSECONDS = 5 * 10**9
 WINDOW_PACKETS = 4096
 WINDOW_BYTES = 8 << 20
@@ -26,42 +26,42 @@ _DATA_COMPARED = 64
 Key = tuple[int, ...]
 
 
-def with_twins(sightings: Iterable[Sighting], notes: Counter[Note]) -> Iterator[Sighting]:
-    """The sightings in the same order, less those that became a twin."""
-    window: deque[tuple[Sighting, tuple[Key, ...]]] = deque()
+def correlated(observations: Iterable[Observation], notes: Counter[Note]) -> Iterator[Observation]:
+    """The observations in the same order, less those that are an arrival's sent copy."""
+    window: deque[tuple[Observation, tuple[Key, ...]]] = deque()
     waiting = _Waiting()
     size = 0
-    for sighting in sightings:
+    for observation in observations:
         while window and (
             len(window) >= WINDOW_PACKETS
             or size > WINDOW_BYTES
-            or sighting.time - window[0][0].time > WINDOW_NANOSECONDS
+            or observation.time - window[0][0].time > WINDOW_NANOSECONDS
         ):
             oldest, keys = window.popleft()
             size -= len(oldest.ip)
             waiting.remove(oldest, keys)
             yield oldest
-        packet, way = sighting.packet, sighting.place.way
+        packet, way = observation.packet, observation.place.way
         keys = ()
         if packet is not None:
             waiting.note_answer(packet)
-            if way is not Way.ARRIVED and waiting.claim(sighting, packet):
+            if way is not Way.ARRIVED and waiting.claim(observation, packet):
                 notes[Note.SENT] += 1
                 continue
             if way is not Way.SENT:
-                keys = waiting.add(sighting, packet)
-        window.append((sighting, keys))
-        size += len(sighting.ip)
-    yield from (sighting for sighting, _ in window)
+                keys = waiting.add(observation, packet)
+        window.append((observation, keys))
+        size += len(observation.ip)
+    yield from (observation for observation, _ in window)
 
 
 class _Waiting:
     """Arrivals, under each thing that the firewall may have left alone."""
 
     def __init__(self) -> None:
-        self._by_key: dict[Key, dict[Sighting, Packet]] = {}
+        self._by_key: dict[Key, dict[Observation, Packet]] = {}
 
-    def add(self, arrival: Sighting, packet: Packet) -> tuple[Key, ...]:
+    def add(self, arrival: Observation, packet: Packet) -> tuple[Key, ...]:
         keys = _keys(packet, packet.ttl)
         if packet.proto == TCP and packet.flags & (SYN | ACK) == SYN:
             keys += ((packet.src, packet.sport, packet.dst, packet.dport, (packet.seq + 1) & 0xFFFFFFFF),)
@@ -69,7 +69,7 @@ class _Waiting:
             self._by_key.setdefault(key, {})[arrival] = packet
         return keys
 
-    def remove(self, arrival: Sighting, keys: Iterable[Key]) -> None:
+    def remove(self, arrival: Observation, keys: Iterable[Key]) -> None:
         for key in keys:
             if (group := self._by_key.get(key)) and group.pop(arrival, None) and not group:
                 del self._by_key[key]
@@ -79,8 +79,8 @@ class _Waiting:
             for syn in self._by_key.get((packet.dst, packet.dport, packet.src, packet.sport, packet.ack), ()):
                 syn.answer_seq = packet.seq
 
-    def claim(self, sent: Sighting, packet: Packet) -> bool:
-        # Where the direction is unknown, only a TTL that has sunk by one shows a second sighting.
+    def claim(self, sent: Observation, packet: Packet) -> bool:
+        # Where the direction is unknown, only a TTL that has sunk by one shows a second observation.
         certain = sent.place.way is Way.SENT
         keys = _keys(packet, packet.ttl + 1)[: None if certain else 1]
         best, most = None, (0, 0)
@@ -95,7 +95,7 @@ class _Waiting:
         if best is None:
             return False
         arrival, before = best
-        arrival.twin = packet
+        arrival.sent_as = packet
         self.remove(arrival, _keys(before, before.ttl))
         return True
 

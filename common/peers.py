@@ -9,7 +9,7 @@ from collections.abc import Collection
 from ipaddress import IPv6Address, ip_address
 from pathlib import Path
 
-from p4pf.controller.channels import Endpoint
+from p4pf.common.channels import Endpoint
 
 _CREDENTIALS = struct.Struct("iII")
 

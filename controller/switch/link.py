@@ -16,12 +16,12 @@ from typing import Any, NamedTuple
 import grpc
 from finsy.proto import U128, p4r, p4r_grpc, rpc_status
 
+from p4pf.common import peers
+from p4pf.common.channels import format_address, parse_address
+from p4pf.common.ports import PortStatus, port_status
 from p4pf.compiler.entries import Change, Entry, Update
-from p4pf.compiler.pipeline import Pipeline
-from p4pf.controller import peers
-from p4pf.controller.channels import format_address, parse_address
 from p4pf.controller.errors import ControllerError, LinkError, WriteError
-from p4pf.controller.ports import PortStatus, port_status
+from p4pf.controller.switch.pipeline import Pipeline
 
 # Larger batches lose their per-update error details.
 BATCH = 500

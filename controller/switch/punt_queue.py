@@ -6,7 +6,7 @@ import asyncio
 from collections import OrderedDict, deque
 from collections.abc import Sequence
 
-from p4pf.controller.net.packet import ETHER_IPV4, ETHER_IPV6, link_header
+from p4pf.controller.ethernet import ETHER_IPV4, ETHER_IPV6, link_header
 from p4pf.controller.wire import PUNT_BYTES, RESERVED_CREDIT, Kind
 
 # What each kind may have queued, in units of one packet plus one for each 256 bytes.

@@ -1,9 +1,19 @@
-"""Turns a command's failure into a message and an exit status."""
+"""Failures that a user can act on, and how a command turns any failure into a message and an exit status."""
 
 import os
 import signal
 import sys
 from collections.abc import Callable
+
+
+class ReportedError(Exception):
+    """Its text is a cause fit to print, with the way out where there is one."""
+
+    prefix = "p4pf: "
+
+
+class SetupError(ReportedError):
+    """A switch, a lab or a channel can't be set up."""
 
 
 def reported(command: Callable[[], int], failure: int = 1) -> int:
@@ -22,14 +32,8 @@ def reported(command: Callable[[], int], failure: int = 1) -> int:
 
 
 def _describe(error: Exception) -> str:
-    from p4pf.compiler.diagnostics import ConfigError
-    from p4pf.controller.errors import ControllerError
-    from p4pf.topo.errors import SetupError
-
-    if isinstance(error, ConfigError):
-        return str(error)
-    if isinstance(error, ControllerError | SetupError):
-        return f"p4pf: {error}"
+    if isinstance(error, ReportedError):
+        return f"{error.prefix}{error}"
     if isinstance(error, OSError) and error.strerror:
         return f"p4pf: {error.filename}: {error.strerror}" if error.filename else f"p4pf: {error.strerror}"
     return f"p4pf: internal error: {error!r} (P4PF_DEBUG=1 shows where)"

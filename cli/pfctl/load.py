@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from p4pf.controller.control.protocol import Json, LoadError
-from p4pf.controller.pfctl.terminal import Terminal
+from p4pf.cli.pfctl.terminal import Terminal
+from p4pf.controller.control.protocol import Json
+from p4pf.controller.errors import LoadError
 
 _OFFLINE = {"net": {"file": "net.toml", "text": ""}, "ids": {}, "dialect": "auto", "main_dialect": "auto"}
 

@@ -10,9 +10,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
+from p4pf.cli.pfctl.options import Options
 from p4pf.controller.control import Client, ControlError
-from p4pf.controller.control.protocol import Json, Unreachable
-from p4pf.controller.pfctl.options import Options
+from p4pf.controller.control.protocol import Json
+from p4pf.controller.errors import Unreachable
 
 
 @dataclass

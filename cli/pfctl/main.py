@@ -6,14 +6,14 @@ import sys
 from collections.abc import Sequence
 from typing import IO
 
+from p4pf.cli.pfctl.kill import Victims
+from p4pf.cli.pfctl.load import load, vet_files
+from p4pf.cli.pfctl.options import HELP, USAGE, Options, UsageError, parse
+from p4pf.cli.pfctl.show import show
+from p4pf.cli.pfctl.tables import table_command, vet_addresses
+from p4pf.cli.pfctl.terminal import Terminal
 from p4pf.controller.control import ControlError, LoadError, TableError
 from p4pf.controller.control.arguments import anchor_path, changeable_anchor, table_key
-from p4pf.controller.pfctl.kill import Victims
-from p4pf.controller.pfctl.load import load, vet_files
-from p4pf.controller.pfctl.options import HELP, USAGE, Options, UsageError, parse
-from p4pf.controller.pfctl.show import show
-from p4pf.controller.pfctl.tables import table_command, vet_addresses
-from p4pf.controller.pfctl.terminal import Terminal
 
 FAILED = 1
 TABLE_FAILED = 255
