@@ -4,7 +4,7 @@ import random
 
 import pytest
 from rules_support import CORPUS, FULL, NO_CORPUS, configure, parse
-from rules_support.probes import journey
+from rules_support.probes import has_cause_to_punt, journey
 from rules_support.samples import aimed_packets, classbench, real_roots, starter_net
 
 from p4pf.compiler.evaluator import Configuration
@@ -18,10 +18,11 @@ def test_real_rule_sets(rig, root):
     network = parse_network(starter_net(root))
     configuration = Configuration(network).load(parse(root / "etc" / "pf.conf", network=network, root=root))
     rig.load(configuration)
-    for packet in aimed_packets(random.Random(1), configuration, 3000 if FULL else 200):
-        outcomes = journey(configuration, packet).outcomes
-        involved = any(each.managed or each.matches for each in outcomes)
-        rig.check(packet, may_punt=involved)
+    decided = [
+        rig.check(packet, may_punt=any(map(has_cause_to_punt, journey(configuration, packet).outcomes)))
+        for packet in aimed_packets(random.Random(1), configuration, 3000 if FULL else 200)
+    ]
+    assert any(decided)
 
 
 @pytest.mark.parametrize("name", ["acl1_1k", "fw1_1k", "fw1_10k"] + ["acl1_10k"] * FULL)

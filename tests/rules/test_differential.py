@@ -6,7 +6,7 @@ import pytest
 from rules_support import FULL, configure, parse
 from rules_support.generator import ROUTED_NET, Generator
 from rules_support.linear import LinearWalk
-from rules_support.probes import below_a_quick_anchor, journey
+from rules_support.probes import below_a_quick_anchor, has_cause_to_punt, journey
 
 from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.policy import Flag
@@ -53,22 +53,4 @@ def test_tables_punt_what_they_cannot_decide(rig, seed, classic):
     rig.load(configuration)
     for _ in range(120):
         packet = generator.packet(NETWORK)
-        rig.check(packet, may_punt=any(map(_has_cause_to_punt, journey(configuration, packet).outcomes)))
-
-
-def _has_cause_to_punt(outcome):
-    rules = [ref.rule for ref in outcome.trail]
-    return (
-        outcome.managed
-        or below_a_quick_anchor(outcome)
-        or any(
-            rule.nat
-            or rule.rdr
-            or rule.action.value.startswith("no ")
-            or rule.once
-            or rule.probability
-            or rule.max_pkt_rate
-            or (rule.action.value == "match" and (rule.quick or rule.log))
-            for rule in rules
-        )
-    )
+        rig.check(packet, may_punt=any(map(has_cause_to_punt, journey(configuration, packet).outcomes)))

@@ -149,3 +149,22 @@ def below_a_quick_anchor(outcome):
         if ref.rule.action.value in ("pass", "block")
         for call in quick
     )
+
+
+def has_cause_to_punt(outcome):
+    """A `match` rule that only scrubs, tags or sets options is no cause."""
+    rules = [ref.rule for ref in outcome.trail]
+    return (
+        outcome.managed
+        or below_a_quick_anchor(outcome)
+        or any(
+            rule.nat
+            or rule.rdr
+            or rule.action.value.startswith("no ")
+            or rule.once
+            or rule.probability
+            or rule.max_pkt_rate
+            or (rule.action.value == "match" and (rule.quick or rule.log))
+            for rule in rules
+        )
+    )
