@@ -5,21 +5,21 @@ import contextlib
 import http.client
 import json
 import os
-import queue
 import random
 import select
 import socket
+import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import grpc
 import pytest
-from finsy.proto import p4r, p4r_grpc
 from lab_support import GATEWAY_NET, GATEWAY_RULES, TARGETS, needs_root, p4pf, wait_until
-from scapy.all import ARP, IP, UDP, Ether, ICMPv6ND_RA, ICMPv6NDOptPrefixInfo, IPv6
+from scapy.layers.inet import IP, UDP
+from scapy.layers.inet6 import ICMPv6ND_RA, ICMPv6NDOptPrefixInfo, IPv6
+from scapy.layers.l2 import ARP, Ether
 
 from p4pf.cli.pfctl.main import run as run_pfctl
 from p4pf.common.errors import SetupError
@@ -226,18 +226,32 @@ def test_the_engine_by_itself_serves_no_other_user():
         assert (is_served(0), is_served(NOBODY)) == (True, False)
 
 
+# A process of its own, because gRPC's threads stay in the network namespace in which they were first needed.
+ONLOOKER = f"""
+import queue, time, grpc
+from finsy.proto import p4r, p4r_grpc
+requests = queue.SimpleQueue()
+channel = grpc.insecure_channel({ADDRESS!r}, [("grpc.enable_http_proxy", 0)])
+answers = p4r_grpc.P4RuntimeStub(channel).StreamChannel(iter(requests.get, None), timeout=120)
+# The defaults of finsy and of p4runtime-shell, and the time of day.
+for bid in (p4r.Uint128(low=10), p4r.Uint128(high=1), p4r.Uint128(high=time.time_ns())):
+    requests.put(p4r.StreamMessageRequest(arbitration=p4r.MasterArbitrationUpdate(election_id=bid)))
+    print(next(answers).arbitration.status.code, flush=True)
+for answer in answers:
+    print(answer.arbitration.status.code, flush=True)
+"""
+
+
 def test_a_client_that_looks_displaces_nobody(site):
-    requests = queue.SimpleQueue()
-    with grpc.insecure_channel(ADDRESS, [("grpc.enable_http_proxy", 0)]) as channel:
-        answers = p4r_grpc.P4RuntimeStub(channel).StreamChannel(iter(requests.get, None), timeout=120)
-        site.stack.callback(requests.put, None)
-        # The defaults of finsy and of p4runtime-shell, and the time of day.
-        for bid in (p4r.Uint128(low=10), p4r.Uint128(high=1), p4r.Uint128(high=time.time_ns())):
-            requests.put(p4r.StreamMessageRequest(arbitration=p4r.MasterArbitrationUpdate(election_id=bid)))
-            assert next(answers).arbitration.status.code == grpc.StatusCode.ALREADY_EXISTS.value[0]
+    with contextlib.ExitStack() as stack:
+        command = [sys.executable, "-c", ONLOOKER]
+        onlooker = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
+        stack.callback(onlooker.kill)
+        codes = map(int, onlooker.stdout)
+        assert [next(codes) for _ in range(3)] == [grpc.StatusCode.ALREADY_EXISTS.value[0]] * 3
         assert site.info().startswith("Status: Enabled")
         site.controller.kill()
-        assert next(answers).arbitration.status.code == 0
+        assert next(codes) == 0
         site.controller = start(site.stack, *site.run, "--connect", ADDRESS, "--metrics")
         site.controller.wait_ready()
         with site.connection() as (client, accepted):
