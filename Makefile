@@ -4,12 +4,13 @@ TARGET ?= auto
 PF ?= examples/home-gateway/pf.conf
 NET ?= examples/home-gateway/net.toml
 
-.PHONY: bench help setup test demo lab p4
+.PHONY: bench help setup test test-full demo lab p4
 
 help:
 	@echo "make demo    real traffic through a home gateway, in a Mininet lab (needs root)"
 	@echo "make lab     the same lab with a prompt; PF=pf.conf NET=net.toml for your own (needs root)"
-	@echo "make test    lint, types, unit tests and PTF tests (packet tests need root)"
+	@echo "make test    lint, types, unit tests and packet tests, in a few minutes (packet tests need root)"
+	@echo "make test-full   those, and floods, crashes, sanitizers, installs and more on BMv2"
 	@echo "make bench   benchmarks against the peers; BENCH='--effort long' for more (needs root)"
 	@echo "make setup   .venv/ with p4pf, p4pfctl and the test tools"
 	@echo "make p4      regenerate p4src/generated/ (needs p4c)"
@@ -18,7 +19,10 @@ setup:
 	@scripts/setup develop
 
 test: setup
-	@$(BIN)/python tests/run_all.py
+	@$(BIN)/python tests/run_all.py quick
+
+test-full: setup
+	@$(BIN)/python tests/run_all.py all
 
 demo:
 	@scripts/setup lab demo

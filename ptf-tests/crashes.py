@@ -27,6 +27,7 @@ def gateway(extra=""):
 
 
 class CrashTest(StressTest):
+    slow = True
     separate = fresh = True
     rules = gateway()
 
@@ -146,6 +147,8 @@ class FrozenUnderHeavyPunting(CrashTest):
 
 
 class AStandbyControllerTakesOver(CrashTest):
+    slow = False
+
     def second(self, *flags):
         firewall = self.firewall
         files = (

@@ -4,8 +4,8 @@ import contextlib
 import re
 import sys
 from ipaddress import ip_address
-from pathlib import Path
 
+from analysis_support import NETWORK, ROUNDS, Generator, subject
 from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_Router_Alert
 
 from harness import C, FirewallTest, R, udp
@@ -13,9 +13,6 @@ from p4pf.compiler.analysis.compare import Ignore, compare
 from p4pf.compiler.analysis.optimizer import optimize, read_counters
 from p4pf.compiler.analysis.probes import format_probe, interface_name
 from p4pf.compiler.analysis.treatment import Aspect, Fate
-
-sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
-from analysis_support import NETWORK, ROUNDS, Generator, subject
 
 ICMP_ID = 7
 

@@ -1,7 +1,5 @@
 """Early accept: how many packets skip the rules, which never do, and how well the misses are estimated."""
 
-import time
-
 from harness import C2, C, D, R, raw_tcp, raw_udp, udp
 from harness.frames import framed
 from harness.sessions import Connection
@@ -79,7 +77,7 @@ class ThePapersExample(EarlyTest):
 
     def lapses_without_its_controller(self):
         self.firewall.kill_controller()
-        time.sleep(1.1)
+        self.let_pass(1.1)
         frames = (framed(self.firewall.network, each) for each in probes(C, D, 200))
         with Load(self, frames, wanted=lambda arrival: True) as load:
             load.join()
@@ -87,6 +85,7 @@ class ThePapersExample(EarlyTest):
 
 
 class TheProbabilityFollowsTheLoad(EarlyTest):
+    slow = True
     fresh = True
     flags = ("--early-accept", "lan,dmz", "--early-capacity", "100", "--early-max", "0.5")
 

@@ -118,6 +118,8 @@ class ControllerEnds(LoginTest):
 
 
 class CrashInMidLogout(LoginTest):
+    slow = True
+
     def runTest(self):
         firewall, flow = self.firewall, udp(C, R, 4000, 1)
         login, journal = self.log_in(C), firewall.directory / "journal"
@@ -140,9 +142,9 @@ class CrashInMidLogout(LoginTest):
 
 
 class SwitchEnds(LoginTest):
+    slow = True
+
     def runTest(self):
-        if self.target == "bmv2" and not os.environ.get("P4PF_FULL"):
-            self.skipTest("BMv2 is slow to restart; set P4PF_FULL=1")
         login = self.log_in(C)
         self.firewall.kill_switch()
         self.assertIn("logged out", login.wait())

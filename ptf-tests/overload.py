@@ -37,6 +37,7 @@ def spoofed(number):
 
 
 class Floods(StressTest):
+    slow = True
     rules = GATEWAY_RULES
     fresh = True
 
@@ -159,6 +160,7 @@ class AFullStateTableKeepsRoomForUrgentTraffic(StressTest):
 
 
 class ChurnLeavesNothingBehind(StressTest):
+    slow = True
     separate = fresh = True
     rules = f"""
         set timeout {{ udp.first 1, tcp.first 1 }}
@@ -243,6 +245,7 @@ def mutated_frames(network, seed):
 
 
 class MutatedFramesCrashNothing(StressTest):
+    slow = True
     separate = fresh = True
     rules = f"""
         set timeout {{ udp.first 2, tcp.first 2, icmp.first 2, other.first 2, frag 1 }}

@@ -6,15 +6,14 @@ Each needs a firewall of its own, so only two run unless P4PF_FULL=1.
 import random
 from collections import Counter
 
+from rules_support import CORPUS, FULL, NO_CORPUS, parse
+from rules_support.probes import ip_bytes, journey
+from rules_support.samples import aimed_packets, real_roots, starter_net
+
 from harness.rule_checks import RulesTest, deciders, next_mac
 from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.rules import StateKind
-
-# isort: split
-from rules_support import CORPUS, FULL, NO_CORPUS, parse
-from rules_support.probes import ip_bytes, journey
-from rules_support.samples import aimed_packets, real_roots, starter_net
 
 MARK = 0x7034_7066 << 32
 

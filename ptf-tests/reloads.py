@@ -126,6 +126,8 @@ class StatesSurviveAReload(FirewallTest):
 
 
 class SmallChangesBesideTenThousandRules(FirewallTest):
+    slow = True
+
     def runTest(self):
         many = (
             f"pass proto udp to 172.16.{n >> 8}.{n & 255} port {1000 + n % 500} no state"

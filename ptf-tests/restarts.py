@@ -11,13 +11,7 @@ from logins import LoginTest
 from harness import C2, NET, R2, WAN, C, FirewallTest, R, raw_udp, reply, tcp, udp
 from harness.frames import framed
 from harness.sessions import Connection
-from harness.stress import FULL
 from p4pf.controller.rulesets.journal import Journal
-
-
-def cut_short(test):
-    """BMv2 is slow to restart, so without P4PF_FULL=1 a test leaves out the rounds that it can spare."""
-    return test.target == "bmv2" and not FULL
 
 
 class BansComeBackBeforeTheFirstPacket(FirewallTest):
@@ -34,8 +28,6 @@ class BansComeBackBeforeTheFirstPacket(FirewallTest):
         self.start_under_traffic()
         self.assertIn("enables it again", firewall.controller.output)
 
-        if cut_short(self):
-            return
         firewall.kill_controller()
         firewall.rules_file.write_text("pass sideways\n")
         firewall.net_file.write_text(NET + "sideways\n")
@@ -68,6 +60,7 @@ class BansComeBackBeforeTheFirstPacket(FirewallTest):
 class WithTheDiskFull(LoginTest):
     """A limit on the size of the controller's files stands in for the disk."""
 
+    slow = True
     rules = f"""{LoginTest.rules}
         table <bad> persist
         pass in proto tcp to port 80 keep state (max-src-conn 1, overload <bad>)
@@ -97,10 +90,9 @@ class WithTheDiskFull(LoginTest):
         self.send(tcp(C2, R, 40001, 80, "A", seq=2, ack=2))
         self.wait_until(lambda: self.bans() == {R2, C2}, "the overload")
 
-        if not cut_short(self):
-            firewall.kill_switch()
-            firewall.start_switch()
-            self.wait_until(lambda: "connected again" in firewall.controller.output, timeout=120)
+        firewall.kill_switch()
+        firewall.start_switch()
+        self.wait_until(lambda: "connected again" in firewall.controller.output, timeout=120)
         self.dataplane.flush()
         for banned in (udp(R2, C, 1, 9), udp(C2, R, 1, 9)):
             self.expect_dropped(banned, "match")
@@ -148,8 +140,6 @@ class TheSurvivorOfAPair(LoginTest):
                 copies += "put" in message
         self.assertEqual(copies, 1)
 
-        if cut_short(self):
-            return
         self.firewall.controller.stop()
         self.firewall.switch.stop()
         self.firewall.start(self.rules)

@@ -7,15 +7,14 @@ P4PF_FULL=1 sends 100,000 packets.
 import random
 from itertools import islice
 
-from harness.net_reload import load_net
-from harness.rule_checks import RulesTest
-from p4pf.compiler.network_file import parse_network
-
-# isort: split
 from rules_support import FULL, configure, parse
 from rules_support.generator import ROUTED_NET, Generator
 from rules_support.linear import LinearWalk
 from rules_support.probes import journey
+
+from harness.net_reload import load_net
+from harness.rule_checks import RulesTest
+from p4pf.compiler.network_file import parse_network
 
 RULE_SETS, PACKETS = (100, 1000) if FULL else (4, 250)
 

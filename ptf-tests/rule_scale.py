@@ -3,13 +3,12 @@
 import random
 from ipaddress import IPv4Network
 
-from harness.rule_checks import RulesTest, next_mac
-from p4pf.compiler.network_file import parse_network
-
-# isort: split
 from rules_support import CORPUS, FULL, NETWORK, NO_CORPUS, configure
 from rules_support.probes import probe, way_out
 from rules_support.samples import aimed_packets, classbench, many_interfaces, random_prefixes
+
+from harness.rule_checks import RulesTest, next_mac
+from p4pf.compiler.network_file import parse_network
 
 
 class _Scale(RulesTest):

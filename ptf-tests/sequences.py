@@ -8,13 +8,10 @@ import random
 import time
 from collections import Counter
 
-from ptf import testutils
-
 from harness import model_traffic as traffic
 from harness.model_firewall import SECOND, Dropped, Model, Unspecified
 from harness.model_packets import ACK, RST, Choices
 from harness.sessions import SessionTest, ends
-from p4pf.topo.switch import choose_target
 
 ROUNDS = int(os.environ.get("P4PF_SEQUENCE_ROUNDS", "6"))
 SEED = int(os.environ.get("P4PF_SEQUENCE_SEED", "1"))
@@ -95,9 +92,7 @@ class RealClock:
 
 
 class TheFirewallFollowsTheModel(SessionTest):
-    def setUp(self):
-        self.clock = choose_target(testutils.test_param_get("target") or "auto") == "embedded"
-        super().setUp()
+    clock = or_real_time = slow_on_bmv2 = True
 
     def runTest(self):
         self.seen, done = Counter(), 0

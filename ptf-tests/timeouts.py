@@ -1,6 +1,4 @@
-"""When states expire. Exact times need the engine's clock; the rest use short timeouts on either switch."""
-
-import time
+"""When states expire. The engine's clock is set, and BMv2 waits for short timeouts."""
 
 from scapy.packet import Raw
 
@@ -43,53 +41,60 @@ class ClassesAndOptions(SessionTest):
         self.assertGreater(self.left(), 3500)
 
 
-class ExpiryFreesBothRegions(SessionTest):
+class TimedTest(SessionTest):
+    clock = or_real_time = slow_on_bmv2 = True
+
+
+class ExpiryFreesBothRegions(TimedTest):
+    slow_on_bmv2 = False
     rules = "set timeout { udp.first 1, udp.multiple 1 }\n" + OPEN
 
     def runTest(self):
         answers = [reply(self.expect_forwarded(udp(client, R))) for client in (C, C2)]
+        self.let_pass(2)
         self.wait_for_states(0)
         for answer in answers:
             self.expect_dropped(answer, "match")
 
 
-class ATimeoutOfZeroLetsTheFirstPacketPass(SessionTest):
+class ATimeoutOfZeroLetsTheFirstPacketPass(TimedTest):
     rules = "set timeout { tcp.first 0, udp.first 0, icmp.first 0 }\n" + OPEN
 
     def runTest(self):
         for build in (tcp, udp, echo):
             for client in (C, C2):
                 self.expect_forwarded(build(client, R))
+        self.let_pass(2)
         self.wait_for_states(0)
 
 
-class TrafficOneWayKeepsBothWaysAlive(SessionTest):
+class TrafficOneWayKeepsBothWaysAlive(TimedTest):
     rules = "set timeout { udp.first 2, udp.single 2 }\n" + OPEN
 
     def runTest(self):
-        inserts, end = self.firewall.info()["states"]["inserts"], time.monotonic() + 3
-        while time.monotonic() < end:
+        inserts = self.firewall.info()["states"]["inserts"]
+        for _ in range(15):
             answers = [reply(self.expect_forwarded(udp(client, R))) for client in (C, C2)]
-            time.sleep(0.1)
+            self.let_pass(0.2)
         for answer in answers:
             self.expect_forwarded(answer, to="lan")
         self.assertEqual(self.firewall.info()["states"]["inserts"], inserts + 4)
 
 
-class AReopenedTupleOutlivesTheOldExpiry(SessionTest):
+class AReopenedTupleOutlivesTheOldExpiry(TimedTest):
     rules = "set timeout { udp.first 1, udp.multiple 600 }\n" + OPEN
 
     def runTest(self):
         # Each is reopened at another moment around its expiry, and so around the controller's removing it.
         flows = [(client, R, 1000 + n, 53) for n in range(20) for client in (C, C2)]
         self.exchange(raw_udp(*flow) for flow in flows)
-        time.sleep(0.9)
+        self.let_pass(0.9)
         answers = []
         for flow in flows:
             answers.append(reply(self.expect_forwarded(udp(*flow))))
             self.expect_forwarded(answers[-1])
-            time.sleep(0.005)
-        time.sleep(1.3)
+            self.let_pass(0.015 if self.clock else 0.005)
+        self.let_pass(1.3)
         self.assertEqual(len(self.exchange(answers)), len(flows))
         self.assertEqual(self.state_count(), 2 * len(flows))
 
@@ -109,11 +114,12 @@ class AdaptiveTimeoutsReachExistingStates(SessionTest):
         self.wait_until(lambda: longest() > 900, "timeouts to recover")
 
 
-class ARuleHasItsOwnTimeouts(SessionTest):
+class ARuleHasItsOwnTimeouts(TimedTest):
     rules = "block all\npass in on lan keep state (udp.first 1)\npass out on wan keep state (udp.first 500)"
 
     def runTest(self):
         answer = reply(self.expect_forwarded(udp(C, R)))
+        self.let_pass(1)
         self.wait_until(
             lambda: [each["interface"] for each in self.states()] == ["wan"], "one state to expire"
         )
@@ -122,11 +128,12 @@ class ARuleHasItsOwnTimeouts(SessionTest):
         self.expect_dropped(answer, "match")
 
 
-class ANewStateDoesNotInheritTimeouts(SessionTest):
+class ANewStateDoesNotInheritTimeouts(TimedTest):
     rules = "pass in keep state (udp.first 1, udp.single 1)\npass out keep state (udp.first 500)"
 
     def runTest(self):
         self.expect_forwarded(udp(C, R))
+        self.let_pass(1)
         self.wait_until(lambda: len(self.states()) == 1, "one state to expire")
         self.load("set timeout udp.single 500\npass")
         self.expect_forwarded(udp(C, R))
@@ -140,11 +147,11 @@ class ExpiryIsExact(SessionTest):
     def runTest(self):
         connections = [Connection(self, client, R) for client in (C, C2)]
         for _ in range(2):
-            self.firewall.advance(86400 - 0.001)
+            self.let_pass(86400 - 0.001)
             for each in connections:
                 each.carry(each.server, "PA", b"data")
-        self.firewall.advance(86400)
+        self.let_pass(86400)
         for each in connections:
             self.expect_dropped(each.server.segment(), "match")
-        self.firewall.advance(1)
+        self.let_pass(1)
         self.wait_for_states(0)

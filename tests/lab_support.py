@@ -21,7 +21,8 @@ FULL = bool(os.environ.get("P4PF_FULL"))
 
 needs_root = pytest.mark.skipif(not can_isolate(), reason="network namespaces need root")
 needs_bmv2 = pytest.mark.skipif("bmv2" not in available_targets(), reason="BMv2 is not on PATH")
-TARGETS = ["embedded", pytest.param("bmv2", marks=needs_bmv2)]
+TARGETS = ["embedded", pytest.param("bmv2", marks=[needs_bmv2, pytest.mark.slow])]
+QUICK_TARGETS = ["embedded", pytest.param("bmv2", marks=needs_bmv2)]
 
 
 def p4pf(*arguments, stdin="", **environment):

@@ -1,17 +1,19 @@
-"""`make test`: lint, types, unit tests and PTF tests, several at a time, and one total."""
+"""Lint, types, unit tests and PTF tests, several at a time, with one total and a list of what did not run."""
 
+import argparse
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
-from run_ptf import TEST_SECONDS, all_suites, format_counts, run_ptf
+from run_ptf import TEST_SECONDS, Outcome, all_suites, format_counts, run_ptf
+from tiers import DEADLINE_VARIABLE, OTHER_TIER, OUT_OF_TIME, TIER_VARIABLE
 
 from p4pf.topo.namespaces import can_isolate
 from p4pf.topo.switch import BMV2, available_targets
@@ -20,12 +22,11 @@ ROOT = Path(__file__).resolve().parents[1]
 # A job waits for a third of its time, so it takes this many to keep two cores busy.
 PARALLEL_JOBS = 4
 PARTS = 3
-FLOOD_SUITES = ["fair_shares", "overload"]  # as long as a part of all the others
 
 
-def tool(*arguments, **environment):
+def tool(name, *arguments, **environment):
     result = subprocess.run(
-        [sys.executable, "-m", *arguments],
+        [Path(sys.executable).with_name(name), *arguments],
         cwd=ROOT,
         env={**os.environ, **environment},
         stdin=subprocess.DEVNULL,
@@ -33,72 +34,103 @@ def tool(*arguments, **environment):
         stderr=subprocess.STDOUT,
         text=True,
     )
-    return result.stdout, Counter(failed=1) if result.returncode else Counter(passed=1)
+    return Outcome(result.stdout, Counter(failed=1) if result.returncode else Counter(passed=1), [])
 
 
-def pytest(*arguments):
+def pytest(files):
     with tempfile.NamedTemporaryFile(suffix=".xml") as report:
-        options = ["-q", "--durations=5", f"--timeout={TEST_SECONDS}", f"--junitxml={report.name}"]
-        output, verdict = tool("pytest", *options, *arguments)
+        options = ["-q", "-rfE", "--durations=5", f"--timeout={TEST_SECONDS}", f"--junitxml={report.name}"]
+        output, verdict, _ = tool("pytest", *options, *files)
         if not os.path.getsize(report.name):
-            return output, Counter(failed=1)
-        totals = ElementTree.parse(report.name).find("testsuite").attrib
-    failed, skipped = int(totals["failures"]) + int(totals["errors"]), int(totals["skipped"])
-    passed = int(totals["tests"]) - failed - skipped
-    return output, Counter(passed=passed, failed=max(failed, verdict["failed"]), skipped=skipped)
+            return Outcome(output, Counter(failed=1), [])
+        suite = ElementTree.parse(report.name).find("testsuite")
+    failed, skipped = int(suite.get("failures")) + int(suite.get("errors")), int(suite.get("skipped"))
+    passed = int(suite.get("tests")) - failed - skipped
+    skips = [
+        (case.get("classname") or case.get("name"), skip.get("message"))
+        for case in suite.iter("testcase")
+        for skip in case.iter("skipped")
+        if skip.get("type") != "pytest.xfail"
+    ]
+    return Outcome(
+        output, Counter(passed=passed, failed=max(failed, verdict["failed"]), skipped=skipped), skips
+    )
 
 
-def parts(files):
+def parts(title, job, files):
     """Whole files, because the tests of one file share their firewalls."""
-    return [(f"part {number + 1} of {PARTS}", files[number::PARTS]) for number in range(PARTS)]
+    for number in range(PARTS):
+        yield f"{title}, part {number + 1} of {PARTS}", partial(job, files[number::PARTS])
 
 
-def jobs():
-    """The quick checks first, for early news; then the longest first, so both cores finish together."""
-    yield "ruff check", partial(tool, "ruff", "check", ".")
-    yield "ruff format", partial(tool, "ruff", "format", "--check", ".")
-    yield "unit tests", partial(pytest, "--ignore=tests/lab", "--ignore=tests/analysis")
-    for part, files in parts(sorted(ROOT.glob("tests/lab/**/test_*.py"))):
-        yield f"lab tests, {part}", partial(pytest, *files)
-    others = [suite for suite in all_suites() if suite not in FLOOD_SUITES]
-    for part, suites in [("floods", FLOOD_SUITES), *parts(others)]:
-        for target in available_targets() if can_isolate() else ():
-            yield f"PTF on {target}, {part}", partial(run_ptf, target, suites)
-    yield "unit tests of the analysis", partial(pytest, "tests/analysis")
-    yield "mypy", partial(tool, "mypy", "-p", "p4pf", "-p", "examples", MYPYPATH=".venv/types")
+def jobs(tier):
+    """The quick checks first, for early news. Short jobs come last, so that both cores finish together."""
+    files = sorted(ROOT.glob("tests/**/test_*.py"))
+    lab = [file for file in files if file.is_relative_to(ROOT / "tests/lab")]
+    if tier != "slow":
+        yield "ruff check", partial(tool, "ruff", "check", ".")
+        yield "ruff format", partial(tool, "ruff", "format", "--check", ".")
+    yield from parts("lab tests", pytest, lab)
+    for target in sorted(available_targets(), reverse=True) if can_isolate() else ():
+        yield from parts(f"PTF on {target}", partial(run_ptf, target), all_suites())
+    yield from parts("unit tests", pytest, [file for file in files if file not in lab])
+    if tier != "slow":
+        yield "mypy", partial(tool, "mypy", "-p", "p4pf", "-p", "examples", MYPYPATH=".venv/types")
 
 
-def omissions():
+def omissions(tier, skips):
+    files = defaultdict(Counter)
+    for file, reason in skips:
+        files[reason][file] += 1
+    if (others := files.pop(OTHER_TIER, None)) and tier == "quick":
+        yield f"{others.total()} slow tests, such as floods, crashes and installs (make test-full)"
+    for reason, counts in files.items():
+        where = ", ".join(f"{file} ({count})" for file, count in sorted(counts.items()))
+        yield f"{reason}: {where}" if reason == OUT_OF_TIME else f"{counts.total()} tests: {reason}"
     if not can_isolate():
-        yield "PTF and lab tests: they make network namespaces, which needs root (sudo make test)"
+        yield "all PTF tests: they make network namespaces, which needs root (sudo make test)"
     if "bmv2" not in available_targets():
-        yield f"tests on BMv2: {BMV2} is not on PATH"
+        yield f"all tests on BMv2: {BMV2} is not on PATH"
     if not os.environ.get("P4PF_CORPUS"):
-        yield "tests on outside rule sets: P4PF_CORPUS is not set"
+        yield "all tests on outside rule sets and pf's traces: P4PF_CORPUS is not set"
 
 
 def timed(name, job):
     start = time.monotonic()
-    output, counts = job()
-    return output, counts, f"{name} ({time.monotonic() - start:.0f} s): {format_counts(counts)}"
+    output, counts, skips = job()
+    # The tier that was not asked for gets one line at the end.
+    counts["skipped"] -= sum(reason == OTHER_TIER for _, reason in skips)
+    output = "".join(
+        line for line in output.splitlines(keepends=True) if f"skipped '{OTHER_TIER}'" not in line
+    )
+    return Outcome(
+        output, counts, skips
+    ), f"{name} ({time.monotonic() - start:.0f} s): {format_counts(counts)}"
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tier", choices=["quick", "slow", "all"])
+    parser.add_argument("--seconds", type=float, default="inf", help="start no test after this long")
+    args = parser.parse_args()
+    start = time.time()
+    os.environ |= {TIER_VARIABLE: args.tier, DEADLINE_VARIABLE: str(start + args.seconds)}
     # The tests start p4pf hundreds of times, and compiling it takes almost half of each start.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    total, summaries = Counter(), []
+    total, summaries, skips = Counter(), [], []
     with ThreadPoolExecutor(PARALLEL_JOBS) as pool:
         try:
-            for finished in as_completed([pool.submit(timed, *job) for job in jobs()]):
-                output, counts, summary = finished.result()
-                print(f"== {summary}\n{output}", flush=True)
-                total += counts
+            for finished in as_completed([pool.submit(timed, *job) for job in jobs(args.tier)]):
+                outcome, summary = finished.result()
+                print(f"== {summary}\n{outcome.output}", flush=True)
+                total += outcome.counts
+                skips += outcome.skips
                 summaries.append(summary)
         except KeyboardInterrupt:
             pool.shutdown(cancel_futures=True)
             return 130
-    print("== Summary", *summaries, *(f"NOT RUN: {each}" for each in omissions()), sep="\n")
-    print(format_counts(total))
+    print(f"== Summary ({time.time() - start:.0f} s)", *summaries, sep="\n")
+    print(*(f"NOT RUN: {each}" for each in omissions(args.tier, skips)), format_counts(total), sep="\n")
     return 1 if total["failed"] else 0
 
 

@@ -13,6 +13,7 @@ import tempfile
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from p4pf.common.errors import SetupError
 from p4pf.topo.namespaces import can_isolate
@@ -20,6 +21,7 @@ from p4pf.topo.switch import TARGETS, available_targets, choose_target
 
 SUITES = Path(__file__).resolve().parents[1] / "ptf-tests"
 TEST_SECONDS = os.environ.get("P4PF_TEST_SECONDS", "600")
+_SKIP = re.compile(r"""^(\w+)\.\w+(?:\n.*)?? \.\.\. skipped ['"](.*)['"]$""", re.MULTILINE)
 # Not a link, so that a suite finds the data and the modules beside it, as a script does.
 LOADER = """\
 import os, sys
@@ -28,6 +30,12 @@ sys.path.insert(0, os.path.dirname(__file__))
 with open(__file__, "rb") as _file:
     exec(compile(_file.read(), __file__, "exec"))
 """
+
+
+class Outcome(NamedTuple):
+    output: str
+    counts: Counter  # of tests passed, failed and skipped
+    skips: list  # the file and the reason of each test that did not run
 
 
 def all_suites():
@@ -52,7 +60,6 @@ def _module(path):
 
 
 def run_ptf(target, specs, shard=0, shards=1, live=False):
-    """Returns ptf's output, and the counts of tests passed, failed and skipped."""
     located = [locate(spec) for spec in specs]
     with tempfile.TemporaryDirectory(prefix="ptf-") as folder:
         # ptf imports every file of its test folder, so it gets one with only the suites asked for.
@@ -60,7 +67,8 @@ def run_ptf(target, specs, shard=0, shards=1, live=False):
             Path(folder, f"{_module(path)}.py").write_text(LOADER.format(str(path)))
         command = [sys.executable, "-P", "-m", "p4pf.topo.namespaces"]
         command += [str(Path(sys.executable).with_name("ptf"))]
-        command += ["--test-dir", folder, "--pypath", str(SUITES), "--platform", "dummy", "--quiet"]
+        command += ["--test-dir", folder, "--platform", "dummy", "--quiet"]
+        command += ["--pypath", str(SUITES), "--pypath", str(Path(__file__).resolve().parent)]
         command += ["--log-file", f"{folder}/ptf.log", "--test-params", f"target={target!r}"]
         command += ["--num-shards", str(shards), "--shard-id", str(shard)]
         command += ["--test-case-timeout", TEST_SECONDS, *(_module(path) + test for path, test in located)]
@@ -70,7 +78,9 @@ def run_ptf(target, specs, shard=0, shards=1, live=False):
                 lines.append(line)
                 if live:
                     print(line, end="", flush=True)
-    return "".join(lines), _count("".join(lines), ptf.returncode)
+    output = "".join(lines)
+    skips = [(f"{suite} on {target}", reason) for suite, reason in _SKIP.findall(output)]
+    return Outcome(output, _count(output, ptf.returncode), skips)
 
 
 def _count(output, status):
@@ -109,7 +119,7 @@ def main():
         with ThreadPoolExecutor(args.shards) as pool:
             parts = itertools.product(batches.values(), range(args.shards))
             runs = [pool.submit(run_ptf, target, specs, n, args.shards, live) for specs, n in parts]
-            for output, counts in (run.result() for run in runs):
+            for output, counts, _ in (run.result() for run in runs):
                 print("" if live else output, end="")
                 total += counts
     print(format_counts(total))

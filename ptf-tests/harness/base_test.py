@@ -7,6 +7,7 @@ from collections import Counter
 
 from ptf import testutils
 from ptf.base_tests import BaseTest
+from tiers import reason_to_leave_out
 
 from harness.firewall_process import Firewall
 from harness.frames import Arrival, framed
@@ -39,17 +40,25 @@ class FirewallTest(BaseTest):
     rules = "block all"
     net = NET
     flags = ()
-    clock = False
+    clock = False  # time stands still but for `let_pass`, which only the engine can do
+    or_real_time = False  # a test with `clock` runs on BMv2 too, and waits there
     separate = False
     fresh = False  # a firewall that no other test has used or will use
+    slow = False  # left to `make test-full`
+    slow_on_bmv2 = False  # as is every test that needs another firewall than the standard one
 
     def setUp(self):
         super().setUp()
         self.target = choose_target(testutils.test_param_get("target") or "auto")
         if self.clock and self.target != "embedded":
-            self.skipTest("only the engine's clock can be set")
+            if not self.or_real_time:
+                self.skipTest("only the engine's clock can be set")
+            self.clock = False
         self._key = (self.net, tuple(self.flags), self.clock, self.separate)
         self._key += (self.id(),) if self.fresh else ()
+        costly = self.target == "bmv2" and (self.slow_on_bmv2 or self._key != _STANDARD)
+        if reason := reason_to_leave_out(self.slow or costly):
+            self.skipTest(reason)
         _discard_all(keep=(_STANDARD, self._key))
         if self._key in _firewalls and not _firewalls[self._key].running:
             _discard(self._key)
@@ -108,6 +117,9 @@ class FirewallTest(BaseTest):
             time.sleep(pause)
             pause = min(2 * pause, 0.2)
         return value
+
+    def let_pass(self, seconds):
+        (self.firewall.advance if self.clock else time.sleep)(seconds)
 
     def send(self, packet, on=None):
         """Sends on the interface `on`; by default, the one that routes to the packet's source."""

@@ -1,16 +1,11 @@
 """Comparing a running firewall with the rule evaluator."""
 
 import json
-import sys
 from collections import Counter, defaultdict
-from pathlib import Path
-
-from harness.base_test import FirewallTest
-
-# Suites import this module first, to share tests/rules_support with the unit tests.
-sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))
 
 from rules_support.probes import TTL, address, frame, ip_bytes, journey, with_tos
+
+from harness.base_test import FirewallTest
 
 
 class RulesTest(FirewallTest):

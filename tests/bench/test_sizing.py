@@ -3,7 +3,10 @@ from dataclasses import replace
 
 import pytest
 from pytest import approx
-from scapy.all import ARP, ICMP, IP, TCP, UDP, Ether, IPv6, IPv6ExtHdrDestOpt, wrpcap, wrpcapng
+from scapy.layers.inet import ICMP, IP, TCP, UDP
+from scapy.layers.inet6 import IPv6, IPv6ExtHdrDestOpt
+from scapy.layers.l2 import ARP, Ether
+from scapy.utils import wrpcap, wrpcapng
 
 from p4pf.bench.sizing import sources, validation
 from p4pf.bench.sizing.model import one_cpu, two_resources

@@ -63,6 +63,7 @@ def test_whole_conversations_pass_the_firewall_and_leave_states(run):
 
 
 @needs_root
+@pytest.mark.slow
 def test_the_generator_gets_no_further_than_the_controller_lets_it(run):
     with run.subject("cable") as cable, backpressure(lambda: 0) as permit:
         trial = run.play(cable, traffic.first_packets(traffic.UDP), seconds=2, permit=permit)
@@ -76,6 +77,7 @@ def test_the_generator_gets_no_further_than_the_controller_lets_it(run):
 
 
 @needs_root
+@pytest.mark.slow
 def test_speeds_and_the_tapered_rate_come_only_on_request(run):
     plan = traffic.established(10, traffic.UDP)
     with run.subject("cable") as cable:
@@ -87,6 +89,7 @@ def test_speeds_and_the_tapered_rate_come_only_on_request(run):
 
 
 @needs_root
+@pytest.mark.slow
 def test_one_experiment_alone_writes_results_and_a_report(tmp_path):
     command = [sys.executable, "-m", "p4pf.bench", "tester", "--effort", "smoke", "--target", "embedded"]
     subprocess.run([*command, "-o", tmp_path], check=True, capture_output=True)

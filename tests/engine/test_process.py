@@ -111,6 +111,7 @@ def test_mutual_tls_admits_only_clients_that_the_authority_signed(place, tmp_pat
         assert [answers(*known), answers(*stranger), answers()] == [True, False, False]
 
 
+@pytest.mark.slow
 def test_mutated_frames_run_clean_under_the_sanitizers(place):
     rng = random.Random(4)
     with process("embedded", place, "--sanitize") as engine, Client(place) as client:

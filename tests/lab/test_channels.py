@@ -157,6 +157,7 @@ def role(path):
 
 
 @needs_root
+@pytest.mark.slow
 def test_a_pair_syncs_over_tls_and_heals_a_split(start, certificates, tmp_path):
     def member(name, listen, peer, identity="ours"):
         for port in (1, 2, 3):
@@ -224,6 +225,7 @@ def test_metrics_and_the_live_view_show_the_traffic():
 
 @needs_root
 @pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.slow
 def test_a_permitted_download_completes_under_early_accept(target, tmp_path):
     (tmp_path / "pf.conf").write_text("block all\npass proto tcp to port 8080\n")
     flags = ("--early-accept", "lan,dmz", "--early-fixed", "0.75")

@@ -1,6 +1,6 @@
 """p4pf works when installed outside the checkout.
 
-The quick form borrows this environment's dependencies and build tools. P4PF_FULL=1 has pip fetch them.
+It borrows this environment's dependencies and build tools. P4PF_FULL=1 has pip fetch them.
 """
 
 import shutil
@@ -20,7 +20,11 @@ from p4pf.topo.child import Child
 from p4pf.topo.links import add_veth
 from p4pf.topo.namespaces import private_network
 
-pytestmark = [needs_root, pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a git checkout")]
+pytestmark = [
+    needs_root,
+    pytest.mark.slow,
+    pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a git checkout"),
+]
 OFFLINE = () if FULL else ("--no-index", "--no-deps", "--no-build-isolation")
 NET = """
 interfaces.lan = { port = 1, device = "eth1", mac = "02:00:00:00:01:01", addresses = ["10.0.0.1/24"] }

@@ -104,6 +104,7 @@ def test_demo(target):
     ],
     ids=["ctrl-c", "sigterm", "sigkill"],
 )
+@pytest.mark.slow
 def test_nothing_is_left_behind(command, cue, number, tmp_path):
     family, links = Family(), socket.if_nameindex()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
@@ -139,6 +140,7 @@ def real_rule_sets():
 
 @pytest.mark.parametrize("target", TARGETS if FULL else TARGETS[:1])
 @pytest.mark.parametrize("root", real_rule_sets())
+@pytest.mark.slow
 def test_real_rule_set_runs_in_a_lab_from_its_starter(root, target, tmp_path):
     rules, net = root / "etc/pf.conf", tmp_path / "net.toml"
     with private_network():

@@ -57,9 +57,13 @@ def follow(page, folder):
     return checked
 
 
-@needs_root
-def test_the_readme():
+def test_the_readmes_transcript():
     assert follow(PAGES[0], ROOT) >= 2
+
+
+@needs_root
+@pytest.mark.slow
+def test_the_readmes_make_targets():
     demo, test = next(
         text for kind, _, text in BLOCK.findall(PAGES[0].read_text()) if kind == "sh"
     ).splitlines()

@@ -6,7 +6,7 @@ import runpy
 import sys
 
 import pytest
-from lab_support import CURL, FULL, TARGETS, WEB_SERVER, needs_root
+from lab_support import CURL, FULL, QUICK_TARGETS, WEB_SERVER, needs_root
 
 from p4pf.topo.lab import Lab
 from p4pf.topo.links import disable_offloads, run_tool, set_sysctl
@@ -69,7 +69,7 @@ def add_server(lab):
             run_tool("ip", family, "route", "delete", "default")
 
 
-@pytest.fixture(scope="module", params=TARGETS)
+@pytest.fixture(scope="module", params=QUICK_TARGETS)
 def lab(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("stacks")
     (folder / "pf.conf").write_text(RULES)
@@ -126,6 +126,7 @@ def test_tcp_finds_the_path_mtu_through_modulated_state(lab, family):
 
 
 @pytest.mark.parametrize("family", [4, 6])
+@pytest.mark.slow
 def test_transfer_over_a_lossy_link(lab, family, tmp_path):
     size = 100_000_000 if FULL else 2_000_000
     (tmp_path / "loss.nft").write_text(LOSS)

@@ -12,7 +12,8 @@ import grpc
 import pytest
 from finsy.proto import p4r, p4r_grpc
 from lab_support import GATEWAY_NET, GATEWAY_RULES, ROOT, TARGETS, Family, needs_root, wait_until
-from scapy.all import rdpcap
+from scapy.layers.inet import ICMP, IP
+from scapy.utils import rdpcap
 
 from p4pf.common import peers
 from p4pf.common.errors import SetupError
@@ -106,6 +107,7 @@ def hang_forwarder(pid):
     return thread
 
 
+@pytest.mark.slow
 def test_a_frozen_switch_is_restarted(devices, tmp_path):
     # All cases at once, because each takes seconds of waiting.
     run = ("run", "-f", GATEWAY_RULES, "--no-log-device")
@@ -148,6 +150,7 @@ def ping(lab):
 
 
 @pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.slow
 def test_run_restarts_a_dead_switch_with_a_given_pipeline_and_captures(target, tmp_path):
     for suffix in ("json", "p4info.txtpb"):
         shutil.copy(ROOT / f"p4src/generated/p4pf.{suffix}", tmp_path / f"mine.{suffix}")
@@ -161,4 +164,4 @@ def test_run_restarts_a_dead_switch_with_a_given_pipeline_and_captures(target, t
     assert firewall.process.returncode == 0, firewall.output
     for capture, source in (("fw-eth1_in", "10.0.0.2"), ("fw-eth2_out", "198.51.100.1")):
         frames = rdpcap(str(tmp_path / f"pcap/{capture}.pcap"))
-        assert {frame["IP"].src for frame in frames if "ICMP" in frame} == {source}
+        assert {frame[IP].src for frame in frames if ICMP in frame} == {source}

@@ -1,0 +1,15 @@
+"""Which tests a run of `make test`, `make test-full` or `.ci/run` leaves out, for pytest and PTF alike."""
+
+import os
+import time
+
+TIER_VARIABLE, DEADLINE_VARIABLE = "P4PF_TEST_TIER", "P4PF_TEST_DEADLINE"
+OTHER_TIER, OUT_OF_TIME = "in the other tier", "out of time"
+
+
+def reason_to_leave_out(slow):
+    if os.environ.get(TIER_VARIABLE) == ("quick" if slow else "slow"):
+        return OTHER_TIER
+    if time.time() > float(os.environ.get(DEADLINE_VARIABLE, "inf")):
+        return OUT_OF_TIME
+    return None
