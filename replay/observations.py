@@ -9,14 +9,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from p4pf.compiler.network import Interface
-from p4pf.compiler.protocols import ICMP6
+from p4pf.compiler.protocols import ICMP6, ICMP6_NEIGHBOR
 from p4pf.controller.net.packet import MalformedError, Packet
 from p4pf.replay import repair
 from p4pf.replay.capture import Capture, CaptureError, Frame
 from p4pf.replay.notes import UNJUDGED, Note
 from p4pf.replay.sides import Place, Sides, Way
 
-_NEIGHBOR_MESSAGES = (135, 136)
 _LARGEST_PACKET = 0xFFFF + 40
 
 
@@ -96,7 +95,7 @@ def _examine(
         return Note.CUT_SHORT
     except MalformedError:
         return (place or Place(Way.ARRIVED, on), None, b"") if on else Note.UNPLACED
-    if packet.proto == ICMP6 and packet.icmp_type in _NEIGHBOR_MESSAGES and packet.ttl == 255:
+    if packet.proto == ICMP6 and packet.icmp_type in ICMP6_NEIGHBOR and packet.ttl == 255:
         return Note.NOT_IP
     place = place or sides.by_addresses(frame, on, packet)
     return place if isinstance(place, Note) else (place, packet, beyond)

@@ -12,7 +12,7 @@ from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.names import protocol_name
 from p4pf.compiler.printing import format_rule
 from p4pf.compiler.protocols import TCP, UDP
-from p4pf.controller.net.topology import to_address
+from p4pf.compiler.topology import to_address
 from p4pf.controller.wire import Reason
 from p4pf.replay.job import Result
 from p4pf.replay.notes import Note

@@ -5,9 +5,9 @@ from typing import Any
 
 from p4pf.compiler.analysis.journey import Journey, Side
 from p4pf.compiler.analysis.probes import interface_name
-from p4pf.compiler.analysis.routing import LOCAL
 from p4pf.compiler.analysis.treatment import YES, Aspect
 from p4pf.compiler.evaluator import DEFAULT_RULE, Configuration, Descriptor, Kind, RuleRef
+from p4pf.compiler.network import LOCAL
 from p4pf.compiler.printing import format_rule
 from p4pf.compiler.protocols import TCP, UDP
 from p4pf.compiler.rules import Direction, Family, format_ip

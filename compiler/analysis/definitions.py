@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import fields, replace
 from typing import NamedTuple
 
-from p4pf.compiler.analysis.spans import table_spans
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.printing import format_table_entry
 from p4pf.compiler.rules import Family, Options, Rule, Table
+from p4pf.compiler.spans import table_spans
 
 _IN_THE_PROOF = ("skip", "reassemble", "reassemble_no_df", "block_return", "if_bound")
 """The fields of `Options` that act through first packets. Any other is compared by its value."""

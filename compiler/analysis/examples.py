@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from p4pf.compiler.analysis.journey import Choice, Chooser, Journey, follow
 from p4pf.compiler.analysis.probes import Probe
-from p4pf.compiler.analysis.spans import Spans
 from p4pf.compiler.analysis.symbolic.cases import Packets
 from p4pf.compiler.analysis.symbolic.model import Model
 from p4pf.compiler.analysis.symbolic.space import Point, Value
@@ -17,6 +16,7 @@ from p4pf.compiler.analysis.treatment import Aspect
 from p4pf.compiler.evaluator import AddressSet, Configuration
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.rules import TableEntry
+from p4pf.compiler.spans import Spans, holds
 
 _MOST_RUNS = 2000
 _CERTAIN = 1 << 32
@@ -65,8 +65,8 @@ def confirm(models: Sequence[Model], packets: Packets, ignored: frozenset[Aspect
 
     def choose(choice: Choice, spans: Spans) -> int:
         value = space.values.get(choice)
-        if value is None or (number := point.number(value)) not in spans or number == spans.firsts[0]:
-            return spans.firsts[0]
+        if value is None or not holds(spans, number := point.number(value)) or number == spans[0][0]:
+            return spans[0][0]
         chosen[f"the pool {choice.label} gives another than its first"] = None
         return number
 

@@ -1,4 +1,4 @@
-"""One first packet, all the way through: the checks, the inbound pass, the route and the outbound pass."""
+"""One first packet, all the way through, in words: the pipeline's checks around the controller's ruling."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -6,28 +6,20 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from p4pf.compiler.analysis import routing, treatment
+from p4pf.compiler import protocols, topology
+from p4pf.compiler.analysis import treatment
 from p4pf.compiler.analysis.probes import Probe, interface_name
-from p4pf.compiler.analysis.routing import LOCAL, NO_ROUTE, Exit, Routing
-from p4pf.compiler.analysis.spans import Spans
-from p4pf.compiler.analysis.treatment import YES, Aspect, Fate
-from p4pf.compiler.evaluator import (
-    Configuration,
-    Descriptor,
-    Kind,
-    Outcome,
-    RuleList,
-    RuleRef,
-    evaluate,
-    redirect_port,
-    scrub,
-)
+from p4pf.compiler.analysis.treatment import YES, Aspect, Fate, Targets
+from p4pf.compiler.evaluator import Configuration, Descriptor, Kind, Outcome, RuleRef, redirect_port, scrub
 from p4pf.compiler.evaluator.hooks import graft
 from p4pf.compiler.evaluator.packet import ECN_BITS
-from p4pf.compiler.network import SELF_INTERFACE
+from p4pf.compiler.evaluator.path import Failure, Pass, Ruling, judge, replies_miss, with_tos
+from p4pf.compiler.evaluator.reassembly import reassembly
+from p4pf.compiler.network import LOCAL, NO_ROUTE, SELF_INTERFACE, Exit
 from p4pf.compiler.policy import Flag, Policy
-from p4pf.compiler.protocols import ICMP_OF, RST, SYN, TCP, UDP
-from p4pf.compiler.rules import Dialect, Direction, Family, Pool, RouteKind, format_ip
+from p4pf.compiler.protocols import ICMP6, ICMP_OF, RST, SYN, TCP, UDP
+from p4pf.compiler.rules import Dialect, Direction, Family, Pool, Prefix, RouteKind, format_ip
+from p4pf.compiler.spans import Spans, holds
 
 
 class Choice(NamedTuple):
@@ -43,7 +35,7 @@ Chooser = Callable[[Choice, Spans], int]
 
 
 def lowest(choice: Choice, spans: Spans) -> int:
-    return spans.firsts[0]
+    return spans[0][0]
 
 
 class Side(NamedTuple):
@@ -66,10 +58,79 @@ class Journey:
     treatment: dict[Aspect, str] = field(default_factory=dict)
     exit: Exit | None = None
     """The route that led to the outbound pass."""
-    packet: Descriptor | None = None
-    """As it leaves, if it does."""
     cause: str | None = None
     """Why it ends as it does, where no rule is the reason."""
+
+
+def follow(
+    configuration: Configuration, probe: Probe, choose: Chooser = lowest, draws: Iterator[int] | None = None
+) -> Journey:
+    """`draws` are for `probability`. Without them, such a rule matches."""
+    return _Follower(configuration, probe, _Hooks(configuration, choose, draws or iter(()))).run()
+
+
+class _Hooks:
+    """In place of the controller's pools. They note which fields a pool was free to choose."""
+
+    def __init__(self, configuration: Configuration, choose: Chooser, draws: Iterator[int]) -> None:
+        self._configuration, self._choose, self._draws = configuration, choose, draws
+        self._choices: Counter[tuple[Direction, str]] = Counter()
+        self.entered: dict[Direction, Descriptor] = {}
+        self.given: list[tuple[Direction, str, str | None, Prefix | None]] = []
+        """For each field set, its pool's label, or the network that took its host part."""
+
+    def begin(self, packet: Descriptor) -> None:
+        self._packet = self.entered[packet.direction] = packet
+
+    def nat(self, ref: RuleRef, pool: Pool, packet: Descriptor) -> tuple[int, int] | None:
+        address, port = self._address(ref, pool, "src", packet.src), packet.sport
+        if pool.ports and not pool.static_port and packet.kind != Kind.FRAGMENT:
+            if packet.proto in (TCP, UDP):
+                self.given.append(
+                    (packet.direction, "sport", label := treatment.ports_label(pool.ports), None)
+                )
+                port = self._pick(label, "sport", (pool.ports,))
+            elif packet.is_request:
+                self.given.append((packet.direction, "sport", treatment.NEW_ICMP_ID, None))
+        return None if address is None else (address, port)
+
+    def rdr(self, ref: RuleRef, pool: Pool, packet: Descriptor) -> tuple[int, int] | None:
+        address = self._address(ref, pool, "dst", packet.dst)
+        return None if address is None else (address, redirect_port(ref.rule, pool, packet))
+
+    def next_hop(self, ref: RuleRef, pool: Pool) -> tuple[int, str | None] | None:
+        if (targets := self._targets(ref, pool, "hop")) is None:
+            return None
+        links = list(targets.by_interface.items())
+        via, spans = links[self._pick(targets.label, "link", ((0, len(links) - 1),))]
+        if targets.network:
+            return graft(targets.network, self._packet.src), via
+        return self._pick(targets.label, f"hop {via}", spans), via
+
+    def draw(self) -> int:
+        return next(self._draws, 0)
+
+    def within_rate(self, ref: RuleRef) -> bool:
+        return True
+
+    def _targets(self, ref: RuleRef, pool: Pool, name: str) -> Targets | None:
+        if targets := treatment.targets_of(self._configuration, ref, pool, self._packet.family):
+            self.given.append((self._packet.direction, name, targets.label, targets.network))
+        return targets
+
+    def _address(self, ref: RuleRef, pool: Pool, name: str, old: int) -> int | None:
+        if (targets := self._targets(ref, pool, name)) is None:
+            return None
+        return (
+            graft(targets.network, old) if targets.network else self._pick(targets.label, name, targets.spans)
+        )
+
+    def _pick(self, label: str | None, name: str, spans: Spans) -> int:
+        if label is None:
+            return spans[0][0]
+        key = self._packet.direction, name
+        self._choices[key] += 1
+        return self._choose(Choice(label, *key, self._choices[key] - 1), spans)
 
 
 class _Dropped(Exception):
@@ -77,228 +138,139 @@ class _Dropped(Exception):
         self.cause, self.reply = cause, reply
 
 
-class _Steer(NamedTuple):
-    address: int
-    via: str | None
-    label: str | None
-
-
-_routing = lru_cache(maxsize=8)(Routing)
-
-
-def follow(
-    configuration: Configuration, probe: Probe, choose: Chooser = lowest, draws: Iterator[int] | None = None
-) -> Journey:
-    """`draws` are for `probability`. Without them, such a rule matches."""
-    return _Follower(configuration, probe, choose, draws or iter(())).run()
+_topology = lru_cache(maxsize=8)(topology.Topology)
+_FAILURES = {
+    Failure.TRANSLATE: "the pool at {} has no address to give",
+    Failure.ROUTE: "the pool at {} has no next hop to give",
+    Failure.DIVERT: "`divert-to` needs a state, and an address of the packet's family",
+}
 
 
 class _Follower:
-    """Also the evaluator's hooks, so that it knows which fields a pool was free to choose."""
-
-    def __init__(self, configuration: Configuration, probe: Probe, choose: Chooser, draws: Iterator[int]):
-        self._configuration, self._probe, self._choose, self._draws = configuration, probe, choose, draws
+    def __init__(self, configuration: Configuration, probe: Probe, hooks: _Hooks) -> None:
+        self._configuration, self._hooks = configuration, hooks
+        self._packet, self._ip_options = probe
         self._family = Family(probe.packet.family)
-        self._routing = _routing(configuration.network, self._family)
         self._journey = Journey(self._family)
         self._labels: dict[str, str | None] = {}
-        self._choices: Counter[tuple[Direction, str]] = Counter()
-        self._steer: _Steer | None = None
-        self._diverted = False
         self._found: dict[Aspect, object] = {}
 
     def run(self) -> Journey:
-        journey = self._journey
+        journey, packet = self._journey, self._packet
         try:
-            self._check(self._probe.packet)
-            if _is_icmp6(self._probe.packet, treatment.NEIGHBOR_TYPES):
+            _check(packet)
+            if _is_icmp6(packet, protocols.ICMP6_NEIGHBOR):
                 journey.cause = "before the rules: the controller does neighbor discovery"
-                self._found = {Aspect.VERDICT: Fate.DELIVERED}
-            elif held := self._forward(self._probe.packet):
-                self._found = {Aspect.VERDICT: held}
+                self._found[Aspect.VERDICT] = Fate.DELIVERED
+            elif not (packet.kind == Kind.FRAGMENT and self._held()):
+                self._forward(judge(self._configuration, self._hooks, packet))
         except _Dropped as drop:
             journey.cause = drop.cause
-            self._found = {Aspect.VERDICT: Fate.DROPPED, Aspect.REPLY: self._answerable() and drop.reply}
-        self._found[Aspect.LOG] = any(side.outcome.logs for side in journey.sides)
+            reply = drop.reply and self._answerable() and drop.reply
+            self._found = {Aspect.VERDICT: Fate.DROPPED, Aspect.REPLY: reply, Aspect.LOG: self._logged()}
         found = ((aspect, self._found.get(aspect)) for aspect in Aspect)
         journey.treatment = {aspect: YES if value is True else str(value) for aspect, value in found if value}
         return journey
 
-    def _check(self, packet: Descriptor) -> None:
-        loopback = any(each in routing.LOOPBACK[self._family] for each in (packet.src, packet.dst))
-        if packet.src in routing.GROUPS[self._family]:
-            raise _Dropped("before the rules: its source is a multicast or broadcast address")
-        if any(each in routing.EMBEDS_IPV4[self._family] for each in (packet.src, packet.dst)):
-            raise _Dropped("before the rules: an IPv6 address may not embed an IPv4 one")
-        if loopback and packet.interface != SELF_INTERFACE:
-            raise _Dropped("before the rules: a loopback address may not appear on a link")
-        if (
-            packet.proto == TCP
-            and packet.kind != Kind.FRAGMENT
-            and not treatment.sane_flags(packet.tcp_flags)
-        ):
-            raise _Dropped("before the rules: no TCP segment may have these flags")
-        if packet.proto in ICMP_OF.values() and packet.proto != ICMP_OF[self._family]:
-            raise _Dropped("before the rules: it is the other family's ICMP")
-        if packet.proto in (TCP, UDP) and packet.kind != Kind.FRAGMENT and packet.dport == 0:
-            raise _Dropped("before the rules: its destination port is 0")
-        if _is_icmp6(packet, treatment.MLD_TYPES) and packet.src not in routing.LINK_ONLY[self._family]:
-            raise _Dropped("before the rules: MLD must come from a link-local address")
-
-    def _check_martians(self, packet: Descriptor) -> None:
-        """For a packet that is to leave by a link."""
-        own, family = packet.interface == SELF_INTERFACE, self._family
-        sources = routing.LOOPBACK if own else routing.UNFORWARDABLE
-        destinations = routing.MARTIAN if own else routing.UNFORWARDABLE
-        if self._probe.packet.src in sources[family]:
-            raise _Dropped("its source address may not leave by a link")
-        if packet.dst in destinations[family]:
-            raise _Dropped("its destination address may not leave by a link")
-        if not own and _is_icmp6(packet, treatment.DISCOVERY_TYPES):
-            raise _Dropped("neighbor discovery is never forwarded")
-
-    def _reassembly(self, direction: Direction) -> Fate | None:
-        """Whether one side holds a fragment. The way out is that of its destination, whatever rules say."""
-        configuration, packet = self._configuration, self._probe.packet
-        if packet.kind != Kind.FRAGMENT or packet.interface == SELF_INTERFACE:
-            return None
-        if direction is Direction.OUT:
-            way = self._routing.exit(packet.dst)
-            if way in (LOCAL, NO_ROUTE):
-                return None
-            packet = packet._replace(direction=direction, interface=way.interface)
-        if configuration.skipped >> packet.interface & 1:
-            return None
-        wanted, no_df = configuration.options.reassemble, configuration.options.reassemble_no_df
-        if configuration.main.lists[RuleList.SCRUB]:
-            ref, policy = scrub(configuration, packet)
-            wanted = ref is not None and not (ref.rule.scrub and ref.rule.scrub.fragment == "no reassemble")
-            no_df = Flag.NO_DF in policy.flags
-        if not wanted:
-            return None
-        return Fate.REASSEMBLED_NO_DF if no_df and self._family is Family.INET else Fate.REASSEMBLED
+    def _logged(self) -> bool:
+        return any(side.outcome.logs for side in self._journey.sides)
 
     def _answerable(self) -> bool:
-        packet, groups = self._probe.packet, self._routing.groups
-        if packet.interface == SELF_INTERFACE or packet.src in self._routing.own or packet.dst in groups:
-            return False
-        if packet.src not in routing.UNICAST[self._family] or packet.src in groups:
+        packet, icmp = self._packet, ICMP_OF[self._family]
+        ends = packet.interface, packet.family, packet.src, packet.dst
+        if not _topology(self._configuration.network).between_hosts(*ends):
             return False
         if packet.kind == Kind.FRAGMENT:
-            return packet.proto not in (TCP, UDP, ICMP_OF[self._family])
-        if packet.proto == ICMP_OF[self._family]:
-            return packet.icmp_type in treatment.ICMP_ANSWERABLE[self._family]
-        return not packet.tcp_flags & RST
+            return packet.proto not in (TCP, UDP, icmp)
+        return packet.proto != icmp or packet.icmp_type in protocols.ICMP_ANSWERABLE[packet.family]
 
-    def _forward(self, packet: Descriptor) -> Fate | None:
-        """Returns the fate of a fragment that is held on the way."""
-        if held := self._reassembly(Direction.IN):
-            return held
-        packet = packet if packet.interface == SELF_INTERFACE else self._pass(packet)
-        if not (held := self._reassembly(Direction.OUT)):
-            self._leave(packet)
-        return held
+    def _held(self) -> bool:
+        if (hold := reassembly(self._configuration, self._packet, self._packet.proto)) is None:
+            return False
+        no_df = hold.no_df and self._family is Family.INET
+        self._found[Aspect.VERDICT] = Fate.REASSEMBLED_NO_DF if no_df else Fate.REASSEMBLED
+        if hold.direction is Direction.OUT:
+            inbound = judge(self._configuration, self._hooks, self._packet).inbound
+            if inbound.outcome and inbound.passes:
+                self._add_side(Direction.IN, inbound.outcome)
+        return True
 
-    def _leave(self, packet: Descriptor) -> None:
-        way = self._journey.exit = self._exit(packet)
-        if way != LOCAL:
-            self._check_martians(packet)
-            packet = self._pass(packet._replace(direction=Direction.OUT, interface=way.interface))
-            way = self._exit(packet)
-        self._journey.packet = packet
-        self._found[Aspect.VERDICT] = Fate.DELIVERED if way == LOCAL else Fate.FORWARDED
-        self._note_changes(packet)
+    def _forward(self, ruling: Ruling) -> None:
+        network, found, leg = self._configuration.network, self._found, ruling.leg
+        self._note_pass(ruling.inbound, ruling.failure if ruling.exit == NO_ROUTE else None)
+        if ruling.exit != NO_ROUTE:
+            self._journey.exit = ruling.exit
+            if ruling.exit != LOCAL:
+                _check_martians(self._packet._replace(dst=leg.middle.dst))
+            self._note_pass(ruling.outbound, ruling.failure)
+        way, address = network.exit(self._family, *leg.route()), format_ip(self._family, leg.route().address)
+        if way == NO_ROUTE:
+            raise _Dropped(f"no route leads to {address}", treatment.unreachable_text(self._family, 0))
+        found[Aspect.VERDICT] = Fate.DELIVERED if way == LOCAL else Fate.FORWARDED
+        found[Aspect.LOG] = self._logged()
+        self._note_changes(ruling)
         self._note_edits()
         if way != LOCAL:
-            steer = self._steer or _Steer(packet.dst, None, self._labels.get("dst"))
-            hop = steer.label or format_ip(self._family, steer.address)
-            self._found[Aspect.INTERFACE] = interface_name(self._configuration.network, way.interface)
-            self._found[Aspect.NEXT_HOP] = (
-                hop if way.gateway is None else format_ip(self._family, way.gateway)
-            )
+            hop = self._labels.get("steer" if leg.steer else "dst") or address
+            found[Aspect.INTERFACE] = interface_name(network, way.interface)
+            found[Aspect.NEXT_HOP] = hop if way.gateway is None else format_ip(self._family, way.gateway)
 
-    def _exit(self, packet: Descriptor) -> Exit:
-        if self._diverted:
-            return LOCAL
-        address, via, _ = self._steer or _Steer(packet.dst, None, None)
-        way = self._routing.exit(address) if via is None else self._routing.via(via)
-        if way == NO_ROUTE:
-            cause = f"no route leads to {format_ip(self._family, address)}"
-            raise _Dropped(cause, treatment.unreachable_text(self._family, 0))
-        return way
+    def _add_side(self, direction: Direction, outcome: Outcome) -> Side:
+        packet = self._hooks.entered[direction]
+        self._journey.sides.append(side := Side(packet, *scrub(self._configuration, packet), outcome))
+        return side
 
-    def _pass(self, packet: Descriptor) -> Descriptor:
-        ref, scrubbed = scrub(self._configuration, packet)
-        packet, labels = _with_tos(packet, scrubbed), self._labels.copy()
-        outcome = evaluate(self._configuration, packet, self)
-        side, rule = Side(packet, ref, scrubbed, outcome), outcome.rule.rule
-        self._journey.sides.append(side)
-        if outcome.failed:
-            raise _Dropped(f"the pool at {rule.position} has no address to give")
-        if not outcome.passes:
+    def _note_pass(self, this: Pass, failure: Failure | None) -> None:
+        if (outcome := this.outcome) is None:
+            return
+        side, rule, packet = self._add_side(this.direction, outcome), outcome.rule.rule, self._packet
+        if self._ip_options and this.passes and not side.skipped and not rule.allow_opts:
+            raise _Dropped("it has IP options, and the deciding rule lacks `allow-opts`")
+        if failure:
+            raise _Dropped(_FAILURES[failure].format(rule.position))
+        if not this.passes:
             # Only modern pf answers a blocked ICMP query.
-            silent = (
-                packet.proto == ICMP_OF[self._family] and self._configuration.main.dialect is Dialect.CLASSIC
-            )
+            classic = self._configuration.main.dialect is Dialect.CLASSIC
+            silent = packet.tcp_flags & RST or (classic and packet.proto == ICMP_OF[self._family])
             reply = treatment.reply_text(rule.block_return, self._family, packet.proto == TCP)
             raise _Dropped(None, None if silent else reply)
-        if self._probe.ip_options and not side.skipped and not rule.allow_opts:
-            raise _Dropped("it has IP options, and the deciding rule lacks `allow-opts`")
+        self._note_labels(this.direction, outcome)
         if outcome.creates_state:
             state = treatment.state_of(self._configuration, outcome.rule)
-            aspect = Aspect.STATE_IN if packet.direction is Direction.IN else Aspect.STATE_OUT
-            self._found[aspect] = treatment.state_text(state, packet.proto == TCP)
-        else:
-            self._labels = labels
-        return self._steered(
-            _with_tos(outcome.packet, outcome.policy)._replace(tag=outcome.policy.tag), outcome
-        )
+            self._found[treatment.STATE[this.direction]] = treatment.state_text(state, packet.proto == TCP)
+            pool = rule.route.pool if rule.route and rule.route.kind is RouteKind.REPLY_TO else None
+            if pool and not replies_miss(self._configuration, this, packet.flow):
+                route = treatment.reply_route(self._configuration, outcome.rule, pool, self._family)
+                self._found[treatment.REPLY_TO[this.direction]] = route
 
-    def _steered(self, packet: Descriptor, outcome: Outcome) -> Descriptor:
-        rule = outcome.rule.rule
-        if rule.divert and packet.direction is Direction.IN:
-            address = rule.divert.address
-            if not outcome.creates_state or address is None or address.family != self._family:
-                raise _Dropped("`divert-to` needs a state, and an address of the packet's family")
-            self._diverted, self._labels["dst"] = True, None
-            return packet._replace(dst=address.value, dport=rule.divert.port or packet.dport)
-        if rule.route and rule.route.pool:
-            steer = self._next_hop(outcome.rule, rule.route.pool, packet)
-            if rule.route.kind is not RouteKind.REPLY_TO:
-                self._steer = steer
-            elif outcome.creates_state:
-                aspect = Aspect.REPLY_TO_IN if packet.direction is Direction.IN else Aspect.REPLY_TO_OUT
-                self._found[aspect] = reply_route(
-                    self._configuration, outcome.rule, rule.route.pool, self._family
-                )
-        return packet
+    def _note_labels(self, this: Direction, outcome: Outcome) -> None:
+        """A translation lasts only with a state. A route with no address leads to the destination."""
+        labels, rule = self._labels, outcome.rule.rule
+        labels.pop("hop", None)
+        for direction, name, label, network in self._hooks.given:
+            if direction is this and (outcome.creates_state or name == "hop"):
+                labels[name] = treatment.grafted_label(network, labels.get(name)) if network else label
+        if rule.divert and this is Direction.IN:
+            labels["dst"] = None
+        elif rule.route and rule.route.kind is not RouteKind.REPLY_TO:
+            labels["steer"] = labels.get("hop", labels.get("dst"))
 
-    def _next_hop(self, ref: RuleRef, pool: Pool, packet: Descriptor) -> _Steer:
-        if pool.addresses[0].address is None:
-            return _Steer(packet.dst, pool.addresses[0].interface, self._labels.get("dst"))
-        targets = treatment.targets_of(self._configuration, ref, pool, self._family)
-        if targets is None:
-            raise _Dropped(f"the pool at {ref.rule.position} has no next hop to give")
-        links = list(targets.by_interface.items())
-        via, spans = links[self._pick(targets.label, packet, "link", Spans([(0, len(links) - 1)]))]
-        if targets.network:
-            return _Steer(graft(targets.network, packet.src), via, None)
-        return _Steer(self._pick(targets.label, packet, f"hop {via}", spans), via, targets.label)
-
-    def _note_changes(self, packet: Descriptor) -> None:
-        before, found = self._probe.packet, self._found
+    def _note_changes(self, ruling: Ruling) -> None:
+        before, after, found = self._packet, ruling.leg.after, self._found
         for aspect, name in ((Aspect.SOURCE, "src"), (Aspect.DESTINATION, "dst")):
-            new = getattr(packet, name)
+            new = getattr(after, name)
             changed = new != getattr(before, name) and format_ip(self._family, new)
             found[aspect] = self._labels.get(name) or changed
-        ports = packet.proto in (TCP, UDP)
+        ports = before.proto in (TCP, UDP)
         for aspect, name in ((Aspect.SOURCE_PORT, "sport"), (Aspect.DESTINATION_PORT, "dport")):
-            new = getattr(packet, name)
+            new = getattr(after, name)
             found[aspect] = self._labels.get(name) or (ports and new != getattr(before, name) and str(new))
-        found[Aspect.TOS] = packet.tos != before.tos and f"0x{packet.tos & ~ECN_BITS:02x}"
+        for side in self._journey.sides[-1:]:
+            tos = with_tos(side.outcome.packet, side.outcome.policy).tos
+            found[Aspect.TOS] = tos != before.tos and f"0x{tos & ~ECN_BITS:02x}"
 
     def _note_edits(self) -> None:
-        found, packet, sides = self._found, self._probe.packet, self._journey.sides
+        found, packet, sides = self._found, self._packet, self._journey.sides
         policies = [(side, policy) for side in sides for policy in (side.scrubbed, side.outcome.policy)]
         stateful = [policy.flags for side, policy in policies if side.outcome.creates_state]
         tcp, ipv4 = packet.proto == TCP, self._family is Family.INET
@@ -307,73 +279,51 @@ class _Follower:
         found[Aspect.LOG_ALL] = any(Flag.LOG_ALL in flags for flags in stateful)
         found[Aspect.REASSEMBLE_TCP] = tcp and any(Flag.REASSEMBLE_TCP in flags for flags in stateful)
         if packet.tcp_flags & SYN:
-            found[Aspect.MAX_MSS] = min(
-                (policy.max_mss for _, policy in policies if policy.max_mss), default=0
-            )
+            found[Aspect.MAX_MSS] = min((each.max_mss for _, each in policies if each.max_mss), default=0)
         for side in sides:
-            aspect = Aspect.MIN_TTL_IN if side.packet.direction is Direction.IN else Aspect.MIN_TTL_OUT
-            found[aspect] = max(side.scrubbed.min_ttl, side.outcome.policy.min_ttl)
-            if Flag.SET_PRIO in (policy := side.outcome.policy).flags:
+            policy = side.outcome.policy
+            found[treatment.MIN_TTL[side.packet.direction]] = max(side.scrubbed.min_ttl, policy.min_ttl)
+            if Flag.SET_PRIO in policy.flags:
                 found[Aspect.PRIO] = f"{policy.prio}, {policy.ack_prio}"
 
-    def _pick(self, label: str | None, packet: Descriptor, name: str, spans: Spans) -> int:
-        if label is None:
-            return spans.firsts[0]
-        number = self._choices[packet.direction, name]
-        self._choices[packet.direction, name] += 1
-        return self._choose(Choice(label, packet.direction, name, number), spans)
 
-    def _address(self, ref: RuleRef, pool: Pool, packet: Descriptor, name: str) -> int | None:
-        targets = treatment.targets_of(self._configuration, ref, pool, self._family)
-        if targets is None:
-            return None
-        if targets.network:
-            self._labels[name] = treatment.grafted_label(targets.network, self._labels.get(name))
-            return graft(targets.network, getattr(packet, name))
-        self._labels[name] = targets.label
-        return self._pick(targets.label, packet, name, targets.spans)
+def _check(packet: Descriptor) -> None:
+    """What the pipeline drops without a look at the rules."""
+    family, proto, whole = packet.family, packet.proto, packet.kind != Kind.FRAGMENT
 
-    def nat(self, ref: RuleRef, pool: Pool, packet: Descriptor) -> tuple[int, int] | None:
-        address, port = self._address(ref, pool, packet, "src"), packet.sport
-        if pool.ports and not pool.static_port and packet.kind != Kind.FRAGMENT:
-            if packet.proto in (TCP, UDP):
-                self._labels["sport"] = label = treatment.ports_label(pool.ports)
-                port = self._pick(label, packet, "sport", Spans([pool.ports]))
-            elif (
-                packet.proto == ICMP_OF[self._family]
-                and packet.icmp_type in treatment.ICMP_REQUESTS[self._family]
-            ):
-                self._labels["sport"] = treatment.NEW_ICMP_ID
-        return None if address is None else (address, port)
+    def either_in(addresses: dict[int, Spans]) -> bool:
+        return holds(addresses[family], packet.src) or holds(addresses[family], packet.dst)
 
-    def rdr(self, ref: RuleRef, pool: Pool, packet: Descriptor) -> tuple[int, int] | None:
-        address = self._address(ref, pool, packet, "dst")
-        return None if address is None else (address, redirect_port(ref.rule, pool, packet))
-
-    def draw(self) -> int:
-        return next(self._draws, 0)
-
-    def within_rate(self, ref: RuleRef) -> bool:
-        return True
+    if holds(topology.GROUP[family], packet.src):
+        cause = "its source is a multicast or broadcast address"
+    elif either_in(topology.EMBEDS_IPV4):
+        cause = "an IPv6 address may not embed an IPv4 one"
+    elif either_in(topology.LOOPED) and packet.interface != SELF_INTERFACE:
+        cause = "a loopback address may not appear on a link"
+    elif proto == TCP and whole and not treatment.sane_flags(packet.tcp_flags):
+        cause = "no TCP segment may have these flags"
+    elif proto in ICMP_OF.values() and proto != ICMP_OF[family]:
+        cause = "it is the other family's ICMP"
+    elif proto in (TCP, UDP) and whole and packet.dport == 0:
+        cause = "its destination port is 0"
+    elif _is_icmp6(packet, protocols.ICMP6_MLD) and not holds(topology.LINK_ONLY[family], packet.src):
+        cause = "MLD must come from a link-local address"
+    else:
+        return
+    raise _Dropped(f"before the rules: {cause}")
 
 
-def reply_route(configuration: Configuration, ref: RuleRef, pool: Pool, family: int) -> str | None:
-    """Where `reply-to` leads. None if its pool is empty."""
-    if pool.addresses[0].address is None:
-        return pool.addresses[0].interface
-    targets = treatment.targets_of(configuration, ref, pool, family)
-    if targets is None or targets.label:
-        return targets and targets.label
-    [(via, spans)] = targets.by_interface.items()
-    address = str(targets.network or format_ip(Family(family), spans.firsts[0]))
-    return f"{address}@{via}" if via else address
+def _check_martians(packet: Descriptor) -> None:
+    """For a packet that is to leave by a link."""
+    own = packet.interface == SELF_INTERFACE
+    if holds((topology.LOOPED if own else topology.UNFORWARDABLE)[packet.family], packet.src):
+        raise _Dropped("its source address may not leave by a link")
+    if holds((topology.MARTIAN if own else topology.UNFORWARDABLE)[packet.family], packet.dst):
+        raise _Dropped("its destination address may not leave by a link")
+    if not own and _is_icmp6(packet, protocols.ICMP6_DISCOVERY):
+        raise _Dropped("neighbor discovery is never forwarded")
 
 
 def _is_icmp6(packet: Descriptor, types: tuple[int, ...]) -> bool:
-    return packet.proto == ICMP_OF[6] and packet.icmp_type in types
-
-
-def _with_tos(packet: Descriptor, policy: Policy) -> Descriptor:
-    if Flag.SET_TOS not in policy.flags:
-        return packet
-    return packet._replace(tos=policy.tos & ~ECN_BITS | packet.tos & ECN_BITS)
+    """A probe is taken to have the hop limit that its type requires."""
+    return packet.proto == ICMP6 and packet.icmp_type in types

@@ -4,18 +4,19 @@ import enum
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from p4pf.compiler.analysis.routing import LOCAL
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.analysis.survey import Statement, Survey, statements
 from p4pf.compiler.analysis.symbolic.cases import Packets
 from p4pf.compiler.analysis.symbolic.model import Model, View
 from p4pf.compiler.analysis.symbolic.passage import Passage
 from p4pf.compiler.analysis.symbolic.walk import Walk
-from p4pf.compiler.analysis.treatment import ICMP_ANSWERS, Aspect, Fate
+from p4pf.compiler.analysis.treatment import Aspect, Fate
 from p4pf.compiler.diagnostics import ConfigError, Position, did_you_mean
 from p4pf.compiler.evaluator import DEFAULT_RULE, RuleRef
 from p4pf.compiler.evaluator.anchors import tables_of
+from p4pf.compiler.network import LOCAL
 from p4pf.compiler.printing import format_rule
+from p4pf.compiler.protocols import ICMP_ANSWERS
 from p4pf.compiler.rules import Action, Direction, Rule, Special
 
 _MOST_NAMED = 6
@@ -195,7 +196,7 @@ def _blocked_redirects(survey: Survey) -> Iterator[Finding]:
 def _through(passage: Passage) -> Packets:
     """By any route. That the firewall might take the target's address does not save a redirect."""
     space, aspects = passage.space, passage.aspects
-    own = space.test(aspects[Aspect.DESTINATION], passage.model.routing.exits[LOCAL])
+    own = space.test(aspects[Aspect.DESTINATION], passage.model.exits[LOCAL])
     return passage.going & (own | ~aspects[Aspect.VERDICT].sets.get(Fate.DELIVERED, space.none))
 
 

@@ -6,20 +6,22 @@ from ipaddress import ip_address
 from typing import NamedTuple
 
 from p4pf.compiler import names
-from p4pf.compiler.analysis.routing import Routing
-from p4pf.compiler.analysis.treatment import (
-    EXTENSIONS,
-    ICMP_ANSWERS,
-    ICMP_ERRORS,
-    ICMP_REQUESTS,
-    LATER_FRAGMENT,
-)
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position, did_you_mean
 from p4pf.compiler.evaluator import Descriptor, Kind
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.name_lists import NameLists
 from p4pf.compiler.network import SELF_INTERFACE, Address, Network, is_scoped
-from p4pf.compiler.protocols import ICMP_OF, SYN, TCP, UDP
+from p4pf.compiler.protocols import (
+    EXTENSIONS,
+    ICMP_ANSWERS,
+    ICMP_ECHO,
+    ICMP_ERRORS,
+    ICMP_OF,
+    LATER_FRAGMENT,
+    SYN,
+    TCP,
+    UDP,
+)
 from p4pf.compiler.rules import Dialect, Direction, Family, format_ip
 
 CLIENT_PORT = 40000
@@ -92,7 +94,7 @@ def parse_probe(text: str, network: Network, lists: NameLists | None = None) -> 
     ports = (given.get("from port", str(CLIENT_PORT)), given.get("to port", "0"))
     sport, dport = (_number(each, "port", 65535, lists.services.get) for each in ports)
     types = {names.icmp_type_name(Family(family), number): number for number in range(256)}
-    icmp_type = _number(given.get("icmp-type", str(ICMP_REQUESTS[family][0])), "ICMP type", 255, types.get)
+    icmp_type = _number(given.get("icmp-type", str(ICMP_ECHO[family])), "ICMP type", 255, types.get)
     codes = {names.icmp_code_name(Family(family), icmp_type, number): number for number in range(256)}
     packet = Descriptor(
         *(Direction.IN, _arrival(given.get("on"), src, network), family, proto, int(src), int(dst)),
@@ -197,9 +199,8 @@ def _arrival(name: str | None, src: Address, network: Network) -> int:
     """Unless it is named, the interface that leads to the source."""
     links = {each.name: each.id for each in network.interfaces if each.port is not None}
     if name is None:
-        routing = Routing(network, src.version)
-        way = routing.exit(int(src)).interface
-        if way in links.values() or int(src) in routing.own:
+        way = network.exit(src.version, int(src)).interface
+        if way in links.values() or network.owner(src):
             return way
         raise _error(f"no route leads to {src}, so the interface is unknown", "name it with `on`")
     if name == "self":

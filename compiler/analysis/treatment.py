@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from p4pf.compiler import names
-from p4pf.compiler.analysis.spans import Spans, table_spans
 from p4pf.compiler.evaluator import Configuration, RuleRef, pool_members
 from p4pf.compiler.printing import format_rule, format_table_entry
 from p4pf.compiler.protocols import ACK, FIN, PSH, RST, SYN, URG
@@ -14,6 +13,7 @@ from p4pf.compiler.rules import (
     Action,
     BlockReturn,
     Dialect,
+    Direction,
     Family,
     Pool,
     PoolType,
@@ -23,21 +23,10 @@ from p4pf.compiler.rules import (
     State,
     StateKind,
     TableRef,
+    format_ip,
 )
+from p4pf.compiler.spans import Spans, merged, points, table_spans
 
-ICMP_REQUESTS = {4: (8, 13, 15, 17), 6: (128,)}
-ICMP_ANSWERS = {4: (0, 14, 16, 18), 6: (129,)}
-ICMP_ERRORS = {4: (3, 4, 5, 11, 12), 6: (1, 2, 3, 4)}
-ICMP_ANSWERABLE = {4: Spans.of((*ICMP_REQUESTS[4], *ICMP_ANSWERS[4])), 6: Spans([(128, 136), (138, 255)])}
-"""The types about which an ICMP error may be sent."""
-EXTENSIONS = {4: (51,), 6: (0, 43, 44, 51, 60)}
-"""Headers that the rules look behind."""
-LATER_FRAGMENT = {4: 51, 6: 44}
-"""The one of those that a fragment other than the first can have for its protocol."""
-# ICMPv6 types. A packet of one is taken to have the hop limit that its type requires.
-NEIGHBOR_TYPES = (135, 136)
-DISCOVERY_TYPES = (133, 134, 135, 136, 137)
-MLD_TYPES = (130, 131, 132, 143)
 NEW_ICMP_ID = "a new ICMP id"
 YES = "yes"
 
@@ -65,6 +54,11 @@ class Aspect(enum.StrEnum):
     MIN_TTL_OUT = "outbound min-ttl"
     MAX_MSS = "max-mss"
     REASSEMBLE_TCP = "reassemble tcp"
+
+
+STATE = {Direction.IN: Aspect.STATE_IN, Direction.OUT: Aspect.STATE_OUT}
+REPLY_TO = {Direction.IN: Aspect.REPLY_TO_IN, Direction.OUT: Aspect.REPLY_TO_OUT}
+MIN_TTL = {Direction.IN: Aspect.MIN_TTL_IN, Direction.OUT: Aspect.MIN_TTL_OUT}
 
 
 class Fate(enum.StrEnum):
@@ -132,7 +126,7 @@ class Targets(NamedTuple):
 
     @property
     def spans(self) -> Spans:
-        return Spans(span for spans in self.by_interface.values() for span in spans)
+        return merged(span for spans in self.by_interface.values() for span in spans)
 
 
 def targets_of(configuration: Configuration, ref: RuleRef, pool: Pool, family: int) -> Targets | None:
@@ -143,7 +137,7 @@ def targets_of(configuration: Configuration, ref: RuleRef, pool: Pool, family: i
     if pool.type in (None, PoolType.BITMASK):
         first = members[0]
         network = first.prefix if pool.type else None
-        return Targets({first.interface: Spans.of([first.value])}, None, network)
+        return Targets({first.interface: points([first.value])}, None, network)
     cut_out = []
     if isinstance(table := pool.addresses[0].address, TableRef):
         entries = configuration.table(ref.path, table.name).addresses
@@ -154,12 +148,24 @@ def targets_of(configuration: Configuration, ref: RuleRef, pool: Pool, family: i
         for name in dict.fromkeys(each.interface for each in members)
     }
     found = {name: spans for name, spans in found.items() if spans}
-    if len(found) <= 1 and all(spans.single for spans in found.values()):
+    if len(found) <= 1 and all(spans[0][0] == spans[-1][1] for spans in found.values()):
         return Targets(found) if found else None
     # Only a hash makes the order of the members matter.
     listed = [format_table_entry(each) for each in (*members, *cut_out)]
     listed = listed if pool.type is PoolType.SOURCE_HASH else sorted(listed)
     return Targets(found, pool_label(f"{{ {', '.join(listed)} }}", pool))
+
+
+def reply_route(configuration: Configuration, ref: RuleRef, pool: Pool, family: int) -> str | None:
+    """Where `reply-to` leads. None if its pool is empty."""
+    if pool.addresses[0].address is None:
+        return pool.addresses[0].interface
+    targets = targets_of(configuration, ref, pool, family)
+    if targets is None or targets.label:
+        return targets and targets.label
+    [(via, spans)] = targets.by_interface.items()
+    address = str(targets.network or format_ip(Family(family), spans[0][0]))
+    return f"{address}@{via}" if via else address
 
 
 def pool_label(members: str, pool: Pool) -> str:

@@ -10,7 +10,7 @@ from p4pf.compiler.evaluator.criteria import interface_mask
 from p4pf.compiler.evaluator.registry import Registry, RuleList, RuleRef
 from p4pf.compiler.evaluator.steps import Step, make_steps
 from p4pf.compiler.network import Network
-from p4pf.compiler.policy import RulesetOption
+from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF, RulesetOption
 from p4pf.compiler.rules import Action, Dialect, Dynamic, InterfaceMatch, Options, RuleSet, TableEntry
 
 TableKey = tuple[str, str]
@@ -155,6 +155,9 @@ class Configuration:
         for name in self.options.skip:
             mask |= interface_mask(self.network, InterfaceMatch(name))
         return mask
+
+    def filters(self, interface: int) -> bool:
+        return interface not in (IFACE_NONE, IFACE_SELF) and not self.skipped >> interface & 1
 
     @cached_property
     def counts_tables(self) -> bool:

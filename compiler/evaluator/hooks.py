@@ -19,6 +19,7 @@ from p4pf.compiler.rules import (
     TableEntry,
     TableRef,
 )
+from p4pf.compiler.spans import prefixes
 
 
 class Hooks(Protocol):
@@ -60,12 +61,8 @@ def _prefixes(network: Network, address: Prefix | Dynamic | AddressRange) -> lis
         # A link-local address can't stand for a host beyond its link.
         found = dynamic_prefixes(network, address)
         return [each for each in found if each.family is Family.INET or each.value >> 118 != 0xFE80 >> 6]
-    prefixes, first, bits = [], address.first, address.family.bits
-    while first <= address.last:
-        size = min(first & -first or 1 << bits, 1 << (address.last - first + 1).bit_length() - 1)
-        prefixes.append(Prefix(address.family, first, bits + 1 - size.bit_length()))
-        first += size
-    return prefixes
+    spans = ((address.first, address.last),)
+    return [Prefix(address.family, *each) for each in prefixes(spans, address.family.bits)]
 
 
 def redirect_port(rule: Rule, pool: Pool, packet: Descriptor) -> int:

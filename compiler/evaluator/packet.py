@@ -6,6 +6,7 @@ from typing import NamedTuple
 from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.evaluator.registry import RuleRef
 from p4pf.compiler.policy import IFACE_NONE, Policy
+from p4pf.compiler.protocols import ICMP_OF, ICMP_REQUESTS
 from p4pf.compiler.rules import Direction
 
 ECN_BITS = 0x03
@@ -45,6 +46,10 @@ class Descriptor(NamedTuple):
     def flow(self) -> Flow:
         _, _, family, proto, src, dst, sport, dport = self[:8]
         return Flow(family, proto, src, sport, dst, dport, self.kind == Kind.ANSWER)
+
+    @property
+    def is_request(self) -> bool:
+        return self.proto == ICMP_OF[self.family] and self.icmp_type in ICMP_REQUESTS[self.family]
 
     def leaving(self, interface: int, flow: Flow, tag: int = 0) -> "Descriptor":
         """For the outbound pass."""

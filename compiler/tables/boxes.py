@@ -16,8 +16,8 @@ from p4pf.compiler.evaluator.criteria import (
 from p4pf.compiler.evaluator.packet import ECN_BITS
 from p4pf.compiler.protocols import TCP, UDP
 from p4pf.compiler.rules import Dialect, Direction, Dynamic, Endpoint, Rule, Special, TableRef, TcpFlags
+from p4pf.compiler.spans import Spans, complement, intersection, merged, runs
 from p4pf.compiler.tables.layout import ADDRESS_WIDTH
-from p4pf.compiler.tables.spans import Spans, complement, intersection, merged, runs
 
 Needs = frozenset[tuple[Hashable, bool]]
 """Facts that a class must have (True) or lack (False)."""

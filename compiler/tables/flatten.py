@@ -14,10 +14,10 @@ from p4pf.compiler.evaluator import DEFAULT_RULE, Anchor, Configuration, RuleLis
 from p4pf.compiler.evaluator.walk import TRANSLATION_ORDER, counts_tables
 from p4pf.compiler.policy import Flag, Policy
 from p4pf.compiler.rules import Action, AnchorCall, Dialect, Direction, Rule
+from p4pf.compiler.spans import merged
 from p4pf.compiler.tables import layout
 from p4pf.compiler.tables.boxes import ANYTHING, NO_NEEDS, Box, boxes_of
 from p4pf.compiler.tables.program import FILTER_STAGE, TRANSLATED, Atom, Mark, Point, Program
-from p4pf.compiler.tables.spans import merged
 from p4pf.compiler.tables.tags import lasting_tags
 
 _TRANSLATION_GUARDS = 1024

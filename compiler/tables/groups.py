@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from p4pf.compiler.entries import Entry, Match
+from p4pf.compiler.spans import Spans, runs
+from p4pf.compiler.tables.bitmaps import lpm_bitmaps
 from p4pf.compiler.tables.boxes import NO_NEEDS, Box
 from p4pf.compiler.tables.layout import ADDRESS_WIDTH, CLASS_STAGES, SCOPE, VALUE_STAGES, Stage
-from p4pf.compiler.tables.spans import Spans, lpm_bitmaps, runs
 
 Classes = Mapping[int, frozenset[Hashable]]
 """The facts of each class. An id that is not here has none."""

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+from p4pf.compiler.spans import Spans, merged
 from p4pf.compiler.tables.groups import Group, stage_lookups
 from p4pf.compiler.tables.layout import INDEX_ENTRIES, INDEX_WIDTH, VALUE_STAGES, Part, Stage
-from p4pf.compiler.tables.spans import Spans, merged
 
 _PARTS = {"dst": Part.BY_DST, "src": Part.BY_SRC, "service": Part.BY_SERVICE}
 _LEAST_SKIPPED = 1.5

@@ -1,7 +1,7 @@
 """Classic scrub rules as ternary entries."""
 
 from collections.abc import Iterator
-from itertools import pairwise, product
+from itertools import product
 from math import prod
 
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic
@@ -11,9 +11,9 @@ from p4pf.compiler.evaluator.criteria import EVERY_INTERFACE
 from p4pf.compiler.evaluator.effects import effect_of
 from p4pf.compiler.policy import RulesetOption
 from p4pf.compiler.rules import Action, Direction
+from p4pf.compiler.spans import Spans, complement, intersection, merged, points, prefixes, runs, table_spans
 from p4pf.compiler.tables import layout
 from p4pf.compiler.tables.boxes import ANYTHING, Box, Needs, address_set, address_span, boxes_of
-from p4pf.compiler.tables.spans import Spans, complement, intersection, merged, prefixes, runs
 
 _Ternary = tuple[int, int]
 _ANY: _Ternary = (0, 0)
@@ -60,7 +60,7 @@ def _columns(configuration: Configuration, box: Box, family: int) -> list[list[t
     kinds = [kind for kind in Kind if intersection(box.shape, ((kind << 8, kind << 8),))]
     return [
         [(key, (family, 0xFF)) for key in _ternaries(runs(interfaces), 8)],
-        [(key,) for key in _ternaries(merged((kind, kind) for kind in kinds) if box.shape else None, 8)],
+        [(key,) for key in _ternaries(points(kinds) if box.shape else None, 8)],
         [((v >> 16, mask >> 16), (v & 0xFFFF, mask & 0xFFFF)) for v, mask in _ternaries(box.service, 24)],
         [(key,) for key in _ternaries(box.sport, 16)],
         [(key,) for key in _addresses(configuration, box.src, box.src_class, family)],
@@ -87,11 +87,4 @@ def _addresses(
 
 
 def _members(addresses: AddressSet) -> Spans:
-    """Between two neighboring edges of its prefixes, a set holds every address or none."""
-    spans = [address_span(each.family, each.value, each.prefix.last) for each in addresses]
-    edges = sorted({edge for first, last in spans for edge in (first, last + 1)})
-    return merged(
-        (first, end - 1)
-        for first, end in pairwise(edges)
-        if (addresses.contains(6, first - (1 << 128)) if first >> 128 else addresses.contains(4, first >> 96))
-    )
+    return merged(address_span(family, *span) for family in (4, 6) for span in table_spans(addresses, family))

@@ -6,6 +6,7 @@ import struct
 from typing import NamedTuple
 
 from p4pf.compiler.network import Interface
+from p4pf.compiler.protocols import ADVERTISEMENT, SOLICITATION
 from p4pf.controller.ethernet import (
     BROADCAST,
     ETHER_ARP,
@@ -21,7 +22,6 @@ from p4pf.controller.wire import Reason
 _ARP = struct.Struct("!HHBBH6sI6sI")
 _ARP_FOR_IPV4 = (1, ETHER_IPV4, 6, 4)
 _REQUEST, _REPLY = 1, 2
-_SOLICITATION, _ADVERTISEMENT = 135, 136
 _SOURCE_MAC, _TARGET_MAC = 1, 2
 _ROUTER, _SOLICITED, _OVERRIDE = 0x80, 0x40, 0x20
 _ON_LINK_TTL = 255  # no router can have forwarded a packet that still has it
@@ -82,11 +82,11 @@ def _parse_ndp(frame: bytes) -> Question | Claim:
         raise MalformedError(Reason.PROTO_CKSUM)
     target, macs = int.from_bytes(message[8:24]), _mac_options(message[24:])
     if packet.family == 6 and packet.ttl == _ON_LINK_TTL and packet.icmp_code == 0 and message[8] != 0xFF:
-        if packet.icmp_type == _SOLICITATION:
+        if packet.icmp_type == SOLICITATION:
             mac = macs.get(_SOURCE_MAC)
             if packet.src or (mac is None and packet.dst == _solicited_node(target)):
                 return Question(6, target, packet.src, mac, mac or frame[6:12])
-        elif packet.icmp_type == _ADVERTISEMENT:
+        elif packet.icmp_type == ADVERTISEMENT:
             solicited, override = bool(message[4] & _SOLICITED), bool(message[4] & _OVERRIDE)
             if not (solicited and packet.dst >> 120 == 0xFF):
                 return Claim(6, target, macs.get(_TARGET_MAC), solicited, override)
@@ -117,7 +117,7 @@ def _arp(link: Interface, to: bytes, op: int, sender: int, target: int) -> bytes
 
 
 def _ndp(link: Interface, to: bytes | None, src: int, dst: int, kind: int, flags: int, target: int) -> bytes:
-    option = _SOURCE_MAC if kind == _SOLICITATION else _TARGET_MAC
+    option = _SOURCE_MAC if kind == SOLICITATION else _TARGET_MAC
     body = bytes((flags, 0, 0, 0)) + target.to_bytes(16) + bytes((option, 1)) + link.mac
     ip = icmp_message(6, src, dst, kind, 0, body, ttl=_ON_LINK_TTL)
     return encapsulate(link, to or b"\x33\x33" + dst.to_bytes(16)[12:], ETHER_IPV6, ip)
@@ -127,7 +127,7 @@ def ask(link: Interface, family: int, sender: int, target: int, to: bytes | None
     """The frame that asks `to`, or everyone, who has `target`."""
     if family == 4:
         return _arp(link, to or BROADCAST, _REQUEST, sender, target)
-    return _ndp(link, to, sender, target if to else _solicited_node(target), _SOLICITATION, 0, target)
+    return _ndp(link, to, sender, target if to else _solicited_node(target), SOLICITATION, 0, target)
 
 
 def answer(link: Interface, question: Question) -> bytes:
@@ -136,11 +136,11 @@ def answer(link: Interface, question: Question) -> bytes:
         return _arp(link, to, _REPLY, target, sender)
     if not sender:
         return announce(link, 6, target)
-    return _ndp(link, to, target, sender, _ADVERTISEMENT, _ROUTER | _SOLICITED | _OVERRIDE, target)
+    return _ndp(link, to, target, sender, ADVERTISEMENT, _ROUTER | _SOLICITED | _OVERRIDE, target)
 
 
 def announce(link: Interface, family: int, address: int) -> bytes:
     """The frame that tells everyone where `address` now is."""
     if family == 4:
         return _arp(link, BROADCAST, _REQUEST, address, address)
-    return _ndp(link, None, address, _ALL_NODES, _ADVERTISEMENT, _ROUTER | _OVERRIDE, address)
+    return _ndp(link, None, address, _ALL_NODES, ADVERTISEMENT, _ROUTER | _OVERRIDE, address)

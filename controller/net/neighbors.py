@@ -15,12 +15,12 @@ from typing import Protocol
 from p4pf.compiler.entries import Entry
 from p4pf.compiler.network import Interface, Network
 from p4pf.compiler.policy import IFACE_SELF, align, unalign
+from p4pf.compiler.topology import Hop, Topology, link_local
 from p4pf.controller.net import discovery
 from p4pf.controller.net.discovery import Claim, Question
 from p4pf.controller.net.mirror import Mirror
 from p4pf.controller.net.packet import MalformedError
 from p4pf.controller.net.ratelimit import SharedBucket
-from p4pf.controller.net.topology import Hop, Topology, link_local
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.wire import Punt, Reason
 

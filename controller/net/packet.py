@@ -8,7 +8,22 @@ from typing import NamedTuple
 
 from p4pf.compiler.evaluator import Descriptor, Kind
 from p4pf.compiler.evaluator.flow import Flow
-from p4pf.compiler.protocols import AH, DSTOPTS, FIN, FRAGMENT, HOPOPTS, ICMP, ICMP_OF, ROUTING, SYN, TCP, UDP
+from p4pf.compiler.protocols import (
+    AH,
+    EXTENSIONS,
+    FIN,
+    FRAGMENT,
+    HOPOPTS,
+    ICMP,
+    ICMP_ANSWERS,
+    ICMP_ERRORS,
+    ICMP_OF,
+    ICMP_REQUESTS,
+    ROUTING,
+    SYN,
+    TCP,
+    UDP,
+)
 from p4pf.compiler.rules import Direction
 from p4pf.controller.ethernet import ETHER_TYPES, link_header
 from p4pf.controller.net.checksum import checksum, total
@@ -16,15 +31,6 @@ from p4pf.controller.wire import Reason
 
 DONT_FRAGMENT, MORE_FRAGMENTS = 0x4000, 0x2000
 DEFAULT_TTL = 64
-
-# Echo, timestamp, information and address mask: the type of the request, and of its answer.
-_QUERIES = {4: {8: 0, 13: 14, 15: 16, 17: 18}, 6: {128: 129}}
-_ANSWERS = {
-    family: {answer: request for request, answer in pairs.items()} for family, pairs in _QUERIES.items()
-}
-_ERRORS = {4: frozenset({3, 4, 5, 11, 12}), 6: frozenset({1, 2, 3, 4})}
-
-_EXTENSIONS = (HOPOPTS, ROUTING, FRAGMENT, AH, DSTOPTS)
 
 _IPV4 = struct.Struct("!BBHHHBBHII")
 _IPV6 = struct.Struct("!IHBB16s16s")
@@ -131,7 +137,7 @@ class Packet:
             self.more_fragments = bool(place & MORE_FRAGMENTS)
             self.fragment_offset = (place & 0x1FFF) * 8
         if self.proto == AH:
-            self._walk((AH,))
+            self._walk(EXTENSIONS[4])
 
     def _read_ipv6(self, ip: bytes) -> None:
         first, payload, self.proto, self.ttl, src, dst = _IPV6.unpack_from(ip)
@@ -140,7 +146,7 @@ class Packet:
         self.length = _IPV6.size + payload
         self.ip = ip[: self.length]
         self.header_length = self.transport = _IPV6.size
-        self._walk(_EXTENSIONS)
+        self._walk(EXTENSIONS[6])
 
     def _walk(self, extensions: tuple[int, ...]) -> None:
         ip, proto, at, link = self.ip, self.proto, self.transport, 6
@@ -172,7 +178,7 @@ class Packet:
         if self.proto == TCP:
             return self._read_tcp(room, quoted)
         if self.proto != UDP and not self.is_icmp:
-            return self.family == 4 or self.proto not in _EXTENSIONS
+            return self.family == 4 or self.proto not in EXTENSIONS[6]
         if room < 8:
             return False
         if self.proto == UDP:
@@ -206,13 +212,13 @@ class Packet:
     def _read_icmp(self) -> None:
         kind, self.icmp_code, _, ident = _ICMP.unpack_from(self.ip, self.transport)
         self.icmp_type = kind
-        if kind in _QUERIES[self.family]:
+        if kind in ICMP_REQUESTS[self.family]:
             self.is_query = True
             self.sport, self.dport = ident, kind
-        elif kind in _ANSWERS[self.family]:
+        elif kind in ICMP_ANSWERS[self.family]:
             self.is_query = self.is_answer = True
-            self.sport, self.dport = _ANSWERS[self.family][kind], ident
-        elif kind in _ERRORS[self.family]:
+            self.sport, self.dport = ICMP_ANSWERS[self.family][kind], ident
+        elif kind in ICMP_ERRORS[self.family]:
             self.is_error = True
         else:
             self.dport = kind

@@ -5,15 +5,13 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple
 
-from p4pf.compiler.protocols import ACK, RST, TCP, UDP
+from p4pf.compiler.protocols import ACK, ICMP_ANSWERABLE, ICMP_ECHO, ICMP_REQUESTS, RST, TCP, UDP
 from p4pf.compiler.rules import BlockReturn, ReturnKind
 from p4pf.controller.net.packet import DEFAULT_TTL, Packet, icmp_message, tcp_segment
 
 # RFC 1812, section 4.3.2.3, and RFC 4443, section 2.4.
 _LARGEST_ERROR = {4: 576, 6: 1280}
 _ERROR_HEADERS = {4: 20 + 8, 6: 40 + 8}
-_ECHO = {4: (8, 0), 6: (128, 129)}
-_REDIRECT6 = 137
 
 
 class Reply(enum.Enum):
@@ -58,14 +56,9 @@ def refusal(packet: Packet, how: BlockReturn) -> IcmpError | Reply | None:
 
 
 def may_cause_error(packet: Packet) -> bool:
-    """No error about an error, nor about what may be one (RFC 1122, section 3.2.2; RFC 4443, section 2.4)."""
     if packet.fragment_offset:
         return packet.family == 6
-    if not packet.is_icmp:
-        return True
-    if packet.family == 4:
-        return packet.is_query
-    return packet.icmp_type >= 128 and packet.icmp_type != _REDIRECT6
+    return not packet.is_icmp or (packet.has_transport and packet.icmp_type in ICMP_ANSWERABLE[packet.family])
 
 
 def icmp_error(packet: Packet, error: IcmpError, source: int) -> bytes:
@@ -83,10 +76,10 @@ def reset(packet: Packet, ttl: int | None) -> bytes:
 
 
 def is_echo_request(packet: Packet) -> bool:
-    return packet.is_query and packet.icmp_type == _ECHO[packet.family][0] and not packet.fragment
+    return packet.is_query and packet.icmp_type == ICMP_ECHO[packet.family] and not packet.fragment
 
 
 def echo_reply(packet: Packet) -> bytes:
-    kind = _ECHO[packet.family][1]
+    kind = ICMP_REQUESTS[packet.family][packet.icmp_type]
     tos = packet.tos & 0xFC  # without ECN, which ICMP does not take part in
     return icmp_message(packet.family, packet.dst, packet.src, kind, 0, packet.segment[4:], tos=tos)

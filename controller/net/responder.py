@@ -6,12 +6,12 @@ from collections import Counter
 
 from p4pf.compiler.policy import IFACE_SELF
 from p4pf.compiler.rules import BlockReturn
+from p4pf.compiler.topology import is_link_local
 from p4pf.controller.net import replies
 from p4pf.controller.net.output import Output
 from p4pf.controller.net.packet import Packet, frame
 from p4pf.controller.net.ratelimit import SharedBucket
 from p4pf.controller.net.replies import IcmpError, Reply
-from p4pf.controller.net.topology import is_link_local
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.wire import Punt, Reason
 
@@ -64,13 +64,7 @@ class Responder:
             self._switch.inject(answer, IFACE_SELF, fragment_size=punt.fragment_size)
 
     def _between_hosts(self, iface: int, packet: Packet) -> bool:
-        """One packet must never draw answers from, or to, a crowd."""
-        topology = self._output.topology
-        if iface == IFACE_SELF:
-            from_host = topology.is_hosted(packet.family, packet.src)
-        else:
-            from_host = iface in topology.links and topology.is_other_host(iface, packet.family, packet.src)
-        return from_host and not topology.is_group(packet.family, packet.dst)
+        return self._output.topology.between_hosts(iface, packet.family, packet.src, packet.dst)
 
     def _allowed(self, kind: Reply, packet: Packet) -> bool:
         allowed = self._buckets[kind].take(self._switch.seconds, packet.src)

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from p4pf.compiler.entries import Entry
-from p4pf.compiler.network import Network
-from p4pf.compiler.policy import RulesetOption
+from p4pf.compiler.network import CPU_PORT, LOOPBACK, Interface, Network, Prefix, is_scoped
+from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF, RulesetOption, align
+from p4pf.compiler.topology import Topology
 from p4pf.controller.net.devices import Devices
 from p4pf.controller.net.mirror import Mirror
-from p4pf.controller.net.topology import Topology
 
 if TYPE_CHECKING:
     from p4pf.controller.switch.link import Link
 
 _BANKS = (0, RulesetOption.BANK.value)
+_LARGEST_PACKET = 65535
 
 
 class RoutingTables:
@@ -71,4 +72,37 @@ class RoutingTables:
         return Topology(self.devices.fitted(network))
 
     def _entries(self, network: Network, bank: int) -> set[Entry]:
-        return set({(each.table, each.match): each for each in self.topology(network).entries(bank)}.values())
+        return set(bank_entries(self.devices.fitted(network), bank))
+
+
+def bank_entries(network: Network, bank: int = 0) -> Iterator[Entry]:
+    links = {each.id: each for each in network.interfaces if each.port is not None}
+    ways = {iface: _way_out(link) for iface, link in links.items()}
+    ways[IFACE_SELF] = IFACE_SELF, CPU_PORT, 0, 0, _LARGEST_PACKET
+    for link in links.values():
+        yield _arrival(link, bank)
+        for family in (4, 6):
+            yield Entry("routes", (bank, link.id, family, (0, 0)), "connected", ways[link.id])
+    hosted: dict[Prefix, tuple[int, ...]] = {}
+    if host := network.own_host:
+        yield _arrival(host.link, bank)
+        # Broadcast, multicast and link-local stay with the controller: to the host, all links are one.
+        own = (each for each in (*LOOPBACK, *network.addresses_of("self")) if not is_scoped(each[0]))
+        hosted = dict.fromkeys(own, _way_out(host.link))
+    for prefix, (iface, gateway) in network.exits.items():
+        match = bank, IFACE_NONE, prefix.version, (align(prefix.version, int(prefix[0])), prefix.prefixlen)
+        if iface == IFACE_NONE:
+            yield Entry("routes", match, "unreachable", ())
+        elif gateway is None:
+            yield Entry("routes", match, "connected", hosted.get(prefix, ways[iface]))
+        else:
+            yield Entry("routes", match, "gateway", (*ways[iface], align(prefix.version, gateway)))
+
+
+def _arrival(link: Interface, bank: int) -> Entry:
+    match = bank, link.port or 0, link.vlan or 0
+    return Entry("interfaces", match, "arrive", (link.id, int.from_bytes(link.mac)))
+
+
+def _way_out(link: Interface) -> tuple[int, ...]:
+    return link.id, link.port or 0, link.vlan or 0, int.from_bytes(link.mac), link.mtu

@@ -12,9 +12,11 @@ from finsy.proto import p4r
 
 from p4pf.compiler.entries import Change
 from p4pf.compiler.evaluator import Configuration, RuleRef
+from p4pf.compiler.evaluator.reassembly import reassembly
 from p4pf.compiler.network import CPU_PORT, Network
 from p4pf.compiler.policy import Flag, unalign
 from p4pf.compiler.rules import BlockReturn, Dialect, Direction, ReturnKind
+from p4pf.compiler.topology import Hop
 from p4pf.controller.errors import WriteError
 from p4pf.controller.ethernet import priority_of
 from p4pf.controller.net import neighbors, replies, responder
@@ -24,9 +26,7 @@ from p4pf.controller.net.output import Output
 from p4pf.controller.net.packet import MalformedError, Packet, frame
 from p4pf.controller.net.reassembly import Limits, Reassembler
 from p4pf.controller.net.recorder import Recorder
-from p4pf.controller.net.scrubbing import Treatment, treatment
 from p4pf.controller.net.settings import NetSettings
-from p4pf.controller.net.topology import Hop
 from p4pf.controller.rulesets.writer import Writer
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.wire import LOG_SESSION, Inject, Kind, Punt, Reason
@@ -194,16 +194,19 @@ class NetServices:
         )
 
     def _fragment(self, punt: Punt, packet: Packet) -> None:
-        match treatment(self._rules.config, self._output.topology, punt.in_iface, packet):
-            case Treatment.AS_IS:
-                self._switch.inject(punt.frame, punt.in_iface, Inject.AS_IS)
-            case Treatment.DROP:
-                self._switch.count_drop(Reason.FRAGMENT)
-            case Treatment.REASSEMBLE:
-                if datagram := self._reassembler.add(punt.in_iface, packet, self._switch.seconds):
-                    self._counts["reassembled"] += 1
-                    whole = frame(packet.family, datagram.ip)
-                    self._switch.inject(whole, punt.in_iface, fragment_size=datagram.fragment_size)
+        config, iface = self._rules.config, punt.in_iface
+        hold = reassembly(config, packet.descriptor(iface), packet.fragment_proto)
+        # No rule will see it, but the firewall only takes whole datagrams.
+        ours = not config.filters(iface) and self._output.topology.is_ours(iface, packet.family, packet.dst)
+        if not (hold or ours):
+            self._switch.inject(punt.frame, iface, Inject.AS_IS)
+        elif hold and packet.dont_fragment and not hold.no_df:
+            self._switch.count_drop(Reason.FRAGMENT)
+        elif datagram := self._reassembler.add(iface, packet, self._switch.seconds):
+            self._counts["reassembled"] += 1
+            self._switch.inject(
+                frame(packet.family, datagram.ip), iface, fragment_size=datagram.fragment_size
+            )
 
     def _reply(self, punt: Punt, packet: Packet) -> None:
         if punt.frame[0] & 1:

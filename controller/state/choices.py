@@ -12,9 +12,6 @@ from p4pf.controller.state.pools import ICMP_IDS, Pools
 from p4pf.controller.state.sources import Threshold
 from p4pf.controller.switch.datapath import Datapath
 
-# The ICMP requests that carry an id: echo, timestamp, information, address mask, and ICMPv6 echo.
-_REQUESTS = {(4, 8), (4, 13), (4, 15), (4, 17), (6, 128)}
-
 
 class Choices:
     def __init__(self, switch: Datapath, rules: RuleManager, pools: Pools, entropy: random.Random) -> None:
@@ -31,7 +28,7 @@ class Choices:
         flow = packet.flow
         ports = None if pool.static_port else pool.ports
         if ports and flow.proto not in (TCP, UDP):
-            ports = ICMP_IDS if flow.is_icmp and (flow.family, packet.icmp_type) in _REQUESTS else None
+            ports = ICMP_IDS if packet.is_request else None
         for target in self._pools.targets(self._rules.config, ref, "nat", pool, flow):
             # With no port to choose and no other address to try, a clash shows when the session is added.
             if packet.kind >= Kind.ERROR or (ports is None and pool.type is None):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from p4pf.compiler.network import NO_INTERFACE, Network
-from p4pf.controller.net.topology import Topology
+from p4pf.compiler.topology import Topology
 from p4pf.controller.state.session import Session
 
 

@@ -6,8 +6,11 @@ import pytest
 from analysis_support import NETWORK, subject
 
 from p4pf.compiler.analysis.compare import Ignore, Result, compare
-from p4pf.compiler.analysis.routing import Routing
+from p4pf.compiler.analysis.subject import World
+from p4pf.compiler.analysis.symbolic.model import Model
+from p4pf.compiler.analysis.symbolic.space import Space
 from p4pf.compiler.analysis.treatment import Aspect
+from p4pf.compiler.rules import Family
 
 
 def diff(first, second, **options):
@@ -170,9 +173,9 @@ def test_it_says_when_it_cannot_decide(first, second):
 
 
 def test_routes_are_those_of_the_pipeline():
-    for family in (4, 6):
-        routing = Routing(NETWORK, family)
-        edges = {edge for spans in routing.exits.values() for span in spans for edge in span}
+    for family in Family:
+        exits = Model(Space(family), subject("pass"), World()).exits
+        edges = {edge: way for way, spans in exits.items() for span in spans for edge in span}
         assert len(edges) > 20
-        for address in edges:
-            assert routing.exit(address) == NETWORK.exit(family, address), ip_address(address)
+        for address, way in edges.items():
+            assert way == NETWORK.exit(family, address), ip_address(address)

@@ -9,8 +9,8 @@ from scapy.layers.inet6 import ICMPv6ND_NA, ICMPv6ND_NS, ICMPv6NDOptDstLLAddr, I
 from scapy.layers.l2 import ARP, Ether
 
 from p4pf.compiler.network_file import parse_network
+from p4pf.compiler.topology import Hop, Topology
 from p4pf.controller.net import neighbors
-from p4pf.controller.net.topology import Hop, Topology
 from p4pf.controller.wire import Reason
 
 NET = """

@@ -7,9 +7,9 @@ from scapy.layers.inet import IP
 from p4pf.compiler.analysis.journey import follow
 from p4pf.compiler.analysis.probes import parse_probe
 from p4pf.compiler.analysis.treatment import Aspect, Fate
+from p4pf.compiler.evaluator.reassembly import Hold, reassembly
+from p4pf.compiler.rules import Direction
 from p4pf.controller.net.packet import Packet
-from p4pf.controller.net.scrubbing import Treatment, treatment
-from p4pf.controller.net.topology import Topology
 
 OUTSIDE, DMZ, OWN = "203.0.113.7", "10.0.2.2", "198.51.100.1"
 
@@ -17,7 +17,7 @@ OUTSIDE, DMZ, OWN = "203.0.113.7", "10.0.2.2", "198.51.100.1"
 def treated(rules, dst, flags="MF"):
     config = subject(rules.replace("; ", "\n")).configuration
     packet = Packet(bytes(IP(src="10.0.0.2", dst=dst, proto=17, frag=1, flags=flags) / bytes(8)))
-    return config, treatment(config, Topology(NETWORK), NETWORK.interface("lan").id, packet)
+    return config, reassembly(config, packet.descriptor(NETWORK.interface("lan").id), packet.fragment_proto)
 
 
 @pytest.mark.parametrize(
@@ -40,16 +40,16 @@ def treated(rules, dst, flags="MF"):
 )
 def test_either_side_may_ask_for_reassembly(rules, dst, whole):
     config, found = treated(rules, dst)
-    assert found is (Treatment.REASSEMBLE if whole else Treatment.AS_IS)
+    assert (found is not None) == whole
     probe = parse_probe(f"on lan udp from 10.0.0.2 to {dst} fragment", NETWORK)
     assert (follow(config, probe).treatment[Aspect.VERDICT] == Fate.REASSEMBLED) == whole
 
 
 @pytest.mark.parametrize("rules", ["block in probability 10%", "block in; pass in probability 10%"])
 def test_no_fragment_gets_past_the_way_out_by_chance(rules):
-    assert treated(f"scrub out all; {rules}", OUTSIDE)[1] is Treatment.REASSEMBLE
+    assert treated(f"scrub out all; {rules}", OUTSIDE)[1] == Hold(Direction.OUT, no_df=False)
 
 
 def test_the_way_out_drops_dont_fragment_unless_it_clears_it():
-    assert treated("scrub out all", OUTSIDE, "MF+DF")[1] is Treatment.DROP
-    assert treated("scrub out all no-df", OUTSIDE, "MF+DF")[1] is Treatment.REASSEMBLE
+    assert treated("scrub out all", OUTSIDE, "MF+DF")[1] == Hold(Direction.OUT, no_df=False)
+    assert treated("scrub out all no-df", OUTSIDE, "MF+DF")[1] == Hold(Direction.OUT, no_df=True)

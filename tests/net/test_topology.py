@@ -7,7 +7,7 @@ import pytest
 from p4pf.compiler.network import NO_ROUTE, Exit
 from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF
-from p4pf.controller.net.topology import Topology
+from p4pf.compiler.topology import Topology
 
 NETWORK = parse_network("""
 [interfaces.lan]

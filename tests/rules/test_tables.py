@@ -15,9 +15,10 @@ from rules_support.probes import probe
 import p4pf.p4src
 from p4pf.cli.main import main
 from p4pf.compiler.diagnostics import ConfigError
+from p4pf.compiler.spans import merged
 from p4pf.compiler.tables import compile_image, layout
+from p4pf.compiler.tables.bitmaps import lpm_bitmaps
 from p4pf.compiler.tables.numbering import place_in_order
-from p4pf.compiler.tables.spans import lpm_bitmaps, merged
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.controller.wire import Kind
 

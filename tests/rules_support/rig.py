@@ -11,7 +11,7 @@ from p4pf.compiler.evaluator import FirstChoice
 from p4pf.compiler.policy import Flag
 from p4pf.compiler.tables import TABLES, plan_change, plan_takeover
 from p4pf.controller import wire
-from p4pf.controller.net.topology import Topology
+from p4pf.controller.net.routing import bank_entries
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.engine import Switch
 from rules_support.probes import frame, ip_bytes, journey
@@ -69,7 +69,7 @@ class Rig:
 
     def _route(self, network):
         self.write([(Change.DELETE, entry) for entry in self._routes])
-        entries = {(entry.table, entry.match): entry for entry in Topology(network).entries()}
+        entries = {(entry.table, entry.match): entry for entry in bank_entries(network)}
         self._routes = [
             each._replace(params=(*each.params[:4], 1, *each.params[5:])) if len(each.params) > 4 else each
             for each in entries.values()

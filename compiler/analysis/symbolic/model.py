@@ -3,13 +3,9 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 from p4pf.compiler.analysis import treatment
-from p4pf.compiler.analysis.journey import reply_route
-from p4pf.compiler.analysis.routing import Routing
-from p4pf.compiler.analysis.spans import Spans, table_spans
 from p4pf.compiler.analysis.subject import Subject, World
 from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
 from p4pf.compiler.analysis.symbolic.space import Space, Value
@@ -18,6 +14,7 @@ from p4pf.compiler.evaluator import AddressSet, Anchor, Kind, RuleList, RuleRef,
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.evaluator.criteria import bounds, interface_mask
 from p4pf.compiler.evaluator.steps import Step
+from p4pf.compiler.network import NO_ROUTE
 from p4pf.compiler.rules import (
     Address,
     AnchorCall,
@@ -30,6 +27,7 @@ from p4pf.compiler.rules import (
     Special,
     TableRef,
 )
+from p4pf.compiler.spans import Spans, longest_match, merged, points, runs, table_spans
 
 
 class View(NamedTuple):
@@ -56,11 +54,6 @@ class View(NamedTuple):
 ENDS = ("src", "sport", "dst", "dport")
 
 
-@cache
-def _mask_spans(mask: int) -> Spans:
-    return Spans.of(number for number in range(256) if mask >> number & 1)
-
-
 def _name(address: Address | None) -> Hashable:
     """Equal addresses that came from different names may part."""
     return address, address.origin if isinstance(address, Prefix) else None
@@ -77,7 +70,9 @@ class Model:
     ) -> None:
         self.space, self.subject, self.world = space, subject, world
         self.configuration = subject.configuration
-        self.routing = Routing(subject.network, space.family)
+        exits = subject.network.exits.items()
+        routes = ((int(each[0]), int(each[-1]), way) for each, way in exits if each.version == space.family)
+        self.exits = longest_match([(0, (1 << space.family.bits) - 1, NO_ROUTE), *routes])
         self.open_tables, self._disputed = subject.open_tables(world), disputed
         self._spans: dict[AddressSet, Spans] = {}
         self._matches: dict[tuple[Step, View], Packets] = {}
@@ -143,7 +138,7 @@ class Model:
         found = self._rest(step, view)
         for end, addresses, ports in ((rule.dst, view.dst, view.dport), (rule.src, view.src, view.sport)):
             if end.port:
-                found &= self._test(ports, Spans(end.port.intervals()))
+                found &= self._test(ports, merged(end.port.intervals()))
             found &= self._endpoint(step.ref, end, addresses, view)
         return found
 
@@ -157,7 +152,7 @@ class Model:
             if opened := self.open_pool(ref, pool):
                 return found & self._unknown_for(view.dst, "binat", opened[0])
             members = pool_members(self.configuration, ref, pool, space.family)
-            found &= self._test(view.dst, Spans((each.value, each.prefix.last) for each in members))
+            found &= self._test(view.dst, merged((each.value, each.prefix.last) for each in members))
         return found
 
     def _rest(self, step: Step, view: View) -> Packets:
@@ -166,9 +161,9 @@ class Model:
             self._fixed[step] = self._unchanging(step)
         found = self._fixed[step] & self.on(rule.interface, view.interface)
         if rule.tos:
-            found &= space.none if rule.tos & 3 else self._test(view.dscp, Spans.of([rule.tos >> 2]))
+            found &= space.none if rule.tos & 3 else self._test(view.dscp, points([rule.tos >> 2]))
         if rule.tagged:
-            tagged = self._test(view.tag, Spans.of([space.tag(rule.tagged.name).constant or 0]))
+            tagged = self._test(view.tag, points([space.tag(rule.tagged.name).constant or 0]))
             found &= ~tagged if rule.tagged.negated else tagged
         return found
 
@@ -199,7 +194,7 @@ class Model:
         if self.world.network and not self.subject.has_known_members(match.name):
             member = self._unknown_for(interface, "group", match.name)
             return ~member if match.negated else member
-        return self._test(interface, _mask_spans(interface_mask(self.subject.network, match)))
+        return self._test(interface, runs(interface_mask(self.subject.network, match)))
 
     def skipped(self, interface: Cases[Value]) -> Packets:
         return self.space.union(
@@ -229,14 +224,14 @@ class Model:
         elif self._is_open(address):
             found = self._unknown_for(cases, "address", _name(address))
         elif literal := bounds(end):
-            found = self._test(cases, Spans([literal]))
+            found = self._test(cases, (literal,))
         elif isinstance(address, Dynamic):
             found = self._in_set(self.configuration.dynamic(address), cases)
         elif address is Special.NO_ROUTE:
             found = ~self._in_set(self.configuration.routed(), cases)
         else:
             found = ~self.space.union(
-                self._test(view.interface, Spans.of([each.id]))
+                self._test(view.interface, points([each.id]))
                 & self._in_set(self.configuration.routed(each.id), cases)
                 for each in self.subject.network.interfaces
             )
@@ -246,9 +241,12 @@ class Model:
         return self.world.network and (isinstance(address, Dynamic | Special) or self.subject.moves(address))
 
     def _in_set(self, addresses: AddressSet, cases: Cases[Value]) -> Packets:
-        if addresses not in self._spans:
-            self._spans[addresses] = table_spans(addresses, self.space.family)
-        return self._test(cases, self._spans[addresses])
+        """Remembered by the set, because a large table's spans are slow to hash."""
+        if (cases, addresses) not in self._fields:
+            if addresses not in self._spans:
+                self._spans[addresses] = table_spans(addresses, self.space.family)
+            self._fields[cases, addresses] = self.space.test(cases, self._spans[addresses])
+        return self._fields[cases, addresses]
 
     def _in_table(self, key: TableKey, cases: Cases[Value]) -> Packets:
         addresses = self.configuration.table(*key).addresses
@@ -268,7 +266,7 @@ class Model:
                 return None
             label = treatment.pool_label(f"{key[0]}<{key[1]}>", pool)
             if key in self._disputed:
-                label += f" {reply_route(self.configuration, ref, pool, self.space.family)}"
+                label += f" {treatment.reply_route(self.configuration, ref, pool, self.space.family)}"
             return label, self.space.unknown("empty table", key)
         if not any(self._is_open(each.address) for each in pool.addresses):
             return None

@@ -1,25 +1,22 @@
-"""Every first packet, all the way through. It mirrors `journey`, aspect for aspect."""
+"""Every first packet, all the way through: what `journey` says of one, for sets of them."""
 
 from collections.abc import Hashable, Iterator
 from functools import partial
 from typing import Any
 
-from p4pf.compiler.analysis import routing, treatment
-from p4pf.compiler.analysis.journey import Choice, reply_route
-from p4pf.compiler.analysis.routing import LOCAL, NO_ROUTE
-from p4pf.compiler.analysis.spans import Spans
+from p4pf.compiler import protocols, topology
+from p4pf.compiler.analysis import treatment
+from p4pf.compiler.analysis.journey import Choice
 from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
 from p4pf.compiler.analysis.symbolic.model import Model, View
 from p4pf.compiler.analysis.symbolic.space import Value
 from p4pf.compiler.analysis.symbolic.walk import Visit, Walk
 from p4pf.compiler.analysis.treatment import Aspect, Fate
 from p4pf.compiler.evaluator import DEFAULT_RULE, RuleList, RuleRef
+from p4pf.compiler.network import LOCAL, NO_ROUTE
 from p4pf.compiler.protocols import ICMP_OF, RST, SYN
 from p4pf.compiler.rules import Action, Dialect, Direction, Divert, Family, Pool, RouteKind, Scrub
-
-_STATE = {Direction.IN: Aspect.STATE_IN, Direction.OUT: Aspect.STATE_OUT}
-_REPLY_TO = {Direction.IN: Aspect.REPLY_TO_IN, Direction.OUT: Aspect.REPLY_TO_OUT}
-_MIN_TTL = {Direction.IN: Aspect.MIN_TTL_IN, Direction.OUT: Aspect.MIN_TTL_OUT}
+from p4pf.compiler.spans import points
 
 
 class Passage:
@@ -31,8 +28,10 @@ class Passage:
         self._scrubs: dict[Direction, Walk] = {}
         self._found: dict[Aspect, list[tuple[Hashable, Packets]]] = {aspect: [] for aspect in Aspect}
         self._view = View.on_arrival(space)
+        self._modern = model.configuration.main.dialect is Dialect.MODERN
         # Where a rule has taken the choice of the way out from the destination.
         self._steered = space.none
+        self._logged: dict[Direction, Packets] = {}
         self._target: Cases[Value] = Cases()
         self._via: Cases[Value | None] = space.whole(None)
 
@@ -41,7 +40,9 @@ class Passage:
         """The packets that are still on their way; in the end, those that get through."""
         filtered = self.going
         self._pass(self.going & ~space.own)
-        held = self._reassemble_outbound(arrival, self.going & space.fragment)
+        held = self._reassemble_outbound(
+            arrival, self._with_luck(self.walks[Direction.IN].passes & space.fragment)
+        )
         self.going &= ~held
         filtered &= ~held
         interface, _ = self._route()
@@ -64,19 +65,28 @@ class Passage:
     def _martians(self) -> Packets:
         """The packets that may not leave by a link."""
         space, family, dst = self.space, self.space.family, self._view.dst
-        own = space.within(space.src, routing.LOOPBACK[family]) | space.test(dst, routing.MARTIAN[family])
-        barred = routing.UNFORWARDABLE[family]
+        own = space.within(space.src, topology.LOOPED[family]) | space.test(dst, topology.MARTIAN[family])
+        barred = topology.UNFORWARDABLE[family]
         forwarded = space.within(space.src, barred) | space.test(dst, barred)
-        return space.own.ite(own, forwarded | space.icmp6(*treatment.DISCOVERY_TYPES))
+        return space.own.ite(own, forwarded | space.icmp6(*protocols.ICMP6_DISCOVERY))
 
     def _is(self, interface: Cases[Value], number: int) -> Packets:
-        return self.space.test(interface, Spans.of([number]))
+        return self.space.test(interface, points([number]))
 
     def _reassemble(self, view: View, fragments: Packets) -> Packets:
         """Returns the fragments that one side holds."""
         held = list(self._held(Walk(self.model, view, fragments), fragments))
         self._found[Aspect.VERDICT] += held
         return self.space.union(packets for _, packets in held)
+
+    def _with_luck(self, packets: Packets) -> Packets:
+        """Those that are in the set if every `probability` and `max-pkt-rate` rule matches, or none does."""
+        lucky = unlucky = variables = self.space.all
+        for key, unknown in self.space.unknowns.items():
+            if key[0] == "chance" or (key[0] == "spent" and key[1][0].max_pkt_rate):
+                matches = unknown if key[0] == "chance" else ~unknown
+                lucky, unlucky, variables = lucky & matches, unlucky & ~matches, variables & unknown
+        return (packets & (lucky | unlucky)).exists(variables)
 
     def _reassemble_outbound(self, arrival: View, fragments: Packets) -> Packets:
         interface, _ = self._lookup(arrival.dst)
@@ -105,45 +115,56 @@ class Passage:
         view = self._view._replace(dscp=scrub.edits.dscp(self._view.dscp))
         walk = self.walks[direction] = Walk(self.model, view, packets).run()
         self.inputs |= scrub.inputs | walk.inputs
-        self._view = walk.view
+        self._view, self._logged[direction] = walk.view, walk.logged
         self.going &= ~packets | walk.passes
         for winner, won in walk.deciders.items():
             if isinstance(winner, Visit):
                 self._obey_unknown(winner, won, walk)
             elif winner.rule.action is Action.PASS:
-                self._obey(winner, won, walk)
+                self._obey(winner, won, walk, view.src)
             elif reply := winner.rule.block_return:
-                silent = (
-                    space.icmp if self.model.configuration.main.dialect is Dialect.CLASSIC else space.none
-                )
-                for tcp, own in ((True, won & space.tcp), (False, won & ~space.tcp & ~silent)):
+                silent = space.none if self._modern else space.icmp
+                resets = space.has_flags(RST, RST)
+                for tcp, own in ((True, won & space.tcp & ~resets), (False, won & ~space.tcp & ~silent)):
                     self._found[Aspect.REPLY].append((treatment.reply_text(reply, space.family, tcp), own))
         allowed = (won for ref, won in walk.deciders.items() if isinstance(ref, Visit) or ref.rule.allow_opts)
         self.going &= ~(space.ip_options & packets & ~walk.skipped & ~space.union(allowed))
 
-    def _obey(self, ref: RuleRef, packets: Packets, walk: Walk) -> None:
+    def _obey(self, ref: RuleRef, packets: Packets, walk: Walk, source: Cases[Value]) -> None:
         rule, space, direction = ref.rule, self.space, self._view.direction
         state = treatment.state_of(self.model.configuration, ref)
         texts = [treatment.state_text(state, tcp) for tcp in (True, False)]
         parts = [packets] if texts[0] == texts[1] else [packets & space.tcp, packets & ~space.tcp]
-        self._found[_STATE[direction]] += zip(texts, parts, strict=False)
+        self._found[treatment.STATE[direction]] += zip(texts, parts, strict=False)
         if rule.divert and direction is Direction.IN:
             self._divert(rule.divert, packets, walk)
         elif rule.route and (pool := rule.route.pool):
-            opened = self.model.open_pool(ref, pool)
-            label = opened[0] if opened else reply_route(self.model.configuration, ref, pool, space.family)
-            self.going &= ~(packets & (opened[1] if opened else space.none if label else space.all))
-            if rule.route.kind is RouteKind.REPLY_TO:
-                self._found[_REPLY_TO[direction]].append((label, packets & walk.stateful))
-            elif opened:
-                choice = Choice(opened[0], direction, "hop None", 0)
-                self._steer(packets, space.whole(space.chosen(choice, opened[0], space.family.bits)), None)
-            elif label:
-                self._route_to(ref, pool, packets)
+            replying = rule.route.kind is RouteKind.REPLY_TO
+            if replying and state.if_bound and self._modern and direction is Direction.IN:
+                back = self._lookup(space.whole(space.src))[0].sets.items()
+                packets &= space.union(
+                    own & space.among(space.arrival, way.constant or 0) for way, own in back
+                )
+            lost = packets & walk.passes
+            for part, hop, via in self._hops(ref, pool, packets, source):
+                lost &= ~part
+                if not replying:
+                    self._steer(part, hop, via)
+            self.going &= ~lost
+            if direction is Direction.OUT:
+                self._logged[direction] &= ~lost
+            if replying:
+                opened = self.model.open_pool(ref, pool)
+                label = (
+                    opened[0]
+                    if opened
+                    else treatment.reply_route(self.model.configuration, ref, pool, space.family)
+                )
+                self._found[treatment.REPLY_TO[direction]].append((label, packets & walk.stateful))
 
     def _obey_unknown(self, visit: Visit, packets: Packets, walk: Walk) -> None:
         space = self.space
-        self._found[_STATE[visit.direction]].append((visit, packets))
+        self._found[treatment.STATE[visit.direction]].append((visit, packets))
         self._found[Aspect.REPLY].append((visit, packets & ~walk.passes))
         hop, via = (space.chosen((visit, name), repr(visit), 8) for name in ("hop", "via"))
         self._steer(packets & space.unknown("routes", visit), space.whole(hop), via)
@@ -159,27 +180,33 @@ class Passage:
         self._view = view._replace(dst=dst, dport=dport)
         self._steer(packets, dst, space.constant(8, LOCAL.interface))
 
-    def _route_to(self, ref: RuleRef, pool: Pool, packets: Packets) -> None:
-        space, direction, width = self.space, self._view.direction, self.space.family.bits
-
-        def link(name: str | None) -> Value | None:
-            return None if name is None else space.constant(8, self.model.routing.via(name).interface)
-
-        targets = self.model.targets(ref, pool)
-        if targets is None:
-            self._steer(packets, self._view.dst, link(pool.addresses[0].interface))
-            return
-        label, indexes = targets.label, Spans([(0, len(targets.by_interface) - 1)])
-        index = space.chosen(Choice(label, direction, "link", 0), label, 8, indexes) if label else None
-        for number, (name, spans) in enumerate(targets.by_interface.items()):
-            if label and index:
-                hop = space.chosen(Choice(label, direction, f"hop {name}", 0), label, width, spans)
-                self._steer(packets & space.among(index, number), space.whole(hop), link(name))
-            elif network := targets.network:
-                graft = partial(space.grafted, network)
-                self._steer(packets, self._view.src.map(graft), link(name))
-            else:
-                self._steer(packets, space.whole(space.constant(width, spans.firsts[0])), link(name))
+    def _hops(
+        self, ref: RuleRef, pool: Pool, packets: Packets, source: Cases[Value]
+    ) -> Iterator[tuple[Packets, Cases[Value], Value | None]]:
+        """The packets that a route leads somewhere, with their next hop and the interface that it names."""
+        space, network, direction = self.space, self.model.subject.network, self._view.direction
+        width, hops = space.family.bits, []
+        if opened := self.model.open_pool(ref, pool):
+            hop = space.chosen(Choice(opened[0], direction, "hop None", 0), opened[0], width)
+            yield packets & ~opened[1], space.whole(hop), None
+        elif pool.addresses[0].address is None:
+            hops.append((packets, self._view.dst, pool.addresses[0].interface))
+        elif targets := self.model.targets(ref, pool):
+            label, indexes = targets.label, ((0, len(targets.by_interface) - 1),)
+            for number, (name, spans) in enumerate(targets.by_interface.items()):
+                if label:
+                    index = space.chosen(Choice(label, direction, "link", 0), label, 8, indexes)
+                    hop = space.chosen(Choice(label, direction, f"hop {name}", 0), label, width, spans)
+                    hops.append((packets & space.among(index, number), space.whole(hop), name))
+                elif targets.network:
+                    hops.append((packets, source.map(partial(space.grafted, targets.network)), name))
+                else:
+                    hops.append((packets, space.whole(space.constant(width, spans[0][0])), name))
+        for part, addresses, name in hops:
+            if name is None:
+                yield part, addresses, None
+            elif link := network.interface(name):
+                yield part, addresses, space.constant(8, network.exit(space.family, 0, link.id).interface)
 
     def _steer(self, packets: Packets, target: Cases[Value], via: Value | None) -> None:
         self._steered |= packets
@@ -192,7 +219,7 @@ class Passage:
             # Whatever the routes are, one address has one next hop, so it can stand for it.
             return Cases(self._any_routes(addresses)), addresses
         space, hops, interfaces = self.space, addresses, []
-        for way, spans in self.model.routing.exits.items():
+        for way, spans in self.model.exits.items():
             packets = space.test(addresses, spans)
             interfaces.append((space.constant(8, way.interface), packets))
             if way.gateway is not None:
@@ -205,7 +232,7 @@ class Passage:
         for address, packets in addresses.sets.items():
             # The diagrams are far smaller with `exit`, whose variables come first.
             way = space.exit if address is space.dst else space.chosen(("route", address), "route", 8)
-            local = space.within(address, routing.NEVER_FORWARDED[space.family]) | space.among(
+            local = space.within(address, topology.ALWAYS_LOCAL[space.family]) | space.among(
                 way, LOCAL.interface
             )
             yield space.constant(8, LOCAL.interface), packets & local
@@ -232,15 +259,15 @@ class Passage:
         local, going = self._is(interface, LOCAL.interface), self.going
         found[Aspect.VERDICT] += [(Fate.DROPPED, filtered & ~going), (Fate.DELIVERED, going & local)]
         found[Aspect.VERDICT].append((Fate.FORWARDED, going & ~local))
-        found[Aspect.LOG].append((True, space.union(walk.logged for walk in self.walks.values())))
+        found[Aspect.LOG].append((True, filtered & space.union(self._logged.values())))
         self._sum_edits()
         aspects: dict[Aspect, Cases[Any]] = {
             aspect: Cases((value, packets) for value, packets in pairs if value)
             for aspect, pairs in found.items()
         }
-        aspects[Aspect.REPLY] = aspects[Aspect.REPLY].only(self._answerable())
+        aspects[Aspect.REPLY] = aspects[Aspect.REPLY].only(filtered & self._answerable())
         for direction, walk in self.walks.items():
-            aspects[_STATE[direction]] = aspects[_STATE[direction]].only(walk.stateful)
+            aspects[treatment.STATE[direction]] = aspects[treatment.STATE[direction]].only(walk.stateful)
         aspects |= {
             Aspect.INTERFACE: interface.only(~local),
             Aspect.NEXT_HOP: hops.only(~local),
@@ -268,7 +295,7 @@ class Passage:
             ):
                 found[aspect].append((True, (first.flags[name] | second.flags[name]) & where))
             ttl = first.values["min_ttl"].combine(second.values["min_ttl"], treatment.larger)
-            found[_MIN_TTL[direction]] += ttl.sets.items()
+            found[treatment.MIN_TTL[direction]] += ttl.sets.items()
             for edits in (first, second):
                 mss = mss.combine(edits.values["max_mss"], treatment.smaller)
             prio = prio.combine(second.values["prio"], lambda old, new: new or old)
@@ -277,16 +304,22 @@ class Passage:
         found[Aspect.PRIO] += prio.sets.items()
 
     def _answerable(self) -> Packets:
-        space, family, routes = self.space, self.space.family, self.model.routing
-        reset = space.tcp & space.has_flags(RST, RST)
-        unanswered = space.icmp & ~space.within(space.icmp_type, treatment.ICMP_ANSWERABLE[family])
+        space, family, network = self.space, self.space.family, self.model.subject.network
+        crowds, own, hosted = topology.CROWD[family], space.none, space.all
+        if not self.model.world.network:
+            known = topology.Topology(network)
+            crowds, hosted = known.crowds[family], space.within(space.src, topology.LOOPED[family])
+            for hop in (each for each in known.own if each.family == family):
+                source = space.among(space.src, hop.address)
+                if topology.is_link_local(family, hop.address):
+                    own |= source & space.among(space.arrival, hop.iface)
+                else:
+                    own, hosted = own | source, hosted | source
+        other = space.within(space.src, topology.UNICAST[family]) & ~space.within(space.src, crowds) & ~own
+        unanswered = space.icmp & ~space.among(space.icmp_type, *protocols.ICMP_ANSWERABLE[family])
         checked = space.tcp_or_udp | space.among(space.proto, ICMP_OF[family])
-        own, groups = (
-            (Spans(), routing.GROUPS[family]) if self.model.world.network else (routes.own, routes.groups)
-        )
         return (
-            space.within(space.src, routing.UNICAST[family])
-            & ~(space.own | space.within(space.src, own) | space.within(space.src, groups))
-            & ~space.within(space.dst, groups)
-            & ~space.fragment.ite(checked, reset | unanswered)
+            space.own.ite(hosted if network.own_host else space.none, other)
+            & ~space.within(space.dst, crowds)
+            & ~space.fragment.ite(checked, unanswered)
         )

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
-from p4pf.compiler.analysis.journey import reply_route
-from p4pf.compiler.analysis.spans import Spans
 from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
 from p4pf.compiler.analysis.symbolic.model import ENDS, Model, View
 from p4pf.compiler.analysis.symbolic.space import TAG_BITS
 from p4pf.compiler.analysis.symbolic.walk import Walk, Winner
+from p4pf.compiler.analysis.treatment import reply_route
 from p4pf.compiler.evaluator import RuleRef
 from p4pf.compiler.evaluator.anchors import tables_of
 from p4pf.compiler.rules import Direction
+from p4pf.compiler.spans import points
 
 Results = dict[Hashable, Cases[Any]]
 
@@ -22,7 +22,7 @@ def any_packet(model: Model, direction: Direction) -> View:
         return view
     # A state hands its tag to later packets, so any tag that is ever set can turn up here.
     names = {None, *(ref.rule.tag for ref in model.configuration.refs())}
-    numbers = None if model.has_open_anchors else Spans.of(space.tag(name).constant or 0 for name in names)
+    numbers = None if model.has_open_anchors else points(space.tag(name).constant or 0 for name in names)
     tag = space.chosen(("carried tag", numbers), "carried tag", TAG_BITS, numbers)
     return view._replace(direction=direction, interface=space.whole(space.exit), tag=space.whole(tag))
 

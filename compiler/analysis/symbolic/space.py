@@ -7,12 +7,13 @@ from typing import Any, TypeVar
 
 from oxidd.bcdd import BCDDManager
 
-from p4pf.compiler.analysis import routing, treatment
-from p4pf.compiler.analysis.spans import Spans
+from p4pf.compiler import protocols, topology
+from p4pf.compiler.analysis import treatment
 from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
 from p4pf.compiler.network import SELF_INTERFACE, Network
 from p4pf.compiler.protocols import ICMP_OF, TCP, UDP
 from p4pf.compiler.rules import Family, Prefix
+from p4pf.compiler.spans import Spans, holds, points
 
 T = TypeVar("T", bound=Hashable)
 
@@ -57,9 +58,9 @@ class Space:
         self.tcp_or_udp = self.among(self.proto, TCP, UDP)
         self.has_ports = self.tcp_or_udp & ~self.fragment
         self.icmp = self.among(self.proto, ICMP_OF[family]) & ~self.fragment
-        self.requests = self.icmp & self.among(self.icmp_type, *treatment.ICMP_REQUESTS[family])
-        self.answers = self.icmp & self.among(self.icmp_type, *treatment.ICMP_ANSWERS[family])
-        self.errors = self.icmp & self.among(self.icmp_type, *treatment.ICMP_ERRORS[family])
+        self.requests = self.icmp & self.among(self.icmp_type, *protocols.ICMP_REQUESTS[family])
+        self.answers = self.icmp & self.among(self.icmp_type, *protocols.ICMP_ANSWERS[family])
+        self.errors = self.icmp & self.among(self.icmp_type, *protocols.ICMP_ERRORS[family])
         self.own = self.among(self.arrival, SELF_INTERFACE)
 
     def _fresh(self, count: int) -> tuple[Packets, ...]:
@@ -93,7 +94,7 @@ class Space:
         if key not in self.values:
             bits = self._fresh(width)
             if spans is not None:
-                valid, first = self.within(Value(bits), spans), self.constant(width, spans.firsts[0])
+                valid, first = self.within(Value(bits), spans), self.constant(width, spans[0][0])
                 bits = tuple(valid.ite(free, fixed) for free, fixed in zip(bits, first.bits, strict=True))
             self.values[key] = Value(bits, label=label)
         return self.values[key]
@@ -131,18 +132,18 @@ class Space:
         return tuple(reversed(total))
 
     def among(self, value: Value, *numbers: int) -> Packets:
-        return self.within(value, Spans.of(numbers))
+        return self.within(value, points(numbers))
 
     def within(self, value: Value, spans: Spans) -> Packets:
         if value.constant is not None:
-            return self.all if value.constant in spans else self.none
+            return self.all if holds(spans, value.constant) else self.none
         found = self._tests.get((value, spans))
         if found is None:
             found = self._tests[value, spans] = self._build(value.bits, spans)
         return found
 
     def _build(self, bits: tuple[Packets, ...], spans: Spans) -> Packets:
-        firsts, lasts, width = spans.firsts, spans.lasts, len(bits)
+        firsts, lasts, width = [each[0] for each in spans], [each[1] for each in spans], len(bits)
 
         def block(depth: int, start: int, low: int, high: int) -> Packets:
             """For the numbers that share `depth` bits with `start`, which spans `low` to `high` touch."""
@@ -200,18 +201,18 @@ class Space:
         """The packets that can arrive, or that the firewall can send, and that get as far as the rules."""
         family = self.family
         links = self.among(self.arrival, *(each.id for each in network.interfaces if each.port is not None))
-        loopback = self.union(self.within(each, routing.LOOPBACK[family]) for each in (self.src, self.dst))
-        absent = self.among(self.proto, ICMP_OF[6 if family == 4 else 4], *treatment.EXTENSIONS[family])
-        absent &= ~(self.fragment & self.among(self.proto, treatment.LATER_FRAGMENT[family]))
-        remote_mld = self.icmp6(*treatment.MLD_TYPES) & ~self.within(self.src, routing.LINK_ONLY[family])
+        loopback = self.union(self.within(each, topology.LOOPED[family]) for each in (self.src, self.dst))
+        absent = self.among(self.proto, ICMP_OF[6 if family == 4 else 4], *protocols.EXTENSIONS[family])
+        absent &= ~(self.fragment & self.among(self.proto, protocols.LATER_FRAGMENT[family]))
+        remote_mld = self.icmp6(*protocols.ICMP6_MLD) & ~self.within(self.src, topology.LINK_ONLY[family])
         sane = self.among(self.flags, *filter(treatment.sane_flags, range(256)))
         return (
             (links & ~loopback | self.own & ~self.fragment)
-            & ~self.within(self.src, routing.GROUPS[family])
-            & ~self.union(self.within(each, routing.EMBEDS_IPV4[family]) for each in (self.src, self.dst))
+            & ~self.within(self.src, topology.GROUP[family])
+            & ~self.union(self.within(each, topology.EMBEDS_IPV4[family]) for each in (self.src, self.dst))
             & ~absent
             & ~(self.has_ports & self.among(self.dport, 0))
-            & ~(remote_mld | self.icmp6(*treatment.NEIGHBOR_TYPES))
+            & ~(remote_mld | self.icmp6(*protocols.ICMP6_NEIGHBOR))
             & (sane | ~self.tcp | self.fragment)
         )
 

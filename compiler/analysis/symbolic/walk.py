@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from p4pf.compiler.analysis import treatment
 from p4pf.compiler.analysis.journey import Choice
-from p4pf.compiler.analysis.spans import Spans
 from p4pf.compiler.analysis.symbolic.cases import Cases, Packets, add_to
 from p4pf.compiler.analysis.symbolic.model import ENDS, Model, View
 from p4pf.compiler.analysis.symbolic.space import TAG_BITS, Space, Value
@@ -14,6 +13,7 @@ from p4pf.compiler.evaluator import DEFAULT_RULE, Anchor, RuleList, RuleRef
 from p4pf.compiler.evaluator.steps import Step
 from p4pf.compiler.evaluator.walk import TRANSLATION_ORDER
 from p4pf.compiler.rules import Action, Dialect, Direction, Pool, PoolAddress, PoolType, Rule
+from p4pf.compiler.spans import Spans
 
 Stack = tuple[Hashable, ...]
 """The identities of the anchor rules that led here."""
@@ -291,7 +291,7 @@ class Walk:
             packets = self._address(ref, pool, packets, "src")
             if pool.ports and not pool.static_port:
                 label = treatment.ports_label(pool.ports)
-                self._choose("sport", packets & space.has_ports, label, 16, Spans([pool.ports]))
+                self._choose("sport", packets & space.has_ports, label, 16, (pool.ports,))
                 self._put("sport", packets & space.requests, space.chosen("id", treatment.NEW_ICMP_ID, 16))
         if pool := rule.rdr:
             packets = self._address(ref, pool, packets, "dst")
@@ -327,7 +327,7 @@ class Walk:
     ) -> None:
         if label is None:
             assert spans
-            self._put(name, packets, self.space.constant(width, spans.firsts[0]))
+            self._put(name, packets, self.space.constant(width, spans[0][0]))
             return
         for number, own in self._draws[name].only(packets).sets.items():
             choice = Choice(label, self.view.direction, name, number)

@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from ipaddress import ip_address
 
-from p4pf.compiler.analysis import routing, treatment
+from p4pf.compiler import protocols, topology
 from p4pf.compiler.analysis.probes import CLIENT_PORT, Probe, make_probe
-from p4pf.compiler.analysis.spans import Spans
 from p4pf.compiler.analysis.symbolic.cases import Packets
 from p4pf.compiler.analysis.symbolic.model import Model
 from p4pf.compiler.analysis.symbolic.space import Point, Space, Value
 from p4pf.compiler.evaluator import Descriptor
+from p4pf.compiler.network import LOCAL
 from p4pf.compiler.protocols import ACK, SYN, UDP
 from p4pf.compiler.rules import Direction
+from p4pf.compiler.spans import points
 
 _REMOTE = {4: int(ip_address("203.0.113.7")), 6: int(ip_address("2001:db8:ff::7"))}
 
@@ -32,33 +33,37 @@ class Witnesses:
         yield from (~space.fragment, ~space.ip_options, ~space.own)
         yield space.tcp & space.among(space.flags, SYN)
         yield space.among(space.proto, UDP)
-        yield space.icmp & space.among(space.icmp_type, treatment.ICMP_REQUESTS[space.family][0])
+        yield space.icmp & space.among(space.icmp_type, protocols.ICMP_ECHO[space.family])
         yield from (space.tcp, space.icmp, ~space.among(space.proto, 0))
 
     def _addresses(self) -> Iterator[Packets]:
-        space, routes = self._space, self._model.routing
-        yield from (space.within(end, routing.UNICAST[space.family]) for end in (space.src, space.dst))
-        yield from (~space.within(end, routing.UNFORWARDABLE[space.family]) for end in (space.src, space.dst))
-        yield ~space.within(space.src, routes.own) ^ space.own
+        space, network = self._space, self._model.subject.network
+        yield from (space.within(end, topology.UNICAST[space.family]) for end in (space.src, space.dst))
+        yield from (
+            ~space.within(end, topology.UNFORWARDABLE[space.family]) for end in (space.src, space.dst)
+        )
+        yield (
+            ~space.within(space.src, topology.by_family(*network.addresses_of("self"))[space.family])
+            ^ space.own
+        )
         yield self._behind_arrival(space.src)
-        yield ~space.within(space.dst, routes.exits[routing.LOCAL])
+        yield ~space.within(space.dst, self._model.exits[LOCAL])
         yield ~self._behind_arrival(space.dst)
-        network = self._model.subject.network
         known = [own.ip for host in network.hosts for own in host.addresses]
         known += [each.address for each in network.neighbors]
-        hosts = Spans.of(int(each) for each in known if each.version == space.family)
+        hosts = points(int(each) for each in known if each.version == space.family)
         connected = (own.network for each in network.interfaces for own in each.addresses if each.port)
-        nearby = Spans((int(each[0]), int(each[-1])) for each in connected if each.version == space.family)
+        nearby = topology.by_family(*connected)[space.family]
         for end in (space.src, space.dst):
             yield from (
                 space.among(end, _REMOTE[space.family]),
                 space.within(end, hosts),
                 space.within(end, nearby),
             )
-            yield space.within(Value(end.bits[-8:]), Spans([(2, 254)]))
+            yield space.within(Value(end.bits[-8:]), ((2, 254),))
 
     def _behind_arrival(self, address: Value) -> Packets:
-        space, exits = self._space, self._model.routing.exits
+        space, exits = self._space, self._model.exits
         return space.union(
             space.among(space.arrival, way.interface) & space.within(address, spans)
             for way, spans in exits.items()
