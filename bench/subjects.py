@@ -18,7 +18,7 @@ from p4pf.bench.wiring import PORTS, Cores, Wiring
 from p4pf.common.errors import SetupError
 from p4pf.compiler.entries import Change, Entry, Update
 from p4pf.controller.control.client import Client
-from p4pf.controller.switch.link import Link
+from p4pf.controller.switch.grpc_link import GrpcLink
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.topo.child import Child, p4pf_command
 from p4pf.topo.links import find_tool, run_tool, set_sysctl
@@ -171,7 +171,7 @@ def _in_new_process(program: str, address: str, updates: Sequence[Update]) -> fl
 def _install(program: str, address: str, updates: Sequence[Update]) -> float:
     async def install() -> float:
         files = (peers.GENERATED / f"{program}.{suffix}" for suffix in ("json", "p4info.txtpb"))
-        link = Link(address, Pipeline.load(*files))
+        link = GrpcLink(address, Pipeline.load(*files))
         try:
             await link.connect(60, lambda: None)
             await link.set_pipeline()

@@ -24,7 +24,8 @@ from p4pf.controller.errors import ControllerError, FrozenError, LinkError
 from p4pf.controller.net.logbook import Logbook
 from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.settings import Settings, add_arguments
-from p4pf.controller.switch.link import Link
+from p4pf.controller.state.allocator import Allocator
+from p4pf.controller.switch.grpc_link import GrpcLink
 from p4pf.controller.switch.pipeline import Pipeline, PipelineError
 
 __all__ = ["Settings", "add_arguments", "check", "serve"]
@@ -68,7 +69,7 @@ class _Daemon:
     def has_served(self) -> bool:
         return self._rules is not None
 
-    async def _become_primary(self, link: Link) -> None:
+    async def _become_primary(self, link: GrpcLink) -> None:
         may_wait = self.has_served or (self._settings.standby and not self._settings.pair)
         try:
             async with asyncio.timeout(None) as limit:
@@ -101,23 +102,23 @@ class _Daemon:
     def _logins(self, live: firewall.Firewall) -> AuthServer:
         auth = self._settings.auth
         path = auth.socket or auth_socket_of(self._settings.socket)
-        return AuthServer(path, auth.folder, live.rules, live.states)
+        return AuthServer(path, auth.folder, live.manager, live.states)
 
-    async def serve(self, link: Link) -> None:
+    async def serve(self, link: GrpcLink) -> None:
         await self._become_primary(link)
         logbook, settings = await self._open_outlets(), self._settings
         async with (
-            firewall.running(link, settings, logbook, self._entropy, self._rules) as live,
-            ControlServer(settings.socket, live.switch, live.rules, live.states, live.net, live.status),
+            firewall.running(link, settings, logbook, Allocator(self._entropy), self._rules) as live,
+            ControlServer(settings.socket, live.switch, live.manager, live.states, live.net, live.status),
             self._logins(live),
         ):
-            for note in live.rules.notes:
+            for note in live.manager.notes:
                 log.warning("%s", note)
             if self.has_served:
                 log.warning("connected again, with the rules in force")
             else:
                 self._on_ready()
-            self._rules = live.rules
+            self._rules = live.manager
             await asyncio.Event().wait()
 
 
@@ -138,7 +139,7 @@ async def serve(settings: Settings, address: str, pipeline: Pipeline, on_ready: 
     async with contextlib.AsyncExitStack() as lifetime:
         daemon = _Daemon(settings, on_ready, lifetime)
         while True:
-            link = Link(address, pipeline, credentials)
+            link = GrpcLink(address, pipeline, credentials)
             try:
                 await _cancellable(daemon.serve(link))
             except PipelineError as error:

@@ -6,8 +6,8 @@ from finsy.proto import p4r
 
 from p4pf.compiler.entries import Change
 from p4pf.compiler.evaluator.effects import URGENT_PRIO
+from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.errors import WriteError
-from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.switch.link import Link
 from p4pf.controller.wire import Kind
@@ -36,7 +36,7 @@ async def _set_meter(link: Link, name: str, config: p4r.MeterConfig) -> None:
         await link.write_entities(Change.MODIFY, [cells(p4r.Index(index=index)) for index in used])
 
 
-async def start(switch: Datapath, rules: RuleManager) -> None:
+async def start(switch: Datapath, rules: ActiveRules) -> None:
     for name, config in METERS.items():
         await _set_meter(switch.link, name, config)
 
@@ -44,9 +44,9 @@ async def start(switch: Datapath, rules: RuleManager) -> None:
         priorities = (ref.rule.set_prio for ref in rules.config.refs())
         urgent = any(prio and prio[0] >= URGENT_PRIO for prio in priorities)
         reserve = rules.options.limits["states"] // URGENT_SHARE if urgent else 0
-        if reserve != switch.urgent_reserve:
-            switch.urgent_reserve = reserve
-            await switch.fence()
+        if reserve != switch.settings.urgent_reserve:
+            switch.settings.urgent_reserve = reserve
+            await switch.polls.fence()
 
     await reserve_states()
     rules.listeners.append(reserve_states)

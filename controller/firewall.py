@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import random
 from collections.abc import AsyncIterator, Callable, Coroutine
 from dataclasses import replace
 from typing import Any
@@ -19,6 +18,7 @@ from p4pf.controller.net.logbook import Logbook
 from p4pf.controller.net.services import NetServices
 from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.settings import Settings
+from p4pf.controller.state.allocator import Allocator
 from p4pf.controller.state.slowpath import SlowPath
 from p4pf.controller.state.table import StateTable
 from p4pf.controller.switch.datapath import Datapath
@@ -33,23 +33,26 @@ class Firewall:
     def __init__(
         self,
         switch: Datapath,
-        rules: RuleManager,
+        manager: RuleManager,
         settings: Settings,
         logbook: Logbook,
-        entropy: random.Random,
+        allocator: Allocator,
     ) -> None:
         self.switch = switch
-        self.rules = rules
-        self.states = StateTable(switch, rules, entropy)
-        self.net = NetServices(switch, rules, settings.net, logbook)
-        self.slow_path = SlowPath(switch, rules, self.net, self.states, entropy)
+        self.manager = manager
+        self.rules = rules = manager.active
+        self.states = StateTable(switch, rules, allocator)
+        self.net = NetServices(switch, rules, manager.writer.routing, settings.net, logbook)
+        self.slow_path = SlowPath(switch, rules, self.net, self.states)
         self.early = EarlyAccept(switch, rules, settings.early) if settings.early else None
         self.pair = Pair(switch, rules, self.states, settings.pair) if settings.pair else None
 
     def status(self) -> dict[str, Any]:
         """What `p4pfctl -s info` shows of the journal, and of the parts that may be off."""
         parts = {"early_accept": self.early, "failover": self.pair}
-        return self.rules.status() | {name: part.status() for name, part in parts.items() if part is not None}
+        return self.manager.status() | {
+            name: part.status() for name, part in parts.items() if part is not None
+        }
 
     def tags_in_use(self) -> set[int]:
         records = [session.record for session in self.states.store.by_slot.values()]
@@ -58,19 +61,19 @@ class Firewall:
 
     async def _has_taken_part(self) -> bool:
         """Whether this firewall of a pair was active, or has its peer's sessions, from before a restart."""
-        if self.rules.live.leads or self.states.store.by_slot:
+        if self.manager.live.leads or self.states.store.by_slot:
             return True
         return bool(await self.switch.link.read_entries("interfaces"))
 
     async def _note_role(self, leads: bool) -> None:
-        if self.rules.live.leads != leads:
-            await self.rules.change(lambda live: replace(live, leads=leads))
+        if self.manager.live.leads != leads:
+            await self.manager.change(lambda live: replace(live, leads=leads))
 
     async def start(self, spawn: Spawn, *, adopt: bool, wait_for_peer: bool) -> None:
         await self.states.start(adopt=adopt)
         await fairness.start(self.switch, self.rules)
         await self.slow_path.start()
-        for work in (self.switch.run_polls(), self.rules.run(), self.states.run(), self.slow_path.run()):
+        for work in (self.switch.polls.run(), self.manager.run(), self.states.run(), self.slow_path.run()):
             spawn(work)
         if self.pair is not None and wait_for_peer:
             wait_for_peer = not await self._has_taken_part()
@@ -91,7 +94,7 @@ class Firewall:
         if self.early is not None:
             await self.early.start()
             spawn(self.early.run())
-        self.switch.accepting = True
+        self.switch.settings.accepting = True
         await self.net.start()
         spawn(self.net.run())
         if self.pair is not None:
@@ -99,7 +102,7 @@ class Firewall:
             spawn(self.pair.lead(listening, self.net.announce))
             await listening.wait()
         await self._note_role(leads=self.pair is not None)
-        await self.switch.fence()
+        await self.switch.polls.fence()
 
 
 @contextlib.asynccontextmanager
@@ -107,7 +110,7 @@ async def running(
     link: Link,
     settings: Settings,
     logbook: Logbook,
-    entropy: random.Random,
+    allocator: Allocator,
     previous: RuleManager | None = None,
 ) -> AsyncIterator[Firewall]:
     """Program the switch, or take up what it holds, and serve it until the block ends or the link fails.
@@ -135,7 +138,7 @@ async def running(
         async with asyncio.TaskGroup() as group:
             spawn(switch.run())
             await switch.greet(GREETING_SECONDS)
-            rules = await RuleManager.start(
+            manager = await RuleManager.start(
                 switch,
                 settings.startup,
                 used_ids=used_ids,
@@ -143,7 +146,7 @@ async def running(
                 veto=settings.veto,
                 previous=previous,
             )
-            firewall = Firewall(switch, rules, settings, logbook, entropy)
+            firewall = Firewall(switch, manager, settings, logbook, allocator)
             await firewall.start(spawn, adopt=programmed, wait_for_peer=settings.standby and previous is None)
             yield firewall
             for task in tasks:

@@ -86,7 +86,7 @@ def replay(job: Job, progress: Callable[[Sequence[Capture]], None]) -> Result:
             if count % PROGRESS_EVERY == 0:
                 progress(captures)
         player.finish()
-        warnings = [*rig.firewall.rules.notes, *_warnings(captures, config)]
+        warnings = [*rig.firewall.manager.notes, *_warnings(captures, config)]
         whole = [flow for flow in player.tally.flows if not flow.midstream]
         comparable = any(flow.shown_sent or sides.shows_sent for flow in whole)
         return Result(config, sources, player.tally, +notes, rig.logged, warnings, comparable)

@@ -10,9 +10,7 @@ from finsy.proto import p4r
 
 from p4pf import engine
 from p4pf.common.ports import UP, PortStatus
-from p4pf.compiler.entries import Update
 from p4pf.compiler.network import CPU_PORT
-from p4pf.controller.errors import WriteError
 from p4pf.controller.switch.link import Link
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.controller.wire import Op
@@ -24,10 +22,7 @@ class DirectLink(Link):
     """Everything sent takes effect at once. It keeps what frames did until its owner collects that."""
 
     def __init__(self, switch: engine.Switch, pipeline: Pipeline) -> None:
-        # Link's own constructor would open a channel.
-        self.address = "the embedded engine"
-        self.pipeline = pipeline
-        self.instance = 0
+        super().__init__("the embedded engine", pipeline)
         self.sent: list[tuple[int, bytes]] = []  # by the ports
         self.runs: list[Cells] = []  # what each trip through the pipeline counted
         self.punted = 0  # bytes
@@ -64,26 +59,19 @@ class DirectLink(Link):
     def send(self, payload: bytes) -> None:
         self.receive(CPU_PORT, payload)
 
-    async def run_sender(self) -> None:
-        """`send` leaves nothing to do."""
-
-    async def run_receiver(self, deliver: Callable[[bytes], None]) -> None:
+    async def run(self, deliver: Callable[[bytes], None]) -> None:
         while True:
             await self._posted.wait()
             self._posted.clear()
             while self._inbox:
                 deliver(self._inbox.popleft())
 
-    def _request(self) -> p4r.WriteRequest:
-        return p4r.WriteRequest()
-
-    async def _write(self, request: p4r.WriteRequest, start: int = 0, updates: Sequence[Update] = ()) -> None:
+    async def submit(self, request: p4r.WriteRequest) -> dict[int, p4r.Error]:
         try:
             self._switch.write(request.updates)
         except engine.WriteError as error:
-            codes = enumerate((each.canonical_code for each in error.errors), start)
-            failed = {place: code for place, code in codes if code}
-            raise WriteError(f"the switch refused a write: {error}", failed) from None
+            return {place: each for place, each in enumerate(error.errors) if each.canonical_code}
+        return {}
 
     async def read(self, entities: Sequence[p4r.Entity]) -> AsyncIterator[p4r.Entity]:
         for wanted in entities:

@@ -9,7 +9,6 @@ from p4pf.compiler.network import Interface
 from p4pf.controller.ethernet import ETHER_ARP, link_header
 from p4pf.controller.net.packet import Packet
 from p4pf.controller.wire import Reason
-from p4pf.replay import precedents
 from p4pf.replay.capture import Writer
 from p4pf.replay.notes import Note
 from p4pf.replay.observations import Observation
@@ -78,7 +77,7 @@ class Player:
         self, observation: Observation, link: Interface | None, packet: Packet | None, trip: Trip
     ) -> tuple[Effects, Verdict]:
         if trip.packet is not None:
-            precedents.prepare(self._rig, trip.packet, trip.sent_as, observation.answer_seq)
+            self._rig.expect(trip.packet, trip.sent_as, observation.answer_seq)
         ip = packet.ip if packet else observation.ip
         effects = self._rig.arrive(link, observation.family, ip, observation.place.group_mac)
         return effects, verdict_of(effects, self._registry)

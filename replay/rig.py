@@ -6,24 +6,27 @@ import asyncio
 import random
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import BinaryIO, NamedTuple, Self
 
 from p4pf import engine
 from p4pf.compiler.network import CPU_PORT, Interface
 from p4pf.compiler.policy import IFACE_SELF
+from p4pf.compiler.protocols import ACK, SYN
 from p4pf.controller import firewall
 from p4pf.controller.errors import ControllerError
 from p4pf.controller.ethernet import ETHER_TYPES, ETHER_VLAN
 from p4pf.controller.net import pflog
 from p4pf.controller.net.logbook import Logbook
-from p4pf.controller.net.packet import frame
+from p4pf.controller.net.packet import Packet, frame
 from p4pf.controller.net.settings import NetSettings
 from p4pf.controller.rulesets import Startup
 from p4pf.controller.settings import Settings
-from p4pf.controller.switch.datapath import POLL_INTERVAL
 from p4pf.controller.switch.pipeline import Pipeline
+from p4pf.controller.switch.polls import POLL_INTERVAL
 from p4pf.controller.switch.punt_queue import CAPACITY
 from p4pf.controller.wire import RESERVED_CREDIT, Reason
+from p4pf.replay.allocator import CapturedAllocator
 from p4pf.replay.link import Cells, DirectLink
 from p4pf.replay.loop import SteppedLoop
 
@@ -67,7 +70,7 @@ class Rig:
     def __init__(self, startup: Startup, seed: int, log_file: BinaryIO | None) -> None:
         net = NetSettings(log_devices=False, log_rate=sys.maxsize, assumed_mac=NEIGHBOR_MAC)
         self._settings = Settings(startup, net=net)
-        self._entropy = random.Random(seed)
+        self._allocator = CapturedAllocator(random.Random(seed))
         self._engine = engine.Switch(cpu_port=CPU_PORT, seed=seed)
         self._link = DirectLink(self._engine, Pipeline.builtin())
         self._log = _Log(net, log_file)
@@ -86,14 +89,16 @@ class Rig:
         except BaseException:
             self._loop.finish()
             raise
-        self.firewall.switch.on_drop = lambda reason, _: self._drops.append((len(self._link.runs), reason))
+        self.firewall.switch.punts.on_drop = lambda reason, _: self._drops.append(
+            (len(self._link.runs), reason)
+        )
         return self
 
     def __exit__(self, *_: object) -> None:
         self._loop.finish()
 
     async def _live(self) -> None:
-        async with firewall.running(self._link, self._settings, self._log, self._entropy) as self.firewall:
+        async with firewall.running(self._link, self._settings, self._log, self._allocator) as self.firewall:
             await asyncio.Event().wait()
 
     @property
@@ -132,16 +137,22 @@ class Rig:
     def _poll(self) -> None:
         # What one poll lets the controller expire, only a second tells adaptive timeouts and syncookies.
         for _ in range(2 if self.clock - self._polled >= 2 * _POLL_EVERY else 1):
-            self._loop.create_task(self.firewall.switch.fence())
+            self._loop.create_task(self.firewall.switch.polls.fence())
             self._settle()
         self._polled, self._unpolled, self._link.punted = self.clock, 0, 0
+
+    def expect(self, packet: Packet, sent_as: Packet | None, answer_seq: int | None) -> None:
+        """Have the next packet treated as the live firewall did, as far as the rules leave that to chance."""
+        self._allocator.expect(packet, sent_as, answer_seq)
+        if sent_as and packet.flags & (SYN | ACK) == SYN | ACK:
+            self.do(partial(self._allocator.correct, self.firewall.states, packet))
 
     def arrive(self, link: Interface | None, family: int, ip: bytes, to: bytes | None = None) -> Effects:
         """Settle a packet that arrives on a link, or with None, one that the firewall itself sends."""
         effects = Effects([], [], [])
         self._link.runs, self._drops, self._link.sent = effects
         if link is None:
-            self.firewall.switch.inject(frame(family, ip), IFACE_SELF)
+            self.firewall.switch.punts.inject(frame(family, ip), IFACE_SELF)
         else:
             self._link.receive(link.port or 0, arriving(link, family, ip, to))
         if self._link.has_mail:

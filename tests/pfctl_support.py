@@ -11,9 +11,9 @@ from p4pf.cli.pfctl.main import run
 from p4pf.compiler.entries import Change
 from p4pf.controller.control.server import ControlServer
 from p4pf.controller.rulesets import RuleManager, Startup
-from p4pf.controller.switch.datapath import PuntCount
 from p4pf.controller.switch.link import Count
 from p4pf.controller.switch.pipeline import Pipeline
+from p4pf.controller.switch.statistics import PuntCount
 from p4pf.controller.wire import Kind, Reason
 
 NET = """
@@ -80,25 +80,24 @@ class MemorySwitch:
     def __init__(self, link):
         self.link = link
         self.dropped = Counter()
-        self.bank = 0
+        self.commands = self.polls = self
+        self.punts = SimpleNamespace(bank=0, changing_bank=contextlib.nullcontext)
+        self.statistics = SimpleNamespace(drops=self._drops, punts=self._punts, zero=self._zero)
 
-    def changing_bank(self):
-        return contextlib.nullcontext()
-
-    async def command(self, op, slot, body):
+    async def send(self, op, slot, body):
         """No frame has had more framing than its Ethernet header."""
         return SimpleNamespace(body=bytes(len(body)))
 
     async def fence(self):
         await asyncio.sleep(0)
 
-    async def drops(self):
+    async def _drops(self):
         return {reason: self.dropped[reason] for reason in Reason if reason}
 
-    async def punts(self):
+    async def _punts(self):
         return dict.fromkeys(Kind, PuntCount(0, 0, 0))
 
-    async def zero_counts(self):
+    async def _zero(self):
         self.dropped.clear()
 
 

@@ -61,8 +61,8 @@ class Grants:
         inputs = RootFiles()
         macros = {"user_ip": str(grant.address), "user_id": f'"{as_text(grant.user)}"'}
         text = await asyncio.to_thread(inputs.read, str(file))
-        source = Source(text, str(file), grant.anchor, macros, self._rules.config.main.dialect)
-        await asyncio.to_thread(source.parse, self._rules.network, inputs)
+        source = Source(text, str(file), grant.anchor, macros, self._rules.active.config.main.dialect)
+        await asyncio.to_thread(source.parse, self._rules.active.network, inputs)
         return source, inputs
 
     async def give(self, grant: Grant, source: Source, inputs: RootFiles) -> None:
@@ -84,10 +84,10 @@ class Grants:
             await self._kill(set(self._rules.live.logins), [])
         if not self._rules.adopted and "authpf" in self._rules.live.paths():
             # The journal may have missed a login. Then its states name a rule that we never heard of.
-            await self._states.kill(lambda state: self._rules.rule_of(state.rule) is None)
+            await self._states.kill(lambda state: self._rules.active.rule_of(state.rule) is None)
 
     async def _kill(self, addresses: set[tuple[int, int]], spared: list[Connection]) -> None:
-        own = [each.ip for interface in self._rules.network.interfaces for each in interface.addresses]
+        own = [each.ip for interface in self._rules.active.network.interfaces for each in interface.addresses]
         # The same two ports may lead to another machine too, and that connection must go.
         kept = {
             (int(each.address), each.port, int(server), each.server_port) for each in spared for server in own

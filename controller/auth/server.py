@@ -142,7 +142,7 @@ class AuthServer:
     def _check_address(self, address: Address) -> None:
         """Ending a login from the firewall itself would kill the states of everyone behind its NAT."""
         special = address.is_loopback or address.is_multicast or address.is_unspecified or is_scoped(address)
-        if special or self._rules.network.owner(address):
+        if special or self._rules.active.network.owner(address):
             raise Refused(f"{address} is not the routable address of another host")
 
     def _look_up(self, user: User) -> tuple[Path, str]:

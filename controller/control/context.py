@@ -43,12 +43,12 @@ class Firewall:
 
     @property
     def hostid(self) -> str:
-        return f"{self.rules.options.hostid or self.switch.link.instance:08x}"
+        return f"{self.rules.active.options.hostid or self.switch.link.instance:08x}"
 
     def interface_ids(self, name: str) -> set[int]:
-        if not self.rules.network.knows(name):
+        if not self.rules.active.network.knows(name):
             raise ControlError(f"no interface or group is named {name}")
-        return {interface.id for interface in self.rules.network.members(name)}
+        return {interface.id for interface in self.rules.active.network.members(name)}
 
 
 class Call(NamedTuple):

@@ -31,7 +31,7 @@ class RuleOps:
             "ids": net.ids,
             "root": None if root is None else str(root.absolute()),
             "dialect": "auto" if dialect is None else dialect.value,
-            "main_dialect": self._rules.config.main.dialect.value,
+            "main_dialect": self._rules.active.config.main.dialect.value,
         }
 
     async def load(self, call: Call, *, dry: bool = False, net: Json | None = None, **args: Any) -> Json:
@@ -72,21 +72,21 @@ class RuleOps:
         part: str = "rules",
         counters: bool = False,
     ) -> list[Json]:
-        listing = _Listing(self._rules.live, self._rules.config.expired, PARTS[part], recursive)
+        listing = _Listing(self._rules.live, self._rules.active.config.expired, PARTS[part], recursive)
         listed = await asyncio.to_thread(listing.rules, self._existing(anchor))
         if counters:
             await self._count(listing.rows)
         return listed
 
     async def labels(self, call: Call, *, anchor: str = "", recursive: bool = False) -> list[Json]:
-        listing = _Listing(self._rules.live, self._rules.config.expired, [RuleList.FILTER], recursive)
+        listing = _Listing(self._rules.live, self._rules.active.config.expired, [RuleList.FILTER], recursive)
         await asyncio.to_thread(listing.rules, self._existing(anchor))
         rows = [(ref, row) for ref, row in listing.rows if ref.rule.label]
         await self._count(rows)
         return [{name: value for name, value in row.items() if name != "rules"} for _, row in rows]
 
     async def zero_rules(self, call: Call, *, anchor: str = "", recursive: bool = False) -> None:
-        config, top = self._rules.config, anchor_path(anchor)
+        config, top = self._rules.active.config, anchor_path(anchor)
         refs = {ref for ref in config.refs() if not top or within(ref.path, top, recursive)}
         await self._rules.counters.zero(config, {ref.id for ref in refs})
         states = await self._firewall.states.rule_states()
@@ -103,7 +103,7 @@ class RuleOps:
         return path
 
     async def _count(self, rows: Sequence[tuple[RuleRef, Json]]) -> None:
-        traffic = await self._rules.counters.read(self._rules.config, {ref.id for ref, _ in rows})
+        traffic = await self._rules.counters.read(self._rules.active.config, {ref.id for ref, _ in rows})
         states = await self._firewall.states.rule_states()
         for ref, row in rows:
             current, created = states.get(ref.id, (0, 0))

@@ -25,18 +25,18 @@ class StatusOps:
 
     async def info(self, call: Call) -> Json:
         firewall, now = self._firewall, time.time()
-        rules, options = firewall.rules, firewall.rules.options
+        rules, options = firewall.rules, firewall.rules.active.options
         states = await firewall.states.info()
-        traffic = await self._traffic(interface.id for interface in rules.network.interfaces)
+        traffic = await self._traffic(interface.id for interface in rules.active.network.interfaces)
         logged = None
         if options.loginterface not in (None, "none"):
-            members = rules.network.members(str(options.loginterface))
+            members = rules.active.network.members(str(options.loginterface))
             logged = {
                 "name": options.loginterface,
                 "traffic": total(_PRINTED, (traffic[each.id] for each in members)),
             }
         return {
-            "enabled": rules.enabled,
+            "enabled": rules.active.config.enabled,
             "since_seconds": max(0.0, now - rules.live.since),
             "counted_seconds": max(0.0, now - self._cleared),
             "debug": options.debug or "err",
@@ -50,9 +50,12 @@ class StatusOps:
                 "removals": states.removals,
             },
             "source_nodes": states.source_nodes,
-            "drops": {reason.label: count for reason, count in (await firewall.switch.drops()).items()},
+            "drops": {
+                reason.label: count for reason, count in (await firewall.switch.statistics.drops()).items()
+            },
             "punts": {
-                kind.name.lower(): count._asdict() for kind, count in (await firewall.switch.punts()).items()
+                kind.name.lower(): count._asdict()
+                for kind, count in (await firewall.switch.statistics.punts()).items()
             },
             "limit_hits": dict(states.limit_hits),
             "ports": await self._ports(),
@@ -64,23 +67,23 @@ class StatusOps:
     async def zero_info(self, call: Call) -> None:
         firewall = self._firewall
         firewall.states.zero()
-        await firewall.switch.zero_counts()
+        await firewall.switch.statistics.zero()
         await zero_traffic(
-            firewall.switch, "traffic", _indexes(each.id for each in firewall.rules.network.interfaces)
+            firewall.switch, "traffic", _indexes(each.id for each in firewall.rules.active.network.interfaces)
         )
         self._cleared = time.time()
 
     async def timeouts(self, call: Call) -> dict[str, int]:
-        return self._firewall.rules.options.timeouts
+        return self._firewall.rules.active.options.timeouts
 
     async def memory(self, call: Call) -> dict[str, int]:
-        return self._firewall.rules.options.limits
+        return self._firewall.rules.active.options.limits
 
     async def interfaces(
         self, call: Call, *, interface: str | None = None, counters: bool = False
     ) -> list[Json]:
         """Interfaces and groups. A group's counts are those of its members together."""
-        config = self._firewall.rules.config
+        config = self._firewall.rules.active.config
         network = config.network
         names = {"all", *network.groups, *(each.name for each in network.interfaces)}
         if interface is not None:
@@ -107,7 +110,7 @@ class StatusOps:
     async def _ports(self) -> list[Json]:
         known = await self._firewall.switch.link.ports()
         rows = []
-        for number, interface in sorted(self._firewall.rules.network.ports.items()):
+        for number, interface in sorted(self._firewall.rules.active.network.ports.items()):
             status = (known or {}).get(number)
             if status is None:
                 device, health, mtu = None, None if known is None else "no device", None

@@ -46,7 +46,7 @@ class TableOps:
             raise ControlError(f"unknown table command {command}")
         work = TableCommand(command, table_key(anchor, name), seconds=seconds)
         if words or text is not None:
-            network, inputs = self._rules.network, inputs_of(files, hosts)
+            network, inputs = self._rules.active.network, inputs_of(files, hosts)
             work.entries = await asyncio.to_thread(parse_entries, words, text, file, network, inputs)
         await self._rules.change(work, call.progress, dry)
         if command == "zero" and not dry:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import logging
 from typing import Any
 
+from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.early import scope
 from p4pf.controller.early.governor import Draws, Governor
 from p4pf.controller.early.settings import EarlySettings
 from p4pf.controller.net.mirror import Mirror
-from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.switch.datapath import Datapath
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ REPORT_EVERY = 10.0
 
 
 class EarlyAccept:
-    def __init__(self, switch: Datapath, rules: RuleManager, settings: EarlySettings) -> None:
+    def __init__(self, switch: Datapath, rules: ActiveRules, settings: EarlySettings) -> None:
         self._switch = switch
         self._rules = rules
         self._settings = settings
@@ -29,14 +29,13 @@ class EarlyAccept:
         self._reported = (-REPORT_EVERY, 0)
         # Before `start`, or a standby would take rules that stop it at the takeover.
         scope.entries(rules.config, settings)
-        rules.vetoes.append(lambda config: scope.entries(config, settings))
 
     async def start(self) -> None:
         await self._tables.read()
         await self._follow_rules()
         self._rules.listeners.append(self._follow_rules)
         self._counted = await self._count()
-        self._switch.early_accept = self._governor.step(0, Draws())
+        self._switch.settings.early_accept = self._governor.step(0, Draws())
         between = ", ".join(" and ".join(pair) for pair in self._settings.pairs)
         log.warning("EARLY ACCEPT IS ON between %s: some packets that the rules block will pass", between)
 
@@ -51,12 +50,12 @@ class EarlyAccept:
         arrived = sum(count.packets for count in (await link.read_counters("traffic", inbound)).values())
         cells = await link.read_counters("early_counts")
         draws = Draws(*(cells[index].packets for index in range(3)))
-        return self._switch.seconds, arrived + draws.accepted, draws
+        return self._switch.clock.seconds, arrived + draws.accepted, draws
 
     async def run(self) -> None:
         while True:
-            await self._switch.tick()
-            if self._switch.seconds - self._counted[0] >= PERIOD:
+            await self._switch.clock.tick()
+            if self._switch.clock.seconds - self._counted[0] >= PERIOD:
                 await self._step()
 
     async def _step(self) -> None:
@@ -64,7 +63,9 @@ class EarlyAccept:
         now, arrived, drawn = self._counted
         draws = Draws(*(new - old for new, old in zip(drawn, drawn_then, strict=True)))
         self._total = Draws(*(total + new for total, new in zip(self._total, draws, strict=True)))
-        self._switch.early_accept = self._governor.step(max(0, arrived - arrived_then) / (now - then), draws)
+        self._switch.settings.early_accept = self._governor.step(
+            max(0, arrived - arrived_then) / (now - then), draws
+        )
         if self._total.accepted != self._reported[1] and now - self._reported[0] >= REPORT_EVERY:
             self._reported = now, self._total.accepted
             log.warning(

@@ -6,20 +6,21 @@ import asyncio
 import json
 from functools import partial
 
+from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.errors import ControllerError
 from p4pf.controller.failover import messages
-from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.state.record import NEVER_SEEN, SessionFlag
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.table import StateTable
-from p4pf.controller.switch.datapath import OUTSTANDING, Datapath
+from p4pf.controller.switch.commands import OUTSTANDING
+from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.wire import Status
 
 MOST_BEHIND = 2 * OUTSTANDING
 
 
 class Follower:
-    def __init__(self, switch: Datapath, rules: RuleManager, states: StateTable) -> None:
+    def __init__(self, switch: Datapath, rules: ActiveRules, states: StateTable) -> None:
         self._switch = switch
         self._rules = rules
         self._states = states
@@ -41,15 +42,15 @@ class Follower:
             except (ValueError, LookupError, TypeError, AttributeError) as error:
                 raise ControllerError(f"the peer sent a message that makes no sense ({error!r})") from None
             await self._states.installer.room.wait()
-            while len(self._wanted) > MOST_BEHIND or self._switch.backlog > MOST_BEHIND:
-                await self._switch.fence()
+            while len(self._wanted) > MOST_BEHIND or self._switch.commands.backlog > MOST_BEHIND:
+                await self._switch.polls.fence()
         return data is None
 
     def _take(self, message: messages.Json) -> None:
         if "put" in message:
             key = message["put"]["tuples"][0]
             try:
-                self._want(key, messages.rebuild(self._rules.config, message["put"], self._switch.now))
+                self._want(key, messages.rebuild(self._rules.config, message["put"], self._switch.clock.now))
             except messages.UnknownInterfaceError:
                 self.refused += 1
                 self._want(key, None)

@@ -10,11 +10,11 @@ import socket
 import struct
 import time
 
+from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.failover import messages
-from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.store import Store
-from p4pf.controller.switch.datapath import Datapath
+from p4pf.controller.switch.clock import Clock
 
 HEARTBEAT = 0.05
 FOLLOWED_SECONDS = 1.0  # long enough for a delayed acknowledgement, and for a heartbeat to be sent again
@@ -25,8 +25,8 @@ _LAST_ACK = struct.Struct("56xI")  # tcp_info's tcpi_last_ack_recv, in milliseco
 
 
 class Leader:
-    def __init__(self, switch: Datapath, rules: RuleManager, store: Store) -> None:
-        self._switch = switch
+    def __init__(self, clock: Clock, rules: ActiveRules, store: Store) -> None:
+        self._clock = clock
         self._rules = rules
         self._store = store
         self._since = time.monotonic()
@@ -84,9 +84,9 @@ class Leader:
         key = session.keys[0]
         current = self._store.by_key.get(key)
         if current is not None and current.read_at and current.forward.before == session.forward.before:
-            described = messages.describe(self._rules.config, current, self._switch.now)
+            described = messages.describe(self._rules.config, current, self._clock.now)
             # A login ends with its controller, and the standby would not know to kill its states.
-            if described is not None and not messages.involves(current, self._rules.live.logins):
+            if described is not None and not messages.involves(current, self._rules.logins):
                 return {"put": described}
         return {"drop": key}
 

@@ -16,12 +16,12 @@ from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from p4pf.common import peers, ports
+from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.errors import ControllerError, LinkError
 from p4pf.controller.failover import messages
 from p4pf.controller.failover.follower import Follower
 from p4pf.controller.failover.leader import Leader
 from p4pf.controller.failover.settings import PairSettings
-from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.state.table import StateTable
 from p4pf.controller.switch.datapath import Datapath
 
@@ -34,7 +34,7 @@ MOST_STANDBYS = 4
 
 class Pair:
     def __init__(
-        self, switch: Datapath, rules: RuleManager, states: StateTable, settings: PairSettings
+        self, switch: Datapath, rules: ActiveRules, states: StateTable, settings: PairSettings
     ) -> None:
         self._switch = switch
         self._rules = rules
@@ -110,12 +110,12 @@ class Pair:
                 log.warning("%s", error)
             await asyncio.sleep(RETRY_PAUSE)
         log.warning("the firewall at %s is gone: taking over", self._settings.peer)
-        self._states.timeouts.copies_seen = self._switch.now
+        self._states.timeouts.copies_seen = self._switch.clock.now
         self._states.timeouts.shrunk = True
 
     async def lead(self, started: asyncio.Event, announce: Callable[[], None]) -> None:
         """Feed the standby. Raises LinkError, to start over as standby, if an older active peer turns up."""
-        self._leader = leader = Leader(self._switch, self._rules, self._states.store)
+        self._leader = leader = Leader(self._switch.clock, self._rules, self._states.store)
         listen, tls = self._settings.listen, self._settings.tls
         async with asyncio.TaskGroup() as group:
 

@@ -127,7 +127,7 @@ class Neighbors:
             packet.send(mac)
             return
         if not self._topology.is_other_host(*hop):
-            self._switch.count_drop(Reason.NO_NEIGHBOR)
+            self._switch.punts.count_drop(Reason.NO_NEIGHBOR)
             return
         if self._assumed_mac is not None:
             self._learn(hop, self._assumed_mac)
@@ -135,7 +135,7 @@ class Neighbors:
             return
         neighbor = self._unresolved[hop.iface].get(hop) or self._resolve(hop, packet.source)
         if len(neighbor.waiting) >= WAITING_PACKETS or self._waiting_bytes + packet.size > WAITING_BYTES:
-            self._switch.count_drop(Reason.NO_NEIGHBOR)
+            self._switch.punts.count_drop(Reason.NO_NEIGHBOR)
             return
         neighbor.waiting.append(packet)
         self._waiting_bytes += packet.size
@@ -145,12 +145,12 @@ class Neighbors:
         # A live host answers at once, so in a scan of empty addresses the oldest question is the one to lose.
         if len(unresolved) >= UNRESOLVED_LIMIT:
             self._forget(next(iter(unresolved)))
-        neighbor = unresolved[hop] = _Neighbor(self._switch.seconds)
+        neighbor = unresolved[hop] = _Neighbor(self._switch.clock.seconds)
         self._ask(hop, neighbor, source)
         return neighbor
 
     def _ask(self, hop: Hop, neighbor: _Neighbor, source: int = 0) -> None:
-        now = self._switch.seconds
+        now = self._switch.clock.seconds
         if not self._questions[hop.iface].take(now, source):
             return  # still due, and not held against the neighbor
         link = self._topology.links[hop.iface]
@@ -164,10 +164,10 @@ class Neighbors:
         neighbor.due = now + RETRY_AFTER
 
     def _transmit(self, link: Interface, frame: bytes) -> None:
-        self._switch.transmit(frame, link.port or 0)
+        self._switch.punts.transmit(frame, link.port or 0)
 
     def age(self) -> None:
-        now = self._switch.seconds
+        now = self._switch.clock.seconds
         # Known neighbors first: a scan must not use up the questions that keep them.
         for cache, tries in ((self._learned, 2 * TRIES), (self._unresolved, TRIES)):
             for hop, neighbor in [
@@ -183,7 +183,7 @@ class Neighbors:
         if self._learned[hop.iface].pop(hop, None):
             self._table.remove(_entry(hop)[:2])
         lost = self._take_waiting(hop)
-        self._switch.count_drop(Reason.NO_NEIGHBOR, len(lost))
+        self._switch.punts.count_drop(Reason.NO_NEIGHBOR, len(lost))
         return lost
 
     def _take_waiting(self, hop: Hop) -> list[Waiting]:
@@ -201,7 +201,7 @@ class Neighbors:
                 raise MalformedError(Reason.NO_INTERFACE)
             message = discovery.parse(punt.frame)
         except MalformedError as error:
-            self._switch.count_drop(error.reason)
+            self._switch.punts.count_drop(error.reason)
             return
         if isinstance(message, Question):
             self._asked(link, message)
@@ -218,7 +218,7 @@ class Neighbors:
         if question.sender and question.mac and (known or (for_us and self._topology.is_on_link(sender))):
             self._learn(sender, question.mac)
         if not for_us:
-            self._switch.count_drop(Reason.NOT_FOR_US, not known)
+            self._switch.punts.count_drop(Reason.NOT_FOR_US, not known)
         else:
             self._transmit(link, discovery.answer(link, question))
             self._counts["neighbor-answers"] += 1
@@ -230,24 +230,24 @@ class Neighbors:
         neighbor = self._find(hop)
         mac = claim.mac or (neighbor.mac if neighbor else None)
         if neighbor is None or mac is None:
-            self._switch.count_drop(Reason.NOT_FOR_US)
+            self._switch.punts.count_drop(Reason.NOT_FOR_US)
         elif neighbor.mac is None or (claim.solicited if mac == neighbor.mac else claim.override):
             self._learn(hop, mac)
         elif mac != neighbor.mac and not neighbor.tries:
-            neighbor.due = self._switch.seconds  # two machines claim it: ask the one we know
+            neighbor.due = self._switch.clock.seconds  # two machines claim it: ask the one we know
 
     def _believable(self, hop: Hop) -> bool:
         if self._topology.is_other_host(*hop):
             return True
         self._counts["address-conflicts"] += hop in self._topology.own
-        self._switch.count_drop(Reason.BAD_ADDRESS)
+        self._switch.punts.count_drop(Reason.BAD_ADDRESS)
         return False
 
     def _find(self, hop: Hop) -> _Neighbor | None:
         return self._learned[hop.iface].get(hop) or self._unresolved[hop.iface].get(hop)
 
     def _learn(self, hop: Hop, mac: bytes) -> _Neighbor:
-        neighbor = _Neighbor(self._switch.seconds + TRUSTED_FOR * random.uniform(0.75, 1.25), mac)
+        neighbor = _Neighbor(self._switch.clock.seconds + TRUSTED_FOR * random.uniform(0.75, 1.25), mac)
         if hop in self._static:
             return neighbor
         old = self._learned[hop.iface].get(hop)

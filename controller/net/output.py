@@ -13,13 +13,13 @@ from p4pf.controller.ethernet import ETHER_TYPES, encapsulate
 from p4pf.controller.net.fragments import split
 from p4pf.controller.net.neighbors import Neighbors
 from p4pf.controller.net.packet import MalformedError, Packet
-from p4pf.controller.switch.datapath import Datapath
+from p4pf.controller.switch.punts import Punts
 from p4pf.controller.wire import Reason
 
 
 @dataclass(frozen=True, slots=True)
 class _Parcel:
-    switch: Datapath
+    punts: Punts
     link: Interface
     family: int
     source: int
@@ -35,7 +35,7 @@ class _Parcel:
     def send(self, mac: bytes) -> None:
         for ip in self.packets:
             frame = encapsulate(self.link, mac, ETHER_TYPES[self.family], ip, self.priority)
-            self.switch.transmit(frame, self.link.port or 0)
+            self.punts.transmit(frame, self.link.port or 0)
 
     def give_up(self) -> None:
         if self.on_failure is not None:
@@ -43,8 +43,8 @@ class _Parcel:
 
 
 class Output:
-    def __init__(self, switch: Datapath, neighbors: Neighbors, counts: Counter[str]) -> None:
-        self._switch = switch
+    def __init__(self, punts: Punts, neighbors: Neighbors, counts: Counter[str]) -> None:
+        self._punts = punts
         self._neighbors = neighbors
         self._counts = counts
         self.topology = Topology(Network(()))
@@ -56,7 +56,7 @@ class Output:
         elif hop := self.topology.next_hop(packet.family, packet.dst, scope):
             self.send(packet, hop)
         else:
-            self._switch.count_drop(Reason.NO_ROUTE)
+            self._punts.count_drop(Reason.NO_ROUTE)
 
     def send(
         self,
@@ -69,7 +69,7 @@ class Output:
         """`on_failure` is called if the neighbor never answers."""
         link = self.topology.way_out(hop.iface)
         if link is None:
-            self._switch.count_drop(Reason.NO_INTERFACE)
+            self._punts.count_drop(Reason.NO_INTERFACE)
             return
         size = min(link.mtu, fragment_size or link.mtu)
         # An IPv6 fragment that came through without reassembly is its sender's to cut.
@@ -77,11 +77,11 @@ class Output:
         try:
             packets = [packet.ip] if uncuttable else split(packet, size)
         except MalformedError as error:
-            self._switch.count_drop(error.reason)
+            self._punts.count_drop(error.reason)
             return
         if len(packets[0]) > link.mtu:
-            self._switch.count_drop(Reason.TOO_BIG)
+            self._punts.count_drop(Reason.TOO_BIG)
             return
         self._counts["fragmented"] += len(packets) > 1
-        parcel = _Parcel(self._switch, link, packet.family, packet.src, packets, priority, on_failure)
+        parcel = _Parcel(self._punts, link, packet.family, packet.src, packets, priority, on_failure)
         self._neighbors.deliver(hop._replace(address=0) if hop.iface == IFACE_SELF else hop, parcel)

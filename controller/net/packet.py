@@ -408,5 +408,5 @@ def icmp_message(
 
 
 def frame(family: int, ip: bytes) -> bytes:
-    """A frame for `Datapath.inject`, which reads no MAC address."""
+    """A frame for `Punts.inject`, which reads no MAC address."""
     return bytes(12) + ETHER_TYPES[family].to_bytes(2) + ip

@@ -11,15 +11,15 @@ from p4pf.controller.net.logbook import Logbook
 from p4pf.controller.net.packet import Packet
 from p4pf.controller.net.pflog import NO_RULE, LogRecord
 from p4pf.controller.net.ratelimit import Bucket
-from p4pf.controller.switch.datapath import Datapath
+from p4pf.controller.switch.clock import Clock
 from p4pf.controller.wire import Punt, Reason
 
 _BY_STATE = (Reason.STATE_MISMATCH, Reason.BAD_TIMESTAMP)
 
 
 class Recorder:
-    def __init__(self, switch: Datapath, logbook: Logbook, rate: int, config: Configuration) -> None:
-        self._switch = switch
+    def __init__(self, clock: Clock, logbook: Logbook, rate: int, config: Configuration) -> None:
+        self._clock = clock
         self._logbook = logbook
         self._bucket = Bucket(rate)
         self._anchors: Mapping[str, Anchor] = {}
@@ -64,7 +64,7 @@ class Recorder:
         iface: int,
         packet: Packet,
     ) -> None:
-        if not self._bucket.take(self._switch.seconds):
+        if not self._bucket.take(self._clock.seconds):
             self._logbook.counts["log-lost-rate"] += 1
             return
         interface = self._config.network.by_id(iface)

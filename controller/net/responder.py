@@ -51,22 +51,22 @@ class Responder:
             and topology.is_ours(iface, family, packet.dst)
             and topology.is_other_host(iface, family, packet.src)
         ):
-            self._switch.count_drop(Reason.NO_HOST)
+            self._switch.punts.count_drop(Reason.NO_HOST)
         elif not packet.checksum_ok:
-            self._switch.count_drop(Reason.PROTO_CKSUM)
+            self._switch.punts.count_drop(Reason.PROTO_CKSUM)
         elif not self._allowed(Reply.ECHO, packet):
-            self._switch.count_drop(Reason.CONGESTION)
+            self._switch.punts.count_drop(Reason.CONGESTION)
         elif is_link_local(family, packet.src):
             # The routing table can't tell one link's addresses from another's.
             self._output.route(Packet(replies.echo_reply(packet)), iface)
         else:
             answer = frame(family, replies.echo_reply(packet))
-            self._switch.inject(answer, IFACE_SELF, fragment_size=punt.fragment_size)
+            self._switch.punts.inject(answer, IFACE_SELF, fragment_size=punt.fragment_size)
 
     def _between_hosts(self, iface: int, packet: Packet) -> bool:
         return self._output.topology.between_hosts(iface, packet.family, packet.src, packet.dst)
 
     def _allowed(self, kind: Reply, packet: Packet) -> bool:
-        allowed = self._buckets[kind].take(self._switch.seconds, packet.src)
+        allowed = self._buckets[kind].take(self._switch.clock.seconds, packet.src)
         self._counts[f"replies-{kind.value}" if allowed else "replies-limited"] += 1
         return allowed

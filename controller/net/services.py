@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import partial
-from typing import Protocol
 
 from finsy.proto import p4r
 
 from p4pf.compiler.entries import Change
-from p4pf.compiler.evaluator import Configuration, RuleRef
+from p4pf.compiler.evaluator import RuleRef
 from p4pf.compiler.evaluator.reassembly import reassembly
 from p4pf.compiler.network import CPU_PORT, Network
 from p4pf.compiler.policy import Flag, unalign
 from p4pf.compiler.rules import BlockReturn, Dialect, Direction, ReturnKind
 from p4pf.compiler.topology import Hop
+from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.errors import WriteError
 from p4pf.controller.ethernet import priority_of
 from p4pf.controller.net import neighbors, replies, responder
@@ -26,31 +26,26 @@ from p4pf.controller.net.output import Output
 from p4pf.controller.net.packet import MalformedError, Packet, frame
 from p4pf.controller.net.reassembly import Limits, Reassembler
 from p4pf.controller.net.recorder import Recorder
+from p4pf.controller.net.routing import RoutingTables
 from p4pf.controller.net.settings import NetSettings
-from p4pf.controller.rulesets.writer import Writer
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.wire import LOG_SESSION, Inject, Kind, Punt, Reason
 
 AGE_EVERY = 0.2  # seconds
 
 
-class Rules(Protocol):
-    """What this needs of the rule manager."""
-
-    @property
-    def config(self) -> Configuration: ...
-
-    @property
-    def writer(self) -> Writer: ...
-
-    @property
-    def listeners(self) -> list[Callable[[], Awaitable[None]]]: ...
-
-
 class NetServices:
-    def __init__(self, switch: Datapath, rules: Rules, settings: NetSettings, logbook: Logbook) -> None:
+    def __init__(
+        self,
+        switch: Datapath,
+        rules: ActiveRules,
+        routing: RoutingTables,
+        settings: NetSettings,
+        logbook: Logbook,
+    ) -> None:
         self._switch = switch
         self._rules = rules
+        self._routing = routing
         self._settings = settings
         self._logbook = logbook
         names = (*neighbors.COUNTS, *responder.COUNTS, "reassembled", "fragmented")
@@ -59,30 +54,30 @@ class NetServices:
         self._neighbors = neighbors.Neighbors(
             switch, self._neighbor_table, self._counts, settings.assumed_mac
         )
-        self._output = Output(switch, self._neighbors, self._counts)
+        self._output = Output(switch.punts, self._neighbors, self._counts)
         self._network: Network | None = None
         self._announced = self._output.topology
         self._responder = responder.Responder(switch, self._output, settings.reply_rate, self._counts)
-        self._reassembler = Reassembler(self._fragment_limits(), switch.count_drop)
-        self._recorder = Recorder(switch, logbook, settings.log_rate, rules.config)
+        self._reassembler = Reassembler(self._fragment_limits(), switch.punts.count_drop)
+        self._recorder = Recorder(switch.clock, logbook, settings.log_rate, rules.config)
 
     async def start(self) -> None:
         """Have the switch take frames, keeping the neighbors that it knows."""
         learned = await self._neighbor_table.read()
         await self._write_clone_session()
-        await self._switch.fence()  # for the time
-        self._rules.writer.watchers.append(self._configure)
+        await self._switch.polls.fence()  # for the time
+        self._rules.watchers.append(self._configure)
         self._rules.listeners.append(self._follow)
         self._configure()
         self._announced = self._output.topology
         self._neighbors.adopt(learned)
         await self._neighbor_table.flush()
-        await self._rules.writer.routing.attach(True)
+        await self._routing.attach(True)
         self.announce()
 
     async def withdraw(self) -> None:
         """Have the switch take no frames, as a standby must. `start` ends that."""
-        await self._rules.writer.routing.attach(False)
+        await self._routing.attach(False)
 
     async def run(self) -> None:
         handlers = {
@@ -94,8 +89,8 @@ class NetServices:
         }
         async with asyncio.TaskGroup() as group:
             for kind, handler in handlers.items():
-                group.create_task(self._switch.serve(kind, partial(self._parsed, handler)))
-            group.create_task(self._switch.serve(Kind.NEIGHBOR, self._neighbors.receive))
+                group.create_task(self._switch.punts.serve(kind, partial(self._parsed, handler)))
+            group.create_task(self._switch.punts.serve(Kind.NEIGHBOR, self._neighbors.receive))
             group.create_task(self._neighbor_table.run())
             group.create_task(self._age())
 
@@ -141,7 +136,7 @@ class NetServices:
         self._reassembler.limits = self._fragment_limits()
         if self._rules.config.network != self._network:
             self._network = self._rules.config.network
-            self._output.topology = self._rules.writer.routing.topology(self._network)
+            self._output.topology = self._routing.topology(self._network)
             self._neighbors.configure(self._output.topology)
 
     async def _follow(self) -> None:
@@ -167,9 +162,9 @@ class NetServices:
     async def _age(self) -> None:
         aged = 0.0
         while True:
-            await self._switch.tick()
-            if abs(self._switch.seconds - aged) >= AGE_EVERY:
-                aged = self._switch.seconds
+            await self._switch.clock.tick()
+            if abs(self._switch.clock.seconds - aged) >= AGE_EVERY:
+                aged = self._switch.clock.seconds
                 self._neighbors.age()
                 self._reassembler.expire(aged)
 
@@ -180,7 +175,7 @@ class NetServices:
             packet = Packet.parse(punt.frame)
         except MalformedError as error:
             if punt.kind not in (Kind.REPLY, Kind.LOG):  # the switch has accounted for those
-                self._switch.count_drop(error.reason)
+                self._switch.punts.count_drop(error.reason)
         else:
             handler(punt, packet)
 
@@ -199,12 +194,12 @@ class NetServices:
         # No rule will see it, but the firewall only takes whole datagrams.
         ours = not config.filters(iface) and self._output.topology.is_ours(iface, packet.family, packet.dst)
         if not (hold or ours):
-            self._switch.inject(punt.frame, iface, Inject.AS_IS)
+            self._switch.punts.inject(punt.frame, iface, Inject.AS_IS)
         elif hold and packet.dont_fragment and not hold.no_df:
-            self._switch.count_drop(Reason.FRAGMENT)
-        elif datagram := self._reassembler.add(iface, packet, self._switch.seconds):
+            self._switch.punts.count_drop(Reason.FRAGMENT)
+        elif datagram := self._reassembler.add(iface, packet, self._switch.clock.seconds):
             self._counts["reassembled"] += 1
-            self._switch.inject(
+            self._switch.punts.inject(
                 frame(packet.family, datagram.ip), iface, fragment_size=datagram.fragment_size
             )
 

@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING, Any
 
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic
 from p4pf.compiler.entries import Entry
-from p4pf.compiler.evaluator import LiveTable, RuleRef
+from p4pf.compiler.evaluator import LiveTable
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.network import Network
 from p4pf.compiler.policy import RULE_IDS
-from p4pf.compiler.rules import Family, Options, RuleSet, TableEntry
+from p4pf.compiler.rules import RuleSet, TableEntry
 from p4pf.compiler.tables import Plan
+from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.errors import ControllerError, LinkError, WriteError
 from p4pf.controller.rulesets import checks, files, tables
 from p4pf.controller.rulesets import startup as starting
@@ -43,7 +44,6 @@ UsedIds = Callable[[], Awaitable[Collection[int]]]
 UsedTags = Callable[[], Collection[int]]
 
 UPKEEP_SECONDS = 10.0
-MAX_PENDING_OVERLOADS = 65536
 _SPARE_IDS = 8192  # for sets of match rules, which take ids as packets find them
 
 
@@ -56,17 +56,14 @@ class RuleManager:
         keeper: Keeper,
         used_ids: UsedIds,
         used_tags: UsedTags,
+        veto: Veto,
     ) -> None:
         self.startup = startup
         self.live = live
-        self.config = live.config  # what the evaluator reads: `live`, less the `once` rules just used up
-        self.listeners: list[Callable[[], Awaitable[None]]] = []
-        # Awaited just before another network comes into force, while no punt is served.
-        self.movers: list[Callable[[Network], Awaitable[None]]] = []
-        self.vetoes: list[Veto] = []
+        self.active = ActiveRules(live.config)
+        self._veto = veto
         self.notes: list[str] = []  # for the user, about how it started
         self.adopted = False  # whether the rules were last written to this very switch
-        self.former_network: Network | None = None  # that of the states which the switch may hold
         self.files_refused = False  # at the start, and no main rule set has been loaded since
         self.writer = Writer(switch)
         self.counters = RuleCounters(switch)
@@ -76,9 +73,6 @@ class RuleManager:
         self._used_tags = used_tags
         self._lock = asyncio.Lock()
         self._changed = time.monotonic()
-        self._overloads: dict[TableKey, set[TableEntry]] = {}
-        self._spent: set[int] = set()
-        self._pending = asyncio.Event()
 
     @classmethod
     async def start(
@@ -99,12 +93,12 @@ class RuleManager:
         else:
             counted = RuleCounters(switch).counted if in_use(held) else None
             past, choice = await starting.prepare(startup, instance, counted, veto)
-        manager = cls(switch, startup, choice.live, past.keeper, used_ids, used_tags)
+        manager = cls(switch, startup, choice.live, past.keeper, used_ids, used_tags, veto)
         manager.adopted = past.saved is not None and past.saved.of(instance)
-        manager.former_network = None if past.saved is None else past.saved.live.net.network
+        manager.active.former_network = None if past.saved is None else past.saved.live.net.network
         try:
-            if choice.live.net.network != manager.former_network:
-                attached = manager.former_network if manager.adopted else None
+            if choice.live.net.network != manager.active.former_network:
+                attached = manager.active.former_network if manager.adopted else None
                 warnings = await manager._check_devices(attached, choice.live.net)
                 choice.notes.extend(map(str, warnings))
             await manager._begin(choice, held, progress)
@@ -114,35 +108,25 @@ class RuleManager:
             await manager._begin(starting.refuse(startup, past.saved.live, error), None, progress)
         manager.notes[:0] = past.notes
         if previous is not None:
-            manager._overloads = previous._overloads
-            manager._pending.set()
+            manager.active.overloads = previous.active.overloads
+            manager.active.pending.set()
         return manager
 
     def _legacy(self) -> tuple[Past, Choice]:
         """For our successor on the next connection."""
-        live = replace(self.live, config=self.config)
-        notes = [] if self.enabled else ["the filter is still DISABLED; `p4pfctl -e` enables it"]
+        live = replace(self.live, config=self.active.config)
+        notes = (
+            [] if self.active.config.enabled else ["the filter is still DISABLED; `p4pfctl -e` enables it"]
+        )
         past = Past(self._keeper, Saved(self._instance, live, complete=True), notes)
         return past, Choice(live, [], self.files_refused)
 
     async def _begin(self, choice: Choice, held: list[Entry] | None, progress: Progress) -> None:
         self.notes, self.files_refused = choice.notes, choice.refused
         self._publish(without_leftovers(choice.live, self.adopted))
-        plan = await self.writer.plan(self.config, held)
+        plan = await self.writer.plan(self.active.config, held)
         await self._record(self.live)
         await self.writer.carry_out(plan, progress)
-
-    @property
-    def network(self) -> Network:
-        return self.config.network
-
-    @property
-    def options(self) -> Options:
-        return self.config.options
-
-    @property
-    def enabled(self) -> bool:
-        return self.config.enabled
 
     @property
     def unsaved(self) -> str | None:
@@ -152,10 +136,6 @@ class RuleManager:
     def status(self) -> dict[str, Any]:
         journal = {"saved": self.unsaved is None, "cause": self.unsaved}
         return {"journal": journal, "files_refused": self.files_refused}
-
-    def rule_of(self, counter_id: int) -> RuleRef | None:
-        """A loaded rule, or an unloaded one that a state still uses."""
-        return self.config.registry.rule(counter_id)
 
     # Changes that somebody waits for
 
@@ -188,7 +168,7 @@ class RuleManager:
         """
         async with self._lock:
             live = self.live if net is None else self.live.with_net(parse_net(*net, self.live.net.ids))
-            warnings = [] if net is None else await self._check_devices(self.network, live.net)
+            warnings = [] if net is None else await self._check_devices(self.active.network, live.net)
             if source is not None:
                 with _saying(progress, f"parsing {source.name}"):
                     ruleset = await asyncio.to_thread(source.parse, live.net.network, inputs)
@@ -215,9 +195,9 @@ class RuleManager:
             if dry:
                 registry.undo(checkpoint)
             else:
-                main = self.config.main
+                main = self.active.config.main
                 await self._carry_out(live, plan, progress)
-                self.files_refused &= self.config.main is main
+                self.files_refused &= self.active.config.main is main
         return warnings
 
     async def _check_devices(self, old: Network | None, net: Net) -> list[Diagnostic]:
@@ -227,7 +207,7 @@ class RuleManager:
     async def enable(self, on: bool) -> bool:
         """Returns whether that changed anything."""
         async with self._lock:
-            if changes := self.enabled != on:
+            if changes := self.active.config.enabled != on:
                 await self._commit(self.live.with_enabled(on, time.time()))
         return changes
 
@@ -241,8 +221,7 @@ class RuleManager:
             await self._carry_out(new, plan, progress)
 
     async def _plan(self, new: Live, progress: Progress) -> Plan:
-        for veto in self.vetoes:
-            veto(new.config)
+        self._veto(new.config)
         with _saying(progress, "compiling"):
             return await self.writer.plan(new.config)
 
@@ -252,7 +231,7 @@ class RuleManager:
         moves = new.net.network != old.net.network
 
         async def move() -> None:
-            for mover in self.movers:
+            for mover in self.active.movers:
                 await mover(new.net.network)
             await self._record(new)
 
@@ -261,14 +240,14 @@ class RuleManager:
             # But it would not know the old network, so the journal gets a new one only after the movers.
             if not moves:
                 await self._record(new)
-            await self.writer.carry_out(plan, progress, partial(self._publish, new), move if moves else None)
+            await self.writer.carry_out(plan, progress, partial(self._enforce, new), move if moves else None)
             await self._tell_listeners()
         except ControllerError as error:
             await self._roll_back(old, error)
             raise
 
     async def _tell_listeners(self) -> None:
-        for listener in self.listeners:
+        for listener in self.active.listeners:
             await listener()
 
     async def _roll_back(self, old: Live, cause: ControllerError) -> None:
@@ -277,7 +256,7 @@ class RuleManager:
             self._publish(old)  # for the next connection
         else:
             await self.writer.carry_out(
-                await self.writer.plan(old.config), silent, partial(self._publish, old)
+                await self.writer.plan(old.config), silent, partial(self._enforce, old)
             )
             await self._tell_listeners()
 
@@ -287,28 +266,19 @@ class RuleManager:
             was_saved = self.unsaved is None
             await asyncio.to_thread(self._keeper.save, Version.of(live), self._instance)
             if was_saved and self.unsaved:
-                self._pending.set()
+                self.active.pending.set()
 
     def _publish(self, live: Live) -> None:
         self.live = live
-        self._spent -= live.config.expired
-        self.config = live.config.expire(self._spent) if self._spent else live.config
+        self.active.logins = live.logins
+        self.active.publish(live.config)
+
+    def _enforce(self, live: Live) -> None:
+        self._publish(live)
+        for watcher in self.active.watchers:
+            watcher()
 
     # Changes that packets ask for
-
-    def overload(self, rule_id: int, table: str, family: int, address: int) -> None:
-        """Add an address to the table that a rule's `overload` names, as soon as `run` can."""
-        ref = self.rule_of(rule_id)
-        waiting = self._overloads.setdefault(self.config.table_key(ref.path if ref else "", table), set())
-        if len(waiting) < MAX_PENDING_OVERLOADS:
-            waiting.add(TableEntry(Family(family), address, Family(family).bits))
-            self._pending.set()
-
-    def retire(self, rule_id: int) -> None:
-        """Use up a `once` rule. The evaluator, which alone matches such rules, skips it from now on."""
-        self._spent.add(rule_id)
-        self._publish(self.live)
-        self._pending.set()
 
     async def run(self) -> None:
         """Carry out `overload` and `retire`, free the ids that nothing uses, and save what is unsaved."""
@@ -324,10 +294,10 @@ class RuleManager:
             rest = due - time.monotonic()
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(min(rest, self._keeper.pause) if self.unsaved else rest):
-                    await self._pending.wait()
+                    await self.active.pending.wait()
             try:
                 async with self._lock:
-                    if self.unsaved and not self._pending.is_set():
+                    if self.unsaved and not self.active.pending.is_set():
                         await self._record(self.live)
                     await self._settle()
                     if time.monotonic() >= due:
@@ -340,10 +310,10 @@ class RuleManager:
                 log.warning("%s", error)
 
     async def _settle(self) -> None:
-        self._pending.clear()
-        if self._spent:
-            await self._commit(replace(self.live, config=self.config))
-        overloads, self._overloads = self._overloads, {}
+        self.active.pending.clear()
+        if self.active.spent:
+            await self._commit(replace(self.live, config=self.active.config))
+        overloads, self.active.overloads = self.active.overloads, {}
         live = _overloaded(self.live, overloads.items(), time.time())
         if live is not self.live:
             checks.check_limits(live, "overload")
@@ -352,7 +322,7 @@ class RuleManager:
             except (LinkError, asyncio.CancelledError):
                 # For the next connection.
                 for key, entries in overloads.items():
-                    self._overloads.setdefault(key, set()).update(entries)
+                    self.active.overloads.setdefault(key, set()).update(entries)
                 raise
 
     async def _upkeep(self) -> None:
@@ -361,25 +331,28 @@ class RuleManager:
             await self._commit(live)
         # A packet that met the old rules a moment ago may be about to make a state.
         if time.monotonic() - self._changed > 1 and (
-            self._taken() > len(list(self.config.refs())) or self.config.registry.idle_tags()
+            self._taken() > len(list(self.active.config.refs())) or self.active.config.registry.idle_tags()
         ):
             await self._collect()
         await self._record(self.live)
 
     def _taken(self) -> int:
-        numbers = self.config.registry.dump()
+        numbers = self.active.config.registry.dump()
         return sum(len(ids) for _, _, ids in numbers["loads"]) + len(numbers["sets"])
 
     async def _make_room(self, ruleset: RuleSet) -> None:
         wanted = sum(1 for each in ruleset.walk() for _ in each.all_rules())
-        if self._taken() + wanted > RULE_IDS - _SPARE_IDS or 2 * wanted > self.config.registry.spare_tags:
+        if (
+            self._taken() + wanted > RULE_IDS - _SPARE_IDS
+            or 2 * wanted > self.active.config.registry.spare_tags
+        ):
             await self._collect()
 
     async def _collect(self) -> None:
         used = await self._used_ids()
-        await self.counters.free(self.config, {*used, *(ref.id for ref in self.config.refs())})
-        if idle := self.config.registry.idle_tags():
-            self.config.registry.free_tags(idle.difference(self._used_tags()))
+        await self.counters.free(self.active.config, {*used, *(ref.id for ref in self.active.config.refs())})
+        if idle := self.active.config.registry.idle_tags():
+            self.active.config.registry.free_tags(idle.difference(self._used_tags()))
 
 
 def _overloaded(live: Live, overloads: Iterable[tuple[TableKey, set[TableEntry]]], now: float) -> Live:

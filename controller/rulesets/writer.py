@@ -39,7 +39,6 @@ class Writer:
         self.written = 0  # updates that the switch has taken
         self.tallies = Tallies()  # which counters the addresses have
         self.routing = RoutingTables(switch.link)
-        self.watchers: list[Callable[[], None]] = []  # told of each change before any punt that follows it
         self._switch = switch
         self._shortcuts = Shortcuts(switch.link.pipeline)
         self._slots_used = 0  # address counters from here on have never counted, and need no zeroing
@@ -61,8 +60,8 @@ class Writer:
         if in_use(held):
             self._slots_used = TALLIED_ADDRESSES
         options = next((each.params[1] for each in held if each.table == RULESET and each.params), 0)
-        self._switch.bank = options & RulesetOption.BANK.value
-        await self.routing.read(self._switch.bank)
+        self._switch.punts.bank = options & RulesetOption.BANK.value
+        await self.routing.read(self._switch.punts.bank)
         return await asyncio.to_thread(plan_takeover, held, config)
 
     async def carry_out(
@@ -88,25 +87,25 @@ class Writer:
             if step:
                 await self._switch.link.write([_in_bank(each, bank) for each in step], report)
                 # After the last step too: when a change returns, no packet is still under the old rules.
-                await self._switch.fence()
+                await self._switch.polls.fence()
                 done += len(step)
                 self.written += len(step)
 
         await zero_slots(self._switch, [slot for slot in plan.new_slots if slot < self._slots_used])
         self._slots_used = max(self._slots_used, max(plan.new_slots, default=-1) + 1)
         *preparation, switching, clearing = steps
-        bank = self._switch.bank
+        bank = self._switch.punts.bank
         for step in preparation:
             await write(step)
         bank = await self.routing.prepare(plan.image.configuration.network, bank)
-        moves = before is not None or bank != self._switch.bank
-        with self._switch.changing_bank() if moves else contextlib.nullcontext():
+        moves = before is not None or bank != self._switch.punts.bank
+        with self._switch.punts.changing_bank() if moves else contextlib.nullcontext():
             if before is not None:
                 await before()
             await write(switching)
-            self._switch.bank = bank
-            for tell in filter(None, (in_force, *self.watchers)):
-                tell()
+            self._switch.punts.bank = bank
+            if in_force is not None:
+                in_force()
         await write(clearing)
         await self.routing.clear_spare(bank)
         self._image, self.tallies = plan.image, plan.image.tallies

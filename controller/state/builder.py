@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-import random
 
 from p4pf.compiler.evaluator.path import Pass, Ruling
 from p4pf.compiler.policy import Flag, Policy
 from p4pf.compiler.protocols import ACK, SYN, TCP
 from p4pf.compiler.rules import RouteKind, State, StateKind
 from p4pf.controller.net.packet import Packet
+from p4pf.controller.state.allocator import Allocator
 from p4pf.controller.state.record import Record, SessionFlag, Timeout
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.sources import limits_connections
@@ -45,7 +45,7 @@ def _options(ruling: Ruling) -> list[State]:
     return [outcome.rule.rule.state for outcome in outcomes if outcome and outcome.rule.rule.state]
 
 
-def new_session(ruling: Ruling, packet: Packet, entropy: random.Random, old: Record | None = None) -> Session:
+def new_session(ruling: Ruling, packet: Packet, allocator: Allocator, old: Record | None = None) -> Session:
     """`old` is the record of a session that gains a state, facing the packet."""
     leg, steers_replies = ruling.leg, ruling.reply_steer is not None
     near = _stored(ruling.inbound, leg.before != leg.middle, steers_replies)
@@ -59,11 +59,11 @@ def new_session(ruling: Ruling, packet: Packet, entropy: random.Random, old: Rec
     else:
         record = Record(near=near, far=far, timeout=_FIRST_TIMEOUT.get(packet.proto, Timeout.OTHER_FIRST))
         if packet.proto == TCP:
-            record = _for_tcp(record, ruling, packet, entropy)
+            record = _for_tcp(record, ruling, packet, allocator)
     return Session(leg, record, ruling.reply_steer)
 
 
-def _for_tcp(record: Record, ruling: Ruling, packet: Packet, entropy: random.Random) -> Record:
+def _for_tcp(record: Record, ruling: Ruling, packet: Packet, allocator: Allocator) -> Record:
     options = _options(ruling)
     kinds = {state.kind for state in options}
     flags = SessionFlag.WATCH if any(map(limits_connections, options)) else 0
@@ -73,13 +73,11 @@ def _for_tcp(record: Record, ruling: Ruling, packet: Packet, entropy: random.Ran
         flags |= SessionFlag.PROXY
     elif opening and StateKind.MODULATE in kinds:
         flags |= SessionFlag.MODULATE
-        record = record._replace(
-            initiator_offset=entropy.getrandbits(32), responder_offset=entropy.getrandbits(32)
-        )
+        first, second = allocator.seq_offsets()
+        record = record._replace(initiator_offset=first, responder_offset=second)
     if Flag.REASSEMBLE_TCP in ruling.inbound.policy.flags | ruling.outbound.policy.flags:
         flags |= SessionFlag.STAMPS
         if opening:
-            record = record._replace(
-                initiator_stamp_offset=entropy.getrandbits(32), responder_stamp_offset=entropy.getrandbits(32)
-            )
+            first, second = allocator.stamp_offsets()
+            record = record._replace(initiator_stamp_offset=first, responder_stamp_offset=second)
     return record._replace(flags=flags)

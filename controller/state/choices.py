@@ -7,15 +7,15 @@ import random
 from p4pf.compiler.evaluator import Descriptor, Kind, RuleRef, redirect_port
 from p4pf.compiler.protocols import TCP, UDP
 from p4pf.compiler.rules import Pool
-from p4pf.controller.rulesets import RuleManager
+from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.state.pools import ICMP_IDS, Pools
 from p4pf.controller.state.sources import Threshold
-from p4pf.controller.switch.datapath import Datapath
+from p4pf.controller.switch.clock import Clock
 
 
 class Choices:
-    def __init__(self, switch: Datapath, rules: RuleManager, pools: Pools, entropy: random.Random) -> None:
-        self._switch = switch
+    def __init__(self, clock: Clock, rules: ActiveRules, pools: Pools, entropy: random.Random) -> None:
+        self._clock = clock
         self._rules = rules
         self._pools = pools
         self._entropy = entropy
@@ -56,4 +56,4 @@ class Choices:
             threshold = Threshold()
             self._rates[ref.id] = ref, threshold
         rate = ref.rule.max_pkt_rate
-        return rate is None or not threshold.exceeded_by_one_more(self._switch.seconds, rate)
+        return rate is None or not threshold.exceeded_by_one_more(self._clock.seconds, rate)

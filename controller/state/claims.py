@@ -11,8 +11,8 @@ from functools import partial
 from p4pf.compiler.evaluator import Configuration, RuleRef
 from p4pf.compiler.policy import Policy
 from p4pf.compiler.rules import Pool, PoolType, RouteKind, Rule, State
-from p4pf.controller.rulesets import RuleManager
-from p4pf.controller.state.pools import Pools
+from p4pf.controller.active_rules import ActiveRules
+from p4pf.controller.state.allocator import Allocator
 from p4pf.controller.state.session import Session, Side
 from p4pf.controller.state.sources import (
     Node,
@@ -30,11 +30,11 @@ _MOST_REMEMBERED = 4096
 
 
 class Claims:
-    def __init__(self, rules: RuleManager, store: Store, sources: Sources, pools: Pools) -> None:
+    def __init__(self, rules: ActiveRules, store: Store, sources: Sources, allocator: Allocator) -> None:
         self._rules = rules
         self._store = store
         self._sources = sources
-        self._pools = pools
+        self._allocator = allocator
         self._plain: dict[int, bool] = {}  # for each policy seen under one configuration
         self._config: Configuration | None = None
 
@@ -95,7 +95,7 @@ class Claims:
                 node.sticky_address = address
                 claims.append(partial(self._sources.release, node))
             if pool.type is PoolType.LEAST_STATES:
-                self._pools.load[ref.id, purpose, address] += 1
+                self._allocator.load[ref.id, purpose, address] += 1
                 claims.append(partial(self._unload, (ref.id, purpose, address)))
         session.claims = tuple(claims)
         return True
@@ -115,9 +115,9 @@ class Claims:
         return broken
 
     def _unload(self, key: tuple[int, str, int]) -> None:
-        self._pools.load[key] -= 1
-        if not self._pools.load[key]:
-            del self._pools.load[key]
+        self._allocator.load[key] -= 1
+        if not self._allocator.load[key]:
+            del self._allocator.load[key]
 
     def _stateful(self, session: Session) -> Iterator[tuple[Side, RuleRef, State]]:
         for side in session.sides():

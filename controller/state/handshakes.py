@@ -7,7 +7,6 @@ server has said what it supports.
 from __future__ import annotations
 
 import asyncio
-import random
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,9 +15,9 @@ from p4pf.compiler.evaluator.flow import Flow, Steer
 from p4pf.compiler.policy import Policy
 from p4pf.compiler.protocols import ACK, FIN, RST, SEQUENCE_SPACE, SYN
 from p4pf.compiler.rules import Flush
+from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.net.packet import Packet, tcp_segment
 from p4pf.controller.net.services import NetServices
-from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.state.cookies import Cookies
 from p4pf.controller.state.record import Peer, PeerFlag, Phase, SessionFlag, Timeout
 from p4pf.controller.state.session import Session, Side
@@ -43,20 +42,12 @@ class Proxy:
 
 
 class Handshakes:
-    def __init__(
-        self,
-        switch: Datapath,
-        rules: RuleManager,
-        net: NetServices,
-        states: StateTable,
-        entropy: random.Random,
-    ) -> None:
+    def __init__(self, switch: Datapath, rules: ActiveRules, net: NetServices, states: StateTable) -> None:
         self._switch = switch
         self._rules = rules
         self._net = net
         self._states = states
-        self._entropy = entropy
-        self.cookies = Cookies(entropy)
+        self.cookies = Cookies(states.allocator.entropy)
         self._proxies: dict[Session, Proxy] = {}
         self._approved: set[Session] = set()
         self._flushes: asyncio.Queue[tuple[int | None, int, int]] = asyncio.Queue(1024)
@@ -70,18 +61,18 @@ class Handshakes:
             group.create_task(self._flush_overloaded())
             while True:
                 self._follow_load()
-                await self._switch.tick()
+                await self._switch.clock.tick()
 
     def _follow_load(self) -> None:
         if self.cookies.follow(self._rules.options, self._states.store.half_open):
             self._states.nodes.hits["synfloods detected"] += 1
-        self._switch.syncookies = self.cookies.expected(self._switch.seconds)
+        self._switch.settings.syncookies = self.cookies.expected(self._switch.clock.seconds)
 
     async def _follow_rules(self) -> None:
-        was = self._switch.syncookies
+        was = self._switch.settings.syncookies
         self._follow_load()
-        if self._switch.syncookies != was:
-            await self._switch.fence()
+        if self._switch.settings.syncookies != was:
+            await self._switch.polls.fence()
 
     def _send(self, flow: Flow, steer: Steer | None, *fields: int, mss: int | None = None) -> None:
         seq, ack, flags, window = fields
@@ -108,17 +99,17 @@ class Handshakes:
     def send_cookie(self, session: Session, syn: Packet) -> None:
         """Answer the SYN that would have started `session`."""
         flow = session.forward.before
-        cookie, mss = self.cookies.make(flow, syn.seq, self._mss(session, syn), self._switch.seconds)
+        cookie, mss = self.cookies.make(flow, syn.seq, self._mss(session, syn), self._switch.clock.seconds)
         self._send(flow.reverse(), session.reply_steer, cookie, syn.seq + 1, SYN | ACK, 0, mss=mss)
         self._states.nodes.hits["syncookies sent"] += 1
-        self._switch.count_drop(Reason.SYNPROXY)
+        self._switch.punts.count_drop(Reason.SYNPROXY)
 
     def syn_behind(self, ack: Packet) -> Packet | None:
         """The SYN that an ACK proves by its cookie."""
-        if ack.flags & (SYN | ACK | RST) != ACK or not self.cookies.expected(self._switch.seconds):
+        if ack.flags & (SYN | ACK | RST) != ACK or not self.cookies.expected(self._switch.clock.seconds):
             return None
         seq = (ack.seq - 1) % SEQUENCE_SPACE
-        mss = self.cookies.check(ack.flow, seq, (ack.ack - 1) % SEQUENCE_SPACE, self._switch.seconds)
+        mss = self.cookies.check(ack.flow, seq, (ack.ack - 1) % SEQUENCE_SPACE, self._switch.clock.seconds)
         if mss is None:
             return None
         self._states.nodes.hits["syncookies validated"] += 1
@@ -129,10 +120,8 @@ class Handshakes:
 
     def open(self, session: Session, syn: Packet, proof: Packet | None) -> None:
         """Take the first step for a new proxied session. `proof` is the client's ACK of a cookie."""
-        to_client = self._entropy.getrandbits(32) if proof is None else (proof.ack - 1) % SEQUENCE_SPACE
-        to_server = self._entropy.getrandbits(32)
-        if (precedent := self._states.pools.precedent) and precedent.answer_seq is not None:
-            to_client, to_server = precedent.answer_seq, (syn.seq + precedent.seq_offset) % SEQUENCE_SPACE
+        cookie = None if proof is None else (proof.ack - 1) % SEQUENCE_SPACE
+        to_client, to_server = self._states.allocator.proxy_seqs(syn.seq, cookie)
         self._proxies[session] = Proxy(syn.seq, to_client, to_server, self._mss(session, syn))
         session.claims += (partial(self._close, session),)
         self.proxy(session, proof or syn, reverse=False)
@@ -146,7 +135,7 @@ class Handshakes:
 
     def proxy(self, session: Session, packet: Packet, reverse: bool) -> None:
         """Handle a packet of a session that is still proxied. None of them is forwarded."""
-        self._switch.count_drop(Reason.SYNPROXY)
+        self._switch.punts.count_drop(Reason.SYNPROXY)
         if not packet.checksum_ok:
             return
         if reverse:
@@ -199,7 +188,7 @@ class Handshakes:
             flags=session.record.flags & SessionFlag.STAMPS | SessionFlag.MODULATE,
             initiator_offset=(proxy.to_server - proxy.client_seq) % SEQUENCE_SPACE,
             responder_offset=(proxy.to_client - syn_ack.seq) % SEQUENCE_SPACE,
-            last_seen=self._switch.now,
+            last_seen=self._switch.clock.now,
             timeout=Timeout.TCP_ESTABLISHED,
             initiator=peer(proxy.client_seq, client_window, syn_ack.window),
             responder=peer(syn_ack.seq, syn_ack.window, client_window),
@@ -223,7 +212,7 @@ class Handshakes:
             self._approved.add(session)
             session.claims += (partial(self._close, session),)
             return True
-        self._switch.count_drop(Reason.SRC_LIMIT)
+        self._switch.punts.count_drop(Reason.SRC_LIMIT)
         return False
 
     def _connect(self, session: Session) -> bool:

@@ -78,9 +78,9 @@ class Installer:
             self._store.resume(session)
 
         session.busy = []
-        self._switch.command(Op.UPDATE, session.slot, record.generation, record.pack()).add_done_callback(
-            replaced
-        )
+        self._switch.commands.send(
+            Op.UPDATE, session.slot, record.generation, record.pack()
+        ).add_done_callback(replaced)
 
     def expire(self, session: Session, overdue: int) -> asyncio.Future[Answer]:
         """Remove a session that expired `overdue` microseconds ago, unless the switch has seen it since."""
@@ -89,7 +89,9 @@ class Installer:
 
     def _end(self, session: Session, op: Op, overdue: int = 0) -> asyncio.Future[Answer]:
         record = session.record
-        answer = self._switch.command(op, session.slot, record.generation, record.pack(), overdue=overdue)
+        answer = self._switch.commands.send(
+            op, session.slot, record.generation, record.pack(), overdue=overdue
+        )
         answer.add_done_callback(partial(self._ended, session))
         return answer
 
@@ -150,13 +152,13 @@ class Installer:
                 self._write_record(session, then)
 
     def _write_record(self, session: Session, then: Installed) -> None:
-        now = self._switch.now
+        now = self._switch.clock.now
         record = session.record._replace(
             key=cache_key(session.forward.after),
             created=session.record.created or now,
             last_seen=max(now, session.record.last_seen),
         )
-        answer = self._switch.command(
+        answer = self._switch.commands.send(
             Op.WRITE, session.slot, record.generation, record.pack(), urgent=record.urgent
         )
         answer.add_done_callback(partial(self._written, session, record, then))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.policy import Flag
 from p4pf.compiler.protocols import TCP
-from p4pf.controller.rulesets import RuleManager
+from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.state.record import Peer, Phase, SessionFlag
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.sources import tracks_sources
@@ -25,7 +25,7 @@ def _peer(flow: Flow, peer: Peer, offset: int, proxied: bool) -> PeerView:
     return PeerView(phase, peer.packets, peer.octets, peer.seqlo, peer.seqhi, offset, peer.scale)
 
 
-def states_of(session: Session, timeouts: Timeouts, rules: RuleManager, now: int) -> Iterator[State]:
+def states_of(session: Session, timeouts: Timeouts, rules: ActiveRules, now: int) -> Iterator[State]:
     """Its states, by the record as last read. One that has expired has no time left."""
     deadlines = timeouts.deadlines(session.record)
     proxied = bool(session.record.flags & SessionFlag.PROXY)

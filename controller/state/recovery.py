@@ -19,7 +19,7 @@ from p4pf.controller.wire import Op
 
 async def used_slots(switch: Datapath) -> list[int]:
     slots = []
-    async for answer in switch.commands(Op.SCAN, range(0, SLOTS, 256)):
+    async for answer in switch.commands.each(Op.SCAN, range(0, SLOTS, 256)):
         if used := Record.parse(answer.body).key:
             slots += [answer.slot + bit for bit in range(256) if used >> bit & 1]
     return slots
@@ -32,14 +32,14 @@ async def adopt(switch: Datapath, store: Store, claims: Claims) -> None:
         entries[slot, generation][bool(reverse)] = entry
 
     kills = []
-    async for answer in switch.commands(Op.READ, await used_slots(switch)):
+    async for answer in switch.commands.each(Op.READ, await used_slots(switch)):
         record = Record.parse(answer.body)
         pair = entries.get((answer.slot, record.generation), {})
         if answer.slot < CACHE_SLOTS:
             store.absorb(answer)
         elif len(pair) < 2 or record.flags & SessionFlag.PROXY:
             # A proxied handshake lived in the old controller's memory. Its client will start again.
-            kills.append(switch.command(Op.KILL, answer.slot, record.generation))
+            kills.append(switch.commands.send(Op.KILL, answer.slot, record.generation))
         else:
             del entries[answer.slot, record.generation]
             session = _rebuild(answer.slot, record, pair[False], pair[True])

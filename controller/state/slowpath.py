@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import random
 from collections.abc import Awaitable
 from functools import partial
 from typing import NamedTuple
@@ -11,9 +10,9 @@ from typing import NamedTuple
 from p4pf.compiler.evaluator.path import Failure, Known, Ruling, judge
 from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF, Flag, Policy, align
 from p4pf.compiler.protocols import TCP
+from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.net.packet import MalformedError, Packet, frame
 from p4pf.controller.net.services import NetServices
-from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.state import icmp_errors
 from p4pf.controller.state.builder import new_session, opens_connection
 from p4pf.controller.state.choices import Choices
@@ -57,23 +56,15 @@ def _decision(ruling: Ruling, inbound: Policy, outbound: Policy) -> Decision:
 
 
 class SlowPath:
-    def __init__(
-        self,
-        switch: Datapath,
-        rules: RuleManager,
-        net: NetServices,
-        states: StateTable,
-        entropy: random.Random,
-    ) -> None:
+    def __init__(self, switch: Datapath, rules: ActiveRules, net: NetServices, states: StateTable) -> None:
         self._switch = switch
         self._rules = rules
         self._net = net
         self._states = states
         self._store = states.store
         self._installer = states.installer
-        self._entropy = entropy
-        self._choices = Choices(switch, rules, states.pools, entropy)
-        self._handshakes = Handshakes(switch, rules, net, states, entropy)
+        self._choices = Choices(switch.clock, rules, states.pools, states.allocator.entropy)
+        self._handshakes = Handshakes(switch, rules, net, states)
         self._waiting = 0
         self._conflicts: asyncio.Queue[Job] = asyncio.Queue(MOST_WAITING)
 
@@ -83,7 +74,7 @@ class SlowPath:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
             for kind in (Kind.URGENT, Kind.HANDSHAKE, Kind.RELATED, Kind.EVALUATE, Kind.COOKIE):
-                group.create_task(self._switch.serve(kind, self._receive))
+                group.create_task(self._switch.punts.serve(kind, self._receive))
             group.create_task(self._handshakes.run())
             group.create_task(self._retry_conflicts())
 
@@ -91,7 +82,7 @@ class SlowPath:
         try:
             job = Job(punt, Packet.parse(punt.frame))
         except MalformedError as error:
-            self._switch.count_drop(error.reason)
+            self._switch.punts.count_drop(error.reason)
             return None
         if slots := self._slots_to_read(job):
             return self._after_reading(job, slots)
@@ -122,7 +113,7 @@ class SlowPath:
 
     async def _after_reading(self, job: Job, slots: list[int]) -> None:
         for slot in slots:
-            self._store.absorb(await self._switch.command(Op.READ, slot, urgent=True))
+            self._store.absorb(await self._switch.commands.send(Op.READ, slot, urgent=True))
         if job.punt.kind is Kind.RELATED:
             self._forward_error(job)
         else:
@@ -139,7 +130,7 @@ class SlowPath:
     def _decide(self, job: Job) -> None:
         packet, punt = job.packet, job.punt
         if job.attempt >= MOST_ATTEMPTS:
-            self._switch.count_drop(Reason.STATE_INSERT)
+            self._switch.punts.count_drop(Reason.STATE_INSERT)
             return
         flow = packet.flow
         session = None if packet.fragment or packet.is_error else self._store.by_key.get(key_of(flow))
@@ -157,7 +148,7 @@ class SlowPath:
 
     def _wait_for(self, session: Session, job: Job) -> None:
         if session.busy is None or len(session.busy) >= MOST_WAITING or self._waiting >= MOST_WAITING_IN_ALL:
-            self._switch.count_drop(Reason.CONGESTION)
+            self._switch.punts.count_drop(Reason.CONGESTION)
             return
         self._waiting += 1
         session.busy.append(partial(self._waited, job))
@@ -187,9 +178,7 @@ class SlowPath:
         if job.punt.lookup is Lookup.ALIEN:
             self._refuse(job, ruling, Reason.STATE_INSERT)
             return
-        session = new_session(ruling, job.packet, self._entropy)
-        if precedent := self._states.pools.precedent:
-            session.record = precedent.offsets(session.record)
+        session = new_session(ruling, job.packet, self._states.allocator)
         if job.proof is not None:
             flags = session.record.flags & ~SessionFlag.MODULATE | SessionFlag.PROXY
             session.record = session.record._replace(flags=flags)
@@ -280,7 +269,7 @@ class SlowPath:
 
     def _extend(self, job: Job, ruling: Ruling, old: Session, reverse: bool) -> None:
         """Start a session again, with one more state and the windows that it had."""
-        session = new_session(ruling, job.packet, self._entropy, old.record.facing(reverse))
+        session = new_session(ruling, job.packet, self._states.allocator, old.record.facing(reverse))
         session.reply_steer = session.reply_steer or old.leg(not reverse).steer
         self._start(job, ruling, session)
 
@@ -337,7 +326,7 @@ class SlowPath:
             record = session.record.facing(punt.reverse)
             ip, known = icmp_errors.translate(job.packet, record, self._known(session, punt, punt.reverse))
         except MalformedError as error:
-            self._switch.count_drop(error.reason)
+            self._switch.punts.count_drop(error.reason)
             return
         ruling = self._judge(job, known)
         if ruling.failure is not None:
@@ -345,7 +334,7 @@ class SlowPath:
             return
         self._conclude(job, ruling)
         decision = _decision(ruling, ruling.inbound.stateless(), ruling.outbound.stateless())
-        self._switch.inject(
+        self._switch.punts.inject(
             frame(job.packet.family, ip), punt.in_iface, Inject(0), punt.fragment_size, decision, punt.bank
         )
 
@@ -353,10 +342,10 @@ class SlowPath:
 
     def _inject(self, job: Job, decision: Decision, flags: Inject = Inject(0)) -> None:  # noqa: B008
         punt = job.punt
-        self._switch.inject(punt.frame, punt.in_iface, flags, punt.fragment_size, decision, punt.bank)
+        self._switch.punts.inject(punt.frame, punt.in_iface, flags, punt.fragment_size, decision, punt.bank)
 
     def _refuse(self, job: Job, ruling: Ruling, reason: Reason) -> None:
-        self._switch.count_drop(reason)
+        self._switch.punts.count_drop(reason)
         self._log(job, ruling, reason)
 
     def _conclude(self, job: Job, ruling: Ruling) -> None:

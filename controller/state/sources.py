@@ -12,7 +12,7 @@ from typing import NamedTuple
 from p4pf.compiler.evaluator import RuleRef
 from p4pf.compiler.rules import DEFAULT_LIMITS, Rate, SourceTrack, State
 from p4pf.controller.state.view import SourceNode
-from p4pf.controller.switch.datapath import Datapath
+from p4pf.controller.switch.clock import Clock
 
 LIMITS = (
     "max states per rule",
@@ -81,8 +81,8 @@ def limit_key(ref: RuleRef, family: int, address: int) -> NodeKey:
 
 
 class Sources:
-    def __init__(self, switch: Datapath) -> None:
-        self._switch = switch
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
         self._nodes: dict[NodeKey, Node] = {}
         self._per_rule: Counter[int | None] = Counter()
         self._idle: list[tuple[float, int, Node]] = []
@@ -118,7 +118,7 @@ class Sources:
         if node is None:
             period = state.max_src_conn_rate.seconds if state and state.max_src_conn_rate else 0
             linger = dict(state.timeouts).get("src.track", self.linger) if state else self.linger
-            node = self._nodes[key] = Node(key, self._switch.seconds, max(linger, period), period)
+            node = self._nodes[key] = Node(key, self._clock.seconds, max(linger, period), period)
             self._per_rule[key.rule] += key.purpose == "limit"
         node.states += 1
         node.expires = None
@@ -127,7 +127,7 @@ class Sources:
     def release(self, node: Node) -> None:
         node.states -= 1
         if node.states == 0:
-            node.expires = self._switch.seconds + node.linger
+            node.expires = self._clock.seconds + node.linger
             self._queue(node, node.expires)
             self.expire()
 
@@ -143,14 +143,14 @@ class Sources:
         if state.max_src_conn and node.connections > state.max_src_conn:
             exceeded.append("max-src-conn")
         if state.max_src_conn_rate and node.rate.exceeded_by_one_more(
-            self._switch.seconds, state.max_src_conn_rate
+            self._clock.seconds, state.max_src_conn_rate
         ):
             exceeded.append("max-src-conn-rate")
         self.hits.update(exceeded)
         return not exceeded
 
     def expire(self) -> None:
-        while self._idle and self._idle[0][0] <= self._switch.seconds:
+        while self._idle and self._idle[0][0] <= self._clock.seconds:
             expires, _, node = heapq.heappop(self._idle)
             node.queued = False
             if node.expires == expires:
@@ -178,7 +178,7 @@ class Sources:
         return len(chosen)
 
     def _view(self, node: Node) -> SourceNode:
-        now = self._switch.seconds
+        now = self._clock.seconds
         return SourceNode(
             node.key.family,
             node.key.address,

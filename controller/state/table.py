@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import builtins
-import random
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
 from p4pf.compiler.network import Network
-from p4pf.controller.rulesets import RuleManager
+from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.state import recovery
+from p4pf.controller.state.allocator import Allocator
 from p4pf.controller.state.claims import Claims
 from p4pf.controller.state.installer import MOST_IN_HAND, Installer
 from p4pf.controller.state.listing import states_of
@@ -23,7 +23,8 @@ from p4pf.controller.state.store import Store
 from p4pf.controller.state.stranded import stranded_between
 from p4pf.controller.state.timeouts import Timeouts
 from p4pf.controller.state.view import SourceNode, State
-from p4pf.controller.switch.datapath import OUTSTANDING, Datapath
+from p4pf.controller.switch.commands import OUTSTANDING
+from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.wire import Op
 
 # Sessions handled between two turns of the event loop.
@@ -42,26 +43,27 @@ class StateInfo:
 
 
 class StateTable:
-    def __init__(self, switch: Datapath, rules: RuleManager, entropy: random.Random) -> None:
+    def __init__(self, switch: Datapath, rules: ActiveRules, allocator: Allocator) -> None:
         self._switch = switch
         self._rules = rules
+        self.allocator = allocator
         self.timeouts = Timeouts(switch.link)
-        self.store = Store(self.timeouts, entropy)
+        self.store = Store(self.timeouts, allocator.entropy)
         self.installer = Installer(switch, self.store)
-        self.nodes = Sources(switch)
-        self.pools = Pools(self.nodes, self.store.by_key, entropy)
+        self.nodes = Sources(switch.clock)
+        self.pools = Pools(self.nodes, self.store.by_key, allocator)
         self.store.on_free = self.pools.release
-        self.claims = Claims(rules, self.store, self.nodes, self.pools)
+        self.claims = Claims(rules, self.store, self.nodes, allocator)
         self._reading = asyncio.Lock()
         self._notices_lost = 0
         self._zeroed = (0, 0)
         self._network = rules.former_network or rules.network
 
     async def start(self, *, adopt: bool) -> None:
-        await self._switch.fence()
-        self._switch.notices_read = self._switch.status.notices_written
-        self._notices_lost = self._switch.status.notices_lost
-        self.timeouts.copies_seen = self._switch.now
+        await self._switch.polls.fence()
+        self._switch.settings.notices_read = self._switch.polls.status.notices_written
+        self._notices_lost = self._switch.polls.status.notices_lost
+        self.timeouts.copies_seen = self._switch.clock.now
         await self.timeouts.start()
         if adopt:
             await recovery.adopt(self._switch, self.store, self.claims)
@@ -75,11 +77,11 @@ class StateTable:
         self.nodes.capacity = options.limits["src-nodes"]
         self.nodes.linger = options.timeouts["src.track"]
         self.timeouts.configure(options.timeouts)
-        self.timeouts.adapt(self._switch.status.states, self.store.states)
+        self.timeouts.adapt(self._switch.polls.status.states, self.store.states)
         await self.timeouts.write()
-        if self._switch.state_limit != options.limits["states"]:
-            self._switch.state_limit = options.limits["states"]
-            await self._switch.fence()
+        if self._switch.settings.state_limit != options.limits["states"]:
+            self._switch.settings.state_limit = options.limits["states"]
+            await self._switch.polls.fence()
 
     async def _end_stranded(self, network: Network) -> None:
         if network != self._network:
@@ -109,16 +111,18 @@ class StateTable:
 
     async def _follow_switch(self) -> None:
         while True:
-            await self._switch.tick()
+            await self._switch.clock.tick()
             await self._read_notices()
-            if self._switch.status.notices_lost != self._notices_lost:
+            if self._switch.polls.status.notices_lost != self._notices_lost:
                 # Some session's timeout has changed, and nothing says whose.
-                self._notices_lost = self._switch.status.notices_lost
+                self._notices_lost = self._switch.polls.status.notices_lost
                 await self._refresh(self.store.by_slot.values())
 
     @property
     def _unread(self) -> int:
-        return min((self._switch.status.notices_written - self._switch.notices_read) % _WRAP, NOTICES)
+        return min(
+            (self._switch.polls.status.notices_written - self._switch.settings.notices_read) % _WRAP, NOTICES
+        )
 
     @property
     def overrun(self) -> bool:
@@ -130,38 +134,44 @@ class StateTable:
 
     async def _read_notices(self) -> None:
         async with self._reading:
-            first = self._switch.notices_read
+            first = self._switch.settings.notices_read
             places = ((first + step) % _WRAP for step in range(self._unread))
-            async for answer in self._switch.commands(Op.NOTICE, places):
+            async for answer in self._switch.commands.each(Op.NOTICE, places):
                 self.store.absorb(answer)
-                self._switch.notices_read = (self._switch.notices_read + 1) % _WRAP
+                self._switch.settings.notices_read = (self._switch.settings.notices_read + 1) % _WRAP
 
     async def catch_up(self) -> None:
         """Learn of every session that the switch has started so far."""
-        await self._switch.fence()
+        await self._switch.polls.fence()
         await self._read_notices()
 
     async def _refresh(self, sessions: Iterable[Session]) -> None:
-        async for answer in self._switch.commands(Op.READ, [session.slot for session in sessions]):
+        async for answer in self._switch.commands.each(Op.READ, [session.slot for session in sessions]):
             self.store.absorb(answer)
 
     async def _expire(self) -> None:
         while True:
-            self.timeouts.adapt(self._switch.status.states, self.store.states)
+            self.timeouts.adapt(self._switch.polls.status.states, self.store.states)
             await self.timeouts.write()
             if self.timeouts.shrunk:
                 await self._reschedule()
             self.nodes.expire()
             # More than can be starting at once, so that expiry keeps up with a flood.
-            due = self.store.wheel.take(self._switch.now, 2 * MOST_IN_HAND)
+            due = self.store.wheel.take(self._switch.clock.now, 2 * MOST_IN_HAND)
             answers = []
             for session in due:
                 deadline = self.timeouts.deadline(session.record)
-                if deadline > self._switch.now or session.busy is not None:
-                    self.store.wheel.schedule(session, max(deadline, self._switch.now))
+                if deadline > self._switch.clock.now or session.busy is not None:
+                    self.store.wheel.schedule(session, max(deadline, self._switch.clock.now))
                 else:
-                    answers.append(self.installer.expire(session, self._switch.now - deadline))
-            await (asyncio.gather(*answers) if answers else asyncio.sleep(0) if due else self._switch.tick())
+                    answers.append(self.installer.expire(session, self._switch.clock.now - deadline))
+            await (
+                asyncio.gather(*answers)
+                if answers
+                else asyncio.sleep(0)
+                if due
+                else self._switch.clock.tick()
+            )
 
     async def _reschedule(self) -> None:
         self.timeouts.shrunk = False
@@ -172,7 +182,7 @@ class StateTable:
                 await asyncio.sleep(0)
 
     def views(self, session: Session) -> Iterator[State]:
-        return states_of(session, self.timeouts, self._rules, self._switch.now)
+        return states_of(session, self.timeouts, self._rules, self._switch.clock.now)
 
     async def _select(self, select: Callable[[State], bool] | None) -> builtins.list[Session]:
         return await self._sessions(lambda session: select is None or any(map(select, self.views(session))))
@@ -240,8 +250,8 @@ class StateTable:
 
     async def info(self) -> StateInfo:
         # No catching up: under a flood of new flows that would keep an administrator waiting.
-        await self._switch.fence()
-        status = self._switch.status
+        await self._switch.polls.fence()
+        status = self._switch.polls.status
         return StateInfo(
             states=status.states,
             half_open=self.store.half_open,
@@ -252,7 +262,7 @@ class StateTable:
         )
 
     def zero(self) -> None:
-        status = self._switch.status
+        status = self._switch.polls.status
         self._zeroed = (status.inserts, status.inserts - status.states)
         self.nodes.hits.clear()
 

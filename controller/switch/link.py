@@ -1,59 +1,20 @@
-"""One P4Runtime connection: arbitration, the pipeline, reads, writes and the packet stream.
-
-It uses finsy's protobuf stubs but not its Switch, whose entity objects and per-message queues
-cost more than the switch takes to apply an entry.
-"""
+"""Tables, counters and packets of a switch, in P4Runtime's terms, whatever carries the messages."""
 
 from __future__ import annotations
 
-import asyncio
-import secrets
-from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+import abc
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from typing import NamedTuple
 
-import grpc
-from finsy.proto import U128, p4r, p4r_grpc, rpc_status
+from finsy.proto import p4r
 
-from p4pf.common import peers
-from p4pf.common.channels import format_address, parse_address
-from p4pf.common.ports import PortStatus, port_status
+from p4pf.common.ports import PortStatus
 from p4pf.compiler.entries import Change, Entry, Update
-from p4pf.controller.errors import ControllerError, LinkError, WriteError
+from p4pf.controller.errors import WriteError
 from p4pf.controller.switch.pipeline import Pipeline
 
 # Larger batches lose their per-update error details.
 BATCH = 500
-DEVICE_ID = 0
-# The switch's primary is whoever has the highest election id, and clients that only look bid too: (1, 0) for
-# p4runtime-shell, 10 for finsy, the time of day for others. Even a standby's id is above all of those.
-_STANDBY = 1 << 127
-_PRIMARY = _STANDBY + (1 << 32)  # a primary's election id is at least this
-
-_CHANNEL_OPTIONS = [
-    ("grpc.max_receive_message_length", -1),
-    ("grpc.max_send_message_length", -1),
-    ("grpc.max_metadata_size", 1 << 20),
-    ("grpc.enable_http_proxy", 0),
-    # BMv2 stops forwarding while a packet-in waits for the flow-control window. Keep the window
-    # larger than all the punt credit, so that a frozen controller can't close it.
-    ("grpc.http2.bdp_probe", 0),
-    ("grpc.http2.lookahead_bytes", 16 << 20),
-    # A standby sends nothing, so only a ping finds that the switch's machine has gone. BMv2 hangs up on a
-    # client that pings more than once in five minutes.
-    ("grpc.keepalive_time_ms", 330_000),
-    ("grpc.http2.max_pings_without_data", 0),
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 500),
-]
-# gRPC reports a write to a stream that has just broken as INTERNAL.
-_LOST = (
-    grpc.StatusCode.UNAVAILABLE,
-    grpc.StatusCode.CANCELLED,
-    grpc.StatusCode.INTERNAL,
-    grpc.StatusCode.PERMISSION_DENIED,
-)
 
 
 class Count(NamedTuple):
@@ -61,158 +22,42 @@ class Count(NamedTuple):
     bytes: int = 0
 
 
-class Link:
-    def __init__(
-        self,
-        address: str,
-        pipeline: Pipeline,
-        credentials: grpc.ChannelCredentials | None = None,
-    ) -> None:
-        self._place = parse_address(address)
-        self.address = address = format_address(self._place)
+class Link(abc.ABC):
+    def __init__(self, address: str, pipeline: Pipeline) -> None:
+        self.address = address
         self.pipeline = pipeline
         # Names this installation of the pipeline. It changes whenever the switch has been wiped.
         self.instance = 0
-        # The first bid is below any primary's, so it displaces nobody, and unlike any other standby's.
-        self._election = U128.encode(_STANDBY + secrets.randbelow(_PRIMARY - _STANDBY))
-        self._secure = credentials is not None
-        if credentials is None:
-            self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
-        else:
-            self._channel = grpc.aio.secure_channel(address, credentials, _CHANNEL_OPTIONS)
-        self._stub: Any = p4r_grpc.P4RuntimeStub(self._channel)
-        self._stream: Any = None
-        self._outbox: deque[bytes] = deque()
-        self._posted = asyncio.Event()
 
-    async def close(self) -> None:
-        await self._channel.close(None)
+    @abc.abstractmethod
+    async def ports(self) -> dict[int, PortStatus] | None: ...
 
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except grpc.aio.AioRpcError as error:
-            kind = LinkError if error.code() in _LOST else ControllerError
-            raise kind(f"switch at {self.address}: {error.details() or error.code().name}") from None
-        except asyncio.InvalidStateError:
-            raise LinkError(f"switch at {self.address}: the connection is closed") from None
-
-    async def connect(self, timeout: float, on_standby: Callable[[], None]) -> None:
-        """Return once we are the switch's primary controller, which may take as long as another one lives."""
-        try:
-            async with asyncio.timeout(timeout):
-                await self._channel.channel_ready()
-        except TimeoutError:
-            how = " with a certificate that our authority signed, and takes ours" if self._secure else ""
-            raise LinkError(f"no P4Runtime switch answers at {self.address}{how}") from None
-        with self._errors():
-            self._stream = self._stub.StreamChannel()
-            await self._claim()
-            # Only now: the stream ties us to one connection, where the channel would make another unseen.
-            if not self._secure:
-                self._check_server()
-            while True:
-                reply = (await self._next_message()).arbitration
-                highest = U128.decode(reply.election_id)
-                if reply.status.code == grpc.StatusCode.ALREADY_EXISTS.value[0]:
-                    on_standby()
-                elif reply.status.code == 0 and highest >= _PRIMARY:
-                    return
-                else:
-                    # There is no other primary. The switch promotes nobody, so outbid the last one.
-                    self._election = U128.encode(max(highest, _PRIMARY) + 1 + secrets.randbelow(1 << 16))
-                    await self._claim()
-
-    def _check_server(self) -> None:
-        """Any user may bind a free port, and pose as the switch."""
-        users = peers.servers(self._place)
-        if not users:
-            raise LinkError(f"switch at {self.address} closed the connection")
-        if not peers.are_trusted(users):
-            raise LinkError(
-                f"what listens at {self.address} belongs to user {max(users)}; "
-                "a switch must be root's, or of the user who runs the controller"
-            )
-
-    async def _claim(self) -> None:
-        claim = p4r.MasterArbitrationUpdate(device_id=DEVICE_ID, election_id=self._election)
-        await self._stream.write(p4r.StreamMessageRequest(arbitration=claim))
-
-    async def _next_message(self) -> p4r.StreamMessageResponse:
-        message = await self._stream.read()
-        if not isinstance(message, p4r.StreamMessageResponse):
-            raise LinkError(f"switch at {self.address} closed the connection")
-        return message
-
-    async def ports(self) -> dict[int, PortStatus] | None:
-        return await port_status(self.address)
-
+    @abc.abstractmethod
     async def find_pipeline(self) -> bool:
         """Whether the switch already runs our program. Setting it again would wipe every state."""
-        request = p4r.GetForwardingPipelineConfigRequest(
-            device_id=DEVICE_ID, response_type=p4r.GetForwardingPipelineConfigRequest.COOKIE_ONLY
-        )
-        with self._errors():
-            try:
-                cookie = (await self._stub.GetForwardingPipelineConfig(request)).config.cookie.cookie
-            except grpc.aio.AioRpcError as error:
-                if error.code() == grpc.StatusCode.FAILED_PRECONDITION:
-                    return False
-                raise
-        self.instance = cookie & 0xFFFFFFFF
-        return bool(cookie >> 32 == int.from_bytes(self.pipeline.digest[:4]))
 
-    async def set_pipeline(self) -> None:
-        self.instance = secrets.randbits(32)
-        config = p4r.ForwardingPipelineConfig(
-            p4info=self.pipeline.p4info, p4_device_config=self.pipeline.program
-        )
-        config.cookie.cookie = int.from_bytes(self.pipeline.digest[:4]) << 32 | self.instance
-        request = p4r.SetForwardingPipelineConfigRequest(
-            device_id=DEVICE_ID,
-            election_id=self._election,
-            action=p4r.SetForwardingPipelineConfigRequest.VERIFY_AND_COMMIT,
-            config=config,
-        )
-        with self._errors():
-            await self._stub.SetForwardingPipelineConfig(request)
+    @abc.abstractmethod
+    async def set_pipeline(self) -> None: ...
 
-    # The packet stream
-
+    @abc.abstractmethod
     def send(self, payload: bytes) -> None:
         """Queue a packet-out. They reach the pipeline in order."""
-        self._outbox.append(payload)
-        self._posted.set()
 
-    async def run_sender(self) -> None:
-        with self._errors():
-            while True:
-                await self._posted.wait()
-                self._posted.clear()
-                while self._outbox:
-                    message = p4r.StreamMessageRequest()
-                    message.packet.payload = self._outbox.popleft()
-                    await self._stream.write(message)
+    @abc.abstractmethod
+    async def run(self, deliver: Callable[[bytes], None]) -> None:
+        """Carry packet-outs, and hand each packet-in to `deliver`, until the link fails."""
 
-    async def run_receiver(self, deliver: Callable[[bytes], None]) -> None:
-        with self._errors():
-            while True:
-                message = await self._next_message()
-                if payload := message.packet.payload:
-                    deliver(payload)
-                elif message.arbitration.status.code != 0:
-                    raise LinkError(f"another controller has taken over the switch at {self.address}")
+    @abc.abstractmethod
+    async def submit(self, request: p4r.WriteRequest) -> dict[int, p4r.Error]:
+        """Returns the updates that were refused, by their place in the request."""
 
-    # Writes
-
-    def _request(self) -> p4r.WriteRequest:
-        return p4r.WriteRequest(device_id=DEVICE_ID, election_id=self._election)
+    @abc.abstractmethod
+    def read(self, entities: Sequence[p4r.Entity]) -> AsyncIterator[p4r.Entity]: ...
 
     async def write(self, updates: Sequence[Update], progress: Callable[[int], None] | None = None) -> None:
         """Apply the updates in order, but not atomically. Stops after the first batch with a failure."""
         for start in range(0, len(updates), BATCH):
-            request = self._request()
+            request = p4r.WriteRequest()
             for change, entry in updates[start : start + BATCH]:
                 message = request.updates.add(type=change.value).entity.table_entry
                 self.pipeline.encode(entry, message, key_only=change is Change.DELETE)
@@ -220,24 +65,16 @@ class Link:
             if progress is not None:
                 progress(start + len(request.updates))
 
-    async def _write(self, request: p4r.WriteRequest, start: int = 0, updates: Sequence[Update] = ()) -> None:
-        with self._errors():
-            try:
-                await self._stub.Write(request)
-            except grpc.aio.AioRpcError as error:
-                failures = {start + place: failure for place, failure in _failures(error)}
-                if not failures:
-                    raise
-                place, first = next(iter(failures.items()))
-                what = f"an entry of {updates[place][1].table}" if updates else "a write"
-                codes = {place: failure.canonical_code for place, failure in failures.items()}
-                raise WriteError(
-                    f"the switch refused {what}: {first.message or 'no cause given'}", codes
-                ) from None
+    async def _write(self, request: p4r.WriteRequest, start: int, updates: Sequence[Update] = ()) -> None:
+        if failures := await self.submit(request):
+            place, first = next(iter(failures.items()))
+            what = f"an entry of {updates[start + place][1].table}" if updates else "a write"
+            codes = {start + place: failure.canonical_code for place, failure in failures.items()}
+            raise WriteError(f"the switch refused {what}: {first.message or 'no cause given'}", codes)
 
     async def write_entities(self, change: Change, entities: Sequence[p4r.Entity]) -> None:
         for start in range(0, len(entities), BATCH):
-            request = self._request()
+            request = p4r.WriteRequest()
             for entity in entities[start : start + BATCH]:
                 request.updates.add(type=change.value, entity=entity)
             await self._write(request, start)
@@ -247,16 +84,6 @@ class Link:
         for entity in entities:
             entity.counter_entry.data.SetInParent()
         await self.write_entities(Change.MODIFY, entities)
-
-    # Reads
-
-    async def read(self, entities: Sequence[p4r.Entity]) -> AsyncIterator[p4r.Entity]:
-        with self._errors():
-            for start in range(0, len(entities), BATCH):
-                request = p4r.ReadRequest(device_id=DEVICE_ID, entities=entities[start : start + BATCH])
-                async for response in self._stub.Read(request):
-                    for entity in response.entities:
-                        yield entity
 
     async def read_entries(self, table: str, default: bool = False) -> list[Entry]:
         """A table's entries, or its default action alone."""
@@ -272,12 +99,3 @@ class Link:
     async def read_counters(self, name: str, indexes: Iterable[int] | None = None) -> dict[int, Count]:
         cells = [entity.counter_entry async for entity in self.read(self._counter_entities(name, indexes))]
         return {cell.index.index: Count(cell.data.packet_count, cell.data.byte_count) for cell in cells}
-
-
-def _failures(error: grpc.aio.AioRpcError) -> Iterator[tuple[int, p4r.Error]]:
-    for key, value in error.trailing_metadata() or ():
-        if key == "grpc-status-details-bin" and isinstance(value, bytes):
-            for place, detail in enumerate(rpc_status.Status.FromString(value).details):
-                failure = p4r.Error()
-                if detail.Unpack(failure) and failure.canonical_code != 0:
-                    yield place, failure

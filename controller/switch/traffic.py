@@ -47,7 +47,7 @@ async def _framing(switch: Datapath, counter: str, indexes: list[int], *, clear:
 
     async def ask(cell: int) -> dict[int, int]:
         mask = sum(_PLACE << shift for shift in cells[cell].values()) if clear else 0
-        answer = await switch.command(Op.FRAMING, cell, body=Record(key=mask).pack())
+        answer = await switch.commands.send(Op.FRAMING, cell, body=Record(key=mask).pack())
         four = Record.parse(answer.body).key
         return {index: four >> shift & _PLACE for index, shift in cells[cell].items()}
 

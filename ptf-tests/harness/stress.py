@@ -14,7 +14,7 @@ from harness.sessions import SessionTest
 from harness.standard_net import C, R
 from p4pf.controller.state.recovery import used_slots
 from p4pf.controller.switch.datapath import Datapath
-from p4pf.controller.switch.link import Link
+from p4pf.controller.switch.grpc_link import GrpcLink
 from p4pf.controller.switch.pipeline import Pipeline
 
 FULL = bool(os.environ.get("P4PF_FULL"))
@@ -100,7 +100,7 @@ class StressTest(SessionTest):
         """Stops the controller, and asks the switch itself for its session entries and its slots in use."""
 
         async def look():
-            link = Link(self.firewall.address, Pipeline.builtin())
+            link = GrpcLink(self.firewall.address, Pipeline.builtin())
             await link.connect(20, lambda: None)
             switch = Datapath(link)
             running = asyncio.create_task(switch.run())

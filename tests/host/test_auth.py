@@ -68,7 +68,7 @@ def test_a_claim_without_such_a_connection(pid):
 )
 def test_a_logout_spares_only_its_own_connection(sport, server, killed):
     states = mock.AsyncMock()
-    grants = Grants(mock.AsyncMock(network=NETWORK), states)
+    grants = Grants(mock.AsyncMock(active=SimpleNamespace(network=NETWORK)), states)
     asyncio.run(grants.take_back([Grant("ann", Loader(1000, 7), CONNECTION)]))
     src, dst = Endpoint(int(CONNECTION.address), sport), Endpoint(int(ip_address(server)), 22)
     (select,) = states.kill.call_args.args

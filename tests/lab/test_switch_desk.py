@@ -15,8 +15,8 @@ from p4pf.controller.errors import FrozenError
 from p4pf.controller.failover.settings import PairSettings
 from p4pf.controller.net.settings import NetSettings
 from p4pf.controller.rulesets import Startup
-from p4pf.controller.switch import datapath as commands
-from p4pf.controller.switch.link import Link
+from p4pf.controller.switch import commands
+from p4pf.controller.switch.grpc_link import GrpcLink
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.topo import seal
 from p4pf.topo.links import add_veth
@@ -101,7 +101,7 @@ def test_a_switch_is_muted_while_a_standby_would_have_taken_over(switch, setting
 
 
 def test_a_pipeline_that_answers_nothing_is_frozen(switch, settings, monkeypatch):
-    monkeypatch.setattr(Link, "send", lambda self, payload: None)
+    monkeypatch.setattr(GrpcLink, "send", lambda self, payload: None)
     monkeypatch.setattr(commands, "GIVE_UP_AFTER", 0)
     with pytest.raises(FrozenError):
         asyncio.run(daemon.serve(settings, switch.address, Pipeline.builtin(), pytest.fail))

@@ -33,6 +33,7 @@ class Bench:
 
     def __init__(self):
         self.seconds, self.sent, self.drops, self.entries, self.fates = 0.0, [], Counter(), {}, []
+        self.clock = self.punts = self
         self.network = parse_network(NET)
         self.cache = neighbors.Neighbors(self, self, Counter())
         self.cache.configure(Topology(self.network))

@@ -52,7 +52,7 @@ def test_a_change_is_enforced_and_its_caller_warned(controller, full, arguments,
 def test_it_is_saved_when_there_is_room(controller, full, caplog, tmp_path):
     Client(controller.socket).add("bad", ["10.0.0.1"])
     assert "not saved yet" in caplog.text
-    controller.call(controller.rules.overload, 0, "bad", 4, 0x0A000002)
+    controller.call(controller.rules.active.overload, 0, "bad", 4, 0x0A000002)
     wait_until(lambda: len(bans(controller)) == 2, 20)
     full.clear()
     wait_until(lambda: "all is saved" in caplog.text, 20)
@@ -74,12 +74,12 @@ def test_a_restart_meanwhile_loses_nothing(controller, full, what):
 def test_a_journal_that_is_behind_says_so(controller, full, tmp_path):
     full.add(tmp_path)
     controller.load("pass from 10.0.0.1\n", "late")
-    (late,) = controller.rules.config.anchors["late"].refs()
+    (late,) = controller.rules.active.config.anchors["late"].refs()
     controller.link.counters["rules"][2 * late.id] = Count(1, 100)
     (note,) = controller.start().rules.notes
     assert "LOST" in note and not controller.rules.adopted
     controller.load("pass from 10.0.0.2\n", "later")
-    assert controller.rules.rule_of(late.id) is None
+    assert controller.rules.active.rule_of(late.id) is None
 
 
 def test_a_reboot_that_takes_the_spare_is_not_silent(controller, full):
@@ -100,7 +100,7 @@ def test_a_line_is_added_when_there_is_no_room_for_a_second_copy(controller, mon
 
 def test_an_overload_ban_outlasts_the_loss_of_the_switch(controller):
     controller.start(RULES).link.fault = (0, LinkError("gone"))
-    controller.call(controller.rules.overload, 0, "bad", 4, 0x0A000002)
+    controller.call(controller.rules.active.overload, 0, "bad", 4, 0x0A000002)
     wait_until(controller._task.done, 20)
     controller.start(previous=controller.rules)
     assert wait_until(lambda: bans(controller), 20) == ["10.0.0.2"]

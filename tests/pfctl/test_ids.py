@@ -15,26 +15,26 @@ def tagging(*names):
 )
 def test_a_load_that_is_never_in_force_takes_no_ids(controller, flag, more, code):
     controller.load(tagging("KEPT"))
-    before = controller.rules.config.registry.dump()
+    before = controller.rules.active.config.registry.dump()
     assert controller.run(flag, stdin=more + tagging("A", "KEPT", "B"))[0] == code
-    assert controller.rules.config.registry.dump() == before
+    assert controller.rules.active.config.registry.dump() == before
 
 
 def test_reloads_never_run_out_of_tags(controller, monkeypatch):
     monkeypatch.setattr(registry, "_TAGS", 6)
     controller.load("block tagged STAYS\n", "other")
-    numbers = controller.rules.config.registry
+    numbers = controller.rules.active.config.registry
     stays = numbers.tag_id("STAYS")
     for turn in range(10):
         controller.load(tagging(f"A{turn}", f"B{turn}"))
     assert numbers.tag_name(stays) == "STAYS"
-    assert controller.start().rules.config.registry.dump()["tags"] == numbers.dump()["tags"]
+    assert controller.start().rules.active.config.registry.dump()["tags"] == numbers.dump()["tags"]
 
 
 def test_a_tag_stays_while_a_state_carries_it(controller):
     carried = set()
     controller.start(used_tags=lambda: carried).load(tagging("A", "B"))
-    numbers = controller.rules.config.registry
+    numbers = controller.rules.active.config.registry
     carried.add(numbers.tag_id("A"))
     controller.load("block all\n")
     for left in (["A"], []):

@@ -28,7 +28,7 @@ def everything(controller):
     shown = [
         controller.out("-a*", "-vvs", what) for what in ("rules", "nat", "Tables", "Anchors", "timeouts")
     ]
-    live, config = controller.rules.live, controller.rules.config
+    live, config = controller.rules.live, controller.rules.active.config
     tables = {key: set(table.addresses) for key, table in config.tables.items()}
     refs = sorted(((ref.id, ref.rule) for ref in config.refs()), key=lambda pair: pair[0])
     return shown, tables, refs, dict(live.ages), dict(live.edits), live.origin, config.network
@@ -72,9 +72,9 @@ def test_a_journal_of_version_1_opens_whole(controller, dialect):
         assert ("192.0.2.99" in controller.out("-sr")) == bool(edit)
         for _ in range(2):
             assert controller.rules.adopted
-            assert {name: controller.rules.config.registry.tag_id(name) for name in known["tags"]} == known[
-                "tags"
-            ]
+            assert {
+                name: controller.rules.active.config.registry.tag_id(name) for name in known["tags"]
+            } == known["tags"]
             for command, shown in known["shown"].items():
                 assert controller.out(*command.split()) == shown or (edit and "-vvs" in command)
             assert controller.start().rules.notes == []
@@ -154,7 +154,7 @@ def test_a_bad_journal_means_a_fresh_load(controller, spoil, cause):
 
 
 def test_without_a_journal_the_old_counters_are_avoided(controller):
-    (old,) = controller.rules.config.refs()
+    (old,) = controller.rules.active.config.refs()
     controller.link.counters["rules"][2 * old.id] = Count(5, 500)
     controller.startup.journal.unlink()
     assert controller.start().json("-sr")[0]["packets"] == 0

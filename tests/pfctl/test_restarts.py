@@ -102,7 +102,7 @@ def test_what_was_loaded_later_stays_until_the_file_changes(controller, restart,
     controller.startup.file.write_text(BANS)
     controller.out("-f", controller.startup.file)
     controller.out("--net", tmp_path / "net", "-f-", stdin=EDIT)
-    assert restart().out("-sr") == EDIT and controller.rules.network.interface("wan").mtu == 1400
+    assert restart().out("-sr") == EDIT and controller.rules.active.network.interface("wan").mtu == 1400
     assert "differs from the live rules" in said(controller)
     assert "differs from the live network" in said(controller)
     # Back to what it was at the first start.
@@ -118,7 +118,7 @@ def test_a_reboot_undoes_a_flush_or_a_trial_and_keeps_the_bans(controller, resta
     controller.out("--net", tmp_path / "net")
     assert controller.run(*change, stdin="pass\n")[0] == 0
     assert restart().out("-sr") == listing and "203.0.113.7" in table(controller)
-    assert controller.rules.network.interface("wan").mtu == 1500
+    assert controller.rules.active.network.interface("wan").mtu == 1500
 
 
 @pytest.mark.parametrize("restart", ["the controller"], indirect=True)
@@ -132,11 +132,11 @@ def test_a_reboot_undoes_a_flush_or_a_trial_and_keeps_the_bans(controller, resta
 def test_a_network_that_does_not_fit_the_devices_is_refused(controller, restart, old, new, cause):
     controller.link.devices = {port: PortStatus(f"eth{port}", "up", 1500) for port in (1, 2)}
     controller.startup.net.write_text(named := NET + 'device = "eth2"\n')
-    before = restart().rules.network
+    before = restart().rules.active.network
     controller.startup.net.write_text(named.replace(old, new))
     status, _, errors = controller.run("--net", controller.startup.net)
-    assert (status, cause in errors, controller.rules.network) == (1, True, before)
-    assert restart().rules.network == before and cause in said(controller)
+    assert (status, cause in errors, controller.rules.active.network) == (1, True, before)
+    assert restart().rules.active.network == before and cause in said(controller)
     # Nor by way of a network without that port.
     controller.startup.net.write_text(NET.partition("[interfaces.wan]")[0])
     controller.out("--net", controller.startup.net)
@@ -162,7 +162,7 @@ def test_a_fault_in_the_files_keeps_the_live_rules(controller, restart, rules, n
     restart(rules)
     assert "NOT LOADED" in said(controller) and cause in said(controller)
     assert (controller.out("-sr"), len(table(controller))) == (listing, 3)
-    assert controller.rules.network.interface("wan").mtu == 1500
+    assert controller.rules.active.network.interface("wan").mtu == 1500
     assert controller.rules.status()["files_refused"]
     controller.load(BANS)
     assert not controller.rules.status()["files_refused"]
@@ -194,9 +194,9 @@ def test_a_pipe_is_not_taken_for_an_emptied_file(controller):
 
 def test_a_restart_enables_the_filter(controller, restart):
     controller.out("-d")
-    assert not controller.start(previous=controller.rules).rules.enabled
+    assert not controller.start(previous=controller.rules).rules.active.config.enabled
     assert "still DISABLED" in said(controller)
-    assert restart().rules.enabled and "enables it again" in said(controller)
+    assert restart().rules.active.config.enabled and "enables it again" in said(controller)
 
 
 def test_rules_whose_owners_are_gone_never_reach_the_switch(controller):
@@ -210,10 +210,10 @@ def test_rules_whose_owners_are_gone_never_reach_the_switch(controller):
             controller.rules.load(Source("pass\n", anchor=anchor), Inputs(), loader=Loader(0, pid))
         )
     controller.out("-t", "authpf_users", "-Ta", "10.0.0.2")
-    assert set(controller.start().rules.config.anchors) == {"", "ftp-proxy/::1:8021.1"}
+    assert set(controller.start().rules.active.config.anchors) == {"", "ftp-proxy/::1:8021.1"}
     assert table(controller, "authpf_users") == ["10.0.0.5"]
     controller.link = MemoryLink(instance=8)
-    assert set(controller.start().rules.config.anchors) == {""}
+    assert set(controller.start().rules.active.config.anchors) == {""}
     assert controller.link.updates == len(controller.link.entries) == size
 
 
@@ -222,9 +222,9 @@ def test_the_openings_of_a_killed_proxy_go_without_a_restart(controller):
         opening = Source("pass\n", anchor="ftp-proxy/127.0.0.1:8021.1")
         controller.wait(controller.rules.load(opening, Inputs(), loader=Loader(0, proxy.pid)))
         controller.wait(controller.rules._upkeep())
-        assert opening.anchor in controller.rules.config.anchors
+        assert opening.anchor in controller.rules.active.config.anchors
     controller.wait(controller.rules._upkeep())
-    assert opening.anchor not in controller.rules.config.anchors
+    assert opening.anchor not in controller.rules.active.config.anchors
 
 
 def startup_of(*flags):

@@ -13,7 +13,7 @@ def test_listing_rules(controller):
     controller.load('block all\npass in on lan proto tcp to port 22 label "ssh"\n')
     ssh = 'pass in on lan proto tcp from any to any port = 22 flags S/SA label "ssh"'
     assert controller.out("-sr") == f"block drop all\n{ssh}\n"
-    own = list(controller.rules.config.refs())[1].id
+    own = list(controller.rules.active.config.refs())[1].id
     controller.link.counters["rules"] = {2 * own: Count(3, 342), 2 * own + 1: Count(2, 148)}
     lines = controller.out("-vvsr").splitlines()
     assert lines[3:5] == [
@@ -28,7 +28,7 @@ def test_listing_rules(controller):
 def test_match_rules_share_a_counter_and_are_zeroed_apart(controller):
     controller.load('match all label "outer"\nanchor "a"\n')
     controller.load('match all label "inner"\n', "a")
-    config = controller.rules.config
+    config = controller.rules.active.config
     group = config.registry.set_id(tuple(ref.id for ref in config.refs() if ref.rule.label))
     controller.link.counters["rules"][2 * group] = Count(4, 400)
     controller.out("-a", "a", "-z")
@@ -85,7 +85,7 @@ def test_fail2ban_action(controller):
     assert "f2b-ssh" in controller.out(*jail, "-sr")
     assert controller.out(*jail, "-vsT") == "-pa-r-C\tf2b-ssh\tf2b/ssh\n"
     assert controller.run(*table, "add", "203.0.113.7") == (0, "", "1/1 addresses added.\n")
-    assert controller.rules.config.table("f2b/ssh", "f2b-ssh").addresses.contains(4, 0xCB007107)
+    assert controller.rules.active.config.table("f2b/ssh", "f2b-ssh").addresses.contains(4, 0xCB007107)
     assert controller.run(*table, "delete", "203.0.113.7") == (0, "", "1/1 addresses deleted.\n")
     controller.load("", "f2b/ssh")
     assert controller.run(*table, "flush") == (0, "", "0 addresses deleted.\n")
@@ -196,11 +196,11 @@ def test_a_write_refused_to_a_listener_takes_the_change_back(controller):
     seen = []
 
     async def listener():
-        seen.append(len(list(controller.rules.config.refs())))
+        seen.append(len(list(controller.rules.active.config.refs())))
         if seen[-1] == 2:
             raise WriteError("the switch refused a route", {})
 
-    controller.rules.listeners.append(listener)
+    controller.rules.active.listeners.append(listener)
     assert controller.run("-f-", stdin="pass in\npass out\n") == (
         1,
         "",
@@ -225,7 +225,9 @@ def test_options(controller):
     assert "tcp.first                     5s\n" in controller.out("-st")
     assert controller.out("-sm").startswith("states        hard limit       77\n")
     assert controller.out("-vsI", "-i", "inside") == "inside (skip)\nlan (skip)\n"
-    controller.link.counters["traffic"][controller.rules.network.interface("wan").id * 8 + 7] = Count(2, 228)
+    controller.link.counters["traffic"][controller.rules.active.network.interface("wan").id * 8 + 7] = Count(
+        2, 228
+    )
     assert "  Bytes Out                              0              200\n" in controller.out("-si")
     assert "\tOut6/Block:  [ Packets: 2                  Bytes: 200                ]" in controller.out(
         "-vvsI"
@@ -245,9 +247,9 @@ def test_network_reload_keeps_interface_ids_and_tells_listeners(controller, tmp_
     seen = []
 
     async def listener():
-        seen.append(controller.rules.network)
+        seen.append(controller.rules.active.network)
 
-    controller.rules.listeners.append(listener)
+    controller.rules.active.listeners.append(listener)
     ids = controller.rules.live.net.ids
     (tmp_path / "net.toml").write_text('[interfaces.new]\nport = 3\naddresses = ["10.7.0.1/24"]\n' + NET)
     assert controller.run("--net", tmp_path / "net.toml", "-f-", stdin="pass nonsense\n")[0] == 1
@@ -260,9 +262,11 @@ def test_network_reload_keeps_interface_ids_and_tells_listeners(controller, tmp_
 
 def test_overload_and_once(controller):
     controller.load("pass proto tcp keep state (max-src-conn 1, overload <bad>)\npass proto udp once\n")
-    first, once = (ref.id for ref in controller.rules.config.refs())
-    controller.call(controller.rules.overload, first, "bad", 4, 0x0A000002)
-    assert controller.call(lambda: controller.rules.retire(once) or once in controller.rules.config.expired)
+    first, once = (ref.id for ref in controller.rules.active.config.refs())
+    controller.call(controller.rules.active.overload, first, "bad", 4, 0x0A000002)
+    assert controller.call(
+        lambda: controller.rules.active.retire(once) or once in controller.rules.active.config.expired
+    )
     deadline = time.monotonic() + 60
     while controller.run("-t", "bad", "-Ts")[1] != "   10.0.0.2\n":
         assert time.monotonic() < deadline
@@ -277,8 +281,10 @@ def test_overload_fills_what_room_there_is(controller):
         "set limit table-entries 3\ntable <bad> { 10.0.0.1 }\n"
         "pass proto tcp keep state (max-src-conn 1, overload <bad>)\n"
     )
-    [rule] = controller.rules.config.refs()
-    controller.call(lambda: [controller.rules.overload(rule.id, "bad", 4, 0x0A000001 + n) for n in range(9)])
+    [rule] = controller.rules.active.config.refs()
+    controller.call(
+        lambda: [controller.rules.active.overload(rule.id, "bad", 4, 0x0A000001 + n) for n in range(9)]
+    )
     deadline = time.monotonic() + 60
     while len(controller.out("-t", "bad", "-Ts").split()) != 3:
         assert time.monotonic() < deadline

@@ -29,7 +29,7 @@ def test_only_the_owner_may_open_it(controller):
 def test_another_user_is_refused_whatever_the_mode(controller, monkeypatch):
     monkeypatch.setattr(server, "peer_of", lambda writer: Loader(os.geteuid() + 1, 1))
     code, _, err = controller.run("-d")
-    assert code == 1 and "Permission denied" in err and controller.rules.enabled
+    assert code == 1 and "Permission denied" in err and controller.rules.active.config.enabled
 
 
 def test_a_stale_socket_is_replaced_and_nothing_else(controller):

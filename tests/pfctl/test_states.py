@@ -18,8 +18,8 @@ def end(address, port):
 def held(controller):
     """One state translated outbound, one redirected inbound, and one of IPv6."""
     controller.load('pass out label "out"\npass in label "in"\n')
-    out, inbound = (ref.id for ref in controller.rules.config.refs())
-    wan = controller.rules.network.interface("wan").id
+    out, inbound = (ref.id for ref in controller.rules.active.config.refs())
+    wan = controller.rules.active.network.interface("wan").id
     peers = PeerView("SYN_SENT", 3, 180, 1000, 1500, 0, 7), PeerView("CLOSED", 2, 120, 2**32 - 1, 9, 5, 6)
     ends = end("10.0.0.2", 1234), end("203.0.113.7", 80), end("198.51.100.1", 50001), end("203.0.113.7", 80)
     nat = State(0xAB, "out", wan, False, 4, 6, *ends, *peers, 5.5, 3725, out, 0, False, False)
@@ -83,11 +83,11 @@ def test_a_state_outlives_its_rule(held):
     held.load("block all\n")
     held.wait(held.rules._collect())
     held.start()
-    assert held.rules.rule_of(rule).rule.label == "in"
+    assert held.rules.active.rule_of(rule).rule.label == "in"
     assert held.run("-k", "label", "-k", "in")[2] == "killed 1 states\n"
     held.link.counters["rules"][2 * rule] = Count(1, 1)
     held.wait(held.rules._collect())
-    assert held.rules.rule_of(rule) is None and not held.link.counters["rules"]
+    assert held.rules.active.rule_of(rule) is None and not held.link.counters["rules"]
 
 
 def test_flush_all(held):

@@ -26,10 +26,10 @@ def test_new_flows_leave_room_for_the_changes_of_old_ones(tmp_path):
         assert (states.sessions_known(), states.overrun) == (1, False)
 
         states._reading._locked = True  # so the notices stay unread
-        switch.notices_read = (switch.notices_read - NEW_NOTICES + 1) % (1 << 32)
+        switch.settings.notices_read = (switch.settings.notices_read - NEW_NOTICES + 1) % (1 << 32)
         rig.advance(2 * 10**9)
         assert states.overrun
         assert send(2) and send(1) and send(3)
         rig.advance(3 * 10**9)
-        assert (switch.status.notices_written, switch.status.notices_lost) == (3, 0)
+        assert (switch.polls.status.notices_written, switch.polls.status.notices_lost) == (3, 0)
         assert [each.forward.before.dport for each in states.store.by_slot.values() if each.managed] == [3]

@@ -43,7 +43,7 @@ def test_a_late_answer_to_a_kill_does_not_bring_the_session_back(rig):
     rig.do(kill_and_hear_of_it_early)
     assert (states.store.by_slot, states.store.states, states.store.created) == ({}, {}, created)
     answers = []
-    rig.do(lambda: answers.append(switch.command(Op.READ, session.slot)))
+    rig.do(lambda: answers.append(switch.commands.send(Op.READ, session.slot)))
     assert Record.parse(answers[0].result().body).empty
 
 

@@ -15,14 +15,14 @@ def test_a_tag_is_freed_with_the_last_state_that_carries_it(tmp_path):
     (tmp_path / "net.toml").write_text(NET)
     with Rig(Startup(tmp_path / "pf.conf", tmp_path / "net.toml"), 1, None) as rig:
         rig.advance(0)
-        rules, packet = rig.firewall.rules, IP(src="10.0.0.2", dst="203.0.113.7") / UDP(sport=9, dport=9)
-        tag = rules.config.registry.tag_id("INSIDE")
+        rules, packet = rig.firewall.manager, IP(src="10.0.0.2", dst="203.0.113.7") / UDP(sport=9, dport=9)
+        tag = rules.active.config.registry.tag_id("INSIDE")
         assert rig.arrive(parse_network(NET).interface("lan"), 4, bytes(packet)).sent
 
         async def tags_after(change):
             await change
             await rules._collect()
-            left.append(rules.config.registry.tag_name(tag))
+            left.append(rules.active.config.registry.tag_name(tag))
 
         left = []
         rig.do(lambda: asyncio.create_task(tags_after(rules.flush("", False, ["rules"]))))

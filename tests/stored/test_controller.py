@@ -34,7 +34,7 @@ def ask(path, request):
 @pytest.mark.parametrize("dialect", ["modern", "classic"])
 def test_a_journal_with_every_kind_of_rule(controller, dialect):
     def model():
-        config = controller.rules.config
+        config = controller.rules.active.config
         return {(ref.path, ref.list, ref.number): ref.rule for ref in config.refs()}, config.options.timeouts
 
     controller.load((RELEASE / f"{dialect}.conf").read_text())

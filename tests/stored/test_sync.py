@@ -80,7 +80,9 @@ def test_an_old_standby_is_told_what_its_own_release_would_tell_it(standby):
         return put | {"age": 0, "peers": peers}
 
     sessions = standby.states.store.by_slot.values()
-    told = [as_json(messages.describe(standby.rules.config, each, standby.switch.now)) for each in sessions]
+    told = [
+        as_json(messages.describe(standby.rules.config, each, standby.switch.clock.now)) for each in sessions
+    ]
     assert {put["tuples"][0]: lasting(put) for put in told} == {
         put["tuples"][0]: lasting(put) for put in PUTS
     }

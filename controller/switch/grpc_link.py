@@ -1,0 +1,230 @@
+"""One P4Runtime connection: arbitration, the pipeline, reads, writes and the packet stream.
+
+It uses finsy's protobuf stubs but not its Switch, whose entity objects and per-message queues
+cost more than the switch takes to apply an entry.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import grpc
+from finsy.proto import U128, p4r, p4r_grpc, rpc_status
+
+from p4pf.common import peers
+from p4pf.common.channels import format_address, parse_address
+from p4pf.common.ports import PortStatus, port_status
+from p4pf.controller.errors import ControllerError, LinkError
+from p4pf.controller.switch.link import BATCH, Link
+from p4pf.controller.switch.pipeline import Pipeline
+
+DEVICE_ID = 0
+# The switch's primary is whoever has the highest election id, and clients that only look bid too: (1, 0) for
+# p4runtime-shell, 10 for finsy, the time of day for others. Even a standby's id is above all of those.
+_STANDBY = 1 << 127
+_PRIMARY = _STANDBY + (1 << 32)  # a primary's election id is at least this
+
+_CHANNEL_OPTIONS = [
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.max_send_message_length", -1),
+    ("grpc.max_metadata_size", 1 << 20),
+    ("grpc.enable_http_proxy", 0),
+    # BMv2 stops forwarding while a packet-in waits for the flow-control window. Keep the window
+    # larger than all the punt credit, so that a frozen controller can't close it.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 16 << 20),
+    # A standby sends nothing, so only a ping finds that the switch's machine has gone. BMv2 hangs up on a
+    # client that pings more than once in five minutes.
+    ("grpc.keepalive_time_ms", 330_000),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 500),
+]
+# gRPC reports a write to a stream that has just broken as INTERNAL.
+_LOST = (
+    grpc.StatusCode.UNAVAILABLE,
+    grpc.StatusCode.CANCELLED,
+    grpc.StatusCode.INTERNAL,
+    grpc.StatusCode.PERMISSION_DENIED,
+)
+
+
+class GrpcLink(Link):
+    def __init__(
+        self,
+        address: str,
+        pipeline: Pipeline,
+        credentials: grpc.ChannelCredentials | None = None,
+    ) -> None:
+        self._place = parse_address(address)
+        address = format_address(self._place)
+        super().__init__(address, pipeline)
+        # The first bid is below any primary's, so it displaces nobody, and unlike any other standby's.
+        self._election = U128.encode(_STANDBY + secrets.randbelow(_PRIMARY - _STANDBY))
+        self._secure = credentials is not None
+        if credentials is None:
+            self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
+        else:
+            self._channel = grpc.aio.secure_channel(address, credentials, _CHANNEL_OPTIONS)
+        self._stub: Any = p4r_grpc.P4RuntimeStub(self._channel)
+        self._stream: Any = None
+        self._outbox: deque[bytes] = deque()
+        self._posted = asyncio.Event()
+
+    async def close(self) -> None:
+        await self._channel.close(None)
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.aio.AioRpcError as error:
+            kind = LinkError if error.code() in _LOST else ControllerError
+            raise kind(f"switch at {self.address}: {error.details() or error.code().name}") from None
+        except asyncio.InvalidStateError:
+            raise LinkError(f"switch at {self.address}: the connection is closed") from None
+
+    async def connect(self, timeout: float, on_standby: Callable[[], None]) -> None:
+        """Return once we are the switch's primary controller, which may take as long as another one lives."""
+        try:
+            async with asyncio.timeout(timeout):
+                await self._channel.channel_ready()
+        except TimeoutError:
+            how = " with a certificate that our authority signed, and takes ours" if self._secure else ""
+            raise LinkError(f"no P4Runtime switch answers at {self.address}{how}") from None
+        with self._errors():
+            self._stream = self._stub.StreamChannel()
+            await self._claim()
+            # Only now: the stream ties us to one connection, where the channel would make another unseen.
+            if not self._secure:
+                self._check_server()
+            while True:
+                reply = (await self._next_message()).arbitration
+                highest = U128.decode(reply.election_id)
+                if reply.status.code == grpc.StatusCode.ALREADY_EXISTS.value[0]:
+                    on_standby()
+                elif reply.status.code == 0 and highest >= _PRIMARY:
+                    return
+                else:
+                    # There is no other primary. The switch promotes nobody, so outbid the last one.
+                    self._election = U128.encode(max(highest, _PRIMARY) + 1 + secrets.randbelow(1 << 16))
+                    await self._claim()
+
+    def _check_server(self) -> None:
+        """Any user may bind a free port, and pose as the switch."""
+        users = peers.servers(self._place)
+        if not users:
+            raise LinkError(f"switch at {self.address} closed the connection")
+        if not peers.are_trusted(users):
+            raise LinkError(
+                f"what listens at {self.address} belongs to user {max(users)}; "
+                "a switch must be root's, or of the user who runs the controller"
+            )
+
+    async def _claim(self) -> None:
+        claim = p4r.MasterArbitrationUpdate(device_id=DEVICE_ID, election_id=self._election)
+        await self._stream.write(p4r.StreamMessageRequest(arbitration=claim))
+
+    async def _next_message(self) -> p4r.StreamMessageResponse:
+        message = await self._stream.read()
+        if not isinstance(message, p4r.StreamMessageResponse):
+            raise LinkError(f"switch at {self.address} closed the connection")
+        return message
+
+    async def ports(self) -> dict[int, PortStatus] | None:
+        return await port_status(self.address)
+
+    async def find_pipeline(self) -> bool:
+        request = p4r.GetForwardingPipelineConfigRequest(
+            device_id=DEVICE_ID, response_type=p4r.GetForwardingPipelineConfigRequest.COOKIE_ONLY
+        )
+        with self._errors():
+            try:
+                cookie = (await self._stub.GetForwardingPipelineConfig(request)).config.cookie.cookie
+            except grpc.aio.AioRpcError as error:
+                if error.code() == grpc.StatusCode.FAILED_PRECONDITION:
+                    return False
+                raise
+        self.instance = cookie & 0xFFFFFFFF
+        return bool(cookie >> 32 == int.from_bytes(self.pipeline.digest[:4]))
+
+    async def set_pipeline(self) -> None:
+        self.instance = secrets.randbits(32)
+        config = p4r.ForwardingPipelineConfig(
+            p4info=self.pipeline.p4info, p4_device_config=self.pipeline.program
+        )
+        config.cookie.cookie = int.from_bytes(self.pipeline.digest[:4]) << 32 | self.instance
+        request = p4r.SetForwardingPipelineConfigRequest(
+            device_id=DEVICE_ID,
+            election_id=self._election,
+            action=p4r.SetForwardingPipelineConfigRequest.VERIFY_AND_COMMIT,
+            config=config,
+        )
+        with self._errors():
+            await self._stub.SetForwardingPipelineConfig(request)
+
+    # The packet stream
+
+    def send(self, payload: bytes) -> None:
+        self._outbox.append(payload)
+        self._posted.set()
+
+    async def run(self, deliver: Callable[[bytes], None]) -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._run_sender())
+            group.create_task(self._run_receiver(deliver))
+
+    async def _run_sender(self) -> None:
+        with self._errors():
+            while True:
+                await self._posted.wait()
+                self._posted.clear()
+                while self._outbox:
+                    message = p4r.StreamMessageRequest()
+                    message.packet.payload = self._outbox.popleft()
+                    await self._stream.write(message)
+
+    async def _run_receiver(self, deliver: Callable[[bytes], None]) -> None:
+        with self._errors():
+            while True:
+                message = await self._next_message()
+                if payload := message.packet.payload:
+                    deliver(payload)
+                elif message.arbitration.status.code != 0:
+                    raise LinkError(f"another controller has taken over the switch at {self.address}")
+
+    # Writes and reads
+
+    async def submit(self, request: p4r.WriteRequest) -> dict[int, p4r.Error]:
+        request.device_id = DEVICE_ID
+        request.election_id.CopyFrom(self._election)
+        with self._errors():
+            try:
+                await self._stub.Write(request)
+            except grpc.aio.AioRpcError as error:
+                if failures := dict(_failures(error)):
+                    return failures
+                raise
+        return {}
+
+    async def read(self, entities: Sequence[p4r.Entity]) -> AsyncIterator[p4r.Entity]:
+        with self._errors():
+            for start in range(0, len(entities), BATCH):
+                request = p4r.ReadRequest(device_id=DEVICE_ID, entities=entities[start : start + BATCH])
+                async for response in self._stub.Read(request):
+                    for entity in response.entities:
+                        yield entity
+
+
+def _failures(error: grpc.aio.AioRpcError) -> Iterator[tuple[int, p4r.Error]]:
+    for key, value in error.trailing_metadata() or ():
+        if key == "grpc-status-details-bin" and isinstance(value, bytes):
+            for place, detail in enumerate(rpc_status.Status.FromString(value).details):
+                failure = p4r.Error()
+                if detail.Unpack(failure) and failure.canonical_code != 0:
+                    yield place, failure

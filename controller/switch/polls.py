@@ -1,0 +1,71 @@
+"""Polls, which carry settings and punt credit to the switch, and bring back its time and status."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from dataclasses import dataclass
+
+from p4pf.controller.switch.clock import Clock
+from p4pf.controller.switch.commands import Commands
+from p4pf.controller.switch.punts import Punts
+from p4pf.controller.wire import Op, Poll
+
+POLL_INTERVAL = 0.05
+SLOW_POLL = 0.05
+
+
+@dataclass(slots=True)
+class PipelineSettings:
+    """They take effect with the next poll."""
+
+    state_limit: int | None = None  # None leaves them all as the switch has them
+    urgent_reserve: int = 0  # states of the limit that only urgent sessions may take
+    early_accept: float = 0.0
+    syncookies: bool = False
+    notices_read: int = 0
+    accepting: bool = False  # whether punts get credit
+
+    def as_poll(self, credit: int) -> Poll:
+        limit = min(self.state_limit or 0, 0xFFFFFFFF)
+        limits = limit, limit - self.urgent_reserve, round(self.early_accept * 65536)
+        settled = self.state_limit is not None
+        return Poll(credit * self.accepting, settled, *limits, self.syncookies, self.notices_read)
+
+
+class Polls:
+    def __init__(self, commands: Commands, punts: Punts, clock: Clock, settings: PipelineSettings) -> None:
+        self._commands = commands
+        self._punts = punts
+        self._clock = clock
+        self._settings = settings
+        self.status = Poll()  # as the last one answered
+        self._polling = asyncio.Lock()
+        self._sent = self._answered = 0
+
+    async def fence(self) -> None:
+        """Return once every packet that entered the pipeline before this call has left ingress."""
+        # One poll at a time, or each would grant the same room again. Any that starts after now will do.
+        wanted = self._sent + 1
+        async with self._polling:
+            if self._answered < wanted:
+                await self._poll()
+
+    async def _poll(self) -> None:
+        self._sent += 1
+        timer = asyncio.get_running_loop().time  # a replay stops it, to be repeatable
+        start, queues = timer(), self._punts.queues
+        poll = self._settings.as_poll(sum(queue.credit() << 16 * kind for kind, queue in queues.items()))
+        self.status = Poll.parse((await self._commands.send(Op.POLL, body=poll.pack())).body)
+        self._answered = self._sent
+        for queue in queues.values():
+            queue.adapt(slow=timer() - start > SLOW_POLL)
+        self._clock.note_poll()
+
+    async def run(self) -> None:
+        while True:
+            self._punts.want_credit.clear()
+            await self.fence()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(POLL_INTERVAL):
+                    await self._punts.want_credit.wait()
