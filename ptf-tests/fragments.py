@@ -179,7 +179,11 @@ class DontFragmentNeedsNoDf(FragmentTest):
     rules = PORT_RULE
 
     def runTest(self):
-        for refusing, clearing in (("", "set reassemble yes no-df"), ("scrub in all", "scrub in all no-df")):
+        for refusing, clearing in (
+            ("", "set reassemble yes no-df"),
+            ("scrub in all", "scrub in all no-df"),
+            ("scrub out all\npass in quick", "scrub out all no-df\npass in quick"),
+        ):
             self.load(f"{refusing}\n{PORT_RULE}")
             self.expect_drops(cut(sip(C, R), flags=2), fragment=3)
             self.load(f"{clearing}\n{PORT_RULE}")

@@ -5,11 +5,13 @@ import os
 import random
 from ipaddress import ip_address, ip_network
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
 from p4pf.compiler.analysis.probes import make_probe
 from p4pf.compiler.analysis.subject import Subject
+from p4pf.compiler.analysis.treatment import Aspect, Fate
 from p4pf.compiler.evaluator import Descriptor
 from p4pf.compiler.inputs import Inputs, no_resolver
 from p4pf.compiler.network_file import parse_network
@@ -182,6 +184,78 @@ def odd_packets(rng, count):
             tos=rng.choice([0, 0x10]),
         )
         yield make_probe(packet, interface != 255 and rng.random() < 0.1, rng.random() < 0.1)
+
+
+class Corner(NamedTuple):
+    """A packet whose treatment turns on a detail of the controller. `hosted` gives the firewall a host."""
+
+    name: str
+    rules: str
+    packet: str
+    expected: dict
+    hosted: bool = False
+
+    def subject(self):
+        network = parse_network(NET_FILE.read_text() + "[self]\nport = 9\n") if self.hosted else NETWORK
+        return subject(self.rules.replace("; ", "\n"), network=network)
+
+
+_OUT = "on lan udp from 10.0.0.2 to 203.0.113.7 port 53"
+_FRAGMENT = "on lan udp from 10.0.0.2 to 203.0.113.7 fragment"
+_BOUND = "pass; pass in on dmz reply-to 10.0.2.2 keep state (if-bound)"
+_SILENT = {Aspect.VERDICT: Fate.DROPPED, Aspect.REPLY: None}
+_HELD = {Aspect.VERDICT: Fate.REASSEMBLED, Aspect.LOG: None}
+CORNERS = [
+    Corner(
+        "bound reply-to, routed elsewhere",
+        _BOUND,
+        "on dmz udp from 203.0.113.7 to 10.0.0.2 port 53",
+        {Aspect.REPLY_TO_IN: None},
+    ),
+    Corner(
+        "bound reply-to, routed back",
+        _BOUND,
+        "on dmz udp from 10.0.2.9 to 10.0.0.2 port 53",
+        {Aspect.REPLY_TO_IN: "10.0.2.2"},
+    ),
+    Corner("route-to no interface", "pass in route-to (gone0 10.0.2.2) all", _OUT, _SILENT),
+    Corner("reply-to no interface", "pass in reply-to (gone0 10.0.2.2) all", _OUT, _SILENT),
+    Corner(
+        "empty route in", "table <e> persist; pass in log route-to <e>", _OUT, _SILENT | {Aspect.LOG: "yes"}
+    ),
+    Corner(
+        "empty route out", "table <e> persist; pass out log route-to <e>", _OUT, _SILENT | {Aspect.LOG: None}
+    ),
+    Corner(
+        "bitmask route after nat",
+        "nat on wan inet all -> 198.51.100.9; pass out on wan route-to (dmz 10.0.2.0/24) bitmask inet all",
+        _OUT,
+        {Aspect.INTERFACE: "dmz", Aspect.NEXT_HOP: "10.0.2.2"},
+    ),
+    Corner("to a reserved address", "block return", "on lan udp from 10.0.0.2 to 240.0.0.9 port 53", _SILENT),
+    Corner(
+        "reset with no route",
+        "pass in route-to lo0 inet proto tcp all flags any",
+        "on lan tcp from 10.0.0.2 to 203.0.113.7 port 80 flags R",
+        {Aspect.REPLY: "ICMP net-unr"},
+    ),
+    Corner(
+        "own packet",
+        "block return",
+        "on self udp from 198.51.100.1 to 203.0.113.7 port 53",
+        {Aspect.REPLY: "ICMP port-unr"},
+        hosted=True,
+    ),
+    Corner(
+        "own fragment",
+        "scrub out all",
+        "on self udp from 198.51.100.1 to 203.0.113.7 fragment",
+        _HELD,
+        hosted=True,
+    ),
+    Corner("unlucky fragment", "scrub out all; block in probability 99%", _FRAGMENT, _HELD),
+    Corner("fragment with options", "scrub out all; pass in log", f"{_FRAGMENT} ip-options", _HELD),
+]
 
 
 def classbench(name):

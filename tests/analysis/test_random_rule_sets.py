@@ -4,7 +4,7 @@ import random
 from dataclasses import replace
 
 import pytest
-from analysis_support import NET_FILE, NETWORK, ROUNDS, Generator, odd_packets, small_space
+from analysis_support import CORNERS, NET_FILE, NETWORK, ROUNDS, Generator, odd_packets, small_space
 
 from p4pf.compiler.analysis.compare import Result, compare
 from p4pf.compiler.analysis.journey import follow
@@ -64,12 +64,33 @@ def worded(aspect, value, point, packet):
 
 @pytest.mark.parametrize("seed", range(20 * ROUNDS))
 def test_the_diagrams_give_each_packet_the_evaluators_treatment(seed):
-    generator, rng, space = Generator(seed), random.Random(seed), Space(Family.INET)
-    subject = generator.load(generator.rule_set())
+    generator, rng = Generator(seed), random.Random(seed)
+    assert_diagrams_agree(
+        generator.load(generator.rule_set()), [*odd_packets(rng, 40), *rng.sample(EVERY_PACKET, 20)]
+    )
+
+
+@pytest.mark.parametrize("corner", CORNERS, ids=lambda corner: corner.name)
+def test_trace_and_the_diagrams_follow_the_controller(corner):
+    """ptf-tests/trace_corners.py sends the same packets through the firewall."""
+    loaded, rng = corner.subject(), random.Random(corner.name)
+    probe = parse_probe(corner.packet, loaded.network)
+    found = follow(loaded.configuration, probe).treatment
+    assert {aspect: found.get(aspect) for aspect in corner.expected} == corner.expected
+    # The diagrams leave out the firewall's own fragments.
+    if not (probe.packet.interface == 255 and probe.packet.kind == Kind.FRAGMENT):
+        assert_diagrams_agree(loaded, [probe, *odd_packets(rng, 60), *rng.sample(EVERY_PACKET, 30)])
+
+
+def assert_diagrams_agree(subject, probes):
+    space = Space(Family.INET)
     arrivals = space.arrivals(NETWORK)
     passage = Passage(Model(space, subject, World()), arrivals)
-    for probe in [*odd_packets(rng, 40), *rng.sample(EVERY_PACKET, 20)]:
-        point = Point(only(space, probe))
+    lucky = space.all
+    for key, unknown in space.unknowns.items():
+        lucky &= unknown if key[0] == "chance" else space.all
+    for probe in probes:
+        point = Point(only(space, probe) & lucky)
 
         def choose(choice, spans, point=point):
             return point.number(space.values[choice])
