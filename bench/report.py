@@ -179,4 +179,6 @@ def _draw(results: Results, folder: Path) -> list[Path]:
 def write_report(results: Results, folder: Path) -> None:
     drawn = {path.name for path in _draw(results, folder)}
     text = _PLOT.sub(lambda found: found[0] if found[1] in drawn else "No plot.", _TEMPLATE.read_text())
-    (folder / "report.md").write_text(_PLACE.sub(lambda found: _section(found[1], results), text))
+    report = folder / "report.md"
+    _, heading, by_hand = (report.read_text() if report.exists() else "").partition("\n## Other measurements")
+    report.write_text(_PLACE.sub(lambda found: _section(found[1], results), text) + heading + by_hand)

@@ -138,6 +138,14 @@ def test_the_report_has_only_what_was_measured(tmp_path):
     )
 
 
+def test_rendering_the_published_run_gives_the_published_page(tmp_path, monkeypatch):
+    published = (DOCS / "benchmarks/report.md").read_text()
+    (tmp_path / "report.md").write_text(published.replace("## Targets", "## Stale"))
+    monkeypatch.setattr(report, "_draw", lambda *_: list(DOCS.glob("benchmarks/*.png")))
+    report.write_report(Results.read(DOCS / "benchmarks/results.json"), tmp_path)
+    assert (tmp_path / "report.md").read_text() == published
+
+
 def test_the_manual_names_every_experiment_and_target():
     text = (DOCS / "benchmarks.md").read_text()
     assert [name for name in EXPERIMENTS if f"`{name}`" not in text] == []
