@@ -7,13 +7,12 @@ import tempfile
 from pathlib import Path
 
 from p4pf.common.errors import SetupError
-from p4pf.compiler.tables.layout import OPTIONAL_TABLES, TABLES
+from p4pf.compiler.tables.layout import TABLES
 from p4pf.controller.switch.pipeline import Pipeline, PipelineError
 
 _P4C = "p4c-bm2-ss"
 # What every controller uses. Those of early accept are looked up only when it is on.
-_RULE_TABLES = (each for each in TABLES if each not in OPTIONAL_TABLES)
-_TABLES = (*_RULE_TABLES, "interfaces", "routes", "neighbors", "sessions", "timeouts")
+_TABLES = (*TABLES, "interfaces", "routes", "neighbors", "sessions", "timeouts")
 _COUNTERS = ("addresses", "drops", "punts", "rules", "traffic")
 _METERS = ("interface_meters", "source_meters")
 

@@ -118,8 +118,6 @@ SIZES = _capacities()
 RULESET = "ruleset"
 TABLES = (RULESET, *SIZES)
 """Every P4 table that the rule compiler fills."""
-OPTIONAL_TABLES = tuple(filter_table(direction, "index") for direction in Direction)
-"""They only save time, so a variant of the program may lack them."""
 
 
 class NoRoom(Exception):

@@ -12,11 +12,10 @@ from p4pf.compiler.entries import Entry, Update
 from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.policy import RulesetOption
 from p4pf.compiler.tables import Image, Plan, plan_change, plan_takeover
-from p4pf.compiler.tables.layout import RULESET, TALLIED_ADDRESSES
+from p4pf.compiler.tables.layout import RULESET, TABLES, TALLIED_ADDRESSES
 from p4pf.compiler.tables.tallies import Tallies
 from p4pf.controller.net.routing import RoutingTables
 from p4pf.controller.rulesets.counters import zero_slots
-from p4pf.controller.rulesets.shortcuts import Shortcuts
 
 if TYPE_CHECKING:
     from p4pf.controller.switch.datapath import Datapath
@@ -40,7 +39,6 @@ class Writer:
         self.tallies = Tallies()  # which counters the addresses have
         self.routing = RoutingTables(switch.link)
         self._switch = switch
-        self._shortcuts = Shortcuts(switch.link.pipeline)
         self._slots_used = 0  # address counters from here on have never counted, and need no zeroing
         self._image: Image | None = None  # None while we don't know what the switch holds
 
@@ -50,7 +48,7 @@ class Writer:
 
     async def held(self) -> list[Entry]:
         link = self._switch.link
-        entries = [entry for table in self._shortcuts.tables for entry in await link.read_entries(table)]
+        entries = [entry for table in TABLES for entry in await link.read_entries(table)]
         return entries + await link.read_entries("ruleset", default=True)
 
     async def plan(self, config: Configuration, held: list[Entry] | None = None) -> Plan:
@@ -73,8 +71,7 @@ class Writer:
     ) -> None:
         """One write puts both the rules and their network in force, between `before` and `in_force`."""
         self._image = None
-        steps = [self._shortcuts.fit(step) for step in plan.steps]
-        total, done, reported = sum(map(len, steps)), 0, time.monotonic()
+        total, done, reported = sum(map(len, plan.steps)), 0, time.monotonic()
 
         def report(count: int) -> None:
             nonlocal reported
@@ -93,7 +90,7 @@ class Writer:
 
         await zero_slots(self._switch, [slot for slot in plan.new_slots if slot < self._slots_used])
         self._slots_used = max(self._slots_used, max(plan.new_slots, default=-1) + 1)
-        *preparation, switching, clearing = steps
+        *preparation, switching, clearing = plan.steps
         bank = self._switch.punts.bank
         for step in preparation:
             await write(step)

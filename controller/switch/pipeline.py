@@ -25,12 +25,8 @@ def _bytes(value: int) -> bytes:
     return value.to_bytes((value.bit_length() + 7) >> 3 or 1)
 
 
-def _with_tail(objects: Iterable[Any], name: str) -> list[Any]:
-    return [item for item in objects if f".{item.preamble.name}".endswith(f".{name}")]
-
-
 def _by_tail(kind: str, objects: Iterable[Any], name: str) -> Any:
-    found = _with_tail(objects, name)
+    found = [item for item in objects if f".{item.preamble.name}".endswith(f".{name}")]
     if len(found) != 1:
         raise PipelineError(f"the P4 program has {'more than one' if found else 'no'} {kind} named {name}")
     return found[0]
@@ -90,17 +86,11 @@ class Pipeline:
             table = self._tables[name] = _Table(self.p4info, name)
         return table
 
-    def has_table(self, name: str) -> bool:
-        return bool(_with_tail(self.p4info.tables, name))
-
     def table_id(self, name: str) -> int:
         return self._table(name).id
 
     def table_size(self, name: str) -> int:
         return self._table(name).size
-
-    def param_count(self, table: str, action: str) -> int:
-        return len(self._table(table).action(action)[1])
 
     def counter_id(self, name: str) -> int:
         return int(_by_tail("counter", self.p4info.counters, name).preamble.id)

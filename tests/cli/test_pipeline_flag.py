@@ -22,8 +22,9 @@ def test_a_copy_of_the_built_in_program_is_taken(tmp_path):
     assert load(tmp_path, P4INFO).p4info == Pipeline.builtin().p4info
 
 
-def test_a_copy_may_lack_the_index_of_groups(tmp_path):
-    assert not load(tmp_path, P4INFO.replace('.index"', '.renamed"')).has_table("filter_in.index")
+def test_a_copy_needs_the_index_of_groups(tmp_path):
+    with pytest.raises(SetupError, match=r"has no table named filter_in\.index;"):
+        load(tmp_path, P4INFO.replace('.index"', '.renamed"'))
 
 
 def test_an_unrelated_program_is_refused():

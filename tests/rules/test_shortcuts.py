@@ -1,10 +1,8 @@
 """What the switch skips (groups, stages, the search for a session) changes no verdict."""
 
-import copy
 import random
 
 import pytest
-from google.protobuf import text_format
 from rules_support import NETWORK, configure
 from rules_support.generator import ROUTED_NET, Generator
 from rules_support.probes import probe
@@ -12,10 +10,8 @@ from rules_support.probes import probe
 from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.policy import RulesetOption
 from p4pf.compiler.rules import Direction
-from p4pf.compiler.tables import classifier, compile_image, index, plan_takeover
+from p4pf.compiler.tables import classifier, compile_image, index
 from p4pf.compiler.tables.layout import VALUE_STAGES, Part
-from p4pf.controller.rulesets.shortcuts import Shortcuts
-from p4pf.controller.switch.pipeline import Pipeline
 
 C, R = "10.0.0.2", "203.0.113.7"
 
@@ -92,19 +88,3 @@ def test_an_entry_names_only_the_stages_that_its_rules_test():
 def test_sessions_are_sought_if_any_rule_may_need_one(rules, stateless):
     options = RulesetOption(compile_image(configure(rules)).switch_entry().params[1])
     assert (RulesetOption.STATELESS in options) == stateless
-
-
-def test_a_variant_of_the_program_without_them_takes_every_entry(small_groups):
-    p4info = copy.deepcopy(Pipeline.builtin().p4info)
-    for table in [each for each in p4info.tables if each.preamble.name.endswith(".index")]:
-        p4info.tables.remove(table)
-    for action in (each for each in p4info.actions if each.preamble.name.endswith(".keep")):
-        del action.params[1]
-    variant = Pipeline(b"", text_format.MessageToString(p4info))
-    rules = configure("\n".join(f"block to 203.0.113.{n}" for n in range(40)))
-    updates = plan_takeover([], rules).steps[0]
-    assert Shortcuts(Pipeline.builtin()).fit(updates) == updates
-    shortcuts = Shortcuts(variant)
-    encoded = [variant.encode(entry) for _, entry in shortcuts.fit(updates)]
-    assert len(encoded) == sum(entry.action != "among" for _, entry in updates) < len(updates)
-    assert all(map(variant.has_table, shortcuts.tables))
