@@ -16,7 +16,7 @@ from p4pf.controller.errors import first_cause
 from p4pf.controller.failover.pair import Pair
 from p4pf.controller.net.logbook import Logbook
 from p4pf.controller.net.services import NetServices
-from p4pf.controller.rulesets import RuleManager
+from p4pf.controller.rulesets import RuleManager, upkeep
 from p4pf.controller.settings import Settings
 from p4pf.controller.state.allocator import Allocator
 from p4pf.controller.state.slowpath import SlowPath
@@ -73,7 +73,12 @@ class Firewall:
         await self.states.start(adopt=adopt)
         await fairness.start(self.switch, self.rules)
         await self.slow_path.start()
-        for work in (self.switch.polls.run(), self.manager.run(), self.states.run(), self.slow_path.run()):
+        for work in (
+            self.switch.polls.run(),
+            upkeep.run(self.manager),
+            self.states.run(),
+            self.slow_path.run(),
+        ):
             spawn(work)
         if self.pair is not None and wait_for_peer:
             wait_for_peer = not await self._has_taken_part()

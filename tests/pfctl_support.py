@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from p4pf.cli.pfctl.main import run
 from p4pf.compiler.entries import Change
 from p4pf.controller.control.server import ControlServer
-from p4pf.controller.rulesets import RuleManager, Startup
+from p4pf.controller.rulesets import RuleManager, Startup, upkeep
 from p4pf.controller.switch.link import Count
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.controller.switch.statistics import PuntCount
@@ -175,7 +175,7 @@ class Controller:
         self._server = await ControlServer(
             self.socket, self.switch, self.rules, self.states, net
         ).__aenter__()
-        self._task = asyncio.create_task(self.rules.run())
+        self._task = asyncio.create_task(upkeep.run(self.rules))
 
     async def _stop(self):
         if self._server is not None:

@@ -6,29 +6,26 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic
 from p4pf.compiler.entries import Entry
-from p4pf.compiler.evaluator import LiveTable
-from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.network import Network
-from p4pf.compiler.policy import RULE_IDS
-from p4pf.compiler.rules import RuleSet, TableEntry
 from p4pf.compiler.tables import Plan
 from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.errors import ControllerError, LinkError, WriteError
-from p4pf.controller.rulesets import checks, files, tables
+from p4pf.controller.rulesets import checks, files
 from p4pf.controller.rulesets import startup as starting
 from p4pf.controller.rulesets.counters import RuleCounters
 from p4pf.controller.rulesets.files import Startup
+from p4pf.controller.rulesets.ids import IdCollector, UsedIds, UsedTags
 from p4pf.controller.rulesets.journal import Saved
 from p4pf.controller.rulesets.keeper import Keeper
-from p4pf.controller.rulesets.leftovers import without_leftovers, without_openings
+from p4pf.controller.rulesets.leftovers import without_leftovers
 from p4pf.controller.rulesets.live import Live, Loader, Net
 from p4pf.controller.rulesets.records import Version
 from p4pf.controller.rulesets.sources import Source, enforceable, parse_net
@@ -39,12 +36,6 @@ if TYPE_CHECKING:
     from p4pf.controller.switch.datapath import Datapath
 
 log = logging.getLogger(__name__)
-
-UsedIds = Callable[[], Awaitable[Collection[int]]]
-UsedTags = Callable[[], Collection[int]]
-
-UPKEEP_SECONDS = 10.0
-_SPARE_IDS = 8192  # for sets of match rules, which take ids as packets find them
 
 
 class RuleManager:
@@ -67,12 +58,11 @@ class RuleManager:
         self.files_refused = False  # at the start, and no main rule set has been loaded since
         self.writer = Writer(switch)
         self.counters = RuleCounters(switch)
-        self._instance = switch.link.instance
-        self._keeper = keeper
-        self._used_ids = used_ids
-        self._used_tags = used_tags
-        self._lock = asyncio.Lock()
-        self._changed = time.monotonic()
+        self.instance = switch.link.instance
+        self.keeper = keeper
+        self.ids = IdCollector(self.counters, used_ids, used_tags)
+        self.lock = asyncio.Lock()  # whoever calls `commit` or `record` holds it
+        self.changed = time.monotonic()
 
     @classmethod
     async def start(
@@ -88,8 +78,8 @@ class RuleManager:
     ) -> RuleManager:
         """Put in force the rules of `previous`, or else of the journal and the files, in one step."""
         held, instance = await Writer(switch).held(), switch.link.instance
-        if previous is not None and not previous._keeper.overtaken():
-            past, choice = previous._legacy()
+        if previous is not None and not previous.keeper.overtaken():
+            past, choice = previous._hand_over()
         else:
             counted = RuleCounters(switch).counted if in_use(held) else None
             past, choice = await starting.prepare(startup, instance, counted, veto)
@@ -112,43 +102,39 @@ class RuleManager:
             manager.active.pending.set()
         return manager
 
-    def _legacy(self) -> tuple[Past, Choice]:
+    def _hand_over(self) -> tuple[Past, Choice]:
         """For our successor on the next connection."""
         live = replace(self.live, config=self.active.config)
-        notes = (
-            [] if self.active.config.enabled else ["the filter is still DISABLED; `p4pfctl -e` enables it"]
-        )
-        past = Past(self._keeper, Saved(self._instance, live, complete=True), notes)
+        notes = [] if live.config.enabled else ["the filter is still DISABLED; `p4pfctl -e` enables it"]
+        past = Past(self.keeper, Saved(self.instance, live, complete=True), notes)
         return past, Choice(live, [], self.files_refused)
 
     async def _begin(self, choice: Choice, held: list[Entry] | None, progress: Progress) -> None:
         self.notes, self.files_refused = choice.notes, choice.refused
         self._publish(without_leftovers(choice.live, self.adopted))
         plan = await self.writer.plan(self.active.config, held)
-        await self._record(self.live)
+        await self.record(self.live)
         await self.writer.carry_out(plan, progress)
 
     @property
     def unsaved(self) -> str | None:
         """Why the journal lacks what is in force, if it does."""
-        return self._keeper.trouble
+        return self.keeper.trouble
 
     def status(self) -> dict[str, Any]:
         journal = {"saved": self.unsaved is None, "cause": self.unsaved}
         return {"journal": journal, "files_refused": self.files_refused}
 
-    # Changes that somebody waits for
-
     async def change(
         self, make: Callable[[Live], Live], progress: Progress = silent, dry: bool = False
     ) -> None:
         """Put `make(live)` in force. It runs in a thread."""
-        async with self._lock:
+        async with self.lock:
             new = await asyncio.to_thread(make, self.live)
             if new.config is not self.live.config:
-                await self._commit(new, progress, dry)
+                await self.commit(new, progress, dry)
             elif new is not self.live and not dry:
-                await self._record(new)
+                await self.record(new)
                 self._publish(new)
 
     async def load(
@@ -166,14 +152,14 @@ class RuleManager:
 
         Returns the warnings.
         """
-        async with self._lock:
+        async with self.lock:
             live = self.live if net is None else self.live.with_net(parse_net(*net, self.live.net.ids))
             warnings = [] if net is None else await self._check_devices(self.active.network, live.net)
             if source is not None:
                 with _saying(progress, f"parsing {source.name}"):
                     ruleset = await asyncio.to_thread(source.parse, live.net.network, inputs)
                     warnings += await asyncio.to_thread(enforceable, ruleset, live.net.network)
-                await self._make_room(ruleset)
+                await self.ids.make_room(self.active.config, ruleset)
 
             def make(live: Live) -> Live:
                 if source is not None:
@@ -206,16 +192,16 @@ class RuleManager:
 
     async def enable(self, on: bool) -> bool:
         """Returns whether that changed anything."""
-        async with self._lock:
+        async with self.lock:
             if changes := self.active.config.enabled != on:
-                await self._commit(self.live.with_enabled(on, time.time()))
+                await self.commit(self.live.with_enabled(on, time.time()))
         return changes
 
     async def flush(self, anchor: str, recursive: bool, parts: Collection[str]) -> None:
-        async with self._lock:
-            await self._commit(self.live.flush(anchor, recursive, parts))
+        async with self.lock:
+            await self.commit(self.live.flush(anchor, recursive, parts))
 
-    async def _commit(self, new: Live, progress: Progress = silent, dry: bool = False) -> None:
+    async def commit(self, new: Live, progress: Progress = silent, dry: bool = False) -> None:
         plan = await self._plan(new, progress)
         if not dry:
             await self._carry_out(new, plan, progress)
@@ -226,20 +212,20 @@ class RuleManager:
             return await self.writer.plan(new.config)
 
     async def _carry_out(self, new: Live, plan: Plan, progress: Progress) -> None:
-        self._changed = time.monotonic()
+        self.changed = time.monotonic()
         old = self.live
         moves = new.net.network != old.net.network
 
         async def move() -> None:
             for mover in self.active.movers:
                 await mover(new.net.network)
-            await self._record(new)
+            await self.record(new)
 
         try:
             # The journal first: after a crash, the next controller finishes what this one began.
             # But it would not know the old network, so the journal gets a new one only after the movers.
             if not moves:
-                await self._record(new)
+                await self.record(new)
             await self.writer.carry_out(plan, progress, partial(self._enforce, new), move if moves else None)
             await self._tell_listeners()
         except ControllerError as error:
@@ -251,7 +237,7 @@ class RuleManager:
             await listener()
 
     async def _roll_back(self, old: Live, cause: ControllerError) -> None:
-        await self._record(old)
+        await self.record(old)
         if isinstance(cause, LinkError):
             self._publish(old)  # for the next connection
         else:
@@ -260,11 +246,11 @@ class RuleManager:
             )
             await self._tell_listeners()
 
-    async def _record(self, live: Live) -> None:
-        """It never fails: what can't be saved is enforced all the same, and `run` tries again."""
+    async def record(self, live: Live) -> None:
+        """It never fails: what can't be saved is enforced all the same, and the upkeep tries again."""
         if self.startup.journal is not None:
             was_saved = self.unsaved is None
-            await asyncio.to_thread(self._keeper.save, Version.of(live), self._instance)
+            await asyncio.to_thread(self.keeper.save, Version.of(live), self.instance)
             if was_saved and self.unsaved:
                 self.active.pending.set()
 
@@ -277,96 +263,6 @@ class RuleManager:
         self._publish(live)
         for watcher in self.active.watchers:
             watcher()
-
-    # Changes that packets ask for
-
-    async def run(self) -> None:
-        """Carry out `overload` and `retire`, free the ids that nothing uses, and save what is unsaved."""
-        try:
-            await self._tend()
-        finally:
-            if self.unsaved:
-                self._keeper.save(Version.of(self.live), self._instance)
-
-    async def _tend(self) -> None:
-        due = time.monotonic() + UPKEEP_SECONDS
-        while True:
-            rest = due - time.monotonic()
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(min(rest, self._keeper.pause) if self.unsaved else rest):
-                    await self.active.pending.wait()
-            try:
-                async with self._lock:
-                    if self.unsaved and not self.active.pending.is_set():
-                        await self._record(self.live)
-                    await self._settle()
-                    if time.monotonic() >= due:
-                        due = time.monotonic() + UPKEEP_SECONDS
-                        await self._upkeep()
-            except LinkError:
-                raise
-            except (ConfigError, ControllerError) as error:
-                due = time.monotonic() + UPKEEP_SECONDS
-                log.warning("%s", error)
-
-    async def _settle(self) -> None:
-        self.active.pending.clear()
-        if self.active.spent:
-            await self._commit(replace(self.live, config=self.active.config))
-        overloads, self.active.overloads = self.active.overloads, {}
-        live = _overloaded(self.live, overloads.items(), time.time())
-        if live is not self.live:
-            checks.check_limits(live, "overload")
-            try:
-                await self._commit(live)
-            except (LinkError, asyncio.CancelledError):
-                # For the next connection.
-                for key, entries in overloads.items():
-                    self.active.overloads.setdefault(key, set()).update(entries)
-                raise
-
-    async def _upkeep(self) -> None:
-        live = without_openings(self.live)
-        if live is not self.live or not self.writer.in_step:
-            await self._commit(live)
-        # A packet that met the old rules a moment ago may be about to make a state.
-        if time.monotonic() - self._changed > 1 and (
-            self._taken() > len(list(self.active.config.refs())) or self.active.config.registry.idle_tags()
-        ):
-            await self._collect()
-        await self._record(self.live)
-
-    def _taken(self) -> int:
-        numbers = self.active.config.registry.dump()
-        return sum(len(ids) for _, _, ids in numbers["loads"]) + len(numbers["sets"])
-
-    async def _make_room(self, ruleset: RuleSet) -> None:
-        wanted = sum(1 for each in ruleset.walk() for _ in each.all_rules())
-        if (
-            self._taken() + wanted > RULE_IDS - _SPARE_IDS
-            or 2 * wanted > self.active.config.registry.spare_tags
-        ):
-            await self._collect()
-
-    async def _collect(self) -> None:
-        used = await self._used_ids()
-        await self.counters.free(self.active.config, {*used, *(ref.id for ref in self.active.config.refs())})
-        if idle := self.active.config.registry.idle_tags():
-            self.active.config.registry.free_tags(idle.difference(self._used_tags()))
-
-
-def _overloaded(live: Live, overloads: Iterable[tuple[TableKey, set[TableEntry]]], now: float) -> Live:
-    """Adds as many as `set limit table-entries` has room for."""
-    for key, entries in overloads:
-        if key not in live.ages:
-            live = live.with_table(key, LiveTable(), tables.Ages(now, now))
-        marks = tables.COMMANDS["add"](live.config.tables[key].addresses, list(entries))
-        room = max(0, live.config.options.limits["table-entries"] - checks.table_entries(live))
-        new = [mark for mark in marks if mark.letter == "A"]
-        if len(new) > room:
-            log.warning("overload: %d addresses are over `set limit table-entries`", len(new) - room)
-        live = live.with_marks(key, new[:room], now)
-    return live
 
 
 @contextlib.contextmanager

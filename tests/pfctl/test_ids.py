@@ -38,6 +38,6 @@ def test_a_tag_stays_while_a_state_carries_it(controller):
     carried.add(numbers.tag_id("A"))
     controller.load("block all\n")
     for left in (["A"], []):
-        controller.wait(controller.rules._collect())
+        controller.wait(controller.rules.ids.collect(controller.rules.active.config))
         assert [name for name, _ in numbers.dump()["tags"]] == left
         carried.clear()

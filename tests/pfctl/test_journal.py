@@ -53,7 +53,7 @@ def test_a_restart_keeps_everything_after_any_changes(controller, tmp_path):
         )[2]
         assert "failed" not in err
         if chance.random() < 0.1:
-            controller.wait(controller.rules._collect())
+            controller.wait(controller.rules.ids.collect(controller.rules.active.config))
         if chance.random() < 0.3:
             controller.run("-e")
             before = everything(controller)

@@ -14,6 +14,7 @@ from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.inputs import Inputs
 from p4pf.controller import rulesets, settings
 from p4pf.controller.errors import WriteError
+from p4pf.controller.rulesets import upkeep
 from p4pf.controller.rulesets.live import Loader
 from p4pf.controller.rulesets.sources import Source
 
@@ -221,9 +222,9 @@ def test_the_openings_of_a_killed_proxy_go_without_a_restart(controller):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as proxy:
         opening = Source("pass\n", anchor="ftp-proxy/127.0.0.1:8021.1")
         controller.wait(controller.rules.load(opening, Inputs(), loader=Loader(0, proxy.pid)))
-        controller.wait(controller.rules._upkeep())
+        controller.wait(upkeep._tidy(controller.rules))
         assert opening.anchor in controller.rules.active.config.anchors
-    controller.wait(controller.rules._upkeep())
+    controller.wait(upkeep._tidy(controller.rules))
     assert opening.anchor not in controller.rules.active.config.anchors
 
 

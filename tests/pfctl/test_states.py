@@ -81,12 +81,12 @@ def test_a_bad_key_kills_nothing(held, keys):
 def test_a_state_outlives_its_rule(held):
     rule = held.states.held[1].rule
     held.load("block all\n")
-    held.wait(held.rules._collect())
+    held.wait(held.rules.ids.collect(held.rules.active.config))
     held.start()
     assert held.rules.active.rule_of(rule).rule.label == "in"
     assert held.run("-k", "label", "-k", "in")[2] == "killed 1 states\n"
     held.link.counters["rules"][2 * rule] = Count(1, 1)
-    held.wait(held.rules._collect())
+    held.wait(held.rules.ids.collect(held.rules.active.config))
     assert held.rules.active.rule_of(rule) is None and not held.link.counters["rules"]
 
 

@@ -21,7 +21,7 @@ def test_a_tag_is_freed_with_the_last_state_that_carries_it(tmp_path):
 
         async def tags_after(change):
             await change
-            await rules._collect()
+            await rules.ids.collect(rules.active.config)
             left.append(rules.active.config.registry.tag_name(tag))
 
         left = []

@@ -1,0 +1,41 @@
+"""Frees the ids of unloaded rules, and their tags, once no state uses them."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass
+
+from p4pf.compiler.evaluator import Configuration
+from p4pf.compiler.policy import RULE_IDS
+from p4pf.compiler.rules import RuleSet
+from p4pf.controller.rulesets.counters import RuleCounters
+
+UsedIds = Callable[[], Awaitable[Collection[int]]]
+UsedTags = Callable[[], Collection[int]]
+_SPARE_IDS = 8192  # for sets of match rules, which take ids as packets find them
+
+
+@dataclass(frozen=True)
+class IdCollector:
+    counters: RuleCounters
+    used_ids: UsedIds
+    used_tags: UsedTags
+
+    async def make_room(self, config: Configuration, ruleset: RuleSet) -> None:
+        wanted = sum(1 for each in ruleset.walk() for _ in each.all_rules())
+        if _taken(config) + wanted > RULE_IDS - _SPARE_IDS or 2 * wanted > config.registry.spare_tags:
+            await self.collect(config)
+
+    async def collect_idle(self, config: Configuration) -> None:
+        if _taken(config) > len(list(config.refs())) or config.registry.idle_tags():
+            await self.collect(config)
+
+    async def collect(self, config: Configuration) -> None:
+        await self.counters.free(config, {*await self.used_ids(), *(ref.id for ref in config.refs())})
+        if idle := config.registry.idle_tags():
+            config.registry.free_tags(idle.difference(self.used_tags()))
+
+
+def _taken(config: Configuration) -> int:
+    numbers = config.registry.dump()
+    return sum(len(ids) for _, _, ids in numbers["loads"]) + len(numbers["sets"])
