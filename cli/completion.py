@@ -5,57 +5,38 @@ zsh:   source <(p4pf completion zsh)
 """
 
 import argparse
-import re
-from collections.abc import Iterable, Iterator
 
-from p4pf.cli.main import COMMANDS, parser_of
+import shtab
+
+from p4pf.cli.main import COMMANDS, parser_of, top_parser
 from p4pf.cli.pfctl import options as pfctl
-
-_ZSH = "autoload -U +X compinit bashcompinit && compinit && bashcompinit"
-# Where no list of words applies, `-o default` offers file names.
-_SCRIPT = """\
-_p4pf() {{
-    local command=${{COMP_WORDS[0]##*/}} word=${{COMP_WORDS[COMP_CWORD]}} words=
-    [ "$command" = p4pf ] && [ "$COMP_CWORD" -gt 1 ] && command=${{COMP_WORDS[1]}}
-    case "$command ${{COMP_WORDS[COMP_CWORD-1]}} $word" in
-{cases}
-    esac
-    COMPREPLY=($(compgen -W "$words" -- "$word"))
-}}
-complete -o default -F _p4pf p4pf p4pfctl"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("shell", choices=("bash", "zsh"))
 
 
-def _cases() -> Iterator[tuple[str, Iterable[object]]]:
-    """Patterns over the command, the previous word and the current one, with the words to offer."""
-    yield "'p4pf '*", (*COMMANDS, "--help", "--version")
-    yield (
-        "'p4pfctl '*' -'*",
-        dict.fromkeys(re.findall(r"(?<![\w-])--?[A-Za-z]+\b", pfctl.HELP.partition("\n\n")[2])),
-    )
-    values = {
-        "-s": pfctl.SHOW,
-        "-F": pfctl.FLUSH,
-        "-T": pfctl.TABLE,
-        "-o": pfctl.OPTIMIZE,
-        "--dialect": pfctl.DIALECTS,
-    }
-    for flag, choices in values.items():
-        yield f"'p4pfctl {flag} '*", choices
-    for name in COMMANDS:
-        actions = parser_of(name)._actions
-        yield f"'{name} '*' -'*", [flag for action in actions for flag in action.option_strings]
-        for action in actions:
-            for flag in (action.option_strings or [name]) if action.choices else ():
-                yield f"'{name} {flag} '*", action.choices or ()
+def _pfctl_parser() -> argparse.ArgumentParser:
+    """Only to describe it: p4pfctl reads its flags with getopt, as pfctl does."""
+    parser = argparse.ArgumentParser(prog="p4pfctl", add_help=False)
+    for flag in pfctl.FLAGS:
+        if flag.endswith("="):
+            parser.add_argument(flag[:-1], choices=pfctl.CHOICES.get(flag[:-1]))
+        else:
+            parser.add_argument(flag, action="count")
+    return _with_files(parser)
+
+
+def _with_files(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    for action in parser._actions:
+        if not action.choices and action.nargs != 0:
+            vars(action)["complete"] = shtab.FILE
+    return parser
 
 
 def run(args: argparse.Namespace) -> int:
-    cases = (f"        {pattern}) words='{' '.join(map(str, words))}' ;;" for pattern, words in _cases())
     if args.shell == "zsh":
-        print(_ZSH)
-    print(_SCRIPT.format(cases="\n".join(cases)))
+        print("(( $+functions[compdef] )) || { autoload -U compinit && compinit }")
+    for parser in (top_parser({name: _with_files(parser_of(name)) for name in COMMANDS}), _pfctl_parser()):
+        print(shtab.complete(parser, args.shell))
     return 0

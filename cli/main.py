@@ -11,7 +11,7 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from p4pf.common.errors import reported
@@ -47,7 +47,7 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def _top_parser() -> argparse.ArgumentParser:
+def top_parser(filled: Mapping[str, argparse.ArgumentParser] | None = None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="p4pf",
         description="OpenBSD's packet filter on a P4 switch.",
@@ -56,7 +56,7 @@ def _top_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for name, summary in COMMANDS.items():
-        commands.add_parser(name, help=summary)
+        commands.add_parser(name, help=summary, parents=[filled[name]] if filled else [], add_help=not filled)
     return parser
 
 
@@ -93,7 +93,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="surrogateescape")
     arguments = list(sys.argv[1:] if argv is None else argv)
     if not arguments or arguments[0] not in COMMANDS:
-        parser = _top_parser()
+        parser = top_parser()
         parser.parse_args(arguments)
         parser.print_help(sys.stderr)
         return 2

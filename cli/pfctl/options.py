@@ -8,14 +8,33 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 # An abbreviation means the first word that it begins, so the order of these lists is pfctl's.
-SHOW = (
-    *("nat", "queue", "rules", "Anchors", "Sources", "states", "info", "Interfaces", "labels"),
-    *("timeouts", "memory", "Tables", "osfp", "all"),
+CHOICES = {
+    "-s": (
+        *("nat", "queue", "rules", "Anchors", "Sources", "states", "info", "Interfaces", "labels"),
+        *("timeouts", "memory", "Tables", "osfp", "all"),
+    ),
+    "-F": ("nat", "queue", "rules", "Sources", "states", "info", "Tables", "osfp", "Reset", "all"),
+    "-T": ("kill", "flush", "add", "delete", "load", "replace", "show", "test", "zero", "expire"),
+    "-o": ("none", "basic", "profile"),
+    "--dialect": ("auto", "modern", "classic"),
+}
+# Those that end in = take a value.
+FLAGS = (
+    *("-a=", "-D=", "-d", "-e", "-F=", "-f=", "-g", "-h", "-i=", "-K=", "-k=", "-n", "-o=", "-q", "-s="),
+    *(
+        "-T=",
+        "-t=",
+        "-v",
+        "-z",
+        "--socket=",
+        "--net=",
+        "--root=",
+        "--dialect=",
+        "--json",
+        "--help",
+        "--version",
+    ),
 )
-FLUSH = ("nat", "queue", "rules", "Sources", "states", "info", "Tables", "osfp", "Reset", "all")
-TABLE = ("kill", "flush", "add", "delete", "load", "replace", "show", "test", "zero", "expire")
-OPTIMIZE = ("none", "basic", "profile")
-DIALECTS = ("auto", "modern", "classic")
 
 _UNSUPPORTED = {
     "-A": "queues are not enforced",
@@ -31,8 +50,8 @@ _UNSUPPORTED = {
     "-V": "there are no routing domains",
     "-x": "there is no debug level",
 }
-_SHORT = "a:D:deF:f:ghi:K:k:no:qs:T:t:vz" + "".join(flag[1] for flag in _UNSUPPORTED)
-_LONG = ("socket=", "net=", "root=", "dialect=", "json", "help", "version")
+_SHORT = "".join(flag[1:].replace("=", ":") for flag in (*FLAGS, *_UNSUPPORTED) if flag[1] != "-")
+_LONG = [flag[2:] for flag in FLAGS if flag[1] == "-"]
 
 USAGE = """\
 usage: p4pfctl [-deghnqvz] [-a anchor] [-D macro=value] [-F modifier] [-f file]
@@ -163,13 +182,13 @@ def _take(options: Options, flag: str, value: str) -> None:
                 raise UsageError(f"could not parse macro definition {value}")
             options.macros[name] = text
         case "-F":
-            options.flush.append(_expand(value, FLUSH, "flush modifier"))
+            options.flush.append(_expand(value, CHOICES[flag], "flush modifier"))
         case "-s":
-            options.show.append(_expand(value, SHOW, "show modifier"))
+            options.show.append(_expand(value, CHOICES[flag], "show modifier"))
         case "-T":
-            options.command = _expand(value, TABLE, "table command")
+            options.command = _expand(value, CHOICES[flag], "table command")
         case "-o":
-            _expand(value, OPTIMIZE, "optimization")
+            _expand(value, CHOICES[flag], "optimization")
         case "-k":
             options.kill.append(value)
         case "-K":
@@ -177,7 +196,7 @@ def _take(options: Options, flag: str, value: str) -> None:
         case "-v":
             options.verbose += 1
         case "--dialect":
-            options.dialect = _expand(value, DIALECTS, "dialect")
+            options.dialect = _expand(value, CHOICES[flag], "dialect")
 
 
 def _expand(word: str, choices: Sequence[str], what: str) -> str:

@@ -105,8 +105,10 @@ def test_completion(tmp_path):
         "p4pfctl -s st": "states",
         "p4pfctl -t x -T re": "replace",
         "p4pfctl --so": "--socket",
-        "p4pfctl -f pf": "",
+        "p4pfctl -f scr": "script",
+        "p4pf lint scr": "script",
     }
-    ask = 'ask() { COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _p4pf || :; echo "${COMPREPLY[*]}"; }'
+    hook = "$(complete -p $1 | grep -o '_[a-z0-9_]*')"
+    ask = f'ask() {{ COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); set +e; {hook}; echo "${{COMPREPLY[*]}}"; }}'
     output = shell("\n".join([". ./script", ask, *(f"ask {line}" for line in cases)]), tmp_path)
     assert output.splitlines() == list(cases.values())
