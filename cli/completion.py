@@ -5,6 +5,7 @@ zsh:   source <(p4pf completion zsh)
 """
 
 import argparse
+import shlex
 
 import shtab
 
@@ -38,5 +39,7 @@ def run(args: argparse.Namespace) -> int:
     if args.shell == "zsh":
         print("(( $+functions[compdef] )) || { autoload -U compinit && compinit }")
     for parser in (top_parser({name: _with_files(parser_of(name)) for name in COMMANDS}), _pfctl_parser()):
-        print(shtab.complete(parser, args.shell))
+        script = shtab.complete(parser, args.shell)
+        # Sourced as it is, the script for zsh would run its completer instead of registering it.
+        print(f"eval {shlex.quote(script)}" if args.shell == "zsh" else script)
     return 0
