@@ -4,8 +4,8 @@
 """
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from ipaddress import (
     IPv4Address,
@@ -180,6 +180,17 @@ class Network:
         return self._by_port.get((port, vlan))
 
     @cached_property
+    def links(self) -> dict[int, Interface]:
+        """The interfaces that frames can arrive on and leave by."""
+        return {each.id: each for each in self.interfaces if each.port is not None}
+
+    def with_interfaces(self, interfaces: Iterable[Interface]) -> "Network":
+        """With these in place of the ones of the same id, in the routes too."""
+        by_id = self._by_id | {each.id: each for each in interfaces}
+        routes = tuple(replace(route, interface=by_id[route.interface.id]) for route in self.routes)
+        return replace(self, interfaces=tuple(by_id.values()), routes=routes)
+
+    @cached_property
     def ports(self) -> dict[int, Interface]:
         """The untagged interface of each switch port, the host port included."""
         return {
@@ -220,8 +231,7 @@ class Network:
         """What the P4 table `routes` gives. `via` is the interface that a rule's route names."""
         if via == NO_INTERFACE:
             return self._exits.longest(family, address) or NO_ROUTE
-        link = self.by_id(via)
-        return NO_ROUTE if link is None or link.port is None else Exit(via)
+        return Exit(via) if via in self.links else NO_ROUTE
 
     @cached_property
     def exits(self) -> dict[Prefix, Exit]:

@@ -55,9 +55,7 @@ def link_local(interface: Interface) -> int:
 class Topology:
     def __init__(self, network: Network) -> None:
         self.network = network
-        # The interfaces that frames can arrive on and leave by.
-        self.links = {each.id: each for each in network.interfaces if each.port is not None}
-        self.host = network.own_host
+        self.links, self.host = network.links, network.own_host
         self.own = {
             Hop(each.id, own.version, int(own.ip)) for each in network.interfaces for own in each.addresses
         } | {Hop(each.id, 6, link_local(each)) for each in self.links.values()}

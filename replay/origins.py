@@ -11,7 +11,6 @@ from p4pf.compiler.policy import IFACE_SELF
 from p4pf.compiler.protocols import RST
 from p4pf.controller.net import related
 from p4pf.controller.net.packet import MalformedError, Packet
-from p4pf.controller.net.related import Quote
 from p4pf.controller.state.keys import key_of
 from p4pf.controller.state.store import Store
 from p4pf.replay.notes import Note
@@ -34,10 +33,6 @@ def _remember(recent: OrderedDict[K, V], key: K, value: V) -> None:
         recent.popitem(last=False)
 
 
-def _ends(flow: Flow) -> Quote:
-    return Quote(flow.src, flow.sport, flow.dst, flow.dport)
-
-
 def _mark(packet: Packet) -> tuple[Flow, int, int]:
     return packet.flow, packet.flags, packet.icmp_type
 
@@ -47,7 +42,7 @@ class Origins:
         self._sides = sides
         self._store = store
         self._answers: OrderedDict[tuple[Flow, int, int], int] = OrderedDict()
-        self._datagrams: OrderedDict[tuple[int, int, int], Quote] = OrderedDict()
+        self._datagrams: OrderedDict[tuple[int, int, int], Flow] = OrderedDict()
 
     def expect(self, answer: Packet) -> None:
         """The firewall has answered a packet itself, so the capture may show the live one doing so too."""
@@ -97,8 +92,8 @@ class Origins:
         if leg is None:
             return None
         if packet.fragment:
-            _remember(self._datagrams, datagram, _ends(leg.before))
-        return packet if leg.before == leg.after else Packet(related.translate(packet, _ends(leg.before)))
+            _remember(self._datagrams, datagram, leg.before)
+        return packet if leg.before == leg.after else Packet(related.translate(packet, leg.before))
 
     def _untranslated_error(self, packet: Packet, way: Way) -> Packet | None:
         quoted = packet.quoted
@@ -107,6 +102,6 @@ class Origins:
             return None
         src = leg.before.src if packet.src == leg.after.src else packet.src
         try:
-            return Packet(related.translate_error(packet, src, leg.before.dst, _ends(leg.before.reverse())))
+            return Packet(related.translate_error(packet, src, leg.before.dst, leg.before.reverse()))
         except MalformedError:
             return None

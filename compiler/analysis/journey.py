@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from p4pf.compiler import protocols, topology
-from p4pf.compiler.analysis import treatment
+from p4pf.compiler.analysis import checks, treatment
 from p4pf.compiler.analysis.probes import Probe, interface_name
 from p4pf.compiler.analysis.treatment import YES, Aspect, Fate, Targets
 from p4pf.compiler.evaluator import Configuration, Descriptor, Kind, Outcome, RuleRef, redirect_port, scrub
@@ -15,11 +15,11 @@ from p4pf.compiler.evaluator.hooks import graft
 from p4pf.compiler.evaluator.packet import ECN_BITS
 from p4pf.compiler.evaluator.path import Failure, Pass, Ruling, judge, replies_miss, with_tos
 from p4pf.compiler.evaluator.reassembly import reassembly
-from p4pf.compiler.network import LOCAL, NO_ROUTE, SELF_INTERFACE, Exit
+from p4pf.compiler.network import LOCAL, NO_ROUTE, Exit
 from p4pf.compiler.policy import Flag, Policy
-from p4pf.compiler.protocols import ICMP6, ICMP_OF, RST, SYN, TCP, UDP
+from p4pf.compiler.protocols import ICMP_OF, RST, SYN, TCP, UDP
 from p4pf.compiler.rules import Dialect, Direction, Family, Pool, Prefix, RouteKind, format_ip
-from p4pf.compiler.spans import Spans, holds
+from p4pf.compiler.spans import Spans
 
 
 class Choice(NamedTuple):
@@ -158,8 +158,9 @@ class _Follower:
     def run(self) -> Journey:
         journey, packet = self._journey, self._packet
         try:
-            _check(packet)
-            if _is_icmp6(packet, protocols.ICMP6_NEIGHBOR):
+            if cause := checks.cause(checks.on_arrival(packet.family), packet):
+                raise _Dropped(f"before the rules: {cause}")
+            if checks.has(packet, checks.NEIGHBOR_DISCOVERY):
                 journey.cause = "before the rules: the controller does neighbor discovery"
                 self._found[Aspect.VERDICT] = Fate.DELIVERED
             elif not (packet.kind == Kind.FRAGMENT and self._held()):
@@ -200,8 +201,9 @@ class _Follower:
         self._note_pass(ruling.inbound, ruling.failure if ruling.exit == NO_ROUTE else None)
         if ruling.exit != NO_ROUTE:
             self._journey.exit = ruling.exit
-            if ruling.exit != LOCAL:
-                _check_martians(self._packet._replace(dst=leg.middle.dst))
+            routed = self._packet._replace(dst=leg.middle.dst)
+            if ruling.exit != LOCAL and (cause := checks.cause(checks.on_leaving(routed.family), routed)):
+                raise _Dropped(cause)
             self._note_pass(ruling.outbound, ruling.failure)
         way, address = network.exit(self._family, *leg.route()), format_ip(self._family, leg.route().address)
         if way == NO_ROUTE:
@@ -285,45 +287,3 @@ class _Follower:
             found[treatment.MIN_TTL[side.packet.direction]] = max(side.scrubbed.min_ttl, policy.min_ttl)
             if Flag.SET_PRIO in policy.flags:
                 found[Aspect.PRIO] = f"{policy.prio}, {policy.ack_prio}"
-
-
-def _check(packet: Descriptor) -> None:
-    """What the pipeline drops without a look at the rules."""
-    family, proto, whole = packet.family, packet.proto, packet.kind != Kind.FRAGMENT
-
-    def either_in(addresses: dict[int, Spans]) -> bool:
-        return holds(addresses[family], packet.src) or holds(addresses[family], packet.dst)
-
-    if holds(topology.GROUP[family], packet.src):
-        cause = "its source is a multicast or broadcast address"
-    elif either_in(topology.EMBEDS_IPV4):
-        cause = "an IPv6 address may not embed an IPv4 one"
-    elif either_in(topology.LOOPED) and packet.interface != SELF_INTERFACE:
-        cause = "a loopback address may not appear on a link"
-    elif proto == TCP and whole and not treatment.sane_flags(packet.tcp_flags):
-        cause = "no TCP segment may have these flags"
-    elif proto in ICMP_OF.values() and proto != ICMP_OF[family]:
-        cause = "it is the other family's ICMP"
-    elif proto in (TCP, UDP) and whole and packet.dport == 0:
-        cause = "its destination port is 0"
-    elif _is_icmp6(packet, protocols.ICMP6_MLD) and not holds(topology.LINK_ONLY[family], packet.src):
-        cause = "MLD must come from a link-local address"
-    else:
-        return
-    raise _Dropped(f"before the rules: {cause}")
-
-
-def _check_martians(packet: Descriptor) -> None:
-    """For a packet that is to leave by a link."""
-    own = packet.interface == SELF_INTERFACE
-    if holds((topology.LOOPED if own else topology.UNFORWARDABLE)[packet.family], packet.src):
-        raise _Dropped("its source address may not leave by a link")
-    if holds((topology.MARTIAN if own else topology.UNFORWARDABLE)[packet.family], packet.dst):
-        raise _Dropped("its destination address may not leave by a link")
-    if not own and _is_icmp6(packet, protocols.ICMP6_DISCOVERY):
-        raise _Dropped("neighbor discovery is never forwarded")
-
-
-def _is_icmp6(packet: Descriptor, types: tuple[int, ...]) -> bool:
-    """A probe is taken to have the hop limit that its type requires."""
-    return packet.proto == ICMP6 and packet.icmp_type in types

@@ -197,7 +197,7 @@ def _check_fields(given: dict[str, str], proto: int, family: int) -> None:
 
 def _arrival(name: str | None, src: Address, network: Network) -> int:
     """Unless it is named, the interface that leads to the source."""
-    links = {each.name: each.id for each in network.interfaces if each.port is not None}
+    links = {each.name: each.id for each in network.links.values()}
     if name is None:
         way = network.exit(src.version, int(src)).interface
         if way in links.values() or network.owner(src):

@@ -43,7 +43,7 @@ def _verdict(model: Model, winner: Winner) -> Hashable:
     return verdict(model, winner), rule.log, rule.label, rule.queues, rule.delay, rule.extras
 
 
-class Pass(NamedTuple):
+class LonePass(NamedTuple):
     """One direction of one family."""
 
     model: Model
@@ -69,10 +69,10 @@ class Survey:
         self.left_out: set[RuleRef] = set()
         self._main = self._configuration.steps(self._configuration.main, RuleList.FILTER)
 
-    def _pass(self, model: Model, direction: Direction) -> Pass:
+    def _pass(self, model: Model, direction: Direction) -> LonePass:
         view, packets = any_packet(model, direction), model.space.all
         walk, scrub = Walk(model, view, packets).run(), Walk(model, view, packets).scrub()
-        return Pass(model, view, walk, scrub, dict(results(walk, _verdict)), dict(walk.hits))
+        return LonePass(model, view, walk, scrub, dict(results(walk, _verdict)), dict(walk.hits))
 
     @cached_property
     def _overlaps(self) -> list[int]:

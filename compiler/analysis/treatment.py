@@ -8,7 +8,6 @@ from typing import NamedTuple
 from p4pf.compiler import names
 from p4pf.compiler.evaluator import Configuration, RuleRef, pool_members
 from p4pf.compiler.printing import format_rule, format_table_entry
-from p4pf.compiler.protocols import ACK, FIN, PSH, RST, SYN, URG
 from p4pf.compiler.rules import (
     Action,
     BlockReturn,
@@ -67,13 +66,6 @@ class Fate(enum.StrEnum):
     DROPPED = "dropped"
     REASSEMBLED = "held for reassembly"
     REASSEMBLED_NO_DF = "held for reassembly, even with DF set"
-
-
-def sane_flags(flags: int) -> bool:
-    """Whether the pipeline lets a TCP segment with these flags reach the rules."""
-    if not flags & ACK and flags & (FIN | PSH | URG):
-        return False
-    return not flags & (RST | FIN) if flags & SYN else bool(flags & (ACK | RST))
 
 
 def unreachable_text(family: int, code: int) -> str:

@@ -55,14 +55,10 @@ def other_networks(subjects: Sequence[Subject], suspects: Sequence[Descriptor]) 
         yield f"{given} and the rules are loaded again", reloaded
 
 
-def _links(network: Network) -> list[Interface]:
-    return [each for each in network.interfaces if each.port is not None]
-
-
 def _default_routes(network: Network) -> Iterator[tuple[str, Network]]:
     others = [route for route in network.routes if route.prefix.prefixlen]
     # Those that have it now come last: for them only its gateway changes.
-    for link in sorted(_links(network), key=lambda each: "egress" in each.groups):
+    for link in sorted(network.links.values(), key=lambda each: "egress" in each.groups):
         defaults = [Route(prefix, link) for prefix in _DEFAULTS]
         yield f"the default route leads straight out of {link.name}", _rebuilt(network, [*others, *defaults])
     yield "there is no default route", _rebuilt(network, others)
@@ -72,7 +68,7 @@ def _addresses(network: Network, suspects: Sequence[Descriptor]) -> Iterator[tup
     ends = [format_ip(Family(each.family), end) for each in suspects for end in (each.src, each.dst)]
     spares = [_SPARE[each.family] for each in suspects]
     hosts = [each for each in map(ip_interface, dict.fromkeys(ends)) if _is_free(network, each)]
-    for link in _links(network):
+    for link in network.links.values():
         for spare in spares:
             kept = (each for each in link.addresses if each.version != spare.version)
             yield f"{link.name} is renumbered to {spare}", _readdressed(network, link, (spare, *kept))
@@ -94,16 +90,16 @@ def _readdressed(network: Network, link: Interface, addresses: tuple[InterfaceAd
     gone = {each.network for each in link.addresses} - {each.network for each in addresses}
     routes = [each for each in network.routes if each.prefix not in gone]
     routes += [Route(each.network, link) for each in addresses if each not in link.addresses]
-    interfaces = tuple(changed if each is link else each for each in network.interfaces)
-    return _rebuilt(replace(network, interfaces=interfaces), routes)
+    return _rebuilt(network.with_interfaces([changed]), routes)
 
 
 def _rebuilt(network: Network, routes: Sequence[Route]) -> Network:
     """With these routes, of which the last for a prefix counts, and the `egress` group that follows."""
     outward = {route.interface.name for route in routes if not route.prefix.prefixlen}
-    interfaces = {}
+    interfaces = []
     for each in network.interfaces:
         groups = [group for group in each.groups if group != "egress"] + ["egress"] * (each.name in outward)
-        interfaces[each.name] = replace(each, groups=tuple(groups))
-    relinked = {route.prefix: replace(route, interface=interfaces[route.interface.name]) for route in routes}
-    return replace(network, interfaces=tuple(interfaces.values()), routes=tuple(relinked.values()))
+        interfaces.append(replace(each, groups=tuple(groups)))
+    return replace(network, routes=tuple({each.prefix: each for each in routes}.values())).with_interfaces(
+        interfaces
+    )

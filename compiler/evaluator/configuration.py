@@ -7,6 +7,7 @@ from functools import cached_property
 from p4pf.compiler.evaluator.address_sets import EMPTY, AddressSet, dynamic_prefixes, routed
 from p4pf.compiler.evaluator.anchors import Anchor, AnchorTree
 from p4pf.compiler.evaluator.criteria import interface_mask
+from p4pf.compiler.evaluator.effects import reassembling
 from p4pf.compiler.evaluator.registry import Registry, RuleList, RuleRef
 from p4pf.compiler.evaluator.steps import Step, make_steps
 from p4pf.compiler.network import Network
@@ -172,12 +173,9 @@ class Configuration:
             options |= RulesetOption.REASSEMBLE
         for anchor in self.anchors.values():
             for step in self.steps(anchor, RuleList.SCRUB):
-                rule = step.ref.rule
-                if rule.action is Action.SCRUB and not (
-                    rule.scrub and rule.scrub.fragment == "no reassemble"
-                ):
+                if reassembling(step.ref.rule):
                     options |= RulesetOption.REASSEMBLE
-                if rule.action is Action.SCRUB and step.effect.sets:
+                if step.ref.rule.action is Action.SCRUB and step.effect.sets:
                     options |= RulesetOption.SCRUB
         return options
 

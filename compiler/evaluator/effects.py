@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from p4pf.compiler.policy import Flag, Policy
-from p4pf.compiler.rules import Action, RouteKind, Rule, StateKind
+from p4pf.compiler.rules import Action, RouteKind, Rule, Scrub, StateKind
 
 URGENT_PRIO = 6
 
@@ -73,6 +73,12 @@ def verdict_of(rule: Rule, rule_id: int) -> int:
     if state := rule.state:
         word |= STATE | (BOUND if state.if_bound else 0) | (_SLOPPY if state.sloppy else 0)
     return word
+
+
+def reassembling(rule: Rule) -> Scrub | None:
+    """The options of a classic scrub rule, if it reassembles fragments."""
+    scrub = rule.scrub or Scrub()
+    return scrub if rule.action is Action.SCRUB and scrub.fragment != "no reassemble" else None
 
 
 def steers(rule: Rule) -> bool:

@@ -138,15 +138,16 @@ def _pass(
     direction, iface = packet.direction, packet.interface
     if iface == IFACE_SELF and state is None:
         return Pass(direction, iface, _UNFILTERED), packet
-    scrubbed = scrub(config, packet)[1] if RulesetOption.SCRUB in config.ruleset_options else _BLOCK
+    scrubbed = scrub(config, packet)[1] if RulesetOption.SCRUB in config.ruleset_options else None
+    seen = with_tos(packet, scrubbed) if scrubbed else packet
     if state is not None:
-        return Pass(direction, iface, state), with_tos(with_tos(packet, scrubbed), state)
+        return Pass(direction, iface, state), with_tos(seen, state)
     hooks.begin(packet)
-    outcome = evaluate(config, with_tos(packet, scrubbed), hooks)
+    outcome = evaluate(config, seen, hooks)
     policy = outcome.policy
     if outcome.creates_state and outcome.rule.rule.max_pkt_rate:
         policy = policy._replace(flags=policy.flags | Flag.RATED)
-    if Flag.REASSEMBLE_TCP in scrubbed.flags:
+    if scrubbed and Flag.REASSEMBLE_TCP in scrubbed.flags:
         policy = policy._replace(flags=policy.flags | Flag.REASSEMBLE_TCP)
     return Pass(direction, iface, policy, outcome), with_tos(outcome.packet, policy)
 

@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 from p4pf.compiler.evaluator.configuration import Configuration
+from p4pf.compiler.evaluator.effects import reassembling
 from p4pf.compiler.evaluator.hooks import FirstChoice
 from p4pf.compiler.evaluator.packet import Descriptor
 from p4pf.compiler.evaluator.registry import RuleList, RuleRef
 from p4pf.compiler.evaluator.walk import evaluate, scrub
-from p4pf.compiler.rules import Direction, Scrub
+from p4pf.compiler.rules import Direction
 
 
 class Hold(NamedTuple):
@@ -53,5 +54,5 @@ def _asked(config: Configuration, seen: Descriptor) -> Hold | None:
     if not config.main.lists[RuleList.SCRUB]:
         return Hold(seen.direction, config.options.reassemble_no_df) if config.options.reassemble else None
     ref, _ = scrub(config, seen)
-    asked = ref and (ref.rule.scrub or Scrub())
-    return Hold(seen.direction, asked.no_df) if asked and asked.fragment != "no reassemble" else None
+    asked = ref and reassembling(ref.rule)
+    return Hold(seen.direction, asked.no_df) if asked else None

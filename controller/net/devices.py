@@ -70,6 +70,4 @@ class Devices:
 
     def fitted(self, network: Network) -> Network:
         """The network with the MAC addresses that it has on the wire."""
-        fitted = {each.id: replace(each, mac=self._mac_of(each)) for each in network.interfaces}
-        routes = tuple(replace(each, interface=fitted[each.interface.id]) for each in network.routes)
-        return replace(network, interfaces=tuple(fitted.values()), routes=routes)
+        return network.with_interfaces(replace(each, mac=self._mac_of(each)) for each in network.interfaces)

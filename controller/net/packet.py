@@ -194,14 +194,8 @@ class Packet:
             size = (words >> 4) * 4
             if not quoted and not _TCP.size <= size <= room:
                 return False
-            self.sport, self.dport, self.seq, self.ack, self.flags, self.window = (
-                sport,
-                dport,
-                seq,
-                ack,
-                flags,
-                window,
-            )
+            self.sport, self.dport, self.seq, self.ack = sport, dport, seq, ack
+            self.flags, self.window = flags, window
             self.data_length = max(0, self.length - self.transport - size)
             return True
         if quoted and room >= _TCP_START.size:
@@ -291,10 +285,6 @@ class Packet:
         return self.options.wscale
 
     @property
-    def sack_permitted(self) -> bool:
-        return self.options.sack_permitted
-
-    @property
     def timestamps(self) -> tuple[int, int] | None:
         return self.options.timestamps
 
@@ -368,7 +358,6 @@ def tcp_segment(
     wscale: int | None = None,
     *,
     sack_permitted: bool = False,
-    timestamps: tuple[int, int] | None = None,
     payload: bytes = b"",
     ttl: int = DEFAULT_TTL,
     tos: int = 0,
@@ -379,8 +368,6 @@ def tcp_segment(
         options += struct.pack("!BBH", 2, 4, mss)
     if sack_permitted:
         options += bytes((1, 1, 4, 2))
-    if timestamps is not None:
-        options += struct.pack("!BBBBII", 1, 1, 8, 10, *timestamps)
     if wscale is not None:
         options += bytes((1, 3, 3, wscale))
     words = (_TCP.size + len(options)) // 4

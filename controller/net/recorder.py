@@ -64,6 +64,7 @@ class Recorder:
         iface: int,
         packet: Packet,
     ) -> None:
+        """Write one record. A match or translation rule's has that rule's own action."""
         if not self._bucket.take(self._clock.seconds):
             self._logbook.counts["log-lost-rate"] += 1
             return

@@ -2,23 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
-from p4pf.compiler.protocols import ACK, ICMP, ICMP_OF, TCP, UDP
+from p4pf.compiler.evaluator.flow import Flow
+from p4pf.compiler.protocols import ACK, ICMP, ICMP_OF, SEQUENCE_SPACE, TCP, UDP
 from p4pf.controller.net.checksum import adjust
 from p4pf.controller.net.packet import MalformedError, Packet, pseudo_sum, with_checksum
 from p4pf.controller.wire import Reason
-
-_SEQUENCE_SPACE = 1 << 32
-
-
-class Quote(NamedTuple):
-    """The addresses and ports of a quoted packet, in its own direction. Ports are as in `Packet`."""
-
-    src: int
-    sport: int
-    dst: int
-    dport: int
 
 
 class _Editor:
@@ -39,12 +27,7 @@ class _Editor:
 
 
 def translate_error(
-    packet: Packet,
-    outer_src: int,
-    outer_dst: int,
-    quote: tuple[int, int, int, int],
-    seq_delta: int = 0,
-    ack_delta: int = 0,
+    packet: Packet, outer_src: int, outer_dst: int, quote: Flow, seq_delta: int = 0, ack_delta: int = 0
 ) -> bytes:
     """The IP packet with new addresses, quoting `quote`, and with the deltas added to a quoted TCP header.
 
@@ -59,9 +42,7 @@ def translate_error(
     _readdress(header, packet.family, outer_src, outer_dst)
     segment = packet.segment
     # Extensions (RFC 4884) and padding may follow the quoted packet.
-    message = (
-        segment[:8] + translate(inner, Quote(*quote), seq_delta, ack_delta) + segment[8 + len(inner.ip) :]
-    )
+    message = segment[:8] + translate(inner, quote, seq_delta, ack_delta) + segment[8 + len(inner.ip) :]
     pseudo = pseudo_sum(ICMP_OF[packet.family], outer_src, outer_dst, len(message))
     return bytes(header.data) + with_checksum(message, 2, pseudo)
 
@@ -74,7 +55,7 @@ def _readdress(editor: _Editor, family: int, src: int, dst: int) -> None:
         editor.mend(10)
 
 
-def translate(inner: Packet, quote: Quote, seq_delta: int = 0, ack_delta: int = 0) -> bytes:
+def translate(inner: Packet, quote: Flow, seq_delta: int = 0, ack_delta: int = 0) -> bytes:
     """A quoted packet or a fragment lacks most of its data, so checksums are only adjusted."""
     editor = _Editor(bytearray(inner.ip))
     _readdress(editor, inner.family, quote.src, quote.dst)
@@ -85,10 +66,10 @@ def translate(inner: Packet, quote: Quote, seq_delta: int = 0, ack_delta: int = 
         editor.put(at, 2, quote.sport)
         editor.put(at + 2, 2, quote.dport)
     if inner.proto == TCP:
-        editor.put(at + 4, 4, (inner.seq + seq_delta) % _SEQUENCE_SPACE)
+        editor.put(at + 4, 4, (inner.seq + seq_delta) % SEQUENCE_SPACE)
         # Without ACK the field means nothing, and the pipeline left it alone.
         if room >= 12 and (room < 14 or inner.ip[at + 13] & ACK):
-            editor.put(at + 8, 4, (int.from_bytes(inner.ip[at + 8 : at + 12]) + ack_delta) % _SEQUENCE_SPACE)
+            editor.put(at + 8, 4, (int.from_bytes(inner.ip[at + 8 : at + 12]) + ack_delta) % SEQUENCE_SPACE)
         if room >= 18:
             editor.mend(at + 16)
     elif inner.proto == UDP and inner.ip[at + 6 : at + 8] != b"\0\0":

@@ -76,10 +76,9 @@ class RoutingTables:
 
 
 def bank_entries(network: Network, bank: int = 0) -> Iterator[Entry]:
-    links = {each.id: each for each in network.interfaces if each.port is not None}
-    ways = {iface: _way_out(link) for iface, link in links.items()}
+    ways = {iface: _way_out(link) for iface, link in network.links.items()}
     ways[IFACE_SELF] = IFACE_SELF, CPU_PORT, 0, 0, _LARGEST_PACKET
-    for link in links.values():
+    for link in network.links.values():
         yield _arrival(link, bank)
         for family in (4, 6):
             yield Entry("routes", (bank, link.id, family, (0, 0)), "connected", ways[link.id])

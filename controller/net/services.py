@@ -10,11 +10,10 @@ from functools import partial
 from finsy.proto import p4r
 
 from p4pf.compiler.entries import Change
-from p4pf.compiler.evaluator import RuleRef
 from p4pf.compiler.evaluator.reassembly import reassembly
 from p4pf.compiler.network import CPU_PORT, Network
 from p4pf.compiler.policy import Flag, unalign
-from p4pf.compiler.rules import BlockReturn, Dialect, Direction, ReturnKind
+from p4pf.compiler.rules import BlockReturn, Dialect, ReturnKind
 from p4pf.compiler.topology import Hop
 from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.errors import WriteError
@@ -60,6 +59,7 @@ class NetServices:
         self._responder = responder.Responder(switch, self._output, settings.reply_rate, self._counts)
         self._reassembler = Reassembler(self._fragment_limits(), switch.punts.count_drop)
         self._recorder = Recorder(switch.clock, logbook, settings.log_rate, rules.config)
+        self.log = self._recorder.record
 
     async def start(self) -> None:
         """Have the switch take frames, keeping the neighbors that it knows."""
@@ -116,18 +116,6 @@ class NetServices:
         """As `send`, to a given neighbor. `next_hop` is not aligned."""
         packet = Packet(ip)
         self._output.send(packet, Hop(iface, packet.family, next_hop))
-
-    def log(
-        self,
-        ref: RuleRef | None,
-        passed: bool,
-        reason: Reason,
-        direction: Direction,
-        iface: int,
-        packet: Packet,
-    ) -> None:
-        """Write one record. A match or translation rule's has that rule's own action."""
-        self._recorder.record(ref, passed, reason, direction, iface, packet)
 
     # Following the configuration
 

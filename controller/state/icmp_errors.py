@@ -46,8 +46,7 @@ def translate(packet: Packet, record: Record, known: Known) -> tuple[bytes, Know
         return packet.flow._replace(src=packet.src if flow.src == leg.before.src else flow.src, dst=flow.dst)
 
     path = Leg(outer(leg.before), outer(leg.middle), outer(leg.after), leg.steer)
-    back = leg.after.reverse()
-    quote = (back.src, back.sport, back.dst, back.dport)
+    quote = leg.after.reverse()
     ip = translate_error(
         packet, path.after.src, path.after.dst, quote, -record.responder_offset, record.initiator_offset
     )

@@ -18,6 +18,7 @@ from scapy.layers.inet6 import (
 from scapy.layers.l2 import Dot1Q, Ether
 from scapy.utils import checksum as scapy_checksum
 
+from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.protocols import SYN
 from p4pf.controller.net.checksum import checksum
 from p4pf.controller.net.packet import MalformedError, Packet, frame, tcp_segment
@@ -151,13 +152,15 @@ def test_a_translated_error_equals_one_built_about_the_translated_packet(family,
         before = _quoted(family, kind, str(a), p, str(b), q, seq, ack)[:cut]
         after = _quoted(family, kind, str(c), r, str(d), s, seq + seq_delta, ack + ack_delta)[:cut]
         packet = Packet(_error(family, str(e), str(f), before))
-        translated = translate_error(packet, int(g), int(h), (int(c), r, int(d), s), seq_delta, ack_delta)
+        translated = translate_error(
+            packet, int(g), int(h), Flow(family, 0, int(c), r, int(d), s), seq_delta, ack_delta
+        )
         assert translated == _error(family, str(g), str(h), after)
 
 
 def test_translation_keeps_an_absent_udp_checksum_and_what_follows_the_quote():
     packet = Packet(_error(4, V4.dst, V4.src, bytes(V4 / UDP(chksum=0)) + b"extension"))
-    translated = Packet(translate_error(packet, 1, 2, (2, 3, 4, 5)))
+    translated = Packet(translate_error(packet, 1, 2, Flow(4, 6, 2, 3, 4, 5)))
     assert translated.checksum_ok
     assert translated.ip.endswith(b"\0\3\0\5\0\x08\0\0extension")
 
@@ -165,11 +168,11 @@ def test_translation_keeps_an_absent_udp_checksum_and_what_follows_the_quote():
 def test_translation_does_not_repair_a_corrupt_error():
     corrupt = Packet(_error(4, V4.dst, V4.src, bytes(V4 / UDP() / b"data"))[:-1] + b"!")
     with pytest.raises(MalformedError) as caught:
-        translate_error(corrupt, 1, 2, (2, 3, 4, 5))
+        translate_error(corrupt, 1, 2, Flow(4, 6, 2, 3, 4, 5))
     assert caught.value.reason is Reason.PROTO_CKSUM
 
 
 def test_translation_leaves_the_unused_acknowledgement_of_a_syn():
     packet = Packet(_error(4, V4.dst, V4.src, bytes(V4 / TCP(flags="S", seq=5))))
-    quoted = Packet(translate_error(packet, 1, 2, (2, 3, 4, 5), 10, 20)).quoted
+    quoted = Packet(translate_error(packet, 1, 2, Flow(4, 6, 2, 3, 4, 5), 10, 20)).quoted
     assert (quoted.seq, quoted.ack, quoted.checksum_ok) == (15, 0, True)

@@ -274,6 +274,12 @@ class Model:
         label = treatment.pool_label(repr(members), pool)
         return label, self.space.unknown("empty pool", label)
 
+    def route_label(self, ref: RuleRef, pool: Pool) -> str | None:
+        opened = self.open_pool(ref, pool)
+        return (
+            opened[0] if opened else treatment.reply_route(self.configuration, ref, pool, self.space.family)
+        )
+
     def targets(self, ref: RuleRef, pool: Pool) -> Targets | None:
         if (ref, pool) not in self._targets:
             self._targets[ref, pool] = treatment.targets_of(self.configuration, ref, pool, self.space.family)

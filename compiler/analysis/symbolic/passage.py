@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from p4pf.compiler import protocols, topology
-from p4pf.compiler.analysis import treatment
+from p4pf.compiler.analysis import checks, treatment
 from p4pf.compiler.analysis.journey import Choice
 from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
 from p4pf.compiler.analysis.symbolic.model import Model, View
@@ -13,9 +13,10 @@ from p4pf.compiler.analysis.symbolic.space import Value
 from p4pf.compiler.analysis.symbolic.walk import Visit, Walk
 from p4pf.compiler.analysis.treatment import Aspect, Fate
 from p4pf.compiler.evaluator import DEFAULT_RULE, RuleList, RuleRef
+from p4pf.compiler.evaluator.effects import reassembling
 from p4pf.compiler.network import LOCAL, NO_ROUTE
 from p4pf.compiler.protocols import ICMP_OF, RST, SYN
-from p4pf.compiler.rules import Action, Dialect, Direction, Divert, Family, Pool, RouteKind, Scrub
+from p4pf.compiler.rules import Action, Dialect, Direction, Divert, Family, Pool, RouteKind
 from p4pf.compiler.spans import points
 
 
@@ -29,9 +30,9 @@ class Passage:
         self._found: dict[Aspect, list[tuple[Hashable, Packets]]] = {aspect: [] for aspect in Aspect}
         self._view = View.on_arrival(space)
         self._modern = model.configuration.main.dialect is Dialect.MODERN
+        self._logged: dict[Direction, Packets] = {}
         # Where a rule has taken the choice of the way out from the destination.
         self._steered = space.none
-        self._logged: dict[Direction, Packets] = {}
         self._target: Cases[Value] = Cases()
         self._via: Cases[Value | None] = space.whole(None)
 
@@ -40,14 +41,14 @@ class Passage:
         """The packets that are still on their way; in the end, those that get through."""
         filtered = self.going
         self._pass(self.going & ~space.own)
-        held = self._reassemble_outbound(
-            arrival, self._with_luck(self.walks[Direction.IN].passes & space.fragment)
-        )
+        admitted = self._with_luck(self.walks[Direction.IN].passes & space.fragment)
+        held = self._reassemble_outbound(arrival, admitted)
         self.going &= ~held
         filtered &= ~held
         interface, _ = self._route()
         leaving = self.going & ~self._is(interface, LOCAL.interface)
-        self.going &= ~(leaving & self._martians())
+        for _, fields in checks.on_leaving(space.family):
+            self.going &= ~(leaving & space.having(fields, self._view.dst))
         self._view = self._view._replace(direction=Direction.OUT, interface=interface)
         self._pass(leaving & self.going)
         self.aspects = self._sum_up(filtered)
@@ -61,14 +62,6 @@ class Passage:
             for other, packets in sets.items()
             if isinstance(other, RuleRef) and other.rule.position == ref.rule.position
         ) | (walk.skipped if ref is DEFAULT_RULE else self.space.none)
-
-    def _martians(self) -> Packets:
-        """The packets that may not leave by a link."""
-        space, family, dst = self.space, self.space.family, self._view.dst
-        own = space.within(space.src, topology.LOOPED[family]) | space.test(dst, topology.MARTIAN[family])
-        barred = topology.UNFORWARDABLE[family]
-        forwarded = space.within(space.src, barred) | space.test(dst, barred)
-        return space.own.ite(own, forwarded | space.icmp6(*protocols.ICMP6_DISCOVERY))
 
     def _is(self, interface: Cases[Value], number: int) -> Packets:
         return self.space.test(interface, points([number]))
@@ -103,9 +96,7 @@ class Passage:
         for winner, packets in walk.scrub().wins.items():
             if isinstance(winner, Visit):
                 yield winner, packets & self.space.unknown("reassembles", winner)
-                continue
-            scrub = winner.rule.scrub or Scrub()
-            if winner.rule.action is Action.SCRUB and scrub.fragment != "no reassemble":
+            elif scrub := reassembling(winner.rule):
                 yield fates[ipv4 and scrub.no_df], packets
         self.inputs |= {("fragments", key): cases for key, cases in walk.inputs.items()}
 
@@ -141,10 +132,8 @@ class Passage:
         elif rule.route and (pool := rule.route.pool):
             replying = rule.route.kind is RouteKind.REPLY_TO
             if replying and state.if_bound and self._modern and direction is Direction.IN:
-                back = self._lookup(space.whole(space.src))[0].sets.items()
-                packets &= space.union(
-                    own & space.among(space.arrival, way.constant or 0) for way, own in back
-                )
+                back, _ = self._lookup(space.whole(space.src))
+                packets &= ~space.disagreement(back, space.whole(space.arrival))
             lost = packets & walk.passes
             for part, hop, via in self._hops(ref, pool, packets, source):
                 lost &= ~part
@@ -154,12 +143,7 @@ class Passage:
             if direction is Direction.OUT:
                 self._logged[direction] &= ~lost
             if replying:
-                opened = self.model.open_pool(ref, pool)
-                label = (
-                    opened[0]
-                    if opened
-                    else treatment.reply_route(self.model.configuration, ref, pool, space.family)
-                )
+                label = self.model.route_label(ref, pool)
                 self._found[treatment.REPLY_TO[direction]].append((label, packets & walk.stateful))
 
     def _obey_unknown(self, visit: Visit, packets: Packets, walk: Walk) -> None:
@@ -228,7 +212,7 @@ class Passage:
 
     def _any_routes(self, addresses: Cases[Value]) -> Iterator[tuple[Value, Packets]]:
         space = self.space
-        links = [each.id for each in self.model.subject.network.interfaces if each.port is not None]
+        links = self.model.subject.network.links
         for address, packets in addresses.sets.items():
             # The diagrams are far smaller with `exit`, whose variables come first.
             way = space.exit if address is space.dst else space.chosen(("route", address), "route", 8)

@@ -7,7 +7,6 @@ from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
 from p4pf.compiler.analysis.symbolic.model import ENDS, Model, View
 from p4pf.compiler.analysis.symbolic.space import TAG_BITS
 from p4pf.compiler.analysis.symbolic.walk import Walk, Winner
-from p4pf.compiler.analysis.treatment import reply_route
 from p4pf.compiler.evaluator import RuleRef
 from p4pf.compiler.evaluator.anchors import tables_of
 from p4pf.compiler.rules import Direction
@@ -31,13 +30,8 @@ def verdict(model: Model, winner: Winner) -> Hashable:
     """What only the deciding rule has a say in."""
     if not isinstance(winner, RuleRef):
         return winner
-    rule, route = winner.rule, None
-    if rule.route and (pool := rule.route.pool):
-        opened = model.open_pool(winner, pool)
-        route = (
-            rule.route,
-            opened[0] if opened else reply_route(model.configuration, winner, pool, model.space.family),
-        )
+    rule = winner.rule
+    route = rule.route and rule.route.pool and (rule.route, model.route_label(winner, rule.route.pool))
     return rule.action, rule.block_return, rule.state, rule.allow_opts, route, rule.divert
 
 

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from oxidd.bcdd import BCDDManager
 
-from p4pf.compiler import protocols, topology
-from p4pf.compiler.analysis import treatment
+from p4pf.compiler import protocols
+from p4pf.compiler.analysis import checks, treatment
 from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
 from p4pf.compiler.network import SELF_INTERFACE, Network
 from p4pf.compiler.protocols import ICMP_OF, TCP, UDP
@@ -53,6 +53,10 @@ class Space:
         self.dst, self.dport = Value(self._fresh(family.bits)), Value(self._fresh(16))
         self.flags, self.icmp_type, self.icmp_code = (Value(self._fresh(8)) for _ in range(3))
         self.dscp = Value(self._fresh(6))
+
+        self._fields = {"interface": self.arrival, "proto": self.proto, "src": self.src, "dst": self.dst}
+        self._fields |= {"dport": self.dport, "tcp_flags": self.flags, "icmp_type": self.icmp_type}
+        self._fields["kind"] = Value((self.fragment, self.fragment))  # FRAGMENT, or else PLAIN
 
         self.tcp = self.among(self.proto, TCP)
         self.tcp_or_udp = self.among(self.proto, TCP, UDP)
@@ -194,27 +198,21 @@ class Space:
             equal &= first.equiv(second)
         return packets & equal
 
-    def icmp6(self, *types: int) -> Packets:
-        return self.icmp & self.among(self.icmp_type, *types) if self.family is Family.INET6 else self.none
+    def having(self, fields: checks.Fields, dst: Cases[Value] | None = None) -> Packets:
+        found = self.all
+        for name, spans in fields.items():
+            found &= (
+                self.test(dst, spans) if dst and name == "dst" else self.within(self._fields[name], spans)
+            )
+        return found
 
     def arrivals(self, network: Network) -> Packets:
         """The packets that can arrive, or that the firewall can send, and that get as far as the rules."""
-        family = self.family
-        links = self.among(self.arrival, *(each.id for each in network.interfaces if each.port is not None))
-        loopback = self.union(self.within(each, topology.LOOPED[family]) for each in (self.src, self.dst))
-        absent = self.among(self.proto, ICMP_OF[6 if family == 4 else 4], *protocols.EXTENSIONS[family])
-        absent &= ~(self.fragment & self.among(self.proto, protocols.LATER_FRAGMENT[family]))
-        remote_mld = self.icmp6(*protocols.ICMP6_MLD) & ~self.within(self.src, topology.LINK_ONLY[family])
-        sane = self.among(self.flags, *filter(treatment.sane_flags, range(256)))
-        return (
-            (links & ~loopback | self.own & ~self.fragment)
-            & ~self.within(self.src, topology.GROUP[family])
-            & ~self.union(self.within(each, topology.EMBEDS_IPV4[family]) for each in (self.src, self.dst))
-            & ~absent
-            & ~(self.has_ports & self.among(self.dport, 0))
-            & ~(remote_mld | self.icmp6(*protocols.ICMP6_NEIGHBOR))
-            & (sane | ~self.tcp | self.fragment)
-        )
+        later = self.fragment & self.among(self.proto, protocols.LATER_FRAGMENT[self.family])
+        absent = self.among(self.proto, *protocols.EXTENSIONS[self.family]) & ~later
+        stopped = (checks.NEIGHBOR_DISCOVERY, *(fields for _, fields in checks.on_arrival(self.family)))
+        sent = self.among(self.arrival, *network.links) | self.own & ~self.fragment
+        return sent & ~absent & ~self.union(map(self.having, stopped))
 
 
 def _less(own: Packets, others: Mapping[Any, Packets], value: Any, shared: set[Any]) -> Packets:
