@@ -14,6 +14,7 @@ import socket
 import sys
 from pathlib import Path
 
+from p4pf.common import unix
 from p4pf.controller.auth import protocol
 from p4pf.controller.errors import ControllerError
 
@@ -63,15 +64,7 @@ def _connect(given: Path | None) -> socket.socket:
     path = given or Path(os.environ.get("P4PF_SOCKET") or protocol.DEFAULT_SOCKET)
     if os.path.exists(beside := protocol.auth_socket_of(path)):
         path = beside
-    connection = socket.socket(socket.AF_UNIX)
-    try:
-        connection.connect(str(path))
-    except OSError as error:
-        connection.close()
-        absent = isinstance(error, FileNotFoundError | ConnectionRefusedError)
-        cause = "no firewall is running here" if absent else error.strerror or error
-        raise ControllerError(f"{path}: {cause}") from None
-    return connection
+    return unix.connect(path, f"{path}: no firewall is running here")
 
 
 def _leave_on_signals(connection: socket.socket) -> list[int]:

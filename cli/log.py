@@ -5,10 +5,10 @@ p4pf log | tcpdump -ner - 'action block and on wan'
 """
 
 import argparse
-import socket
 import sys
 from pathlib import Path
 
+from p4pf.common import unix
 from p4pf.controller.control.protocol import default_socket
 from p4pf.controller.errors import ControllerError
 from p4pf.controller.net.settings import log_socket_of
@@ -22,13 +22,8 @@ def run(args: argparse.Namespace) -> int:
     if sys.stdout.isatty():
         raise ControllerError("the log is a binary capture; read it with `p4pf log | tcpdump -ner -`")
     control = args.socket or default_socket()
-    with socket.socket(socket.AF_UNIX) as connection:
-        try:
-            connection.connect(str(log_socket_of(control)))
-        except (FileNotFoundError, ConnectionRefusedError):
-            raise ControllerError(f"{control}: no firewall is running here; see `p4pf run`") from None
-        except OSError as error:
-            raise ControllerError(f"{log_socket_of(control)}: {error.strerror or error}") from None
+    absent = f"{control}: no firewall is running here; see `p4pf run`"
+    with unix.connect(log_socket_of(control), absent) as connection:
         while data := connection.recv(1 << 16):
             sys.stdout.buffer.write(data)
             sys.stdout.buffer.flush()

@@ -55,17 +55,6 @@ def format_address(address: Endpoint | Path) -> str:
     return f"unix:{address}" if isinstance(address, Path) else str(address)
 
 
-def make_folder(path: Path) -> None:
-    """Whatever the umask, users must be able to reach the auth socket in it, and to replace none."""
-    try:
-        for folder in reversed((path, *path.parents)):
-            if not folder.exists():
-                folder.mkdir(mode=0o755, exist_ok=True)
-                folder.chmod(0o755)
-    except OSError as error:
-        raise SetupError(f"cannot make the folder {path}: {error.strerror or error}") from None
-
-
 @dataclass(frozen=True)
 class Tls:
     """Our certificate and key, and the authority that must have signed the other end's."""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from p4pf.common.channels import Endpoint
 
-_CREDENTIALS = struct.Struct("iII")
+_CREDENTIALS = struct.Struct("iI4x")
 
 
 def are_trusted(users: Collection[int]) -> bool:
@@ -22,7 +22,7 @@ def is_trusted(connection: socket.socket) -> bool:
     """For either end of a Unix or loopback TCP connection. A TCP client must have heard from its server."""
     try:
         if connection.family == socket.AF_UNIX:
-            return are_trusted([_unix_user(connection)])
+            return are_trusted([unix_peer(connection)[1]])
         near, far = (Endpoint(*end[:2]) for end in (connection.getsockname(), connection.getpeername()))
     except OSError:
         return False
@@ -34,12 +34,14 @@ def servers(address: Endpoint | Path) -> set[int]:
     if isinstance(address, Endpoint):
         return _tcp_users(address)
     with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as probe:
-        return set() if probe.connect_ex(str(address)) else {_unix_user(probe)}
+        return set() if probe.connect_ex(str(address)) else {unix_peer(probe)[1]}
 
 
-def _unix_user(connection: socket.socket) -> int:
-    credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-    return int(_CREDENTIALS.unpack(credentials)[1])
+def unix_peer(connection: socket.socket) -> tuple[int, int]:
+    """Its process and its user."""
+    return _CREDENTIALS.unpack(
+        connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+    )
 
 
 def _tcp_users(local: Endpoint, remote: Endpoint | None = None) -> set[int]:

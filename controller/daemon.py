@@ -12,8 +12,9 @@ from typing import Any
 import grpc
 
 from p4pf.common import ports
-from p4pf.common.channels import make_folder, parse_address, protection
+from p4pf.common.channels import parse_address, protection
 from p4pf.common.errors import SetupError
+from p4pf.common.unix import make_folder
 from p4pf.compiler.network import Network
 from p4pf.controller import firewall, rulesets
 from p4pf.controller.auth.protocol import auth_socket_of

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import errno
 import logging
-import os
 import socket
-import stat
-import struct
 from collections.abc import Callable, Coroutine
 from pathlib import Path
 
-from p4pf.common.channels import make_folder
+from p4pf.common import peers, unix
 from p4pf.controller.errors import ControllerError
 from p4pf.controller.rulesets.live import Loader
 
@@ -26,43 +24,19 @@ Serve = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Coroutine[None, N
 def ensure_free(path: Path) -> None:
     """Remove the socket of a controller that has died. Raise ControllerError if anything else is there."""
     try:
-        if not stat.S_ISSOCK(path.lstat().st_mode):
-            raise ControllerError(f"{path} exists and is not a socket; choose another with --socket")
-        with socket.socket(socket.AF_UNIX) as probe:
-            probe.settimeout(1)
-            try:
-                probe.connect(str(path))
-            except ConnectionRefusedError:
-                path.unlink()
-                return
-            except (BlockingIOError, TimeoutError):
-                pass  # alive, with a full backlog
-    except FileNotFoundError:
-        return
+        unix.vacate(path)
     except OSError as error:
+        taken = {
+            errno.ENOTSOCK: f"{path} exists and is not a socket",
+            errno.EADDRINUSE: f"another firewall is running on {path}",
+        }
+        if error.errno in taken:
+            raise ControllerError(f"{taken[error.errno]}; choose another with --socket") from None
         raise ControllerError(f"cannot use the socket {path}: {error.strerror or error}") from None
-    raise ControllerError(f"another firewall is running on {path}; choose another with --socket")
-
-
-def _bind(path: Path, mode: int) -> socket.socket:
-    ensure_free(path)
-    make_folder(path.parent)
-    listener = socket.socket(socket.AF_UNIX)
-    try:
-        # Linux gives the file the mode of the unbound socket, so it is never open to others.
-        os.fchmod(listener.fileno(), 0o600)
-        listener.bind(str(path))
-        path.chmod(mode)
-    except OSError as error:
-        listener.close()
-        raise ControllerError(f"cannot listen on {path}: {error.strerror or error}") from None
-    return listener
 
 
 def peer_of(writer: asyncio.StreamWriter) -> Loader:
-    credentials = struct.Struct("iII")
-    data = writer.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size)
-    pid, uid, _ = credentials.unpack(data)
+    pid, uid = peers.unix_peer(writer.get_extra_info("socket"))
     return Loader(uid, pid)
 
 
@@ -75,7 +49,12 @@ class Listener:
         self._connections: set[asyncio.Task[None]] = set()
 
     async def open(self, mode: int, longest_line: int) -> None:
-        self._socket = _bind(self._path, mode)
+        ensure_free(self._path)
+        try:
+            self._socket = unix.bind(str(self._path))
+            self._path.chmod(mode)
+        except OSError as error:
+            raise ControllerError(f"cannot listen on {self._path}: {error.strerror or error}") from None
         self._inode = self._path.stat().st_ino
         self._longest_line = longest_line
         self._loop = asyncio.get_running_loop()

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import os
-import socket
-import stat
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import cast
 
+from p4pf.common import unix
 from p4pf.controller.errors import ControllerError
 from p4pf.controller.net.pflog import FILE_HEADER
 
@@ -49,8 +47,13 @@ class LogReaders:
 
     @contextlib.asynccontextmanager
     async def listening(self, path: Path) -> AsyncIterator[None]:
-        loop = asyncio.get_running_loop()
-        server = await loop.create_unix_server(lambda: _Reader(self._readers), sock=_bind(path))
+        try:
+            bound = unix.bind(str(path))
+        except OSError as error:
+            raise ControllerError(f"log socket {path}: {error.strerror or error}") from None
+        server = await asyncio.get_running_loop().create_unix_server(
+            lambda: _Reader(self._readers), sock=bound
+        )
         try:
             yield
         finally:
@@ -58,30 +61,3 @@ class LogReaders:
             path.unlink(missing_ok=True)
             for reader in self._readers:
                 reader.abort()
-
-
-def _bind(path: Path) -> socket.socket:
-    listener = socket.socket(socket.AF_UNIX)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if _is_abandoned(path):
-            path.unlink()
-        # Linux gives the file the socket's own mode, so it is never open to others, even briefly.
-        os.fchmod(listener.fileno(), 0o600)
-        listener.bind(str(path))
-    except OSError as error:
-        listener.close()
-        raise ControllerError(f"log socket {path}: {error.strerror or error}") from None
-    return listener
-
-
-def _is_abandoned(path: Path) -> bool:
-    if not path.exists() or not stat.S_ISSOCK(path.lstat().st_mode):
-        return False
-    with socket.socket(socket.AF_UNIX) as probe:
-        probe.setblocking(False)
-        try:
-            probe.connect(str(path))
-        except ConnectionRefusedError:
-            return True
-    return False

@@ -9,7 +9,7 @@ import pytest
 from analysis_support import NETWORK
 
 from p4pf.cli import auth
-from p4pf.common.channels import make_folder
+from p4pf.common.unix import make_folder
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.load import load_ruleset
 from p4pf.compiler.network_file import parse_network
