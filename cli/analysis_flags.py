@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from p4pf.common import flags
 from p4pf.common.errors import SetupError, reported
 from p4pf.compiler.analysis.compare import exhausted
 from p4pf.compiler.analysis.subject import Subject
@@ -29,10 +30,7 @@ JSON_VERSION = 1
 def add_common(parser: argparse.ArgumentParser, *, net_required: bool) -> None:
     inferred = "" if net_required else "; without it, inferred as by `p4pf init`"
     parser.add_argument("--net", type=Path, required=net_required, metavar="FILE", help=f"net.toml{inferred}")
-    parser.add_argument(
-        "--root", type=Path, metavar="DIR", help="resolve the rules' absolute paths under DIR"
-    )
-    parser.add_argument("--dialect", choices=("auto", "modern", "classic"), default="auto")
+    flags.add_reading_flags(parser)
     parser.add_argument(
         "-D",
         dest="macros",
@@ -47,15 +45,11 @@ def add_common(parser: argparse.ArgumentParser, *, net_required: bool) -> None:
 
 def add_proof_flags(parser: argparse.ArgumentParser) -> None:
     text = "give up after this much processor time (default %(default)s)"
-    parser.add_argument("--time-limit", type=positive, default=300, metavar="SECONDS", help=text)
+    parser.add_argument(
+        "--time-limit", type=flags.number(1, 10**6), default=300, metavar="SECONDS", help=text
+    )
     text = "take it that nothing reloads the named anchors which the files fill; far faster if they are many"
     parser.add_argument("--fixed-anchors", action="store_true", help=text)
-
-
-def positive(text: str) -> int:
-    if not text.isdecimal() or not 1 <= int(text) <= 1_000_000:
-        raise argparse.ArgumentTypeError("expected a number from 1 to 1000000")
-    return int(text)
 
 
 def _macro(text: str) -> tuple[str, str]:
@@ -121,7 +115,7 @@ def load_subject(
 ) -> Subject:
     check_root(args.root)
     source = decode(sys.stdin.buffer.read()) if file == "-" else Path(file)
-    dialect = None if args.dialect == "auto" else Dialect(args.dialect)
+    dialect = Dialect.named(args.dialect)
     inputs, macros = inputs or Inputs(args.root), dict(args.macros)
     network = network or (
         load_network(args.net) if args.net else _infer(source, args.root, dialect, inputs, macros)

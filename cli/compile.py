@@ -12,6 +12,7 @@ from pathlib import Path
 from finsy.proto import p4r
 from google.protobuf import text_format
 
+from p4pf.common import flags
 from p4pf.compiler.entries import Entry
 from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.inputs import Inputs
@@ -29,10 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-f", "--file", required=True, metavar="PF.CONF", help="the rule set, or - for standard input"
     )
     parser.add_argument("--net", type=Path, required=True, metavar="NET.TOML", help="interfaces and routes")
-    parser.add_argument(
-        "--root", type=Path, metavar="DIR", help="resolve the rule set's absolute paths under DIR"
-    )
-    parser.add_argument("--dialect", choices=("auto", "modern", "classic"), default="auto")
+    flags.add_reading_flags(parser)
     parser.add_argument("--counts", action="store_true", help="print only the counts")
 
 
@@ -49,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _configuration(args: argparse.Namespace) -> Configuration:
     net = parse_net(str(args.net), read_text(args.net))
-    dialect = None if args.dialect == "auto" else Dialect(args.dialect)
+    dialect = Dialect.named(args.dialect)
     if args.file == "-":
         source = Source(decode(sys.stdin.buffer.read()), dialect=dialect)
     else:

@@ -18,10 +18,10 @@ from p4pf.cli.analysis_flags import (
     check_root,
     guarded,
     load_subject,
-    positive,
     print_json,
     warn,
 )
+from p4pf.common import flags
 from p4pf.common.errors import SetupError
 from p4pf.compiler.analysis.account import Json, deciding_lines, journey_json, verdict_text
 from p4pf.compiler.analysis.compare import Comparison, Ignore, Result, compare
@@ -54,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="disregard logging, fragments, or replies that have no state; may be repeated",
     )
     parser.add_argument(
-        "--limit", type=positive, default=10, metavar="N", help="the most examples (default 10)"
+        "--limit", type=flags.number(1, 10**6), default=10, metavar="N", help="the most examples (default 10)"
     )
 
 

@@ -15,9 +15,10 @@ import signal
 from ipaddress import ip_address
 from pathlib import Path
 
+from p4pf.common import flags
 from p4pf.common.channels import Endpoint
 from p4pf.common.errors import SetupError
-from p4pf.controller.control import Client, ControlError
+from p4pf.controller.control import Client
 from p4pf.controller.ftp.announcements import End
 from p4pf.controller.ftp.proxy import Proxy, Settings
 from p4pf.controller.ftp.relay import Timing
@@ -37,7 +38,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("--idle-timeout", int(Timing.idle), "SECONDS", "end a session that is silent for this long"),
         ("--data-timeout", int(Timing.opening), "SECONDS", "wait this long for an announced connection"),
     ):
-        add(flag, type=_positive, default=default, metavar=unit, help=f"{meaning} (default {default})")
+        add(
+            flag,
+            type=flags.number(1, 10**7),
+            default=default,
+            metavar=unit,
+            help=f"{meaning} (default {default})",
+        )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -48,10 +55,7 @@ def run(args: argparse.Namespace) -> int:
     settings = Settings(
         args.listen, args.source, args.max_sessions, args.max_client_sessions, args.port_20, timing
     )
-    try:
-        asyncio.run(_serve(Proxy(Client(args.socket, timeout=_CONTROL_SECONDS), settings)))
-    except ControlError as error:
-        raise SetupError(str(error)) from None
+    asyncio.run(_serve(Proxy(Client(args.socket, timeout=_CONTROL_SECONDS), settings)))
     return 0
 
 
@@ -77,9 +81,3 @@ def _end(text: str) -> End:
         raise argparse.ArgumentTypeError(
             f"{text!r} is not an address and port such as 127.0.0.1:8021"
         ) from None
-
-
-def _positive(text: str) -> int:
-    if not (text.isdecimal() and 0 < int(text) <= 10**7):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 1 to {10**7}")
-    return int(text)

@@ -15,6 +15,7 @@ from p4pf.cli.starter.complete import complete
 from p4pf.cli.starter.draft import Draft
 from p4pf.cli.starter.hints import Hints, find_hints
 from p4pf.cli.starter.system import read_system
+from p4pf.common import flags
 from p4pf.common.errors import SetupError
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.inputs import Inputs
@@ -26,15 +27,14 @@ from p4pf.compiler.text import decode
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="pf.conf", help="the rule set, or - for standard input")
-    parser.add_argument("--root", type=Path, metavar="DIR", help="a copy of the firewall's file tree")
-    parser.add_argument("--dialect", choices=("auto", "modern", "classic"), default="auto")
+    flags.add_reading_flags(parser, root="a copy of the firewall's file tree")
 
 
 def run(args: argparse.Namespace) -> int:
     if args.root and not args.root.is_dir():
         raise SetupError(f"--root: {args.root} is not a folder")
     source = decode(sys.stdin.buffer.read()) if args.file == "-" else Path(args.file)
-    dialect = None if args.dialect == "auto" else Dialect(args.dialect)
+    dialect = Dialect.named(args.dialect)
     text, outcome = infer(source, args.root, dialect, Inputs(args.root))
     print(text, end="")
     if isinstance(outcome, ConfigError):

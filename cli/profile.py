@@ -16,7 +16,7 @@ from pathlib import Path
 
 from p4pf.bench.sizing import sources
 from p4pf.bench.sizing.profiles import ProfileError, TrafficProfile, number
-from p4pf.replay.capture import Capture, CaptureError
+from p4pf.replay.capture import Capture
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,11 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _from_capture(path: str, udp_timeout: float) -> TrafficProfile:
-    try:
-        with Capture(path) as capture:
-            profile = sources.from_frames(capture, capture.name, udp_timeout)
-    except CaptureError as error:
-        raise ProfileError(str(error)) from None
+    with Capture(path) as capture:
+        profile = sources.from_frames(capture, capture.name, udp_timeout)
     if capture.cut:
         print(f"p4pf: warning: {capture.name} ends inside a frame", file=sys.stderr)
     if profile.source["forgotten_flows"]:

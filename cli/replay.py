@@ -14,10 +14,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from p4pf.common import flags
 from p4pf.common.errors import reported
 from p4pf.compiler.rules import Dialect
 from p4pf.controller.rulesets import Startup
-from p4pf.engine import EngineError
 from p4pf.replay import report, text
 from p4pf.replay.capture import CaptureError
 from p4pf.replay.job import Input, Job, Result, replay
@@ -37,8 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("captures", nargs="*", metavar="CAPTURE", help="pcap or pcapng, gzipped or not; - is standard input")
     add("-f", "--file", type=Path, required=True, metavar="PF.CONF", help="the rule set")
     add("--net", type=Path, required=True, metavar="NET.TOML", help="interfaces and routes")
-    add("--root", type=Path, metavar="DIR", help="resolve the rule set's absolute paths under DIR")
-    add("--dialect", choices=("auto", "modern", "classic"), default="auto", help="of the rule set")
+    flags.add_reading_flags(parser)
     add(
         "--on",
         nargs="+",
@@ -79,7 +78,7 @@ def _replay(args: argparse.Namespace) -> Result:
         raise CaptureError("name a capture to replay, or - for standard input")
     if "-" in map(str, (args.file, args.write, args.pflog)):
         raise CaptureError("only a capture can be `-`; -f, --write and --pflog need files")
-    dialect = None if args.dialect == "auto" else Dialect(args.dialect)
+    dialect = Dialect.named(args.dialect)
     startup = Startup(args.file, args.net, args.root, dialect)
     job = Job(startup, inputs, args.write, args.pflog, args.keep_checksums, args.seed % (1 << 64))
     with contextlib.closing(Progress()) as progress:
@@ -87,10 +86,7 @@ def _replay(args: argparse.Namespace) -> Result:
 
 
 def _run(args: argparse.Namespace) -> int:
-    try:
-        result = _replay(args)
-    except (CaptureError, EngineError) as error:
-        return _error(str(error))
+    result = _replay(args)
     for warning in result.warnings:
         print(warning, file=sys.stderr)
     for line in report.json_lines(result) if args.json else text.lines(result, args.flows):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from p4pf.common.channels import Tls
 from p4pf.common.errors import SetupError
-from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
+from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.network import CPU_PORT, Network
 from p4pf.compiler.network_file import load_network
 from p4pf.controller.control.protocol import default_socket
@@ -66,9 +66,9 @@ def switch_options(args: argparse.Namespace, network: Network | None = None) -> 
             cause = (
                 f"no `device` for {', '.join(bare)}; name the Linux device of each port, or use `p4pf lab`"
             )
-            raise ConfigError([Diagnostic(Position(str(args.net)), cause)])
+            raise ConfigError.of_file(args.net, cause)
     if not devices:
-        raise ConfigError([Diagnostic(Position(str(args.net)), "no interface has a `port`")])
+        raise ConfigError.of_file(args.net, "no interface has a `port`")
     return SwitchOptions(
         devices=devices,
         target=args.target,

@@ -49,6 +49,10 @@ class ConfigError(ReportedError):
         self.diagnostics = tuple(diagnostics)
         super().__init__(self.diagnostics)
 
+    @classmethod
+    def of_file(cls, name: object, cause: str) -> "ConfigError":
+        return cls([Diagnostic(Position(str(name)), cause)])
+
     def __str__(self) -> str:
         return "\n".join(str(diagnostic) for diagnostic in self.diagnostics)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from p4pf.compiler import limits
-from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
+from p4pf.compiler.diagnostics import ConfigError, Position
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.network import Network
 from p4pf.compiler.rules import Dialect, RuleSet, TableEntry
@@ -99,13 +99,9 @@ def _source(source: str | Path, name: str, inputs: Inputs) -> Source:
         try:
             return Source(str(source), inputs.read(str(source), rooted=False, pipe=True), rooted=False)
         except OSError as error:
-            raise ConfigError(
-                [Diagnostic(Position(str(source)), f"cannot read it: {error.strerror}")]
-            ) from None
+            raise ConfigError.of_file(source, f"cannot read it: {error.strerror}") from None
     if len(source) > limits.FILE_BYTES:
-        raise ConfigError(
-            [Diagnostic(Position(name), f"larger than the limit of {limits.FILE_BYTES >> 20} MiB")]
-        )
+        raise ConfigError.of_file(name, f"larger than the limit of {limits.FILE_BYTES >> 20} MiB")
     return Source(name, source.removeprefix("\ufeff"), rooted=False)
 
 

@@ -23,11 +23,11 @@ from p4pf.controller.control.listener import ensure_free
 from p4pf.controller.control.server import ControlServer
 from p4pf.controller.errors import ControllerError, FrozenError, LinkError
 from p4pf.controller.net.logbook import Logbook
-from p4pf.controller.rulesets import RuleManager
+from p4pf.controller.rulesets.manager import RuleManager
 from p4pf.controller.settings import Settings, add_arguments
 from p4pf.controller.state.allocator import Allocator
 from p4pf.controller.switch.grpc_link import GrpcLink
-from p4pf.controller.switch.pipeline import Pipeline, PipelineError
+from p4pf.controller.switch.pipeline import Pipeline
 
 __all__ = ["Settings", "add_arguments", "check", "serve"]
 
@@ -143,8 +143,6 @@ async def serve(settings: Settings, address: str, pipeline: Pipeline, on_ready: 
             link = GrpcLink(address, pipeline, credentials)
             try:
                 await _cancellable(daemon.serve(link))
-            except PipelineError as error:
-                raise ControllerError(str(error)) from None
             except (ControllerError, SetupError) as error:
                 if isinstance(error, FrozenError):
                     await ports.report_frozen(address)

@@ -26,7 +26,7 @@ class WriteError(ControllerError):
         self.failed = failed  # position in the write -> gRPC status code
 
 
-class ControlError(Exception):
+class ControlError(ReportedError):
     """The firewall did not do what was asked, and changed nothing. The message is fit to print."""
 
     kind = "request"

@@ -16,7 +16,8 @@ from p4pf.controller.errors import first_cause
 from p4pf.controller.failover.pair import Pair
 from p4pf.controller.net.logbook import Logbook
 from p4pf.controller.net.services import NetServices
-from p4pf.controller.rulesets import RuleManager, upkeep
+from p4pf.controller.rulesets import upkeep
+from p4pf.controller.rulesets.manager import RuleManager
 from p4pf.controller.settings import Settings
 from p4pf.controller.state.allocator import Allocator
 from p4pf.controller.state.slowpath import SlowPath

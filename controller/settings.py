@@ -7,7 +7,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from p4pf.common import channels
+from p4pf.common import channels, flags
 from p4pf.common.channels import Endpoint, Tls, protection
 from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.rules import Dialect
@@ -32,13 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-f", "--file", type=Path, required=True, metavar="PF.CONF", help="the rule set")
     add("--net", type=Path, required=True, metavar="NET.TOML", help="interfaces and routes")
     add("--socket", type=Path, metavar="PATH", help=f"for p4pfctl (default {default_socket()})")
-    add("--root", type=Path, metavar="DIR", help="resolve the rule set's absolute paths under DIR")
-    add(
-        "--dialect",
-        choices=("auto", "modern", "classic"),
-        default="auto",
-        help="of the rule set (default auto)",
-    )
+    flags.add_reading_flags(parser)
     add(
         "--journal",
         type=Path,
@@ -100,7 +94,7 @@ class Settings:
     @classmethod
     def from_arguments(cls, arguments: argparse.Namespace) -> Settings:
         socket = arguments.socket or default_socket()
-        dialect = None if arguments.dialect == "auto" else Dialect(arguments.dialect)
+        dialect = Dialect.named(arguments.dialect)
         journals = _journals(arguments.journal, socket)
         tls = Tls.from_arguments(arguments)
         metrics = arguments.metrics and Endpoint.parse(arguments.metrics)

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import grpc
 from finsy.proto import p4r
 
+from p4pf.common.errors import ReportedError
 
-class EngineError(Exception):
+
+class EngineError(ReportedError):
     """A failure whose message is a one-line cause."""
 
 

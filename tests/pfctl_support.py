@@ -10,7 +10,8 @@ from types import SimpleNamespace
 from p4pf.cli.pfctl.main import run
 from p4pf.compiler.entries import Change
 from p4pf.controller.control.server import ControlServer
-from p4pf.controller.rulesets import RuleManager, Startup, upkeep
+from p4pf.controller.rulesets import Startup, upkeep
+from p4pf.controller.rulesets.manager import RuleManager
 from p4pf.controller.switch.link import Count
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.controller.switch.statistics import PuntCount

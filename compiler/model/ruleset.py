@@ -13,6 +13,10 @@ class Dialect(enum.Enum):
     MODERN = "modern"
     CLASSIC = "classic"
 
+    @classmethod
+    def named(cls, name: str) -> "Dialect | None":
+        return None if name == "auto" else cls(name)
+
 
 DEFAULT_TIMEOUTS = {
     "tcp.first": 120,

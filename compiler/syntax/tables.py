@@ -139,7 +139,7 @@ def read_file(source: Source, hosts: Hosts) -> list[TableEntry]:
     most = limits.TABLE_ENTRIES + 2 * text.count("weight") + text.count("! ")
     if next(islice(_WORD.finditer(text), most, None), None) or text.count("\n") > limits.LINES:
         cause = f"over the limit of {limits.TABLE_ENTRIES:,} table entries or {limits.LINES:,} lines"
-        raise ConfigError([Diagnostic(Position(source.name), cause)])
+        raise ConfigError.of_file(source.name, cause)
     # Finding a word's place is left until there is an error, and errors come in order.
     words = enumerate(_WORD.finditer(text))
     reader = _Words(hosts)

@@ -14,11 +14,11 @@ from p4pf.compiler.protocols import TCP
 from p4pf.compiler.rules import Family, TableEntry
 from p4pf.controller.auth.files import RootFiles
 from p4pf.controller.auth.sshd import Connection
-from p4pf.controller.control.context import States
-from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.rulesets.leftovers import with_login, without_logins
 from p4pf.controller.rulesets.live import Loader
+from p4pf.controller.rulesets.manager import RuleManager
 from p4pf.controller.rulesets.sources import Source
+from p4pf.controller.state.table import StateTable
 from p4pf.controller.state.view import State
 
 _HARMLESS = frozenset((string.ascii_letters + string.digits + "._@-").encode())
@@ -52,7 +52,7 @@ class Grant:
 
 
 class Grants:
-    def __init__(self, rules: RuleManager, states: States) -> None:
+    def __init__(self, rules: RuleManager, states: StateTable) -> None:
         self._rules = rules
         self._states = states
 

@@ -19,12 +19,12 @@ from p4pf.controller.auth.files import Folder, User
 from p4pf.controller.auth.grants import Grant, Grants, as_text
 from p4pf.controller.auth.protocol import Refused
 from p4pf.controller.auth.sshd import Connection, watch_sshd
-from p4pf.controller.control.context import States
 from p4pf.controller.control.listener import Listener, peer_of
 from p4pf.controller.control.protocol import encode
 from p4pf.controller.errors import ControlError, ControllerError, LinkError
-from p4pf.controller.rulesets import RuleManager
 from p4pf.controller.rulesets.live import Loader
+from p4pf.controller.rulesets.manager import RuleManager
+from p4pf.controller.state.table import StateTable
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class _Login:
 class AuthServer:
     """Serves for as long as its `async with` block lasts. Every login ends with the block."""
 
-    def __init__(self, path: Path, folder: Path, rules: RuleManager, states: States) -> None:
+    def __init__(self, path: Path, folder: Path, rules: RuleManager, states: StateTable) -> None:
         self._listener = Listener(path, self._serve)
         self._folder = Folder(folder.absolute())
         self._rules = rules

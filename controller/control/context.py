@@ -2,53 +2,37 @@
 
 from __future__ import annotations
 
-import builtins
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from p4pf.compiler.inputs import Inputs, Snapshot
+from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.errors import ControlError, InputsNeeded
-from p4pf.controller.rulesets import RuleManager
+from p4pf.controller.net.services import NetServices
 from p4pf.controller.rulesets.live import Loader
-from p4pf.controller.state.view import SourceNode, State
-
-if TYPE_CHECKING:
-    from p4pf.controller.switch.datapath import Datapath
-
-
-class States(Protocol):
-    async def list(self, select: Callable[[State], bool] | None = None) -> builtins.list[State]: ...
-    async def kill(self, select: Callable[[State], bool]) -> int: ...
-    async def flush(self) -> int: ...
-    def sources(self) -> builtins.list[SourceNode]: ...
-    def kill_sources(self, select: Callable[[SourceNode], bool]) -> int: ...
-    async def rule_states(self) -> Mapping[int, tuple[int, int]]: ...
-    async def info(self) -> Any: ...
-    def sessions_known(self) -> int: ...
-    def zero(self) -> None: ...
-
-
-class NetStats(Protocol):
-    def stats(self) -> Mapping[str, int]: ...
+from p4pf.controller.rulesets.manager import RuleManager
+from p4pf.controller.state.table import StateTable
+from p4pf.controller.switch.datapath import Datapath
 
 
 @dataclass(frozen=True)
 class Firewall:
     switch: Datapath
-    rules: RuleManager
-    states: States
-    net: NetStats
+    manager: RuleManager
+    rules: ActiveRules
+    states: StateTable
+    net: NetServices
     extras: Callable[[], dict[str, Any]]
 
     @property
     def hostid(self) -> str:
-        return f"{self.rules.active.options.hostid or self.switch.link.instance:08x}"
+        return f"{self.rules.options.hostid or self.switch.link.instance:08x}"
 
     def interface_ids(self, name: str) -> set[int]:
-        if not self.rules.active.network.knows(name):
+        if not self.rules.network.knows(name):
             raise ControlError(f"no interface or group is named {name}")
-        return {interface.id for interface in self.rules.active.network.members(name)}
+        return {interface.id for interface in self.rules.network.members(name)}
 
 
 class Call(NamedTuple):

@@ -23,7 +23,7 @@ def source_of(args: Json, context: Json) -> Source:
         args.get("file"),
         anchor,
         args.get("macros", {}),
-        None if dialect == "auto" else Dialect(dialect),
+        Dialect.named(dialect),
         args.get("tables_only", False),
     )
 

@@ -20,23 +20,23 @@ from p4pf.controller.rulesets.live import PARTS, Live, within
 class RuleOps:
     def __init__(self, firewall: Firewall) -> None:
         self._firewall = firewall
-        self._rules = firewall.rules
+        self._manager = firewall.manager
         self._created_before: dict[RuleRef, int] = {}  # state creations at the last -z
 
     async def context(self, call: Call) -> Json:
         """What a client needs to parse text as the firewall would."""
-        net, dialect, root = self._rules.live.net, self._rules.startup.dialect, self._rules.startup.root
+        net, dialect, root = self._manager.live.net, self._manager.startup.dialect, self._manager.startup.root
         return {
             "net": {"file": net.file, "text": net.text},
             "ids": net.ids,
             "root": None if root is None else str(root.absolute()),
             "dialect": "auto" if dialect is None else dialect.value,
-            "main_dialect": self._rules.active.config.main.dialect.value,
+            "main_dialect": self._manager.active.config.main.dialect.value,
         }
 
     async def load(self, call: Call, *, dry: bool = False, net: Json | None = None, **args: Any) -> Json:
         args["anchor"] = changeable_anchor(args.get("anchor", ""))
-        warnings = await self._rules.load(
+        warnings = await self._manager.load(
             source_of(args, await self.context(call)) if "text" in args else None,
             inputs_of(args.get("files"), args.get("hosts")),
             net=None if net is None else (net["file"], net["text"]),
@@ -47,19 +47,19 @@ class RuleOps:
         return {"warnings": [str(warning) for warning in warnings]}
 
     async def enable(self, call: Call, *, on: bool) -> bool:
-        return await self._rules.enable(bool(on))
+        return await self._manager.enable(bool(on))
 
     async def flush_rules(
         self, call: Call, *, parts: list[str], anchor: str = "", recursive: bool = False
     ) -> Json:
-        path, live = changeable_anchor(anchor), self._rules.live
+        path, live = changeable_anchor(anchor), self._manager.live
         tables = sum(within(owner, path, recursive) for owner, _ in live.ages) if "tables" in parts else 0
-        await self._rules.flush(path, recursive, parts)
+        await self._manager.flush(path, recursive, parts)
         return {"tables": tables, "dialect": live.config.main.dialect.value}
 
     async def anchors(self, call: Call, *, anchor: str = "", recursive: bool = False) -> list[str]:
         top = self._existing(anchor)
-        below = [path for path in self._rules.live.paths() if path != top and within(path, top)]
+        below = [path for path in self._manager.live.paths() if path != top and within(path, top)]
         below.sort(key=lambda path: path.split("/"))
         return [path for path in below if recursive or path.rpartition("/")[0] == top]
 
@@ -72,23 +72,25 @@ class RuleOps:
         part: str = "rules",
         counters: bool = False,
     ) -> list[Json]:
-        listing = _Listing(self._rules.live, self._rules.active.config.expired, PARTS[part], recursive)
+        listing = _Listing(self._manager.live, self._manager.active.config.expired, PARTS[part], recursive)
         listed = await asyncio.to_thread(listing.rules, self._existing(anchor))
         if counters:
             await self._count(listing.rows)
         return listed
 
     async def labels(self, call: Call, *, anchor: str = "", recursive: bool = False) -> list[Json]:
-        listing = _Listing(self._rules.live, self._rules.active.config.expired, [RuleList.FILTER], recursive)
+        listing = _Listing(
+            self._manager.live, self._manager.active.config.expired, [RuleList.FILTER], recursive
+        )
         await asyncio.to_thread(listing.rules, self._existing(anchor))
         rows = [(ref, row) for ref, row in listing.rows if ref.rule.label]
         await self._count(rows)
         return [{name: value for name, value in row.items() if name != "rules"} for _, row in rows]
 
     async def zero_rules(self, call: Call, *, anchor: str = "", recursive: bool = False) -> None:
-        config, top = self._rules.active.config, anchor_path(anchor)
+        config, top = self._manager.active.config, anchor_path(anchor)
         refs = {ref for ref in config.refs() if not top or within(ref.path, top, recursive)}
-        await self._rules.counters.zero(config, {ref.id for ref in refs})
+        await self._manager.counters.zero(config, {ref.id for ref in refs})
         states = await self._firewall.states.rule_states()
         self._created_before = {
             ref: states[ref.id][1] if ref in refs else self._created_before.get(ref, 0)
@@ -98,12 +100,12 @@ class RuleOps:
 
     def _existing(self, anchor: str) -> str:
         path = anchor_path(anchor)
-        if path not in self._rules.live.paths():
+        if path not in self._manager.live.paths():
             raise ControlError("Anchor does not exist")
         return path
 
     async def _count(self, rows: Sequence[tuple[RuleRef, Json]]) -> None:
-        traffic = await self._rules.counters.read(self._rules.active.config, {ref.id for ref, _ in rows})
+        traffic = await self._manager.counters.read(self._manager.active.config, {ref.id for ref, _ in rows})
         states = await self._firewall.states.rule_states()
         for ref, row in rows:
             current, created = states.get(ref.id, (0, 0))

@@ -29,7 +29,7 @@ class StateOps:
     ) -> list[Json]:
         tests = list(self._tests(interface, connection))
         found = await self._states.list((lambda state: all(test(state) for test in tests)) if tests else None)
-        config, creator = self._firewall.rules.active.config, self._firewall.hostid
+        config, creator = self._firewall.rules.config, self._firewall.hostid
         return await asyncio.to_thread(
             lambda: [_describe(state, config) | {"creator": creator} for state in found]
         )
@@ -66,7 +66,7 @@ class StateOps:
                 lambda state: state.new_src != state.src and pool.hold(state.family, state.new_src.address)
             )
         if label is not None:
-            rule_of = self._firewall.rules.active.rule_of
+            rule_of = self._firewall.rules.rule_of
             tests.append(lambda state: (ref := rule_of(state.rule)) is not None and ref.rule.label == label)
         if state_id is not None:
             tests.append(lambda state: state.id == state_id)
@@ -97,7 +97,7 @@ class StateOps:
 
     def _describe_source(self, node: SourceNode) -> Json:
         family = Family(node.family)
-        ref = None if node.rule is None else self._firewall.rules.active.rule_of(node.rule)
+        ref = None if node.rule is None else self._firewall.rules.rule_of(node.rule)
         return asdict(node) | {
             "address": format_ip(family, node.address),
             "sticky_address": None if node.sticky_address is None else format_ip(family, node.sticky_address),

@@ -21,23 +21,23 @@ _PRINTED = sorted(_CELLS, key=lambda name: "6" in name)
 class StatusOps:
     def __init__(self, firewall: Firewall) -> None:
         self._firewall = firewall
-        self._cleared = firewall.rules.live.since
+        self._cleared = firewall.manager.live.since
 
     async def info(self, call: Call) -> Json:
         firewall, now = self._firewall, time.time()
-        rules, options = firewall.rules, firewall.rules.active.options
+        rules, options = firewall.rules, firewall.rules.options
         states = await firewall.states.info()
-        traffic = await self._traffic(interface.id for interface in rules.active.network.interfaces)
+        traffic = await self._traffic(interface.id for interface in rules.network.interfaces)
         logged = None
         if options.loginterface not in (None, "none"):
-            members = rules.active.network.members(str(options.loginterface))
+            members = rules.network.members(str(options.loginterface))
             logged = {
                 "name": options.loginterface,
                 "traffic": total(_PRINTED, (traffic[each.id] for each in members)),
             }
         return {
-            "enabled": rules.active.config.enabled,
-            "since_seconds": max(0.0, now - rules.live.since),
+            "enabled": rules.config.enabled,
+            "since_seconds": max(0.0, now - firewall.manager.live.since),
             "counted_seconds": max(0.0, now - self._cleared),
             "debug": options.debug or "err",
             "hostid": firewall.hostid,
@@ -59,7 +59,7 @@ class StatusOps:
             },
             "limit_hits": dict(states.limit_hits),
             "ports": await self._ports(),
-            "entries_written": rules.writer.written,
+            "entries_written": firewall.manager.writer.written,
             "net": dict(firewall.net.stats()),
             **firewall.extras(),
         }
@@ -69,21 +69,21 @@ class StatusOps:
         firewall.states.zero()
         await firewall.switch.statistics.zero()
         await zero_traffic(
-            firewall.switch, "traffic", _indexes(each.id for each in firewall.rules.active.network.interfaces)
+            firewall.switch, "traffic", _indexes(each.id for each in firewall.rules.network.interfaces)
         )
         self._cleared = time.time()
 
     async def timeouts(self, call: Call) -> dict[str, int]:
-        return self._firewall.rules.active.options.timeouts
+        return self._firewall.rules.options.timeouts
 
     async def memory(self, call: Call) -> dict[str, int]:
-        return self._firewall.rules.active.options.limits
+        return self._firewall.rules.options.limits
 
     async def interfaces(
         self, call: Call, *, interface: str | None = None, counters: bool = False
     ) -> list[Json]:
         """Interfaces and groups. A group's counts are those of its members together."""
-        config = self._firewall.rules.active.config
+        config = self._firewall.rules.config
         network = config.network
         names = {"all", *network.groups, *(each.name for each in network.interfaces)}
         if interface is not None:
@@ -110,7 +110,7 @@ class StatusOps:
     async def _ports(self) -> list[Json]:
         known = await self._firewall.switch.link.ports()
         rows = []
-        for number, interface in sorted(self._firewall.rules.active.network.ports.items()):
+        for number, interface in sorted(self._firewall.rules.network.ports.items()):
             status = (known or {}).get(number)
             if status is None:
                 device, health, mtu = None, None if known is None else "no device", None

@@ -23,7 +23,7 @@ _COMMANDS = (*tables.COMMANDS, "flush", "expire", "kill")
 
 class TableOps:
     def __init__(self, firewall: Firewall) -> None:
-        self._rules = firewall.rules
+        self._manager = firewall.manager
         self._switch = firewall.switch
 
     async def table(
@@ -46,11 +46,11 @@ class TableOps:
             raise ControlError(f"unknown table command {command}")
         work = TableCommand(command, table_key(anchor, name), seconds=seconds)
         if words or text is not None:
-            network, inputs = self._rules.active.network, inputs_of(files, hosts)
+            network, inputs = self._manager.active.network, inputs_of(files, hosts)
             work.entries = await asyncio.to_thread(parse_entries, words, text, file, network, inputs)
-        await self._rules.change(work, call.progress, dry)
+        await self._manager.change(work, call.progress, dry)
         if command == "zero" and not dry:
-            slots = self._rules.writer.tallies.slots_of(*work.key)
+            slots = self._manager.writer.tallies.slots_of(*work.key)
             chosen = slots if work.entries is None else [entry.prefix for entry in work.entries]
             await zero_slots(self._switch, [slots[prefix] for prefix in chosen if prefix in slots])
         return await asyncio.to_thread(_outcome, work, feedback)
@@ -58,7 +58,7 @@ class TableOps:
     async def addresses(
         self, call: Call, *, name: str, anchor: str = "", counters: bool = False
     ) -> list[Json]:
-        live, key = self._rules.live, table_key(anchor, name)
+        live, key = self._manager.live, table_key(anchor, name)
         addresses, ages = active_table(live, key).addresses, live.ages[key]
         traffic = await self._traffic(key) if counters else {}
 
@@ -71,7 +71,7 @@ class TableOps:
     async def tables(
         self, call: Call, *, anchor: str = "", recursive: bool = False, counters: bool = False
     ) -> list[Json]:
-        live, top = self._rules.live, anchor_path(anchor)
+        live, top = self._manager.live, anchor_path(anchor)
         named = {(path, name) for path, each in live.config.anchors.items() for name in each.named_tables}
         keys = sorted({*live.ages, *named, *(("", name) for _, name in named)})
         rows = await asyncio.to_thread(
@@ -85,7 +85,7 @@ class TableOps:
         return rows
 
     async def _traffic(self, key: TableKey) -> dict[Prefix, Json]:
-        slots = self._rules.writer.tallies.slots_of(*key)
+        slots = self._manager.writer.tallies.slots_of(*key)
         counts = await read_slots(self._switch, list(slots.values()))
         return {prefix: counts[slot] for prefix, slot in slots.items()}
 

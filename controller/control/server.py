@@ -10,11 +10,11 @@ import logging
 import os
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.controller.control import protocol
-from p4pf.controller.control.context import Call, Firewall, NetStats, States
+from p4pf.controller.control.context import Call, Firewall
 from p4pf.controller.control.listener import Listener, peer_of
 from p4pf.controller.control.ops_rules import RuleOps
 from p4pf.controller.control.ops_states import StateOps
@@ -22,10 +22,10 @@ from p4pf.controller.control.ops_status import StatusOps
 from p4pf.controller.control.ops_tables import TableOps
 from p4pf.controller.control.protocol import Json
 from p4pf.controller.errors import ControlError, ControllerError, LoadError
-from p4pf.controller.rulesets import RuleManager
-
-if TYPE_CHECKING:
-    from p4pf.controller.switch.datapath import Datapath
+from p4pf.controller.net.services import NetServices
+from p4pf.controller.rulesets.manager import RuleManager
+from p4pf.controller.state.table import StateTable
+from p4pf.controller.switch.datapath import Datapath
 
 log = logging.getLogger(__name__)
 
@@ -41,12 +41,12 @@ class ControlServer:
         path: Path,
         switch: Datapath,
         rules: RuleManager,
-        states: States,
-        net: NetStats,
+        states: StateTable,
+        net: NetServices,
         extras: Callable[[], Json] = dict,
     ) -> None:
         self.path = Path(path)
-        firewall = Firewall(switch, rules, states, net, extras)
+        firewall = Firewall(switch, rules, rules.active, states, net, extras)
         groups = (RuleOps(firewall), TableOps(firewall), StateOps(firewall), StatusOps(firewall))
         self._ops: dict[str, Callable[..., Awaitable[Any]]] = {
             name: method

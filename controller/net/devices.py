@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import socket
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from p4pf.common.ports import PortStatus
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
 from p4pf.compiler.network import Interface, Network, default_mac
-
-if TYPE_CHECKING:
-    from p4pf.controller.switch.link import Link
+from p4pf.controller.switch.link import Link
 
 
 class Devices:

@@ -5,13 +5,10 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from p4pf.compiler.entries import Change, Entry, Match, Update
 from p4pf.controller.errors import WriteError
-
-if TYPE_CHECKING:
-    from p4pf.controller.switch.link import Link
+from p4pf.controller.switch.link import Link
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from p4pf.compiler.entries import Entry
 from p4pf.compiler.network import CPU_PORT, LOOPBACK, Interface, Network, Prefix, is_scoped
@@ -11,9 +10,7 @@ from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF, RulesetOption, align
 from p4pf.compiler.topology import Topology
 from p4pf.controller.net.devices import Devices
 from p4pf.controller.net.mirror import Mirror
-
-if TYPE_CHECKING:
-    from p4pf.controller.switch.link import Link
+from p4pf.controller.switch.link import Link
 
 _BANKS = (0, RulesetOption.BANK.value)
 _LARGEST_PACKET = 65535

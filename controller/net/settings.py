@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+
+from p4pf.common import flags
 
 MAX_SNAPLEN = 65535
 
@@ -38,15 +39,6 @@ class NetSettings:
         )
 
 
-def _number(low: int, high: int) -> Callable[[str], int]:
-    def convert(text: str) -> int:
-        if not (text.isdecimal() and low <= int(text) <= high):
-            raise argparse.ArgumentTypeError(f"{text!r} is not a number from {low} to {high}")
-        return int(text)
-
-    return convert
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("log, replies and fragments")
     group.add_argument(
@@ -64,7 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     ):
         group.add_argument(
             flag,
-            type=_number(low, high),
+            type=flags.number(low, high),
             default=default,
             metavar=unit,
             help=f"{meaning} (default {default})",

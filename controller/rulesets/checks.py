@@ -9,7 +9,7 @@ from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.rules import RuleSet
 from p4pf.compiler.tables import compile_image
 from p4pf.controller.rulesets.live import Live, Loader, Net
-from p4pf.controller.rulesets.sources import Source, enforceable, refusal
+from p4pf.controller.rulesets.sources import Source, enforceable
 
 
 def empty(net: Net) -> Live:
@@ -44,7 +44,7 @@ def check_limits(live: Live, name: str) -> None:
     }
     for what, count in held.items():
         if count > (limit := config.options.limits[what]):
-            raise refusal(name, f"{count} {what} are more than `set limit {what} {limit}` allows")
+            raise ConfigError.of_file(name, f"{count} {what} are more than `set limit {what} {limit}` allows")
 
 
 def rehearse(source: Source, net: Net, inputs: Inputs, listing: list[str] | None = None) -> list[Diagnostic]:

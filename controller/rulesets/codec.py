@@ -8,9 +8,7 @@ from typing import Any
 from p4pf.compiler import rules
 from p4pf.compiler.diagnostics import Position
 
-_TYPES: dict[str, Any] = {
-    name: kind for name in rules.__all__ if isinstance(kind := getattr(rules, name), type)
-}
+_TYPES: dict[str, Any] = {name: kind for name, kind in vars(rules).items() if isinstance(kind, type)}
 _TYPES["Position"] = Position
 _PLAIN = frozenset((type(None), bool, int, str, float))
 

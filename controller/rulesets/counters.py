@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.tables.tallies import COUNTER
+from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.switch.traffic import read_traffic, zero_traffic
-
-if TYPE_CHECKING:
-    from p4pf.controller.switch.datapath import Datapath
-
 
 _UNITS = ("packets", "bytes")
 SLOT_CELLS = ("In/Block", "In/Pass", "Out/Block", "Out/Pass")

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic
 from p4pf.compiler.entries import Entry
@@ -31,9 +31,7 @@ from p4pf.controller.rulesets.records import Version
 from p4pf.controller.rulesets.sources import Source, enforceable, parse_net
 from p4pf.controller.rulesets.startup import Choice, Past, Veto
 from p4pf.controller.rulesets.writer import PROGRESS_SECONDS, Progress, Writer, in_use, silent
-
-if TYPE_CHECKING:
-    from p4pf.controller.switch.datapath import Datapath
+from p4pf.controller.switch.datapath import Datapath
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from p4pf.compiler import load
-from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
+from p4pf.compiler.diagnostics import ConfigError, Diagnostic
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.network import Network
 from p4pf.compiler.network_file import MAX_FILE_BYTES, parse_network
@@ -45,20 +45,16 @@ class Source:
         )
 
 
-def refusal(name: str, cause: str) -> ConfigError:
-    return ConfigError([Diagnostic(Position(name), cause)])
-
-
 def read_text(path: Path) -> str:
     try:
         return Inputs().read(str(path), rooted=False, pipe=True)
     except OSError as error:
-        raise refusal(str(path), f"cannot read it: {error.strerror}") from None
+        raise ConfigError.of_file(path, f"cannot read it: {error.strerror}") from None
 
 
 def parse_net(file: str, text: str, ids: Mapping[str, int] | None = None) -> Net:
     if len(text) > MAX_FILE_BYTES:
-        raise refusal(file, f"larger than the limit of {MAX_FILE_BYTES} bytes")
+        raise ConfigError.of_file(file, f"larger than the limit of {MAX_FILE_BYTES} bytes")
     return Net(file, text, parse_network(text, file, ids))
 
 

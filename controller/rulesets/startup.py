@@ -18,7 +18,7 @@ from p4pf.controller.rulesets.files import Rules, Startup
 from p4pf.controller.rulesets.journal import Saved
 from p4pf.controller.rulesets.keeper import Keeper
 from p4pf.controller.rulesets.live import Live, Loader, Origin
-from p4pf.controller.rulesets.sources import parse_net, refusal
+from p4pf.controller.rulesets.sources import parse_net
 
 Veto = Callable[[Configuration], object]
 """It may refuse a configuration, by ConfigError."""
@@ -145,7 +145,7 @@ def _resume(startup: Startup, kept: Live, vet: Veto, fresh: bool) -> Choice:
     ):
         if not rules.source.text and origin.rules != rules.origin.rules:
             # It would pass everything, and is what a full disk or a loss of power makes of a saved file.
-            raise refusal(str(startup.file), "the file is empty")
+            raise ConfigError.of_file(startup.file, "the file is empty")
         live = _loaded(live, rules)
         notes.append(f"{startup.file} is loaded: it, or something that it names, differs from the journal")
         notes += [*map(str, rules.warnings), *_kept_edits(live)]

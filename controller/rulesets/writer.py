@@ -6,7 +6,6 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING
 
 from p4pf.compiler.entries import Entry, Update
 from p4pf.compiler.evaluator import Configuration
@@ -16,9 +15,7 @@ from p4pf.compiler.tables.layout import RULESET, TABLES, TALLIED_ADDRESSES
 from p4pf.compiler.tables.tallies import Tallies
 from p4pf.controller.net.routing import RoutingTables
 from p4pf.controller.rulesets.counters import zero_slots
-
-if TYPE_CHECKING:
-    from p4pf.controller.switch.datapath import Datapath
+from p4pf.controller.switch.datapath import Datapath
 
 Progress = Callable[[str], None]
 PROGRESS_SECONDS = 1.0

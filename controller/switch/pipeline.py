@@ -11,13 +11,14 @@ from typing import Any
 from finsy.proto import p4i, p4r
 from google.protobuf import text_format
 
+from p4pf.common.errors import ReportedError
 from p4pf.compiler.entries import Entry, Match
 
 _GENERATED = Path(__file__).parents[2] / "p4src" / "generated"
 _EXACT, _LPM, _TERNARY = p4i.MatchField.EXACT, p4i.MatchField.LPM, p4i.MatchField.TERNARY
 
 
-class PipelineError(Exception):
+class PipelineError(ReportedError):
     """The program can't be read, or lacks something that the controller needs."""
 
 

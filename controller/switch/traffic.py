@@ -5,16 +5,13 @@ from __future__ import annotations
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from p4pf.compiler.policy import RULE_IDS
 from p4pf.compiler.tables.layout import TALLIED_ADDRESSES
 from p4pf.controller.state.record import Record
+from p4pf.controller.switch.datapath import Datapath
+from p4pf.controller.switch.link import Count
 from p4pf.controller.wire import Op
-
-if TYPE_CHECKING:
-    from p4pf.controller.switch.datapath import Datapath
-    from p4pf.controller.switch.link import Count
 
 FIRST_PLACE = {"rules": 0, "addresses": 2 * RULE_IDS, "traffic": 2 * RULE_IDS + 4 * TALLIED_ADDRESSES}
 _ETHERNET_HEADER = 14

@@ -6,6 +6,8 @@ import struct
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from p4pf.common.errors import ReportedError
+
 # Anything larger is a damaged length field, and must not be allocated.
 LARGEST_RECORD = 1 << 24
 SECOND = 10**9
@@ -27,7 +29,7 @@ PCAPNG_MAGIC = SECTION.to_bytes(4)
 Read = Callable[[int], bytes]
 
 
-class CaptureError(Exception):
+class CaptureError(ReportedError):
     """The message is the whole cause, fit to print."""
 
 

@@ -201,7 +201,7 @@ def diff(names, text):
 
 
 def test_every_field_and_option_has_a_case():
-    kinds = [getattr(model, name) for name in set(model.__all__) - TEXTS]
+    kinds = [getattr(model, name) for name in vars(model).keys() - TEXTS]
     fields = {
         f"{kind.__name__}.{each.name}"
         for kind in kinds
