@@ -1,7 +1,5 @@
 """The rules in force, for all who go by them. Only the rule manager changes them on the switch."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable, Container
 

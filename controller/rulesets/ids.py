@@ -1,7 +1,5 @@
 """Frees the ids of unloaded rules, and their tags, once no state uses them."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 

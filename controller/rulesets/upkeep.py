@@ -1,7 +1,5 @@
 """Changes that nobody waits for: `overload`, `once`, freeing ids, and saving what is unsaved."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

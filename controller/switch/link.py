@@ -1,7 +1,5 @@
 """Tables, counters and packets of a switch, in P4Runtime's terms, whatever carries the messages."""
 
-from __future__ import annotations
-
 import abc
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from typing import NamedTuple

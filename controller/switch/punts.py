@@ -1,7 +1,5 @@
 """Packets that the switch sends to the controller, and their ways out: back, onto a port, or dropped."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

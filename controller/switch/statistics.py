@@ -1,7 +1,5 @@
 """Counts of drops and punts, of the switch and the controller together."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from p4pf.controller.switch.link import Link

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -112,3 +113,14 @@ def test_completion(tmp_path):
     ask = f'ask() {{ COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); set +e; {hook}; echo "${{COMPREPLY[*]}}"; }}'
     output = shell("\n".join([". ./script", ask, *(f"ask {line}" for line in cases)]), tmp_path)
     assert output.splitlines() == list(cases.values())
+
+
+@pytest.mark.skipif(not shutil.which("zsh"), reason="zsh is not on PATH")
+def test_completion_in_zsh(tmp_path):
+    (tmp_path / "script").write_text(p4pf("completion", "zsh").stdout)
+    script = "source ./script; for hook in $precmd_functions; $hook; print $+_comps[p4pf] $+_comps[p4pfctl]"
+    environment = {"HOME": tmp_path, "PATH": os.environ["PATH"]}
+    done = subprocess.run(
+        ["zsh", "-fc", script], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert (done.stdout, done.stderr) == ("1 1\n", "")
