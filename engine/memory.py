@@ -39,17 +39,18 @@ class Memory:
                 table.capacity,
             )
             self.objects[table.slot] = self._own(self._c.table_new(table.lookup, *shape), self._c.table_free)
-        for arrays in (layout.registers, layout.counters, layout.meters):
+        for arrays in (layout.counters, layout.meters):
             for array in arrays.values():
-                size = 8 * array.cell_limbs * array.size
-                self.objects[array.slot] = self._region(size)
-                if arrays is layout.registers:
-                    self._c.region_prefer_huge(self.objects[array.slot], 0, size)
+                self.objects[array.slot] = self._region(8 * array.cell_limbs * array.size)
+        size = ctypes.c_uint64.in_dll(program, "registers_size").value
+        registers = self._region(size)
+        self._c.region_prefer_huge(registers, 0, size)
         self.sessions = self._region(CLONE_SESSIONS * CLONE_SESSION_SIZE)
         vectors = self._region(ctypes.c_uint64.in_dll(program, "vectors_size").value)
         pointers = [
             ctypes.cast(program.process, ctypes.c_void_p).value,
             vectors,
+            registers,
             self.sessions,
             *self.objects,
         ]

@@ -18,8 +18,9 @@ struct context;
 struct pipeline {
     void (*process)(struct context *);
     void *vectors; /* two packet header vectors: the packet's and its clone's */
+    struct registers *registers;
     struct clone_session *sessions;
-    void *objects[]; /* tables, registers, counters and meters */
+    void *objects[]; /* tables, counters and meters */
 };
 
 struct context {

@@ -3,13 +3,14 @@
 
 enum { INSTANCE_NORMAL, INSTANCE_INGRESS_CLONE };
 
+#define REGISTERS(c) ((c)->pipeline->registers)
 #define TIMESTAMP(c) ((c)->now & 0xffffffffffff)
 
 static void begin(struct context *c, struct phv *p)
 {
     p->pass = (struct pass){.length = c->length, .limit = ~0ull};
     memset(&p->meta, 0, sizeof p->meta);
-    invalidate_headers(c, p);
+    invalidate_headers(c, p, REGISTERS(c));
     STD_ingress_port(p) = c->port;
 }
 
@@ -24,14 +25,14 @@ static void leave(struct context *c, struct phv *p, u64 port)
     STD_egress_port(p) = port;
     STD_egress_spec(p) = 0;
     STD_packet_length(p) = (u32)p->pass.length;
-    egress(c, p);
+    egress(c, p, REGISTERS(c));
     if (STD_egress_spec(p) == DROP_PORT)
         return;
-    update_checksums(c, p);
-    u64 payload = c->length - p->pass.parsed, size = headers_size(c, p) + payload;
+    update_checksums(c, p, REGISTERS(c));
+    u64 payload = c->length - p->pass.parsed, size = headers_size(c, p, REGISTERS(c)) + payload;
     u8 *out = c->emit(c, port, size, at_most(size, p->pass.limit));
     if (out)
-        memcpy(deparse(c, p, out), c->frame + p->pass.parsed, payload);
+        memcpy(deparse(c, p, REGISTERS(c), out), c->frame + p->pass.parsed, payload);
 }
 
 /* A clone is the frame as it arrived, parsed again, with no metadata but the preserved fields. */
@@ -40,9 +41,9 @@ static void leave_clones(struct context *c, const struct phv *original, struct p
     const struct clone_session *session = &c->pipeline->sessions[original->pass.clone_session % CLONE_SESSIONS];
     for (u64 i = 0; i < session->count; i++) {
         begin(c, p);
-        parse(c, p);
+        parse(c, p, REGISTERS(c));
         memset(&p->meta, 0, sizeof p->meta);
-        preserve_fields(c, p, original);
+        preserve_fields(c, p, REGISTERS(c), original);
         STD_instance_type(p) = INSTANCE_INGRESS_CLONE;
         STD_egress_rid(p) = session->replicas[i].instance;
         leave(c, p, session->replicas[i].port);
@@ -50,6 +51,7 @@ static void leave_clones(struct context *c, const struct phv *original, struct p
 }
 
 EXPORT const u64 vectors_size = 2 * sizeof(struct phv);
+EXPORT const u64 registers_size = sizeof(struct registers);
 
 EXPORT void process(struct context *c)
 {
@@ -57,9 +59,9 @@ EXPORT void process(struct context *c)
     begin(c, p);
     STD_packet_length(p) = c->length;
     STD_ingress_global_timestamp(p) = TIMESTAMP(c);
-    STD_parser_error(p) = parse(c, p);
-    STD_checksum_error(p) = checksum_error(c, p);
-    ingress(c, p);
+    STD_parser_error(p) = parse(c, p, REGISTERS(c));
+    STD_checksum_error(p) = checksum_error(c, p, REGISTERS(c));
+    ingress(c, p, REGISTERS(c));
     if (p->pass.clone_session)
         leave_clones(c, p, p + 1);
     /* No multicast group can be configured, and a packet for an unknown group goes nowhere. */

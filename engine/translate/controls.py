@@ -80,7 +80,7 @@ class Control:
     def _call(self, action: Action, data: str) -> None:
         if action.params and data == "NULL":
             raise invalid(f"{action.name} is called without its parameters")
-        self._block.line(f"{action.function}(c, p, {data});")
+        self._block.line(f"{action.function}(c, p, r, {data});")
         if action.exits:
             self._block.line("if (p->pass.exited) return;")
 

@@ -12,7 +12,6 @@ from typing import Any
 
 from p4pf.engine.errors import invalid, unsupported
 from p4pf.engine.translate.values import LIMB, limbs_for
-from p4pf.engine.translate.variables import with_variables_as_fields
 
 Json = Any
 
@@ -164,14 +163,26 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Register:
+    member: str  # of `struct registers`
+    size: int
+    width: int
+
+    def cell(self, position: int | str) -> str:
+        return f"r->{self.member}[{position}]"
+
+
+@dataclass(frozen=True)
 class Array:
-    """A register, counter or meter array."""
+    """A counter or meter array."""
 
     slot: int
     size: int
     cell_limbs: int
-    width: int = 0
     counts_bytes: bool = False
+
+    def cell(self, position: str) -> str:
+        return f"(u64 *)OBJECT({self.slot}) + {position} * {self.cell_limbs}"
 
 
 class Layout:
@@ -181,7 +192,7 @@ class Layout:
         for section, feature in _REFUSED_SECTIONS.items():
             if program.get(section):
                 raise unsupported(feature)
-        self.program = program = with_variables_as_fields(program)
+        self.program = program
         self.slots = 0
         self.types = {t["name"]: _header_type(n, t) for n, t in enumerate(program["header_types"])}
         self.headers: dict[str, Header] = {}
@@ -189,7 +200,9 @@ class Layout:
         self._place_headers()
         self.actions = {a["id"]: _action(n, a) for n, a in enumerate(program["actions"])}
         self.tables = {t["name"]: self._table(t) for p in program["pipelines"] for t in p["tables"]}
-        self.registers = {r["name"]: self._register(r) for r in program.get("register_arrays", [])}
+        self.registers = {
+            r["name"]: _register(n, r) for n, r in enumerate(program.get("register_arrays", []))
+        }
         self.meters = {m["name"]: self._meter(m) for m in program.get("meter_arrays", [])}
         self.counters = {
             c["name"]: self._array(c, 2) for c in program.get("counter_arrays", []) if not c.get("is_direct")
@@ -215,13 +228,9 @@ class Layout:
         self.slots += 1
         return self.slots - 1
 
-    def _array(self, source: Json, cell_limbs: int, width: int = 0, counts_bytes: bool = False) -> Array:
+    def _array(self, source: Json, cell_limbs: int, counts_bytes: bool = False) -> Array:
         size = _bounded(source["size"], MAX_SIZE, f"the size of {source['name']}")
-        return Array(self._slot(), size, cell_limbs, width, counts_bytes)
-
-    def _register(self, source: Json) -> Array:
-        width = _bounded(source["bitwidth"], MAX_WIDTH, f"the width of {source['name']}")
-        return self._array(source, limbs_for(width), width)
+        return Array(self._slot(), size, cell_limbs, counts_bytes)
 
     def _meter(self, source: Json) -> Array:
         if source.get("is_direct"):
@@ -276,6 +285,13 @@ def _header_type(number: int, source: Json) -> HeaderType:
         else:
             fields[name] = Field(member, width, signed=bool(rest and rest[0]))
     return HeaderType(f"struct type{number}_{identifier(source['name'])}", fields)
+
+
+def _register(number: int, source: Json) -> Register:
+    name = source["name"]
+    size = _bounded(source["size"], MAX_SIZE, f"the size of {name}")
+    width = _bounded(source["bitwidth"], MAX_WIDTH, f"the width of {name}")
+    return Register(f"r{number}_{identifier(name)}", size, width)
 
 
 def _action(number: int, source: Json) -> Action:

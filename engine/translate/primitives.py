@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from p4pf.engine.errors import invalid, unsupported
 from p4pf.engine.translate import values, wire
-from p4pf.engine.translate.layout import Action, Array, Json, Layout
+from p4pf.engine.translate.layout import Action, Array, Json, Layout, Register
 from p4pf.engine.translate.scope import Scope
 
 
@@ -52,11 +52,10 @@ def statement(scope: Scope, primitive: Json) -> None:
 
 
 def assign(scope: Scope, target: Json, source: Json) -> None:
-    to = scope.place(target)
-    if not to.field.varbit:
+    if target.get("type") == "register" or not scope.place(target).field.varbit:
         scope.assign(target, scope.value(source))
         return
-    origin = scope.place(source)
+    to, origin = scope.place(target), scope.place(source)
     if not origin.field.varbit or origin.field.width > to.field.width:
         raise invalid("a varbit is assigned from a field that does not fit it")
     scope.block.line(f"{to.header.code}.varbit_bytes = {origin.header.code}.varbit_bytes;")
@@ -105,11 +104,11 @@ def _shift_stack(scope: Scope, node: Json, amount: Json, push: bool) -> None:
 
 
 @contextmanager
-def _cell(scope: Scope, array: Array, index: Json) -> Iterator[str]:
+def _cell(scope: Scope, array: Array | Register, index: Json) -> Iterator[str]:
     """Points `cell` at an element. As on BMv2, an index out of range does nothing."""
     position = scope.block.bind(scope.scalar(index, 32))
     with scope.block.nested(f"if (is_below({position}, {array.size}))"):
-        scope.block.line(f"UNUSED u64 *cell = (u64 *)OBJECT({array.slot}) + {position} * {array.cell_limbs};")
+        scope.block.line(f"UNUSED u64 *cell = {array.cell(position)};")
         yield position
 
 

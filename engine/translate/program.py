@@ -30,6 +30,7 @@ def translate(layout: Layout) -> str:
         '#include "program.h"\n',
         *(_struct(header_type) for header_type in layout.types.values()),
         _phv(layout),
+        _registers(layout),
         _standard_metadata(layout),
         _invalidate_headers(layout),
         _preserve_fields(layout),
@@ -70,6 +71,14 @@ def _phv(layout: Layout) -> str:
             block.line(f"    {header.type.struct} {header.code.removeprefix('p->meta.')};")
     block.line("} meta;")
     return block.function("struct phv").rstrip() + ";\n"
+
+
+def _registers(layout: Layout) -> str:
+    """As members of one struct, they cannot alias. The small ones come first, where offsets are short."""
+    block = Block()
+    for array in sorted(layout.registers.values(), key=lambda each: each.size * each.width):
+        block.line(f"u64 {array.member}[{array.size}][{limbs_for(array.width)}];")
+    return block.function("struct registers").rstrip() + ";\n"
 
 
 def _standard_metadata(layout: Layout) -> str:

@@ -9,7 +9,9 @@ from p4pf.engine.translate.block import Block
 from p4pf.engine.translate.layout import Field, Header, Json, Layout
 from p4pf.engine.translate.values import Value
 
-PARAMETERS = "UNUSED struct context *restrict c, UNUSED struct phv *restrict p"
+PARAMETERS = (
+    "UNUSED struct context *restrict c, UNUSED struct phv *restrict p, UNUSED struct registers *restrict r"
+)
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,11 @@ class Scope:
         return f"is_true({self.block.scalar(values.nonzero(self.value(node)))})"
 
     def assign(self, target: Json, value: Value) -> None:
-        place = self.place(target)
-        self.block.store(place.unsigned.code, place.field.width, value)
+        if target.get("type") == "register":
+            self.block.store(*self.cell(*target["value"]), value)
+        else:
+            place = self.place(target)
+            self.block.store(place.unsigned.code, place.field.width, value)
 
     def header(self, node: Json) -> Header:
         node = _unwrap(node)
@@ -89,7 +94,7 @@ class Scope:
             case "field" | "stack_field" | "access_field":
                 return self._read(self.place(node))
             case "register":
-                return self._register(*node["value"])
+                return values.array(*self.cell(*node["value"]))
             case "valid":
                 return values.word(self.header(node["right"]).valid, 1)
             case "size_stack" | "last_stack_index":
@@ -105,14 +110,16 @@ class Scope:
             case op:
                 return _binary(op, self.value(node["left"]), self.value(node["right"]))
 
-    def _register(self, name: str, index: Json) -> Value:
-        """BMv2 aborts on an index that is out of range. Here it reads the last cell."""
-        array = self.layout.registers[name]
+    def cell(self, name: str, index: Json) -> tuple[str, int]:
+        """C for a register's cell, and its width. An index out of range aborts BMv2, and here is the last."""
+        array, position = self.layout.registers[name], self.value(index)
         if not array.size:
-            raise invalid(f"{name} has no cell to read")
-        position = self.block.bind(f"at_most({self.scalar(index, 32)}, {array.size - 1})")
-        cell = f"((const u64 *)OBJECT({array.slot}) + {position} * {array.cell_limbs})"
-        return values.array(cell, array.width)
+            raise invalid(f"{name} has no cell")
+        if position.is_constant and 0 <= position.low < array.size:
+            return array.cell(position.low), array.width
+        return array.cell(
+            self.block.bind(f"at_most({self.scalar(index, 32)}, {array.size - 1})")
+        ), array.width
 
     def _read(self, place: Place) -> Value:
         if place.field.member == "valid":

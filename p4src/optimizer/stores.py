@@ -1,60 +1,71 @@
-"""Drops each assignment that nothing reads, and moves one that is read once into its reader."""
+"""Computes only the bits that something reads, and moves a value into its readers where that costs less."""
 
-from __future__ import annotations
+from p4pf.p4src.optimizer.bits import Bits, reads, simplify, union
+from p4pf.p4src.optimizer.expressions import ALL, Expr, masked
+from p4pf.p4src.optimizer.graph import ASSIGNMENTS, Block, Branch, Statement, entrances, reachable
+from p4pf.p4src.optimizer.liveness import Liveness, before
+from p4pf.p4src.optimizer.program import Program
 
-from collections.abc import Iterable
-
-from p4pf.p4src.optimizer.expressions import Expr, apply, constant
-from p4pf.p4src.optimizer.graph import ASSIGNMENTS, Block, Branch, Program, Statement
-from p4pf.p4src.optimizer.liveness import Liveness
+_ASSIGNMENT_COST = 6
 
 
 def remove_stores(program: Program) -> None:
     liveness = Liveness(program)
-    entrances = program.ingress.entrances()
-    for node in program.ingress.nodes():
-        if not isinstance(node, Block):
-            continue
-        following = node.exits[0]
-        if isinstance(following, Branch) and entrances[following] == 1:
-            # The test takes part as the block's last statement.
-            node.statements.append(Statement("test", (following.condition,)))
-            _shorten(node.statements, liveness.after(following), program.variables)
-            following.condition = node.statements.pop().operands[0]
-        else:
-            _shorten(node.statements, liveness.after(node), program.variables)
     for statements, after in liveness.parser_bodies:
-        _shorten(statements, after, program.variables - liveness.after_parser)
+        _shorten(statements, after, liveness.after_parser)
+    nodes = reachable(program.ingress)
+    ways_in = entrances(nodes)
+    for node in reversed(nodes):
+        following = node.exits[0]
+        if isinstance(node, Block) and isinstance(following, Branch) and ways_in[following] == 1:
+            # The test takes part as the block's last statement.
+            node.statements.append(Statement("test", tuple(following.inputs)))
+            _shorten(node.statements, union(liveness.before[each] for each in following.exits), {})
+            following.inputs = list(node.statements.pop().operands)
+            liveness.before[following] = liveness.after(following)
+        else:
+            _shorten(node.statements, liveness.after(node), {})
+        liveness.before[node] = before(node.statements, liveness.after(node))
 
 
-def _shorten(statements: list[Statement], after: set[Expr], movable: set[Expr]) -> None:
+def _shorten(statements: list[Statement], after: Bits, kept: Bits) -> None:
+    live = after
     for index in reversed(range(len(statements))):
         statement = statements[index]
-        if statement.op not in ASSIGNMENTS:
-            continue
-        target, value = statement.operands
-        if target not in movable or target.mask < 0 or value.op == "lookahead":
-            continue
-        readers, overwritten = _readers(statements, index + 1, target) if value != target else ([], True)
-        if (target in after and not overwritten) or len(readers) > 1:
-            continue
-        if readers:
-            reader, between = statements[readers[0]], statements[index + 1 : readers[0]]
-            if target in reader.hashed or reader.changes_headers or _disturbs(between, value):
+        target = statement.target
+        if statement.op in ASSIGNMENTS and target and target.op == "variable" and target not in kept:
+            statement = statements[index] = statement.rewritten(simplify, live.get(target, 0))
+            if target not in live or statement.operands[1] == target:
+                del statements[index]
                 continue
-            statements[readers[0]] = reader.substitute({target: apply("&", value, constant(target.mask))})
-        del statements[index]
+            if (rest := _inlined(statement, statements[index + 1 :], after)) is not None:
+                statements[index:] = rest
+                live = before(rest, after)
+                continue
+        live = before([statement], live)
 
 
-def _readers(statements: list[Statement], start: int, field: Expr) -> tuple[list[int], bool]:
-    """A statement's index for each read of the field's present value, and whether a write ends that value."""
-    readers: list[int] = []
-    for index, statement in enumerate(statements[start:], start):
-        readers += [index] * statement.reads().count(field)
-        if statement.target == field:
-            return readers, True
-    return readers, False
+def _inlined(statement: Statement, rest: list[Statement], after: Bits) -> list[Statement] | None:
+    """The rest of a block with an assignment's value in place of its target, if that is sound and pays."""
+    target, value = statement.operands
+    if target.mask < 0 or value.op == "lookahead":
+        return None
 
+    def rewrite(expr: Expr, wanted: int = ALL) -> Expr:
+        return simplify(expr.substitute({target: masked(value, target.mask)}), wanted)
 
-def _disturbs(statements: Iterable[Statement], value: Expr) -> bool:
-    return any(each.changes_headers or each.target in set(value.fields()) for each in statements)
+    changed, saving, inputs = list(rest), _ASSIGNMENT_COST + value.cost, reads(value)
+    is_current = True
+    for index, each in enumerate(rest):
+        if target in each.reads():
+            if not is_current or target in each.hashed or each.changes_headers:
+                return None
+            changed[index] = each.rewritten(rewrite)
+            saving += each.cost - changed[index].cost
+        if each.target == target:
+            break
+        is_current = is_current and not each.disturbs(inputs)
+    else:
+        if target in after:
+            return None
+    return changed if saving >= 0 else None

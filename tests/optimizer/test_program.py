@@ -14,7 +14,7 @@ from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.engine import build
 from p4pf.p4src.generate import GENERATED, optimized
 from p4pf.p4src.optimizer import optimize
-from p4pf.p4src.optimizer.graph import UnknownPrimitiveError
+from p4pf.p4src.optimizer.program import UnknownPrimitiveError
 from p4pf.replay.rig import Rig
 
 RULES = """
