@@ -70,6 +70,7 @@ def jobs(tier):
     if tier != "slow":
         yield "ruff check", partial(tool, "ruff", "check", ".")
         yield "ruff format", partial(tool, "ruff", "format", "--check", ".")
+        yield "layers", partial(tool, "lint-imports", "--no-cache")
     yield from parts("lab tests", pytest, lab)
     for target in sorted(available_targets(), reverse=True) if can_isolate() else ():
         yield from parts(f"PTF on {target}", partial(run_ptf, target), all_suites())
