@@ -1,20 +1,13 @@
 """`--pipeline`: a P4 program to run in place of the built-in one."""
 
 import argparse
-import shutil
-import subprocess
-import tempfile
 from pathlib import Path
 
 from p4pf.common.errors import SetupError
-from p4pf.compiler.tables.layout import TABLES
 from p4pf.controller.switch.pipeline import Pipeline, PipelineError
-
-_P4C = "p4c-bm2-ss"
-# What every controller uses. Those of early accept are looked up only when it is on.
-_TABLES = (*TABLES, "interfaces", "routes", "neighbors", "sessions", "timeouts")
-_COUNTERS = ("addresses", "drops", "punts", "rules", "traffic")
-_METERS = ("interface_meters", "source_meters")
+from p4pf.p4src.generate import COMPILER, CompileError, compile_program
+from p4pf.p4src.generated.layout import DIGEST
+from p4pf.p4src.layouts import Layout, LayoutError
 
 
 def add_pipeline_argument(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +16,7 @@ def add_pipeline_argument(parser: argparse.ArgumentParser) -> None:
         type=Path,
         metavar="PATH",
         help="run a modified P4 program: p4c's JSON with its P4Info beside it, a folder of the two, "
-        f"or a .p4 file if {_P4C} is on PATH",
+        f"or a .p4 file if {COMPILER} is on PATH",
     )
 
 
@@ -31,22 +24,10 @@ def load_pipeline(path: Path | None) -> Pipeline:
     if path is None:
         return Pipeline.builtin()
     try:
-        return _checked(_load(path))
-    except PipelineError as error:
+        pipeline = _load(path)
+        pipeline.check()
+    except (PipelineError, CompileError, LayoutError) as error:
         raise SetupError(f"--pipeline {path}: {error}") from None
-
-
-def _checked(pipeline: Pipeline) -> Pipeline:
-    """Once on a switch, an unrelated program would look like a missing CPU port, and have wiped the rules."""
-    needs = ((pipeline.table_id, _TABLES), (pipeline.counter_id, _COUNTERS), (pipeline.meter_id, _METERS))
-    try:
-        for look_up, names in needs:
-            for name in names:
-                look_up(name)
-    except PipelineError as error:
-        raise PipelineError(
-            f"{error}; start from a copy of p4src/, and keep what the controller uses"
-        ) from None
     return pipeline
 
 
@@ -54,7 +35,9 @@ def _load(path: Path) -> Pipeline:
     if not path.exists():
         raise SetupError(f"--pipeline: {path} does not exist")
     if path.suffix == ".p4":
-        return _compile(path)
+        _check_fresh(path.parent)
+        program, p4info = compile_program(path)
+        return Pipeline(program.encode(), p4info)
     if path.is_dir():
         programs = [each for each in path.glob("*.json") if _p4infos(path, each.stem)]
         path = _only(programs or list(path.glob("*.json")), f"p4c JSON file in {path}")
@@ -62,6 +45,12 @@ def _load(path: Path) -> Pipeline:
     return Pipeline.load(
         path, _only(p4infos, f"P4Info file (such as {path.stem}.p4info.txtpb) beside {path}")
     )
+
+
+def _check_fresh(folder: Path) -> None:
+    """The program includes the generated layout, so an edit to layout.p4 alone would go unnoticed."""
+    if (folder / "layout.p4").exists() and Layout(folder).digest != DIGEST:
+        raise PipelineError("its layout.p4 has changed: run `make p4` in its checkout, and p4pf from there")
 
 
 def _p4infos(folder: Path, stem: str) -> list[Path]:
@@ -73,15 +62,3 @@ def _only(paths: list[Path], what: str) -> Path:
     if len(paths) != 1:
         raise SetupError(f"--pipeline: expected one {what}, and found {len(paths)}")
     return paths[0]
-
-
-def _compile(source: Path) -> Pipeline:
-    if not shutil.which(_P4C):
-        raise SetupError(f"--pipeline: compiling {source} needs {_P4C} on PATH; or give p4c's JSON instead")
-    with tempfile.TemporaryDirectory(prefix="p4pf-") as folder:
-        program, p4info = Path(folder, "program.json"), Path(folder, "program.p4info.txtpb")
-        command = [_P4C, "--p4runtime-files", str(p4info), "-o", str(program), str(source.absolute())]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
-        if result.returncode != 0:
-            raise SetupError(f"{_P4C} refused {source}:\n{result.stderr.rstrip()}")
-        return Pipeline.load(program, p4info)

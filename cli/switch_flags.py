@@ -6,9 +6,10 @@ from pathlib import Path
 from p4pf.common.channels import Tls
 from p4pf.common.errors import SetupError
 from p4pf.compiler.diagnostics import ConfigError
-from p4pf.compiler.network import CPU_PORT, Network
+from p4pf.compiler.network import Network
 from p4pf.compiler.network_file import load_network
 from p4pf.controller.control.protocol import default_socket
+from p4pf.p4src.generated.layout import CPU_PORT
 from p4pf.topo.switch import TARGETS, SwitchOptions
 
 

@@ -26,7 +26,6 @@ Modifier = Literal["network", "broadcast", "peer"]
 NO_INTERFACE = 0
 SELF_INTERFACE = 255
 MAX_INTERFACES = 254
-CPU_PORT = 255
 DEFAULT_MTU = 1500
 
 MARTIANS = tuple(map(ip_network, ("0.0.0.0/8", "127.0.0.0/8", "240.0.0.0/4", "::/96", "::ffff:0:0/96")))

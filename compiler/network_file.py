@@ -7,7 +7,6 @@ from os import PathLike
 
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
 from p4pf.compiler.network import (
-    CPU_PORT,
     DEFAULT_MTU,
     MAX_INTERFACES,
     SELF_INTERFACE,
@@ -32,6 +31,7 @@ from p4pf.compiler.network_values import (
 )
 from p4pf.compiler.text import decode
 from p4pf.compiler.toml_reader import Document, Section, suggestion
+from p4pf.p4src.generated.layout import CPU_PORT
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 1 << 20

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from p4pf.compiler import network as net
 from p4pf.compiler.network import Address, Interface, Network, Prefix, is_scoped
-from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF
 from p4pf.compiler.spans import Spans, holds, merged
+from p4pf.p4src.generated.layout import IFACE_NONE, IFACE_SELF
 
 
 def by_family(*prefixes: Prefix) -> dict[int, Spans]:

@@ -10,7 +10,7 @@ from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.errors import WriteError
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.switch.link import Link
-from p4pf.controller.wire import Kind
+from p4pf.p4src.generated.layout import Kind
 
 # Up to the peak rate and burst, in packets, a sender may use the reserved credit of each kind of punt.
 # Up to the committed ones a station is quiet, and may use the very last of it.
@@ -32,7 +32,7 @@ async def _set_meter(link: Link, name: str, config: p4r.MeterConfig) -> None:
     except WriteError:
         # BMv2 takes no wildcard in a write. An index starts with the four bits of its kind of punt.
         size = next(each.size for each in link.pipeline.p4info.meters if each.preamble.id == meter_id)
-        used = range(min(Kind) * size // 16, (max(Kind) + 1) * size // 16)
+        used = range(size // 16, (max(Kind) + 1) * size // 16)
         await link.write_entities(Change.MODIFY, [cells(p4r.Index(index=index)) for index in used])
 
 

@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import Any
 
 from p4pf.common import ports
-from p4pf.compiler.policy import Policy
 from p4pf.controller import fairness
 from p4pf.controller.early.loop import EarlyAccept
 from p4pf.controller.errors import first_cause
@@ -24,6 +23,7 @@ from p4pf.controller.state.slowpath import SlowPath
 from p4pf.controller.state.table import StateTable
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.switch.link import Link
+from p4pf.p4src.generated.layout import Policy
 
 GREETING_SECONDS = 10.0
 
@@ -56,7 +56,7 @@ class Firewall:
         }
 
     def tags_in_use(self) -> set[int]:
-        records = [session.record for session in self.states.store.by_slot.values()]
+        records = [session.record for session in self.states.store.sessions()]
         policies = {record.near for record in records} | {record.far for record in records}
         return {Policy.unpack(policy).tag for policy in policies}
 
@@ -124,6 +124,7 @@ async def running(
     `previous` has the rules that were live on an earlier connection. If another controller has written the
     journal since, that counts instead.
     """
+    link.pipeline.check()
     programmed = await link.find_pipeline()
     if not programmed:
         await link.set_pipeline()

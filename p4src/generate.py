@@ -1,4 +1,4 @@
-"""Run p4c and then the optimizer, and write p4src/generated/. `make p4` calls this."""
+"""Make the codecs, run p4c and then the optimizer, and write p4src/generated/. `make p4` calls this."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from p4pf.p4src.layouts import Layout, LayoutError
 from p4pf.p4src.optimizer import optimize
 
 SOURCES = Path(__file__).parent
@@ -24,8 +25,8 @@ class CompileError(Exception):
 
 def source_digest() -> str:
     digest = hashlib.sha256()
-    for path in sorted(SOURCES.glob("*.p4")):
-        digest.update(path.name.encode() + b"\0" + path.read_bytes() + b"\0")
+    for path in sorted(SOURCES.rglob("*.p4")):
+        digest.update(path.relative_to(SOURCES).as_posix().encode() + b"\0" + path.read_bytes() + b"\0")
     return digest.hexdigest()
 
 
@@ -43,7 +44,7 @@ def compile_program(source: Path) -> tuple[str, str]:
         raise CompileError(f"{COMPILER} is not on PATH; see https://github.com/p4lang/p4c#installing-p4c")
     with tempfile.TemporaryDirectory() as folder:
         program, p4info = Path(folder, "out.json"), Path(folder, "out.txtpb")
-        # Some codes in constants.p4 are there for the controller alone, and p4c can't see
+        # Some codes in layout.p4 are there for the controller alone, and p4c can't see
         # that a table's action sets what is read after a hit.
         command = [
             COMPILER,
@@ -69,15 +70,16 @@ def optimized(program: str) -> str:
 
 
 def main() -> int:
-    digest = source_digest()
     try:
+        for name, text in Layout(SOURCES).files().items():
+            (GENERATED / name).write_text(text)
+        digest = source_digest()
         program, p4info = compile_program(SOURCES / "p4pf.p4")
-    except CompileError as error:
+    except (LayoutError, CompileError) as error:
         print(error, file=sys.stderr)
         return 1
     version = subprocess.check_output([COMPILER, "--version"], stderr=subprocess.STDOUT, text=True)
     stamp = {"sources_sha256": digest, "p4c": re.findall(r"\d+(?:\.\d+)+", version)[0]}
-    GENERATED.mkdir(exist_ok=True)
     (GENERATED / "p4pf.json").write_text(program)
     (GENERATED / "p4pf.optimized.json").write_text(optimized(program))
     (GENERATED / "p4pf.p4info.txtpb").write_text(p4info)

@@ -1,21 +1,33 @@
 // The packet as the parser sees it.
 
+// To and from the controller. layout.p4 says what these hold.
+header transmit_h { transmit_t body; }
+header inject_h   { injection_bits_t body; }
+header punt_h     { punt_header_bits_t body; }
+header poll_h     { command_t command; poll_t body; }
+
+struct order_t {
+    command_t command;
+    record_t  record;
+}
+
+header order_h  { order_t first; }
+header bundle_h { order_t second; order_t third; order_t fourth; order_t fifth; order_t sixth; order_t seventh; order_t eighth; }
+
+const bit<32> BUNDLE_BYTES = BUNDLE * (COMMAND_BYTES + RECORD_BYTES);
+
 header ethernet_h {
     mac_t   dst;
     mac_t   src;
-    bit<16> type;
+    Ether   type;
 }
 
 header vlan_h {
     bit<3>  prio;
     bit<1>  droppable;
     bit<12> id;
-    bit<16> type;
+    Ether   type;
 }
-
-const bit<16> IPV4_DF       = 0x4000;
-const bit<16> IPV4_OFFSET   = 0x1fff;
-const bit<16> IPV4_FRAGMENT = 0x3fff;   // more-fragments and the offset
 
 header ipv4_h {
     bit<4>  version;
@@ -25,7 +37,7 @@ header ipv4_h {
     bit<16> id;
     bit<16> fragment;
     bit<8>  ttl;
-    bit<8>  proto;
+    Proto   proto;
     bit<16> checksum;
     bit<32> src;
     bit<32> dst;
@@ -40,7 +52,7 @@ header ipv6_h {
     bit<8>    tos;
     bit<20>   label;
     bit<16>   length;
-    bit<8>    next_header;
+    Proto     next_header;
     bit<8>    ttl;
     address_t src;
     address_t dst;
@@ -48,7 +60,7 @@ header ipv6_h {
 
 // IPv6's extension headers other than hop-by-hop, and AH in both families.
 // Longer chains, and headers over 256 bytes, are dropped.
-#define EXTENSIONS 5
+const bit<8> EXTENSIONS = 5;
 
 header extension_h {
     bit<32>      start;
@@ -84,12 +96,23 @@ header udp_h {
 }
 
 header icmp_h {
-    bit<8>  type;
+    Icmp    type;
     bit<8>  code;
     bit<16> checksum;
     bit<16> id;
     bit<16> seq;
 }
+
+// The first eight bytes of TCP, UDP or ICMP. ICMP has its type and code in place of `sport`.
+header quoted_transport_h {
+    bit<16> sport;
+    bit<16> dport;
+    bit<16> icmp_id;
+    bit<16> rest;
+}
+
+// In an ICMP query, the type stands in for the port of the end that is asked.
+#define PORT(icmp_type) ((bit<16>) (bit<8>) (icmp_type))
 
 struct headers_t {
     transmit_h transmit;
@@ -124,7 +147,7 @@ struct headers_t {
     ipv4_options_h quoted_ipv4_options;
     ipv6_h         quoted_ipv6;
     extension_h[3] quoted_extensions;
-    bytes8_h       quoted_transport;
+    quoted_transport_h quoted_transport;
 }
 
 error {

@@ -3,37 +3,34 @@
 #include <core.p4>
 #include <v1model.p4>
 
-#include "constants.p4"
-#include "cpu_headers.p4"
+#include "protocols.p4"
+#include "generated/layout.p4"   // layout.p4, with its codecs
 #include "headers.p4"
 #include "metadata.p4"
-#include "parser.p4"
-#include "slots.p4"
-#include "martians.p4"
-#include "route.p4"
-#include "intake.p4"
-#include "session.p4"
-#include "early.p4"
-#include "filter.p4"
-#include "framing.p4"
-#include "filter_tally.p4"
-#include "scrub.p4"
-#include "passes.p4"
-#include "tcp.p4"
-#include "stamps.p4"
-#include "steady.p4"
-#include "track.p4"
-#include "rewrite.p4"
-#include "account.p4"
-#include "deliver.p4"
-#include "commands.p4"
+#include "parser/parser.p4"
 
+#include "state/slots.p4"
+#include "state/index.p4"
+#include "state/ledger.p4"
+
+#include "stages/martians.p4"
+#include "stages/route.p4"
+#include "stages/intake.p4"
+#include "state/session.p4"
+#include "stages/early.p4"
+#include "stages/passes.p4"
+#include "state/track.p4"
+#include "stages/rewrite.p4"
+#include "stages/deliver.p4"
+#include "state/commands.p4"
+
+// Each stage decides for itself whether it has work.
 control pf(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     Commands()    commands;
     Describe()    describe;
     Intake()      intake;
     Sanity()      sanity;
-    Session()     session;
+    FindSession() session;
     Route()       route;
     EarlyAccept() early;
     Inbound()     inbound;
@@ -45,33 +42,26 @@ control pf(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t
     Deliver()     deliver;
 
     apply {
-        if (hdr.order.isValid() || hdr.poll.isValid()) {
+        if (hdr.order.isValid() || hdr.poll.isValid() || hdr.transmit.isValid()) {
             commands.apply(hdr, std);
-        } else if (hdr.transmit.isValid()) {
-            std.egress_spec = (bit<9>) hdr.transmit.port;
-            hdr.transmit.setInvalid();
         } else {
             describe.apply(hdr, meta);
             intake.apply(hdr, meta, std);
-            if (GOING) { sanity.apply(hdr, meta, std); }
-            if (GOING && MAY_HAVE_SESSION) {
-                bit<32> states;
-                gauges.read(states, GAUGE_STATES);
-                if (states != 0 || !HAS(meta.ruleset.options, RULESET_STATELESS)) { session.apply(hdr, meta); }
-            }
-            if (GOING) {
-                route.apply(hdr, meta, std);
-                if (NO_SESSION) { early.apply(meta); }
-                inbound.apply(hdr, meta);
-            }
-            if (GOING) { forward.apply(hdr, meta); }
-            if (GOING) { outbound.apply(hdr, meta); }
-            if (TCP_WITHOUT_SESSION) { cookies.apply(meta); }
-            if (GOING && STATEFUL) { keep_state.apply(hdr, meta); }
-            if (GOING) { rewrite.apply(hdr, meta); }
+            sanity.apply(hdr, meta, std);
+            session.apply(hdr, meta);
+            route.apply(meta, std);
+            early.apply(meta);
+            inbound.apply(meta);
+            forward.apply(hdr, meta);
+            outbound.apply(hdr, meta);
+            cookies.apply(hdr, meta);
+            keep_state.apply(hdr, meta);
+            rewrite.apply(hdr, meta);
             deliver.apply(hdr, meta, std);
         }
     }
 }
 
+// The controller refuses a program whose layout is not its own.
+@pkginfo(name = "p4pf", version = LAYOUT_DIGEST)
 V1Switch(Parse(), CheckHeader(), pf(), LabelCopies(), KeepChecksums(), Deparse()) main;

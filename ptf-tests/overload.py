@@ -16,7 +16,6 @@ from harness import C2, C6, LAN, R2, R6, WAN, C, D, R, S, V, echo, raw_tcp, raw_
 from harness.frames import framed
 from harness.stress import FULL, Load, StressTest, resident_megabytes
 from harness.wire_checks import checksum
-from p4pf.controller.state.record import CACHE_SLOTS
 
 MAC = "02:00:00:00:01:02"
 GATEWAY_RULES = f"""
@@ -192,8 +191,8 @@ class ChurnLeavesNothingBehind(StressTest):
         self.assertGreater(info["states"]["inserts"], 2 * 0.95 * count)
         self.assertEqual((info["source_nodes"], self.states()), (0, []))
         self.assertLess(after[0], warm[0] + 15)
-        # The switch takes memory for a slot when it is first used, and keeps it.
-        self.assertLess(after[1], warm[1] + 15 + 0.0003 * CACHE_SLOTS)
+        # The switch takes memory for a page of its index (64 MB) when it is first used, and keeps it.
+        self.assertLess(after[1], warm[1] + 15 + 64)
         self.report(
             f"{info['states']['inserts'] // 2} sessions in {time.monotonic() - start:.0f} s; "
             "after a quarter and after "

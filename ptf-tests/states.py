@@ -1,32 +1,17 @@
-"""State before rules: both regions of the state array, and pf's two states for a flow."""
+"""State before rules: the index, and pf's two states for a flow."""
 
-import itertools
 import random
-import zlib
 from ipaddress import ip_address
 
+from index_support import ROOM, SECRET, placed
 from scapy.packet import Raw
 
 from harness import C2, C6, R2, R6, WAN, C, D, R, echo, ip, raw_udp, reply, tcp, udp
 from harness.sessions import Connection, SessionTest
 from p4pf.compiler.evaluator.flow import Flow
-from p4pf.controller.state.keys import cache_key
-from p4pf.controller.state.record import CACHE_SLOTS
+from p4pf.p4src.generated.layout import Op, Poll
 
 OUTBOUND_ONLY = "block all\npass in on lan\npass out on wan\n"
-
-
-def bucket(src, dst, sport, dport):
-    """The four slots of the cache that a UDP flow may take."""
-    flow = Flow(4, 17, int(ip_address(src)), sport, int(ip_address(dst)), dport)
-    return zlib.crc32(cache_key(flow).to_bytes(39)) % CACHE_SLOTS // 4
-
-
-def colliding(buckets, src, dst):
-    """Tuples from `src` to `dst` that hash to one of `buckets`."""
-    for sport, dport in itertools.product(range(20000, 65536), range(1, 1000)):
-        if bucket(src, dst, sport, dport) in buckets:
-            yield src, dst, sport, dport
 
 
 class PlainFlowsStayInTheDataPlane(SessionTest):
@@ -54,8 +39,7 @@ class OnlyTheRepliesOf2000FlowsPass(SessionTest):
         self.assertEqual(len(set(seen)), 2000)
         replies = {(dst, src, dport, sport) for src, dst, sport, dport in seen}
 
-        buckets = {bucket(*flow) for flow in flows}
-        strays = set(itertools.islice(colliding(buckets, R, C), 1000))
+        strays = set()
         draw = random.Random(5)
         while len(strays) < 10000:
             # A real reply, wrong in one field.
@@ -79,19 +63,46 @@ class OnlyTheRepliesOf2000FlowsPass(SessionTest):
         self.assertEqual(self.state_count(), 4000)
 
 
-class ACollisionCostsOnlyAPunt(SessionTest):
+class AFullBucketHarmsNoOpenFlow(SessionTest):
     rules = OUTBOUND_ONLY
+    separate = fresh = True
 
     def runTest(self):
-        *fitting, fifth = itertools.islice(colliding({bucket(C, R, 40000, 53)}, C, R), 5)
+        firewall = self.firewall
+        firewall.controller.stop()
+        firewall.switch.stop()
+        firewall.start_switch()
+        firewall.directly(lambda switch: switch.commands.send(Op.POLL, body=Poll(secret=SECRET).pack()))
+        firewall.start_controller()
+
+        def packet(mark, src=C6):
+            flow = placed(Flow(6, 17, int(ip_address(C6)), 40000 + mark, int(ip_address(R6)), 0), 77, mark)
+            return udp(src, str(ip_address(flow.dst)), flow.sport, flow.dport)
+
+        *fitting, last = map(packet, range(1, ROOM + 2))
         before = self.punts()
-        answers = [reply(self.expect_forwarded(udp(*flow))) for flow in fitting]
+        answers = [reply(self.expect_forwarded(each)) for each in fitting]
         self.assertEqual(self.punts(), before)
-        answers.append(reply(self.expect_forwarded(udp(*fifth))))
-        self.assertEqual(self.punts(), before + 1)
+        self.expect_dropped(last, "state-insert")
+        # The same bucket and mark, and another key.
+        self.expect_dropped(packet(3, src=R6), "match", on="wan")
+
+        for gone in (answers.pop(7), answers.pop(0)):
+            self.pfctl("-k", C6, "-k", gone.src)
+            self.expect_dropped(gone, "match")
+        answers.append(reply(self.expect_forwarded(last)))
+        self.load("block all")
         for answer in answers:
-            self.expect_forwarded(answer, to="lan")
-        self.assertEqual(self.punts(), before + 1)
+            self.expect_forwarded(reply(self.expect_forwarded(answer, to="lan")), to="wan")
+
+
+class APlainFlowMayNotTakeATranslatedOnesReplies(SessionTest):
+    rules = "pass\npass out on wan inet from lan:network nat-to 192.0.2.1 port 6000"
+
+    def runTest(self):
+        out = self.expect_forwarded(udp(C, R, 100, 53))
+        self.expect_dropped(udp("192.0.2.1", R, 6000, 53), "state-insert", on="dmz")
+        self.assertEqual(self.expect_forwarded(reply(out), to="lan").dst, C)
 
 
 class ASideWithoutStateRunsItsRules(SessionTest):

@@ -173,7 +173,7 @@ class AnExhaustedPoolDropsCountsAndRecovers(SessionTest):
         self.assertEqual(self.expect_forwarded(udp(C, R, 104)).sport, 6002)
 
 
-class APortThatTheCacheHoldsIsNotGivenOut(SessionTest):
+class APortThatAPlainFlowHoldsIsNotGivenOut(SessionTest):
     rules = "pass\npass out on wan inet proto udp from lan:network nat-to 192.0.2.1 port 6000:6001"
 
     def runTest(self):

@@ -14,9 +14,10 @@ from p4pf.controller.net.packet import Packet
 from p4pf.controller.state.allocator import Allocator
 from p4pf.controller.state.keys import key_of
 from p4pf.controller.state.members import Members, Target
-from p4pf.controller.state.record import PeerFlag, SessionFlag
+from p4pf.controller.state.record import peers
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.table import StateTable
+from p4pf.p4src.generated.layout import PeerFlag, SessionFlag
 
 
 def _offsets(before: Packet, after: Packet) -> tuple[int, int]:
@@ -74,13 +75,13 @@ class CapturedAllocator(Allocator):
             and any(self._offsets)
             and _awaits_offsets(session)
         ):
-            states.installer.remove(session, partial(_restart, states, session, *self._offsets))
+            states.lifecycle.end(session, partial(_restart, states, session, *self._offsets))
 
 
 def _awaits_offsets(session: Session) -> bool:
     record = session.record
     shifts = record.flags & (SessionFlag.MODULATE | SessionFlag.STAMPS)
-    answered = record.peers()[1].flags & PeerFlag.SEEN
+    answered = peers(record)[1].flags & PeerFlag.SEEN
     chosen = record.responder_offset or record.responder_stamp_offset
     return bool(shifts) and not (record.flags & SessionFlag.PROXY or answered or chosen)
 
@@ -91,5 +92,5 @@ def _restart(states: StateTable, old: Session, seq_offset: int, stamp_offset: in
         responder_stamp_offset=stamp_offset if old.record.flags & SessionFlag.STAMPS else 0,
     )
     session = Session(old.forward, record, old.reply_steer)
-    if states.admit(session):
-        states.installer.install(session, lambda _: None)
+    if states.claims.take(session):
+        states.lifecycle.start(session, lambda _: None)

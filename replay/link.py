@@ -10,10 +10,9 @@ from finsy.proto import p4r
 
 from p4pf import engine
 from p4pf.common.ports import UP, PortStatus
-from p4pf.compiler.network import CPU_PORT
 from p4pf.controller.switch.link import Link
 from p4pf.controller.switch.pipeline import Pipeline
-from p4pf.controller.wire import Op
+from p4pf.p4src.generated.layout import CPU_PORT, Op
 
 Cells = list[tuple[str, int]]
 

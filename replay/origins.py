@@ -7,12 +7,12 @@ from typing import NamedTuple, TypeVar
 
 from p4pf.compiler.evaluator.flow import Flow, Leg
 from p4pf.compiler.network import Interface
-from p4pf.compiler.policy import IFACE_SELF
 from p4pf.compiler.protocols import RST
 from p4pf.controller.net import related
 from p4pf.controller.net.packet import MalformedError, Packet
 from p4pf.controller.state.keys import key_of
 from p4pf.controller.state.store import Store
+from p4pf.p4src.generated.layout import IFACE_SELF
 from p4pf.replay.notes import Note
 from p4pf.replay.sides import Sides, Way
 

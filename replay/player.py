@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from p4pf.compiler.network import Interface
 from p4pf.controller.ethernet import ETHER_ARP, link_header
 from p4pf.controller.net.packet import Packet
-from p4pf.controller.wire import Reason
+from p4pf.p4src.generated.layout import Reason
 from p4pf.replay.capture import Writer
 from p4pf.replay.notes import Note
 from p4pf.replay.observations import Observation

@@ -13,7 +13,7 @@ from p4pf.compiler.names import protocol_name
 from p4pf.compiler.printing import format_rule
 from p4pf.compiler.protocols import TCP, UDP
 from p4pf.compiler.topology import to_address
-from p4pf.controller.wire import Reason
+from p4pf.p4src.generated.layout import Reason
 from p4pf.replay.job import Result
 from p4pf.replay.notes import Note
 from p4pf.replay.tally import FlowCount, RuleCount

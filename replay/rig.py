@@ -10,8 +10,7 @@ from functools import partial
 from typing import BinaryIO, NamedTuple, Self
 
 from p4pf import engine
-from p4pf.compiler.network import CPU_PORT, Interface
-from p4pf.compiler.policy import IFACE_SELF
+from p4pf.compiler.network import Interface
 from p4pf.compiler.protocols import ACK, SYN
 from p4pf.controller import firewall
 from p4pf.controller.errors import ControllerError
@@ -25,7 +24,7 @@ from p4pf.controller.settings import Settings
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.controller.switch.polls import POLL_INTERVAL
 from p4pf.controller.switch.punt_queue import CAPACITY
-from p4pf.controller.wire import RESERVED_CREDIT, Reason
+from p4pf.p4src.generated.layout import CPU_PORT, IFACE_SELF, RESERVED_CREDIT, Reason
 from p4pf.replay.allocator import CapturedAllocator
 from p4pf.replay.link import Cells, DirectLink
 from p4pf.replay.loop import SteppedLoop

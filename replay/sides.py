@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from p4pf.compiler.evaluator import Configuration, pool_members
 from p4pf.compiler.network import Interface, Network
-from p4pf.compiler.policy import IFACE_SELF
 from p4pf.compiler.rules import Family
 from p4pf.compiler.topology import Topology, is_link_local, to_address
 from p4pf.controller.net.packet import Packet
+from p4pf.p4src.generated.layout import IFACE_SELF
 from p4pf.replay.capture import Frame
 from p4pf.replay.notes import Note
 

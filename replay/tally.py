@@ -11,7 +11,7 @@ from p4pf.compiler.evaluator import RuleRef
 from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.protocols import ACK, SYN, TCP
 from p4pf.controller.net.packet import Packet
-from p4pf.controller.wire import Reason
+from p4pf.p4src.generated.layout import Reason
 from p4pf.replay.verdicts import Verdict
 
 SELF = "self"

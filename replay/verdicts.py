@@ -1,11 +1,11 @@
-"""Reads a packet's verdict from what the pipeline counted for it. Mirrors the indexes in p4src/account.p4."""
+"""Reads a packet's verdict from what the pipeline counted for it."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 
 from p4pf.compiler.evaluator import Registry, RuleRef
-from p4pf.controller.wire import Kind, Reason
+from p4pf.p4src.generated.layout import Kind, Reason, RuleCell, TrafficCell
 from p4pf.replay.link import Cells
 from p4pf.replay.rig import Effects
 
@@ -55,7 +55,7 @@ def verdict_of(effects: Effects, registry: Registry) -> Verdict:
 def _absorb(verdict: Verdict, cells: Cells, registry: Registry, *, deciding: bool) -> None:
     for name, index in cells:
         if name == "rules":
-            own, outbound = divmod(index, 2)
+            own, outbound = RuleCell.unpack(index)
             if (ref := registry.rule(own)) is None:
                 verdict.counted += filter(None, map(registry.rule, registry.members(own)))
                 continue
@@ -68,7 +68,7 @@ def _absorb(verdict: Verdict, cells: Cells, registry: Registry, *, deciding: boo
             continue
         elif name == "drops":
             verdict.reason = Reason(index)
-        elif name == "traffic" and index & 4:
-            verdict.out_iface = index >> 3
+        elif name == "traffic" and (cell := TrafficCell.unpack(index)).outbound:
+            verdict.out_iface = cell.iface
         elif (name, index) == _TO_SELF:
             verdict.to_self = True

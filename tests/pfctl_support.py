@@ -15,7 +15,7 @@ from p4pf.controller.rulesets.manager import RuleManager
 from p4pf.controller.switch.link import Count
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.controller.switch.statistics import PuntCount
-from p4pf.controller.wire import Kind, Reason
+from p4pf.p4src.generated.layout import Kind, Reason
 
 NET = """
 [interfaces.lan]

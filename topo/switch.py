@@ -17,7 +17,7 @@ import grpc
 from p4pf.common import peers
 from p4pf.common.channels import Tls, format_address
 from p4pf.common.errors import SetupError
-from p4pf.compiler.network import CPU_PORT
+from p4pf.p4src.generated.layout import CPU_PORT
 from p4pf.topo import desk, seal
 from p4pf.topo.bmv2 import Enclosure, widen_sockets
 from p4pf.topo.child import Child

@@ -101,6 +101,7 @@ def _state_details(state: Json) -> str:
     numbers = {"anchor": state["anchor_rule"], "rule": state["rule"]}
     parts += [f"{name} {number}" for name, number in numbers.items() if number is not None]
     parts += ["sloppy"] * state["sloppy"] + ["source-track"] * state["source_tracked"]
+    parts += [f"{name} {value}" for name, value in state.get("details", {}).items()]
     return "   " + ", ".join(parts)
 
 

@@ -6,11 +6,12 @@ from typing import Any
 from p4pf.compiler.analysis.journey import Journey, Side
 from p4pf.compiler.analysis.probes import interface_name
 from p4pf.compiler.analysis.treatment import YES, Aspect
-from p4pf.compiler.evaluator import DEFAULT_RULE, Configuration, Descriptor, Kind, RuleRef
+from p4pf.compiler.evaluator import DEFAULT_RULE, Configuration, Descriptor, RuleRef
 from p4pf.compiler.network import LOCAL
 from p4pf.compiler.printing import format_rule
 from p4pf.compiler.protocols import TCP, UDP
 from p4pf.compiler.rules import Direction, Family, format_ip
+from p4pf.p4src.generated.layout import FlowKind
 
 Json = dict[str, Any]
 _DIRECTIONS = {Direction.IN: "inbound", Direction.OUT: "outbound"}
@@ -61,7 +62,7 @@ def _rule_json(ref: RuleRef, configuration: Configuration) -> Json:
 
 
 def _ends(packet: Descriptor) -> str:
-    ports = packet.proto in (TCP, UDP) and packet.kind != Kind.FRAGMENT
+    ports = packet.proto in (TCP, UDP) and packet.kind != FlowKind.FRAGMENT
     return " to ".join(
         format_ip(Family(packet.family), address) + (f" port {port}" if ports else "")
         for address, port in ((packet.src, packet.sport), (packet.dst, packet.dport))

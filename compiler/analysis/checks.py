@@ -3,11 +3,12 @@
 from functools import cache
 
 from p4pf.compiler import protocols
-from p4pf.compiler.evaluator import Descriptor, Kind
+from p4pf.compiler.evaluator import Descriptor
 from p4pf.compiler.network import SELF_INTERFACE
 from p4pf.compiler.protocols import ACK, FIN, ICMP6, ICMP_OF, PSH, RST, SYN, TCP, UDP, URG
 from p4pf.compiler.spans import Spans, complement, holds, points
 from p4pf.compiler.topology import EMBEDS_IPV4, GROUP, LINK_ONLY, LOOPED, MARTIAN, UNFORWARDABLE
+from p4pf.p4src.generated.layout import FlowKind
 
 Fields = dict[str, Spans]
 """The packets that have each of these fields of a `Descriptor` in its spans."""
@@ -19,7 +20,7 @@ _LINK = {"interface": complement(_OWN["interface"], 8)}
 
 
 def _whole(*protos: int, **fields: Spans) -> Fields:
-    return {"kind": complement(points([Kind.FRAGMENT]), 2), "proto": points(protos), **fields}
+    return {"kind": complement(points([FlowKind.FRAGMENT]), 2), "proto": points(protos), **fields}
 
 
 def _icmp6(types: tuple[int, ...]) -> Fields:

@@ -10,16 +10,16 @@ from p4pf.compiler import protocols, topology
 from p4pf.compiler.analysis import checks, treatment
 from p4pf.compiler.analysis.probes import Probe, interface_name
 from p4pf.compiler.analysis.treatment import YES, Aspect, Fate, Targets
-from p4pf.compiler.evaluator import Configuration, Descriptor, Kind, Outcome, RuleRef, redirect_port, scrub
+from p4pf.compiler.evaluator import Configuration, Descriptor, Outcome, RuleRef, redirect_port, scrub
 from p4pf.compiler.evaluator.hooks import graft
 from p4pf.compiler.evaluator.packet import ECN_BITS
 from p4pf.compiler.evaluator.path import Failure, Pass, Ruling, judge, replies_miss, with_tos
 from p4pf.compiler.evaluator.reassembly import reassembly
 from p4pf.compiler.network import LOCAL, NO_ROUTE, Exit
-from p4pf.compiler.policy import Flag, Policy
 from p4pf.compiler.protocols import ICMP_OF, RST, SYN, TCP, UDP
 from p4pf.compiler.rules import Dialect, Direction, Family, Pool, Prefix, RouteKind, format_ip
 from p4pf.compiler.spans import Spans
+from p4pf.p4src.generated.layout import Flag, FlowKind, Policy
 
 
 class Choice(NamedTuple):
@@ -84,7 +84,7 @@ class _Hooks:
 
     def nat(self, ref: RuleRef, pool: Pool, packet: Descriptor) -> tuple[int, int] | None:
         address, port = self._address(ref, pool, "src", packet.src), packet.sport
-        if pool.ports and not pool.static_port and packet.kind != Kind.FRAGMENT:
+        if pool.ports and not pool.static_port and packet.kind != FlowKind.FRAGMENT:
             if packet.proto in (TCP, UDP):
                 self.given.append(
                     (packet.direction, "sport", label := treatment.ports_label(pool.ports), None)
@@ -163,7 +163,7 @@ class _Follower:
             if checks.has(packet, checks.NEIGHBOR_DISCOVERY):
                 journey.cause = "before the rules: the controller does neighbor discovery"
                 self._found[Aspect.VERDICT] = Fate.DELIVERED
-            elif not (packet.kind == Kind.FRAGMENT and self._held()):
+            elif not (packet.kind == FlowKind.FRAGMENT and self._held()):
                 self._forward(judge(self._configuration, self._hooks, packet))
         except _Dropped as drop:
             journey.cause = drop.cause
@@ -181,7 +181,7 @@ class _Follower:
         ends = packet.interface, packet.family, packet.src, packet.dst
         if not _topology(self._configuration.network).between_hosts(*ends):
             return False
-        if packet.kind == Kind.FRAGMENT:
+        if packet.kind == FlowKind.FRAGMENT:
             return packet.proto not in (TCP, UDP, icmp)
         return packet.proto != icmp or packet.icmp_type in protocols.ICMP_ANSWERABLE[packet.family]
 

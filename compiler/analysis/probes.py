@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from p4pf.compiler import names
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position, did_you_mean
-from p4pf.compiler.evaluator import Descriptor, Kind
+from p4pf.compiler.evaluator import Descriptor
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.name_lists import NameLists
 from p4pf.compiler.network import SELF_INTERFACE, Address, Network, is_scoped
@@ -23,6 +23,7 @@ from p4pf.compiler.protocols import (
     UDP,
 )
 from p4pf.compiler.rules import Dialect, Direction, Family, format_ip
+from p4pf.p4src.generated.layout import FlowKind
 
 CLIENT_PORT = 40000
 _EXAMPLE = "for example: on lan tcp from 10.0.0.2 to 203.0.113.7 port 80"
@@ -40,7 +41,7 @@ class Probe(NamedTuple):
 
 def make_probe(packet: Descriptor, fragment: bool = False, ip_options: bool = False) -> Probe:
     """Clear the fields that such a packet does not have, and fill in those that follow from the rest."""
-    family, kind = packet.family, Kind.FRAGMENT if fragment else Kind.PLAIN
+    family, kind = packet.family, FlowKind.FRAGMENT if fragment else FlowKind.PLAIN
     if fragment or packet.proto not in (TCP, UDP):
         packet = packet._replace(sport=0, dport=0)
     if fragment or packet.proto != TCP:
@@ -48,9 +49,9 @@ def make_probe(packet: Descriptor, fragment: bool = False, ip_options: bool = Fa
     if fragment or packet.proto != ICMP_OF[family]:
         packet = packet._replace(icmp_type=0, icmp_code=0)
     elif packet.icmp_type in ICMP_ANSWERS[family]:
-        kind = Kind.ANSWER
+        kind = FlowKind.ANSWER
     elif packet.icmp_type in ICMP_ERRORS[family]:
-        kind = Kind.ERROR
+        kind = FlowKind.ERROR
     return Probe(packet._replace(kind=kind, received_on=packet.interface), ip_options)
 
 
@@ -62,7 +63,7 @@ def interface_name(network: Network, interface: int) -> str:
 def format_probe(probe: Probe, network: Network) -> str:
     """The words that `parse_probe` reads."""
     packet, family = probe.packet, Family(probe.packet.family)
-    whole = packet.kind != Kind.FRAGMENT
+    whole = packet.kind != FlowKind.FRAGMENT
     protocol = names.protocol_name(packet.proto)
     words = ["on", interface_name(network, packet.interface)]
     words += [protocol] if packet.proto in (TCP, UDP, ICMP_OF[family]) else ["proto", protocol]

@@ -4,7 +4,7 @@ from p4pf.compiler.evaluator.address_sets import AddressSet
 from p4pf.compiler.evaluator.anchors import Anchor
 from p4pf.compiler.evaluator.configuration import Configuration, LiveTable
 from p4pf.compiler.evaluator.hooks import FirstChoice, Hooks, pool_members, redirect_port
-from p4pf.compiler.evaluator.packet import Descriptor, Kind, Logged, Outcome
+from p4pf.compiler.evaluator.packet import Descriptor, Logged, Outcome
 from p4pf.compiler.evaluator.registry import DEFAULT_RULE, Registry, RuleList, RuleRef
 from p4pf.compiler.evaluator.walk import evaluate, scrub
 
@@ -16,7 +16,6 @@ __all__ = [
     "Descriptor",
     "FirstChoice",
     "Hooks",
-    "Kind",
     "LiveTable",
     "Logged",
     "Outcome",

@@ -11,8 +11,8 @@ from p4pf.compiler.evaluator.effects import reassembling
 from p4pf.compiler.evaluator.registry import Registry, RuleList, RuleRef
 from p4pf.compiler.evaluator.steps import Step, make_steps
 from p4pf.compiler.network import Network
-from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF, RulesetOption
 from p4pf.compiler.rules import Action, Dialect, Dynamic, InterfaceMatch, Options, RuleSet, TableEntry
+from p4pf.p4src.generated.layout import IFACE_NONE, IFACE_SELF, RulesetOption
 
 TableKey = tuple[str, str]
 """An anchor's path and a table's name."""

@@ -1,6 +1,5 @@
 """The parameters of a rule that mean the same for every packet, worked out once."""
 
-from p4pf.compiler.evaluator.packet import Kind
 from p4pf.compiler.network import Network
 from p4pf.compiler.rules import (
     AddressRange,
@@ -13,6 +12,7 @@ from p4pf.compiler.rules import (
     Prefix,
     Rule,
 )
+from p4pf.p4src.generated.layout import FlowKind
 
 EVERY_INTERFACE = (1 << 256) - 1
 EVERY_KIND = 0b1111
@@ -46,13 +46,13 @@ def bounds(endpoint: Endpoint) -> tuple[int, int] | None:
 
 
 def kinds_of(rule: Rule, dialect: Dialect) -> int:
-    """A bit for each `Kind` of packet that the rule can match."""
-    kinds = 1 << Kind.FRAGMENT if rule.fragment else EVERY_KIND
+    """A bit for each `FlowKind` of packet that the rule can match."""
+    kinds = 1 << FlowKind.FRAGMENT if rule.fragment else EVERY_KIND
     if rule.src.port or rule.dst.port or rule.icmp_type is not None or rule.user or rule.group:
-        kinds &= ~(1 << Kind.FRAGMENT)
+        kinds &= ~(1 << FlowKind.FRAGMENT)
     if dialect is Dialect.MODERN and rule.state and not rule.state.sloppy:
         # A reply must not create the state that its query would have.
-        kinds &= ~(1 << Kind.ANSWER)
+        kinds &= ~(1 << FlowKind.ANSWER)
     return kinds
 
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from p4pf.compiler.policy import Flag, Policy
 from p4pf.compiler.rules import Action, RouteKind, Rule, Scrub, StateKind
+from p4pf.p4src.generated.layout import Flag, Policy
 
 URGENT_PRIO = 6
 

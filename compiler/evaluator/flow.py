@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from p4pf.compiler.policy import IFACE_NONE
 from p4pf.compiler.protocols import ICMP, ICMP6
+from p4pf.p4src.generated.layout import IFACE_NONE
 
 
 class Flow(NamedTuple):

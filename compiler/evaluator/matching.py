@@ -2,10 +2,11 @@
 
 from p4pf.compiler.evaluator.configuration import Configuration
 from p4pf.compiler.evaluator.hooks import Hooks, pool_members
-from p4pf.compiler.evaluator.packet import ECN_BITS, Descriptor, Kind
+from p4pf.compiler.evaluator.packet import ECN_BITS, Descriptor
 from p4pf.compiler.evaluator.steps import AddressTest, Step
 from p4pf.compiler.protocols import TCP, UDP
 from p4pf.compiler.rules import Dynamic, Special, TableRef
+from p4pf.p4src.generated.layout import FlowKind
 
 
 class Matcher:
@@ -103,7 +104,7 @@ class Matcher:
             return False
         flags = rule.flags
         if packet.proto == TCP and flags and flags.mask:
-            fragment = packet.kind == Kind.FRAGMENT
+            fragment = packet.kind == FlowKind.FRAGMENT
             if fragment or packet.tcp_flags & flags.mask != flags.value:
                 return False
         return (

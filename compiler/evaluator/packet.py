@@ -1,26 +1,15 @@
 """What goes into one pass of the rules, and what comes out."""
 
-import enum
 from typing import NamedTuple
 
 from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.evaluator.registry import RuleRef
-from p4pf.compiler.policy import IFACE_NONE, Policy
 from p4pf.compiler.protocols import ICMP_OF, ICMP_REQUESTS
 from p4pf.compiler.rules import Direction
+from p4pf.p4src.generated.layout import IFACE_NONE, FlowKind, Policy
 
 ECN_BITS = 0x03
 """The part of the TOS byte that `tos` does not look at."""
-
-
-class Kind(enum.IntEnum):
-    """The pipeline's FLOW_* codes."""
-
-    PLAIN = 0
-    ANSWER = 1
-    """The reply to an ICMP query."""
-    ERROR = 2
-    FRAGMENT = 3
 
 
 class Descriptor(NamedTuple):
@@ -38,14 +27,14 @@ class Descriptor(NamedTuple):
     icmp_type: int = 0
     icmp_code: int = 0
     tos: int = 0
-    kind: int = Kind.PLAIN
+    kind: int = FlowKind.PLAIN
     received_on: int = IFACE_NONE
     tag: int = 0
 
     @property
     def flow(self) -> Flow:
         _, _, family, proto, src, dst, sport, dport = self[:8]
-        return Flow(family, proto, src, sport, dst, dport, self.kind == Kind.ANSWER)
+        return Flow(family, proto, src, sport, dst, dport, self.kind == FlowKind.ANSWER)
 
     @property
     def is_request(self) -> bool:

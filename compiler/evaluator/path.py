@@ -13,8 +13,8 @@ from p4pf.compiler.evaluator.packet import ECN_BITS, Descriptor, Outcome
 from p4pf.compiler.evaluator.registry import RuleRef
 from p4pf.compiler.evaluator.walk import evaluate, scrub
 from p4pf.compiler.network import NO_ROUTE, Exit
-from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF, Flag, Policy, RulesetOption
 from p4pf.compiler.rules import Dialect, Direction, Pool, RouteKind
+from p4pf.p4src.generated.layout import IFACE_NONE, IFACE_SELF, Flag, Policy, RulesetOption
 
 _LOOPBACK = {4: 0x7F000001, 6: 1}
 _UNFILTERED = Policy(Flag.PASS)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
-from p4pf.compiler.policy import RULE_IDS
 from p4pf.compiler.rules import Action, Rule
+from p4pf.p4src.generated.layout import RULE_IDS
 
 _FORMAT = 1
 _TAGS = 65535

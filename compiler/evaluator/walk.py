@@ -5,12 +5,12 @@ from p4pf.compiler.evaluator.anchors import Anchor
 from p4pf.compiler.evaluator.configuration import Configuration
 from p4pf.compiler.evaluator.hooks import FirstChoice, Hooks, graft, pool_members
 from p4pf.compiler.evaluator.matching import Matcher
-from p4pf.compiler.evaluator.packet import Descriptor, Kind, Logged, Outcome
+from p4pf.compiler.evaluator.packet import Descriptor, Logged, Outcome
 from p4pf.compiler.evaluator.registry import DEFAULT_RULE, RuleList, RuleRef
 from p4pf.compiler.evaluator.steps import Step
-from p4pf.compiler.policy import Flag, Policy
 from p4pf.compiler.protocols import TCP
 from p4pf.compiler.rules import Action, AnchorCall, Dialect, Direction, Pool, PoolAddress, Rule, TableRef
+from p4pf.p4src.generated.layout import Flag, FlowKind, Policy
 
 TRANSLATION_ORDER = {
     Direction.IN: (RuleList.RDR, RuleList.BINAT),
@@ -96,7 +96,7 @@ class _Walk(Matcher):
     def translate_first(self) -> bool:
         """Classic translation, which comes before the filter. True if the rule also says `pass`."""
         main = self.configuration.main
-        for kind in TRANSLATION_ORDER[self.packet.direction] if self.packet.kind < Kind.ERROR else ():
+        for kind in TRANSLATION_ORDER[self.packet.direction] if self.packet.kind < FlowKind.ERROR else ():
             step = self.first(main, kind) if main.lists[kind] else None
             if step is None or not (step.ref.rule.nat or step.ref.rule.rdr):
                 continue
@@ -192,7 +192,7 @@ class _Walk(Matcher):
             word |= effects.COUNT_TABLES
         if passes and self.classic and not word & effects.STATE:
             word |= effects.STATE | (effects.BOUND if self.configuration.options.if_bound else 0)
-        if self.packet.kind >= Kind.ERROR:
+        if self.packet.kind >= FlowKind.ERROR:
             word &= ~effects.STATE
         return self._outcome(ref, word)
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from p4pf.compiler.evaluator import AddressSet, Configuration, Kind, RuleList, RuleRef, pool_members
+from p4pf.compiler.evaluator import AddressSet, Configuration, RuleList, RuleRef, pool_members
 from p4pf.compiler.evaluator.criteria import (
     EVERY_KIND,
     accepts_unknown_owner,
@@ -18,6 +18,7 @@ from p4pf.compiler.protocols import TCP, UDP
 from p4pf.compiler.rules import Dialect, Direction, Dynamic, Endpoint, Rule, Special, TableRef, TcpFlags
 from p4pf.compiler.spans import Spans, complement, intersection, merged, runs
 from p4pf.compiler.tables.layout import ADDRESS_WIDTH
+from p4pf.p4src.generated.layout import FlowKind
 
 Needs = frozenset[tuple[Hashable, bool]]
 """Facts that a class must have (True) or lack (False)."""
@@ -97,7 +98,7 @@ def boxes_of(configuration: Configuration, ref: RuleRef, dialect: Dialect, direc
         return []
     kinds = kinds_of(rule, dialect)
     if ref.list not in (RuleList.FILTER, RuleList.SCRUB):
-        kinds &= 1 << Kind.PLAIN | 1 << Kind.ANSWER
+        kinds &= 1 << FlowKind.PLAIN | 1 << FlowKind.ANSWER
     interfaces = interface_mask(configuration.network, rule.interface)
     shares: Iterable[tuple[int, int | None]] = [(interfaces, None)]
     if Special.URPF_FAILED in (rule.src.address, rule.dst.address):
@@ -182,12 +183,12 @@ def _shape(kinds: int, flags: TcpFlags | None) -> Spans | None:
     if kinds == EVERY_KIND and not (flags and flags.mask):
         return None
     found = []
-    for kind in (each for each in Kind if kinds >> each & 1):
+    for kind in (each for each in FlowKind if kinds >> each & 1):
         other, tcp = kind << 8, 1 << 10 | kind << 8
         found.append((other, other | 0xFF))
         if not (flags and flags.mask):
             found.append((tcp, tcp | 0xFF))
-        elif kind is Kind.PLAIN:
+        elif kind is FlowKind.PLAIN:
             found += [
                 (tcp | bits, tcp | bits) for bits in range(256) if _flags(bits) & flags.mask == flags.value
             ]

@@ -6,7 +6,6 @@ from functools import cached_property
 
 from p4pf.compiler.entries import Entry
 from p4pf.compiler.evaluator import Registry
-from p4pf.compiler.policy import Flag, Policy
 from p4pf.compiler.rules import Direction
 from p4pf.compiler.spans import runs
 from p4pf.compiler.tables import layout
@@ -15,13 +14,14 @@ from p4pf.compiler.tables.boxes import Box
 from p4pf.compiler.tables.contexts import Context, contexts
 from p4pf.compiler.tables.groups import Classes, Group
 from p4pf.compiler.tables.index import Index, best_index
-from p4pf.compiler.tables.layout import GROUP_RULES, NoRoom, Part
+from p4pf.compiler.tables.layout import GROUP_RULES, NoRoom
 from p4pf.compiler.tables.numbering import place_in_order, renumber
 from p4pf.compiler.tables.program import Atom, Mark, Point, Program
+from p4pf.p4src.generated.layout import Flag, Part, Policy
 
 _Patch = tuple[int, Atom]
 """An atom, after the rank of the first atom of the base that it beats."""
-_NEEDS_SESSION = Policy(Flag.STATE | Flag.EVALUATE, iface=layout.NEEDS_ALWAYS).pack()
+_NEEDS_SESSION = Policy(Flag.STATE | Flag.EVALUATE | Flag.NEEDS_ALWAYS).pack()
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,10 +7,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from p4pf.compiler.evaluator import Registry
-from p4pf.compiler.policy import Policy
 from p4pf.compiler.tables.boxes import ANYTHING, Box
 from p4pf.compiler.tables.layout import CONTEXTS
 from p4pf.compiler.tables.program import TRANSLATED, Program
+from p4pf.p4src.generated.layout import Policy
 
 _COMPARISONS = 1_000_000
 

@@ -12,18 +12,21 @@ from p4pf.compiler import limits
 from p4pf.compiler.diagnostics import Position
 from p4pf.compiler.evaluator import DEFAULT_RULE, Anchor, Configuration, RuleList, RuleRef, effects
 from p4pf.compiler.evaluator.walk import TRANSLATION_ORDER, counts_tables
-from p4pf.compiler.policy import Flag, Policy
 from p4pf.compiler.rules import Action, AnchorCall, Dialect, Direction, Rule
 from p4pf.compiler.spans import merged
 from p4pf.compiler.tables import layout
 from p4pf.compiler.tables.boxes import ANYTHING, NO_NEEDS, Box, boxes_of
 from p4pf.compiler.tables.program import FILTER_STAGE, TRANSLATED, Atom, Mark, Point, Program
 from p4pf.compiler.tables.tags import lasting_tags
+from p4pf.p4src.generated.layout import Flag, Policy
 
 _TRANSLATION_GUARDS = 1024
 _COMPARISONS = 64
 _EVALUATE = Policy(Flag.EVALUATE).pack()
 _URGENT = Policy(Flag.URGENT).pack()
+_NEEDS_ALWAYS = Policy(Flag.NEEDS_ALWAYS).pack()
+_NEEDS_IF_STATE = Policy(Flag.NEEDS_IF_STATE).pack()
+_NEEDS_IF_TCP_STATE = Policy(Flag.NEEDS_IF_TCP_STATE).pack()
 _TAG_ONE = Policy(tag=1).pack()
 
 
@@ -202,7 +205,7 @@ class _Flattener:
         changes = _changes(ref) if classic or rule.action is Action.MATCH else 0
         if rule.action is Action.MATCH or changes:
             effect = effects.effect_of(rule)
-            needs = layout.NEEDS_ALWAYS if classic else _needs(rule, effect.sets)
+            needs = _NEEDS_ALWAYS if classic else _needs(rule, effect.sets)
             effect = effect._replace(sets=effect.sets | needs)
             mark = mark._replace(effect=effect, counted=ref.id, translates=bool(changes))
         if classic:
@@ -262,11 +265,11 @@ def _needs_evaluator(rule: Rule, marks: bool) -> bool:
 
 def _needs(rule: Rule, options: int) -> int:
     """When a packet that passes with this rule's help needs the controller."""
-    needs = layout.NEEDS_ALWAYS if rule.action is Action.PASS and effects.steers(rule) else 0
+    needs = _NEEDS_ALWAYS if rule.action is Action.PASS and effects.steers(rule) else 0
     if rule.nat or rule.rdr or effects.manages_state(rule):
-        needs |= layout.NEEDS_IF_STATE
+        needs |= _NEEDS_IF_STATE
     if effects.manages_tcp(rule) or options & effects.REASSEMBLE_TCP:
-        needs |= layout.NEEDS_IF_TCP_STATE
+        needs |= _NEEDS_IF_TCP_STATE
     return needs
 
 

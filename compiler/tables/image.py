@@ -6,16 +6,15 @@ from functools import cached_property
 
 from p4pf.compiler.entries import Entry, Match
 from p4pf.compiler.evaluator import AddressSet, Configuration
-from p4pf.compiler.policy import RulesetOption
 from p4pf.compiler.rules import Dialect, Direction
 from p4pf.compiler.tables import layout
 from p4pf.compiler.tables.boxes import address_set
 from p4pf.compiler.tables.classes import ClassChange, ClassMap
 from p4pf.compiler.tables.classifier import Classifier
 from p4pf.compiler.tables.flatten import flatten
-from p4pf.compiler.tables.layout import Version
 from p4pf.compiler.tables.scrubs import scrub_entries
 from p4pf.compiler.tables.tallies import Tallies
+from p4pf.p4src.generated.layout import RulesetOption, Version
 
 Side = tuple[Direction, str]
 """A pass, and "dst" or "src"."""
@@ -78,7 +77,8 @@ class Image:
         version = Version(self.version.bank, phase)
         for classifier in self.classifiers.values():
             yield from (
-                _keyed(entry, version.copy) for entry in classifier.copy_entries(self.configuration.skipped)
+                _keyed(entry, version.bank << 1 | version.phase)
+                for entry in classifier.copy_entries(self.configuration.skipped)
             )
         yield from (_keyed(entry, (version.pack(), Version(1, 1).pack())) for entry in self.scrubs)
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from p4pf.compiler.spans import Spans, merged
 from p4pf.compiler.tables.groups import Group, stage_lookups
-from p4pf.compiler.tables.layout import INDEX_ENTRIES, INDEX_WIDTH, VALUE_STAGES, Part, Stage
+from p4pf.compiler.tables.layout import INDEX_ENTRIES, INDEX_WIDTH, VALUE_STAGES, Stage
+from p4pf.p4src.generated.layout import Part
 
 _PARTS = {"dst": Part.BY_DST, "src": Part.BY_SRC, "service": Part.BY_SERVICE}
 _LEAST_SKIPPED = 1.5

@@ -1,10 +1,10 @@
-"""The filter's P4 tables: names, capacities and codes. Mirrors p4src/filter*.p4 and p4src/scrub.p4."""
+"""The filter's P4 tables: names and capacities."""
 
-import enum
 from typing import NamedTuple
 
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
 from p4pf.compiler.rules import Direction
+from p4pf.p4src.generated.layout import TALLIED_ADDRESSES, Uses
 
 GROUP_RULES = 2048
 GROUPS = 8
@@ -18,22 +18,8 @@ INDEX_ENTRIES = 32768
 INDEX_WIDTH = 136
 SCRUBS = 4096
 TALLIED_RULES = 16384
-TALLIED_ADDRESSES = 65536
 TALLIES = ("tally_in", "tally_out")
 EPOCHS = 1 << 14
-
-NEEDS_ALWAYS, NEEDS_IF_STATE, NEEDS_IF_TCP_STATE = 1, 2, 4
-
-
-class Part(enum.IntFlag):
-    DST_CLASS = 0x01
-    SRC_CLASS = 0x02
-    MARKS = 0x04
-    CONTEXT = 0x08
-    PATCH = 0x10
-    BY_DST = 0x20
-    BY_SRC = 0x40
-    BY_SERVICE = 0x80
 
 
 class Stage(NamedTuple):
@@ -51,42 +37,19 @@ ADDRESS_WIDTH = 129
 
 SCOPE = Stage("scope", 0, 9, 512)
 VALUE_STAGES = (
-    Stage("dst", 0x001, ADDRESS_WIDTH, 4096),
-    Stage("src", 0x002, ADDRESS_WIDTH, 4096),
-    Stage("service", 0x004, 24, 8192),
-    Stage("sport", 0x008, 16, 8192),
-    Stage("shape", 0x010, 16, 512),
-    Stage("tos", 0x100, 8, 128),
-    Stage("received", 0x200, 8, 256),
+    Stage("dst", Uses.DST, ADDRESS_WIDTH, 4096),
+    Stage("src", Uses.SRC, ADDRESS_WIDTH, 4096),
+    Stage("service", Uses.SERVICE, 24, 8192),
+    Stage("sport", Uses.SPORT, 16, 8192),
+    Stage("shape", Uses.SHAPE, 16, 512),
+    Stage("tos", Uses.TOS, 8, 128),
+    Stage("received", Uses.RECEIVED, 8, 256),
 )
 CLASS_STAGES = (
-    Stage("dst_class", 0x020, 16, CLASSES),
-    Stage("src_class", 0x040, 16, CLASSES),
-    Stage("context", 0x080, 16, CLASSES),
+    Stage("dst_class", Uses.DST_CLASS, 16, CLASSES),
+    Stage("src_class", Uses.SRC_CLASS, 16, CLASSES),
+    Stage("context", Uses.CONTEXT, 16, CLASSES),
 )
-
-
-class Version(NamedTuple):
-    """What the `ruleset` table's one write switches.
-
-    A full load fills the other bank. The small tables have a copy for each phase of each bank.
-    The class tables have neither: each entry says from which epoch its latest value holds.
-    """
-
-    bank: int = 0
-    phase: int = 0
-    epoch: int = 0
-
-    @property
-    def copy(self) -> int:
-        return self.bank << 1 | self.phase
-
-    def pack(self) -> int:
-        return self.copy * EPOCHS + self.epoch
-
-    @classmethod
-    def unpack(cls, word: int) -> "Version":
-        return cls(word >> 15, word >> 14 & 1, word % EPOCHS)
 
 
 def filter_table(direction: Direction, name: str) -> str:

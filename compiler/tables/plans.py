@@ -14,8 +14,9 @@ from p4pf.compiler.tables import layout
 from p4pf.compiler.tables.classes import ClassChange, ClassMap
 from p4pf.compiler.tables.flatten import flatten
 from p4pf.compiler.tables.image import Image, Side, assemble, build_classifiers, compile_image, no_classes
-from p4pf.compiler.tables.layout import NoRoom, Version
+from p4pf.compiler.tables.layout import NoRoom
 from p4pf.compiler.tables.tallies import Tallies
+from p4pf.p4src.generated.layout import Version
 
 _COPIED = (".plan", ".scope", ".contexts", ".effects", ".cuts")
 

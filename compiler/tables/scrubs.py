@@ -6,14 +6,14 @@ from math import prod
 
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic
 from p4pf.compiler.entries import Entry
-from p4pf.compiler.evaluator import AddressSet, Anchor, Configuration, Kind, RuleList, RuleRef
+from p4pf.compiler.evaluator import AddressSet, Anchor, Configuration, RuleList, RuleRef
 from p4pf.compiler.evaluator.criteria import EVERY_INTERFACE
 from p4pf.compiler.evaluator.effects import effect_of
-from p4pf.compiler.policy import RulesetOption
 from p4pf.compiler.rules import Action, Direction
 from p4pf.compiler.spans import Spans, complement, intersection, merged, points, prefixes, runs, table_spans
 from p4pf.compiler.tables import layout
 from p4pf.compiler.tables.boxes import ANYTHING, Box, Needs, address_set, address_span, boxes_of
+from p4pf.p4src.generated.layout import FlowKind, RulesetOption
 
 _Ternary = tuple[int, int]
 _ANY: _Ternary = (0, 0)
@@ -57,7 +57,7 @@ def _unfold(
 def _columns(configuration: Configuration, box: Box, family: int) -> list[list[tuple[_Ternary, ...]]]:
     """The alternatives for each key, or run of keys, in the P4 table's order."""
     interfaces = box.scope >> (0 if family == 4 else 256) & EVERY_INTERFACE
-    kinds = [kind for kind in Kind if intersection(box.shape, ((kind << 8, kind << 8),))]
+    kinds = [kind for kind in FlowKind if intersection(box.shape, ((kind << 8, kind << 8),))]
     return [
         [(key, (family, 0xFF)) for key in _ternaries(runs(interfaces), 8)],
         [(key,) for key in _ternaries(points(kinds) if box.shape else None, 8)],

@@ -171,6 +171,7 @@ def _describe(state: State, config: Configuration) -> Json:
         "label": ref.rule.label if ref else None,
         "sloppy": state.sloppy,
         "source_tracked": state.source_tracked,
+        "details": state.details,
     }
 
 

@@ -10,11 +10,15 @@ from p4pf.controller.control.context import Call, Firewall
 from p4pf.controller.control.protocol import Json
 from p4pf.controller.rulesets.counters import named, total
 from p4pf.controller.switch.traffic import read_traffic, zero_traffic
+from p4pf.p4src.generated.layout import TrafficCell
 
 # The cells of one interface in the switch's `traffic` counter, in order.
-_CELLS = [
-    f"{way}{family}/{verdict}" for way in ("In", "Out") for family in (4, 6) for verdict in ("Pass", "Block")
-]
+_CELLS = {
+    f"{way}{family}/{verdict}": (outbound, ipv6, blocked)
+    for outbound, way in enumerate(("In", "Out"))
+    for ipv6, family in enumerate((4, 6))
+    for blocked, verdict in enumerate(("Pass", "Block"))
+}
 _PRINTED = sorted(_CELLS, key=lambda name: "6" in name)
 
 
@@ -125,9 +129,10 @@ class StatusOps:
         ids = list(interfaces)
         cells = await read_traffic(self._firewall.switch, "traffic", _indexes(ids))
         return {
-            own: {name: named(cells[own * 8 + place]) for place, name in enumerate(_CELLS)} for own in ids
+            own: {name: named(cells[TrafficCell(own, *rest).pack()]) for name, rest in _CELLS.items()}
+            for own in ids
         }
 
 
 def _indexes(interfaces: Iterable[int]) -> list[int]:
-    return [own * 8 + place for own in interfaces for place in range(len(_CELLS))]
+    return [TrafficCell(own, *rest).pack() for own in interfaces for rest in _CELLS.values()]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from itertools import product
 from typing import Any
 
 from p4pf.controller.active_rules import ActiveRules
@@ -11,6 +12,7 @@ from p4pf.controller.early.governor import Draws, Governor
 from p4pf.controller.early.settings import EarlySettings
 from p4pf.controller.net.mirror import Mirror
 from p4pf.controller.switch.datapath import Datapath
+from p4pf.p4src.generated.layout import TrafficCell
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +48,8 @@ class EarlyAccept:
     async def _count(self) -> tuple[float, int, Draws]:
         """The time, the packets that have arrived, and the draws."""
         link = self._switch.link
-        inbound = [each.id * 8 + cell for each in self._rules.network.interfaces for cell in range(4)]
+        ids = [each.id for each in self._rules.network.interfaces]
+        inbound = [TrafficCell(own, 0, *rest).pack() for own in ids for rest in product((0, 1), repeat=2)]
         arrived = sum(count.packets for count in (await link.read_counters("traffic", inbound)).values())
         cells = await link.read_counters("early_counts")
         draws = Draws(*(cells[index].packets for index in range(3)))

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from p4pf.compiler.aligned import align
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
 from p4pf.compiler.entries import Entry
 from p4pf.compiler.evaluator import Configuration, RuleList, RuleRef
 from p4pf.compiler.evaluator.criteria import interface_mask
 from p4pf.compiler.evaluator.effects import steers
 from p4pf.compiler.network import Interface
-from p4pf.compiler.policy import align
 from p4pf.compiler.protocols import TCP
 from p4pf.compiler.rules import Action, Direction, Rule
 from p4pf.controller.early.settings import EarlySettings

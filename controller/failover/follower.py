@@ -9,12 +9,11 @@ from functools import partial
 from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.errors import ControllerError
 from p4pf.controller.failover import messages
-from p4pf.controller.state.record import NEVER_SEEN, SessionFlag
-from p4pf.controller.state.session import Session
+from p4pf.controller.state.session import Phase, Session
 from p4pf.controller.state.table import StateTable
 from p4pf.controller.switch.commands import OUTSTANDING
 from p4pf.controller.switch.datapath import Datapath
-from p4pf.controller.wire import Status
+from p4pf.p4src.generated.layout import NEVER_SEEN, SessionFlag, Status
 
 MOST_BEHIND = 2 * OUTSTANDING
 
@@ -35,13 +34,13 @@ class Follower:
     async def follow(self, reader: asyncio.StreamReader, timeout: float) -> bool:
         """Return when the channel ends: True if it fell silent, and False if it was closed."""
         self.complete = False
-        self._unconfirmed = {session.keys[0] for session in self._store.by_slot.values()}
+        self._unconfirmed = {session.keys[0] for session in self._store.sessions()}
         while data := await _next_line(reader, timeout):
             try:
                 self._take(json.loads(data))
             except (ValueError, LookupError, TypeError, AttributeError) as error:
                 raise ControllerError(f"the peer sent a message that makes no sense ({error!r})") from None
-            await self._states.installer.room.wait()
+            await self._states.lifecycle.room.wait()
             while len(self._wanted) > MOST_BEHIND or self._switch.commands.backlog > MOST_BEHIND:
                 await self._switch.polls.fence()
         return data is None
@@ -74,14 +73,14 @@ class Follower:
         held = next(filter(None, map(self._store.by_key.get, wanted.keys if wanted else (key,))), None)
         if held is not None and wanted is None and held.keys[0] != key:
             held = None  # it is the reply key of a session that has taken the old one's place
-        if held is not None and held.busy is not None:
-            held.busy.append(partial(self._reconcile, key))
+        if held is not None and held.phase is not Phase.LIVE:
+            self._states.lifecycle.after(held, partial(self._reconcile, key))
         elif held is not None and not (wanted and _same_but_for_phase(held, wanted)):
-            self._states.installer.remove(held, partial(self._reconcile, key))
+            self._states.lifecycle.end(held, partial(self._reconcile, key))
         else:
             del self._wanted[key]
             if wanted is not None and held is not None:
-                self._states.installer.replace(
+                self._states.lifecycle.change(
                     held,
                     wanted.record._replace(generation=held.record.generation, profile=held.record.profile),
                 )
@@ -89,12 +88,12 @@ class Follower:
                 self._install(wanted)
 
     def _install(self, session: Session) -> None:
-        if not self._states.admit(session):
+        if not self._states.claims.take(session):
             self.refused += 1
             return
         if not session.record.flags & SessionFlag.WATCH:
             self._states.claims.connect(session, adopted=True)
-        self._states.installer.install(session, self._installed)
+        self._states.lifecycle.start(session, self._installed)
 
     def _installed(self, status: Status) -> None:
         self.refused += status is not Status.DONE

@@ -51,7 +51,7 @@ class Leader:
         """Serve one standby until it goes, or takes nothing for `patience` seconds."""
         writer.write(messages.line({"version": messages.VERSION, "active_for": self.active_for}))
         # A session that changes twice before it is sent is sent once, which bounds this by their number.
-        pending = dict.fromkeys(self._store.by_slot.values())
+        pending = dict.fromkeys(self._store.sessions())
 
         def note(session: Session) -> None:
             pending[session] = None

@@ -15,18 +15,29 @@ from typing import Any
 
 from p4pf.compiler.evaluator import DEFAULT_RULE, Configuration, RuleList, RuleRef
 from p4pf.compiler.evaluator.flow import Flow, Leg, Steer
-from p4pf.compiler.policy import IFACE_NONE, Flag, Policy
 from p4pf.compiler.printing import format_rule
 from p4pf.compiler.protocols import TCP
 from p4pf.compiler.rules import Dialect
-from p4pf.controller.state.keys import ends_of, from_key, key_of, with_ends
-from p4pf.controller.state.record import NEVER_SEEN, Peer, PeerFlag, Record, SessionFlag
+from p4pf.controller.state.keys import from_key, key_of
+from p4pf.controller.state.record import peers
 from p4pf.controller.state.session import Session
+from p4pf.p4src.generated.layout import (
+    IFACE_NONE,
+    NEVER_SEEN,
+    Flag,
+    Peer,
+    PeerFlag,
+    PeerPhase,
+    Policy,
+    Record,
+    SessionFlag,
+    Timeout,
+)
 
 VERSION = 1
+_ENDS = 1 << 288  # a key below this is its addresses and ports
 Json = dict[str, Any]
 _AS_THEY_ARE = (
-    "timeout",
     "initiator_offset",
     "responder_offset",
     "initiator_stamp_offset",
@@ -127,42 +138,45 @@ def describe(config: Configuration, session: Session, now: int) -> Json | None:
         return None
     steers = (leg.steer, session.reply_steer)
     return {
-        "tuples": [key_of(leg.before), ends_of(leg.middle), ends_of(leg.after)],
+        "tuples": [key_of(leg.before), key_of(leg.middle) % _ENDS, key_of(leg.after) % _ENDS],
         "steers": [steer and [steer.address, _interface_name(config, steer.via)] for steer in steers],
         "sides": [_side(config, shared[far]) if far in shared else None for far in (False, True)],
-        "flags": record.flags & ~SessionFlag.SWAPPED,
+        "flags": record.flags & ~SessionFlag.BY_CONTROLLER,
         "age": max(0, now - record.created),
-        "peers": [list(peer) for peer in record.peers()],
+        "timeout": record.timeout,
+        "peers": [[*peer[:5], peer.flags << 4 | peer.shift, peer.phase] for peer in peers(record)],
         **{name: getattr(record, name) for name in _AS_THEY_ARE},
     }
 
 
-def _stale(peer: Peer, flow: Flow) -> bytes:
+def _stale(numbers: list[int], flow: Flow) -> int:
     """Its window has moved on in the other switch's registers, so the first packet here must set it again."""
+    packets, octets, seqlo, seqhi, max_win, flags, phase = numbers
+    peer = Peer(packets, octets, seqlo, seqhi, max_win, PeerFlag(flags >> 4), flags & 15, PeerPhase(phase))
     if flow.proto == TCP and peer.flags & PeerFlag.SEEN:
         peer = peer._replace(flags=peer.flags | PeerFlag.STALE | PeerFlag.COPIED)
     return peer.pack()
 
 
 def rebuild(config: Configuration, message: Json, now: int) -> Session:
-    key, middle, after = message["tuples"]
-    before = from_key(key)
+    key = message["tuples"][0]
+    before, middle, after = (from_key(key - key % _ENDS + each % _ENDS) for each in message["tuples"])
     steer, reply_steer = (
         each and Steer(each[0], _interface_id(config, each[1]) if each[1] else IFACE_NONE)
         for each in message["steers"]
     )
     near, far = (_policy(config, side) for side in message["sides"])
-    initiator, responder = (_stale(Peer(*peer), before) for peer in message["peers"])
+    initiator, responder = (_stale(peer, before) for peer in message["peers"])
     record = Record(
-        flags=message["flags"],
+        flags=message["flags"] | SessionFlag.BY_CONTROLLER,
         created=max(1, now - message["age"]),
         near=near,
         far=far,
         last_seen=NEVER_SEEN,
+        timeout=Timeout(message["timeout"]),
         initiator=initiator,
         responder=responder,
         **{name: message[name] for name in _AS_THEY_ARE},
     )
-    return Session(
-        Leg(before, with_ends(before, middle), with_ends(before, after), steer), record, reply_steer
-    )
+    record.pack()  # a number out of range is the peer's fault
+    return Session(Leg(before, middle, after, steer), record, reply_steer)

@@ -17,7 +17,7 @@ from p4pf.controller.ethernet import (
     link_header,
 )
 from p4pf.controller.net.packet import MalformedError, Packet, icmp_message
-from p4pf.controller.wire import Reason
+from p4pf.p4src.generated.layout import Reason
 
 _ARP = struct.Struct("!HHBBH6sI6sI")
 _ARP_FOR_IPV4 = (1, ETHER_IPV4, 6, 4)

@@ -7,7 +7,7 @@ import struct
 
 from p4pf.compiler.protocols import FRAGMENT, TCP
 from p4pf.controller.net.packet import DONT_FRAGMENT, MORE_FRAGMENTS, MalformedError, Packet, with_checksum
-from p4pf.controller.wire import Reason
+from p4pf.p4src.generated.layout import Reason
 
 _COPIED = 0x80  # in an IPv4 option's type: every fragment carries it
 

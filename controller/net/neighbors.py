@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
 
+from p4pf.compiler.aligned import align, unalign
 from p4pf.compiler.entries import Entry
 from p4pf.compiler.network import Interface, Network
-from p4pf.compiler.policy import IFACE_SELF, align, unalign
 from p4pf.compiler.topology import Hop, Topology, link_local
 from p4pf.controller.net import discovery
 from p4pf.controller.net.discovery import Claim, Question
@@ -22,7 +22,8 @@ from p4pf.controller.net.mirror import Mirror
 from p4pf.controller.net.packet import MalformedError
 from p4pf.controller.net.ratelimit import SharedBucket
 from p4pf.controller.switch.datapath import Datapath
-from p4pf.controller.wire import Punt, Reason
+from p4pf.controller.wire import Punt
+from p4pf.p4src.generated.layout import IFACE_SELF, Reason
 
 LEARNED_LIMIT = 8192
 UNRESOLVED_LIMIT = 256  # on each interface

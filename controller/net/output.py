@@ -7,14 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from p4pf.compiler.network import Interface, Network
-from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF
 from p4pf.compiler.topology import Hop, Topology
 from p4pf.controller.ethernet import ETHER_TYPES, encapsulate
 from p4pf.controller.net.fragments import split
 from p4pf.controller.net.neighbors import Neighbors
 from p4pf.controller.net.packet import MalformedError, Packet
 from p4pf.controller.switch.punts import Punts
-from p4pf.controller.wire import Reason
+from p4pf.p4src.generated.layout import IFACE_NONE, IFACE_SELF, Reason
 
 
 @dataclass(frozen=True, slots=True)

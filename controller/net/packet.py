@@ -6,7 +6,7 @@ import secrets
 import struct
 from typing import NamedTuple
 
-from p4pf.compiler.evaluator import Descriptor, Kind
+from p4pf.compiler.evaluator import Descriptor
 from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.protocols import (
     AH,
@@ -27,7 +27,7 @@ from p4pf.compiler.protocols import (
 from p4pf.compiler.rules import Direction
 from p4pf.controller.ethernet import ETHER_TYPES, link_header
 from p4pf.controller.net.checksum import checksum, total
-from p4pf.controller.wire import Reason
+from p4pf.p4src.generated.layout import FlowKind, Reason
 
 DONT_FRAGMENT, MORE_FRAGMENTS = 0x4000, 0x2000
 DEFAULT_TTL = 64
@@ -229,8 +229,8 @@ class Packet:
         """As the inbound rules see it."""
         start = Direction.IN, iface, self.family, self.proto, self.src, self.dst
         if self.fragment:
-            return Descriptor(*start, tos=self.tos, kind=Kind.FRAGMENT, received_on=iface)
-        kind = Kind.ERROR if self.is_error else Kind.ANSWER if self.is_answer else Kind.PLAIN
+            return Descriptor(*start, tos=self.tos, kind=FlowKind.FRAGMENT, received_on=iface)
+        kind = FlowKind.ERROR if self.is_error else FlowKind.ANSWER if self.is_answer else FlowKind.PLAIN
         details = self.sport, self.dport, self.flags, self.icmp_type, self.icmp_code, self.tos
         return Descriptor(*start, *details, kind, iface)
 

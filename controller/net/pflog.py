@@ -11,7 +11,7 @@ from typing import NamedTuple
 from p4pf.compiler.rules import Action, Direction
 from p4pf.controller.ethernet import ETHER_TYPES
 from p4pf.controller.net.settings import MAX_SNAPLEN
-from p4pf.controller.wire import Reason
+from p4pf.p4src.generated.layout import Reason
 
 LINK_TYPE = 117
 NO_RULE = 0xFFFFFFFF

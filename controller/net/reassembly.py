@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from p4pf.controller.net.fragments import fits, join, payload_start
 from p4pf.controller.net.packet import Packet
-from p4pf.controller.wire import Reason
+from p4pf.p4src.generated.layout import Reason
 
 MAX_PIECES = 1024  # of one datagram
 # What Python spends on keeping them, so that the memory limit holds for tiny fragments too.

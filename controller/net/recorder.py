@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from p4pf.compiler.evaluator import Anchor, Configuration, RuleList, RuleRef
-from p4pf.compiler.policy import Flag, Policy
 from p4pf.compiler.rules import Action, Direction
 from p4pf.controller.net.logbook import Logbook
 from p4pf.controller.net.packet import Packet
 from p4pf.controller.net.pflog import NO_RULE, LogRecord
 from p4pf.controller.net.ratelimit import Bucket
 from p4pf.controller.switch.clock import Clock
-from p4pf.controller.wire import Punt, Reason
+from p4pf.controller.wire import Punt
+from p4pf.p4src.generated.layout import Flag, Policy, Reason
 
 _BY_STATE = (Reason.STATE_MISMATCH, Reason.BAD_TIMESTAMP)
 

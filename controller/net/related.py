@@ -6,7 +6,7 @@ from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.protocols import ACK, ICMP, ICMP_OF, SEQUENCE_SPACE, TCP, UDP
 from p4pf.controller.net.checksum import adjust
 from p4pf.controller.net.packet import MalformedError, Packet, pseudo_sum, with_checksum
-from p4pf.controller.wire import Reason
+from p4pf.p4src.generated.layout import Reason
 
 
 class _Editor:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 
-from p4pf.compiler.policy import IFACE_SELF
 from p4pf.compiler.rules import BlockReturn
 from p4pf.compiler.topology import is_link_local
 from p4pf.controller.net import replies
@@ -13,7 +12,8 @@ from p4pf.controller.net.packet import Packet, frame
 from p4pf.controller.net.ratelimit import SharedBucket
 from p4pf.controller.net.replies import IcmpError, Reply
 from p4pf.controller.switch.datapath import Datapath
-from p4pf.controller.wire import Punt, Reason
+from p4pf.controller.wire import Punt
+from p4pf.p4src.generated.layout import IFACE_SELF, Reason
 
 ECHO_RATE = 2000
 COUNTS = (*(f"replies-{kind.value}" for kind in Reply), "replies-limited")

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from p4pf.compiler.aligned import align
 from p4pf.compiler.entries import Entry
-from p4pf.compiler.network import CPU_PORT, LOOPBACK, Interface, Network, Prefix, is_scoped
-from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF, RulesetOption, align
+from p4pf.compiler.network import LOOPBACK, Interface, Network, Prefix, is_scoped
 from p4pf.compiler.topology import Topology
 from p4pf.controller.net.devices import Devices
 from p4pf.controller.net.mirror import Mirror
 from p4pf.controller.switch.link import Link
+from p4pf.p4src.generated.layout import CPU_PORT, IFACE_NONE, IFACE_SELF
 
-_BANKS = (0, RulesetOption.BANK.value)
+_BANKS = (0, 1)
 _LARGEST_PACKET = 65535
 
 
 class RoutingTables:
-    """A bank is named by its bit in the rule set's options. Without `interfaces`, no frame is taken."""
+    """Without `interfaces`, no frame is taken."""
 
     def __init__(self, link: Link) -> None:
         self._mirror = Mirror(link, "interfaces", "routes")
@@ -39,7 +40,7 @@ class RoutingTables:
         if self._networks.get(bank) != network:
             entries = self._entries(network, bank)
             if set(self._shown(entries)) != set(self._shown(self._banks[bank])):
-                bank ^= RulesetOption.BANK.value
+                bank ^= 1
                 entries = self._entries(network, bank)
             self._banks[bank], self._networks[bank] = entries, network
             await self._write()
@@ -47,7 +48,7 @@ class RoutingTables:
 
     async def clear_spare(self, bank: int) -> None:
         """Empty the bank that is not `bank`, once no packet uses it."""
-        spare = bank ^ RulesetOption.BANK.value
+        spare = bank ^ 1
         if self._banks[spare]:
             self._banks[spare] = set()
             self._networks.pop(spare, None)

@@ -9,10 +9,10 @@ from functools import partial
 
 from finsy.proto import p4r
 
+from p4pf.compiler.aligned import unalign
 from p4pf.compiler.entries import Change
 from p4pf.compiler.evaluator.reassembly import reassembly
-from p4pf.compiler.network import CPU_PORT, Network
-from p4pf.compiler.policy import Flag, unalign
+from p4pf.compiler.network import Network
 from p4pf.compiler.rules import BlockReturn, Dialect, ReturnKind
 from p4pf.compiler.topology import Hop
 from p4pf.controller.active_rules import ActiveRules
@@ -28,7 +28,8 @@ from p4pf.controller.net.recorder import Recorder
 from p4pf.controller.net.routing import RoutingTables
 from p4pf.controller.net.settings import NetSettings
 from p4pf.controller.switch.datapath import Datapath
-from p4pf.controller.wire import LOG_SESSION, Inject, Kind, Punt, Reason
+from p4pf.controller.wire import Punt
+from p4pf.p4src.generated.layout import CPU_PORT, LOG_SESSION, Flag, Inject, Kind, Reason
 
 AGE_EVERY = 0.2  # seconds
 

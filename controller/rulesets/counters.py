@@ -9,9 +9,10 @@ from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.tables.tallies import COUNTER
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.switch.traffic import read_traffic, zero_traffic
+from p4pf.p4src.generated.layout import AddressCell, RuleCell
 
 _UNITS = ("packets", "bytes")
-SLOT_CELLS = ("In/Block", "In/Pass", "Out/Block", "Out/Pass")
+SLOT_CELLS = {"In/Block": (0, 0), "In/Pass": (0, 1), "Out/Block": (1, 0), "Out/Pass": (1, 1)}
 
 
 class Traffic(NamedTuple):
@@ -35,7 +36,9 @@ class RuleCounters:
     async def _cells(self, ids: Iterable[int]) -> dict[int, Traffic]:
         wanted = list(ids)
         cells = await read_traffic(self._switch, "rules", _indexes(wanted))
-        return {own: Traffic(*cells[2 * own], *cells[2 * own + 1]) for own in wanted}
+        return {
+            own: Traffic(*cells[RuleCell(own, 0).pack()], *cells[RuleCell(own, 1).pack()]) for own in wanted
+        }
 
     async def read(self, config: Configuration, ids: Collection[int]) -> dict[int, Traffic]:
         shares = _shares(config, ids)
@@ -60,14 +63,14 @@ class RuleCounters:
     async def counted(self) -> set[int]:
         """The ids that have counted packets, and that states may therefore use."""
         cells = await self._switch.link.read_counters("rules")
-        return {index // 2 for index, count in cells.items() if count.packets}
+        return {RuleCell.unpack(index).id for index, count in cells.items() if count.packets}
 
 
 async def read_slots(switch: Datapath, slots: Collection[int]) -> dict[int, dict[str, dict[str, int]]]:
     """The counts of addresses, by the names in `SLOT_CELLS`."""
     cells = await read_traffic(switch, COUNTER, _slot_indexes(slots))
     return {
-        slot: {name: named(cells[4 * slot + place]) for place, name in enumerate(SLOT_CELLS)}
+        slot: {name: named(cells[AddressCell(slot, *rest).pack()]) for name, rest in SLOT_CELLS.items()}
         for slot in slots
     }
 
@@ -88,11 +91,11 @@ def total(
 
 
 def _slot_indexes(slots: Iterable[int]) -> list[int]:
-    return [4 * slot + place for slot in slots for place in range(4)]
+    return [AddressCell(slot, *rest).pack() for slot in slots for rest in SLOT_CELLS.values()]
 
 
 def _indexes(ids: Iterable[int]) -> list[int]:
-    return [2 * own + outbound for own in ids for outbound in (0, 1)]
+    return [RuleCell(own, outbound).pack() for own in ids for outbound in (0, 1)]
 
 
 def _shares(config: Configuration, ids: Collection[int]) -> list[tuple[int, int]]:

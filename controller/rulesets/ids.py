@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 
 from p4pf.compiler.evaluator import Configuration
-from p4pf.compiler.policy import RULE_IDS
 from p4pf.compiler.rules import RuleSet
 from p4pf.controller.rulesets.counters import RuleCounters
+from p4pf.p4src.generated.layout import RULE_IDS
 
 UsedIds = Callable[[], Awaitable[Collection[int]]]
 UsedTags = Callable[[], Collection[int]]

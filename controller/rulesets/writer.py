@@ -9,13 +9,13 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from p4pf.compiler.entries import Entry, Update
 from p4pf.compiler.evaluator import Configuration
-from p4pf.compiler.policy import RulesetOption
 from p4pf.compiler.tables import Image, Plan, plan_change, plan_takeover
-from p4pf.compiler.tables.layout import RULESET, TABLES, TALLIED_ADDRESSES
+from p4pf.compiler.tables.layout import RULESET, TABLES
 from p4pf.compiler.tables.tallies import Tallies
 from p4pf.controller.net.routing import RoutingTables
 from p4pf.controller.rulesets.counters import zero_slots
 from p4pf.controller.switch.datapath import Datapath
+from p4pf.p4src.generated.layout import TALLIED_ADDRESSES, RulesetOption
 
 Progress = Callable[[str], None]
 PROGRESS_SECONDS = 1.0
@@ -55,7 +55,7 @@ class Writer:
         if in_use(held):
             self._slots_used = TALLIED_ADDRESSES
         options = next((each.params[1] for each in held if each.table == RULESET and each.params), 0)
-        self._switch.punts.bank = options & RulesetOption.BANK.value
+        self._switch.punts.bank = int(bool(options & RulesetOption.BANK))
         await self.routing.read(self._switch.punts.bank)
         return await asyncio.to_thread(plan_takeover, held, config)
 
@@ -110,4 +110,6 @@ def _in_bank(update: Update, bank: int) -> Update:
     if entry.table != RULESET:
         return update
     version, options = entry.params
-    return change, entry._replace(params=(version, options & ~RulesetOption.BANK.value | bank))
+    return change, entry._replace(
+        params=(version, options & ~RulesetOption.BANK.value | bank * RulesetOption.BANK.value)
+    )

@@ -5,14 +5,13 @@ from __future__ import annotations
 import functools
 
 from p4pf.compiler.evaluator.path import Pass, Ruling
-from p4pf.compiler.policy import Flag, Policy
 from p4pf.compiler.protocols import ACK, SYN, TCP
 from p4pf.compiler.rules import RouteKind, State, StateKind
 from p4pf.controller.net.packet import Packet
 from p4pf.controller.state.allocator import Allocator
-from p4pf.controller.state.record import Record, SessionFlag, Timeout
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.sources import limits_connections
+from p4pf.p4src.generated.layout import Flag, Policy, Record, SessionFlag, Timeout
 
 _FIRST_TIMEOUT = {6: Timeout.TCP_FIRST, 17: Timeout.UDP_FIRST, 1: Timeout.ICMP_FIRST, 58: Timeout.ICMP_FIRST}
 
@@ -54,7 +53,6 @@ def new_session(ruling: Ruling, packet: Packet, allocator: Allocator, old: Recor
         record = old._replace(
             near=near or (old.near if Flag.STATE in ruling.inbound.policy.flags else 0),
             far=far or (old.far if Flag.STATE in ruling.outbound.policy.flags else 0),
-            flags=old.flags & ~SessionFlag.SWAPPED,
         )
     else:
         record = Record(near=near, far=far, timeout=_FIRST_TIMEOUT.get(packet.proto, Timeout.OTHER_FIRST))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import random
 
-from p4pf.compiler.evaluator import Descriptor, Kind, RuleRef, redirect_port
+from p4pf.compiler.evaluator import Descriptor, RuleRef, redirect_port
 from p4pf.compiler.protocols import TCP, UDP
 from p4pf.compiler.rules import Pool
 from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.state.pools import ICMP_IDS, Pools
 from p4pf.controller.state.sources import Threshold
 from p4pf.controller.switch.clock import Clock
+from p4pf.p4src.generated.layout import FlowKind
 
 
 class Choices:
@@ -31,7 +32,7 @@ class Choices:
             ports = ICMP_IDS if packet.is_request else None
         for target in self._pools.targets(self._rules.config, ref, "nat", pool, flow):
             # With no port to choose and no other address to try, a clash shows when the session is added.
-            if packet.kind >= Kind.ERROR or (ports is None and pool.type is None):
+            if packet.kind >= FlowKind.ERROR or (ports is None and pool.type is None):
                 return target.address, flow.sport
             port = self._pools.free_port(flow._replace(src=target.address), ports)
             if port is not None:

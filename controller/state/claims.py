@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from p4pf.compiler.evaluator import Configuration, RuleRef
-from p4pf.compiler.policy import Policy
 from p4pf.compiler.rules import Pool, PoolType, RouteKind, Rule, State
 from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.state.allocator import Allocator
@@ -24,7 +23,7 @@ from p4pf.controller.state.sources import (
 )
 from p4pf.controller.state.store import Store
 from p4pf.controller.state.timeouts import DEFAULT_PROFILE, Overrides
-from p4pf.controller.wire import Reason
+from p4pf.p4src.generated.layout import Policy, Reason
 
 _MOST_REMEMBERED = 4096
 

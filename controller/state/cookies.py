@@ -9,6 +9,7 @@ import random
 from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.rules import Options, Syncookies
 from p4pf.controller.state.keys import key_of
+from p4pf.p4src.generated.layout import KEY_BYTES
 
 # A cookie is 29 bits of a keyed hash, and 3 that pick the client's MSS from this list.
 MSS_CHOICES = (216, 536, 1200, 1360, 1400, 1440, 1452, 1460)
@@ -54,7 +55,7 @@ class Cookies:
 
     def _cookie(self, flow: Flow, client_seq: int, choice: int, period: int) -> int:
         message = (
-            key_of(flow).to_bytes(39)
+            key_of(flow).to_bytes(KEY_BYTES)
             + client_seq.to_bytes(4)
             + bytes([choice])
             + period.to_bytes(8, signed=True)

@@ -12,19 +12,17 @@ from functools import partial
 
 from p4pf.compiler.evaluator import RuleRef
 from p4pf.compiler.evaluator.flow import Flow, Steer
-from p4pf.compiler.policy import Policy
 from p4pf.compiler.protocols import ACK, FIN, RST, SEQUENCE_SPACE, SYN
 from p4pf.compiler.rules import Flush
 from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.net.packet import Packet, tcp_segment
 from p4pf.controller.net.services import NetServices
 from p4pf.controller.state.cookies import Cookies
-from p4pf.controller.state.record import Peer, PeerFlag, Phase, SessionFlag, Timeout
 from p4pf.controller.state.session import Session, Side
 from p4pf.controller.state.table import StateTable
 from p4pf.controller.state.view import State
 from p4pf.controller.switch.datapath import Datapath
-from p4pf.controller.wire import Reason
+from p4pf.p4src.generated.layout import Peer, PeerFlag, PeerPhase, Policy, Reason, SessionFlag, Timeout
 
 _DEFAULT_MSS = {4: 536, 6: 1220}
 _HEADERS = {4: 40, 6: 60}
@@ -153,7 +151,7 @@ class Handshakes:
                 )
         elif packet.flags & RST:
             if position == 1:
-                self._states.installer.remove(session)
+                self._states.lifecycle.end(session)
         elif not packet.flags & ACK or (packet.flags & FIN and proxy.client_window is None):
             return
         # A client that probes our closed window does so from one byte back, and that repeats a lost SYN.
@@ -173,19 +171,19 @@ class Handshakes:
         if packet.flags & RST:
             back = session.leg(True)
             self._send(back.after, back.steer, proxy.to_client + 1, proxy.client_seq + 1, RST | ACK, 0)
-            self._states.installer.remove(session)
+            self._states.lifecycle.end(session)
         elif packet.flags & SYN:
             self._splice(session, proxy, proxy.client_window, packet)
 
     def _splice(self, session: Session, proxy: Proxy, client_window: int, syn_ack: Packet) -> None:
         """Join the two handshakes by their offsets, and leave the rest to the pipeline."""
 
-        def peer(seq: int, window: int, room: int) -> bytes:
+        def peer(seq: int, window: int, room: int) -> int:
             seqlo, seqhi = (seq + 1) % SEQUENCE_SPACE, (seq + 1 + max(room, 1)) % SEQUENCE_SPACE
-            return Peer(0, 0, seqlo, seqhi, max(window, 1), PeerFlag.SEEN, Phase.ESTABLISHED).pack()
+            return Peer(0, 0, seqlo, seqhi, max(window, 1), PeerFlag.SEEN, 0, PeerPhase.ESTABLISHED).pack()
 
         record = session.record._replace(
-            flags=session.record.flags & SessionFlag.STAMPS | SessionFlag.MODULATE,
+            flags=session.record.flags & ~(SessionFlag.PROXY | SessionFlag.WATCH) | SessionFlag.MODULATE,
             initiator_offset=(proxy.to_server - proxy.client_seq) % SEQUENCE_SPACE,
             responder_offset=(proxy.to_client - syn_ack.seq) % SEQUENCE_SPACE,
             last_seen=self._switch.clock.now,
@@ -200,7 +198,7 @@ class Handshakes:
             self._send(back.after, back.steer, proxy.to_client + 1, proxy.client_seq + 1, ACK, syn_ack.window)
 
         del self._proxies[session]
-        self._states.installer.replace(session, record, open_windows)
+        self._states.lifecycle.change(session, record, open_windows)
 
     # Connection limits
 
@@ -218,7 +216,7 @@ class Handshakes:
     def _connect(self, session: Session) -> bool:
         broken = self._states.claims.connect(session)
         if broken is not None:
-            self._states.installer.remove(session)
+            self._states.lifecycle.end(session)
             self._overload(*broken)
         return broken is None
 

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from p4pf.compiler.evaluator.flow import Flow, Leg
 from p4pf.compiler.evaluator.path import Known
-from p4pf.compiler.policy import Flag
 from p4pf.compiler.protocols import SEQUENCE_SPACE, TCP
 from p4pf.controller.net.packet import MalformedError, Packet
 from p4pf.controller.net.related import translate_error
-from p4pf.controller.state.record import PeerFlag, Record
-from p4pf.controller.wire import Reason
+from p4pf.controller.state.record import peers
+from p4pf.p4src.generated.layout import Flag, PeerFlag, Reason, Record
 
 
 def _in_window(record: Record, seq: int) -> bool:
     """Whether the responder can have sent a segment at `seq`, in its own numbering."""
-    receiver, sender = record.peers()
+    receiver, sender = peers(record)
     if sender.flags & PeerFlag.STALE:
         return True
-    shift = (receiver.scale or 0) if sender.scale is not None else 0
+    shift = receiver.shift if sender.flags & receiver.flags & PeerFlag.SCALES else 0
     # A receiver that has yet to answer has room for the SYN.
     lowest = sender.seqlo - max(1, receiver.max_win << shift)
     # Each bound on its own: a straggler can take `lowest` past `seqhi`, and then nothing lies between them.

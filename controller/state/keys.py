@@ -2,38 +2,19 @@
 
 from __future__ import annotations
 
+from p4pf.compiler.aligned import align, unalign
 from p4pf.compiler.evaluator.flow import Flow
-from p4pf.compiler.policy import align, unalign
-
-_ADDRESS = (1 << 128) - 1
-_ENDPOINT = (1 << 144) - 1
-_ENDS = (1 << 288) - 1
+from p4pf.p4src.generated.layout import FlowKind, Key
 
 
 def key_of(flow: Flow) -> int:
-    """The key in the P4 table `sessions`."""
     family, proto, src, sport, dst, dport, answer = flow
-    head = family << 16 | proto << 8 | answer
-    return ((head << 128 | align(family, src)) << 16 | sport) << 144 | align(family, dst) << 16 | dport
+    kind = FlowKind.ANSWER if answer else FlowKind.PLAIN
+    return Key(family, proto, kind, align(family, src), sport, align(family, dst), dport).pack()
 
 
 def from_key(key: int) -> Flow:
-    family = key >> 304
-    src, dst = unalign(family, key >> 160 & _ADDRESS), unalign(family, key >> 16 & _ADDRESS)
-    return Flow(family, key >> 296 & 0xFF, src, key >> 144 & 0xFFFF, dst, key & 0xFFFF, bool(key >> 288 & 1))
-
-
-def ends_of(flow: Flow) -> int:
-    """Both addresses and ports."""
-    return key_of(flow) & _ENDS
-
-
-def with_ends(flow: Flow, ends: int) -> Flow:
-    return from_key(key_of(flow) >> 288 << 288 | ends)
-
-
-def cache_key(flow: Flow) -> int:
-    """The key that both directions share in the cache."""
-    key = key_of(flow)
-    swapped = flow.answer if flow.is_icmp else key >> 144 & _ENDPOINT > key & _ENDPOINT
-    return key_of(flow.reverse()) if swapped else key
+    family, proto, kind, src, sport, dst, dport = Key.unpack(key)
+    return Flow(
+        family, proto, unalign(family, src), sport, unalign(family, dst), dport, kind is FlowKind.ANSWER
+    )

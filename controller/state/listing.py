@@ -5,24 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from p4pf.compiler.evaluator.flow import Flow
-from p4pf.compiler.policy import Flag
 from p4pf.compiler.protocols import TCP
 from p4pf.controller.active_rules import ActiveRules
-from p4pf.controller.state.record import Peer, Phase, SessionFlag
+from p4pf.controller.state.record import facing, peers, scale
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.sources import tracks_sources
 from p4pf.controller.state.timeouts import Timeouts
 from p4pf.controller.state.view import Endpoint, PeerView, State
+from p4pf.p4src.generated.layout import Flag, Peer, PeerPhase, SessionFlag
 
 _DATAGRAM_PHASES = ("NO_TRAFFIC", "SINGLE", "MULTIPLE")
 
 
 def _peer(flow: Flow, peer: Peer, offset: int, proxied: bool) -> PeerView:
     if flow.proto == TCP:
-        phase = "PROXY" if proxied else Phase(peer.phase).name
+        phase = "PROXY" if proxied else PeerPhase(peer.phase).name
     else:
         phase = "0" if flow.is_icmp else _DATAGRAM_PHASES[peer.phase]
-    return PeerView(phase, peer.packets, peer.octets, peer.seqlo, peer.seqhi, offset, peer.scale)
+    return PeerView(phase, peer.packets, peer.octets, peer.seqlo, peer.seqhi, offset, scale(peer))
 
 
 def states_of(session: Session, timeouts: Timeouts, rules: ActiveRules, now: int) -> Iterator[State]:
@@ -30,12 +30,12 @@ def states_of(session: Session, timeouts: Timeouts, rules: ActiveRules, now: int
     deadlines = timeouts.deadlines(session.record)
     proxied = bool(session.record.flags & SessionFlag.PROXY)
     for side in session.sides():
-        record = session.record.facing(side.reversed)
+        record = facing(session.record, side.reversed)
         before, after, policy = side.before, side.after, side.policy
-        src, dst = record.peers()
+        src, dst = peers(record)
         ref = rules.rule_of(policy.rule)
         yield State(
-            id=(record.generation << 32 | session.slot) << 1 | side.far,
+            id=(record.generation << 24 | session.slot) << 1 | side.far,
             direction="in" if side.inbound else "out",
             iface=policy.iface,
             bound=Flag.BOUND in policy.flags,
@@ -52,5 +52,6 @@ def states_of(session: Session, timeouts: Timeouts, rules: ActiveRules, now: int
             rule=policy.rule,
             matches=policy.matches,
             sloppy=Flag.SLOPPY in policy.flags,
+            details={},  # anything more for `p4pfctl -vss` to show, by name
             source_tracked=ref is not None and tracks_sources(ref.rule.state),
         )

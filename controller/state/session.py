@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from p4pf.compiler.entries import Entry
+from p4pf.compiler.aligned import align, unalign
 from p4pf.compiler.evaluator.flow import Flow, Leg, Steer
-from p4pf.compiler.policy import Flag, Policy, align
-from p4pf.controller.state.keys import ends_of, key_of
-from p4pf.controller.state.record import CACHE_SLOTS, Record
+from p4pf.controller.state.keys import from_key, key_of
+from p4pf.p4src.generated.layout import NO_SLOT, Flag, Onward, OnwardFlag, Policy, Record
+
+
+class Phase(enum.Enum):
+    """Only `Lifecycle` moves a session on. In any phase but LIVE, the switch has a command about it."""
+
+    STARTING = enum.auto()
+    LIVE = enum.auto()
+    CHANGING = enum.auto()
+    ENDING = enum.auto()
 
 
 class Side(NamedTuple):
@@ -30,24 +39,45 @@ class Side(NamedTuple):
 
 
 class Session:
-    __slots__ = ("busy", "claims", "due", "forward", "keys", "read_at", "record", "reply_steer", "slot")
+    __slots__ = ("claims", "due", "forward", "keys", "phase", "read_at", "record", "reply_steer", "slot")
 
-    def __init__(self, forward: Leg, record: Record, reply_steer: Steer | None = None, slot: int = 0) -> None:
+    def __init__(self, forward: Leg, record: Record, reply_steer: Steer | None = None) -> None:
         self.forward = forward
         # What its packets arrive as: those of the initiator, and the replies.
         self.keys = key_of(forward.before), key_of(forward.after.reverse())
         self.reply_steer = reply_steer
-        self.slot = slot
+        self.slot = NO_SLOT
         self.record = record  # as last read: the switch has the only current copy
         self.read_at = 0
         self.due = 0  # its place on the expiry wheel
-        # While it is being installed or removed: what to do afterwards, in order. Otherwise None.
-        self.busy: list[Callable[[], None]] | None = None
+        self.phase = Phase.LIVE
         self.claims: tuple[Callable[[], None], ...] = ()  # each gives back something that it holds
 
-    @property
-    def managed(self) -> bool:
-        return self.slot >= CACHE_SLOTS
+    @classmethod
+    def found(cls, slot: int, record: Record) -> Session:
+        """The session that the switch holds."""
+        before = middle = after = from_key(record.forward_key)
+        steer = reply_steer = None
+        if record.forward_onward or record.reply_onward:
+            after = from_key(record.reply_key).reverse()
+            steer = _steer(record.forward_onward, after)
+            reply_steer = _steer(record.reply_onward, before.reverse())
+            if Flag.TRANSLATES in Policy.unpack(record.near).flags:
+                # Only listings show the tuple between two translations. It is not stored, but usually this.
+                twice = Flag.TRANSLATES in Policy.unpack(record.far).flags
+                middle = before._replace(dst=after.dst, dport=after.dport) if twice else after
+        session = cls(Leg(before, middle, after, steer), record, reply_steer)
+        session.slot = slot
+        return session
+
+    def whole_record(self) -> Record:
+        """With its ends filled in, for the switch to start it from."""
+        return self.record._replace(
+            forward_key=self.keys[0],
+            reply_key=self.keys[1],
+            forward_onward=_onward(self.forward),
+            reply_onward=_onward(self.leg(reverse=True)),
+        )
 
     def leg(self, reverse: bool) -> Leg:
         if not reverse:
@@ -67,19 +97,15 @@ class Session:
                     first, second = second.reverse(), first.reverse()
                 yield Side(policy, far, first, second)
 
-    def entries(self) -> list[Entry]:
-        """Its entries in the P4 table `sessions`, the reverse one first."""
-        return [self._entry(reverse=True), self._entry(reverse=False)]
 
-    def _entry(self, reverse: bool) -> Entry:
-        leg = self.leg(reverse)
-        match, place = (self.keys[reverse],), (self.slot, self.record.generation, int(reverse))
-        if leg.before == leg.after and leg.steer is None:
-            return Entry("sessions", match, "plain", place)
-        address, via = leg.route()
-        return Entry(
-            "sessions",
-            match,
-            "translate",
-            (*place, ends_of(leg.after), via, align(leg.after.family, address)),
-        )
+def _onward(leg: Leg) -> int:
+    if leg.before == leg.after and leg.steer is None:
+        return 0
+    address, via = leg.route()
+    return Onward(OnwardFlag.TRANSLATED, via, align(leg.after.family, address)).pack()
+
+
+def _steer(word: int, leaves_as: Flow) -> Steer | None:
+    onward = Onward.unpack(word)
+    steer = Steer(unalign(leaves_as.family, onward.route), onward.via)
+    return steer if word and steer != Steer(leaves_as.dst) else None

@@ -7,8 +7,8 @@ from collections.abc import Awaitable
 from functools import partial
 from typing import NamedTuple
 
+from p4pf.compiler.aligned import align
 from p4pf.compiler.evaluator.path import Failure, Known, Ruling, judge
-from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF, Flag, Policy, align
 from p4pf.compiler.protocols import TCP
 from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.net.packet import MalformedError, Packet, frame
@@ -18,12 +18,26 @@ from p4pf.controller.state.builder import new_session, opens_connection
 from p4pf.controller.state.choices import Choices
 from p4pf.controller.state.handshakes import Handshakes
 from p4pf.controller.state.keys import key_of
-from p4pf.controller.state.record import SessionFlag, Timeout
-from p4pf.controller.state.session import Session
-from p4pf.controller.state.store import run_each
+from p4pf.controller.state.record import facing
+from p4pf.controller.state.session import Phase, Session
 from p4pf.controller.state.table import StateTable
 from p4pf.controller.switch.datapath import Datapath
-from p4pf.controller.wire import Decision, Inject, Kind, Lookup, Op, Punt, Reason, Status
+from p4pf.controller.wire import Decision, Punt
+from p4pf.p4src.generated.layout import (
+    IFACE_NONE,
+    IFACE_SELF,
+    NO_SLOT,
+    Flag,
+    Inject,
+    Kind,
+    Lookup,
+    Op,
+    Policy,
+    Reason,
+    SessionFlag,
+    Status,
+    Timeout,
+)
 
 # Packets that may wait for one session to be installed or removed, and for all sessions together.
 MOST_WAITING = 128
@@ -62,11 +76,10 @@ class SlowPath:
         self._net = net
         self._states = states
         self._store = states.store
-        self._installer = states.installer
+        self._lifecycle = states.lifecycle
         self._choices = Choices(switch.clock, rules, states.pools, states.allocator.entropy)
         self._handshakes = Handshakes(switch, rules, net, states)
         self._waiting = 0
-        self._conflicts: asyncio.Queue[Job] = asyncio.Queue(MOST_WAITING)
 
     async def start(self) -> None:
         await self._handshakes.start()
@@ -76,7 +89,6 @@ class SlowPath:
             for kind in (Kind.URGENT, Kind.HANDSHAKE, Kind.RELATED, Kind.EVALUATE, Kind.COOKIE):
                 group.create_task(self._switch.punts.serve(kind, self._receive))
             group.create_task(self._handshakes.run())
-            group.create_task(self._retry_conflicts())
 
     def _receive(self, punt: Punt) -> Awaitable[None] | None:
         try:
@@ -84,36 +96,23 @@ class SlowPath:
         except MalformedError as error:
             self._switch.punts.count_drop(error.reason)
             return None
-        if slots := self._slots_to_read(job):
-            return self._after_reading(job, slots)
+        # Only the switch knows a session's windows, and we may not have heard yet of one that it has started.
+        if punt.slot != NO_SLOT and (punt.kind is Kind.RELATED or self._session_in(punt) is None):
+            return self._after_reading(job)
         self._decide(job)
         return self._give_way() if self._crowds(punt) else None
 
     def _crowds(self, punt: Punt) -> bool:
-        busy = self._states.overrun or not self._installer.room.is_set()
+        busy = self._states.overrun or not self._lifecycle.room.is_set()
         return busy and punt.kind in (Kind.EVALUATE, Kind.COOKIE)
-
-    def _slots_to_read(self, job: Job) -> list[int]:
-        """Only the switch knows a session's windows, and what we know of the cache may lag behind."""
-        punt = job.punt
-        if punt.lookup is Lookup.FOUND:
-            return [punt.slot] if punt.kind is Kind.RELATED or self._session_in(punt) is None else []
-        if punt.lookup not in (Lookup.FREE, Lookup.TAKEN):
-            return []
-        here = self._store.by_slot.get(punt.slot)
-        slots = [punt.slot] if here is not None and here.record.generation != punt.generation else []
-        # The flow's last session may have had another of its four slots, and lost it since.
-        own = self._store.by_key.get(key_of(job.packet.flow))
-        return slots if own is None or own is here or own.managed else [*slots, own.slot]
 
     async def _give_way(self) -> None:
         if self._states.overrun:
             await asyncio.sleep(OVERRUN_PAUSE)
-        await self._installer.room.wait()
+        await self._lifecycle.room.wait()
 
-    async def _after_reading(self, job: Job, slots: list[int]) -> None:
-        for slot in slots:
-            self._store.absorb(await self._switch.commands.send(Op.READ, slot, urgent=True))
+    async def _after_reading(self, job: Job) -> None:
+        self._store.absorb(await self._switch.commands.send(Op.READ, job.punt.slot, urgent=True))
         if job.punt.kind is Kind.RELATED:
             self._forward_error(job)
         else:
@@ -137,21 +136,21 @@ class SlowPath:
         if session is None or punt.lookup is Lookup.ALIEN:
             syn = self._handshakes.syn_behind(packet) if packet.proto == TCP else None
             self._without_session(job if syn is None else job._replace(packet=syn, proof=packet))
-        elif session.busy is not None:
+        elif session.phase is not Phase.LIVE:
             self._wait_for(session, job)
         elif punt.lookup is not Lookup.FOUND and self._session_in(punt) is session:
             # The pipeline found it expired, or closed and opened anew.
-            self._installer.remove(session)
+            self._lifecycle.end(session)
             self._wait_for(session, job)
         else:
             self._with_session(job, session, reverse=flow != session.forward.before)
 
     def _wait_for(self, session: Session, job: Job) -> None:
-        if session.busy is None or len(session.busy) >= MOST_WAITING or self._waiting >= MOST_WAITING_IN_ALL:
+        if self._lifecycle.queued(session) >= MOST_WAITING or self._waiting >= MOST_WAITING_IN_ALL:
             self._switch.punts.count_drop(Reason.CONGESTION)
             return
         self._waiting += 1
-        session.busy.append(partial(self._waited, job))
+        self._lifecycle.after(session, partial(self._waited, job))
 
     def _waited(self, job: Job) -> None:
         self._waiting -= 1
@@ -161,7 +160,7 @@ class SlowPath:
         if punt.lookup is Lookup.FOUND and self._session_in(punt) is session:
             policies = punt.inbound, punt.outbound
         else:
-            record = session.record.facing(reverse)
+            record = facing(session.record, reverse)
             policies = Policy.unpack(record.near), Policy.unpack(record.far)
         inbound, outbound = (policy if policy.iface != IFACE_NONE else None for policy in policies)
         return Known(session.leg(reverse), inbound, outbound)
@@ -212,7 +211,7 @@ class SlowPath:
         if session.record.profile and any(each.creates_state for each in ruling.passes):
             managed = True  # its timeouts were chosen for the states that it had
         if managed:
-            self._installer.remove(session, partial(self._extend, job, ruling, session, reverse))
+            self._lifecycle.end(session, partial(self._extend, job, ruling, session, reverse))
             return
         # The pipeline adds a plain state to a session by itself.
         self._conclude(job, ruling)
@@ -228,7 +227,7 @@ class SlowPath:
         """Counts the packet for max-pkt-rate. As in pf, over the rate it finds no state on that side."""
         if Inject.DECIDED in job.punt.inject_flags or job.attempt:
             return known  # it has been counted
-        record = session.record.facing(reverse)
+        record = facing(session.record, reverse)
         without = known._replace(inbound=None), known._replace(outbound=None)
         for word, denied in zip((record.near, record.far), without, strict=True):
             policy = Policy.unpack(word)
@@ -269,7 +268,7 @@ class SlowPath:
 
     def _extend(self, job: Job, ruling: Ruling, old: Session, reverse: bool) -> None:
         """Start a session again, with one more state and the windows that it had."""
-        session = new_session(ruling, job.packet, self._states.allocator, old.record.facing(reverse))
+        session = new_session(ruling, job.packet, self._states.allocator, facing(old.record, reverse))
         session.reply_steer = session.reply_steer or old.leg(not reverse).steer
         self._start(job, ruling, session)
 
@@ -279,17 +278,17 @@ class SlowPath:
             self._clash(job, rival)
         elif (refusal := self._states.claims.refusal(session)) is not None:
             self._refuse(job, ruling, refusal)
-        elif not self._states.admit(session):
+        elif not self._states.claims.take(session):
             self._refuse(job, ruling, Reason.MEMORY)
         else:
             self._retire_once_rules(ruling)
-            self._installer.install(session, partial(self._started, job, ruling, session))
+            self._lifecycle.start(session, partial(self._started, job, ruling, session))
 
     def _clash(self, job: Job, rival: Session) -> None:
         """Another session has the new one's reply tuple. One that is over gives way; else try again."""
-        if rival.busy is None and rival.record.timeout == Timeout.TCP_CLOSED:
-            self._installer.remove(rival)
-        if rival.busy is None:
+        if rival.phase is Phase.LIVE and rival.record.timeout == Timeout.TCP_CLOSED:
+            self._lifecycle.end(rival)
+        if rival.phase is Phase.LIVE:
             self._decide(job.again())
         else:
             self._wait_for(rival, job.again())
@@ -305,26 +304,19 @@ class SlowPath:
                 )
         elif status is Status.LIMIT:
             self._refuse(job, ruling, Reason.MEMORY)
-        elif self._conflicts.full():
-            self._refuse(job, ruling, Reason.STATE_INSERT)
         else:
-            self._conflicts.put_nowait(job.again())
-
-    async def _retry_conflicts(self) -> None:
-        """The cache took a tuple before we knew. Once we do, the packet gets another port, or joins it."""
-        while True:
-            jobs = [await self._conflicts.get()]
-            jobs += [self._conflicts.get_nowait() for _ in range(self._conflicts.qsize())]
-            await self._states.catch_up()
-            run_each(partial(self._decide, job) for job in jobs)
+            # Now that we know who has the tuple, the packet gets another port, or joins that session.
+            self._decide(job.again())
 
     def _forward_error(self, job: Job) -> None:
         punt, session = job.punt, self._session_in(job.punt)
         try:
             if session is None:
                 raise MalformedError(Reason.STATE_MISMATCH)
-            record = session.record.facing(punt.reverse)
-            ip, known = icmp_errors.translate(job.packet, record, self._known(session, punt, punt.reverse))
+            record = facing(session.record, bool(punt.reverse))
+            ip, known = icmp_errors.translate(
+                job.packet, record, self._known(session, punt, bool(punt.reverse))
+            )
         except MalformedError as error:
             self._switch.punts.count_drop(error.reason)
             return

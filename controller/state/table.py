@@ -13,11 +13,10 @@ from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.state import recovery
 from p4pf.controller.state.allocator import Allocator
 from p4pf.controller.state.claims import Claims
-from p4pf.controller.state.installer import MOST_IN_HAND, Installer
+from p4pf.controller.state.lifecycle import MOST_STARTING, Lifecycle
 from p4pf.controller.state.listing import states_of
 from p4pf.controller.state.pools import Pools
-from p4pf.controller.state.record import NEW_NOTICES, NOTICES
-from p4pf.controller.state.session import Session
+from p4pf.controller.state.session import Phase, Session
 from p4pf.controller.state.sources import LIMITS, Sources
 from p4pf.controller.state.store import Store
 from p4pf.controller.state.stranded import stranded_between
@@ -25,7 +24,7 @@ from p4pf.controller.state.timeouts import Timeouts
 from p4pf.controller.state.view import SourceNode, State
 from p4pf.controller.switch.commands import OUTSTANDING
 from p4pf.controller.switch.datapath import Datapath
-from p4pf.controller.wire import Op
+from p4pf.p4src.generated.layout import NEW_NOTICES, NOTICES, Op
 
 # Sessions handled between two turns of the event loop.
 CHUNK = 1000
@@ -48,8 +47,8 @@ class StateTable:
         self._rules = rules
         self.allocator = allocator
         self.timeouts = Timeouts(switch.link)
-        self.store = Store(self.timeouts, allocator.entropy)
-        self.installer = Installer(switch, self.store)
+        self.store = Store(self.timeouts)
+        self.lifecycle = Lifecycle(switch, self.store)
         self.nodes = Sources(switch.clock)
         self.pools = Pools(self.nodes, self.store.by_key, allocator)
         self.store.on_free = self.pools.release
@@ -93,18 +92,9 @@ class StateTable:
         await self._end_stranded(network)
         self._network = network
 
-    def admit(self, session: Session) -> bool:
-        """Give a new session its slot and its claims. False, with nothing taken, if there is no room."""
-        if not self.store.place(session):
-            return False
-        if not self.claims.take(session):
-            self.store.unplace(session)
-            return False
-        return True
-
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
-            group.create_task(self.installer.run())
+            group.create_task(self.lifecycle.run())
             group.create_task(self._follow_switch())
             group.create_task(self._expire())
             group.create_task(self._follow_network())
@@ -146,7 +136,9 @@ class StateTable:
         await self._read_notices()
 
     async def _refresh(self, sessions: Iterable[Session]) -> None:
-        async for answer in self._switch.commands.each(Op.READ, [session.slot for session in sessions]):
+        async for answer in self._switch.commands.each(
+            Op.READ, [session.slot for session in sessions if session.slot]
+        ):
             self.store.absorb(answer)
 
     async def _expire(self) -> None:
@@ -157,14 +149,14 @@ class StateTable:
                 await self._reschedule()
             self.nodes.expire()
             # More than can be starting at once, so that expiry keeps up with a flood.
-            due = self.store.wheel.take(self._switch.clock.now, 2 * MOST_IN_HAND)
+            due = self.store.wheel.take(self._switch.clock.now, 2 * MOST_STARTING)
             answers = []
             for session in due:
                 deadline = self.timeouts.deadline(session.record)
-                if deadline > self._switch.clock.now or session.busy is not None:
+                if deadline > self._switch.clock.now or session.phase is not Phase.LIVE:
                     self.store.wheel.schedule(session, max(deadline, self._switch.clock.now))
                 else:
-                    answers.append(self.installer.expire(session, self._switch.clock.now - deadline))
+                    answers.append(self.lifecycle.expire(session, self._switch.clock.now - deadline))
             await (
                 asyncio.gather(*answers)
                 if answers
@@ -175,7 +167,7 @@ class StateTable:
 
     async def _reschedule(self) -> None:
         self.timeouts.shrunk = False
-        for count, session in enumerate(tuple(self.store.by_slot.values()), 1):
+        for count, session in enumerate(self.store.sessions(), 1):
             if session.due:
                 self.store.wheel.schedule(session, self.timeouts.deadline(session.record))
             if count % CHUNK == 0:
@@ -190,7 +182,7 @@ class StateTable:
     async def _sessions(self, select: Callable[[Session], bool]) -> builtins.list[Session]:
         await self.catch_up()
         chosen = []
-        for count, session in enumerate(tuple(self.store.by_slot.values()), 1):
+        for count, session in enumerate(self.store.sessions(), 1):
             if select(session):
                 chosen.append(session)
             if count % CHUNK == 0:
@@ -221,7 +213,7 @@ class StateTable:
 
     def _kill(self, session: Session) -> asyncio.Future[None]:
         done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self.installer.remove(session, partial(_settle, done))
+        self.lifecycle.end(session, partial(_settle, done))
         return done
 
     async def flush(self) -> int:

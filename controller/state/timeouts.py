@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 from p4pf.compiler.entries import Change, Entry, Update
 from p4pf.compiler.evaluator import RuleRef
-from p4pf.compiler.policy import Flag, Policy
 from p4pf.compiler.rules import DEFAULT_TIMEOUTS
-from p4pf.controller.state.record import NEVER_SEEN, Record, Timeout
 from p4pf.controller.switch.link import Link
+from p4pf.p4src.generated.layout import NEVER_SEEN, Flag, Policy, Record, Timeout
 
 PROFILES = 256
 # Adaptive scaling moves in steps, since each one rewrites entries and reorders the expiry wheel.
@@ -131,7 +130,8 @@ class Timeouts:
             self._values.update(wanted)
 
     def _microseconds(self, overrides: Overrides, timeout: Timeout) -> int:
-        seconds = dict(overrides.seconds).get(timeout.label) or self._seconds[timeout.label]
+        name = timeout.label.replace("-", ".")
+        seconds = dict(overrides.seconds).get(name) or self._seconds[name]
         scaled = seconds * 1_000_000 * self._steps.get(overrides, STEPS) // STEPS
         # Half the clock's range, so that the pipeline's sum can't wrap.
         return min(max(scaled, _SHORTEST_FIRST if timeout in _FIRST else 0), 1 << 47)

@@ -44,6 +44,7 @@ class State:
     matches: int
     sloppy: bool
     source_tracked: bool
+    details: dict[str, int | str]
 
 
 @dataclass(frozen=True, slots=True)

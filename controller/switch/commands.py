@@ -13,11 +13,12 @@ from p4pf.controller import wire
 from p4pf.controller.errors import FrozenError
 from p4pf.controller.switch.clock import Clock
 from p4pf.controller.switch.link import Link
-from p4pf.controller.wire import Answer, Op
+from p4pf.controller.wire import Answer
+from p4pf.p4src.generated.layout import BUNDLE, Command, Op, Status
 
 # BMv2's egress queues hold 64 packets and drop silently, so few messages fly at once and all are repeated.
 MOST_FLYING = 16
-OUTSTANDING = MOST_FLYING * wire.BUNDLE  # commands
+OUTSTANDING = MOST_FLYING * BUNDLE  # commands
 # With this many messages under way, commands wait for company: a message costs far more than a command.
 EAGER = 2
 REPEAT_AFTER = 0.1
@@ -58,15 +59,14 @@ class Commands:
         op: Op,
         slot: int = 0,
         generation: int = 0,
-        body: bytes = b"",
+        body: int = 0,
         *,
         urgent: bool = False,
         overdue: int = 0,
     ) -> asyncio.Future[Answer]:
         """Commands are repeated until answered. An urgent one passes those that wait for their turn."""
         self._serial = serial = (self._serial + 1) & 0xFFFFFFFF
-        header = wire.command_header(op, serial, slot, generation, overdue)
-        payload = header + (body or bytes(wire.RECORD_SIZE))
+        payload = wire.order(Command(op, Status.DONE, serial, slot, generation, overdue), body)
         command = _Command(serial, payload, asyncio.get_running_loop().create_future())
         if urgent or op is Op.POLL:
             self._launch([command])
@@ -87,8 +87,8 @@ class Commands:
 
     def _launch_waiting(self) -> None:
         waiting = self._waiting
-        while waiting and len(self._flying) < (MOST_FLYING if len(waiting) >= wire.BUNDLE else EAGER):
-            self._launch([waiting.popleft() for _ in range(min(len(waiting), wire.BUNDLE))])
+        while waiting and len(self._flying) < (MOST_FLYING if len(waiting) >= BUNDLE else EAGER):
+            self._launch([waiting.popleft() for _ in range(min(len(waiting), BUNDLE))])
 
     def _launch(self, commands: list[_Command]) -> None:
         payload, now = wire.bundle([each.payload for each in commands]), time.monotonic()
@@ -104,7 +104,9 @@ class Commands:
         self._answered_up_to = max(self._answered_up_to, message.first_sent)
         for place, command in enumerate(message.commands):
             if not command.answer.done():
-                command.answer.set_result(Answer.parse(payload, place) if place else first)
+                answer = Answer.parse(payload, place) if place else first
+                repeated = message.last_sent != message.first_sent
+                command.answer.set_result(answer._replace(repeated=True) if repeated else answer)
         self._launch_waiting()
 
     async def run(self) -> None:

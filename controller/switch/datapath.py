@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import asyncio
 
-from p4pf.compiler.network import CPU_PORT
-from p4pf.controller import wire
 from p4pf.controller.errors import FrozenError
 from p4pf.controller.switch.clock import Clock
 from p4pf.controller.switch.commands import Commands
@@ -13,7 +11,7 @@ from p4pf.controller.switch.link import Link
 from p4pf.controller.switch.polls import PipelineSettings, Polls
 from p4pf.controller.switch.punts import Punts
 from p4pf.controller.switch.statistics import Statistics
-from p4pf.controller.wire import Op
+from p4pf.p4src.generated.layout import CPU_PORT, Op
 
 
 class Datapath:
@@ -34,7 +32,7 @@ class Datapath:
 
     def _receive(self, payload: bytes) -> None:
         self.commands.heard += 1
-        if payload[0] == wire.ANSWER:
+        if payload[0] == Op.ANSWER:
             self.commands.answered(payload)
         else:
             self.punts.queues[payload[0]].put(payload)

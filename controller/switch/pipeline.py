@@ -13,9 +13,15 @@ from google.protobuf import text_format
 
 from p4pf.common.errors import ReportedError
 from p4pf.compiler.entries import Entry, Match
+from p4pf.compiler.tables.layout import TABLES
+from p4pf.p4src.generated import layout
 
 _GENERATED = Path(__file__).parents[2] / "p4src" / "generated"
 _EXACT, _LPM, _TERNARY = p4i.MatchField.EXACT, p4i.MatchField.LPM, p4i.MatchField.TERNARY
+# What every controller uses. Those of early accept are looked up only when it is on.
+_TABLES = (*TABLES, "interfaces", "routes", "neighbors", "timeouts")
+_COUNTERS = ("addresses", "drops", "punts", "rules", "traffic")
+_METERS = ("interface_meters", "source_meters")
 
 
 class PipelineError(ReportedError):
@@ -86,6 +92,23 @@ class Pipeline:
         if table is None:
             table = self._tables[name] = _Table(self.p4info, name)
         return table
+
+    def check(self) -> None:
+        """Call before it goes to a switch, where it would wipe the rules and the states."""
+        needs = ((self.table_id, _TABLES), (self.counter_id, _COUNTERS), (self.meter_id, _METERS))
+        try:
+            for look_up, names in needs:
+                for name in names:
+                    look_up(name)
+        except PipelineError as error:
+            raise PipelineError(
+                f"{error}; start from a copy of p4src/, and keep what the controller uses"
+            ) from None
+        if (theirs := self.p4info.pkg_info.version) != layout.DIGEST:
+            raise PipelineError(
+                f"the P4 program has layout {theirs or 'none'}, and this controller {layout.DIGEST}: "
+                "both must come from one `make p4`, on one p4src/layout.p4"
+            )
 
     def table_id(self, name: str) -> int:
         return self._table(name).id

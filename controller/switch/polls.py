@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import secrets
 from dataclasses import dataclass
 
 from p4pf.controller.switch.clock import Clock
 from p4pf.controller.switch.commands import Commands
 from p4pf.controller.switch.punts import Punts
-from p4pf.controller.wire import Op, Poll
+from p4pf.p4src.generated.layout import Op, Poll
 
 POLL_INTERVAL = 0.05
 SLOW_POLL = 0.05
@@ -26,11 +27,18 @@ class PipelineSettings:
     notices_read: int = 0
     accepting: bool = False  # whether punts get credit
 
-    def as_poll(self, credit: int) -> Poll:
+    def as_poll(self, credit: int, secret: int) -> Poll:
         limit = min(self.state_limit or 0, 0xFFFFFFFF)
-        limits = limit, limit - self.urgent_reserve, round(self.early_accept * 65536)
-        settled = self.state_limit is not None
-        return Poll(credit * self.accepting, settled, *limits, self.syncookies, self.notices_read)
+        return Poll(
+            credit=credit * self.accepting,
+            secret=secret,
+            settled=self.state_limit is not None,
+            state_limit=limit,
+            ordinary_limit=limit - self.urgent_reserve,
+            notices_read=self.notices_read,
+            early_accept=round(self.early_accept * 65536),
+            syncookies=self.syncookies,
+        )
 
 
 class Polls:
@@ -40,6 +48,7 @@ class Polls:
         self._clock = clock
         self._settings = settings
         self.status = Poll()  # as the last one answered
+        self._secret = secrets.randbits(320) | 1  # the multiplier of the index's hash
         self._polling = asyncio.Lock()
         self._sent = self._answered = 0
 
@@ -55,8 +64,9 @@ class Polls:
         self._sent += 1
         timer = asyncio.get_running_loop().time  # a replay stops it, to be repeatable
         start, queues = timer(), self._punts.queues
-        poll = self._settings.as_poll(sum(queue.credit() << 16 * kind for kind, queue in queues.items()))
-        self.status = Poll.parse((await self._commands.send(Op.POLL, body=poll.pack())).body)
+        credit = sum(queue.credit() << 16 * kind for kind, queue in queues.items())
+        poll = self._settings.as_poll(credit, self._secret)
+        self.status = Poll.unpack((await self._commands.send(Op.POLL, body=poll.pack())).body)
         self._answered = self._sent
         for queue in queues.values():
             queue.adapt(slow=timer() - start > SLOW_POLL)

@@ -7,7 +7,8 @@ from collections import OrderedDict, deque
 from collections.abc import Sequence
 
 from p4pf.controller.ethernet import ETHER_IPV4, ETHER_IPV6, link_header
-from p4pf.controller.wire import PUNT_BYTES, RESERVED_CREDIT, Kind
+from p4pf.controller.wire import Punt
+from p4pf.p4src.generated.layout import PUNT_HEADER_BYTES, RESERVED_CREDIT, Kind
 
 # What each kind may have queued, in units of one packet plus one for each 256 bytes.
 # The switch punts only against credit that a poll has granted. So a controller that stops polling stops
@@ -35,9 +36,13 @@ def _cost(payload: bytes) -> int:
 
 def _sender(payload: bytes) -> tuple[bytes, ...]:
     """Its interface, the station on that link, and its source address if it has one."""
-    frame = payload[PUNT_BYTES : PUNT_BYTES + 42]
+    frame = payload[PUNT_HEADER_BYTES : PUNT_HEADER_BYTES + 42]
     ether_type, _, start = link_header(frame)
-    return payload[2:3], frame[6:12], frame[start:][_SOURCE.get(ether_type, slice(0))]
+    return (
+        bytes([Punt.parse(payload).in_iface]),
+        frame[6:12],
+        frame[start:][_SOURCE.get(ether_type, slice(0))],
+    )
 
 
 class _Turns:

@@ -11,7 +11,8 @@ from p4pf.controller.errors import LinkError
 from p4pf.controller.switch.clock import Clock
 from p4pf.controller.switch.link import Link
 from p4pf.controller.switch.punt_queue import CAPACITY, PuntQueue
-from p4pf.controller.wire import Decision, Inject, Kind, Punt, Reason
+from p4pf.controller.wire import Decision, Punt
+from p4pf.p4src.generated.layout import Inject, Kind, Reason
 
 log = logging.getLogger(__name__)
 
@@ -45,8 +46,8 @@ class Punts:
 
         The pipeline drops it if another network than that of `bank` is in force by then.
         """
-        bits = flags.value | (self.bank if bank is None else bank)
-        self._link.send(wire.inject_header(iface, bits, fragment_size, decision) + frame)
+        bank = self.bank if bank is None else bank
+        self._link.send(wire.inject_header(iface, flags, bank, fragment_size, decision) + frame)
 
     @contextlib.contextmanager
     def changing_bank(self) -> Iterator[None]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from p4pf.controller.switch.link import Link
 from p4pf.controller.switch.polls import Polls
 from p4pf.controller.switch.punts import Punts
-from p4pf.controller.wire import Kind, Reason
+from p4pf.p4src.generated.layout import Kind, Reason
 
 
 class PuntCount(NamedTuple):
@@ -38,7 +38,7 @@ class Statistics:
 
     async def punts(self) -> dict[Kind, PuntCount]:
         counts = await self._link.read_counters("punts")
-        queues = {kind: self._punts.queues[kind] for kind in Kind}
+        queues = {Kind(kind): queue for kind, queue in self._punts.queues.items()}
         if any(counts[2 * kind].packets > queue.received + queue.missing for kind, queue in queues.items()):
             # A punt that was sent before a poll, and has not come by its answer, never will.
             await self._polls.fence()

@@ -1,4 +1,4 @@
-"""Packets and bytes as pf counts them, from counters that add up whole frames. See p4src/framing.p4."""
+"""Packets and bytes as pf counts them, from counters that add up whole frames. See framing.p4."""
 
 from __future__ import annotations
 
@@ -6,14 +6,16 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterable
 
-from p4pf.compiler.policy import RULE_IDS
-from p4pf.compiler.tables.layout import TALLIED_ADDRESSES
-from p4pf.controller.state.record import Record
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.switch.link import Count
-from p4pf.controller.wire import Op
+from p4pf.p4src.generated import layout
+from p4pf.p4src.generated.layout import Op
 
-FIRST_PLACE = {"rules": 0, "addresses": 2 * RULE_IDS, "traffic": 2 * RULE_IDS + 4 * TALLIED_ADDRESSES}
+_FIRST_PLACE = {
+    "rules": layout.FRAMING_OF_RULES,
+    "addresses": layout.FRAMING_OF_ADDRESSES,
+    "traffic": layout.FRAMING_OF_TRAFFIC,
+}
 _ETHERNET_HEADER = 14
 _PLACE = (1 << 64) - 1
 _AT_ONCE = 128  # commands, so that those of new sessions get in between
@@ -39,14 +41,13 @@ async def zero_traffic(switch: Datapath, counter: str, indexes: Iterable[int]) -
 async def _framing(switch: Datapath, counter: str, indexes: list[int], *, clear: bool) -> dict[int, int]:
     cells: defaultdict[int, dict[int, int]] = defaultdict(dict)  # the shift of each index in its register
     for index in indexes:
-        cell, place = divmod(FIRST_PLACE[counter] + index, 4)
+        cell, place = divmod(_FIRST_PLACE[counter] + index, 4)
         cells[cell][index] = 64 * place
 
     async def ask(cell: int) -> dict[int, int]:
         mask = sum(_PLACE << shift for shift in cells[cell].values()) if clear else 0
-        answer = await switch.commands.send(Op.FRAMING, cell, body=Record(key=mask).pack())
-        four = Record.parse(answer.body).key
-        return {index: four >> shift & _PLACE for index, shift in cells[cell].items()}
+        answer = await switch.commands.send(Op.FRAMING, cell, body=mask)
+        return {index: answer.body >> shift & _PLACE for index, shift in cells[cell].items()}
 
     wanted, found = list(cells), {}
     for start in range(0, len(wanted), _AT_ONCE):

@@ -1,5 +1,6 @@
 """A running firewall with a veth on each port, and PTF's data plane on the far ends."""
 
+import asyncio
 import itertools
 import json
 import socket
@@ -12,6 +13,9 @@ from ptf.dataplane import DataPlane
 
 from p4pf.cli.pfctl.main import run as run_pfctl
 from p4pf.compiler.network_file import parse_network
+from p4pf.controller.switch.datapath import Datapath
+from p4pf.controller.switch.grpc_link import GrpcLink
+from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.topo.child import Child, p4pf_command
 from p4pf.topo.links import add_veth, run_tool
 
@@ -103,6 +107,23 @@ class Firewall:
     def pfctl(self, *arguments, stdin=""):
         """Returns p4pfctl's exit status, output and error output."""
         return run_pfctl(["--socket", str(self.socket), *map(str, arguments)], stdin=stdin)
+
+    def directly(self, work):
+        """Awaits `work(datapath)` on a connection of its own, while no controller runs."""
+
+        async def connected():
+            link = GrpcLink(self.address, Pipeline.builtin())
+            await link.connect(20, lambda: None)
+            if not await link.find_pipeline():
+                await link.set_pipeline()
+            switch = Datapath(link)
+            running = asyncio.create_task(switch.run())
+            result = await work(switch)
+            running.cancel()
+            await link.close()
+            return result
+
+        return asyncio.run(connected())
 
     def info(self):
         status, out, err = self.pfctl("-s", "info", "--json")

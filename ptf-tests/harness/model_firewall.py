@@ -13,8 +13,8 @@ from harness import model_peers as peers
 from harness.model_packets import ACK, ECHO, RST, TCP, UDP, WRAP, Ends
 from p4pf.compiler import evaluator
 from p4pf.compiler.load import load_ruleset
-from p4pf.compiler.policy import Flag
 from p4pf.compiler.rules import Direction, Rule, StateKind
+from p4pf.p4src.generated.layout import Flag
 
 IN, OUT = Direction.IN, Direction.OUT
 SECOND = 1_000_000
@@ -273,7 +273,7 @@ class _Crossing(evaluator.FirstChoice):
             raise Dropped("second flow", "state-insert", "translate")
         rival = self.model.find(after.reversed())
         if rival not in (None, self.found):
-            self._settled(self._managed() and not rival.closed and rival.timeout != "tcp.closed")
+            self._settled(not rival.closed and rival.timeout != "tcp.closed")
             raise Dropped("tuple taken", "state-insert", "translate")
         self._settled(self.flow or not self._held_by_expired(after.reversed()))
         added = len(states) - (len(self.found.states) if self.found else 0)

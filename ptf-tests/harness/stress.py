@@ -1,6 +1,5 @@
 """Heavy traffic, and a look into the switch, for overload and crashes. P4PF_FULL=1 gives full sizes."""
 
-import asyncio
 import contextlib
 import os
 import queue
@@ -13,9 +12,6 @@ from harness.frames import framed
 from harness.sessions import SessionTest
 from harness.standard_net import C, R
 from p4pf.controller.state.recovery import used_slots
-from p4pf.controller.switch.datapath import Datapath
-from p4pf.controller.switch.grpc_link import GrpcLink
-from p4pf.controller.switch.pipeline import Pipeline
 
 FULL = bool(os.environ.get("P4PF_FULL"))
 PROBE = b"an established flow"
@@ -97,17 +93,11 @@ class StressTest(SessionTest):
             print(f"\n[{self.target}] {text}", flush=True)
 
     def holdings(self):
-        """Stops the controller, and asks the switch itself for its session entries and its slots in use."""
+        """Stops the controller, and asks the switch itself for its count of states and its slots in use."""
 
-        async def look():
-            link = GrpcLink(self.firewall.address, Pipeline.builtin())
-            await link.connect(20, lambda: None)
-            switch = Datapath(link)
-            running = asyncio.create_task(switch.run())
-            found = len(await link.read_entries("sessions")), len(await used_slots(switch))
-            running.cancel()
-            await link.close()
-            return found
+        async def look(switch):
+            slots = await used_slots(switch)
+            return switch.polls.status.states, len(slots)
 
         self.firewall.controller.stop()
-        return asyncio.run(look())
+        return self.firewall.directly(look)

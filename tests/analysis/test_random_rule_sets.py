@@ -16,9 +16,10 @@ from p4pf.compiler.analysis.symbolic.model import Model
 from p4pf.compiler.analysis.symbolic.passage import Passage
 from p4pf.compiler.analysis.symbolic.space import Point, Space, Value
 from p4pf.compiler.analysis.treatment import Aspect
-from p4pf.compiler.evaluator import Configuration, Kind
+from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.rules import Family, format_ip
+from p4pf.p4src.generated.layout import FlowKind
 
 EVERY_PACKET = list(small_space())
 
@@ -39,7 +40,7 @@ def only(space, probe):
         space.dport: packet.dport,
     }
     fields |= {space.flags: packet.tcp_flags, space.icmp_type: packet.icmp_type}
-    found = space.fragment if packet.kind == Kind.FRAGMENT else ~space.fragment
+    found = space.fragment if packet.kind == FlowKind.FRAGMENT else ~space.fragment
     found &= space.ip_options if probe.ip_options else ~space.ip_options
     for value, number in fields.items():
         found &= space.among(value, number)
@@ -78,7 +79,7 @@ def test_trace_and_the_diagrams_follow_the_controller(corner):
     found = follow(loaded.configuration, probe).treatment
     assert {aspect: found.get(aspect) for aspect in corner.expected} == corner.expected
     # The diagrams leave out the firewall's own fragments.
-    if not (probe.packet.interface == 255 and probe.packet.kind == Kind.FRAGMENT):
+    if not (probe.packet.interface == 255 and probe.packet.kind == FlowKind.FRAGMENT):
         assert_diagrams_agree(loaded, [probe, *odd_packets(rng, 60), *rng.sample(EVERY_PACKET, 30)])
 
 

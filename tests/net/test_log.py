@@ -17,7 +17,7 @@ from p4pf.controller.net.logbook import Logbook
 from p4pf.controller.net.logfile import LogFile
 from p4pf.controller.net.pflog import FILE_HEADER, LogRecord
 from p4pf.controller.net.settings import NetSettings
-from p4pf.controller.wire import Reason
+from p4pf.p4src.generated.layout import Reason
 
 
 def record(number):

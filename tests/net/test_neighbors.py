@@ -11,7 +11,7 @@ from scapy.layers.l2 import ARP, Ether
 from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.topology import Hop, Topology
 from p4pf.controller.net import neighbors
-from p4pf.controller.wire import Reason
+from p4pf.p4src.generated.layout import Reason
 
 NET = """
 [interfaces.lan]

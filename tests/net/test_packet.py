@@ -23,7 +23,7 @@ from p4pf.compiler.protocols import SYN
 from p4pf.controller.net.checksum import checksum
 from p4pf.controller.net.packet import MalformedError, Packet, frame, tcp_segment
 from p4pf.controller.net.related import translate_error
-from p4pf.controller.wire import Reason
+from p4pf.p4src.generated.layout import Reason
 
 ETHER = Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
 V4, V6 = IP(src="10.0.0.2", dst="192.0.2.7"), IPv6(src="2001:db8::2", dst="2001:db8::7")

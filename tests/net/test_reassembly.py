@@ -13,7 +13,7 @@ from scapy.layers.inet6 import IPv6, IPv6ExtHdrDestOpt, IPv6ExtHdrHopByHop, IPv6
 from p4pf.controller.net.fragments import split
 from p4pf.controller.net.packet import MalformedError, Packet
 from p4pf.controller.net.reassembly import MAX_PIECES, Limits, Reassembler
-from p4pf.controller.wire import Reason
+from p4pf.p4src.generated.layout import Reason
 
 both_families = pytest.mark.parametrize("family", [4, 6])
 

@@ -6,8 +6,8 @@ import pytest
 
 from p4pf.compiler.network import NO_ROUTE, Exit
 from p4pf.compiler.network_file import parse_network
-from p4pf.compiler.policy import IFACE_NONE, IFACE_SELF
 from p4pf.compiler.topology import Topology
+from p4pf.p4src.generated.layout import IFACE_NONE, IFACE_SELF
 
 NETWORK = parse_network("""
 [interfaces.lan]

@@ -1,10 +1,10 @@
 from p4pf.controller.switch.punt_queue import PuntQueue
-from p4pf.controller.wire import PUNT_BYTES, RESERVED_CREDIT
+from p4pf.p4src.generated.layout import PUNT_HEADER_BYTES, RESERVED_CREDIT
 
 
 def punt(iface, number=0, station=0, source=0):
     ethernet = bytes(6) + station.to_bytes(6) + b"\x08\x00"
-    return bytes([6, 0, iface]).ljust(PUNT_BYTES) + ethernet + number.to_bytes(12) + source.to_bytes(4)
+    return bytes([6, 0, iface]).ljust(PUNT_HEADER_BYTES) + ethernet + number.to_bytes(12) + source.to_bytes(4)
 
 
 def test_stations_take_turns_however_many_sources_they_make_up():

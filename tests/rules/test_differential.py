@@ -9,7 +9,7 @@ from rules_support.linear import LinearWalk
 from rules_support.probes import below_a_quick_anchor, has_cause_to_punt, journey
 
 from p4pf.compiler.network_file import parse_network
-from p4pf.compiler.policy import Flag
+from p4pf.p4src.generated.layout import Flag
 
 NETWORK = parse_network(ROUTED_NET)
 SEEDS = range(80 if FULL else 12)

@@ -17,8 +17,8 @@ from p4pf.compiler.evaluator import (
     evaluate,
     scrub,
 )
-from p4pf.compiler.policy import Flag, RulesetOption
 from p4pf.compiler.rules import Direction
+from p4pf.p4src.generated.layout import Flag, RulesetOption
 
 C, S, R, WAN = "10.0.0.2", "10.0.0.80", "203.0.113.7", "198.51.100.1"
 

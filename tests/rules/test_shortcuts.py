@@ -8,10 +8,10 @@ from rules_support.generator import ROUTED_NET, Generator
 from rules_support.probes import probe
 
 from p4pf.compiler.network_file import parse_network
-from p4pf.compiler.policy import RulesetOption
 from p4pf.compiler.rules import Direction
 from p4pf.compiler.tables import classifier, compile_image, index
-from p4pf.compiler.tables.layout import VALUE_STAGES, Part
+from p4pf.compiler.tables.layout import VALUE_STAGES
+from p4pf.p4src.generated.layout import Part, RulesetOption
 
 C, R = "10.0.0.2", "203.0.113.7"
 

@@ -1,8 +1,6 @@
 """The table compiler's parts, its limits, and what it keeps away from the controller."""
 
 import random
-import re
-from pathlib import Path
 
 import pytest
 from finsy.proto import p4r
@@ -12,7 +10,6 @@ from hypothesis import strategies as st
 from rules_support import NET, NETWORK, configure
 from rules_support.probes import probe
 
-import p4pf.p4src
 from p4pf.cli.main import main
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.spans import merged
@@ -20,21 +17,13 @@ from p4pf.compiler.tables import compile_image, layout
 from p4pf.compiler.tables.bitmaps import lpm_bitmaps
 from p4pf.compiler.tables.numbering import place_in_order
 from p4pf.controller.switch.pipeline import Pipeline
-from p4pf.controller.wire import Kind
+from p4pf.p4src.generated.layout import Kind
 
 C, S, R, WAN = "10.0.0.2", "10.0.0.80", "203.0.113.7", "198.51.100.1"
 
 
 def test_the_program_has_room_for_what_the_compiler_writes():
     assert {table: Pipeline.builtin().table_size(table) for table in layout.SIZES} == layout.SIZES
-
-
-def test_codes_match_the_program():
-    source = "".join(path.read_text() for path in Path(p4pf.p4src.__file__).parent.glob("filter*.p4"))
-    found = {name: int(value, 16) for name, value in re.findall(r"const \S+\s+(\w+)\s+= (0x\w+);", source)}
-    codes = {f"USES_{stage.name.upper()}": stage.uses for stage in layout.VALUE_STAGES + layout.CLASS_STAGES}
-    codes |= {f"PART_{part.name}": part.value for part in layout.Part}
-    assert found == codes | {name: value for name, value in vars(layout).items() if name.startswith("NEEDS_")}
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)

@@ -4,18 +4,18 @@ import struct
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import NamedTuple
 
-from p4pf.compiler.evaluator import Descriptor, Kind, Outcome, evaluate, scrub
+from p4pf.compiler.evaluator import Descriptor, Outcome, evaluate, scrub
 from p4pf.compiler.network import Interface
-from p4pf.compiler.policy import Flag
 from p4pf.compiler.rules import Direction
+from p4pf.p4src.generated.layout import Flag, FlowKind
 
 TTL = 64
 _MARTIANS = [
     ip_network(each) for each in ("0.0.0.0/8", "127.0.0.0/8", "240.0.0.0/4", "::/96", "::ffff:0:0/96")
 ]
 _KINDS = {
-    1: dict.fromkeys((0, 14, 16, 18), Kind.ANSWER) | dict.fromkeys((3, 4, 5, 11, 12), Kind.ERROR),
-    58: {129: Kind.ANSWER} | dict.fromkeys((1, 2, 3, 4), Kind.ERROR),
+    1: dict.fromkeys((0, 14, 16, 18), FlowKind.ANSWER) | dict.fromkeys((3, 4, 5, 11, 12), FlowKind.ERROR),
+    58: {129: FlowKind.ANSWER} | dict.fromkeys((1, 2, 3, 4), FlowKind.ERROR),
 }
 
 
@@ -25,10 +25,10 @@ def probe(network, on, src, dst, proto=6, sport=40000, dport=80, icmp=None, frag
     interface = network.interface(on).id
     fields = {"direction": Direction.IN, "received_on": interface, **fields}
     if fragment:
-        fields |= {"kind": Kind.FRAGMENT, "tcp_flags": 0}
+        fields |= {"kind": FlowKind.FRAGMENT, "tcp_flags": 0}
     elif proto in _KINDS:
         kind, code = icmp or (8 if proto == 1 else 128, 0)
-        fields |= {"icmp_type": kind, "icmp_code": code, "kind": _KINDS[proto].get(kind, Kind.PLAIN)}
+        fields |= {"icmp_type": kind, "icmp_code": code, "kind": _KINDS[proto].get(kind, FlowKind.PLAIN)}
         fields |= {"sport": sport, "tcp_flags": 0}
     elif proto in (6, 17):
         fields |= {
@@ -56,7 +56,7 @@ def ip_bytes(packet, serial=0, ttl=TTL):
     size = 4 if packet.family == 4 else 16
     ends = packet.src.to_bytes(size) + packet.dst.to_bytes(size)
     body, proto = _transport(packet, ends, serial.to_bytes(8)), packet.proto
-    fragment = packet.kind == Kind.FRAGMENT
+    fragment = packet.kind == FlowKind.FRAGMENT
     if packet.family == 6:
         if fragment:  # a first one, since no other has a protocol
             body, proto = struct.pack("!BBHI", proto, 0, 1, serial) + body, 44
@@ -66,7 +66,7 @@ def ip_bytes(packet, serial=0, ttl=TTL):
 
 
 def _transport(packet, ends, payload):
-    if packet.kind == Kind.FRAGMENT or packet.proto not in (1, 6, 17, 58):
+    if packet.kind == FlowKind.FRAGMENT or packet.proto not in (1, 6, 17, 58):
         return payload
     ports = struct.pack("!HH", packet.sport, packet.dport)
     if packet.proto == 6:

@@ -8,17 +8,17 @@ from finsy.proto import p4r
 
 from p4pf.compiler.entries import Change
 from p4pf.compiler.evaluator import FirstChoice
-from p4pf.compiler.policy import Flag
 from p4pf.compiler.tables import TABLES, plan_change, plan_takeover
 from p4pf.controller import wire
 from p4pf.controller.net.routing import bank_entries
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.engine import Switch
+from p4pf.p4src.generated.layout import Command, Flag, Kind, Op, Poll
 from rules_support.probes import frame, ip_bytes, journey
 
 CPU = 255
 PUNTED = "punted"
-_POLL = wire.command_header(wire.Op.POLL, 0, 0, 0) + wire.Poll((1 << 256) - 1, settled=True).pack()
+_POLL = wire.order(Command(Op.POLL), Poll((1 << 256) - 1, settled=True).pack())
 
 
 class _Unlucky(FirstChoice):
@@ -96,10 +96,10 @@ class Rig:
         ]
         before = {cell: self.count("rules", cell) for each in cells for cell in each}
         punt = self.send(configurations[0].network, packet)
-        if punt and punt.kind in (wire.Kind.EVALUATE, wire.Kind.URGENT):
+        if punt and punt.kind in (Kind.EVALUATE, Kind.URGENT):
             return PUNTED
         moved = {cell for cell, count in before.items() if self.count("rules", cell) > count}
-        local = punt and punt.kind is wire.Kind.LOCAL
+        local = punt and punt.kind is Kind.LOCAL
         return [
             configuration
             for configuration, way, own in zip(configurations, expected, cells, strict=True)

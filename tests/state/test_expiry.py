@@ -1,4 +1,4 @@
-"""The wheel, adaptive timeouts, and what the store does when a session goes."""
+"""The wheel, and adaptive timeouts."""
 
 import asyncio
 import random
@@ -9,9 +9,7 @@ from pfctl_support import MemoryLink
 
 from p4pf.compiler.evaluator.flow import Flow, Leg
 from p4pf.compiler.rules import DEFAULT_TIMEOUTS
-from p4pf.controller.state.record import CACHE_SLOTS, Record, Timeout
 from p4pf.controller.state.session import Session
-from p4pf.controller.state.store import Store
 from p4pf.controller.state.timeouts import (
     DEFAULT_PROFILE,
     PROFILES,
@@ -21,6 +19,7 @@ from p4pf.controller.state.timeouts import (
     adaptive_steps,
 )
 from p4pf.controller.state.wheel import Wheel
+from p4pf.p4src.generated.layout import Record, Timeout
 
 SECOND = 1_000_000
 DAY = 86400 * SECOND
@@ -93,7 +92,7 @@ def test_timeouts_of_zero_leave_the_first_packet_a_second(seconds, states):
     timeouts.adapt(states, {})
     asyncio.run(timeouts.write())
     for timeout in Timeout:
-        left = SECOND if timeout.label.endswith(".first") else 0
+        left = SECOND if timeout.label.endswith("-first") else 0
         assert timeouts.deadlines(Record(timeout=timeout, last_seen=DAY)) == (DAY + left, DAY + left)
 
 
@@ -106,18 +105,3 @@ def test_profiles_are_shared_run_out_and_come_back():
     assert timeouts.acquire(profiles[-1]) is None
     timeouts.release(7)
     assert timeouts.acquire(profiles[-1]) == 7
-
-
-def test_a_forgotten_session_gives_everything_back_whatever_waited_for_it(caplog):
-    store, old, new, done = Store(Timeouts(link=None), random.Random(1)), new_session(), new_session(2), []
-    assert store.place(old)
-    store.add(old)
-    old.claims = (lambda: done.append("claim"),)
-    old.busy = [lambda: 1 / 0, lambda: done.append("next packet")]
-    store.forget(old)
-    assert done == ["claim", "next packet"]
-    assert "ZeroDivisionError" in caplog.text
-    assert store.by_key == store.by_slot == {}
-    assert store.place(new)
-    assert new.slot == old.slot == CACHE_SLOTS
-    assert new.record.generation != old.record.generation

@@ -5,7 +5,7 @@ from scapy.layers.inet import IP, UDP
 
 from p4pf.compiler.network_file import parse_network
 from p4pf.controller.rulesets import Startup
-from p4pf.controller.state.record import NEW_NOTICES
+from p4pf.p4src.generated.layout import NEW_NOTICES, SessionFlag
 from p4pf.replay.rig import Rig
 
 LAN = parse_network(NET).interface("lan")
@@ -32,4 +32,8 @@ def test_new_flows_leave_room_for_the_changes_of_old_ones(tmp_path):
         assert send(2) and send(1) and send(3)
         rig.advance(3 * 10**9)
         assert (switch.polls.status.notices_written, switch.polls.status.notices_lost) == (3, 0)
-        assert [each.forward.before.dport for each in states.store.by_slot.values() if each.managed] == [3]
+        assert [
+            each.forward.before.dport
+            for each in states.store.sessions()
+            if each.record.flags & SessionFlag.BY_CONTROLLER
+        ] == [3]

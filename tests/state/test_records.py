@@ -4,11 +4,11 @@ import random
 
 import pytest
 
-from p4pf.compiler.evaluator.flow import Flow, Leg
-from p4pf.compiler.policy import Flag, Policy
-from p4pf.controller.state.keys import cache_key, ends_of, from_key, key_of, with_ends
-from p4pf.controller.state.record import Peer, PeerFlag, Phase, Record, Timeout
+from p4pf.compiler.evaluator.flow import Flow, Leg, Steer
+from p4pf.controller.state.keys import from_key, key_of
+from p4pf.controller.state.record import facing, is_empty, peers, scale
 from p4pf.controller.state.session import Session
+from p4pf.p4src.generated.layout import Flag, Peer, PeerFlag, PeerPhase, Policy, Record, Timeout
 
 STATE = Policy(Flag.PASS | Flag.STATE, rule=5, iface=1)
 
@@ -29,48 +29,46 @@ def test_a_key_gives_back_its_flow():
     for flow in random_flows():
         assert from_key(key_of(flow)) == flow
         assert flow.reverse().reverse() == flow
-        assert with_ends(flow, ends_of(flow.reverse())) == flow.reverse()._replace(answer=flow.answer)
-
-
-def test_only_the_two_directions_of_a_flow_share_a_cache_key():
-    sharing = {}
-    for flow in random_flows():
-        assert cache_key(flow) == cache_key(flow.reverse())
-        sharing.setdefault(cache_key(flow), set()).add(flow)
-    for first, *others in sharing.values():
-        assert others in ([], [first.reverse()])
 
 
 def test_a_query_is_no_answer_to_another():
     ping = Flow(4, 1, src=1, sport=8, dst=2, dport=8)
     counter_ping = ping._replace(src=2, dst=1)
     assert key_of(counter_ping) != key_of(ping.reverse())
-    assert cache_key(counter_ping) != cache_key(ping)
 
 
 def sample_record():
     initiator = Peer(
-        2**48 - 1, 2**47, 2**32 - 1, 7, 65535, PeerFlag.SEEN | PeerFlag.SCALES | 14, Phase.CLOSING
+        2**48 - 1, 2**47, 2**32 - 1, 7, 65535, PeerFlag.SEEN | PeerFlag.SCALES, 14, PeerPhase.CLOSING
     )
-    info = (65535, 9, 255, 2**48 - 2, 11, 12, STATE.pack(), 0)
-    return Record(2**312 - 1, *info, 2**47, Timeout.TCP_CLOSING, initiator.pack(), Peer(3).pack(), 13, 14)
+    ends, info = (2**312 - 1, 5, 6, 7), (2**32 - 1, 9, 255, 2**48 - 2, 11, 12, 13, 14, STATE.pack(), 0)
+    return Record(*ends, *info, 2**47, Timeout.TCP_CLOSING, 1, initiator.pack(), Peer(3).pack())
 
 
 def test_a_record_survives_packing():
     record = sample_record()
-    assert Record.parse(record.pack()) == record
-    assert [peer.scale for peer in record.peers()] == [14, None]
-    assert not record.empty
-    assert record._replace(near=0).empty
+    assert Record.unpack(record.pack()) == record
+    assert [scale(peer) for peer in peers(record)] == [14, None]
+    assert not is_empty(record)
+    assert is_empty(record._replace(near=0))
+
+
+@pytest.mark.parametrize("steers", [(None, None), (Steer(9, 2), None), (None, Steer(9))])
+@pytest.mark.parametrize("change", [{}, {"src": 3, "sport": 50001}])
+def test_a_record_holds_the_whole_session(change, steers):
+    before = Flow(4, 17, 1, 1000, 2, 53)
+    leg = Leg(before, before, before._replace(**change), steers[0])
+    found = Session.found(5, Session(leg, Record(near=STATE.pack()), steers[1]).whole_record())
+    assert (found.forward, found.reply_steer, found.slot) == (leg, steers[1], 5)
 
 
 def test_a_record_can_face_the_responder():
     record = sample_record()
-    turned = record.facing(reverse=True)
-    assert turned.peers() == record.peers()[::-1]
+    turned = facing(record, reverse=True)
+    assert peers(turned) == peers(record)[::-1]
     assert (turned.initiator_offset, turned.initiator_stamp_offset) == (12, 14)
     assert (turned.near, Policy.unpack(turned.far).flags) == (0, STATE.flags | Flag.REVERSED)
-    assert turned.facing(reverse=True) == record == record.facing(reverse=False)
+    assert facing(turned, reverse=True) == record == facing(record, reverse=False)
 
 
 @pytest.mark.parametrize("by_reply", [False, True])

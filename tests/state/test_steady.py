@@ -9,11 +9,10 @@ from rules_support import NET, NETWORK
 
 from p4pf.controller.net.checksum import checksum
 from p4pf.controller.rulesets import Startup
-from p4pf.controller.state.record import Peer, PeerFlag, Phase, Timeout
 from p4pf.controller.switch.pipeline import Pipeline
-from p4pf.controller.wire import Op
 from p4pf.engine import build
 from p4pf.p4src.generate import GENERATED
+from p4pf.p4src.generated.layout import Op, Peer, PeerFlag, PeerPhase, Timeout
 from p4pf.replay.rig import Rig
 
 RULES = """
@@ -27,7 +26,7 @@ pass out on lan proto tcp from port 24 no state
 CLIENT, SERVER = ip_address("10.0.0.2").packed, ip_address("203.0.113.7").packed
 SYN, ACK = 0x02, 0x10
 CONNECTIONS, SEGMENTS = 60, 60
-PEER = int.from_bytes(Peer(flags=PeerFlag.SEEN, phase=Phase.ESTABLISHED).pack())
+PEER = int.from_bytes(Peer(flags=PeerFlag.SEEN, phase=PeerPhase.ESTABLISHED).pack())
 STEADY_VALUE = b"%x" % (Timeout.TCP_ESTABLISHED << 392 | PEER << 192 | PEER)
 
 

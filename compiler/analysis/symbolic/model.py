@@ -10,7 +10,7 @@ from p4pf.compiler.analysis.subject import Subject, World
 from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
 from p4pf.compiler.analysis.symbolic.space import Space, Value
 from p4pf.compiler.analysis.treatment import Targets
-from p4pf.compiler.evaluator import AddressSet, Anchor, Kind, RuleList, RuleRef, pool_members
+from p4pf.compiler.evaluator import AddressSet, Anchor, RuleList, RuleRef, pool_members
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.evaluator.criteria import bounds, interface_mask
 from p4pf.compiler.evaluator.steps import Step
@@ -28,6 +28,7 @@ from p4pf.compiler.rules import (
     TableRef,
 )
 from p4pf.compiler.spans import Spans, longest_match, merged, points, runs, table_spans
+from p4pf.p4src.generated.layout import FlowKind
 
 
 class View(NamedTuple):
@@ -171,8 +172,12 @@ class Model:
         """The parameters that no earlier rule can have changed."""
         rule, space = step.ref.rule, self.space
         found = space.among(space.proto, step.proto) if step.proto else space.all
-        kinds = {Kind.ANSWER: space.answers, Kind.ERROR: space.errors, Kind.FRAGMENT: space.fragment}
-        kinds[Kind.PLAIN] = ~space.union(kinds.values())
+        kinds = {
+            FlowKind.ANSWER: space.answers,
+            FlowKind.ERROR: space.errors,
+            FlowKind.FRAGMENT: space.fragment,
+        }
+        kinds[FlowKind.PLAIN] = ~space.union(kinds.values())
         found &= space.union(packets for kind, packets in kinds.items() if step.kinds >> kind & 1)
         if rule.src.port or rule.dst.port:
             found &= space.tcp_or_udp

@@ -1,0 +1,1 @@
+"""What `make p4` writes."""

@@ -1,0 +1,382 @@
+// Every size, code and layout that the switch and the controller share.
+//
+// `make p4` reads this file, and writes its codecs for P4 and for Python into generated/.
+// For `struct x_t`, P4 gets the word `x_bits_t`, with `pack_x` and `unpack_x`: registers, action parameters and
+// messages hold words. Python gets the class `X`. See p4src/layouts.py for the rules.
+
+const bit<9>  CPU_PORT    = 255;
+const bit<32> LOG_SESSION = 1;         // the clone session that copies logged packets to the CPU port
+const bit<32> RULE_IDS    = 131072;
+const bit<32> TALLIED_ADDRESSES = 65536;
+
+typedef bit<48> time_t;                // microseconds since the switch started
+
+typedef bit<8> iface_t;
+const iface_t IFACE_NONE = 0;
+const iface_t IFACE_SELF = 255;        // the firewall's own stack: no rules run on this side
+
+// ---- Rules
+
+// All that one pass of the rules decided. A state keeps the policy that created it.
+// The default blocks, so a missed lookup fails closed.
+struct policy_t {
+    bool    pass;
+    bool    state;                // from the filter: wants state. In a record: exists
+    bool    evaluate;             // only the controller can decide
+    bool    reply;                // block return
+    bool    log;                  // log this packet
+    bool    log_all;              // log every packet of the state
+    bool    urgent;               // high `set prio`: punts go first
+    bool    bound;                // if-bound
+    bool    sloppy;
+    bool    allow_opts;
+    bool    no_df;
+    bool    random_id;
+    bool    reassemble_tcp;
+    bool    set_tos;
+    bool    set_prio;
+    bool    count_tables;         // the rule names a table that has `counters`
+    bool    translates;           // in a record: the session dies with this state
+    bool    reversed;             // in a record: a reply created this state
+    bool    rated;                // in a record: the controller counts it for max-pkt-rate
+    bool    needs_always;         // within the filter: when a pass takes the controller
+    bool    needs_if_state;
+    bool    needs_if_tcp_state;
+    bit<20> rule;                 // the deciding rule's counter id; 0 counts nothing
+    bit<20> matches;              // that of the set of match rules that applied
+    bit<16> tag;
+    bit<16> max_mss;              // 0 leaves the MSS alone
+    bit<8>  min_ttl;
+    bit<8>  tos;
+    bit<4>  prio;
+    bit<4>  ack_prio;             // for empty ACKs and low-delay packets
+    iface_t iface;                // where the state was created; the filter leaves it IFACE_NONE
+}
+
+// What one write to the P4 table `ruleset` switches. A full load fills the other bank. The small tables have a
+// copy for each phase of each bank. Each entry of the class tables says from which epoch its latest value holds.
+struct version_t {
+    bit<1>  bank;
+    bit<1>  phase;
+    bit<14> epoch;
+}
+
+struct ruleset_option_t {
+    bool loaded;
+    bool enabled;           // clear after `p4pfctl -d`: route without rules or states
+    bool reassemble;        // fragments go to the controller
+    bool scrub;             // there are classic scrub rules, which apply packet by packet
+    bool stateless;         // no rule keeps state or asks the controller, so only older states matter
+    bool no_df_fragments;   // a fragment with don't-fragment is dropped even without reassembly
+    bool bank;              // the second bank of `interfaces` and `routes` is in force
+}
+
+// The steps that one pass of the filter takes.
+struct part_t {
+    bool dst_class;
+    bool src_class;
+    bool marks;
+    bool context;
+    bool patch;
+    bool by_dst;            // at most one of these three: what `index` is keyed on
+    bool by_src;
+    bool by_service;
+}
+
+// The parameters that a rule tests, in the order of their lookups.
+enum bit<16> Uses {
+    DST = 1, SRC = 2, SERVICE = 4, SPORT = 8, SHAPE = 16, DST_CLASS = 32, SRC_CLASS = 64, CONTEXT = 128,
+    TOS = 256, RECEIVED = 512
+}
+
+enum bit<8> FlowKind {
+    PLAIN    = 0,
+    ANSWER   = 1,   // the reply to an ICMP query
+    ERROR    = 2,   // an ICMP error: it never creates state
+    FRAGMENT = 3    // no ports, flags or ICMP type, and no state
+}
+
+// ---- Counters: the index of a cell in each
+
+struct rule_cell_t {
+    bit<20> id;
+    bit<1>  outbound;
+}
+
+struct address_cell_t {
+    bit<16> slot;
+    bit<1>  outbound;
+    bit<1>  passed;
+}
+
+struct traffic_cell_t {
+    iface_t iface;
+    bit<1>  outbound;
+    bit<1>  ipv6;
+    bit<1>  blocked;
+}
+
+// Where each counter's cells start in the register `framing`.
+const bit<32> FRAMING_OF_RULES     = 0;
+const bit<32> FRAMING_OF_ADDRESSES = 2 * RULE_IDS;
+const bit<32> FRAMING_OF_TRAFFIC   = FRAMING_OF_ADDRESSES + 4 * TALLIED_ADDRESSES;
+
+// Why a packet was dropped. Up to NO_ROUTE these are pf's own reasons, one higher than in pflog.
+enum bit<8> Reason {
+    NONE = 0, MATCH = 1, BAD_OFFSET = 2, FRAGMENT = 3, SHORT = 4, NORMALIZE = 5, MEMORY = 6, BAD_TIMESTAMP = 7,
+    CONGESTION = 8, IP_OPTION = 9, PROTO_CKSUM = 10, STATE_MISMATCH = 11, STATE_INSERT = 12, STATE_LIMIT = 13,
+    SRC_LIMIT = 14, SYNPROXY = 15, TRANSLATE = 16, NO_ROUTE = 17, NO_RULES = 18, NO_INTERFACE = 19,
+    NOT_FOR_US = 20, NOT_IP = 21, IP_CKSUM = 22, BAD_ADDRESS = 23, TTL = 24, TOO_BIG = 25, NO_NEIGHBOR = 26,
+    NO_HOST = 27
+}
+const bit<32> REASONS = 32;
+
+// ---- Sessions
+
+typedef bit<32> slot_t;
+const slot_t  NO_SLOT     = 0;
+const slot_t  SLOTS       = 786432;
+const bit<32> NOTICES     = 65536;       // a power of two
+const bit<32> NEW_NOTICES = 57344;       // the most for new flows, so that a flood leaves room for changes
+
+// The last-seen time of a session that was copied from another firewall, until a packet comes.
+const time_t NEVER_SEEN = 1 << 46;
+
+// The tuple that a packet arrives with. In an ICMP query, the asker's port is the id and the other's is the type.
+struct key_t {
+    Family    family;
+    Proto     proto;
+    FlowKind  kind;       // ANSWER keeps a query from passing as the reply to another
+    address_t src;
+    bit<16>   sport;
+    address_t dst;
+    bit<16>   dport;
+}
+
+// How the packets of one direction go on.
+struct onward_t {
+    bool      translated; // they leave as the reverse of the other direction's key, and by the next two
+    iface_t   via;        // set by route-to and reply-to
+    address_t route;      // the address to look up in the routing table
+}
+
+// Timeout classes, named as in `set timeout`.
+enum bit<8> Timeout {
+    TCP_FIRST = 0, TCP_OPENING = 1, TCP_ESTABLISHED = 2, TCP_CLOSING = 3, TCP_FINWAIT = 4, TCP_CLOSED = 5,
+    UDP_FIRST = 6, UDP_SINGLE = 7, UDP_MULTIPLE = 8, ICMP_FIRST = 9, ICMP_ERROR = 10, OTHER_FIRST = 11,
+    OTHER_SINGLE = 12, OTHER_MULTIPLE = 13
+}
+
+// Other protocols than TCP use the first three, as NO_TRAFFIC, SINGLE and MULTIPLE.
+enum bit<8> PeerPhase { CLOSED = 0, SYN_SENT = 1, ESTABLISHED = 2, CLOSING = 3, FIN_WAIT_2 = 4, TIME_WAIT = 5 }
+
+// One end of a flow. Its numbers are in its own sequence space.
+struct peer_t {
+    bit<48>   packets;
+    bit<48>   octets;
+    bit<32>   seqlo;      // the highest sequence number it has sent, plus one
+    bit<32>   seqhi;      // the highest that the other end will take from it
+    bit<16>   max_win;    // its largest window, unscaled
+    bool      copied;     // from another firewall, so it may have sent data that this switch never saw
+    bool      stale;      // and its window is yet to be learned again
+    bool      scales;     // it offered window scaling
+    bool      seen;       // its window has been learned from a packet
+    bit<4>    shift;      // the scaling that it offered
+    PeerPhase phase;
+}
+
+// A record has three parts, each in a register. This one never changes.
+struct ends_t {
+    key_t    forward_key;     // of the initiator's packets
+    key_t    reply_key;
+    onward_t forward_onward;
+    onward_t reply_onward;
+}
+
+// This one changes seldom.
+struct info_t {
+    bit<32>  generation;      // tells the sessions of one slot apart
+    bool     by_controller;   // who started it
+    bool     proxy;           // the controller is still shaking hands for it
+    bool     watch;           // ask the controller before the handshake completes
+    bool     modulate;        // it has sequence offsets
+    bool     stamps;          // `reassemble tcp`: its TTLs and timestamps are tracked
+    bit<8>   profile;         // which set of timeouts
+    time_t   created;
+    bit<32>  initiator_offset;         // added to each peer's sequence numbers
+    bit<32>  responder_offset;
+    bit<32>  initiator_stamp_offset;   // and to its timestamps
+    bit<32>  responder_stamp_offset;
+    policy_t near;            // the state on the initiator's side
+    policy_t far;             // the state on the responder's side
+}
+
+// This one changes with every packet.
+struct live_t {
+    time_t  last_seen;
+    Timeout timeout;
+    bit<8>  noticed;          // 1 while a notice of this slot waits in the ring
+    peer_t  initiator;
+    peer_t  responder;
+}
+
+struct record_t {
+    ends_bits_t ends;
+    info_bits_t info;
+    live_bits_t live;
+}
+
+// What `reassemble tcp` remembers of one peer. Only the switch reads it.
+struct stamps_t {
+    bit<32> first;            // the first timestamp that it sent
+    bit<32> highest;
+    bit<32> echoed;           // the highest of the other peer's values that it has echoed
+    time_t  when;
+    bit<8>  ttl;
+    bool    sent;
+    bool    echoes;
+    bool    on_data;          // it has stamped a segment with data, and so must stamp them all
+}
+
+// What the pipeline found when it looked for a packet's session.
+enum bit<8> Lookup {
+    NONE  = 0,   // the packet can have no state
+    FREE  = 1,   // there is no session
+    OVER  = 2,   // its session has ended, and the switch may start another in that slot
+    DEAD  = 3,   // the same, but the controller started it, and must take it away first
+    ALIEN = 4,   // its session is bound to another interface
+    FOUND = 5
+}
+
+// What all sessions share. Only state/ledger.p4 changes it.
+struct totals_t {
+    bit<32> states;
+    bit<64> inserts;
+    bit<32> last_generation;
+    slot_t  last_slot;        // none after it has ever been used
+    slot_t  free_slot;        // the first in the list of those that are free again
+    bit<32> notices_written;
+    bit<32> notices_lost;
+}
+
+// What the controller sets with each poll.
+struct settings_t {
+    bit<32> state_limit;
+    bit<32> ordinary_limit;   // the same, less what is kept for urgent sessions
+    bit<32> notices_read;
+    bit<32> early_accept;     // a probability, out of 65,536
+    time_t  early_until;      // the switch fills this in
+    bit<8>  syncookies;
+}
+
+// ---- Messages. They are the first bytes of a payload: P4Runtime's metadata costs a protobuf message for each field.
+
+// The first byte of a packet-out.
+enum bit<8> Op {
+    NONE     = 0,    // a spare place in a bundle
+    TRANSMIT = 1,    // put the frame on a port
+    RECEIVE  = 2,    // run the frame through the pipeline
+    POLL     = 3,    // grant punt credit, change the settings, read the totals; also the fence
+    READ     = 4,
+    NOTICE   = 5,    // read the slot that a notice names
+    WRITE    = 6,    // start a session
+    UPDATE   = 7,    // replace the record of a session
+    EXPIRE   = 8,    // end it if it has been idle for its timeout
+    KILL     = 9,
+    SCAN     = 10,   // read 256 bits of the map of used slots
+    FRAMING  = 11,   // read four counts of framing bytes, and clear those that the record masks
+    ANSWER   = 15    // a command on its way back. No kind of punt has this number
+}
+
+enum bit<8> Status {
+    DONE     = 0,
+    LIMIT    = 1,   // `set limit states` is reached, or no slot is free
+    CONFLICT = 2,   // the index has no place for a key. If another session has it, the answer is about that one
+    GONE     = 3,   // the slot is empty, or holds another generation
+    ALIVE    = 4,
+    OVERRUN  = 5    // the ring of notices is too full for a new flow
+}
+
+// A record or a poll follows. A command comes back as its own answer.
+struct command_t {
+    Op      op;
+    Status  status;
+    bit<32> serial;
+    slot_t  slot;
+    bit<32> generation;
+    time_t  now;              // of the answer. In EXPIRE: how long ago the record expired
+}
+
+// A message costs gRPC more than a command costs us, so one may hold several.
+const bit<32> BUNDLE = 8;
+
+struct poll_t {
+    bit<256>        credit;   // 16 bits for each kind of punt
+    bit<320>        secret;   // for the index's hash. The switch keeps the first that it gets
+    bit<8>          settled;  // 0 from a controller that does not know the settings yet
+    settings_bits_t settings;
+    totals_bits_t   totals;
+}
+
+const bit<16> RESERVED_CREDIT = 96;
+const bit<16> QUIET_CREDIT    = 24;    // the part of it that only quiet stations may use
+
+struct transmit_t {
+    Op      op;
+    bit<16> port;
+}
+
+struct inject_t {
+    bool decided;             // use the controller's policies instead of the rules, and never ask again
+    bool over_rate;           // max-pkt-rate has denied this packet its session
+    bool as_is;               // filter this fragment without reassembly
+    bool approved;            // this packet may complete a watched handshake
+}
+
+// What the controller says of a frame that it sends through the pipeline.
+struct injection_t {
+    Op        op;
+    inject_t  flags;
+    bit<8>    bank;           // of the network that it worked with
+    iface_t   iface;          // where the frame is to have arrived
+    bit<16>   fragment_size;  // for a reassembled datagram, its largest fragment; else 0
+    policy_t  inbound;
+    policy_t  outbound;
+    iface_t   via;            // a stateless route-to
+    address_t gateway;        // 0 routes as usual
+}
+
+// Why a packet goes to the controller. Each kind has its own credit and meters.
+enum bit<8> Kind {
+    NONE      = 0,
+    URGENT    = 1,    // as EVALUATE, for a rule with a high `set prio`
+    NEIGHBOR  = 2,    // ARP, or a neighbor solicitation or advertisement
+    HANDSHAKE = 3,    // of a session under synproxy or a connection limit
+    TRANSMIT  = 4,    // passed and rewritten, but needs a neighbor or fragmenting
+    RELATED   = 5,    // an ICMP error that quotes a session
+    EVALUATE  = 6,    // needs the evaluator, or a session that the switch can't start
+    LOCAL     = 7,    // passed and rewritten, for the firewall itself
+    FRAGMENT  = 8,
+    REPLY     = 9,    // dropped, and its sender is to be told
+    COOKIE    = 10,   // a SYN or ACK with no state, while syncookies are on
+    LOG       = 11    // a copy, as it arrived
+}
+
+// What the switch says of a frame that it sends to the controller.
+struct punt_header_t {
+    Kind      kind;
+    Reason    reason;
+    iface_t   in_iface;
+    iface_t   out_iface;
+    bit<8>    bank;           // of the network that those interfaces belong to
+    inject_t  inject_flags;
+    bit<16>   fragment_size;
+    Lookup    lookup;
+    bit<8>    reverse;        // 1 if it travels from responder to initiator
+    slot_t    slot;
+    bit<32>   generation;
+    time_t    now;
+    address_t next_hop;
+    policy_t  inbound;        // the default for a pass that the packet did not reach
+    policy_t  outbound;
+}

@@ -1,0 +1,122 @@
+// Sends the packet on, to the controller, or nowhere.
+
+#include "account.p4"
+
+// Indexed by kind * 2, plus 1 if refused.
+counter(32, CounterType.packets) punts;
+
+// The last of a kind's credit is kept for modest senders: a station on a link or, behind a busy station such as
+// a router, a source address. So a flood may use all that is spare, and still can't shut anyone else out.
+// Senders share 64 meters of each sort, for each kind of punt and interface id modulo 8.
+meter(16 * 8 * 128, MeterType.packets) source_meters;
+// Each sort has a rate of its own on each interface, because one station can make up any number of sources.
+meter(16 * 256 * 2, MeterType.packets) interface_meters;
+
+control Admit(in metadata_t meta, in mac_t station, in Kind punt, in bit<32> length, out bool admitted) {
+    apply {
+        bit<8> kind = punt;
+        bit<256> credit;
+        punt_credit.read(credit, 0);
+        bit<16> left = (bit<16>) (credit >> (kind << 4));
+
+        // The sender goes first, so that its excess does not spend what its neighbors share.
+        bit<32> sender;
+        bit<2> color;
+        hash(sender, HashAlgorithm.crc32, (bit<32>) (kind ++ (bit<3>) meta.in_iface ++ 7w0), { station }, 32w64);
+        source_meters.execute_meter(sender, color);
+        // Even a flood has a few packets within its station's rate. Far fewer are green.
+        bit<16> kept = color == V1MODEL_METER_COLOR_GREEN ? 0 : QUIET_CREDIT;
+        bool busy = color == V1MODEL_METER_COLOR_RED;
+        if (busy) {
+            hash(sender, HashAlgorithm.crc32, (bit<32>) (kind ++ (bit<3>) meta.in_iface ++ 7w64), { station, meta.flow.src }, 32w64);
+            source_meters.execute_meter(sender, color);
+        }
+        if (color != V1MODEL_METER_COLOR_RED) {
+            interface_meters.execute_meter((bit<32>) (kind ++ meta.in_iface ++ (bit<1>) busy), color);
+        } else if (punt == Kind.NEIGHBOR) {
+            // Nobody needs so many answers, and on BMv2 their bursts would push others' out of a queue.
+            left = 0;
+        }
+        admitted = left > RESERVED_CREDIT || (left > kept && color != V1MODEL_METER_COLOR_RED);
+        if (admitted) {
+            bit<16> cost = 1 + (bit<16>) ((length + PUNT_HEADER_BYTES) >> 8);
+            punt_credit.write(0, credit - ((bit<256>) (cost < left ? cost : left) << (kind << 4)));
+        }
+        punts.count((bit<32>) (kind ++ (bit<1>) (!admitted)));
+    }
+}
+
+control Deliver(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
+    Account() account;
+    Admit()   admit_log;
+    Admit()   admit_punt;
+    Resolve() resolve;
+
+    apply {
+        bool settled = meta.punt == Kind.NONE || meta.punt == Kind.REPLY;
+        if (GOING(meta)) {
+            if (std.egress_spec == CPU_PORT) {
+                meta.punt = Kind.LOCAL;
+            } else if (meta.ip_length > meta.route.mtu || meta.injection.fragment_size != 0) {
+                meta.punt = Kind.TRANSMIT;
+            } else {
+                resolve.apply(hdr, meta);
+            }
+        } else if (meta.injection.flags.decided && (meta.punt == Kind.EVALUATE || meta.punt == Kind.URGENT)) {
+            // Never ask twice.
+            meta.reason = Reason.STATE_INSERT;
+            meta.punt = Kind.NONE;
+        }
+
+        if (settled) {
+            account.apply(meta, std.packet_length);
+        }
+
+        bool admitted = false;
+        if (meta.punt != Kind.NONE) {
+            admit_punt.apply(meta, hdr.ethernet.src, meta.punt, std.packet_length, admitted);
+            if (admitted) {
+                hdr.punt = { pack_punt_header({
+                    kind = meta.punt, reason = meta.reason, in_iface = meta.in_iface, out_iface = meta.out_iface,
+                    bank = (bit<8>) (bit<1>) meta.ruleset.options.bank, inject_flags = meta.injection.flags,
+                    fragment_size = meta.injection.fragment_size, lookup = meta.session.lookup,
+                    reverse = (bit<8>) (bit<1>) meta.session.reverse, slot = meta.session.slot,
+                    generation = meta.session.info.generation, now = meta.now, next_hop = meta.route.next_hop,
+                    inbound = meta.inbound, outbound = meta.outbound
+                }) };
+                std.egress_spec = CPU_PORT;
+            } else if (meta.reason == Reason.NONE) {
+                meta.reason = Reason.CONGESTION;
+            }
+        }
+        if (meta.reason != Reason.NONE) {
+            drops.count((bit<32>) (bit<8>) meta.reason);
+            if (!admitted) {
+                mark_to_drop(std);
+            }
+        }
+        if (settled && (meta.inbound.log || meta.outbound.log)) {
+            admit_log.apply(meta, hdr.ethernet.src, Kind.LOG, std.packet_length, admitted);
+            if (admitted) {
+                meta.logged = pack_punt_header({
+                    kind = Kind.LOG, reason = meta.reason, in_iface = meta.in_iface, out_iface = meta.out_iface,
+                    now = meta.now, inbound = meta.inbound, outbound = meta.outbound, ...
+                });
+                clone_preserving_field_list(CloneType.I2E, LOG_SESSION, (bit<8>) FieldList.LOG);
+            }
+        }
+        if (hdr.inject.isValid()) {
+            hdr.inject.setInvalid();
+        }
+    }
+}
+
+// The only copies are for the log. A copy is the packet as it arrived, with `meta.logged`.
+control LabelCopies(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
+    apply {
+        if (std.instance_type != 0) {
+            hdr.inject.setInvalid();
+            hdr.punt = { meta.logged };
+        }
+    }
+}

@@ -1,0 +1,227 @@
+// One pass of the rules. docs/rule-compiler.md explains what the tables hold.
+
+#include "filter_group.p4"
+
+#define LOWEST(rules) (rules & (0 - rules))
+
+// Whether a group is still to be searched.
+#define WANTS(walk, group) (HAS(walk.groups, 1 << group) && walk.possible == 0)
+
+control Filter(in flow_t flow, in version_bits_t version_bits, in iface_t iface, in iface_t received_on, in bit<16> tag,
+               out policy_t policy) {
+    version_t version;
+    walk_t walk;
+
+    Group() marks;
+    Group() group0;
+    Group() group1;
+    Group() group2;
+    Group() group3;
+    Group() group4;
+    Group() group5;
+    Group() group6;
+    Group() group7;
+    Group() patch;    // rules that were added since the last full load
+
+    action run(bit<8> groups, part_bits_t parts) {
+        walk.groups = ~(8w0xff << groups);
+        walk.parts = unpack_part(parts);
+    }
+
+    action skip() {
+        walk.verdict = pack_policy(BARE_PASS);
+    }
+
+    action block() {
+        walk.verdict = 0;
+    }
+
+    table plan {
+        key = { walk.copy : exact; iface : lpm; }
+        actions = { run; skip; @defaultonly block; }
+        const default_action = block;
+        size = 1024;
+    }
+
+    action among(bit<8> groups) {
+        walk.groups = groups;
+    }
+
+    // Skip steps over whole groups. A miss skips none.
+    table index {
+        key = { walk.bank : exact; walk.indexed : lpm; }
+        actions = { among; @defaultonly NoAction; }
+        const default_action = NoAction;
+        size = 65536;
+    }
+
+    // An entry holds the class from before and after its last change, so many entries can change at one instant.
+    action set_dst_class(bit<16> since, class_t before, class_t after) {
+        walk.dst_class = (bit<16>) version.epoch >= since ? after : before;
+    }
+
+    table dst_classes {
+        key = { flow.family : exact; flow.dst : lpm; }
+        actions = { set_dst_class; @defaultonly NoAction; }
+        const default_action = NoAction;
+        size = 500000;
+    }
+
+    action set_src_class(bit<16> since, class_t before, class_t after) {
+        walk.src_class = (bit<16>) version.epoch >= since ? after : before;
+    }
+
+    table src_classes {
+        key = { flow.family : exact; flow.src : lpm; }
+        actions = { set_src_class; @defaultonly NoAction; }
+        const default_action = NoAction;
+        size = 500000;
+    }
+
+    action set_context(class_t context) {
+        walk.context = context;
+    }
+
+    // A combination of marks that the compiler did not foresee is for the controller to judge.
+    action no_context() {
+        walk.groups = 0;
+        walk.verdict = pack_policy({ evaluate = true, ... });
+    }
+
+    table contexts {
+        key = { walk.copy : exact; walk.marks : exact; }
+        actions = { set_context; @defaultonly no_context; }
+        const default_action = no_context;
+        size = 16384;
+    }
+
+    action decide(policy_bits_t verdict, policy_bits_t replaces, bit<16> cut, bit<16> rank) {
+        walk.verdict = verdict;
+        walk.replaces = replaces;
+        walk.cut = cut;
+        walk.rank = rank;
+    }
+
+    table verdicts {
+        key = { walk.bank : exact; walk.group : exact; walk.possible : exact; }
+        actions = { decide; @defaultonly block; }
+        const default_action = block;
+        size = 32768;
+    }
+
+    // `rank` is that of the first rule in the groups that this one beats.
+    action overrule(policy_bits_t verdict, policy_bits_t replaces, bit<16> cut, bit<16> rank) {
+        if (rank <= walk.rank) {
+            walk.verdict = verdict;
+            walk.replaces = replaces;
+            walk.cut = cut;
+        }
+    }
+
+    table patch_verdicts {
+        key = { walk.bank : exact; walk.possible : exact; }
+        actions = { overrule; @defaultonly block; }
+        const default_action = block;
+        size = 4096;
+    }
+
+    action reach(rules_t reached) {
+        walk.marks = walk.marks & reached;
+    }
+
+    // The marks that come before a quick winner. There is no entry if all do.
+    table cuts {
+        key = { walk.copy : exact; walk.cut : exact; }
+        actions = { reach; @defaultonly NoAction; }
+        const default_action = NoAction;
+        size = 16384;
+    }
+
+    action inherit(policy_bits_t sticky) {
+        walk.verdict = walk.verdict | sticky & ~walk.replaces;
+    }
+
+    action unforeseen() {
+        walk.verdict = walk.verdict | pack_policy({ needs_always = true, ... });
+    }
+
+    // What a combination of marks adds to the policy of a packet that passes.
+    table effects {
+        key = { walk.copy : exact; walk.marks : exact; }
+        actions = { inherit; @defaultonly unforeseen; }
+        const default_action = unforeseen;
+        size = 16384;
+    }
+
+    apply {
+        // Cleared here, it need not be cleared for the packets that have a state.
+        walk = { ... };
+        version = unpack_version(version_bits);
+        walk.bank = (bit<8>) version.bank;
+        walk.copy = (bit<8>) (version.bank ++ version.phase);
+        plan.apply();
+        if (walk.parts.by_dst || walk.parts.by_src || walk.parts.by_service) {
+            if (walk.parts.by_service) {
+                walk.indexed = SERVICE(flow) ++ 112w0;
+            } else {
+                walk.indexed = (bit<8>) flow.family ++ (walk.parts.by_src ? flow.src : flow.dst);
+            }
+            index.apply();
+        }
+        if (walk.parts.dst_class || walk.parts.src_class || walk.parts.marks) {
+            if (walk.parts.dst_class) { dst_classes.apply(); }
+            if (walk.parts.src_class) { src_classes.apply(); }
+            if (walk.parts.marks) {
+                walk.context = tag;
+                marks.apply(flow, iface, received_on, walk);
+                walk.marks = walk.possible;
+                if (walk.parts.context) { contexts.apply(); }
+            }
+        }
+        if (walk.groups != 0) {
+            walk.possible = 0;
+            if (HAS(walk.groups, 1)) { group0.apply(flow, iface, received_on, walk); }
+            if (HAS(walk.groups, 0x0e)) {
+                if (WANTS(walk, 1)) { group1.apply(flow, iface, received_on, walk); }
+                if (WANTS(walk, 2)) { group2.apply(flow, iface, received_on, walk); }
+                if (WANTS(walk, 3)) { group3.apply(flow, iface, received_on, walk); }
+            }
+            if (HAS(walk.groups, 0xf0)) {
+                if (WANTS(walk, 4)) { group4.apply(flow, iface, received_on, walk); }
+                if (WANTS(walk, 5)) { group5.apply(flow, iface, received_on, walk); }
+                if (WANTS(walk, 6)) { group6.apply(flow, iface, received_on, walk); }
+                if (WANTS(walk, 7)) { group7.apply(flow, iface, received_on, walk); }
+            }
+            walk.possible = LOWEST(walk.possible);
+            verdicts.apply();
+            if (walk.parts.patch) {
+                patch.apply(flow, iface, received_on, walk);
+                if (walk.possible != 0) {
+                    walk.possible = LOWEST(walk.possible);
+                    patch_verdicts.apply();
+                }
+            }
+        }
+        if (walk.parts.marks && walk.marks != 0 && unpack_policy(walk.verdict).pass) {
+            if (walk.cut != 0) { cuts.apply(); }
+            effects.apply();
+        }
+
+        policy = unpack_policy(walk.verdict);
+        if (policy.pass) {
+            if (tag != 0 && policy.tag == 0) {
+                policy.tag = tag;
+            }
+            if (flow.kind >= FlowKind.ERROR) {
+                policy.state = false;
+            }
+            if (policy.needs_always || policy.needs_if_state || policy.needs_if_tcp_state) {
+                if (policy.needs_always || (policy.state && (policy.needs_if_state || flow.proto == Proto.TCP))) {
+                    policy = { evaluate = true, urgent = policy.urgent, ... };
+                }
+                policy.needs_if_state = false;
+                policy.needs_if_tcp_state = false;
+            }
+        }
+    }
+}

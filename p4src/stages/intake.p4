@@ -1,0 +1,144 @@
+// What a frame is, where it came from, which rule set is in force, and whether the frame is sane enough to filter.
+
+// Each branch sets every field, so that none needs clearing first.
+control Describe(in headers_t hdr, inout metadata_t meta) {
+    action network(Family family, Proto proto, address_t src, address_t dst, bit<8> tos, bit<8> ttl, bit<16> length) {
+        meta.flow.family = family;
+        meta.flow.proto = proto;
+        meta.flow.src = src;
+        meta.flow.dst = dst;
+        meta.flow.tos = tos;
+        meta.ttl = ttl;
+        meta.ip_length = length;
+    }
+
+    action transport(bit<16> sport, bit<16> dport, bit<8> tcp_flags, bit<16> tcp_data, Icmp type, bit<8> code) {
+        meta.flow.sport = sport;
+        meta.flow.dport = dport;
+        meta.flow.tcp_flags = tcp_flags;
+        meta.tcp_data = tcp_data;
+        meta.flow.icmp_type = type;
+        meta.flow.icmp_code = code;
+    }
+
+    apply {
+        if (hdr.ipv4.isValid()) {
+            network(Family.INET, hdr.ipv4.proto == Proto.AH ? meta.next_header : hdr.ipv4.proto,
+                    hdr.ipv4.src ++ 96w0, hdr.ipv4.dst ++ 96w0, hdr.ipv4.tos, hdr.ipv4.ttl, hdr.ipv4.length);
+        } else if (hdr.ipv6.isValid()) {
+            network(Family.INET6, meta.next_header, hdr.ipv6.src, hdr.ipv6.dst, hdr.ipv6.tos, hdr.ipv6.ttl,
+                    hdr.ipv6.length + 40);
+        } else {
+            network(Family.NONE, (Proto) 0, 0, 0, 0, 0, 0);
+        }
+        if (hdr.tcp.isValid()) {
+            transport(hdr.tcp.sport, hdr.tcp.dport, hdr.tcp.flags, meta.l4_length - BYTES(hdr.tcp), (Icmp) 0, 0);
+        } else if (hdr.udp.isValid()) {
+            transport(hdr.udp.sport, hdr.udp.dport, 0, 0, (Icmp) 0, 0);
+        } else if (hdr.icmp.isValid()) {
+            transport(meta.icmp_sport, meta.icmp_dport, 0, 0, hdr.icmp.type, hdr.icmp.code);
+        } else {
+            transport(0, 0, 0, 0, (Icmp) 0, 0);
+        }
+    }
+}
+
+control Intake(inout headers_t hdr, inout metadata_t meta, in standard_metadata_t std) {
+    Arrive() arrive;
+
+    action use_ruleset(version_bits_t version, ruleset_option_bits_t options) {
+        meta.ruleset = { version, unpack_ruleset_option(options) };
+    }
+
+    // Changing this default action is the one write that puts a rule set, and its network, in force.
+    table ruleset {
+        actions = { use_ruleset; }
+        default_action = use_ruleset(0, 0);
+    }
+
+    apply {
+        meta.now = std.ingress_global_timestamp;
+        ruleset.apply();
+        if (hdr.inject.isValid()) {
+            meta.injection = unpack_injection(hdr.inject.body);
+            meta.in_iface = meta.injection.iface;
+            // What the controller concluded about one network must not be carried out on the next.
+            if ((meta.injection.bank == 1) != meta.ruleset.options.bank) {
+                meta.reason = Reason.CONGESTION;
+            }
+        } else if (hdr.ethernet.isValid()) {
+            arrive.apply(hdr, meta, std.ingress_port);
+        }
+    }
+}
+
+#define IS_DISCOVERY(type) (type >= Icmp.ROUTER_SOLICIT && type <= Icmp.REDIRECT6)
+#define IS_MLD(type)       ((type >= Icmp.LISTENER_QUERY && type <= Icmp.LISTENER_DONE) || type == Icmp.LISTENER_REPORT2)
+
+// Neither end is multicast or loopback. This spares most packets the exact tests.
+#define PLAINLY_UNICAST(ipv4) (ipv4.isValid() && ipv4.src < 0xe0000000 && ipv4.src >> 24 != 127 && ipv4.dst >> 24 != 127)
+
+control Sanity(in headers_t hdr, inout metadata_t meta, in standard_metadata_t std) {
+    apply {
+        if (!GOING(meta)) {
+            return;
+        }
+        if (std.parser_error != error.NoError) {
+            if (std.parser_error == error.BadOption) {
+                meta.reason = Reason.NORMALIZE;
+            } else if (std.parser_error == error.BadExtension || std.parser_error == error.StackOutOfBounds) {
+                meta.reason = Reason.IP_OPTION;
+            } else {
+                meta.reason = Reason.SHORT;
+            }
+        } else if (meta.flow.family == Family.NONE) {
+            if ((hdr.vlan.isValid() ? hdr.vlan.type : hdr.ethernet.type) == Ether.ARP) {
+                meta.punt = Kind.NEIGHBOR;
+            } else {
+                meta.reason = Reason.NOT_IP;
+            }
+        } else if (std.packet_length < (bit<32>) meta.ip_length + (hdr.vlan.isValid() ? 32w18 : 32w14)
+                                       + (hdr.inject.isValid() ? (bit<32>) INJECTION_BYTES : 0)) {
+            meta.reason = Reason.SHORT;
+        } else if (std.checksum_error == 1) {
+            meta.reason = Reason.IP_CKSUM;
+        } else if (!PLAINLY_UNICAST(hdr.ipv4)
+                   && (is_multicast(meta.flow.family, meta.flow.src) || meta.flow.src == 0xffffffff << 96
+                       || (hdr.ipv6.isValid() && (embeds_ipv4(meta.flow.src) || embeds_ipv4(meta.flow.dst)))
+                       || ((is_loopback(meta.flow.family, meta.flow.src) || is_loopback(meta.flow.family, meta.flow.dst))
+                           && meta.in_iface != IFACE_SELF && !meta.injection.flags.decided))) {
+            meta.reason = Reason.BAD_ADDRESS;
+        } else if (!meta.ruleset.options.loaded) {
+            meta.reason = Reason.NO_RULES;
+        } else if (hdr.tcp.isValid()) {
+            // A SYN can't also end the connection. Without SYN there must be ACK or RST. FIN, PSH and URG need ACK.
+            bit<8> flags = hdr.tcp.flags;
+            if (flags & (TCP_SYN | TCP_ACK) != TCP_ACK
+                && ((HAS(flags, TCP_SYN) ? HAS(flags, TCP_RST | TCP_FIN) : !HAS(flags, TCP_ACK | TCP_RST))
+                    || (!HAS(flags, TCP_ACK) && HAS(flags, TCP_FIN | TCP_PSH | TCP_URG)))) {
+                meta.reason = meta.ruleset.options.enabled ? Reason.NORMALIZE : Reason.NONE;
+            }
+        } else if (meta.flow.proto == (meta.flow.family == Family.INET ? Proto.ICMP6 : Proto.ICMP)) {
+            // The other family's ICMP would pass rules that test its type without having one.
+            meta.reason = Reason.NORMALIZE;
+        } else if (meta.flow.kind == FlowKind.FRAGMENT) {
+            if (meta.ruleset.options.reassemble && meta.ruleset.options.enabled
+                && !meta.injection.flags.as_is && !meta.injection.flags.decided) {
+                meta.punt = Kind.FRAGMENT;
+            } else if (hdr.ipv4.isValid() && HAS(hdr.ipv4.fragment, IPV4_DF)
+                       && meta.ruleset.options.no_df_fragments) {
+                meta.reason = Reason.FRAGMENT;
+            }
+        } else if (meta.flow.proto == Proto.ICMP6) {
+            // Their hop limits prove that these come from the link itself.
+            Icmp type = hdr.icmp.type;
+            if (IS_DISCOVERY(type) && meta.ttl != 255) {
+                meta.reason = Reason.NORMALIZE;
+            } else if (IS_MLD(type) && (meta.ttl != 1 || !is_link_local(Family.INET6, meta.flow.src))) {
+                meta.reason = Reason.IP_OPTION;
+            } else if ((type == Icmp.NEIGHBOR_SOLICIT || type == Icmp.NEIGHBOR_ADVERT) && !hdr.inject.isValid()) {
+                meta.punt = Kind.NEIGHBOR;
+            }
+        }
+    }
+}

@@ -1,0 +1,185 @@
+// The inbound and outbound passes, and the routing decision between them.
+
+#include "filter.p4"
+#include "scrub.p4"
+
+#define FILTERING(meta, iface) (iface != IFACE_SELF && meta.ruleset.options.enabled)
+
+#define ASKS_FOR_EDITS(policy) (policy.no_df || policy.random_id || policy.reassemble_tcp || policy.set_tos \
+                                || policy.set_prio || policy.max_mss != 0 || policy.min_ttl != 0)
+
+// Notes the changes that a policy asks for. Rewrite applies them.
+control Absorb(in policy_t policy, inout edits_t edits, inout bit<8> ttl, inout bit<8> tos) {
+    apply {
+        if (ASKS_FOR_EDITS(policy)) {
+            edits.scrubbed = true;
+            edits.no_df = edits.no_df || policy.no_df;
+            edits.random_id = edits.random_id || policy.random_id;
+            edits.reassemble_tcp = edits.reassemble_tcp || policy.reassemble_tcp;
+            if (policy.min_ttl > ttl) {
+                ttl = policy.min_ttl;
+            }
+            // The smaller wins, and 0 is none.
+            if (policy.max_mss - 1 < edits.max_mss - 1) {
+                edits.max_mss = policy.max_mss;
+            }
+            if (policy.set_tos) {
+                tos = policy.tos & ~TOS_ECN | tos & TOS_ECN;
+            }
+            if (policy.set_prio) {
+                edits.set_prio = true;
+                edits.prio = policy.prio;
+                edits.ack_prio = policy.ack_prio;
+            }
+        }
+    }
+}
+
+// Turns a pass's policy into a punt or a drop, or lets the packet go on.
+control Judge(inout metadata_t meta, in bool outbound) {
+    apply {
+        policy_t policy = outbound ? meta.outbound : meta.inbound;
+        if (policy.pass && !policy.evaluate && !ASKS_FOR_EDITS(policy) && !meta.ip_options) {
+            // The usual case, in one test.
+        } else if (policy.evaluate) {
+            meta.punt = meta.inbound.urgent || policy.urgent ? Kind.URGENT : Kind.EVALUATE;
+        } else if (!policy.pass) {
+            // The controller sends no policy for a side that it expects to have state.
+            meta.reason = meta.injection.flags.decided && policy == NO_POLICY ? Reason.STATE_INSERT : Reason.MATCH;
+            meta.punt = policy.reply ? Kind.REPLY : Kind.NONE;
+        } else if (meta.ip_options && policy.rule != 0 && !policy.allow_opts) {
+            meta.reason = Reason.IP_OPTION;
+        } else {
+            Absorb.apply(policy, meta.edits, meta.ttl, meta.flow.tos);
+        }
+    }
+}
+
+control Inbound(inout metadata_t meta) {
+    Scrub()  scrub_in;
+    Filter() filter_in;
+
+    apply {
+        if (!GOING(meta)) {
+            return;
+        }
+        if (meta.ruleset.options.scrub && FILTERING(meta, meta.in_iface)) {
+            policy_t scrub;
+            scrub_in.apply(meta.flow, meta.ruleset.version, meta.in_iface, scrub);
+            Absorb.apply(scrub, meta.edits, meta.ttl, meta.flow.tos);
+        }
+        // A state, or early accept, may have passed it already.
+        if (!meta.inbound.pass) {
+            if (meta.injection.flags.decided) {
+                meta.inbound = meta.injection.inbound;
+            } else if (FILTERING(meta, meta.in_iface)) {
+                filter_in.apply(meta.flow, meta.ruleset.version, meta.in_iface, meta.in_iface, 0, meta.inbound);
+            } else {
+                meta.inbound = BARE_PASS;
+            }
+        }
+        Judge.apply(meta, false);
+    }
+}
+
+// Acts on the route, now that the inbound rules have passed the packet.
+control Forward(in headers_t hdr, inout metadata_t meta) {
+    apply {
+        if (!GOING(meta)) {
+            return;
+        }
+        if (meta.translated) {
+            meta.flow.dst = meta.translation.dst;
+            meta.flow.dport = meta.translation.dport;
+        }
+
+        if (meta.out_iface == IFACE_NONE) {
+            meta.reason = Reason.NO_ROUTE;
+            meta.punt = Kind.REPLY;
+        } else if (meta.out_iface == IFACE_SELF) {
+            meta.route.next_hop = 0;
+        } else {
+            Martians.apply(meta);
+            if (meta.in_iface == IFACE_SELF || meta.reason != Reason.NONE) {
+                // Not forwarded.
+            } else if (HAS(hdr.ethernet.dst, MAC_GROUP) && !hdr.inject.isValid()) {
+                meta.reason = Reason.NOT_FOR_US;
+            } else if (meta.ttl == 255 && meta.flow.proto == Proto.ICMP6 && IS_DISCOVERY(meta.flow.icmp_type)) {
+                // It would leave with the hop limit that Sanity refuses.
+                meta.reason = Reason.NORMALIZE;
+            } else if (meta.ttl <= 1) {
+                meta.reason = Reason.TTL;
+                meta.punt = Kind.REPLY;
+            } else {
+                meta.ttl = meta.ttl - 1;
+            }
+        }
+    }
+}
+
+control Outbound(in headers_t hdr, inout metadata_t meta) {
+    Scrub()  scrub_out;
+    Filter() filter_out;
+
+    apply {
+        if (!GOING(meta)) {
+            return;
+        }
+        // Classic scrub rules come before nat, and after rdr.
+        if (meta.ruleset.options.scrub && FILTERING(meta, meta.out_iface)) {
+            policy_t scrub;
+            scrub_out.apply(meta.flow, meta.ruleset.version, meta.out_iface, scrub);
+            Absorb.apply(scrub, meta.edits, meta.ttl, meta.flow.tos);
+        }
+        if (meta.translated) {
+            meta.flow.src = meta.translation.src;
+            meta.flow.sport = meta.translation.sport;
+        }
+
+        // The route has moved away from an if-bound state. Its translation can't follow.
+        bool moved = meta.outbound.bound && meta.outbound.iface != meta.out_iface;
+        if (moved && meta.outbound.translates) {
+            meta.session.lookup = Lookup.DEAD;
+            meta.outbound = { evaluate = true, ... };
+        } else if (moved || !meta.outbound.pass) {
+            meta.session.lapsed = meta.session.lapsed || moved;
+            if (meta.injection.flags.decided) {
+                meta.outbound = meta.injection.outbound;
+            } else if (FILTERING(meta, meta.out_iface)) {
+                filter_out.apply(meta.flow, meta.ruleset.version, meta.out_iface, meta.in_iface, meta.inbound.tag, meta.outbound);
+            } else {
+                meta.outbound = BARE_PASS;
+            }
+        }
+        meta.filtered_out = true;
+        Judge.apply(meta, true);
+
+        // A reassembled datagram is as big as its largest fragment.
+        bit<16> fragment_size = meta.injection.fragment_size;
+        if (meta.ip_length > meta.route.mtu && GOING(meta)
+            && (fragment_size == 0 || fragment_size > meta.route.mtu) && meta.out_iface != IFACE_SELF
+            && (hdr.ipv6.isValid() || (HAS(hdr.ipv4.fragment, IPV4_DF) && !meta.edits.no_df))) {
+            meta.reason = Reason.TOO_BIG;
+            meta.punt = Kind.REPLY;
+        }
+    }
+}
+
+// While syncookies are on, a SYN gets no state until an ACK proves its source. Any stray ACK may be that proof.
+control Cookies(in headers_t hdr, inout metadata_t meta) {
+    apply {
+        if (meta.session.lookup == Lookup.FOUND || meta.session.lookup == Lookup.NONE || !hdr.tcp.isValid()) {
+            return;
+        }
+        settings_t setting;
+        read_settings(setting);
+        bit<8> flags = meta.flow.tcp_flags & (TCP_SYN | TCP_ACK | TCP_RST);
+        bool wants_state = meta.inbound.evaluate || meta.outbound.evaluate
+                           || (GOING(meta) && (meta.inbound.state || meta.outbound.state));
+        if (setting.syncookies != 0 && !meta.injection.flags.decided && meta.inbound != BARE_PASS
+            && (flags == TCP_ACK || (flags == TCP_SYN && wants_state))) {
+            meta.reason = Reason.NONE;
+            meta.punt = meta.inbound.urgent ? Kind.URGENT : Kind.COOKIE;
+        }
+    }
+}
