@@ -52,6 +52,7 @@ def states_of(session: Session, timeouts: Timeouts, rules: ActiveRules, now: int
             rule=policy.rule,
             matches=policy.matches,
             sloppy=Flag.SLOPPY in policy.flags,
-            details={},  # anything more for `p4pfctl -vss` to show, by name
+            # Anything more for `p4pfctl -vss` to show, by name.
+            details={},
             source_tracked=ref is not None and tracks_sources(ref.rule.state),
         )
