@@ -21,10 +21,6 @@ class FrozenError(LinkError):
 class WriteError(ControllerError):
     """The switch refused some updates of a batch. The others, and earlier batches, took effect."""
 
-    def __init__(self, message: str, failed: dict[int, int]) -> None:
-        super().__init__(message)
-        self.failed = failed  # position in the write -> gRPC status code
-
 
 class ControlError(ReportedError):
     """The firewall did not do what was asked, and changed nothing. The message is fit to print."""

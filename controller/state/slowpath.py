@@ -39,7 +39,7 @@ from p4pf.p4src.generated.layout import (
     Timeout,
 )
 
-# Packets that may wait for one session to be installed or removed, and for all sessions together.
+# Packets that may wait for one session to start, change or end, and for all sessions together.
 MOST_WAITING = 128
 MOST_WAITING_IN_ALL = 8192
 # How often one packet may start over, because its tuple or port turned out to be taken.
@@ -286,8 +286,11 @@ class SlowPath:
 
     def _clash(self, job: Job, rival: Session) -> None:
         """Another session has the new one's reply tuple. One that is over gives way; else try again."""
+        overdue = self._switch.clock.now - self._states.timeouts.deadline(rival.record)
         if rival.phase is Phase.LIVE and rival.record.timeout == Timeout.TCP_CLOSED:
             self._lifecycle.end(rival)
+        elif rival.phase is Phase.LIVE and overdue >= 0:
+            self._lifecycle.expire(rival, overdue)
         if rival.phase is Phase.LIVE:
             self._decide(job.again())
         else:

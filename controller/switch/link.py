@@ -67,8 +67,7 @@ class Link(abc.ABC):
         if failures := await self.submit(request):
             place, first = next(iter(failures.items()))
             what = f"an entry of {updates[start + place][1].table}" if updates else "a write"
-            codes = {start + place: failure.canonical_code for place, failure in failures.items()}
-            raise WriteError(f"the switch refused {what}: {first.message or 'no cause given'}", codes)
+            raise WriteError(f"the switch refused {what}: {first.message or 'no cause given'}")
 
     async def write_entities(self, change: Change, entities: Sequence[p4r.Entity]) -> None:
         for start in range(0, len(entities), BATCH):

@@ -170,7 +170,7 @@ def test_a_fault_in_the_files_keeps_the_live_rules(controller, restart, rules, n
 
 
 def test_an_edit_that_the_switch_refuses_keeps_the_live_rules(controller):
-    controller.link.fault = (3, WriteError("the switch refused an entry", {}))
+    controller.link.fault = (3, WriteError("the switch refused an entry"))
     assert controller.start(BANS).out("-sr") == "block drop all\n"
     assert "NOT LOADED" in said(controller)
     assert "<bad>" in controller.start().out("-sr")

@@ -182,7 +182,7 @@ def test_a_write_refused_at_any_point_changes_nothing(controller):
     controller.load("table <t> { 10.0.0.1 }\nblock from <t>\n")
     size, listing = len(controller.link.entries), controller.out("-sr")
     for taken in range(0, 10000, 3):
-        controller.link.fault = (taken, WriteError("the switch refused an entry", {}))
+        controller.link.fault = (taken, WriteError("the switch refused an entry"))
         code, _, err = controller.run("-f-", stdin="pass in on lan proto tcp to port 22\n")
         if code == 0:
             break
@@ -198,7 +198,7 @@ def test_a_write_refused_to_a_listener_takes_the_change_back(controller):
     async def listener():
         seen.append(len(list(controller.rules.active.config.refs())))
         if seen[-1] == 2:
-            raise WriteError("the switch refused a route", {})
+            raise WriteError("the switch refused a route")
 
     controller.rules.active.listeners.append(listener)
     assert controller.run("-f-", stdin="pass in\npass out\n") == (

@@ -1,5 +1,7 @@
 """A session's phases, when the switch's answers are late, lost or out of order."""
 
+from ipaddress import ip_address
+
 import pytest
 from replay_support import NET
 from scapy.layers.inet import IP, UDP
@@ -19,7 +21,7 @@ STATE = Policy(Flag.PASS | Flag.STATE, iface=1).pack()
 
 @pytest.fixture
 def rig(tmp_path):
-    (tmp_path / "pf.conf").write_text("pass\npass out proto udp to port 53 nat-to (wan)\n")
+    (tmp_path / "pf.conf").write_text("pass\npass out proto udp from lan:network to port 53 nat-to (wan)\n")
     (tmp_path / "net.toml").write_text(NET)
     with Rig(Startup(tmp_path / "pf.conf", tmp_path / "net.toml"), 1, None) as rig:
         rig.advance(0)
@@ -94,6 +96,20 @@ def test_a_refusal_brings_the_session_that_has_the_key(rig):
     assert statuses == [Status.CONFLICT]
     assert theirs is not ours
     assert states.store.by_key == dict.fromkeys(ours.keys, theirs)
+
+
+def test_an_expired_session_gives_way_to_a_plain_flow_with_its_replies(rig):
+    states = rig.firewall.states
+    assert send(rig, 53)
+    [translated] = states.store.sessions()
+    after = translated.forward.after
+    packet = bytes(IP(src=str(ip_address(after.src)), dst="203.0.113.7") / UDP(sport=after.sport, dport=53))
+    assert not rig.arrive(LAN, 4, packet).sent
+    states.store.wheel.cancel(translated)  # as if expiry lagged behind
+    rig.advance(100 * 10**9)
+    assert states.store.holds(translated)
+    assert rig.arrive(LAN, 4, packet).sent
+    assert not states.store.holds(translated)
 
 
 def test_a_refusal_is_not_believed_if_the_repeat_may_have_succeeded(rig, monkeypatch):
