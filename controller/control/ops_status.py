@@ -54,9 +54,7 @@ class StatusOps:
                 "removals": states.removals,
             },
             "source_nodes": states.source_nodes,
-            "drops": {
-                reason.label: count for reason, count in (await firewall.switch.statistics.drops()).items()
-            },
+            "drops": await self.drops(call),
             "punts": {
                 kind.name.lower(): count._asdict()
                 for kind, count in (await firewall.switch.statistics.punts()).items()
@@ -67,6 +65,9 @@ class StatusOps:
             "net": dict(firewall.net.stats()),
             **firewall.extras(),
         }
+
+    async def drops(self, call: Call) -> dict[str, int]:
+        return {reason.label: n for reason, n in (await self._firewall.switch.statistics.drops()).items()}
 
     async def zero_info(self, call: Call) -> None:
         firewall = self._firewall

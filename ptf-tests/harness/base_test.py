@@ -13,6 +13,7 @@ from harness.firewall_process import Firewall
 from harness.frames import Arrival, framed
 from harness.standard_net import NET
 from harness.wire_checks import bad_checksums
+from p4pf.controller.control import Client
 from p4pf.topo.switch import choose_target
 
 DEADLINE = 20.0
@@ -107,7 +108,7 @@ class FirewallTest(BaseTest):
 
     def drops(self):
         """The number of packets dropped so far, by reason."""
-        return Counter(self.firewall.info()["drops"])
+        return Counter(Client(self.firewall.socket).request("drops"))
 
     def wait_until(self, condition, what="the condition", timeout=DEADLINE):
         """Returns the first true value of `condition()`."""
