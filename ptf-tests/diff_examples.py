@@ -50,6 +50,8 @@ def summary(arrival):
 
 
 class RandomMutations(FirewallTest):
+    slow = True
+
     def observe(self, probe, predicted):
         """What comes out, what is counted as dropped, and the states that are left."""
         self.pfctl("-F", "states")

@@ -91,6 +91,7 @@ class FragmentTest(FirewallTest):
 
 
 class APortRuleSeesTheDatagramInAnyOrder(FragmentTest):
+    slow_on_bmv2 = True
     rules = PORT_RULE
 
     def runTest(self):

@@ -9,6 +9,7 @@ from harness import R2, C, FirewallTest, R, udp
 
 
 class LiveRulesOutliveControllerAndSwitch(FirewallTest):
+    slow = True
     rules = "block all"
     separate = fresh = True
 

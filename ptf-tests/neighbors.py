@@ -182,6 +182,7 @@ class FollowsNetToml(LinkTest):
 
 
 class KeepsNeighborsAcrossARestart(LinkTest):
+    slow = True
     rules = "pass"
     separate = True
 

@@ -156,6 +156,7 @@ class TheSocketIsPrivate(FirewallTest):
 class TableCommandsOfTheCorpus(FirewallTest):
     """Each `# ...` line of a pfrN.ok names a command, and the lines after it are what pfctl printed."""
 
+    slow = True
     net = NET + '[interfaces.lo0]\naddresses = ["127.0.0.1/8", "::1/128", "fe80::1/64"]\n'
 
     def runTest(self):

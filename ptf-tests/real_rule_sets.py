@@ -32,6 +32,7 @@ class _Real:
     """Not a test itself, so that ptf does not run it."""
 
     root = None
+    slow = True
 
     def setUp(self):
         if self.root is None:

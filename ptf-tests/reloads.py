@@ -51,6 +51,7 @@ class Traffic(threading.Thread):
 class ReloadsAreAtomic(FirewallTest):
     """The two rule sets agree on ports 1 and 2 for opposite reasons, so any mixture of them would show."""
 
+    slow_on_bmv2 = True
     rules = """
         block all
         pass proto udp to port { 1, 3 } no state

@@ -106,6 +106,7 @@ class WithTheDiskFull(LoginTest):
 class TheSurvivorOfAPair(LoginTest):
     """The test plays the other firewall."""
 
+    slow = True
     OURS, PEERS = ("127.0.0.1", 9561), ("127.0.0.1", 9562)
     flags = ("--sync-listen", "{}:{}".format(*OURS), "--sync-peer", "{}:{}".format(*PEERS), "--standby")
     rules = f"{LoginTest.rules}\npass out on wan inet nat-to (wan)"

@@ -29,6 +29,8 @@ def _unanswered(generator, configuration):
 
 
 class RandomRules(RulesTest):
+    slow = True
+
     def runTest(self):
         load_net(self, ROUTED_NET)
         network = parse_network(ROUTED_NET)

@@ -54,6 +54,7 @@ class LargeTable(_Scale):
 
 
 class ManyInterfaces(_Scale):
+    slow = True
     net, rules = many_interfaces(24)
 
     def runTest(self):

@@ -91,17 +91,8 @@ class RealClock:
             raise TooSlow
 
 
-class TheFirewallFollowsTheModel(SessionTest):
+class ModelTest(SessionTest):
     clock = or_real_time = slow_on_bmv2 = True
-
-    def runTest(self):
-        self.seen, done = Counter(), 0
-        while done < ROUNDS or OUTCOMES - set(self.seen):
-            self.assertLess(done, ROUNDS + 60, f"never seen: {OUTCOMES - set(self.seen)}")
-            self.play(SEED + done)
-            done += 1
-        if "P4PF_SEQUENCE_ROUNDS" in os.environ:
-            print(f"{done} rounds: {dict(sorted(self.seen.items()))}")
 
     def play(self, seed):
         self.draw, self.model, self.history = random.Random(seed), Model(self.firewall.network), []
@@ -243,3 +234,24 @@ class TheFirewallFollowsTheModel(SessionTest):
             ),
             self.time.exact and round(self.model.lifetime(flow, state) / SECOND, 3),
         )
+
+
+class TheFirewallFollowsTheModelBriefly(ModelTest):
+    def runTest(self):
+        self.seen = Counter()
+        for seed in range(1001, 1005):
+            self.play(seed)
+        self.assertGreater(self.seen["packets"], STEPS)
+
+
+class TheFirewallFollowsTheModel(ModelTest):
+    slow = True
+
+    def runTest(self):
+        self.seen, done = Counter(), 0
+        while done < ROUNDS or OUTCOMES - set(self.seen):
+            self.assertLess(done, ROUNDS + 60, f"never seen: {OUTCOMES - set(self.seen)}")
+            self.play(SEED + done)
+            done += 1
+        if "P4PF_SEQUENCE_ROUNDS" in os.environ:
+            print(f"{done} rounds: {dict(sorted(self.seen.items()))}")

@@ -31,6 +31,7 @@ class PlainFlowsStayInTheDataPlane(SessionTest):
 
 
 class OnlyTheRepliesOf2000FlowsPass(SessionTest):
+    slow = True
     rules = OUTBOUND_ONLY + f"pass out on wan from {C2} nat-to (wan)"
 
     def runTest(self):

@@ -9,6 +9,7 @@ import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
+from itertools import chain, zip_longest
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -64,19 +65,22 @@ def parts(title, job, files):
 
 
 def jobs(tier):
-    """The quick checks first, for early news. Short jobs come last, so that both cores finish together."""
+    """Kinds take turns, so that some compute while others wait. Short jobs come last, to finish together."""
     files = sorted(ROOT.glob("tests/**/test_*.py"))
     lab = [file for file in files if file.is_relative_to(ROOT / "tests/lab")]
+    targets = available_targets() if can_isolate() else ()
+
+    def ptf(target):
+        return parts(f"PTF on {target}", partial(run_ptf, target), all_suites()) if target in targets else ()
+
     if tier != "slow":
         yield "ruff check", partial(tool, "ruff", "check", ".")
         yield "ruff format", partial(tool, "ruff", "format", "--check", ".")
         yield "layers", partial(tool, "lint-imports", "--no-cache")
-    yield from parts("lab tests", pytest, lab)
-    for target in sorted(available_targets(), reverse=True) if can_isolate() else ():
-        yield from parts(f"PTF on {target}", partial(run_ptf, target), all_suites())
-    yield from parts("unit tests", pytest, [file for file in files if file not in lab])
-    if tier != "slow":
         yield "mypy", partial(tool, "mypy", "-p", "p4pf", "-p", "examples", MYPYPATH=".venv/types")
+    units = parts("unit tests", pytest, [file for file in files if file not in lab])
+    yield from filter(None, chain(*zip_longest(units, parts("lab tests", pytest, lab), ptf("embedded"))))
+    yield from ptf("bmv2")
 
 
 def omissions(tier, skips):
@@ -87,7 +91,7 @@ def omissions(tier, skips):
         yield f"{others.total()} slow tests, such as floods, crashes and installs (make test-full)"
     for reason, counts in files.items():
         where = ", ".join(f"{file} ({count})" for file, count in sorted(counts.items()))
-        yield f"{reason}: {where}" if reason == OUT_OF_TIME else f"{counts.total()} tests: {reason}"
+        yield f"{reason}: {where}" if reason == OUT_OF_TIME else f"{counts.total()} skipped: {reason}"
     if not can_isolate():
         yield "all PTF tests: they make network namespaces, which needs root (sudo make test)"
     if "bmv2" not in available_targets():

@@ -13,3 +13,10 @@ def reason_to_leave_out(slow):
     if time.time() > float(os.environ.get(DEADLINE_VARIABLE, "inf")):
         return OUT_OF_TIME
     return None
+
+
+def seeds(count, quick):
+    """Parameters for pytest, of which only the first few are in the quick tier."""
+    import pytest  # not for PTF, which it would slow down
+
+    return [pytest.param(seed, marks=[pytest.mark.slow] * (seed >= quick)) for seed in range(count)]

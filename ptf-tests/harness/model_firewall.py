@@ -14,7 +14,7 @@ from harness.model_packets import ACK, ECHO, RST, TCP, UDP, WRAP, Ends
 from p4pf.compiler import evaluator
 from p4pf.compiler.load import load_ruleset
 from p4pf.compiler.rules import Direction, Rule, StateKind
-from p4pf.p4src.generated.layout import Flag
+from p4pf.p4src.generated.layout import Flag, FlowKind
 
 IN, OUT = Direction.IN, Direction.OUT
 SECOND = 1_000_000
@@ -190,7 +190,7 @@ class _Crossing(evaluator.FirstChoice):
         """Returns the state that they create, if any."""
         packet, network = self.packet, self.model.network
         interface = self.interface if direction is IN else self.model.egress(ends.dst)
-        kind = evaluator.Kind.ERROR if packet.quoted else evaluator.Kind(packet.is_answer)
+        kind = FlowKind.ERROR if packet.quoted else FlowKind(packet.is_answer)
         numbers = (ends.family, ends.proto, int(ip_address(ends.src)), int(ip_address(ends.dst)))
         details = (ends.sport, ends.dport, packet.flags, packet.icmp_type)
         view = evaluator.Descriptor(direction, network.interface(interface).id, *numbers, *details, kind=kind)

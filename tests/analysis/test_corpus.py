@@ -8,7 +8,7 @@ from analysis_support import NET_FILE, ROUNDS, classbench, corpus
 
 from p4pf.cli.main import main
 
-slow = pytest.mark.skipif(ROUNDS == 1, reason="takes long; set P4PF_ANALYSIS_ROUNDS to 2 or more")
+long = pytest.mark.skipif(ROUNDS == 1, reason="takes long; set P4PF_ANALYSIS_ROUNDS to 2 or more")
 
 FINDINGS = {
     "01": ["10 unused-table", "11 unused-table"],
@@ -42,7 +42,9 @@ def run(capsys, command, number):
     return status, json.loads(capsys.readouterr().out)
 
 
-@pytest.mark.parametrize("number", FINDINGS)
+@pytest.mark.parametrize(
+    "number", [pytest.param(n, marks=[pytest.mark.slow] * (n == "06")) for n in FINDINGS]
+)
 def test_lint(capsys, number):
     status, found = run(capsys, "lint", number)
     places = [
@@ -62,7 +64,7 @@ def test_a_rule_set_that_does_not_load_is_an_error(capsys, number):
     assert (status, found["result"]) == (2, "error")
 
 
-@pytest.mark.parametrize("number", [pytest.param(n, marks=[slow] * (n == "06")) for n in FINDINGS])
+@pytest.mark.parametrize("number", [pytest.param(n, marks=[long] * (n == "06")) for n in FINDINGS])
 def test_optimize_is_proved(capsys, number):
     status, found = run(capsys, "optimize", number)
     assert (status, found["result"]) == (0, "proved")
@@ -70,7 +72,7 @@ def test_optimize_is_proved(capsys, number):
     assert found["visited"]["after"] <= found["visited"]["before"]
 
 
-@slow
+@long
 @pytest.mark.parametrize("name", ["acl1_1k", "fw1_1k"])
 def test_optimize_is_proved_on_classbench(capsys, tmp_path, name):
     (tmp_path / name).write_text(classbench(name))

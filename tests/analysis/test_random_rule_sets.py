@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 from analysis_support import CORNERS, NET_FILE, NETWORK, ROUNDS, Generator, odd_packets, small_space
+from tiers import seeds
 
 from p4pf.compiler.analysis.compare import Result, compare
 from p4pf.compiler.analysis.journey import follow
@@ -63,7 +64,7 @@ def worded(aspect, value, point, packet):
     return {32: format_ip(Family.INET, number), 16: str(number), 6: f"0x{number << 2:02x}"}[len(value.bits)]
 
 
-@pytest.mark.parametrize("seed", range(20 * ROUNDS))
+@pytest.mark.parametrize("seed", seeds(20 * ROUNDS, quick=6))
 def test_the_diagrams_give_each_packet_the_evaluators_treatment(seed):
     generator, rng = Generator(seed), random.Random(seed)
     assert_diagrams_agree(
@@ -109,7 +110,7 @@ def assert_diagrams_agree(subject, probes):
         assert found == journey.treatment, f"{subject.text}{format_probe(probe, NETWORK)}"
 
 
-@pytest.mark.parametrize("seed", range(20 * ROUNDS))
+@pytest.mark.parametrize("seed", seeds(20 * ROUNDS, quick=6))
 def test_a_mutation_has_true_examples_or_changes_no_packet(seed):
     first, second = Generator(seed).pair()
     found = compare(first, second)
@@ -136,7 +137,7 @@ OTHER_NETWORKS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(8 * ROUNDS))
+@pytest.mark.parametrize("seed", seeds(8 * ROUNDS, quick=2))
 def test_what_is_proved_holds_on_other_networks(seed):
     generator, rng = Generator(seed), random.Random(seed)
     rules = generator.rule_set() + [generator.filter_rule() for _ in range(4)]
@@ -172,7 +173,7 @@ def without(subject, lines):
     return replace(subject, ruleset=ruleset, configuration=Configuration(NETWORK).load(ruleset))
 
 
-@pytest.mark.parametrize("seed", range(10 * ROUNDS))
+@pytest.mark.parametrize("seed", seeds(10 * ROUNDS, quick=3))
 def test_what_lint_calls_idle_can_go_alone_or_together(seed):
     generator = Generator(seed)
     subject = generator.load(generator.rule_set() + [generator.filter_rule() for _ in range(6)])
@@ -182,7 +183,7 @@ def test_what_lint_calls_idle_can_go_alone_or_together(seed):
         assert compare(subject, without(subject, gone)).result is Result.SAME, f"{subject.text}{gone}"
 
 
-@pytest.mark.parametrize("seed", range(8 * ROUNDS))
+@pytest.mark.parametrize("seed", seeds(8 * ROUNDS, quick=2))
 def test_optimize_is_proved_and_changes_no_packet(seed):
     generator, rng = Generator(seed), random.Random(seed)
     rules = generator.rule_set()

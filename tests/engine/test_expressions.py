@@ -6,6 +6,7 @@ import random
 
 import pytest
 from engine_support import assign, field, number, operation, pack, program, unpack
+from tiers import seeds
 
 WIDTHS = (1, 7, 8, 32, 63, 64, 65, 127, 128, 129, 200, 520)
 INPUTS = [(f"u{w}", w) for w in WIDTHS] + [(f"s{w}", w, True) for w in (8, 64, 65)]
@@ -95,7 +96,7 @@ def integer(rng, depth):
     return node, lambda inputs: inner[1](inputs) if condition[1](inputs) else other[1](inputs)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("P4PF_ENGINE_SEEDS", "2"))))
+@pytest.mark.parametrize("seed", seeds(int(os.environ.get("P4PF_ENGINE_SEEDS", "2")), quick=1))
 def test_random_expressions_agree_with_python(client, seed):
     rng = random.Random(seed)
     outputs = [(f"out{index}", rng.choice(WIDTHS)) for index in range(120)]

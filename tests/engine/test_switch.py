@@ -162,6 +162,7 @@ def test_odd_names_do_not_reach_the_compiler():
         assert switch.inject(1, b"xy") == [(CPU, b"xy")]
 
 
+@pytest.mark.slow
 def test_firewall_program_compiles_without_warnings_and_forwards_no_noise():
     rng = random.Random(3)
     with Switch() as switch:

@@ -1,5 +1,6 @@
 """Packets recorded from OpenBSD's own pf, played through p4pf by the corpus's player."""
 
+import functools
 import importlib
 import json
 import os
@@ -9,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from lab_support import TARGETS, needs_root
+from lab_support import needs_bmv2, needs_root
 
 from p4pf.cli.pfctl.main import run as pfctl
 
@@ -20,6 +21,8 @@ if "P4PF_CORPUS" not in os.environ or not FOLDER.is_dir():
 pytestmark = needs_root
 TRACES = [json.loads(line) for line in (FOLDER / "traces.jsonl").read_text().splitlines()]
 FIREWALLS = {"embedded": 3, "bmv2": 2}  # at once: most of a trace is spent listening to silence
+SHARES = {"sample": TRACES[::4], "rest": [trace for number, trace in enumerate(TRACES) if number % 4]}
+RUNS = [(target, share) for target in FIREWALLS for share in SHARES]
 
 # In none of these does a packet pass that pf blocks.
 DIFFERENT = {
@@ -92,23 +95,46 @@ def player():
     return play
 
 
-@pytest.fixture(scope="module", params=TARGETS)
-def results(request, player):
-    count = FIREWALLS[request.param]
-    with ThreadPoolExecutor(count) as pool:
-        shares = pool.map(lambda start: player(request.param, TRACES[start::count]), range(count))
-        return {name: result for share in shares for name, result in share.items()}
+@pytest.fixture(scope="module")
+def results(player):
+    @functools.cache
+    def play(target, share):
+        count = FIREWALLS[target]
+        try:
+            with ThreadPoolExecutor(count) as pool:
+                parts = pool.map(lambda start: player(target, SHARES[share][start::count]), range(count))
+                return {name: result for part in parts for name, result in part.items()}
+        except (Exception, pytest.fail.Exception) as error:  # or each trace would try them all again
+            return error
+
+    def played(target, share):
+        if isinstance(found := play(target, share), BaseException):
+            raise found
+        return found
+
+    return played
 
 
-def case(name):
-    marks = [pytest.mark.xfail(reason=DIFFERENT[name], strict=True)] if name in DIFFERENT else []
-    return pytest.param(name, marks=marks)
+def marks(target, share):
+    return [needs_bmv2] * (target == "bmv2") + [pytest.mark.slow] * (
+        (target, share) != ("embedded", "sample")
+    )
 
 
-@pytest.mark.parametrize("name", [case(trace["name"]) for trace in TRACES])
-def test_agrees_with_pf(results, name):
-    assert results[name][0] is None, results[name][0]
+def case(target, share, name):
+    known = [pytest.mark.xfail(reason=DIFFERENT[name], strict=True)] if name in DIFFERENT else []
+    return pytest.param(target, share, name, marks=marks(target, share) + known, id=f"{target}-{name}")
 
 
-def test_where_they_differ_nothing_passes_that_pf_blocks(results):
-    assert {name: results[name][1] for name in DIFFERENT} == {name: [] for name in DIFFERENT}
+@pytest.mark.parametrize(
+    ("target", "share", "name"), [case(*run, trace["name"]) for run in RUNS for trace in SHARES[run[1]]]
+)
+def test_agrees_with_pf(results, target, share, name):
+    difference, _ = results(target, share)[name]
+    assert difference is None, difference
+
+
+@pytest.mark.parametrize(("target", "share"), [pytest.param(*run, marks=marks(*run)) for run in RUNS])
+def test_where_they_differ_nothing_passes_that_pf_blocks(results, target, share):
+    leaks = {name: steps for name, (_, steps) in results(target, share).items() if name in DIFFERENT}
+    assert leaks and leaks == {name: [] for name in leaks}

@@ -123,6 +123,7 @@ def converse(rig):
             ip = answer(rng, frame[18 if frame[12:14] == b"\x81\x00" else 14 :])
 
 
+@pytest.mark.slow
 def test_both_programs_send_and_count_the_same(tmp_path, monkeypatch):
     (tmp_path / "pf.conf").write_text(RULES)
     (tmp_path / "net.toml").write_text(NET)

@@ -5,7 +5,9 @@ import functools
 import itertools
 import random
 
+import pytest
 from optimizer_support import Switch, field, ones, op, operand, primitive
+from tiers import seeds
 
 from p4pf.p4src.optimizer import optimize
 
@@ -168,9 +170,9 @@ def compare(tree, rng):
     return faster.steps / 20
 
 
-def test_random_programs_keep_their_results():
-    for seed in range(40):
-        compare(RandomProgram(seed).whole(), random.Random(seed))
+@pytest.mark.parametrize("seed", seeds(40, quick=8))
+def test_random_programs_keep_their_results(seed):
+    compare(RandomProgram(seed).whole(), random.Random(seed))
 
 
 def test_a_struct_is_unpacked_chosen_compared_and_packed_as_one_word():

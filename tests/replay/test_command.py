@@ -119,6 +119,7 @@ def long_capture(path, count):
             file.write(struct.pack("<IIII", *divmod(number * 2000, 10**6), len(data), len(data)) + data)
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_capture(tmp_path):
     """After a tenth of the capture, and near its end. P4PF_FULL=1 makes it a million packets."""
     count = 1_024_000 if os.environ.get("P4PF_FULL") else 30_720

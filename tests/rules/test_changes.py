@@ -9,6 +9,7 @@ from rules_support import FULL, NETWORK, configure, parse
 from rules_support.generator import ROUTED_NET, TABLES, Generator
 from rules_support.probes import journey, probe
 from rules_support.rig import PUNTED
+from tiers import seeds
 
 from p4pf.compiler.evaluator import AddressSet, LiveTable
 from p4pf.compiler.network_file import parse_network
@@ -77,7 +78,7 @@ def assert_holds_exactly(rig, image):
     assert set(rig.held()) == set(image.entries())
 
 
-@pytest.mark.parametrize("seed", range(30 if FULL else 4))
+@pytest.mark.parametrize("seed", seeds(30 if FULL else 4, quick=1))
 def test_no_packet_sees_half_a_change(rig, seed):
     generator = Generator(random.Random(seed), stateful=True)
     old = configure(generator.ruleset(12, CALLS), ROUTED)
@@ -90,7 +91,7 @@ def test_no_packet_sees_half_a_change(rig, seed):
     assert_holds_exactly(rig, rig.image)
 
 
-@pytest.mark.parametrize("seed", range(15 if FULL else 2))
+@pytest.mark.parametrize("seed", seeds(15 if FULL else 2, quick=1))
 def test_takeover_after_a_crash_in_mid_change(rig, seed):
     generator = Generator(random.Random(seed), stateful=True)
     old = configure(generator.ruleset(8, CALLS), ROUTED)

@@ -25,7 +25,9 @@ def test_real_rule_sets(rig, root):
     assert any(decided)
 
 
-@pytest.mark.parametrize("name", ["acl1_1k", "fw1_1k", "fw1_10k"] + ["acl1_10k"] * FULL)
+@pytest.mark.parametrize(
+    "name", ["acl1_1k", "fw1_1k", pytest.param("fw1_10k", marks=pytest.mark.slow)] + ["acl1_10k"] * FULL
+)
 def test_classbench(rig, name):
     configuration = configure(classbench(name))
     rig.load(configuration)

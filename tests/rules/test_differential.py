@@ -7,12 +7,13 @@ from rules_support import FULL, configure, parse
 from rules_support.generator import ROUTED_NET, Generator
 from rules_support.linear import LinearWalk
 from rules_support.probes import below_a_quick_anchor, has_cause_to_punt, journey
+from tiers import seeds
 
 from p4pf.compiler.network_file import parse_network
 from p4pf.p4src.generated.layout import Flag
 
 NETWORK = parse_network(ROUTED_NET)
-SEEDS = range(80 if FULL else 12)
+SEEDS = seeds(80 if FULL else 12, quick=4)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
