@@ -84,6 +84,10 @@ class Switch(Machine):
         metadata = {each["name"] for each in self.tree["headers"] if each["metadata"]}
         self.fields |= {name: 0 for name in self.fields if name[0] in metadata} | packet
         for each in self.tree["parsers"][0]["parse_states"][0]["parser_ops"]:
+            if each["op"] == "verify":
+                if not self.value(each["parameters"][0]):
+                    break
+                continue
             self.run(each["parameters"] if each["op"] == "primitive" else [each])
         for pipeline in self.tree["pipelines"]:
             name = pipeline["init_table"]

@@ -109,11 +109,15 @@ static inline void wide_subtract(u64 *difference, const u64 *a, const u64 *b, un
 
 static inline void wide_multiply(u64 *product, const u64 *a, const u64 *b, unsigned limbs)
 {
-    memset(product, 0, limbs * sizeof *product);
-    for (unsigned i = 0; i < limbs; i++) {
-        u128 carry = 0;
-        for (unsigned j = 0; i + j < limbs; j++, carry >>= 64)
-            product[i + j] = (u64)(carry += (u128)a[i] * b[j] + product[i + j]);
+    u128 sum = 0;
+#pragma GCC unroll 8
+    for (unsigned column = 0; column < limbs; column++) {
+        u64 overflows = 0;
+#pragma GCC unroll 8
+        for (unsigned i = 0; i <= column; i++)
+            overflows += __builtin_add_overflow(sum, (u128)a[i] * b[column - i], &sum);
+        product[column] = (u64)sum;
+        sum = (u128)overflows << 64 | sum >> 64;
     }
 }
 
@@ -122,10 +126,12 @@ INLINE u64 wide_limb(const u64 *a, i64 limbs, u64 fill, i64 index)
     return index < 0 ? 0 : index < limbs ? a[index] : fill;
 }
 
-/* The 64 bits from `position` up, of a number with zeros below it and `fill` above. */
-static inline u64 wide_bits(const u64 *a, i64 limbs, u64 fill, i64 position)
+/* The bits from `position` up, of a number with zeros below it and `fill` above. */
+static inline void wide_slice(u64 *slice, i64 slice_limbs, const u64 *a, i64 limbs, u64 fill, i64 position)
 {
-    u64 low = wide_limb(a, limbs, fill, position >> 6);
-    u64 high = wide_limb(a, limbs, fill, (position >> 6) + 1);
-    return (u64)(((u128)high << 64 | low) >> (position & 63));
+    for (i64 i = 0; i < slice_limbs; i++) {
+        u64 low = wide_limb(a, limbs, fill, (position >> 6) + i);
+        u64 high = wide_limb(a, limbs, fill, (position >> 6) + i + 1);
+        slice[i] = (u64)(((u128)high << 64 | low) >> (position & 63));
+    }
 }

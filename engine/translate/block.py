@@ -62,6 +62,7 @@ class Block:
         self._depth = 1
         self._names = 0
         self._computed: dict[Value, str] = {}
+        self._wide: dict[Value, tuple[str, int]] = {}  # an array, and how many of the low limbs it holds
 
     def function(self, signature: str) -> str:
         return "\n".join([signature, "{", *self._lines, "}", ""])
@@ -70,6 +71,7 @@ class Block:
         """Adds a statement. It may change any field, so nothing computed earlier is reused."""
         self._declare(code)
         self._computed.clear()
+        self._wide.clear()
 
     def label(self, name: str) -> None:
         self.line(f"{name}: UNUSED;")
@@ -99,7 +101,7 @@ class Block:
         """C for an array that holds the low limbs of a value."""
         if value.op == "array" and count <= value.limbs:
             return value.code
-        words = ", ".join(text(self.bits(value, LIMB * index)) for index in range(count))
+        words = ", ".join(map(text, self._words(value, count)))
         name = self.name()
         self._declare(f"UNUSED const u64 {name}[] = {{{words}}};")
         return name
@@ -116,8 +118,12 @@ class Block:
         else:
             self._store_limbs(target, count, value)
 
+    def _words(self, value: Value, count: int) -> list[Word]:
+        """The highest is asked for first, so that a wide result is computed once."""
+        return [self.bits(value, LIMB * index) for index in reversed(range(count))][::-1]
+
     def _store_limbs(self, target: str, count: int, value: Value) -> None:
-        words = {f"{target}[{index}]": self.bits(value, LIMB * index) for index in range(count)}
+        words = {f"{target}[{index}]": word for index, word in enumerate(self._words(value, count))}
         changed = {limb: word for limb, word in words.items() if word != limb}
         if len(changed) > 1:
             # The value may read the target, so read everything before the first write.
@@ -153,8 +159,11 @@ class Block:
                 return self.bits(value.args[0], offset - value.amount, count)
             case "&" | "|" | "^":
                 return self._bitwise(value, offset, count)
+            case "<<" | ">>" if value.fits(LIMB) and value.args[0].fits(LIMB) and value.args[1].high < LIMB:
+                word, by = map(self.scalar, value.args)
+                return _right(f"({word} {value.op} {by})", offset)
             case "<<" | ">>":
-                return self._variable_shift(value, offset)
+                return self._wide_bits(value, offset, count)
             case "==" | "<":
                 return self._comparison(value)
             case "?":
@@ -181,7 +190,7 @@ class Block:
 
     def _arithmetic(self, value: Value, offset: int, count: int) -> Word:
         if value.limbs > 1 and offset + count > LIMB:
-            return _array_bits(self._wide_result(value), value, offset, count)
+            return self._wide_bits(value, offset, count)
         needed = LIMB if value.op in "/%" else min(LIMB, offset + count)
         left, right = (text(self.bits(side, 0, needed)) for side in value.args)
         result = f"({left} {value.op} {right})"
@@ -189,23 +198,29 @@ class Block:
             return f"(u64)((i64){result} >> {min(offset, LIMB - 1)})"
         return _right(result, offset)
 
-    def _wide_result(self, value: Value) -> str:
-        if value not in self._computed:
-            left, right = (self.limbs(side, value.limbs) for side in value.args)
-            name = self._computed[value] = self.name()
-            self._declare(f"u64 {name}[{value.limbs}];")
-            self._declare(f"{_WIDE[value.op]}({name}, {left}, {right}, {value.limbs});")
-        return self._computed[value]
+    def _wide_result(self, value: Value, limbs: int) -> str:
+        """An array with at least these low limbs. Carries only travel upwards, so the rest can wait."""
+        if self._wide.get(value, ("", 0))[1] < limbs:
+            left, right = value.args
+            if value.op in _WIDE:
+                call = (
+                    f"{_WIDE[value.op]}({{}}, {self.limbs(left, limbs)}, {self.limbs(right, limbs)}, {limbs})"
+                )
+            else:
+                size = min(limbs, left.limbs) if value.op == "<<" else left.limbs
+                source = self.limbs(left, size)
+                fill = f"sign_of({source}[{size - 1}])" if left.signed else "0"
+                start = f"{'-' if value.op == '<<' else ''}(i64){self.bind(self.scalar(right))}"
+                call = f"wide_slice({{}}, {limbs}, {source}, {size}, {fill}, {start})"
+            name = self.name()
+            self._declare(f"u64 {name}[{limbs}];")
+            self._declare(call.format(name) + ";")
+            self._wide[value] = name, limbs
+        return self._wide[value][0]
 
-    def _variable_shift(self, value: Value, offset: int) -> Word:
-        source, count = value.args
-        if value not in self._computed:
-            limbs = self.limbs(source, source.limbs)
-            fill = f"sign_of({limbs}[{source.limbs - 1}])" if source.signed else "0"
-            direction = "-" if value.op == "<<" else ""
-            by = self.bind(self.scalar(count))
-            self._computed[value] = f"{limbs}, {source.limbs}, {fill}, {direction}(i64){by}"
-        return f"wide_bits({self._computed[value]} + {offset})"
+    def _wide_bits(self, value: Value, offset: int, count: int) -> Word:
+        result = self._wide_result(value, min(value.limbs, limbs_for(offset + count)))
+        return _array_bits(result, value, offset, count)
 
     def _comparison(self, value: Value) -> Word:
         if value not in self._computed:
@@ -219,8 +234,8 @@ class Block:
             return f"wide_is_zero({left.code}, {left.limbs})"
         difference = values.bitwise("^", left, right)
         any_bit: Word = 0
-        for index in range(difference.limbs):
-            any_bit = _combine("|", any_bit, self.bits(difference, LIMB * index))
+        for word in self._words(difference, difference.limbs):
+            any_bit = _combine("|", any_bit, word)
         return f"is_zero({text(any_bit)})"
 
     def _less(self, left: Value, right: Value) -> Word:

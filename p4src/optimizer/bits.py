@@ -116,6 +116,9 @@ def _shorter_number(expr: Expr, wanted: int) -> Expr:
             return apply(op, other, number)
         case Expr("^" | "+" | "-", (left, right)) if right == ZERO:
             return left
+        case Expr("<<" | ">>" as op, (Expr(inner, (word, first)), second)) if inner == op:
+            if not first.is_constant and not second.is_constant:
+                return apply(op, word, apply("+", first, second))
         case Expr("?", (test, yes, no)) if (yes, no) == (constant(1), ZERO):
             return apply("b2d", test)
         case Expr("?", (test, yes, no)) if test.is_constant or yes == no:

@@ -119,3 +119,8 @@ def reachable(entry: Node | None, end: Node | None = None) -> list[Node]:
 
 def entrances(nodes: Iterable[Node]) -> Counter[Node | None]:
     return Counter(each for node in nodes for each in node.exits)
+
+
+def in_order(fields: Iterable[Expr]) -> list[Expr]:
+    """The variables among them, by name."""
+    return sorted((each for each in fields if each.op == "variable"), key=lambda each: each.value)

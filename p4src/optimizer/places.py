@@ -10,7 +10,7 @@ from typing import Any
 
 from p4pf.p4src.optimizer.bits import reads
 from p4pf.p4src.optimizer.expressions import ZERO, Expr, Json, apply, constant, leaf, ones
-from p4pf.p4src.optimizer.graph import Block, Lookup, Node, Statement, assign, reachable
+from p4pf.p4src.optimizer.graph import Block, Lookup, Node, Statement, assign, in_order, reachable
 from p4pf.p4src.optimizer.liveness import Liveness
 from p4pf.p4src.optimizer.program import Program
 
@@ -20,31 +20,26 @@ _SCRATCH = "scratch"  # a header that is made valid, and is neither cleared nor 
 
 def clear_variables(program: Program) -> None:
     """Spells out the clearing that ingress relies on, so that the other passes can remove most of it."""
-    in_parser = {each.target for _, statements in program.states.values() for each in statements}
+    in_parser = {each.target for state in program.states.values() for each in state.statements}
     needed = Liveness(program).after_parser.keys() - program.shared()
     program.ingress.statements[:0] = _clearing(each for each in needed if each not in in_parser)
 
 
 def _clearing(variables: Iterable[Expr]) -> list[Statement]:
-    return [assign(each, ZERO) for each in _in_order(variables)]
-
-
-def _in_order(fields: Iterable[Expr]) -> list[Expr]:
-    return sorted((each for each in fields if each.op == "variable"), key=lambda each: each.value)
+    return [assign(each, ZERO) for each in in_order(variables)]
 
 
 def assign_places(program: Program) -> Json:
     cleared = program.shared()
-    first = program.states[program.first_state][1]
-    first[:0] = _clearing(Liveness(program).at_start.keys() - cleared)
+    first = program.start.statements
+    first[:0] = _clearing(Liveness(program).before[program.start].keys() - cleared)
 
     cells = _fit_for_cells(program)
     _copy_keys(program, cells)
-    _move_to_cells(program, _in_order(cells))
+    _move_to_cells(program, in_order(cells))
 
-    parser = (Block([], statements) for _, statements in program.states.values())
-    used = program.pinned().union(*(node.fields() for node in (*parser, *reachable(program.ingress))))
-    headers = {_CLEARED: _in_order(cleared), _SCRATCH: _in_order(used - cleared)}
+    used = program.parsed().union(*(node.fields() for node in reachable(program.ingress)))
+    headers = {_CLEARED: in_order(cleared), _SCRATCH: in_order(used - cleared)}
     if headers[_SCRATCH]:
         first.insert(0, Statement("add_header_fast", (leaf("header", _SCRATCH, 0),)))
     tree = program.to_json()
@@ -60,7 +55,8 @@ def _fit_for_cells(program: Program) -> set[Expr]:
         used.update(field for each in node.inputs if each.args for field in reads(each))
         for each in node.statements:
             used.update(each.reads(), each.operands[:1] if each.operands[-1] == ZERO else ())
-    return set(_in_order(used)) - program.pinned()
+    # BMv2 reads the parser before it knows of any register.
+    return set(in_order(used)) - program.pinned() - program.parsed()
 
 
 def _copy_keys(program: Program, cells: set[Expr]) -> None:

@@ -20,8 +20,9 @@ from p4pf.p4src.optimizer.expressions import (
     ones,
     to_json,
 )
-from p4pf.p4src.optimizer.graph import Block, Branch, Lookup, Node, Statement, assign, reachable
+from p4pf.p4src.optimizer.graph import ASSIGNMENTS, Block, Branch, Lookup, Node, Statement, assign, reachable
 
+_ONLY_INTO_FIELDS = ("lookahead", "stack_field")
 _VALID = [["$valid$", 1]]  # every header has this field
 
 
@@ -51,11 +52,13 @@ class Program:
             self.checksummed.update(reads(from_json(each["if_cond"], self.named)))
         self._actions = {action["id"]: action for action in tree["actions"]}
         self.ingress, self.egress = map(self._control, tree["pipelines"])
-        self.first_state: str = tree["parsers"][0]["init_state"]
-        self.states = {
-            state["name"]: (state, [self._statement(each, self.named) for each in state["parser_ops"]])
-            for state in tree["parsers"][0]["parse_states"]
-        }
+        (parser,) = tree["parsers"]
+        self.states = {each["name"]: self._state(each) for each in parser["parse_states"]}
+        for each in parser["parse_states"]:
+            self.states[each["name"]].exits = [
+                self.states.get(way["next_state"]) for way in each["transitions"]
+            ]
+        self.start = self.states[parser["init_state"]]
 
     def named_in(self, operands: Iterable[Json]) -> set[Expr]:
         return {self.named[tuple(each["value"])] for each in operands if each["type"] == "field"}
@@ -64,14 +67,22 @@ class Program:
         """What is used after ingress, or by a checksum."""
         return self.cloned.union(self.checksummed, *(node.fields() for node in reachable(self.egress)))
 
+    def parsed(self) -> set[Expr]:
+        return {each for state in self.states.values() for each in state.fields()}
+
     def pinned(self) -> set[Expr]:
-        """What BMv2 must have as a field. It reads the parser before it knows of any register."""
-        fields = self.shared()
-        for state, statements in self.states.values():
-            fields |= self.named_in(state["transition_key"]) | Block([], statements).fields()
-        for each in (each for node in reachable(self.ingress) for each in node.statements):
-            fields |= each.hashed | ({each.target} if each.target and each.op != "assign" else set())
+        """What must stay a field of its own."""
+        fields = self.shared().union(*(state.inputs for state in self.states.values()))
+        for node in (*self.states.values(), *reachable(self.ingress)):
+            for each in node.statements:
+                fields |= each.hashed
+                if each.target and (each.op not in ASSIGNMENTS or each.operands[1].op in _ONLY_INTO_FIELDS):
+                    fields.add(each.target)
         return fields | {each for each in self.named.values() if each.mask < 0 or each.op != "variable"}
+
+    def _state(self, source: Json) -> Node:
+        statements = [self._statement(each, self.named) for each in source["parser_ops"]]
+        return Node([], statements, list(self.named_in(source["transition_key"])))
 
     def _statement(self, primitive: Json, named: dict[Any, Expr]) -> Statement:
         if primitive["op"] not in (*graph.WRITERS, *graph.READERS, *graph.HEADER_CHANGERS):
@@ -127,8 +138,8 @@ class Program:
         return steps[0]
 
     def to_json(self) -> Json:
-        for state, statements in self.states.values():
-            state["parser_ops"] = [_parser_operation(statement) for statement in statements]
+        for state in self.tree["parsers"][0]["parse_states"]:
+            state["parser_ops"] = list(map(_parser_operation, self.states[state["name"]].statements))
         numbers = itertools.count(max(self._actions, default=0) + 1)
         controls = zip(self.tree["pipelines"], (self.ingress, self.egress), strict=True)
         actions = {each["id"]: each for control in controls for each in self._write(*control, numbers)}

@@ -11,8 +11,8 @@ _ASSIGNMENT_COST = 6
 
 def remove_stores(program: Program) -> None:
     liveness = Liveness(program)
-    for statements, after in liveness.parser_bodies:
-        _shorten(statements, after, liveness.after_parser)
+    for state in program.states.values():
+        _shorten(state.statements, liveness.after(state), liveness.after_parser)
     nodes = reachable(program.ingress)
     ways_in = entrances(nodes)
     for node in reversed(nodes):
@@ -25,24 +25,24 @@ def remove_stores(program: Program) -> None:
             liveness.before[following] = liveness.after(following)
         else:
             _shorten(node.statements, liveness.after(node), {})
-        liveness.before[node] = before(node.statements, liveness.after(node))
+        liveness.before[node] = before(node.statements, liveness.after(node), {})
 
 
-def _shorten(statements: list[Statement], after: Bits, kept: Bits) -> None:
+def _shorten(statements: list[Statement], after: Bits, always: Bits) -> None:
     live = after
     for index in reversed(range(len(statements))):
         statement = statements[index]
         target = statement.target
-        if statement.op in ASSIGNMENTS and target and target.op == "variable" and target not in kept:
+        if statement.op in ASSIGNMENTS and target and target.op == "variable" and target not in always:
             statement = statements[index] = statement.rewritten(simplify, live.get(target, 0))
             if target not in live or statement.operands[1] == target:
                 del statements[index]
                 continue
             if (rest := _inlined(statement, statements[index + 1 :], after)) is not None:
                 statements[index:] = rest
-                live = before(rest, after)
+                live = before(rest, after, always)
                 continue
-        live = before([statement], live)
+        live = before([statement], live, always)
 
 
 def _inlined(statement: Statement, rest: list[Statement], after: Bits) -> list[Statement] | None:

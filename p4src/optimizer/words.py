@@ -11,11 +11,14 @@ from typing import NamedTuple
 
 from p4pf.p4src.optimizer.bits import pieces, simplify
 from p4pf.p4src.optimizer.expressions import ALL, Expr, apply, leaf, masked, moved, ones, shifted
-from p4pf.p4src.optimizer.graph import Node, Statement, assign, reachable
+from p4pf.p4src.optimizer.graph import Node, Statement, assign, in_order, reachable
+from p4pf.p4src.optimizer.liveness import Liveness
 from p4pf.p4src.optimizer.program import Program
 
 # In a word, a variable costs a shift and a mask at each use. So many uses are worth one move that is saved.
 _USES_PER_MOVE = 6
+_WIDEST_MEMBER = 128
+_FEWEST_MOVES = 8  # a block with fewer is no sign of a struct
 
 
 class _Move(NamedTuple):
@@ -70,35 +73,40 @@ def _moves(node: Node) -> Iterator[_Move]:
         if statement.op in ("assign", "register_write"):
             target, value = statement.operands[0], statement.operands[-1]
             for (source, by), mask in pieces(value).items():
-                if mask & target.mask == target.mask and not source.is_constant:
+                if mask & target.mask == target.mask and target.op == "variable" and source.op != "hexstr":
                     yield _Move(target, source, -by, False)
-                if by >= 0 and mask == source.mask << by:
+                if by >= 0 and mask == source.mask << by and source.op == "variable":
                     yield _Move(source, target, by, True)
 
 
 def pack_words(program: Program) -> None:
-    nodes, pinned = reachable(program.ingress), program.pinned()
-    moves = [list(_moves(node)) for node in nodes]
-    moved_often = Counter(move.member for block in moves for move in block)
+    nodes, pinned, parsed = reachable(program.ingress), program.pinned(), program.parsed()
+    pinned |= {each for each in program.named.values() if each.mask.bit_length() > _WIDEST_MEMBER}
+    apart = pinned | parsed
+    blocks = [[move for move in _moves(node) if move.member not in apart] for node in nodes]
+    together = Counter(move.member for moves in blocks if len(moves) >= _FEWEST_MOVES for move in moves)
     uses = Counter(each for node in nodes for part in node.statements for each in Node([], [part]).fields())
     uses.update(each for node in nodes for each in Node(inputs=node.inputs).fields())
-    fit = {
-        each
-        for each, count in moved_often.items()
-        if each.op == "variable" and each not in pinned and uses[each] <= count * _USES_PER_MOVE
-    }
-    moves = [[move for move in block if move.member in fit] for block in moves]
+    fit = {each for each, count in together.items() if uses[each] <= count * _USES_PER_MOVE}
+    blocks = [[move for move in moves if move.member in fit] for moves in blocks]
 
     words = _Words()
     # Closest first, and from the start after each success, as a new word shows new neighbors.
     for widest_gap in (0, 7, 64, 2048):
         while True:
             pairs = Counter(
-                pair for block in moves for pair in words.neighbors(block) if 0 <= pair[0] <= widest_gap
+                (one, other, distance)
+                for moves in blocks
+                for gap, one, other, distance in words.neighbors(moves)
+                if 0 <= gap <= widest_gap
             )
-            if not sum(words.join(*pair[1:]) for pair, _ in pairs.most_common()):
+            if not sum(words.join(*pair) for pair, _ in pairs.most_common()):
                 break
-    _rewrite(nodes, words)
+    # What the parser may leave unwritten is cleared for every packet, and each field would cost a write.
+    cleared = in_order(Liveness(program).before[program.start].keys() & parsed - pinned)
+    for one, other in pairwise(cleared):
+        words.join(one, other, one.mask.bit_length())
+    _rewrite([*program.states.values(), *nodes], words)
 
 
 def _rewrite(nodes: list[Node], words: _Words) -> None:

@@ -153,12 +153,18 @@ class RandomProgram(Builder):
                 )
         return following
 
+    def parser_step(self):
+        target, source = self.rng.choices(
+            [*members("a")[:2], *members("e")[:2], field("scalars", "word")], k=2
+        )
+        header = field("h", self.rng.choice(WORDS))
+        ending = primitive("verify", op("!=", op("&", header, 3), op("&", source, 3)), 1)
+        return self.rng.choice([primitive("set", target, header), primitive("set", target, source), ending])
+
     def whole(self):
         results = [op("^", field("h", name), pack(struct)) for name, struct in zip(WORDS, "ab", strict=False)]
         first = self.steps(self.block(assign([field("h", name) for name in WORDS], results)), 2)
-        parser = [
-            primitive("set", self.member(), field("h", name)) for name in WORDS[: self.rng.randrange(3)]
-        ]
+        parser = [self.parser_step() for _ in range(self.rng.randrange(12))]
         return self.tree(first, parser, assign([field("h", "z")], [op("+", field("h", "z"), self.member())]))
 
 

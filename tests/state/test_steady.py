@@ -5,6 +5,7 @@ import secrets
 import struct
 from ipaddress import ip_address
 
+import pytest
 from rules_support import NET, NETWORK
 
 from p4pf.controller.net.checksum import checksum
@@ -12,7 +13,7 @@ from p4pf.controller.rulesets import Startup
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.engine import build
 from p4pf.p4src.generate import GENERATED
-from p4pf.p4src.generated.layout import Op, Peer, PeerFlag, PeerPhase, Timeout
+from p4pf.p4src.generated.layout import Op
 from p4pf.replay.rig import Rig
 
 RULES = """
@@ -26,8 +27,8 @@ pass out on lan proto tcp from port 24 no state
 CLIENT, SERVER = ip_address("10.0.0.2").packed, ip_address("203.0.113.7").packed
 SYN, ACK = 0x02, 0x10
 CONNECTIONS, SEGMENTS = 60, 60
-PEER = int.from_bytes(Peer(flags=PeerFlag.SEEN, phase=PeerPhase.ESTABLISHED).pack())
-STEADY_VALUE = b"%x" % (Timeout.TCP_ESTABLISHED << 392 | PEER << 192 | PEER)
+# Only the short way looks at SYN, FIN, RST and ACK together.
+STEADY_FLAGS = b'["tcp","flags"]},"right":{"type":"hexstr","value":"0x17"}'
 
 
 class End:
@@ -92,13 +93,14 @@ def converse(rig):
                 receiver.hear(effects.sent[-1][1], length)
 
 
+@pytest.mark.slow
 def test_both_ways_agree(tmp_path, monkeypatch):
     (tmp_path / "pf.conf").write_text(RULES)
     (tmp_path / "net.toml").write_text(NET)
     program, p4info = Pipeline.builtin().program, (GENERATED / "p4pf.p4info.txtpb").read_text()
-    assert program.count(STEADY_VALUE) == 1
-    # No session has this timeout class, so every packet takes the long way.
-    never = program.replace(STEADY_VALUE, b"f" + STEADY_VALUE[1:])
+    assert program.count(STEADY_FLAGS) == 1
+    # It never sees the ACK that it wants, so every packet takes the long way.
+    never = program.replace(STEADY_FLAGS, STEADY_FLAGS.replace(b"0x17", b"0x07"))
     runs = []
     # The one that only serves for comparison compiles five times as fast with -Og.
     for each, level in ((program, build.OPTIMIZATION), (never, "-Og")):
