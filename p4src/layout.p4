@@ -285,7 +285,7 @@ enum bit<8> Op {
     KILL     = 9,
     SCAN     = 10,   // read 256 bits of the map of used slots
     FRAMING  = 11,   // read four counts of framing bytes, and clear those that the record masks
-    ANSWER   = 15    // a command on its way back. No kind of punt has this number
+    ANSWER   = 15    // a command on its way back. Every kind of punt has a lower number
 }
 
 enum bit<8> Status {

@@ -11,7 +11,6 @@ from __future__ import annotations
 import ast
 import hashlib
 import itertools
-import keyword
 import operator
 import re
 from collections.abc import Iterator
@@ -21,17 +20,14 @@ from typing import NamedTuple
 _HEADING = "Made from p4src/layout.p4 by `make p4`. Do not edit."
 _FLAG_CLASSES = {"policy_t": "Flag", "info_t": "SessionFlag"}  # the others are named after their structs
 _CACHED = {"policy_t"}  # a few values make up most of the traffic
-_OPERATORS = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.LShift: operator.lshift,
-}
+_OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul}
+_OPERATORS |= {ast.Div: operator.floordiv, ast.LShift: operator.lshift, ast.RShift: operator.rshift}
 _DECLARATION = re.compile(
     r"typedef\s+bit<(?P<bits>\d+)>\s+(?P<alias>\w+)\s*;"
     r"|const\s+\S+\s+(?P<const>\w+)\s*=(?P<value>[^;]+);"
-    r"|enum\s+bit<(?P<enum_bits>\d+)>\s+(?P<enum>\w+)\s*\{(?P<codes>[^}]*)\}"
-    r"|struct\s+(?P<struct>\w+)\s*\{(?P<fields>[^}]*)\}"
+    r"|enum\s+bit<(?P<enum_bits>\d+)>\s+(?P<enum>\w+)\s*\{(?P<codes>(?:\s*\w+\s*=\s*\w+\s*(?:,|(?=\})))+)\s*\}"
+    r"|struct\s+(?P<struct>\w+_t)\s*\{(?P<fields>(?:\s*[\w<>]+\s+\w+\s*;)+)\s*\}"
+    r"|(?P<other>\S.*)"
 )
 
 
@@ -70,24 +66,30 @@ class Layout:
         # A field may have one of protocols.p4's types, which is a plain number to Python.
         for name in ("protocols.p4", "layout.p4"):
             self._constants, self._enums = {}, {}
-            text = re.sub(r"//.*", "", (folder / name).read_text(encoding="utf-8-sig"))
+            text = (folder / name).read_text(encoding="utf-8-sig", errors="replace")
+            text = re.sub(r"//.*|/\*(?s:.*?)\*/", lambda comment: "\n" * comment[0].count("\n"), text)
             for found in _DECLARATION.finditer(text):
                 try:
-                    self._declare(found)
+                    if name == "layout.p4" or not found["other"]:
+                        self._declare(found)
                 except (KeyError, ValueError, SyntaxError) as error:
+                    line = len(text[: found.start() + 1].splitlines())
                     cause = f"{error} is not known" if isinstance(error, KeyError) else error
-                    raise LayoutError(
-                        f"{name}:{len(text[: found.start() + 1].splitlines())}: {cause}"
-                    ) from None
+                    raise LayoutError(f"{name}:{line}: {cause}") from None
         self._text = text
         facts = self._constants, self._enums, self._structs
         self.digest = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
     def _declare(self, found: re.Match[str]) -> None:
+        if found["other"]:
+            raise ValueError(
+                "expected a typedef of bits, a const, an enum with values, or a struct x_t of plain fields"
+            )
         if found["alias"]:
             self._widths[found["alias"]] = int(found["bits"])
         elif found["const"]:
-            self._constants[found["const"]] = self._value(ast.parse(found["value"].strip(), mode="eval").body)
+            value = re.sub(r"\b\d+w", "", found["value"].strip())
+            self._constants[found["const"]] = self._value(ast.parse(f"({value})", mode="eval").body)
         elif found["enum"]:
             self._widths[found["enum"]] = int(found["enum_bits"])
             codes = (each.split("=") for each in found["codes"].split(",") if each.strip())
@@ -102,13 +104,15 @@ class Layout:
                 for type_name, name in list(run)[:: -1 if flags else 1]:
                     bits = re.fullmatch(r"bit<(\d+)>", type_name)
                     width = int(bits[1]) if bits else self._widths[_packed(type_name) or type_name]
+                    if 0 not in self._enums.get(type_name, {"": 0}).values():
+                        raise ValueError(f"`{name}` starts as 0, so {type_name} needs a code for that")
                     fields.insert(0, Field(name, type_name, shift, width))
                     shift += width
             self._structs[found["struct"]] = fields
             self._widths[found["struct"]] = shift + -shift % 8
             names = [field.name for field in self._python_fields(found["struct"])]
-            if taken := [name for name in names if keyword.iskeyword(name) or names.count(name) > 1]:
-                raise ValueError(f"the name `{taken[0]}` is taken, in Python or in another part")
+            if twice := [name for name in names if names.count(name) > 1]:
+                raise ValueError(f"two of its parts have a field `{twice[0]}`")
 
     def _value(self, node: ast.expr) -> int:
         match node:
@@ -116,9 +120,9 @@ class Layout:
                 return value
             case ast.Name(name):
                 return self._constants[name]
-            case ast.BinOp(left, op, right):
+            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
                 return int(_OPERATORS[type(op)](self._value(left), self._value(right)))
-        raise ValueError("a constant may use only numbers, names, +, -, * and <<")
+        raise ValueError("a constant may use only numbers, names, +, -, *, /, << and >>")
 
     def _is_message(self, struct: str) -> bool:
         return any(_packed(field.type) for field in self._structs[struct])
@@ -130,7 +134,8 @@ class Layout:
 
     def p4(self) -> str:
         """The declarations are copied, so that no program has one layout and another's digest."""
-        lines = [f"// {_HEADING}", "", f'#define LAYOUT_DIGEST "{self.digest}"', ""]
+        lines = [f"// {_HEADING}", "", "// The controller looks for this name in the compiled program."]
+        lines += [f"register<bit<8>>(1) layout_{self.digest};", ""]
         for struct in self._structs:
             stem, width = struct.removesuffix("_t"), self._widths[struct]
             lines.append(f"const int {stem.upper()}_BYTES = {width // 8};")
@@ -185,7 +190,7 @@ class Layout:
             lines += [
                 "",
                 "",
-                f"class {name}(Code):",
+                f"@enum.unique\nclass {name}(Code):",
                 *(f"    {each} = {code}" for each, code in codes.items()),
             ]
             lines += ["", "", f"_{name} = {{each.value: each for each in {name}}}"]
@@ -252,4 +257,14 @@ class Layout:
         yield from (*unpacking, "        )")
 
     def files(self) -> dict[str, str]:
-        return {"layout.p4": self.p4(), "layout.py": self.python()}
+        python = self.python()
+        names = re.findall(r"^class (\w+)", python, re.MULTILINE)
+        names += [field.name for fields in self._structs.values() for field in fields if "pack" in field.name]
+        try:
+            if taken := [name for name in names if names.count(name) > 1 or name in ("pack", "unpack")]:
+                raise ValueError(f"`{taken[0]}` is taken")
+            exec(python, {})
+        except (ValueError, SyntaxError, TypeError) as error:
+            cause = error.text.strip() if isinstance(error, SyntaxError) and error.text else error
+            raise LayoutError(f"layout.p4: a name or code won't do for Python: {cause}") from None
+        return {"layout.p4": self.p4(), "layout.py": python}

@@ -62,6 +62,4 @@ control pf(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t
     }
 }
 
-// The controller refuses a program whose layout is not its own.
-@pkginfo(name = "p4pf", version = LAYOUT_DIGEST)
 V1Switch(Parse(), CheckHeader(), pf(), LabelCopies(), KeepChecksums(), Deparse()) main;

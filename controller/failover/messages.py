@@ -2,7 +2,8 @@
 
 After {"version", "active_for"} come {"put": session}, {"drop": key}, {"complete": true} at the end of the
 bulk transfer, and {} as a heartbeat. Interfaces, tags and rules travel by name, since each firewall
-numbers its own.
+numbers its own. Keys, policies and flags travel as layout.p4 packs them, so a change to those needs a new
+version; tests/stored/ notices one.
 """
 
 from __future__ import annotations
@@ -37,6 +38,7 @@ from p4pf.p4src.generated.layout import (
 VERSION = 1
 _ENDS = 1 << 288  # a key below this is its addresses and ports
 Json = dict[str, Any]
+_OF_A_PEER = ("packets", "octets", "seqlo", "seqhi", "max_win")
 _AS_THEY_ARE = (
     "initiator_offset",
     "responder_offset",
@@ -144,15 +146,20 @@ def describe(config: Configuration, session: Session, now: int) -> Json | None:
         "flags": record.flags & ~SessionFlag.BY_CONTROLLER,
         "age": max(0, now - record.created),
         "timeout": record.timeout,
-        "peers": [[*peer[:5], peer.flags << 4 | peer.shift, peer.phase] for peer in peers(record)],
+        "peers": [_numbers(peer) for peer in peers(record)],
         **{name: getattr(record, name) for name in _AS_THEY_ARE},
     }
 
 
+def _numbers(peer: Peer) -> list[int]:
+    return [*(getattr(peer, name) for name in _OF_A_PEER), peer.flags << 4 | peer.shift, peer.phase]
+
+
 def _stale(numbers: list[int], flow: Flow) -> int:
     """Its window has moved on in the other switch's registers, so the first packet here must set it again."""
-    packets, octets, seqlo, seqhi, max_win, flags, phase = numbers
-    peer = Peer(packets, octets, seqlo, seqhi, max_win, PeerFlag(flags >> 4), flags & 15, PeerPhase(phase))
+    *plain, flags, phase = numbers
+    named: Json = dict(zip(_OF_A_PEER, plain, strict=True))
+    peer = Peer(**named, flags=PeerFlag(flags >> 4), shift=flags & 15, phase=PeerPhase(phase))
     if flow.proto == TCP and peer.flags & PeerFlag.SEEN:
         peer = peer._replace(flags=peer.flags | PeerFlag.STALE | PeerFlag.COPIED)
     return peer.pack()

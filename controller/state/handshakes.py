@@ -180,7 +180,13 @@ class Handshakes:
 
         def peer(seq: int, window: int, room: int) -> int:
             seqlo, seqhi = (seq + 1) % SEQUENCE_SPACE, (seq + 1 + max(room, 1)) % SEQUENCE_SPACE
-            return Peer(0, 0, seqlo, seqhi, max(window, 1), PeerFlag.SEEN, 0, PeerPhase.ESTABLISHED).pack()
+            return Peer(
+                seqlo=seqlo,
+                seqhi=seqhi,
+                max_win=max(window, 1),
+                flags=PeerFlag.SEEN,
+                phase=PeerPhase.ESTABLISHED,
+            ).pack()
 
         record = session.record._replace(
             flags=session.record.flags & ~(SessionFlag.PROXY | SessionFlag.WATCH) | SessionFlag.MODULATE,

@@ -116,7 +116,7 @@ class Lifecycle:
         return self._send(Op.EXPIRE, session, session.record, partial(self._ended, session, None), overdue)
 
     def _ended(self, session: Session, then: Step | None, answer: Answer) -> None:
-        # A reading from later in the same bundle may have been taken in first.
+        # If the first answer was lost, a later reading may have told of the end already.
         if self._store.holds(session):
             self._store.absorb(answer)
         if answer.status is not Status.ALIVE:
@@ -133,14 +133,8 @@ class Lifecycle:
         *,
         urgent: bool = False,
     ) -> asyncio.Future[Answer]:
-        def deliver(done: asyncio.Future[Answer]) -> None:
-            if not done.cancelled():
-                answered(done.result())
-
-        send = self._switch.commands.send
-        answer = send(op, session.slot, record.generation, record.pack(), urgent=urgent, overdue=overdue)
-        answer.add_done_callback(deliver)
-        return answer
+        send, body = self._switch.commands.send, record.pack()
+        return send(op, session.slot, record.generation, body, urgent=urgent, overdue=overdue, then=answered)
 
     def _enter(self, session: Session, phase: Phase) -> None:
         session.phase = phase

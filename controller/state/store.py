@@ -85,11 +85,9 @@ class Store:
         self._tell(session)
 
     def absorb(self, answer: Answer) -> None:
-        """Take in a slot's record."""
+        """Take in a slot's record. Answers must come in the order in which the switch gave them."""
         record = answer.record
         session = self.by_slot.get(answer.slot)
-        if session is not None and answer.now < session.read_at:
-            return
         if session is not None and (is_empty(record) or record.generation != session.record.generation):
             self.forget(session)
             session = None

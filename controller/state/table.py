@@ -126,8 +126,7 @@ class StateTable:
         async with self._reading:
             first = self._switch.settings.notices_read
             places = ((first + step) % _WRAP for step in range(self._unread))
-            async for answer in self._switch.commands.each(Op.NOTICE, places):
-                self.store.absorb(answer)
+            async for _ in self._switch.commands.each(Op.NOTICE, places, self.store.absorb):
                 self._switch.settings.notices_read = (self._switch.settings.notices_read + 1) % _WRAP
 
     async def catch_up(self) -> None:
@@ -136,10 +135,9 @@ class StateTable:
         await self._read_notices()
 
     async def _refresh(self, sessions: Iterable[Session]) -> None:
-        async for answer in self._switch.commands.each(
-            Op.READ, [session.slot for session in sessions if session.slot]
-        ):
-            self.store.absorb(answer)
+        slots = [session.slot for session in sessions if session.slot]
+        async for _ in self._switch.commands.each(Op.READ, slots, self.store.absorb):
+            pass
 
     async def _expire(self) -> None:
         while True:

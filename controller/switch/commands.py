@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -63,11 +63,14 @@ class Commands:
         *,
         urgent: bool = False,
         overdue: int = 0,
+        then: Callable[[Answer], None] | None = None,
     ) -> asyncio.Future[Answer]:
         """Commands are repeated until answered. An urgent one passes those that wait for their turn."""
         self._serial = serial = (self._serial + 1) & 0xFFFFFFFF
         payload = wire.order(Command(op, Status.DONE, serial, slot, generation, overdue), body)
         command = _Command(serial, payload, asyncio.get_running_loop().create_future())
+        if then is not None:
+            command.answer.add_done_callback(lambda done: None if done.cancelled() else then(done.result()))
         if urgent or op is Op.POLL:
             self._launch([command])
         else:
@@ -75,11 +78,16 @@ class Commands:
             self._launch_waiting()
         return command.answer
 
-    async def each(self, op: Op, slots: Iterable[int]) -> AsyncIterator[Answer]:
-        """One command for each slot, a few at a time, so that others can get in between."""
+    async def each(
+        self, op: Op, slots: Iterable[int], take: Callable[[Answer], None] | None = None
+    ) -> AsyncIterator[Answer]:
+        """One command for each slot, a few at a time, so that others can get in between.
+
+        A lost message holds back the answers after it, and they grow stale. `take` gets each as it arrives.
+        """
         window: deque[asyncio.Future[Answer]] = deque()
         for slot in slots:
-            window.append(self.send(op, slot))
+            window.append(self.send(op, slot, then=take))
             if len(window) >= OUTSTANDING:
                 yield await window.popleft()
         while window:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -104,7 +105,8 @@ class Pipeline:
             raise PipelineError(
                 f"{error}; start from a copy of p4src/, and keep what the controller uses"
             ) from None
-        if (theirs := self.p4info.pkg_info.version) != layout.DIGEST:
+        found = re.search(rb'"layout_([0-9a-f]{16})"', self.program)
+        if (theirs := found and found[1].decode()) != layout.DIGEST:
             raise PipelineError(
                 f"the P4 program has layout {theirs or 'none'}, and this controller {layout.DIGEST}: "
                 "both must come from one `make p4`, on one p4src/layout.p4"

@@ -34,7 +34,7 @@ class PipelineSettings:
             secret=secret,
             settled=self.state_limit is not None,
             state_limit=limit,
-            ordinary_limit=limit - self.urgent_reserve,
+            ordinary_limit=max(0, limit - self.urgent_reserve),
             notices_read=self.notices_read,
             early_accept=round(self.early_accept * 65536),
             syncookies=self.syncookies,

@@ -1,6 +1,7 @@
 // Made from p4src/layout.p4 by `make p4`. Do not edit.
 
-#define LAYOUT_DIGEST "01fa46ca1b176cfc"
+// The controller looks for this name in the compiled program.
+register<bit<8>>(1) layout_01fa46ca1b176cfc;
 
 const int POLICY_BYTES = 16;
 typedef bit<128> policy_bits_t;

@@ -56,6 +56,7 @@ class Code(enum.IntEnum):
         return self.name.lower().replace("_", "-")
 
 
+@enum.unique
 class Uses(Code):
     DST = 1
     SRC = 2
@@ -72,6 +73,7 @@ class Uses(Code):
 _Uses = {each.value: each for each in Uses}
 
 
+@enum.unique
 class FlowKind(Code):
     PLAIN = 0
     ANSWER = 1
@@ -82,6 +84,7 @@ class FlowKind(Code):
 _FlowKind = {each.value: each for each in FlowKind}
 
 
+@enum.unique
 class Reason(Code):
     NONE = 0
     MATCH = 1
@@ -116,6 +119,7 @@ class Reason(Code):
 _Reason = {each.value: each for each in Reason}
 
 
+@enum.unique
 class Timeout(Code):
     TCP_FIRST = 0
     TCP_OPENING = 1
@@ -136,6 +140,7 @@ class Timeout(Code):
 _Timeout = {each.value: each for each in Timeout}
 
 
+@enum.unique
 class PeerPhase(Code):
     CLOSED = 0
     SYN_SENT = 1
@@ -148,6 +153,7 @@ class PeerPhase(Code):
 _PeerPhase = {each.value: each for each in PeerPhase}
 
 
+@enum.unique
 class Lookup(Code):
     NONE = 0
     FREE = 1
@@ -160,6 +166,7 @@ class Lookup(Code):
 _Lookup = {each.value: each for each in Lookup}
 
 
+@enum.unique
 class Op(Code):
     NONE = 0
     TRANSMIT = 1
@@ -179,6 +186,7 @@ class Op(Code):
 _Op = {each.value: each for each in Op}
 
 
+@enum.unique
 class Status(Code):
     DONE = 0
     LIMIT = 1
@@ -191,6 +199,7 @@ class Status(Code):
 _Status = {each.value: each for each in Status}
 
 
+@enum.unique
 class Kind(Code):
     NONE = 0
     URGENT = 1

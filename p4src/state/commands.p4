@@ -93,6 +93,10 @@ control SlotCommand(inout command_t command, inout record_t record) {
             record = found;
         } else if (change.has == 0) {
             unlink(reply);
+            // In one bucket, its going has moved the older ways down.
+            if (forward.bucket == reply.bucket && forward.way > reply.way) {
+                forward.way = forward.way - 1;
+            }
             unlink(forward);
             slot_infos.write(change.slot, 0);
             record = found;

@@ -77,7 +77,6 @@ control Probe(in key_bits_t key, out place_t place) {
     }
 }
 
-// Link and unlink the reply's key first. Then, if both share a bucket, its going does not move the other.
 action link(in place_t place, in slot_t slot) {
     bucket_t ways;
     buckets.read(ways, place.bucket);

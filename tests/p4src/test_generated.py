@@ -39,6 +39,11 @@ def test_a_generated_file_holds_no_absolute_path(name):
     [
         ("// who started it", "// whose it is", True),
         ("\n", "\r\n", True),
+        (
+            "const slot_t  SLOTS       = 786432;",
+            "const slot_t SLOTS = 32w3 << 20 >> 2; /*\nconst slot_t SLOTS = 5; */",
+            True,
+        ),
         ("bit<8>   profile;", "bit<8> profile; bit<32> more;", False),
         ("bit<8>   profile;", "bit<16> profile;", False),
         ("bool    no_df;\n    bool    random_id;", "bool random_id; bool no_df;", False),
@@ -51,17 +56,37 @@ def test_the_digest_changes_with_the_layout_and_nothing_else(old, new, same, tmp
 
 
 @pytest.mark.parametrize(
-    ("new", "cause"),
+    ("more", "cause"),
     [
-        ("bit<8> profile; bool more;", "its bools must be adjacent"),
-        ("bit<8> profile; int<8> more;", "int<8>"),
-        ("bit<8> profile; bit<8> timeout;", "timeout"),
-        ("bit<8> profile; bit<8> from;", "from"),
+        ("bool more;", r"\d+: its bools must be adjacent"),
+        ("int<8> more;", r"\d+: 'int<8>' is not known"),
+        ("bit<8> timeout;", r"\d+: two of its parts have a field `timeout`"),
+        ("Uses uses;", r"\d+: `uses` starts as 0"),
+        ("bit<(4 + 4)> more;", r"\d+: expected a typedef"),
+        ("bit<8> from;", "won't do for Python: from"),
+        ("bit<8> _more;", "won't do for Python: .*_more"),
+        ("bit<8> pack;", "won't do for Python: `pack` is taken"),
     ],
 )
-def test_what_python_could_not_share_is_refused(new, cause, tmp_path):
-    with pytest.raises(LayoutError, match=f"layout.p4:\\d+: .*{cause}"):
-        edited(tmp_path, "bit<8>   profile;", new)
+def test_a_field_that_python_could_not_share_is_refused(more, cause, tmp_path):
+    with pytest.raises(LayoutError, match=f"layout.p4:.*{cause}"):
+        edited(tmp_path, "bit<8>   profile;", f"bit<8> profile; {more}").files()
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        ("#if 0", "expected a typedef"),
+        ("struct empty_t { }", "expected a typedef"),
+        ("enum Mood { GOOD, BAD }", "expected a typedef"),
+        ("const bit<8> ODD = 7 % 2;", "may use only numbers"),
+        ("struct flag_t { bit<8> more; }", "`Flag` is taken"),
+        ("enum bit<8> Mood { GOOD = 0, FINE = 0 }", "duplicate values"),
+    ],
+)
+def test_a_declaration_that_python_could_not_share_is_refused(more, cause, tmp_path):
+    with pytest.raises(LayoutError, match=f"layout.p4:.*{cause}"):
+        edited(tmp_path, "// ---- Rules", more).files()
 
 
 def test_a_value_that_would_spill_into_its_neighbor_is_refused():
@@ -75,7 +100,8 @@ def test_a_policy_survives_packing():
     assert layout.Policy.unpack(word).pack() == word
 
 
-def test_every_reason_has_a_counter():
+def test_every_reason_has_a_counter_and_no_punt_looks_like_an_answer():
+    assert max(layout.Kind) < layout.Op.ANSWER < 16
     assert max(layout.Reason) < layout.REASONS
 
 

@@ -1,18 +1,23 @@
 """A session's phases, when the switch's answers are late, lost or out of order."""
 
+import asyncio
+import secrets
 from ipaddress import ip_address
 
 import pytest
+from index_support import SECRET, placed
 from replay_support import NET
 from scapy.layers.inet import IP, UDP
+from scapy.layers.inet6 import IPv6
 
 from p4pf.compiler.evaluator.flow import Flow, Leg
 from p4pf.compiler.network_file import parse_network
 from p4pf.controller.rulesets import Startup
 from p4pf.controller.state.record import is_empty
 from p4pf.controller.state.session import Phase, Session
+from p4pf.controller.switch.polls import PipelineSettings
 from p4pf.controller.wire import Answer
-from p4pf.p4src.generated.layout import NO_SLOT, Flag, Op, Policy, Record, SessionFlag, Status, Timeout
+from p4pf.p4src.generated.layout import NO_SLOT, Flag, Op, Policy, Poll, Record, SessionFlag, Status, Timeout
 from p4pf.replay.rig import Rig
 
 LAN = parse_network(NET).interface("lan")
@@ -46,7 +51,7 @@ def test_a_late_answer_to_a_kill_does_not_bring_the_session_back(rig):
 
     def kill_and_hear_of_it_early():
         states.lifecycle.end(session)
-        states.store.forget(session)  # as a reading from later in the same bundle would
+        states.store.forget(session)  # as a later reading would
 
     rig.do(kill_and_hear_of_it_early)
     assert (states.store.sessions(), states.store.states, states.store.created) == ([], {}, created)
@@ -127,3 +132,54 @@ def test_a_refusal_is_not_believed_if_the_repeat_may_have_succeeded(rig, monkeyp
     rig.advance(10**9)
     assert statuses == [Status.DONE]
     assert len(states.store.by_slot) == rig.firewall.switch.polls.status.states == 1
+
+
+def test_readings_that_a_lost_message_held_back_harm_no_newer_session(rig, monkeypatch):
+    states, link, lost = rig.firewall.states, rig.firewall.switch.link, []
+    assert send(rig, 80) and send(rig, 81)
+    rig.advance(10**8)
+    first, second = states.store.sessions()
+    deliver = link.send
+    monkeypatch.setattr(link, "send", lambda payload: deliver(payload) if lost else lost.append(payload))
+    rig.do(lambda: asyncio.get_running_loop().create_task(states._refresh([first, second])))
+    rig.do(lambda: states.lifecycle.end(second))
+    new = session_to(81)
+    rig.do(lambda: states.lifecycle.start(new, lambda status: None))
+    assert new.slot == second.slot
+    rig.do(lambda: deliver(lost[0]))
+    assert states.store.sessions() == [first, new]
+    assert states.store.by_key == {key: each for each in (first, new) for key in each.keys}
+
+
+def test_a_takeover_by_the_other_end_leaves_a_shared_bucket_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(secrets, "randbits", lambda bits: SECRET)
+    lan, wan = (parse_network(NET).interface(name) for name in ("lan", "wan"))
+    ends = Flow(6, 17, int(ip_address("2001:db8:1::2")), 0, int(ip_address("2001:db8:ff::7")), 0)
+    flow = placed(placed(ends, 5, 1).reverse(), 5, 2).reverse()
+    (tmp_path / "pf.conf").write_text("pass\n")
+    (tmp_path / "net.toml").write_text(NET)
+
+    def passes(interface, flow):
+        ip = IPv6(src=str(ip_address(flow.src)), dst=str(ip_address(flow.dst)))
+        return bool(rig.arrive(interface, 6, bytes(ip / UDP(sport=flow.sport, dport=flow.dport))).sent)
+
+    with Rig(Startup(tmp_path / "pf.conf", tmp_path / "net.toml"), 1, None) as rig:
+        states = rig.firewall.states
+        rig.advance(0)
+        assert passes(lan, flow)
+        rig.advance(10**8)
+        states.store.wheel.cancel(*states.store.sessions())  # as if expiry lagged behind
+        rig.advance(100 * 10**9)
+        assert passes(wan, flow.reverse())
+        rig.advance(101 * 10**9)
+        [session] = states.store.sessions()
+        assert (session.forward.before, session.slot) == (flow.reverse(), 1)
+        rig.do(lambda: states.lifecycle.end(session))
+        assert passes(lan, flow) and passes(wan, flow.reverse())
+        rig.advance(102 * 10**9)
+        status = rig.firewall.switch.polls.status
+        assert (status.states, status.free_slot, list(states.store.by_slot)) == (2, NO_SLOT, [1])
+
+
+def test_a_limit_below_the_reserve_can_be_sent():
+    assert Poll.unpack(PipelineSettings(500, urgent_reserve=1000).as_poll(0, 1).pack()).ordinary_limit == 0
