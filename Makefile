@@ -26,7 +26,7 @@ test-full: setup
 
 demo:
 	@scripts/setup lab demo
-	@exec $(BIN)/python examples/demo.py --target $(TARGET)
+	@exec $(BIN)/python -m examples.demo --target $(TARGET)
 
 lab:
 	@scripts/setup lab lab

@@ -63,7 +63,7 @@ def _measure(args: argparse.Namespace) -> int:
         raise SetupError(
             f"{path} is a run on {' and '.join(results.about['switches'])}; resume it on the same"
         )
-    status = isolated(lambda: reported(lambda: not run_suite(names, effort, switches, results, path)))
+    status = isolated(lambda: not run_suite(names, effort, switches, results, path))
     finished = Results.read(path)
     if finished.samples:
         report.write_report(finished, args.output)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from p4pf.bench import targets
-from p4pf.bench.results import Figure, Results
+from p4pf.bench.results import Figure, Results, digits
 from p4pf.bench.sizing import validation
 from p4pf.bench.subjects import BMV2, ENGINE
 
@@ -25,14 +25,10 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]])
 
 
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
 def _shown(figure: Figure | None, scale: float = 1) -> str:
     if figure is None:
         return ""
-    return _number(figure.value * scale) + (f" ±{figure.spread:.0%}" if figure.repeats > 1 else "")
+    return digits(figure.value * scale) + (f" ±{figure.spread:.0%}" if figure.repeats > 1 else "")
 
 
 def _label(x: Any) -> str:

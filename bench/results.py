@@ -14,6 +14,10 @@ Sample = dict[str, Any]
 """`case`, `subject` and `x` say what was measured, and `load` is the load average. The rest are figures."""
 
 
+def digits(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
 class Figure(NamedTuple):
     """The median of repeated samples. `spread` is half their range, as a share of it."""
 

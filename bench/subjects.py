@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import multiprocessing
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterable, Sequence
@@ -14,14 +13,15 @@ from typing import Any
 
 from p4pf.bench import peers, programs, rulesets, wiring
 from p4pf.bench.rulesets import Rules
-from p4pf.bench.wiring import PORTS, Cores, Wiring
+from p4pf.bench.wiring import PORTS, Cores
 from p4pf.common.errors import SetupError
 from p4pf.compiler.entries import Change, Entry, Update
 from p4pf.controller.control.client import Client
 from p4pf.controller.switch.grpc_link import GrpcLink
 from p4pf.controller.switch.pipeline import Pipeline
-from p4pf.topo.child import Child, p4pf_command
+from p4pf.topo.child import Child, p4pf_command, pfctl_command
 from p4pf.topo.links import find_tool, run_tool, set_sysctl
+from p4pf.topo.namespaces import held_network, network_of
 from p4pf.topo.switch import SwitchOptions, SwitchProcess
 
 ENGINE, BMV2 = "p4pf-embedded", "p4pf-bmv2"
@@ -42,12 +42,14 @@ class Subject:
         self.controller_pid: int | None = None
         self.flows_used = self.flows_replayed = 0
         self._cleanup = contextlib.ExitStack()
-        self.wiring = Wiring(self.direct)
-        self._cleanup.callback(self.wiring.close)
+        self._namespace = self._cleanup.enter_context(held_network())  # no frame can leave it
+
+    def entered(self) -> contextlib.AbstractContextManager[None]:
+        return network_of(self._namespace)
 
     def start(self) -> None:
-        self.wiring.steer(self.cores.switch, *(wiring.TESTER_DEVICES if self.direct else PORTS.values()))
-        with self.wiring.entered():
+        with self.entered():
+            wiring.connect(self.direct, self.cores.switch)
             self._start()
         for pid, core in (self.switch_pid, self.cores.switch), (self.controller_pid, self.cores.controller):
             if pid:
@@ -57,7 +59,8 @@ class Subject:
         pass
 
     def stop(self) -> None:
-        self._cleanup.close()
+        with self.entered():  # where a switch's devices are, to unseal them
+            self._cleanup.close()
 
     @property
     def pids(self) -> list[int]:
@@ -70,7 +73,7 @@ class Subject:
     def _timed(self, command: Sequence[str], text: str) -> float:
         file = self.folder / "rules"
         file.write_text(text)
-        with self.wiring.entered():
+        with self.entered():
             began = time.monotonic()
             result = subprocess.run([*command, str(file)], capture_output=True, text=True, check=False)
         if result.returncode != 0:
@@ -132,14 +135,7 @@ class OnSwitch(Subject):
     direct = False
 
     def _start_switch(self, target: str) -> None:
-        running = contextlib.ExitStack()
-
-        def stop() -> None:
-            with self.wiring.entered():  # where its devices are, to unseal them
-                running.close()
-
-        self._cleanup.callback(stop)
-        switch = running.enter_context(SwitchProcess(SwitchOptions(PORTS, target)))
+        switch = self._cleanup.enter_context(SwitchProcess(SwitchOptions(PORTS, target)))
         self.address, self.switch_pid = switch.address, switch.pid
         if target == "bmv2":
             self.window = _BMV2_WINDOW
@@ -158,14 +154,9 @@ class PeerProgram(OnSwitch):
     def write(self, entries: Iterable[Entry]) -> float:
         """Replaces all entries, and returns the seconds that the batched writes took."""
         updates = [(Change.MODIFY if each.match is None else Change.INSERT, each) for each in entries]
-        with self.wiring.entered():
-            # gRPC may connect from a thread that an earlier call left in another namespace.
-            return _in_new_process(self.name.removeprefix("bmv2-"), self.address, updates)
-
-
-def _in_new_process(program: str, address: str, updates: Sequence[Update]) -> float:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
-        return pool.submit(_install, program, address, updates).result()
+        # gRPC may connect from a thread that an earlier call left in another namespace, hence a new process.
+        with self.entered(), ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+            return pool.submit(_install, self.name.removeprefix("bmv2-"), self.address, updates).result()
 
 
 def _install(program: str, address: str, updates: Sequence[Update]) -> float:
@@ -188,7 +179,6 @@ class Firewall(OnSwitch):
     """p4pf, with the switch and the controller started apart so that each can be pinned."""
 
     conf = "pass no state\n"
-    flags: Sequence[str] = ()
 
     def _start(self) -> None:
         self._start_switch(self.name.removeprefix("p4pf-"))
@@ -196,14 +186,14 @@ class Firewall(OnSwitch):
         self._socket = str(self.folder / "socket")
         (self.folder / "net.toml").write_text(wiring.net_toml())
         (self.folder / "pf.conf").write_text(self.conf)
-        self.restart_controller(self.flags)
+        self.restart_controller([])
 
     def restart_controller(self, flags: Sequence[str]) -> None:
         """The new one takes up the rules that the switch has."""
         self._controller.close()
         files = ["-f", str(self.folder / "pf.conf"), "--net", str(self.folder / "net.toml")]
         rest = ["--socket", self._socket, "--no-log-device", "--connect", self.address, *flags]
-        with self.wiring.entered():
+        with self.entered():
             child = Child("the controller", p4pf_command("run", *files, *rest))
         self._controller.callback(child.kill)
         child.wait_ready()
@@ -214,15 +204,10 @@ class Firewall(OnSwitch):
         return self.load_text(rules.pf())
 
     def load_text(self, text: str) -> float:
-        return self._timed([*self._pfctl, "-f"], text)
+        return self._timed([*pfctl_command(self._socket), "-f"], text)
 
     def pfctl(self, *arguments: str) -> None:
-        subprocess.run([*self._pfctl, *arguments], capture_output=True, check=True)
-
-    @property
-    def _pfctl(self) -> list[str]:
-        entry = "import sys; from p4pf.cli.pfctl.main import main; sys.exit(main())"
-        return [sys.executable, "-P", "-c", entry, "--socket", self._socket]
+        subprocess.run([*pfctl_command(self._socket), *arguments], capture_output=True, check=True)
 
     def sessions_known(self) -> int:
         return int(Client(self._socket, timeout=120).request("sessions_known"))

@@ -7,7 +7,7 @@ from statistics import quantiles
 from typing import Any
 
 from p4pf.bench.experiments.stateful import MOST_IDLE
-from p4pf.bench.results import Figure, Results
+from p4pf.bench.results import Figure, Results, digits
 from p4pf.bench.sizing import validation
 from p4pf.bench.subjects import BMV2, ENGINE
 
@@ -83,7 +83,7 @@ def _many_rules_against(peer: str) -> Rule:
         ports = _ratio(("port-rules", US, None), ("port-rules", peer, None))(results, firewall)
         if outcome is None or ports is None:
             return outcome
-        return replace(outcome, remark=f"{_digits(ports.value)}x if the rules name only ports")
+        return replace(outcome, remark=f"{digits(ports.value)}x if the rules name only ports")
 
     return rule
 
@@ -157,18 +157,14 @@ def _cell(target: Target, results: Results, firewall: str) -> list[str]:
     outcome = target.rule(results, firewall)
     if outcome is None:
         return [goal, "not measured"]
-    text = f"{_digits(outcome.value)}{target.unit}" + (f" ±{outcome.spread:.0%}" if outcome.spread else "")
-    closed = f"closed loop {_digits(outcome.closed_loop)}x" if outcome.closed_loop else ""
+    text = f"{digits(outcome.value)}{target.unit}" + (f" ±{outcome.spread:.0%}" if outcome.spread else "")
+    closed = f"closed loop {digits(outcome.closed_loop)}x" if outcome.closed_loop else ""
     sessions = "" if outcome.sessions is None else f"{outcome.sessions:,.0f} sessions"
     aside = "; ".join(filter(None, (closed, sessions, outcome.remark)))
     verdict = "met" if target.holds(outcome, firewall) else "**missed**"
     if outcome.sessions is not None and outcome.sessions < MOST_IDLE[firewall]:
         verdict = "too few sessions to judge"
     return [goal, f"{verdict}: {text}" + (f" ({aside})" if aside else "")]
-
-
-def _digits(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def rows(results: Results, measured_only: bool = False) -> list[list[str]]:

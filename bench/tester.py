@@ -89,7 +89,7 @@ class Tester:
             options.setdefault("first_flow", subject.flows_replayed)
         command = [str(self._generator), str(self._file(plan)), *wiring.TESTER_DEVICES]
         command += [f"{name}={value}" for name, value in options.items()]
-        with subject.wiring.entered():
+        with subject.entered():
             figures = _run(command, subject, int(options.get("permit", 0)))
         trial = Trial(options.get("rate", 0), **figures)
         if plan.fresh:

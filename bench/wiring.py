@@ -3,12 +3,10 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from p4pf.topo.links import add_veth, run_tool
-from p4pf.topo.namespaces import network_of, private_network
 
 TESTER_DEVICES = ("tester1", "tester2")
 PORTS = {1: "port1", 2: "port2"}
@@ -66,28 +64,15 @@ def peak_memory(pid: int) -> int:
     return next(int(line.split()[1]) << 10 for line in lines if line.startswith("VmHWM"))
 
 
-class Wiring:
-    """No frame can leave it. With `direct`, the tester's two devices are the ends of one pair."""
+def connect(direct: bool, core: int) -> None:
+    """Makes the pairs here, with `core` receiving: a veth would otherwise do that on the sender's core.
 
-    def __init__(self, direct: bool = False) -> None:
-        with private_network():
-            self._namespace = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
-            pairs = [TESTER_DEVICES] if direct else zip(TESTER_DEVICES, PORTS.values(), strict=True)
-            for pair in pairs:
-                add_veth(*pair)
-
-    @contextlib.contextmanager
-    def entered(self) -> Iterator[None]:
-        with network_of(f"/proc/self/fd/{self._namespace}"):
-            yield
-
-    def steer(self, core: int, *devices: str) -> None:
-        """Has `core` receive on the devices. A veth would otherwise do that work on the sender's core."""
-        digits = f"{1 << core:0{(core // 32 + 1) * 8}x}"
-        mask = ",".join(digits[at : at + 8] for at in range(0, len(digits), 8))
-        writes = [f"echo {mask} >/sys/class/net/{device}/queues/rx-0/rps_cpus" for device in devices]
-        with self.entered():
-            run_tool("unshare", "--mount", "sh", "-ec", "; ".join(["mount -t sysfs sysfs /sys", *writes]))
-
-    def close(self) -> None:
-        os.close(self._namespace)
+    With `direct`, the tester's two devices are the ends of one pair.
+    """
+    for pair in [TESTER_DEVICES] if direct else zip(TESTER_DEVICES, PORTS.values(), strict=True):
+        add_veth(*pair)
+    digits = f"{1 << core:0{(core // 32 + 1) * 8}x}"
+    mask = ",".join(digits[at : at + 8] for at in range(0, len(digits), 8))
+    devices = TESTER_DEVICES if direct else PORTS.values()
+    writes = [f"echo {mask} >/sys/class/net/{device}/queues/rx-0/rps_cpus" for device in devices]
+    run_tool("unshare", "--mount", "sh", "-ec", "; ".join(["mount -t sysfs sysfs /sys", *writes]))

@@ -16,7 +16,7 @@ from p4pf.bench.run import EFFORTS, Run
 from p4pf.bench.sizing.profiles import number
 from p4pf.bench.sizing.validation import fit
 from p4pf.bench.suite import describe_machine
-from p4pf.common.errors import SetupError, reported
+from p4pf.common.errors import SetupError
 from p4pf.topo.namespaces import isolated
 from p4pf.topo.switch import TARGETS, choose_target
 
@@ -57,4 +57,4 @@ def run(args: argparse.Namespace) -> int:
     number(args.rules, "--rules", most=10_000)
     if args.output.is_dir() or not os.access(args.output.parent, os.W_OK):
         raise SetupError(f"{args.output}: cannot write a file there")
-    return isolated(lambda: reported(lambda: _measure(args, target)))
+    return isolated(lambda: _measure(args, target))

@@ -12,7 +12,6 @@ import sys
 
 from p4pf.cli.pipeline_flag import add_pipeline_argument
 from p4pf.cli.switch_flags import add_switch_arguments
-from p4pf.common.errors import reported
 from p4pf.controller import daemon
 from p4pf.topo.namespaces import isolated
 from p4pf.topo.switch import choose_target
@@ -28,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
     settings = daemon.Settings.from_arguments(args)
     daemon.check(settings)
     choose_target(args.target)
-    return isolated(lambda: reported(lambda: _session(args, settings)))
+    return isolated(lambda: _session(args, settings))
 
 
 def _session(args: argparse.Namespace, settings: daemon.Settings) -> int:

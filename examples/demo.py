@@ -1,66 +1,49 @@
 """`make demo`: real clients and servers around the home gateway, with every result checked."""
 
-import argparse
-import json
-import runpy
 import signal
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from p4pf.common.errors import SetupError, reported
+from examples.stage import (
+    CURL,
+    EXAMPLES,
+    LAPTOP,
+    OUTSIDE,
+    REMOTE,
+    Result,
+    Stage,
+    check,
+    launch,
+    perform,
+    show,
+)
+from examples.web_server import content
+from p4pf.common.errors import SetupError
 from p4pf.topo.child import Child
 from p4pf.topo.lab import Lab
-from p4pf.topo.namespaces import isolated
-from p4pf.topo.switch import TARGETS
 
-EXAMPLES = Path(__file__).resolve().parent
 RULES, NET = EXAMPLES / "home-gateway/pf.conf", EXAMPLES / "home-gateway/net.toml"
-WEB_SERVER = EXAMPLES / "web_server.py"
-LAPTOP, WEB, GATEWAY, PROVIDER, REMOTE = (
-    "10.0.0.2",
-    "10.0.2.80",
-    "198.51.100.1",
-    "198.51.100.254",
-    "203.0.113.7",
-)
-CURL = ("curl", "-q", "--noproxy", "*", "-sS")
+WEB, PROVIDER = "10.0.2.80", "198.51.100.254"
 CURL_TIMED_OUT = 28
-content: Callable[[int], bytes] = runpy.run_path(str(WEB_SERVER))["content"]
-
-
-def check(holds: object, claim: str) -> None:
-    if not holds:
-        raise SetupError(f"the demo failed; it is not true that {claim}")
-    print(f"   ok: {claim}")
-
-
-def show(prompt: str, output: str) -> None:
-    print(f"   {prompt}", *(f"      {line}" for line in output.splitlines() if line), sep="\n")
 
 
 class Demo:
-    def __init__(self, lab: Lab, folder: Path) -> None:
-        self.lab, self.folder = lab, folder
-        self.remote = self.serve("internet", 80)
-        self.serve("web", 8080)
-        self.serve("laptop", 8000)
+    def __init__(self, stage: Stage, folder: Path) -> None:
+        self.stage, self.lab, self.folder = stage, stage.lab, folder
+        self.remote = stage.serve_web("internet", 80)
+        stage.serve_web("web", 8080)
+        stage.serve_web("laptop", 8000)
 
-    def serve(self, host: str, port: int) -> Child:
-        server = self.lab.spawn(host, sys.executable, WEB_SERVER, str(port))
-        server.wait_ready()
-        return server
+    def steps(self) -> list[Callable[[], None]]:
+        return [self.ping, self.download, self.port_forward, self.unsolicited, self.reload, self.states]
 
-    def curl(self, host: str, *arguments: str, seconds: int = 60) -> subprocess.CompletedProcess[str]:
-        result = self.lab.run(host, *CURL, "--max-time", str(seconds), *arguments)
-        show(f"{host}$ curl {' '.join(arguments)}", result.stdout + result.stderr)
-        return result
+    def curl(self, host: str, *arguments: str, seconds: int = 60) -> Result:
+        return self.stage.run(host, (*CURL, "--max-time", str(seconds)), *arguments)
 
     def blocked(self) -> int:
-        return int(json.loads(self.lab.firewall.pfctl("-s", "info", "--json"))["drops"].get("match", 0))
+        return int(self.stage.firewall.request("drops").get("match", 0))
 
     def is_blocked(self, host: str, url: str) -> bool:
         before = self.blocked()
@@ -68,26 +51,25 @@ class Demo:
 
     def ping(self) -> None:
         """Ping through NAT"""
-        result = self.lab.run("laptop", "ping", "-n", "-c", "3", "-i", "0.2", "-w", "30", REMOTE)
-        show(f"laptop$ ping -c 3 {REMOTE}", result.stdout + result.stderr)
+        result = self.stage.run("laptop", ("ping", "-n", "-i", "0.2", "-w", "30"), "-c", "3", REMOTE)
         check(result.returncode == 0, "three replies came back")
         states = self.lab.firewall.pfctl("-s", "states").splitlines()
         check(
-            any(" icmp " in line and f"{GATEWAY}:" in line for line in states),
-            f"they went by way of {GATEWAY}",
+            any(" icmp " in line and f"{OUTSIDE}:" in line for line in states),
+            f"they went by way of {OUTSIDE}",
         )
 
     def download(self) -> None:
         """Download over HTTP through NAT"""
         seen = self.curl("laptop", f"http://{REMOTE}/my-address").stdout.strip()
-        check(seen == GATEWAY, f"the server sees the gateway's address, not the laptop's {LAPTOP}")
+        check(seen == OUTSIDE, f"the server sees the gateway's address, not the laptop's {LAPTOP}")
         file, size = self.folder / "download", 1_000_000
         result = self.curl("laptop", f"http://{REMOTE}/bytes/{size}", "-o", str(file))
         check(result.returncode == 0 and file.read_bytes() == content(size), f"{size:,} bytes arrived intact")
 
     def port_forward(self) -> None:
         """Forward a port to the DMZ"""
-        seen = self.curl("internet", f"http://{GATEWAY}/my-address").stdout.strip()
+        seen = self.curl("internet", f"http://{OUTSIDE}/my-address").stdout.strip()
         check(seen == PROVIDER, f"port 80 of the gateway leads to {WEB}:8080, which sees the real client")
 
     def unsolicited(self) -> None:
@@ -104,7 +86,7 @@ class Demo:
         file, stricter, url = self.folder / "stream", self.folder / "stricter.conf", f"http://{REMOTE}/stream"
         file.touch()
         transfer = self.lab.spawn("laptop", *CURL, "--max-time", "300", url, "-o", file)
-        show(f"laptop$ curl {url} &", "")
+        show(f"laptop$ curl {url} &")
         grow(file, transfer)
         rule = f"block in on lan proto tcp to {REMOTE} port www"
         stricter.write_text(f"{RULES.read_text()}{rule}\n")
@@ -123,7 +105,7 @@ class Demo:
         """Show the state table"""
         table = self.lab.firewall.pfctl("-s", "states")
         show("fw# p4pfctl -s states", table)
-        lines = [line for line in table.splitlines() if f"{GATEWAY}:" in line]
+        lines = [line for line in table.splitlines() if f"{OUTSIDE}:" in line]
         check(any(f"{LAPTOP}:" in line for line in lines), "it holds the laptop's translated connections")
         check(any(f"{WEB}:8080" in line for line in lines), "it holds the forwarded connection")
 
@@ -137,29 +119,15 @@ def grow(file: Path, transfer: Child) -> None:
         time.sleep(0.05)
 
 
-def perform(target: str) -> int:
+def demo(target: str) -> int:
     print(f"Starting a Mininet lab from {RULES.parent.relative_to(EXAMPLES.parent)}/\n")
-    print(f"   laptop {LAPTOP} --- lan [ p4pf ] wan {GATEWAY} --- internet {PROVIDER}, {REMOTE}")
+    print(f"   laptop {LAPTOP} --- lan [ p4pf ] wan {OUTSIDE} --- internet {PROVIDER}, {REMOTE}")
     print(f"     web {WEB} --- dmz ---'\n")
-    with Lab(RULES, NET, target=target) as lab, tempfile.TemporaryDirectory() as folder:
-        firewall = lab.firewall.firewall
-        assert firewall is not None
-        print(firewall.ready_line)
-        demo = Demo(lab, Path(folder))
-        steps = (demo.ping, demo.download, demo.port_forward, demo.unsolicited, demo.reload, demo.states)
-        for number, step in enumerate(steps, 1):
-            print(f"\n{number}. {step.__doc__}", flush=True)
-            try:
-                step()
-            except SetupError:
-                show("The firewall's output:", firewall.output)
-                raise
+    with tempfile.TemporaryDirectory() as folder:
+        perform(Lab(RULES, NET, target=target), lambda stage: Demo(stage, Path(folder)).steps())
     print("\nEvery check passed, and the lab is gone. `make lab` gives you a prompt in it.")
     return 0
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--target", choices=("auto", *TARGETS), default="auto")
-    chosen = parser.parse_args().target
-    sys.exit(reported(lambda: isolated(lambda: reported(lambda: perform(chosen)))))
+    launch(__doc__, demo)

@@ -1,4 +1,4 @@
-"""What the examples on the firewall's own host share: a lab, real programs, and checks."""
+"""What the examples share: a lab, real programs, and checks."""
 
 import argparse
 import os
@@ -66,7 +66,7 @@ class Stage:
     def __init__(self, lab: Lab) -> None:
         assert lab.firewall.firewall is not None
         self.lab = lab
-        self.firewall = Client(SOCKET)
+        self.firewall = Client(lab.firewall.socket)
         self.children = [lab.firewall.firewall]
 
     def spawn(self, host: str, *command: str | Path) -> Child:
@@ -98,18 +98,11 @@ class Stage:
         show(f"fw# p4pfctl -f {rules}", self.lab.firewall.pfctl("-f", FILES / rules))
 
 
-def _perform(rules: str, script: Callable[[Stage], Iterable[Callable[[], None]]], target: str) -> int:
-    # These mounts are private, and end with the example. The daemons' pid files and login records go there.
-    for folder in ("/run", "/var/log"):
-        run_tool("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", folder)
-    os.umask(0o022)
-    SCRATCH.mkdir()
-    if libraries := [*PROGRAMS.glob("usr/lib/*-linux-*"), *PROGRAMS.glob("lib/*-linux-*")]:
-        searched = filter(None, (os.environ.get("LD_LIBRARY_PATH"), *libraries))
-        os.environ["LD_LIBRARY_PATH"] = ":".join(map(str, searched))
-    os.environ["P4PF_SOCKET"] = str(SOCKET)
-    flags = ["--auth-dir", str(SCRATCH / "authpf")]
-    with Lab(FILES / rules, FILES / "net.toml", target=target, socket=SOCKET, flags=flags) as lab:
+Script = Callable[[Stage], Iterable[Callable[[], None]]]
+
+
+def perform(lab: Lab, script: Script) -> None:
+    with lab:
         stage = Stage(lab)
         print(stage.children[0].ready_line)
         try:
@@ -120,12 +113,31 @@ def _perform(rules: str, script: Callable[[Stage], Iterable[Callable[[], None]]]
             for child in stage.children:
                 show(f"The output of {child.name}:", child.output)
             raise
+
+
+def _on_own_host(rules: str, script: Script, target: str) -> int:
+    # These mounts are private, and end with the example. The daemons' pid files and login records go there.
+    for folder in ("/run", "/var/log"):
+        run_tool("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", folder)
+    os.umask(0o022)
+    SCRATCH.mkdir()
+    if libraries := [*PROGRAMS.glob("usr/lib/*-linux-*"), *PROGRAMS.glob("lib/*-linux-*")]:
+        searched = filter(None, (os.environ.get("LD_LIBRARY_PATH"), *libraries))
+        os.environ["LD_LIBRARY_PATH"] = ":".join(map(str, searched))
+    os.environ["P4PF_SOCKET"] = str(SOCKET)
+    flags = ["--auth-dir", str(SCRATCH / "authpf")]
+    perform(Lab(FILES / rules, FILES / "net.toml", target=target, socket=SOCKET, flags=flags), script)
     print("\nEvery check passed, and the lab is gone.")
     return 0
 
 
-def main(about: str | None, rules: str, script: Callable[[Stage], Iterable[Callable[[], None]]]) -> NoReturn:
+def launch(about: str | None, example: Callable[[str], int]) -> NoReturn:
     parser = argparse.ArgumentParser(description=about)
     parser.add_argument("--target", choices=("auto", *TARGETS), default="auto")
     target = parser.parse_args().target
-    sys.exit(reported(lambda: isolated(lambda: reported(lambda: _perform(rules, script, target)))))
+    sys.exit(reported(lambda: isolated(lambda: example(target))))
+
+
+def main(about: str | None, rules: str, script: Script) -> NoReturn:
+    """For an example on the firewall's own host."""
+    launch(about, lambda target: _on_own_host(rules, script, target))

@@ -16,8 +16,8 @@ from typing import NamedTuple, Self
 
 from p4pf.common.errors import SetupError
 from p4pf.topo.devices import read_devices
-from p4pf.topo.links import make_silent, run_tool
-from p4pf.topo.namespaces import network_of, private_network
+from p4pf.topo.links import link_to, make_silent, run_tool
+from p4pf.topo.namespaces import held_network, network_of
 
 _SYS_PIDFD_GETFD, _SO_SNDBUFFORCE = 438, 32
 _SEND_BUFFER = 16 << 20
@@ -40,14 +40,9 @@ class Enclosure(contextlib.ExitStack):
         self.cables = {name: Cable(f"p4pf{secrets.token_hex(5)}", present[name].mtu) for name in devices}
 
     def __enter__(self) -> Self:
-        with private_network():
-            self._namespace = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
-        self.callback(os.close, self._namespace)
-        path = f"{Path('/proc/self').resolve()}/fd/{self._namespace}"
+        self._namespace = self.enter_context(held_network())
         for device, cable in self.cables.items():
-            run_tool(
-                "ip", "link", "add", "name", cable.name, "type", "veth", "peer", "name", device, "netns", path
-            )
+            link_to(self._namespace, cable.name, device)
             # The kernel would remove it with the namespace, but only a moment after we have gone.
             self.callback(_remove, cable.name)
             make_silent(cable.name, cable.mtu)
@@ -56,7 +51,7 @@ class Enclosure(contextlib.ExitStack):
         return self
 
     def entered(self) -> contextlib.AbstractContextManager[None]:
-        return network_of(f"/proc/self/fd/{self._namespace}")
+        return network_of(self._namespace)
 
 
 def _remove(cable: str) -> None:

@@ -23,6 +23,12 @@ def p4pf_command(*arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", "p4pf.cli", *arguments]
 
 
+def pfctl_command(socket: object) -> list[str]:
+    """The same for `p4pfctl`, aimed at a control socket."""
+    entry = "import sys; from p4pf.cli.pfctl.main import main; sys.exit(main())"
+    return [sys.executable, "-P", "-c", entry, "--socket", str(socket)]
+
+
 class Child:
     """Create it on a thread that outlives it: the kernel ties a child to the thread that made it."""
 

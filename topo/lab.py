@@ -37,31 +37,29 @@ class _Segment(Switch):  # type: ignore[misc]
         """A bridge forwards from the moment it is made."""
 
 
-class Lab:
+class Lab(contextlib.ExitStack):
     """A context manager. While it is open, the calling thread is in the lab's own network namespace.
 
     `options` go to `P4pfSwitch`. `mininet` is the network and `firewall` the switch.
     """
 
     def __init__(self, rules: AnyPath, net: AnyPath, **options: Any) -> None:
+        super().__init__()
         self.network = load_network(net)
         self._options = {"rules": rules, "net": net, **options}
-        self._stack = contextlib.ExitStack()
         if any(host.name == FIREWALL for host in self.network.hosts):
             raise SetupError(f"{net}: `{FIREWALL}` is the firewall's name in a lab; rename that host")
         for tool in ("mnexec", "ip", "ifconfig", "ethtool", "nft"):
             find_tool(tool)
 
     def __enter__(self) -> Self:
-        with self._stack as stack:
-            stack.enter_context(private_network())
+        with contextlib.ExitStack() as undo:
+            undo.callback(self.close)
+            self.enter_context(private_network())
             self._build()
             self.mininet.start()
-            self._stack = stack.pop_all()
+            undo.pop_all()
         return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
 
     def inside(self, host: str) -> contextlib.AbstractContextManager[None]:
         """Moves this thread to a host's network, to make sockets or run programs there."""
@@ -83,7 +81,7 @@ class Lab:
         """Starts a program on a host. It is stopped when the lab closes."""
         with self.inside(host):
             child = Child(f"{command[0]} on {host}", [str(word) for word in command], on_line=on_line)
-        self._stack.callback(child.stop)
+        self.callback(child.stop)
         return child
 
     def _build(self) -> None:
@@ -94,7 +92,7 @@ class Lab:
         # Otherwise Mininet raises limits for the whole machine, and never puts them back.
         Mininet.inited = True
         self.mininet = Mininet(controller=None, build=False)
-        self._stack.callback(self._end_nodes)
+        self.callback(self._end_nodes)
         self.firewall: P4pfSwitch = self.mininet.addSwitch(FIREWALL, cls=P4pfSwitch, **self._options)
         for host in self.network.hosts:
             with inside(self.mininet.addHost(host.name, ip=None)):
@@ -135,7 +133,7 @@ class Lab:
         for vlan in vlans:
             assert vlan.vlan is not None
             access = f"{trunk}.{vlan.vlan}"
-            self._stack.callback(VlanRelay(trunk, access, vlan.vlan).close)
+            self.callback(VlanRelay(trunk, access, vlan.vlan).close)
             self._segment(vlan).attach(access)
 
     def _plug(self, interface: Interface, node: Any, device: str) -> None:

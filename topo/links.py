@@ -49,6 +49,11 @@ def make_silent(device: str, mtu: int | None = None) -> None:
     run_tool("ip", "link", "set", "dev", device, *(("mtu", str(mtu)) if mtu else ()), "up")
 
 
+def link_to(namespace: str, name: str, peer: str) -> None:
+    """Makes a veth whose peer is in another network namespace, given by its name or path."""
+    run_tool("ip", "link", "add", "name", name, "type", "veth", "peer", "name", peer, "netns", namespace)
+
+
 def add_veth(name: str, peer: str, mtu: int | None = None) -> None:
     run_tool("ip", "link", "add", "name", name, "type", "veth", "peer", "name", peer)
     make_silent(name, mtu)

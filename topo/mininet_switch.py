@@ -1,7 +1,6 @@
 """A p4pf firewall as a Mininet switch, for people who build their own topologies."""
 
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from p4pf.common.errors import SetupError
-from p4pf.topo.child import Child, p4pf_command
+from p4pf.topo.child import Child, p4pf_command, pfctl_command
 from p4pf.topo.links import make_silent
 from p4pf.topo.mininet_api import Switch
 from p4pf.topo.namespaces import network_of
@@ -88,8 +87,7 @@ class P4pfSwitch(Switch):  # type: ignore[misc]
 
     def pfctl_command(self, *arguments: AnyPath) -> list[str]:
         """The command line of `p4pfctl`, aimed at this firewall."""
-        entry = "import sys; from p4pf.cli.pfctl.main import main; sys.exit(main())"
-        return [sys.executable, "-P", "-c", entry, "--socket", str(self.socket), *map(str, arguments)]
+        return [*pfctl_command(self.socket), *map(str, arguments)]
 
     def pfctl(self, *arguments: AnyPath) -> str:
         """Runs `p4pfctl` and returns its standard output. Raises SetupError if it fails."""

@@ -12,9 +12,10 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import NoReturn
 
-from p4pf.common.errors import SetupError
+from p4pf.common.errors import SetupError, reported
 from p4pf.topo.links import run_tool
 from p4pf.topo.tether import signal_on_parent_death
 
@@ -58,6 +59,15 @@ def network_of(path: str) -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def held_network() -> Iterator[str]:
+    """Keeps a new network namespace alive with no thread in it, and yields its path."""
+    with contextlib.ExitStack() as stack:
+        with private_network():
+            held = stack.enter_context(open("/proc/thread-self/ns/net", "rb"))
+        yield f"{Path('/proc/self').resolve()}/fd/{held.fileno()}"
+
+
 def can_isolate() -> bool:
     try:
         with private_network():
@@ -70,7 +80,7 @@ def isolated(main: Callable[[], int]) -> int:
     """Runs `main` with its own network, process table and temporary folder, and returns its status.
 
     However `main` ends, the kernel then kills every process it started, and their links and namespaces
-    go with them. This forks, so call it before starting any thread.
+    go with them. Its failures are reported there. This forks, so call it before starting any thread.
     """
     sys.stdout.flush()
     sys.stderr.flush()
@@ -125,11 +135,7 @@ def _exit_with(work: Callable[[], int]) -> NoReturn:
     status = 1
     try:
         signal_on_parent_death(signal.SIGKILL)
-        status = work()
-    except SetupError as error:
-        print(f"p4pf: {error}", file=sys.stderr)
-    except KeyboardInterrupt:
-        status = 128 + signal.SIGINT
+        status = reported(work)
     except SystemExit as request:
         status = request.code if isinstance(request.code, int) else 1
     except Exception:
@@ -141,7 +147,4 @@ def _exit_with(work: Callable[[], int]) -> NoReturn:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(isolated(lambda: subprocess.call(sys.argv[1:])))
-    except SetupError as error:
-        sys.exit(f"p4pf: {error}")
+    sys.exit(reported(lambda: isolated(lambda: subprocess.call(sys.argv[1:]))))

@@ -1,14 +1,13 @@
 """Sets up the Linux stack behind the host port: it holds the firewall's addresses, and routes nothing."""
 
 import json
-import tempfile
 from collections.abc import Iterator
 from ipaddress import ip_interface, ip_network
 from pathlib import Path
 
 from p4pf.common.errors import SetupError
 from p4pf.compiler.network import InterfaceAddress, Network, OwnHost, Prefix, is_scoped
-from p4pf.topo.links import make_silent, run_tool, set_sysctl
+from p4pf.topo.links import link_to, make_silent, run_tool, set_sysctl
 from p4pf.topo.namespaces import network_of
 
 DEVICE = "eth0"
@@ -21,6 +20,7 @@ _SYSCTLS = {
     "ipv6/conf/all/forwarding": 0,
     f"ipv4/conf/{DEVICE}/route_localnet": 1,  # for `rdr-to 127.0.0.1`
     f"ipv4/conf/{DEVICE}/accept_redirects": 0,
+    f"ipv4/conf/{DEVICE}/promote_secondaries": 1,
     f"ipv6/conf/{DEVICE}/accept_redirects": 0,
     f"ipv6/conf/{DEVICE}/accept_ra": 0,
     f"ipv6/conf/{DEVICE}/accept_dad": 0,
@@ -37,8 +37,7 @@ def create(network: Network, namespace: str) -> None:
     if not (_NAMESPACES / namespace).exists():
         run_tool("ip", "netns", "add", namespace)
     if not _is_linked(namespace):
-        peer = ("peer", "name", DEVICE, "netns", namespace)
-        run_tool("ip", "link", "add", "name", link.device, "type", "veth", *peer)
+        link_to(namespace, link.device, DEVICE)
     make_silent(link.device, link.mtu)
     with network_of(str(_NAMESPACES / namespace)):
         configure(network)
@@ -58,10 +57,7 @@ def configure(network: Network) -> None:
     host = _host_of(network)
     for path, value in _SYSCTLS.items():
         set_sysctl(path, value)
-    set_sysctl(f"ipv4/conf/{DEVICE}/promote_secondaries", 1)
-    with tempfile.NamedTemporaryFile("w") as batch:
-        print(*_commands(network, host), sep="\n", file=batch, flush=True)
-        run_tool("ip", "-batch", batch.name)
+    run_tool("ip", "-batch", "-", stdin="".join(f"{line}\n" for line in _commands(network, host)))
 
 
 def _host_of(network: Network) -> OwnHost:

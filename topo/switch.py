@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from types import TracebackType
 
 import grpc
 
@@ -60,7 +59,7 @@ class SwitchOptions:
     tls: Tls | None = None  # used if `listen` is not on loopback
 
 
-class SwitchProcess:
+class SwitchProcess(contextlib.ExitStack):
     """A context manager: a switch with no program loaded. It keeps its address when it is launched again.
 
     Enter and leave it in its devices' network namespace.
@@ -68,6 +67,7 @@ class SwitchProcess:
     """
 
     def __init__(self, options: SwitchOptions) -> None:
+        super().__init__()
         self.options = options
         self.target = choose_target(options.target)
         if self.target == "bmv2" and options.clock_file:
@@ -112,13 +112,8 @@ class SwitchProcess:
             stack.callback(self.stop)
             self._launch()
             self.wait_ready()
-            self._stack = stack.pop_all()
+            self.push(stack.pop_all())
         return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        self._stack.__exit__(kind, error, trace)
 
     def relaunch(self, cause: str) -> None:
         """Starts another process after `wait`, from a thread that will outlive it."""

@@ -50,13 +50,8 @@ def stages(run: Run) -> None:
             firewall.load_text(rulesets.stateful())
             for label, proto in ("UDP", UDP), ("TCP", TCP):
                 run.open_flows(firewall, traffic.openings(ACTIVE, proto))
-                _cost(
-                    run,
-                    name,
-                    f"a {label} session in place of rules",
-                    firewall,
-                    traffic.established(ACTIVE, proto),
-                )
+                plan = traffic.established(ACTIVE, proto)
+                _cost(run, name, f"a {label} session in place of rules", firewall, plan)
             _sample(run, firewall, traffic.established(ACTIVE, TCP))
 
 

@@ -83,6 +83,4 @@ if __name__ == "__main__":
     parser.add_argument("--target", choices=("auto", *TARGETS), default="auto")
     parser.add_argument("--megabytes", type=int, default=100)
     chosen = parser.parse_args()
-    sys.exit(
-        reported(lambda: isolated(lambda: reported(lambda: perform(chosen.target, chosen.megabytes * 10**6))))
-    )
+    sys.exit(reported(lambda: isolated(lambda: perform(chosen.target, chosen.megabytes * 10**6))))

@@ -16,7 +16,7 @@ from p4pf.topo.lab import Lab
 from p4pf.topo.namespaces import private_network
 
 pytestmark = needs_root
-DEMO = [sys.executable, str(ROOT / "examples/demo.py")]
+DEMO = [sys.executable, "-m", "examples.demo"]
 LAB = p4pf_command("lab", "-f", str(GATEWAY_RULES), "--net", str(GATEWAY_NET), "--target", "embedded")
 
 NET = """
@@ -88,7 +88,9 @@ def test_switch_class_in_another_topology():
 def test_demo(target):
     family = Family()
     command = [*DEMO, "--target", target]
-    result = subprocess.run(command, capture_output=True, text=True, env=family.environment, timeout=600)
+    result = subprocess.run(
+        command, cwd=ROOT, capture_output=True, text=True, env=family.environment, timeout=600
+    )
     assert result.returncode == 0, result.stdout + result.stderr
     assert f"ready: {target}" in result.stdout
     assert result.stdout.count("ok: ") == 11
@@ -109,7 +111,9 @@ def test_nothing_is_left_behind(command, cue, number, tmp_path):
     family, links = Family(), socket.if_nameindex()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     environment = {**family.environment, "TMPDIR": str(tmp_path)}
-    with subprocess.Popen(command, **pipes, text=True, env=environment, start_new_session=True) as process:
+    with subprocess.Popen(
+        command, **pipes, cwd=ROOT, text=True, env=environment, start_new_session=True
+    ) as process:
         print(
             "laptop setsid -f nohup sleep 600 >/dev/null 2>&1; echo detached", file=process.stdin, flush=True
         )
