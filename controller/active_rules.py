@@ -12,10 +12,10 @@ MAX_PENDING_OVERLOADS = 65536
 
 
 class ActiveRules:
-    def __init__(self, config: Configuration, former_network: Network | None = None) -> None:
+    def __init__(self, config: Configuration) -> None:
         self.config = config
         self.logins: Container[tuple[int, int]] = ()  # each with its family
-        self.former_network = former_network  # that of the states which the switch may hold at the start
+        self.former_network: Network | None = None  # of the states that the switch may hold at the start
         # Awaited just before another network comes into force, while no punt is served.
         self.movers: list[Callable[[Network], Awaitable[None]]] = []
         self.watchers: list[Callable[[], None]] = []  # told of each change before any punt that follows it

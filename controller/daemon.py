@@ -100,18 +100,14 @@ class _Daemon:
                 self._lifetime.enter_context(metrics.serving(settings.metrics, tls, settings.socket))
         return self._logbook
 
-    def _logins(self, live: firewall.Firewall) -> AuthServer:
-        auth = self._settings.auth
-        path = auth.socket or auth_socket_of(self._settings.socket)
-        return AuthServer(path, auth.folder, live.manager, live.states)
-
     async def serve(self, link: GrpcLink) -> None:
         await self._become_primary(link)
         logbook, settings = await self._open_outlets(), self._settings
+        auth_socket = settings.auth_socket or auth_socket_of(settings.socket)
         async with (
             firewall.running(link, settings, logbook, Allocator(self._entropy), self._rules) as live,
             ControlServer(settings.socket, live.switch, live.manager, live.states, live.net, live.status),
-            self._logins(live),
+            AuthServer(auth_socket, settings.auth_folder, live.manager, live.states),
         ):
             for note in live.manager.notes:
                 log.warning("%s", note)

@@ -6,6 +6,7 @@ import contextlib
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from socket import AF_INET, AF_INET6
 from socketserver import ThreadingMixIn
@@ -32,15 +33,21 @@ def _counter(name: str, meaning: str, value: float) -> Metric:
     return CounterMetricFamily(f"p4pf_{name}", meaning, value=value)
 
 
-def _counters(name: str, meaning: str, labels: list[str], rows: Iterable[tuple[list[str], float]]) -> Metric:
-    family = CounterMetricFamily(f"p4pf_{name}", meaning, labels=labels)
-    for values, count in rows:
-        family.add_metric(values, count)
+def _labeled(
+    kind: type[CounterMetricFamily | GaugeMetricFamily],
+    name: str,
+    meaning: str,
+    labels: list[str],
+    rows: Iterable[tuple[Any, ...]],
+) -> Metric:
+    """Each row has the labels' values, and then the number."""
+    family = kind(f"p4pf_{name}", meaning, labels=labels)
+    for *values, number in rows:
+        family.add_metric(values, number)
     return family
 
 
-def _by_name(counts: Mapping[str, float]) -> Iterator[tuple[list[str], float]]:
-    return (([name], count) for name, count in counts.items())
+_counters, _gauges = partial(_labeled, CounterMetricFamily), partial(_labeled, GaugeMetricFamily)
 
 
 def _of_status(info: Mapping[str, Any]) -> Iterator[Metric]:
@@ -56,23 +63,16 @@ def _of_status(info: Mapping[str, Any]) -> Iterator[Metric]:
     yield _counter("state_searches", "Passes of packets through the filter.", states["searches"])
     yield _counter("state_inserts", "States created.", states["inserts"])
     yield _counter("state_removals", "States removed.", states["removals"])
-    yield _counters("drops", "Packets dropped.", ["reason"], _by_name(info["drops"]))
-    yield _counters("limit_hits", "Times that a limit was reached.", ["limit"], _by_name(info["limit_hits"]))
-    punts = (([kind, fate], count) for kind, fates in info["punts"].items() for fate, count in fates.items())
+    yield _counters("drops", "Packets dropped.", ["reason"], info["drops"].items())
+    yield _counters("limit_hits", "Times that a limit was reached.", ["limit"], info["limit_hits"].items())
+    punts = ((kind, fate, count) for kind, fates in info["punts"].items() for fate, count in fates.items())
     yield _counters("punts", "Packets for the controller.", ["kind", "fate"], punts)
-    held = GaugeMetricFamily(
-        "p4pf_controller", "Neighbors, fragments, replies and log records.", labels=["item"]
+    yield _gauges(
+        "controller", "Neighbors, fragments, replies and log records.", ["item"], info["net"].items()
     )
-    for name, value in info["net"].items():
-        held.add_metric([name], value)
-    yield held
-    ports = GaugeMetricFamily(
-        "p4pf_port_up", "Whether a port can carry packets.", labels=["interface", "device"]
-    )
-    for port in info["ports"]:
-        if port["health"]:
-            ports.add_metric([port["interface"], port["device"] or ""], port["health"] == UP)
-    yield ports
+    known = (port for port in info["ports"] if port["health"])
+    ports = ((port["interface"], port["device"] or "", port["health"] == UP) for port in known)
+    yield _gauges("port_up", "Whether a port can carry packets.", ["interface", "device"], ports)
     if early := info.get("early_accept"):
         yield _gauge(
             "early_accept_probability", "The chance that a packet skips the rules.", early["probability"]
@@ -102,7 +102,7 @@ class _Collector(Collector):
             for rule in rules:
                 totals[rule["label"]] = totals.get(rule["label"], 0) + rule[unit]
             yield _counters(
-                f"label_{unit}", f"The {unit} of the rules with a label.", ["label"], _by_name(totals)
+                f"label_{unit}", f"The {unit} of the rules with a label.", ["label"], totals.items()
             )
 
 

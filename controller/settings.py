@@ -11,8 +11,6 @@ from p4pf.common import channels, flags
 from p4pf.common.channels import Endpoint, Tls, protection
 from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.rules import Dialect
-from p4pf.controller.auth import settings as auth_settings
-from p4pf.controller.auth.settings import AuthSettings
 from p4pf.controller.control.protocol import default_socket
 from p4pf.controller.early import scope
 from p4pf.controller.early import settings as early_settings
@@ -25,6 +23,7 @@ from p4pf.controller.rulesets import Startup
 from p4pf.controller.rulesets.files import digest
 
 METRICS_ENDPOINT = "127.0.0.1:9560"
+AUTH_FOLDER = Path("/etc/authpf")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,8 +47,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="ADDRESS:PORT",
         help=f"serve Prometheus metrics (default {METRICS_ENDPOINT})",
     )
-    for group in (net_settings, pair_settings, channels, early_settings, auth_settings):
+    for group in (net_settings, pair_settings, channels, early_settings):
         group.add_arguments(parser)
+    add = parser.add_argument_group("logins (p4pf auth)").add_argument
+    meaning = "the users' rule files (default %(default)s)"
+    add("--auth-dir", type=Path, default=AUTH_FOLDER, metavar="DIR", help=meaning)
+    add("--auth-socket", type=Path, metavar="PATH", help="for p4pf auth (default SOCKET.auth)")
 
 
 def _state_folder() -> Path:
@@ -84,7 +87,8 @@ class Settings:
     metrics: Endpoint | None = None
     pair: PairSettings | None = None
     early: EarlySettings | None = None
-    auth: AuthSettings = field(default_factory=AuthSettings)
+    auth_folder: Path = AUTH_FOLDER
+    auth_socket: Path | None = None  # beside the control socket, unless given
 
     def veto(self, config: Configuration) -> None:
         """Raise ConfigError for rules that these settings rule out."""
@@ -110,5 +114,6 @@ class Settings:
             metrics,
             PairSettings.from_arguments(arguments, tls),
             EarlySettings.from_arguments(arguments),
-            AuthSettings.from_arguments(arguments),
+            arguments.auth_dir,
+            arguments.auth_socket,
         )

@@ -1,6 +1,7 @@
 """`python -m p4pf.engine`: the engine as a process, with simple_switch_grpc's options."""
 
 import argparse
+import contextlib
 import ctypes
 import gc
 import mmap
@@ -8,6 +9,7 @@ import os
 import select
 import signal
 import sys
+from functools import partial
 from pathlib import Path
 
 from p4pf.engine import build
@@ -31,6 +33,7 @@ def _arguments() -> argparse.Namespace:
         prog="python -m p4pf.engine", description="A P4Runtime switch for v1model."
     )
     add = parser.add_argument
+    add_number, add_pem = partial(add, type=int, metavar="N"), partial(add, type=Path, metavar="PEM")
     add(
         "-i",
         "--interface",
@@ -41,41 +44,26 @@ def _arguments() -> argparse.Namespace:
         help="add a port",
     )
     add("--await-devices", action="store_true", help="start even if a device is missing")
-    add("--mark", type=int, default=0, metavar="N", help="the packet mark of the frames that it sends")
-    add("--device-id", type=int, default=0, metavar="N", help="the P4Runtime device id (default 0)")
-    add(
-        "--cpu-port",
-        type=int,
-        default=255,
-        metavar="N",
-        help="the port of packet-ins and -outs (default 255)",
-    )
+    add_number("--mark", default=0, help="the packet mark of the frames that it sends")
+    add_number("--device-id", default=0, help="the P4Runtime device id (default 0)")
+    add_number("--cpu-port", default=255, help="the port of packet-ins and -outs (default 255)")
     add("--grpc-server-addr", default="127.0.0.1:9559", metavar="ADDRESS", help="HOST:PORT or unix:PATH")
     add("--grpc-server-ssl", action="store_true", help="use TLS")
-    add("--grpc-server-cert", type=Path, metavar="PEM", help="the switch's certificate")
-    add("--grpc-server-key", type=Path, metavar="PEM", help="the switch's private key")
-    add(
-        "--grpc-server-cacert",
-        type=Path,
-        metavar="PEM",
-        help="the authority that signs clients' certificates",
-    )
+    add_pem("--grpc-server-cert", dest="certificate", help="the switch's certificate")
+    add_pem("--grpc-server-key", dest="key", help="the switch's private key")
+    add_pem("--grpc-server-cacert", dest="authority", help="the authority that signs clients' certificates")
     add("--grpc-server-with-client-auth", action="store_true", help="require a certificate of every client")
     add("--pcap", type=Path, metavar="DIR", help="write DEVICE_in.pcap and DEVICE_out.pcap here")
     add(
         "--clock-file", type=Path, metavar="FILE", help="take the time from this 8-byte count of microseconds"
     )
-    add("--seed", type=int, metavar="N", help="seed the program's random()")
+    add_number("--seed", help="seed the program's random()")
     add("--sanitize", action="store_true", help="build and run under AddressSanitizer and UBSan")
     return parser.parse_args()
 
 
 def _tls(options: argparse.Namespace) -> Tls | None:
-    key, certificate, authority = (
-        options.grpc_server_key,
-        options.grpc_server_cert,
-        options.grpc_server_cacert,
-    )
+    key, certificate, authority = options.key, options.certificate, options.authority
     mutual = options.grpc_server_with_client_auth
     if not (options.grpc_server_ssl or key or certificate or authority or mutual):
         return None
@@ -139,15 +127,12 @@ def _run(options: argparse.Namespace) -> None:
     if (faults := dataplane.attach_ports()) and not options.await_devices:
         raise EngineError(faults[0])
     dataplane.start()
-    try:
+    with contextlib.ExitStack() as stack:
+        stack.callback(dataplane.stop)
         server = Server(Device(options.device_id, dataplane), options.grpc_server_addr, tls)
-        try:
-            print(f"ready: embedded engine on {server.address}", flush=True)
-            _attend(dataplane, signals)
-        finally:
-            server.stop()
-    finally:
-        dataplane.stop()
+        stack.callback(server.stop)
+        print(f"ready: embedded engine on {server.address}", flush=True)
+        _attend(dataplane, signals)
 
 
 def main() -> int:

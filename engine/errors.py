@@ -34,5 +34,9 @@ def invalid(message: str) -> RequestError:
     return RequestError(grpc.StatusCode.INVALID_ARGUMENT, message)
 
 
+def denied(message: str) -> RequestError:
+    return RequestError(grpc.StatusCode.PERMISSION_DENIED, message)
+
+
 def unsupported(feature: str) -> RequestError:
     return RequestError(grpc.StatusCode.UNIMPLEMENTED, f"the embedded engine does not support {feature}")

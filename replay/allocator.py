@@ -24,7 +24,7 @@ def _offsets(before: Packet, after: Packet) -> tuple[int, int]:
     """What was added to a segment's sequence number, and to its timestamp."""
     if before.proto != TCP:
         return 0, 0
-    first, second = before.timestamps, after.timestamps
+    first, second = before.options.timestamps, after.options.timestamps
     stamp = second[0] - first[0] if first and second else 0
     return (after.seq - before.seq) % SEQUENCE_SPACE, stamp % SEQUENCE_SPACE
 

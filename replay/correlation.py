@@ -143,7 +143,7 @@ def _likeness(before: Packet, after: Packet) -> int:
     # Bare acknowledgements are too many and too much alike for a 16-bit id to tell them apart.
     if signs or before.proto != TCP or before.flags & SYN:
         signs += _ident(before) == _ident(after) != 0
-    same_options = before.proto == TCP and before.timestamps == after.timestamps
+    same_options = before.proto == TCP and before.options.timestamps == after.options.timestamps
     return _PROOF * signs + (before.ttl == after.ttl + 1) + (before.length == after.length) + same_options
 
 

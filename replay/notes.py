@@ -20,10 +20,6 @@ class Note(enum.Enum):
     SPLIT = "Oversized TCP segments, split"
     BACKWARDS = "Frames stamped earlier than the frame before"
 
-    @property
-    def key(self) -> str:
-        return self.name.lower()
-
 
 UNJUDGED = (Note.UNREADABLE, Note.UNKNOWN_VLAN, Note.UNPLACED, Note.CUT_SHORT)
 """Frames that the rules might have had to judge, and never saw."""

@@ -74,7 +74,7 @@ def _with_options_mended(packet: Packet, kept: int, notes: Counter[Note]) -> Pac
     while at < kept and ip[at] != 0 and at + (size := 1 if ip[at] == 1 else max(2, ip[at + 1])) <= kept:
         at += size
     filler = b""
-    scaled = Packet(ip[:at].ljust(len(ip), b"\0")).wscale is not None
+    scaled = Packet(ip[:at].ljust(len(ip), b"\0")).options.wscale is not None
     if packet.flags & SYN and not scaled and end - at >= len(_WIDEST_SCALE):
         # Without the true scale, only the widest never blocks what the true one passes.
         filler = _WIDEST_SCALE

@@ -23,10 +23,6 @@ FORMAT = 1
 Json = dict[str, Any]
 
 
-def source_of(ref: RuleRef) -> str:
-    return "default" if ref is DEFAULT_RULE else str(ref.rule.position)
-
-
 def summary(result: Result) -> Json:
     """Everything but the flows, of which there may be too many to hold twice."""
     tally = result.tally
@@ -47,7 +43,7 @@ def summary(result: Result) -> Json:
             "midstream": sum(count.midstream for count in tally.flows),
             "changed": sum(count.change is not None for count in tally.flows),
         },
-        "notes": {note.key: result.notes[note] for note in Note},
+        "notes": {note.name.lower(): result.notes[note] for note in Note},
         "rules": [_rule(result.config, ref, tally.rules.get(ref, RuleCount())) for ref in _listed(result)],
     }
 
@@ -73,10 +69,7 @@ def _listed(result: Result) -> list[RuleRef]:
 
 def _rule(config: Configuration, ref: RuleRef, count: RuleCount) -> Json:
     default = ref is DEFAULT_RULE
-    return {
-        "source": source_of(ref),
-        "anchor": ref.path,
-        "number": None if default else ref.number,
+    return _named(ref) | {
         "text": "no rule matched: pass"
         if default
         else format_rule(ref.rule, config.anchors[ref.path].dialect),
@@ -98,14 +91,10 @@ def _ends(flow: Flow) -> Json:
     }
 
 
-def _named(ref: RuleRef | None) -> Json | None:
-    if ref is None:
-        return None
-    return {
-        "source": source_of(ref),
-        "anchor": ref.path,
-        "number": None if ref is DEFAULT_RULE else ref.number,
-    }
+def _named(ref: RuleRef) -> Json:
+    if ref is DEFAULT_RULE:
+        return {"source": "default", "anchor": ref.path, "number": None}
+    return {"source": str(ref.rule.position), "anchor": ref.path, "number": ref.number}
 
 
 def flow(count: FlowCount) -> Json:
@@ -117,9 +106,9 @@ def flow(count: FlowCount) -> Json:
         "translated": translated and _ends(translated),
         "in": count.came,
         "out": count.went,
-        "rule_in": _named(count.inbound),
-        "rule_out": _named(count.outbound),
-        "blocked_by": _named(count.blocked_by),
+        "rule_in": count.inbound and _named(count.inbound),
+        "rule_out": count.outbound and _named(count.outbound),
+        "blocked_by": count.blocked_by and _named(count.blocked_by),
         "passed": count.passed,
         "blocked": count.blocked,
         "reasons": _reasons(count.reasons or Counter()),

@@ -14,7 +14,8 @@ from p4pf.controller.control.gather import source_of
 from p4pf.controller.control.protocol import Json
 from p4pf.controller.errors import ControlError
 from p4pf.controller.rulesets.counters import Traffic
-from p4pf.controller.rulesets.live import PARTS, Live, within
+from p4pf.controller.rulesets.live import PARTS, within
+from p4pf.controller.rulesets.manager import RuleManager
 
 
 class RuleOps:
@@ -72,16 +73,14 @@ class RuleOps:
         part: str = "rules",
         counters: bool = False,
     ) -> list[Json]:
-        listing = _Listing(self._manager.live, self._manager.active.config.expired, PARTS[part], recursive)
+        listing = _Listing(self._manager, PARTS[part], recursive)
         listed = await asyncio.to_thread(listing.rules, self._existing(anchor))
         if counters:
             await self._count(listing.rows)
         return listed
 
     async def labels(self, call: Call, *, anchor: str = "", recursive: bool = False) -> list[Json]:
-        listing = _Listing(
-            self._manager.live, self._manager.active.config.expired, [RuleList.FILTER], recursive
-        )
+        listing = _Listing(self._manager, [RuleList.FILTER], recursive)
         await asyncio.to_thread(listing.rules, self._existing(anchor))
         rows = [(ref, row) for ref, row in listing.rows if ref.rule.label]
         await self._count(rows)
@@ -128,12 +127,10 @@ def _counts(ref: RuleRef, traffic: Traffic, states: int, created: int) -> Mappin
 class _Listing:
     """Rules as JSON. An anchor rule holds its anchor's rules if that is unnamed, or if `recursive`."""
 
-    def __init__(
-        self, live: Live, expired: frozenset[int], lists: Sequence[RuleList], recursive: bool
-    ) -> None:
+    def __init__(self, manager: RuleManager, lists: Sequence[RuleList], recursive: bool) -> None:
         self.rows: list[tuple[RuleRef, Json]] = []
-        self._live = live
-        self._expired = expired
+        self._live = manager.live
+        self._expired = manager.active.config.expired
         self._lists = lists
         self._recursive = recursive
 

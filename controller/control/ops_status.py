@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Iterable
 
 from p4pf.controller.control.context import Call, Firewall
 from p4pf.controller.control.protocol import Json
-from p4pf.controller.rulesets.counters import named, total
-from p4pf.controller.switch.traffic import read_traffic, zero_traffic
+from p4pf.controller.rulesets.counters import Cells, Counts
 from p4pf.p4src.generated.layout import TrafficCell
 
-# The cells of one interface in the switch's `traffic` counter, in order.
+# The cells of one interface in the switch's `traffic` counter, in the order that pfctl prints them.
 _CELLS = {
     f"{way}{family}/{verdict}": (outbound, ipv6, blocked)
-    for outbound, way in enumerate(("In", "Out"))
     for ipv6, family in enumerate((4, 6))
+    for outbound, way in enumerate(("In", "Out"))
     for blocked, verdict in enumerate(("Pass", "Block"))
 }
-_PRINTED = sorted(_CELLS, key=lambda name: "6" in name)
+_INTERFACES = Cells("traffic", TrafficCell, _CELLS)
 
 
 class StatusOps:
@@ -31,13 +29,13 @@ class StatusOps:
         firewall, now = self._firewall, time.time()
         rules, options = firewall.rules, firewall.rules.options
         states = await firewall.states.info()
-        traffic = await self._traffic(interface.id for interface in rules.network.interfaces)
+        traffic = await self._traffic()
         logged = None
         if options.loginterface not in (None, "none"):
             members = rules.network.members(str(options.loginterface))
             logged = {
                 "name": options.loginterface,
-                "traffic": total(_PRINTED, (traffic[each.id] for each in members)),
+                "traffic": _INTERFACES.total([traffic[each.id] for each in members]),
             }
         return {
             "enabled": rules.config.enabled,
@@ -49,7 +47,7 @@ class StatusOps:
             "states": {
                 "current": states.states,
                 "half_open": states.half_open,
-                "searches": sum(count["packets"] for count in total(_CELLS, traffic.values()).values()),
+                "searches": sum(count["packets"] for count in _INTERFACES.total(traffic.values()).values()),
                 "inserts": states.inserts,
                 "removals": states.removals,
             },
@@ -73,9 +71,7 @@ class StatusOps:
         firewall = self._firewall
         firewall.states.zero()
         await firewall.switch.statistics.zero()
-        await zero_traffic(
-            firewall.switch, "traffic", _indexes(each.id for each in firewall.rules.network.interfaces)
-        )
+        await _INTERFACES.zero(firewall.switch, (each.id for each in firewall.rules.network.interfaces))
         self._cleared = time.time()
 
     async def timeouts(self, call: Call) -> dict[str, int]:
@@ -100,11 +96,11 @@ class StatusOps:
             for name, ids in members.items()
         ]
         if counters:
-            traffic = await self._traffic(each.id for each in network.interfaces)
+            traffic = await self._traffic()
             states = Counter(state.iface for state in await self._firewall.states.list())
             rules = Counter(ref.rule.interface.name for ref in config.refs() if ref.rule.interface)
             for row, (name, ids) in zip(rows, members.items(), strict=True):
-                row["traffic"] = total(_PRINTED, (traffic[own] for own in ids))
+                row["traffic"] = _INTERFACES.total([traffic[own] for own in ids])
                 row |= {
                     "cleared": self._cleared,
                     "states": sum(states[own] for own in ids),
@@ -126,14 +122,8 @@ class StatusOps:
             )
         return rows
 
-    async def _traffic(self, interfaces: Iterable[int]) -> dict[int, Json]:
-        ids = list(interfaces)
-        cells = await read_traffic(self._firewall.switch, "traffic", _indexes(ids))
-        return {
-            own: {name: named(cells[TrafficCell(own, *rest).pack()]) for name, rest in _CELLS.items()}
-            for own in ids
-        }
-
-
-def _indexes(interfaces: Iterable[int]) -> list[int]:
-    return [TrafficCell(own, *rest).pack() for own in interfaces for rest in _CELLS.values()]
+    async def _traffic(self) -> dict[int, Counts]:
+        firewall = self._firewall
+        return await _INTERFACES.read(
+            firewall.switch, (each.id for each in firewall.rules.network.interfaces)
+        )

@@ -14,7 +14,7 @@ from p4pf.controller.control.protocol import Json
 from p4pf.controller.errors import ControlError
 from p4pf.controller.rulesets import tables
 from p4pf.controller.rulesets.commands import TableCommand, active_table
-from p4pf.controller.rulesets.counters import SLOT_CELLS, read_slots, total, zero_slots
+from p4pf.controller.rulesets.counters import ADDRESSES
 from p4pf.controller.rulesets.live import Live, within
 from p4pf.controller.rulesets.sources import parse_entries
 
@@ -52,7 +52,7 @@ class TableOps:
         if command == "zero" and not dry:
             slots = self._manager.writer.tallies.slots_of(*work.key)
             chosen = slots if work.entries is None else [entry.prefix for entry in work.entries]
-            await zero_slots(self._switch, [slots[prefix] for prefix in chosen if prefix in slots])
+            await ADDRESSES.zero(self._switch, [slots[prefix] for prefix in chosen if prefix in slots])
         return await asyncio.to_thread(_outcome, work, feedback)
 
     async def addresses(
@@ -79,14 +79,12 @@ class TableOps:
         )
         for row in rows:
             if counters and row["counters"]:
-                row["traffic"] = total(
-                    SLOT_CELLS, (await self._traffic((row["anchor"], row["name"]))).values()
-                )
+                row["traffic"] = ADDRESSES.total((await self._traffic((row["anchor"], row["name"]))).values())
         return rows
 
     async def _traffic(self, key: TableKey) -> dict[Prefix, Json]:
         slots = self._manager.writer.tallies.slots_of(*key)
-        counts = await read_slots(self._switch, list(slots.values()))
+        counts = await ADDRESSES.read(self._switch, slots.values())
         return {prefix: counts[slot] for prefix, slot in slots.items()}
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from dataclasses import dataclass
+from functools import partial
 
 from p4pf.controller.errors import ControllerError
 
@@ -56,9 +57,8 @@ def _probability(text: str) -> float:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group(
-        "early accept, which lets blocked packets through under load"
-    ).add_argument
+    group = parser.add_argument_group("early accept, which lets blocked packets through under load")
+    add, add_probability = group.add_argument, partial(group.add_argument, type=_probability, metavar="P")
     add(
         "--early-accept",
         type=_pair,
@@ -69,13 +69,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--early-capacity", type=float, metavar="PPS", help="the packet rate at which the switch is saturated"
     )
-    add(
-        "--early-min",
-        dest="early_least",
-        type=_probability,
-        metavar="P",
-        help="from half load on (default 0)",
-    )
-    add("--early-max", dest="early_most", type=_probability, metavar="P", help="at full load (default 0.75)")
-    add("--early-fixed", type=_probability, metavar="P", help="for experiments: always this probability")
+    add_probability("--early-min", dest="early_least", help="from half load on (default 0)")
+    add_probability("--early-max", dest="early_most", help="at full load (default 0.75)")
+    add_probability("--early-fixed", help="for experiments: always this probability")
     add("--early-exempt", metavar="TABLE", help="packets from or to this table always run the rules")

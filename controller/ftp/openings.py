@@ -1,4 +1,4 @@
-"""The rules that let one data connection through.
+"""The rules that let one data connection through, and the anchors that hold them.
 
 Each `pass` is used up by the connection that it admits. The outbound one goes by a tag, because an earlier
 `match ... nat-to` may have changed the source by then.
@@ -6,9 +6,13 @@ Each `pass` is used up by the connection that it admits. The outbound one goes b
 
 from __future__ import annotations
 
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from p4pf.compiler.network import Address
+from p4pf.controller.control import Client
 from p4pf.controller.ftp.announcements import End
 
 TAG = "ftp-proxy"
@@ -56,6 +60,31 @@ class Opening:
         # A translation rule is never used up, so what it lets in afterwards must not reach the main rules.
         lines += [f"block in quick {between}"] if rdr else []
         return [*lines, f'pass out quick {self._tcp} to {_text(self.target)} tagged "{TAG}" once']
+
+
+class Anchors:
+    """Each holds at most one opening. Both changes raise ControlError.
+
+    One thread makes every change, so a removal never overtakes a cancelled session's load.
+    """
+
+    def __init__(self, firewall: Client) -> None:
+        self.loaded: set[str] = set()
+        self._firewall = firewall
+        self._worker = ThreadPoolExecutor(1)
+
+    async def _in_turn(self, call: Callable[[], object]) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._worker, call)
+
+    async def load(self, anchor: str, opening: Opening) -> None:
+        self.loaded.add(anchor)
+        firewall = self._firewall
+        await self._in_turn(lambda: firewall.load(opening.rules(firewall.dialect()), anchor=anchor))
+
+    async def remove(self, anchor: str) -> None:
+        if anchor in self.loaded:
+            await self._in_turn(lambda: self._firewall.remove_anchor(anchor))
+            self.loaded.discard(anchor)
 
 
 def _text(end: End) -> str:

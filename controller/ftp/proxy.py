@@ -10,21 +10,17 @@ import os
 import socket
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
 from ipaddress import ip_address
-from typing import TypeVar
 
 from p4pf.compiler.network import Address
 from p4pf.controller.control import Client, ControlError
 from p4pf.controller.errors import ControllerError
 from p4pf.controller.ftp.announcements import End
-from p4pf.controller.ftp.openings import Opening
+from p4pf.controller.ftp.openings import Anchors
 from p4pf.controller.ftp.relay import MAX_LINE_BYTES, Relay, Stream, Timing
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 ANCHOR = "ftp-proxy"
 CONNECT_SECONDS = 60.0
@@ -42,41 +38,6 @@ class Settings:
     timing: Timing = field(default_factory=Timing)
 
 
-class _Anchors:
-    """One thread makes every change, so a removal never overtakes a cancelled session's load."""
-
-    def __init__(self, firewall: Client) -> None:
-        self.loaded: set[str] = set()
-        self._firewall = firewall
-        self._worker = ThreadPoolExecutor(1)
-
-    async def _in_turn(self, call: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._worker, call)
-
-    async def load(self, anchor: str, opening: Opening) -> None:
-        self.loaded.add(anchor)
-        await self._in_turn(
-            lambda: self._firewall.load(opening.rules(self._firewall.dialect()), anchor=anchor)
-        )
-
-    async def remove(self, anchor: str) -> None:
-        if anchor in self.loaded:
-            await self._in_turn(partial(self._firewall.remove_anchor, anchor))
-            self.loaded.discard(anchor)
-
-
-@dataclass(frozen=True)
-class _Gate:
-    anchors: _Anchors
-    name: str
-
-    async def open(self, opening: Opening) -> None:
-        await self.anchors.load(self.name, opening)
-
-    async def close(self) -> None:
-        await self.anchors.remove(self.name)
-
-
 class _Unserved(Exception):
     """The message is fit for an FTP reply."""
 
@@ -85,7 +46,7 @@ class Proxy:
     def __init__(self, firewall: Client, settings: Settings) -> None:
         self._firewall = firewall
         self._settings = settings
-        self._anchors = _Anchors(firewall)
+        self._anchors = Anchors(firewall)
         self._sessions: dict[str, asyncio.Task[None]] = {}  # by anchor
         self._clients: Counter[Address] = Counter()
         self._numbers = itertools.count(1)
@@ -180,9 +141,7 @@ class Proxy:
                 client.writer.write(f"421 {error}.\r\n".encode())
                 return
             try:
-                await Relay(
-                    client, server, _Gate(self._anchors, anchor), settings.timing, settings.port_20
-                ).run()
+                await Relay(client, server, self._anchors, anchor, settings.timing, settings.port_20).run()
             finally:
                 server.writer.transport.abort()
                 await self._remove(anchor)

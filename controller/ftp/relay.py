@@ -10,13 +10,13 @@ import socket
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from ipaddress import ip_address
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from p4pf.compiler.network import Address
 from p4pf.controller.control import ControlError
 from p4pf.controller.ftp import announcements
 from p4pf.controller.ftp.announcements import BadAnnouncement, End
-from p4pf.controller.ftp.openings import Opening
+from p4pf.controller.ftp.openings import Anchors, Opening
 
 log = logging.getLogger(__name__)
 
@@ -28,13 +28,6 @@ _ASKED_BY = {b"227": b"PASV", b"229": b"EPSV"}
 _TRANSFER_OVER = (b"226", b"425", b"426")
 # These would hide the announcements, or make them in a form that is not checked.
 _UNSUPPORTED = (b"AUTH", b"LPRT", b"LPSV")
-
-
-class Gate(Protocol):
-    """Holds at most one opening. Both methods raise ControlError."""
-
-    async def open(self, opening: Opening) -> None: ...
-    async def close(self) -> None: ...
 
 
 class Stream(NamedTuple):
@@ -57,12 +50,14 @@ class Timing:
 
 
 class Relay:
-    def __init__(self, client: Stream, server: Stream, gate: Gate, timing: Timing, port_20: bool) -> None:
+    def __init__(
+        self, client: Stream, server: Stream, anchors: Anchors, anchor: str, timing: Timing, port_20: bool
+    ) -> None:
         self._client, self._server = client, server
         self._client_address = client.end("peername").address
         self._server_address = server.end("peername").address
         self._own_address = server.end("sockname").address
-        self._gate, self._timing, self._port_20 = gate, timing, port_20
+        self._anchors, self._anchor, self._timing, self._port_20 = anchors, anchor, timing, port_20
         self._asked: bytes | None = None  # a PASV or EPSV that awaits its reply
         self._long_reply: bytes | None = None  # the code of the reply whose last line is yet to come
         self._changing = asyncio.Lock()
@@ -71,7 +66,7 @@ class Relay:
         self._starting = False  # announced, and no transfer has begun since
 
     async def run(self) -> None:
-        """Returns when the server hangs up, or all is silent for too long. The caller closes the gate."""
+        """Returns when the server hangs up, or all is silent for too long. The caller empties the anchor."""
         commands = asyncio.create_task(self._commands())
         try:
             with contextlib.suppress(OSError):
@@ -184,7 +179,7 @@ class Relay:
         # At once, or the end of the last transfer, heard meanwhile, would shut this opening.
         self._starting = True
         async with self._changing:
-            await self._gate.open(opening)
+            await self._anchors.load(self._anchor, opening)
             if self._expiry:
                 self._expiry.cancel()
             self._expiry = asyncio.create_task(self._expire())
@@ -197,7 +192,7 @@ class Relay:
     async def _shut(self) -> bool:
         try:
             async with self._changing:
-                await self._gate.close()
+                await self._anchors.remove(self._anchor)
         except ControlError as error:
             log.warning("%s", error)
             return False

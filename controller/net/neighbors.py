@@ -8,20 +8,22 @@ from __future__ import annotations
 
 import random
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Protocol
 
 from p4pf.compiler.aligned import align, unalign
 from p4pf.compiler.entries import Entry
 from p4pf.compiler.network import Interface, Network
 from p4pf.compiler.topology import Hop, Topology, link_local
+from p4pf.controller.ethernet import ETHER_TYPES, encapsulate
 from p4pf.controller.net import discovery
 from p4pf.controller.net.discovery import Claim, Question
 from p4pf.controller.net.mirror import Mirror
 from p4pf.controller.net.packet import MalformedError
 from p4pf.controller.net.ratelimit import SharedBucket
 from p4pf.controller.switch.datapath import Datapath
+from p4pf.controller.switch.punts import Punts
 from p4pf.controller.wire import Punt
 from p4pf.p4src.generated.layout import IFACE_SELF, Reason
 
@@ -36,18 +38,27 @@ TRIES = 3  # to a known MAC address, and then to everyone
 COUNTS = ("neighbor-questions", "neighbor-answers", "address-conflicts")
 
 
-class Waiting(Protocol):
-    """A packet that can leave once its neighbor is known."""
+@dataclass(frozen=True, slots=True)
+class Parcel:
+    """A packet, or its fragments, that can leave once its neighbor is known."""
+
+    punts: Punts
+    link: Interface
+    family: int
+    source: int
+    packets: list[bytes]
+    priority: int
+    give_up: Callable[[], None]
 
     @property
-    def size(self) -> int: ...
+    def size(self) -> int:
+        # `give_up` holds on to the packet too.
+        return 2 * sum(map(len, self.packets))
 
-    @property
-    def source(self) -> int: ...
-
-    def send(self, mac: bytes) -> None: ...
-
-    def give_up(self) -> None: ...
+    def send(self, mac: bytes) -> None:
+        for ip in self.packets:
+            frame = encapsulate(self.link, mac, ETHER_TYPES[self.family], ip, self.priority)
+            self.punts.transmit(frame, self.link.port or 0)
 
 
 @dataclass(slots=True)
@@ -55,7 +66,7 @@ class _Neighbor:
     due: float  # when to ask next
     mac: bytes | None = None
     tries: int = 0
-    waiting: list[Waiting] = field(default_factory=list)
+    waiting: list[Parcel] = field(default_factory=list)
 
 
 _Cache = defaultdict[int, dict[Hop, _Neighbor]]  # by interface, oldest first
@@ -122,7 +133,7 @@ class Neighbors:
 
     # Sending
 
-    def deliver(self, hop: Hop, packet: Waiting) -> None:
+    def deliver(self, hop: Hop, packet: Parcel) -> None:
         known = self._learned[hop.iface].get(hop)
         if mac := self._static.get(hop) or (known and known.mac):
             packet.send(mac)
@@ -180,14 +191,14 @@ class Neighbors:
                     for packet in self._forget(hop)[:1]:
                         packet.give_up()
 
-    def _forget(self, hop: Hop) -> list[Waiting]:
+    def _forget(self, hop: Hop) -> list[Parcel]:
         if self._learned[hop.iface].pop(hop, None):
             self._table.remove(_entry(hop)[:2])
         lost = self._take_waiting(hop)
         self._switch.punts.count_drop(Reason.NO_NEIGHBOR, len(lost))
         return lost
 
-    def _take_waiting(self, hop: Hop) -> list[Waiting]:
+    def _take_waiting(self, hop: Hop) -> list[Parcel]:
         neighbor = self._unresolved[hop.iface].pop(hop, None)
         waiting = neighbor.waiting if neighbor else []
         self._waiting_bytes -= sum(packet.size for packet in waiting)

@@ -4,41 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 
-from p4pf.compiler.network import Interface, Network
+from p4pf.compiler.network import Network
 from p4pf.compiler.topology import Hop, Topology
-from p4pf.controller.ethernet import ETHER_TYPES, encapsulate
 from p4pf.controller.net.fragments import split
-from p4pf.controller.net.neighbors import Neighbors
+from p4pf.controller.net.neighbors import Neighbors, Parcel
 from p4pf.controller.net.packet import MalformedError, Packet
 from p4pf.controller.switch.punts import Punts
 from p4pf.p4src.generated.layout import IFACE_NONE, IFACE_SELF, Reason
-
-
-@dataclass(frozen=True, slots=True)
-class _Parcel:
-    punts: Punts
-    link: Interface
-    family: int
-    source: int
-    packets: list[bytes]
-    priority: int
-    on_failure: Callable[[], None] | None
-
-    @property
-    def size(self) -> int:
-        # `on_failure` holds on to the packet too.
-        return 2 * sum(map(len, self.packets))
-
-    def send(self, mac: bytes) -> None:
-        for ip in self.packets:
-            frame = encapsulate(self.link, mac, ETHER_TYPES[self.family], ip, self.priority)
-            self.punts.transmit(frame, self.link.port or 0)
-
-    def give_up(self) -> None:
-        if self.on_failure is not None:
-            self.on_failure()
 
 
 class Output:
@@ -63,7 +36,7 @@ class Output:
         hop: Hop,
         fragment_size: int = 0,
         priority: int = 0,
-        on_failure: Callable[[], None] | None = None,
+        on_failure: Callable[[], None] = lambda: None,
     ) -> None:
         """`on_failure` is called if the neighbor never answers."""
         link = self.topology.way_out(hop.iface)
@@ -82,5 +55,5 @@ class Output:
             self._punts.count_drop(Reason.TOO_BIG)
             return
         self._counts["fragmented"] += len(packets) > 1
-        parcel = _Parcel(self._punts, link, packet.family, packet.src, packets, priority, on_failure)
+        parcel = Parcel(self._punts, link, packet.family, packet.src, packets, priority, on_failure)
         self._neighbors.deliver(hop._replace(address=0) if hop.iface == IFACE_SELF else hop, parcel)

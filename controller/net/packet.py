@@ -276,18 +276,6 @@ class Packet:
             self._options = _tcp_options(self.ip[self.transport + _TCP.size : end])
         return self._options
 
-    @property
-    def mss(self) -> int | None:
-        return self.options.mss
-
-    @property
-    def wscale(self) -> int | None:
-        return self.options.wscale
-
-    @property
-    def timestamps(self) -> tuple[int, int] | None:
-        return self.options.timestamps
-
 
 def _tcp_options(data: bytes) -> TcpOptions:
     found: dict[tuple[int, int], int] = {}  # by kind and size

@@ -172,10 +172,12 @@ class NetServices:
         hop = Hop(punt.out_iface, packet.family, unalign(packet.family, punt.next_hop))
         # An error that quoted a translated packet would mean nothing to its sender, and tell it too much.
         translated = Flag.TRANSLATES in punt.inbound.flags | punt.outbound.flags
-        complain = partial(self._responder.complain, punt.in_iface, packet, replies.NO_NEIGHBOR)
-        self._output.send(
-            packet, hop, punt.fragment_size, priority_of(punt.frame), None if translated else complain
-        )
+
+        def complain() -> None:
+            if not translated:
+                self._responder.complain(punt.in_iface, packet, replies.NO_NEIGHBOR)
+
+        self._output.send(packet, hop, punt.fragment_size, priority_of(punt.frame), complain)
 
     def _fragment(self, punt: Punt, packet: Packet) -> None:
         config, iface = self._rules.config, punt.in_iface

@@ -28,25 +28,15 @@ class NetSettings:
 
     @classmethod
     def from_arguments(cls, arguments: argparse.Namespace, control_socket: Path) -> NetSettings:
-        return cls(
-            arguments.log_file,
-            log_socket_of(control_socket),
-            arguments.log_devices,
-            arguments.log_snaplen,
-            arguments.log_rate,
-            arguments.reply_rate,
-            arguments.fragment_memory,
-        )
+        """A flag fills the field that has its name."""
+        given = {name: value for name, value in vars(arguments).items() if name in cls.__slots__}
+        return cls(log_socket=log_socket_of(control_socket), **given)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("log, replies and fragments")
-    group.add_argument(
-        "--log-file", type=Path, metavar="FILE", help="append the log to FILE, as a pflog capture"
-    )
-    group.add_argument(
-        "--no-log-device", dest="log_devices", action="store_false", help="don't create the pflog0 device"
-    )
+    add = parser.add_argument_group("log, replies and fragments").add_argument
+    add("--log-file", type=Path, metavar="FILE", help="append the log to FILE, as a pflog capture")
+    add("--no-log-device", dest="log_devices", action="store_false", help="don't create the pflog0 device")
     usual = NetSettings()
     for flag, default, low, high, unit, meaning in (
         ("--log-snaplen", usual.log_snaplen, 64, MAX_SNAPLEN, "BYTES", "how much of each packet to log"),
@@ -54,10 +44,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("--reply-rate", usual.reply_rate, 0, 10**6, "N", "most resets, and ICMP errors of a kind, a second"),
         ("--fragment-memory", usual.fragment_memory, 1, 4096, "MIB", "most memory for waiting fragments"),
     ):
-        group.add_argument(
-            flag,
-            type=flags.number(low, high),
-            default=default,
-            metavar=unit,
-            help=f"{meaning} (default {default})",
-        )
+        number = flags.number(low, high)
+        add(flag, type=number, default=default, metavar=unit, help=f"{meaning} (default {default})")

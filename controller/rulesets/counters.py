@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.tables.tallies import COUNTER
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.switch.traffic import read_traffic, zero_traffic
-from p4pf.p4src.generated.layout import AddressCell, RuleCell
+from p4pf.p4src.generated.layout import AddressCell, RuleCell, TrafficCell
 
 _UNITS = ("packets", "bytes")
-SLOT_CELLS = {"In/Block": (0, 0), "In/Pass": (0, 1), "Out/Block": (1, 0), "Out/Pass": (1, 1)}
+Counts = dict[str, dict[str, int]]
+"""Packets and bytes, by the name of a cell."""
 
 
 class Traffic(NamedTuple):
@@ -33,12 +34,9 @@ class RuleCounters:
         # What a set had counted when one of its members was zeroed. The other members still need it.
         self._floors: dict[tuple[int, int], Traffic] = {}
 
-    async def _cells(self, ids: Iterable[int]) -> dict[int, Traffic]:
-        wanted = list(ids)
-        cells = await read_traffic(self._switch, "rules", _indexes(wanted))
-        return {
-            own: Traffic(*cells[RuleCell(own, 0).pack()], *cells[RuleCell(own, 1).pack()]) for own in wanted
-        }
+    async def _cells(self, ids: Collection[int]) -> dict[int, Traffic]:
+        cells = await read_traffic(self._switch, "rules", _indexes(ids))
+        return {own: Traffic(*cells[RuleCell(own, 0).pack()], *cells[RuleCell(own, 1).pack()]) for own in ids}
 
     async def read(self, config: Configuration, ids: Collection[int]) -> dict[int, Traffic]:
         shares = _shares(config, ids)
@@ -66,32 +64,38 @@ class RuleCounters:
         return {RuleCell.unpack(index).id for index, count in cells.items() if count.packets}
 
 
-async def read_slots(switch: Datapath, slots: Collection[int]) -> dict[int, dict[str, dict[str, int]]]:
-    """The counts of addresses, by the names in `SLOT_CELLS`."""
-    cells = await read_traffic(switch, COUNTER, _slot_indexes(slots))
-    return {
-        slot: {name: named(cells[AddressCell(slot, *rest).pack()]) for name, rest in SLOT_CELLS.items()}
-        for slot in slots
-    }
+class Cells(NamedTuple):
+    """A counter in which each owner, such as an address or an interface, has the same named cells."""
+
+    counter: str
+    layout: Callable[..., AddressCell | TrafficCell]
+    places: Mapping[str, tuple[int, ...]]  # the layout's fields after the owner
+
+    async def read(self, switch: Datapath, owners: Iterable[int]) -> dict[int, Counts]:
+        wanted = {own: self._indexes(own) for own in owners}
+        cells = await read_traffic(
+            switch, self.counter, [at for each in wanted.values() for at in each.values()]
+        )
+        return {
+            own: {name: dict(zip(_UNITS, cells[at], strict=True)) for name, at in indexes.items()}
+            for own, indexes in wanted.items()
+        }
+
+    async def zero(self, switch: Datapath, owners: Iterable[int]) -> None:
+        await zero_traffic(switch, self.counter, [at for own in owners for at in self._indexes(own).values()])
+
+    def total(self, counts: Collection[Counts]) -> Counts:
+        return {
+            name: {unit: sum(each[name][unit] for each in counts) for unit in _UNITS} for name in self.places
+        }
+
+    def _indexes(self, owner: int) -> dict[str, int]:
+        return {name: self.layout(owner, *rest).pack() for name, rest in self.places.items()}
 
 
-async def zero_slots(switch: Datapath, slots: Iterable[int]) -> None:
-    await zero_traffic(switch, COUNTER, _slot_indexes(slots))
-
-
-def named(count: tuple[int, int]) -> dict[str, int]:
-    return dict(zip(_UNITS, count, strict=True))
-
-
-def total(
-    names: Iterable[str], counts: Iterable[Mapping[str, Mapping[str, int]]]
-) -> dict[str, dict[str, int]]:
-    listed = list(counts)
-    return {name: {unit: sum(each[name][unit] for each in listed) for unit in _UNITS} for name in names}
-
-
-def _slot_indexes(slots: Iterable[int]) -> list[int]:
-    return [AddressCell(slot, *rest).pack() for slot in slots for rest in SLOT_CELLS.values()]
+ADDRESSES = Cells(
+    COUNTER, AddressCell, {"In/Block": (0, 0), "In/Pass": (0, 1), "Out/Block": (1, 0), "Out/Pass": (1, 1)}
+)
 
 
 def _indexes(ids: Iterable[int]) -> list[int]:

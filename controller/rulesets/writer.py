@@ -13,7 +13,7 @@ from p4pf.compiler.tables import Image, Plan, plan_change, plan_takeover
 from p4pf.compiler.tables.layout import RULESET, TABLES
 from p4pf.compiler.tables.tallies import Tallies
 from p4pf.controller.net.routing import RoutingTables
-from p4pf.controller.rulesets.counters import zero_slots
+from p4pf.controller.rulesets.counters import ADDRESSES
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.p4src.generated.layout import TALLIED_ADDRESSES, RulesetOption
 
@@ -85,7 +85,7 @@ class Writer:
                 done += len(step)
                 self.written += len(step)
 
-        await zero_slots(self._switch, [slot for slot in plan.new_slots if slot < self._slots_used])
+        await ADDRESSES.zero(self._switch, [slot for slot in plan.new_slots if slot < self._slots_used])
         self._slots_used = max(self._slots_used, max(plan.new_slots, default=-1) + 1)
         *preparation, switching, clearing = plan.steps
         bank = self._switch.punts.bank

@@ -85,7 +85,7 @@ class Handshakes:
 
     def _mss(self, session: Session, syn: Packet) -> int:
         """What both the client and the links to either end can carry."""
-        sizes, network = [syn.mss or _DEFAULT_MSS[syn.family]], self._rules.network
+        sizes, network = [syn.options.mss or _DEFAULT_MSS[syn.family]], self._rules.network
         for leg in (session.leg(False), session.leg(True)):
             link = network.by_id(network.exit(syn.family, *leg.route()).interface)
             sizes += [link.mtu - _HEADERS[syn.family]] if link else []

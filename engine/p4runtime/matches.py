@@ -96,23 +96,17 @@ class Matches:
         for number, (kind, full, position, _) in self._fields.items():
             low = identity >> position & full
             mask = extra >> position & full if self._is_list else full >> extra << extra
-            value = to_bytes(low)
-            if kind == "exact":
-                entry.match.add(field_id=number).exact.value = value
-            elif (low, mask) == (0, full if kind == "range" else 0):
+            if kind != "exact" and (low, mask) == (0, full if kind == "range" else 0):
                 continue
-            elif kind == "lpm":
-                entry.match.add(
-                    field_id=number, lpm=p4r.FieldMatch.LPM(value=value, prefix_len=mask.bit_count())
-                )
+            match = getattr(entry.match.add(field_id=number), kind)
+            if kind == "range":
+                match.low, match.high = to_bytes(low), to_bytes(mask)
+                continue
+            match.value = to_bytes(low)
+            if kind == "lpm":
+                match.prefix_len = mask.bit_count()
             elif kind == "ternary":
-                entry.match.add(
-                    field_id=number, ternary=p4r.FieldMatch.Ternary(value=value, mask=to_bytes(mask))
-                )
-            elif kind == "range":
-                entry.match.add(field_id=number, range=p4r.FieldMatch.Range(low=value, high=to_bytes(mask)))
-            else:
-                entry.match.add(field_id=number).optional.value = value
+                match.mask = to_bytes(mask)
 
 
 def _bounds(field: _Field, match: p4r.FieldMatch) -> tuple[int, int]:

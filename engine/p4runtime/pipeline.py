@@ -109,14 +109,12 @@ class Pipeline:
             raise unsupported(f"writing a {kind}") if kind else invalid("an update needs an entity")
         if update.type != p4r.Update.MODIFY:
             raise invalid("counters and meters can only be modified")
+        entry = getattr(entity, kind)
         if kind == "counter_entry":
-            return _named(self._counters, entity.counter_entry.counter_id, "counter").write(
-                entity.counter_entry
-            )
+            return _named(self._counters, entry.counter_id, "counter").write(entry)
         if kind == "meter_entry":
-            return _named(self._meters, entity.meter_entry.meter_id, "meter").write(entity.meter_entry)
-        direct = entity.direct_counter_entry
-        return _named(self._tables, direct.table_entry.table_id, "table").write_counter(direct)
+            return _named(self._meters, entry.meter_id, "meter").write(entry)
+        return _named(self._tables, entry.table_entry.table_id, "table").write_counter(entry)
 
     def read(self, entity: p4r.Entity) -> Iterator[p4r.Entity]:
         match entity.WhichOneof("entity"):

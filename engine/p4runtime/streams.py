@@ -14,7 +14,7 @@ import grpc
 from finsy.proto import U128, p4r, rpc_code
 
 from p4pf.engine import native
-from p4pf.engine.errors import RequestError, invalid, unsupported
+from p4pf.engine.errors import RequestError, denied, invalid, unsupported
 from p4pf.engine.p4runtime.device import Device
 
 MAX_CLIENTS = 16
@@ -48,7 +48,7 @@ class Streams:
         if primary is None and not request.HasField("election_id"):
             return
         if primary is None or primary.election_id != U128.decode(request.election_id):
-            raise RequestError(grpc.StatusCode.PERMISSION_DENIED, "Not primary")
+            raise denied("Not primary")
 
     def channel(
         self, requests: Iterator[p4r.StreamMessageRequest], context: grpc.ServicerContext

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import grpc
 from finsy.proto import p4i, p4r
 
 from p4pf.engine import native
 from p4pf.engine.dataplane import Dataplane
-from p4pf.engine.errors import RequestError, invalid, unsupported
+from p4pf.engine.errors import denied, invalid, unsupported
 from p4pf.engine.native import Op
 from p4pf.engine.p4runtime.matches import Matches, to_bytes, to_number
 from p4pf.engine.translate.layout import ENTRY_HEAD, Json, Table
@@ -94,7 +93,7 @@ class VisibleEntries(Entries):
         if entry.is_default_action:
             return self._write_default(kind, entry)
         if self._constant:
-            raise RequestError(grpc.StatusCode.PERMISSION_DENIED, f"{self._table.name} has const entries")
+            raise denied(f"{self._table.name} has const entries")
         if not self._table.key:
             raise invalid(f"{self._table.name} has no key, and so only a default action")
         op = _OPS.get(kind)
@@ -127,9 +126,7 @@ class VisibleEntries(Entries):
         if kind != p4r.Update.MODIFY or entry.match or entry.priority:
             raise invalid("a default action can only be modified, and has no match or priority")
         if self._table.source.get("default_entry", {}).get("action_const"):
-            raise RequestError(
-                grpc.StatusCode.PERMISSION_DENIED, f"{self._table.name} has a const default action"
-            )
+            raise denied(f"{self._table.name} has a const default action")
         if not entry.HasField("action"):
             return self._command(Op.SET_DEFAULT, self._first_default)
         return self._command(
@@ -142,9 +139,7 @@ class VisibleEntries(Entries):
             raise invalid(f"{self._table.name} has no action with id {call.action_id}")
         image, params, scope = action
         if scope == forbidden_scope:
-            raise RequestError(
-                grpc.StatusCode.PERMISSION_DENIED, "the action's scope does not allow this use"
-            )
+            raise denied("the action's scope does not allow this use")
         remaining = params.copy()
         for param in call.params:
             place = remaining.pop(param.param_id, None)
