@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import copy
 import json
 import signal
 import sys
@@ -66,10 +65,10 @@ def add_file(parser: argparse.ArgumentParser) -> None:
     files.add_argument("-f", dest="flagged_file", metavar="FILE", help="the same")
 
 
-def guarded(args: argparse.Namespace, command: Callable[[argparse.Namespace], int]) -> int:
+def guarded(command: Callable[[argparse.Namespace], int]) -> Callable[[argparse.Namespace], int]:
     """Status 1 is an answer here, so no failure may end with it."""
 
-    def attempt() -> int:
+    def attempt(args: argparse.Namespace) -> int:
         try:
             with _time_limit(getattr(args, "time_limit", 0)):
                 return command(args)
@@ -84,7 +83,7 @@ def guarded(args: argparse.Namespace, command: Callable[[argparse.Namespace], in
                 print_json({"result": "error", "errors": errors})
             raise
 
-    return reported(attempt, ERROR)
+    return lambda args: reported(lambda: attempt(args), ERROR)
 
 
 @contextlib.contextmanager
@@ -140,7 +139,7 @@ def warn(subject: Subject) -> None:
 def _infer(
     source: str | Path, root: Path | None, dialect: Dialect | None, inputs: Inputs, macros: dict[str, str]
 ) -> Network:
-    from p4pf.cli.starter.complete import complete
+    from p4pf.cli.starter.complete import completed
     from p4pf.cli.starter.draft import Draft
     from p4pf.cli.starter.hints import find_hints
     from p4pf.cli.starter.system import read_system
@@ -148,18 +147,13 @@ def _infer(
     uses = interface_uses(source, inputs=inputs, macros=macros)
     system = read_system(root) if root else Draft()
     hints = find_hints(None, [use.name for use in uses])
-    networks = []
     # With both families, a rule that names an interface expands to all that it can stand for.
-    for ipv6 in (True, False):
-        draft = copy.deepcopy(system)
-        complete(draft, uses, replace(hints, ipv6=ipv6))
-        networks.append(parse_network(draft.text()))
-        try:
-            load_ruleset(source, networks[-1], dialect=dialect, inputs=inputs, macros=macros)
-        except ConfigError:
-            continue
-        break
-    return networks[-1]
+    network = parse_network(completed(system, uses, replace(hints, ipv6=True)))
+    try:
+        load_ruleset(source, network, dialect=dialect, inputs=inputs, macros=macros)
+    except ConfigError:
+        return parse_network(completed(system, uses, hints))
+    return network
 
 
 def place(position: Position) -> dict[str, Any]:

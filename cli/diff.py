@@ -58,11 +58,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+@guarded
 def run(args: argparse.Namespace) -> int:
-    return guarded(args, _diff)
-
-
-def _diff(args: argparse.Namespace) -> int:
     if args.first == args.second == "-":
         raise SetupError("only one rule set can come from standard input")
     check_root(args.root_a)

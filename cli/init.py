@@ -6,12 +6,11 @@ host, ready for `p4pf lab`.
 """
 
 import argparse
-import copy
 import sys
 from dataclasses import replace
 from pathlib import Path
 
-from p4pf.cli.starter.complete import complete
+from p4pf.cli.starter.complete import completed
 from p4pf.cli.starter.draft import Draft
 from p4pf.cli.starter.hints import Hints, find_hints
 from p4pf.cli.starter.system import read_system
@@ -50,20 +49,14 @@ def infer(
     uses = interface_uses(source, inputs=inputs)
     system = read_system(root) if root else Draft()
 
-    def attempt(text: str) -> RuleSet | ConfigError:
-        try:
-            return load_ruleset(source, parse_network(text), dialect=dialect, inputs=inputs)
-        except ConfigError as error:
-            return error
-
     def first_that_loads(hints: Hints) -> tuple[str, RuleSet | ConfigError]:
         failures = []
         for ipv6 in (hints.ipv6, not hints.ipv6):
-            draft = copy.deepcopy(system)
-            complete(draft, uses, replace(hints, ipv6=ipv6))
-            if isinstance(outcome := attempt(draft.text()), RuleSet):
-                return draft.text(), outcome
-            failures.append((draft.text(), outcome))
+            text = completed(system, uses, replace(hints, ipv6=ipv6))
+            try:
+                return text, load_ruleset(source, parse_network(text), dialect=dialect, inputs=inputs)
+            except ConfigError as error:
+                failures.append((text, error))
         return failures[0]
 
     # Rules can be read only against a network, so a first guess leads to a better one. Some rule sets

@@ -9,6 +9,7 @@ import argparse
 import os
 import signal
 import sys
+from functools import partial
 
 from p4pf.cli.pipeline_flag import add_pipeline_argument
 from p4pf.cli.switch_flags import add_switch_arguments
@@ -39,14 +40,11 @@ def _session(args: argparse.Namespace, settings: daemon.Settings) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: sys.exit(128 + received))
     os.environ["P4PF_SOCKET"] = str(settings.socket)
-    lab = Lab(args.file, args.net, socket=settings.socket, flags=args.argv, on_line=_relay)
+    relay = partial(print, file=sys.stderr)
+    lab = Lab(args.file, args.net, socket=settings.socket, flags=args.argv, on_line=relay)
     with lab:
         assert lab.firewall.firewall is not None
         hosts = ", ".join(host.name for host in lab.mininet.hosts) or f"none; add [hosts] to {args.net}"
         print(f"{lab.firewall.firewall.ready_line}\nhosts: {hosts}", flush=True)
         interact(lab)
     return 0
-
-
-def _relay(line: str) -> None:
-    print(line, file=sys.stderr)

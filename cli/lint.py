@@ -40,11 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+@guarded
 def run(args: argparse.Namespace) -> int:
-    return guarded(args, _lint)
-
-
-def _lint(args: argparse.Namespace) -> int:
     subject = load_subject(args, args.file or args.flagged_file)
     if not subject.unknown_interfaces:
         warn(subject)

@@ -12,7 +12,6 @@ import os
 import signal
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from p4pf.common.errors import reported
 
@@ -39,21 +38,16 @@ COMMANDS = {
 }
 
 
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
-        from importlib.metadata import version
-
-        print(f"p4pf {version('p4pf')}")
-        parser.exit()
-
-
 def top_parser(filled: Mapping[str, argparse.ArgumentParser] | None = None) -> argparse.ArgumentParser:
+    from importlib.metadata import version
+
     parser = argparse.ArgumentParser(
         prog="p4pf",
         description="OpenBSD's packet filter on a P4 switch.",
         epilog="`p4pf COMMAND --help` describes a command. `p4pfctl` controls a running firewall.",
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    named = f"p4pf {version('p4pf')}"
+    parser.add_argument("--version", action="version", version=named, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary, parents=[filled[name]] if filled else [], add_help=not filled)

@@ -40,11 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+@guarded
 def run(args: argparse.Namespace) -> int:
-    return guarded(args, _optimize)
-
-
-def _optimize(args: argparse.Namespace) -> int:
     file = args.file or args.flagged_file
     if file == args.counters == "-":
         raise SetupError("the rule set and the counters can't both come from standard input")

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rich.console import Console, Group, RenderableType
 from rich.filesize import decimal
@@ -18,9 +18,9 @@ from rich.table import Table
 from rich.text import Text
 
 from p4pf.controller.control.client import Client
-from p4pf.controller.errors import ControlError, ControllerError
+from p4pf.controller.control.protocol import Json
+from p4pf.controller.errors import ControllerError
 
-Json = dict[str, Any]
 # Listing reads every slot, so it gets at most this share of the controller's time.
 _BUSY_SHARE = 0.25
 
@@ -69,13 +69,8 @@ def _flat(rules: Iterable[Json]) -> Iterator[tuple[str, Row]]:
 
 
 def _sample(client: Client) -> Sample:
-    try:
-        info, states = client.request("info"), client.states()
-        rules = [
-            client.request("rules", recursive=True, counters=True, part=part) for part in ("nat", "rules")
-        ]
-    except ControlError as error:
-        raise ControllerError(str(error)) from None
+    info, states = client.request("info"), client.states()
+    rules = [client.request("rules", recursive=True, counters=True, part=part) for part in ("nat", "rules")]
     return Sample(
         time.monotonic(),
         info,

@@ -28,11 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_common(parser, net_required=True)
 
 
+@guarded
 def run(args: argparse.Namespace) -> int:
-    return guarded(args, _trace)
-
-
-def _trace(args: argparse.Namespace) -> int:
     warn(subject := load_subject(args, args.file))
     lists = NameLists(subject.inputs, subject.ruleset.dialect)
     probe = parse_probe(" ".join(args.words), subject.network, lists)

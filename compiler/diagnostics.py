@@ -50,8 +50,13 @@ class ConfigError(ReportedError):
         super().__init__(self.diagnostics)
 
     @classmethod
-    def of_file(cls, name: object, cause: str) -> "ConfigError":
-        return cls([Diagnostic(Position(str(name)), cause)])
+    def at(cls, position: Position | None, cause: str, suggestion: str | None = None) -> "ConfigError":
+        """Without a position, it is about the rules as a whole."""
+        return cls([Diagnostic(position or Position("rules"), cause, suggestion)])
+
+    @classmethod
+    def of_file(cls, name: object, cause: str, suggestion: str | None = None) -> "ConfigError":
+        return cls.at(Position(str(name)), cause, suggestion)
 
     def __str__(self) -> str:
         return "\n".join(str(diagnostic) for diagnostic in self.diagnostics)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from p4pf.compiler.diagnostics import Diagnostic
+from p4pf.compiler.evaluator.address_sets import dynamic_prefixes
 from p4pf.compiler.network import Network
 from p4pf.compiler.rules import AddressRange, Direction, Dynamic, Endpoint, Family, Pool, Prefix, Rule
 
@@ -14,7 +15,7 @@ _LOOPBACK6 = Prefix(Family.INET6, 1, 128)
 def host_refusals(rules: Iterable[Rule], network: Network) -> list[Diagnostic]:
     if network.own_host is None:
         return []
-    local = [_LOOPBACK, _LOOPBACK6, *_addresses(network, "self")]
+    local = [_LOOPBACK, _LOOPBACK6, *dynamic_prefixes(network, Dynamic("self"))]
     found = (
         Diagnostic(rule.position, cause, hint)
         for rule in rules
@@ -43,14 +44,9 @@ def _refusals(rule: Rule, network: Network, local: list[Prefix]) -> Iterator[tup
         )
 
 
-def _addresses(network: Network, name: str) -> list[Prefix]:
-    found = network.addresses_of(name)
-    return [Prefix(Family(each.version), int(each.network_address), each.prefixlen) for each in found]
-
-
 def _holds_loopback6(pool: Pool | None, network: Network) -> bool:
     return pool is not None and any(
-        _LOOPBACK6 in _addresses(network, item.address.name)
+        _LOOPBACK6 in dynamic_prefixes(network, Dynamic(item.address.name))
         if isinstance(item.address, Dynamic)
         else item.address == _LOOPBACK6
         for item in pool.addresses

@@ -6,10 +6,11 @@ import socket
 import stat
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from p4pf.compiler import limits
-from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
+from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.text import decode, rows
 
 Resolver = Callable[[str], Sequence[str]]
@@ -44,7 +45,6 @@ class Inputs:
         self._root = None if root is None else Path(root)
         self._resolver = resolver
         self._sealed = False
-        self._hosts_file: dict[str, list[str]] | None = None
 
     @classmethod
     def replay(cls, snapshot: Snapshot) -> "Inputs":
@@ -72,8 +72,7 @@ class Inputs:
             except FileNotFoundError:
                 return None
             except OSError as error:
-                cause = f"cannot read it: {error.strerror}"
-                raise ConfigError([Diagnostic(Position(str(self._root / name)), cause)]) from None
+                raise ConfigError.of_file(self._root / name, f"cannot read it: {error.strerror}") from None
         return self.snapshot.files.get(key)
 
     def resolve(self, name: str) -> list[str]:
@@ -81,22 +80,24 @@ class Inputs:
         if name not in self.snapshot.hosts:
             if self._sealed:
                 return []
-            self.snapshot.hosts[name] = self._hosts().get(name.lower()) or list(self._resolver(name))
+            self.snapshot.hosts[name] = self._hosts.get(name.lower()) or list(self._resolver(name))
         return self.snapshot.hosts[name]
 
     def in_hosts_file(self, name: str) -> bool:
-        return name.lower() in self._hosts()
+        return name.lower() in self._hosts
 
     def _locate(self, path: str) -> str:
         if self._root is None or not path.startswith("/") or path == os.devnull:
             return path
         return str(self._root / os.path.normpath(path).lstrip("/"))
 
+    @cached_property
     def _hosts(self) -> dict[str, list[str]]:
-        if self._hosts_file is None:
-            listed = _parse_hosts(self.read_from_root("etc/hosts") or "")
-            self._hosts_file = {"localhost": ["127.0.0.1", "::1"]} | listed
-        return self._hosts_file
+        listed: dict[str, list[str]] = {}
+        for address, *names in rows(self.read_from_root("etc/hosts") or "", "etc/hosts"):
+            for name in names:
+                listed.setdefault(name.lower(), []).append(address)
+        return {"localhost": ["127.0.0.1", "::1"]} | listed
 
 
 def _read(path: str, *, pipe: bool = False) -> str:
@@ -111,11 +112,3 @@ def _read(path: str, *, pipe: bool = False) -> str:
     if len(data) > limits.FILE_BYTES:
         raise OSError(errno.EFBIG, f"larger than the limit of {limits.FILE_BYTES >> 20} MiB", path)
     return decode(data)
-
-
-def _parse_hosts(text: str) -> dict[str, list[str]]:
-    hosts: dict[str, list[str]] = {}
-    for address, *names in rows(text, "etc/hosts"):
-        for name in names:
-            hosts.setdefault(name.lower(), []).append(address)
-    return hosts

@@ -6,25 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from p4pf.compiler import limits
-from p4pf.compiler.diagnostics import ConfigError, Position
+from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.network import Network
 from p4pf.compiler.rules import Dialect, RuleSet, TableEntry
-from p4pf.compiler.support import unsupported
 from p4pf.compiler.syntax import tables
 from p4pf.compiler.syntax.context import InterfaceUse, OtherDialect, ParseContext, Scope
 from p4pf.compiler.syntax.hosts import Hosts
 from p4pf.compiler.syntax.lexer import Macros, Source
 from p4pf.compiler.syntax.parser import Parser
-
-__all__ = [
-    "InterfaceUse",
-    "interface_uses",
-    "load_ruleset",
-    "parse_addresses",
-    "parse_table_file",
-    "unsupported",
-]
 
 
 def load_ruleset(
@@ -45,7 +35,7 @@ def load_ruleset(
     """
     inputs = inputs or Inputs()
     with _collector_paused():
-        return _Load(_source(source, name, inputs), network, inputs, macros, anchor, listing).run(dialect)
+        return _parse(_source(source, name, inputs), network, inputs, macros, [], dialect, anchor, listing)
 
 
 def interface_uses(
@@ -60,10 +50,10 @@ def interface_uses(
     A name without dots, used as an address and missing from the root's hosts file, counts as an interface.
     """
     inputs = inputs or Inputs()
-    load = _Load(_source(source, name, inputs), None, inputs, macros, "", None)
+    opened, uses = _source(source, name, inputs), list[InterfaceUse]()
     with contextlib.suppress(ConfigError):
-        load.run(None)
-    return [use for use in load.uses if use.name not in ("self", "none")]
+        _parse(opened, None, inputs, macros, uses)
+    return [use for use in uses if use.name not in ("self", "none")]
 
 
 def parse_table_file(
@@ -105,38 +95,30 @@ def _source(source: str | Path, name: str, inputs: Inputs) -> Source:
     return Source(name, source.removeprefix("\ufeff"), rooted=False)
 
 
-class _Load:
-    def __init__(
-        self,
-        source: Source,
-        network: Network | None,
-        inputs: Inputs,
-        macros: Mapping[str, str] | None,
-        anchor: str,
-        listing: list[str] | None,
-    ) -> None:
-        self.uses: list[InterfaceUse] = []
-        self._source, self._network, self._inputs = source, network, inputs
-        self._macros, self._anchor, self._listing = dict(macros or {}), anchor.strip("/"), listing
-
-    def run(self, dialect: Dialect | None) -> RuleSet:
-        """With no dialect given, read as modern, and start again when the syntax says otherwise."""
-        listed, guessing, because = len(self._listing or ()), dialect is None, None
-        dialect = dialect or Dialect.MODERN
-        while True:
-            try:
-                return self._parse(dialect, guessing, because)
-            except OtherDialect as sign:
-                if self._listing:
-                    del self._listing[listed:]
-                dialect = Dialect.CLASSIC if dialect is Dialect.MODERN else Dialect.MODERN
-                guessing, because = not sign.firm, sign.position
-
-    def _parse(self, dialect: Dialect, guessing: bool, because: Position | None) -> RuleSet:
-        hosts = Hosts(self._network, self._inputs, dialect is Dialect.MODERN)
-        macros, scope = Macros(self._macros), Scope(self._anchor)
-        context = ParseContext(dialect, guessing, hosts, self._inputs, macros, scope, self._listing, because)
-        if self._anchor:
-            context.queue_names = None
-        self.uses, self._source.offset = context.uses, 0
-        return Parser(context).parse(self._source)
+def _parse(
+    source: Source,
+    network: Network | None,
+    inputs: Inputs,
+    macros: Mapping[str, str] | None,
+    uses: list[InterfaceUse],
+    dialect: Dialect | None = None,
+    anchor: str = "",
+    listing: list[str] | None = None,
+) -> RuleSet:
+    """With no dialect given, read as modern, and start again when the syntax says otherwise."""
+    listed, guessing, because = len(listing or ()), dialect is None, None
+    dialect = dialect or Dialect.MODERN
+    while True:
+        hosts, scope = Hosts(network, inputs, dialect is Dialect.MODERN), Scope(anchor.strip("/"))
+        context = ParseContext(dialect, guessing, hosts, inputs, Macros(macros or {}), scope, listing, uses)
+        context.because = because
+        context.queue_names = None if scope.path else set()
+        try:
+            return Parser(context).parse(source)
+        except OtherDialect as sign:
+            if listing:
+                del listing[listed:]
+            uses.clear()
+            source.offset = 0
+            dialect = Dialect.CLASSIC if dialect is Dialect.MODERN else Dialect.MODERN
+            guessing, because = not sign.firm, sign.position

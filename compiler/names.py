@@ -174,6 +174,10 @@ def protocol_number(name: str) -> int | None:
     return PROTOCOLS.get(name.lower())
 
 
+def flag_letters(bits: int) -> str:
+    return "".join(letter for index, letter in enumerate(TCP_FLAGS) if bits >> index & 1)
+
+
 def protocol_name(number: int) -> str:
     """The name, or the number as text. So for the other `_name` functions."""
     return _PROTOCOL_NAMES.get(number, str(number))

@@ -29,7 +29,7 @@ MAX_INTERFACES = 254
 DEFAULT_MTU = 1500
 
 MARTIANS = tuple(map(ip_network, ("0.0.0.0/8", "127.0.0.0/8", "240.0.0.0/4", "::/96", "::ffff:0:0/96")))
-"""No packet is forwarded from these, or sent to a link for them. Mirrors p4src/martians.p4."""
+"""No packet is forwarded from these, or sent to a link for them. Mirrors p4src/stages/martians.p4."""
 LINK_LOCAL = tuple(map(ip_network, ("169.254.0.0/16", "fe80::/10")))
 """The firewall itself may use these, but forwards nothing from or to them."""
 LOOPBACK = tuple(map(ip_network, ("127.0.0.0/8", "::1")))

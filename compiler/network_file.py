@@ -41,20 +41,20 @@ _LOOPBACK_ADDRESSES = (ip_interface("127.0.0.1/8"), ip_interface("::1/128"))
 Previous = Network | Mapping[str, int] | None
 
 
-def load_network(path: str | PathLike[str], previous: Previous = None) -> Network:
-    """Raises ConfigError. Interfaces keep the ids they have in `previous`: a network, or ids by name."""
+def load_network(path: str | PathLike[str]) -> Network:
+    """Raises ConfigError."""
     try:
         with open(path, "rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise _error(str(path), [(None, f"cannot read it: {error.strerror}")]) from None
+        raise ConfigError.of_file(path, f"cannot read it: {error.strerror}") from None
     if len(data) > MAX_FILE_BYTES:
-        raise _error(str(path), [(None, f"larger than the limit of {MAX_FILE_BYTES} bytes")])
-    return parse_network(data, str(path), previous)
+        raise ConfigError.of_file(path, f"larger than the limit of {MAX_FILE_BYTES} bytes")
+    return parse_network(data, str(path))
 
 
 def parse_network(text: str | bytes, file: str = "net.toml", previous: Previous = None) -> Network:
-    """Like `load_network`. An empty text gives a network with only lo0."""
+    """Interfaces keep the ids they have in `previous`. An empty text gives a network with only lo0."""
     document = Document(decode(text if isinstance(text, bytes) else text.encode(errors="replace")))
     top = document.parse()
     top.allow("version", "interfaces", "routes", "neighbors", "hosts", "self")
@@ -66,12 +66,8 @@ def parse_network(text: str | bytes, file: str = "net.toml", previous: Previous 
         network = _complete(top, interfaces)
         if not document.mistakes:
             return network
-    raise _error(file, document.mistakes)
-
-
-def _error(file: str, mistakes: list[tuple[int | None, str]]) -> ConfigError:
-    ordered = sorted(mistakes, key=lambda mistake: mistake[0] or 0)
-    return ConfigError([Diagnostic(Position(file, line), cause) for line, cause in ordered])
+    ordered = sorted(document.mistakes, key=lambda mistake: mistake[0] or 0)
+    raise ConfigError(Diagnostic(Position(file, line), cause) for line, cause in ordered)
 
 
 def _complete(top: Section, interfaces: tuple[Interface, ...]) -> Network:
@@ -271,12 +267,8 @@ def _static(table: Section, links: Network) -> tuple[Route, ...]:
 
 def _with_egress(network: Network) -> Network:
     outward = {route.interface.name for route in network.routes if route.prefix.prefixlen == 0}
-    interfaces = {each.name: each for each in network.interfaces}
-    for name in outward:
-        groups = tuple(dict.fromkeys([*interfaces[name].groups, "egress"]))
-        interfaces[name] = replace(interfaces[name], groups=groups)
-    routes = (replace(route, interface=interfaces[route.interface.name]) for route in network.routes)
-    return Network(tuple(interfaces.values()), tuple(routes))
+    joining = (each for each in network.interfaces if each.name in outward and "egress" not in each.groups)
+    return network.with_interfaces(replace(each, groups=(*each.groups, "egress")) for each in joining)
 
 
 def _neighbors(table: Section, links: Network) -> tuple[Neighbor, ...]:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
+from p4pf.compiler.diagnostics import ConfigError, Position
 
 BAD_BYTE = re.compile("[\udc80-\udcff]")
 """What `decode` leaves of a byte that is not UTF-8. It may stand in a comment, and nowhere else."""
@@ -21,7 +21,7 @@ def check_line_ends(text: str, file: str) -> None:
     """Only LF ends a comment, so a file with bare CRs for line ends would be read as cut at its first."""
     bare = text.count("\r") - text.count("\r\n")
     if bare > text.count("\n") and (cr := _CR_IN_COMMENT.search(text)):
-        raise ConfigError([Diagnostic(Position(file, text.count("\n", 0, cr.end()) + 1), *describe("\r"))])
+        raise ConfigError.at(Position(file, text.count("\n", 0, cr.end()) + 1), *describe("\r"))
 
 
 def rows(text: str, file: str) -> Iterator[list[str]]:
@@ -30,7 +30,7 @@ def rows(text: str, file: str) -> Iterator[list[str]]:
     for number, line in enumerate(text.split("\n"), 1):
         content = line.removesuffix("\r").partition("#")[0]
         if stray := _NOT_PLAIN.search(content):
-            raise ConfigError([Diagnostic(Position(file, number), *describe(stray[0]))])
+            raise ConfigError.at(Position(file, number), *describe(stray[0]))
         if words := content.split():
             yield words
 

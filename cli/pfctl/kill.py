@@ -38,10 +38,7 @@ def _states(terminal: Terminal, keys: list[str]) -> Json:
         return _hosts(terminal, keys)
     if len(keys) < 2 or not keys[1]:
         raise ControlError(f"no {keys[0]} specified")
-    return _selection(terminal, *keys)
-
-
-def _selection(terminal: Terminal, kind: str, value: str) -> Json:
+    kind, value = keys
     if kind == "label":
         return {"label": value}
     if kind == "nat":

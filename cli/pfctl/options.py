@@ -18,23 +18,24 @@ CHOICES = {
     "-o": ("none", "basic", "profile"),
     "--dialect": ("auto", "modern", "classic"),
 }
+# The field of `Options` that each flag turns on, sets to its value, or adds its value to.
+_SWITCHES = {
+    **{"-d": "disable", "-e": "enable", "-n": "dry", "-q": "quiet", "-z": "zero"},
+    **{"-h": "help", "--help": "help", "--version": "version", "--json": "json"},
+}
+_VALUES = {
+    "-f": "file",
+    "-i": "interface",
+    "-t": "table",
+    "-T": "command",
+    "--socket": "socket",
+    "--net": "net",
+    "--root": "root",
+    "--dialect": "dialect",
+}
+_LISTS = {"-F": "flush", "-s": "show", "-k": "kill", "-K": "kill_sources"}
 # Those that end in = take a value.
-FLAGS = (
-    *("-a=", "-D=", "-d", "-e", "-F=", "-f=", "-g", "-h", "-i=", "-K=", "-k=", "-n", "-o=", "-q", "-s="),
-    *(
-        "-T=",
-        "-t=",
-        "-v",
-        "-z",
-        "--socket=",
-        "--net=",
-        "--root=",
-        "--dialect=",
-        "--json",
-        "--help",
-        "--version",
-    ),
-)
+FLAGS = (*_SWITCHES, "-g", "-v", "-a=", "-D=", "-o=", *(f"{flag}=" for flag in _VALUES | _LISTS))
 
 _UNSUPPORTED = {
     "-A": "queues are not enforced",
@@ -134,19 +135,8 @@ class Options:
         return bool(self.disable or self.zero or self.flush or self.kill or self.kill_sources)
 
 
-_SWITCHES = {
-    **{"-d": "disable", "-e": "enable", "-n": "dry", "-q": "quiet", "-z": "zero"},
-    **{"-h": "help", "--help": "help", "--version": "version", "--json": "json"},
-}
-_VALUES = {
-    "-f": "file",
-    "-i": "interface",
-    "-t": "table",
-    "--socket": "socket",
-    "--net": "net",
-    "--root": "root",
-}
 _NAMES = {"-a": "anchor name", "-i": "interface name", "-t": "table name", "--socket": "socket path"}
+_KINDS = {"-F": "flush modifier", "-s": "show modifier", "-T": "table command", "-o": "optimization"}
 
 
 def parse(argv: Sequence[str]) -> Options:
@@ -165,38 +155,27 @@ def parse(argv: Sequence[str]) -> Options:
 def _take(options: Options, flag: str, value: str) -> None:
     if flag in _UNSUPPORTED:
         raise UsageError(f"{flag} is not supported: {_UNSUPPORTED[flag]}")
+    # An unset shell variable must not widen a command to the whole firewall.
+    if flag in _NAMES and not value:
+        raise UsageError(f"{_NAMES[flag]} must not be empty")
+    if flag in CHOICES:
+        value = _expand(value, CHOICES[flag], _KINDS.get(flag, flag.lstrip("-")))
     if flag in _SWITCHES:
         setattr(options, _SWITCHES[flag], True)
     elif flag in _VALUES:
         setattr(options, _VALUES[flag], value)
-    # An unset shell variable must not widen a command to the whole firewall.
-    if flag in _NAMES and not value:
-        raise UsageError(f"{_NAMES[flag]} must not be empty")
-    match flag:
-        case "-a":
-            options.recursive = value.endswith("*")
-            options.anchor = value.removesuffix("*")
-        case "-D":
-            name, equals, text = value.partition("=")
-            if not (name and equals):
-                raise UsageError(f"could not parse macro definition {value}")
-            options.macros[name] = text
-        case "-F":
-            options.flush.append(_expand(value, CHOICES[flag], "flush modifier"))
-        case "-s":
-            options.show.append(_expand(value, CHOICES[flag], "show modifier"))
-        case "-T":
-            options.command = _expand(value, CHOICES[flag], "table command")
-        case "-o":
-            _expand(value, CHOICES[flag], "optimization")
-        case "-k":
-            options.kill.append(value)
-        case "-K":
-            options.kill_sources.append(value)
-        case "-v":
-            options.verbose += 1
-        case "--dialect":
-            options.dialect = _expand(value, CHOICES[flag], "dialect")
+    elif flag in _LISTS:
+        getattr(options, _LISTS[flag]).append(value)
+    elif flag == "-a":
+        options.recursive = value.endswith("*")
+        options.anchor = value.removesuffix("*")
+    elif flag == "-D":
+        name, equals, text = value.partition("=")
+        if not (name and equals):
+            raise UsageError(f"could not parse macro definition {value}")
+        options.macros[name] = text
+    elif flag == "-v":
+        options.verbose += 1
 
 
 def _expand(word: str, choices: Sequence[str], what: str) -> str:

@@ -6,29 +6,19 @@ from typing import Any
 from p4pf.cli.pfctl import formats
 from p4pf.cli.pfctl.terminal import Terminal
 
-_FORMATS: dict[str, Callable[[Any, int], formats.Lines]] = {
-    "nat": formats.rules,
-    "rules": formats.rules,
-    "states": formats.states,
-    "Sources": formats.sources,
-    "info": formats.info,
-    "labels": formats.labels,
-    "timeouts": formats.timeouts,
-    "memory": formats.memory,
-    "Tables": formats.tables,
-    "Anchors": formats.anchors,
-    "Interfaces": formats.interfaces,
-}
-_ALL = {
-    "nat": "TRANSLATION RULES:",
-    "rules": "FILTER RULES:",
-    "states": "STATES:",
-    "Sources": "SOURCE TRACKING NODES:",
-    "info": "INFO:",
-    "labels": "LABEL COUNTERS:",
-    "timeouts": "TIMEOUTS:",
-    "memory": "LIMITS:",
-    "Tables": "TABLES:",
+# Each modifier's layout, and its heading if `-s all` includes it.
+_SECTIONS: dict[str, tuple[Callable[[Any, int], formats.Lines], str]] = {
+    "nat": (formats.rules, "TRANSLATION RULES:"),
+    "rules": (formats.rules, "FILTER RULES:"),
+    "states": (formats.states, "STATES:"),
+    "Sources": (formats.sources, "SOURCE TRACKING NODES:"),
+    "info": (formats.info, "INFO:"),
+    "labels": (formats.labels, "LABEL COUNTERS:"),
+    "timeouts": (formats.timeouts, "TIMEOUTS:"),
+    "memory": (formats.memory, "LIMITS:"),
+    "Tables": (formats.tables, "TABLES:"),
+    "Anchors": (formats.anchors, ""),
+    "Interfaces": (formats.interfaces, ""),
 }
 
 
@@ -37,19 +27,21 @@ def show(terminal: Terminal, what: str) -> None:
         _show_all(terminal)
     elif terminal.options.json:
         terminal.print_json(_fetch(terminal, what))
-    elif what in _FORMATS:
-        terminal.print(_FORMATS[what](_fetch(terminal, what), terminal.options.verbose))
+    elif what in _SECTIONS:
+        lines, _ = _SECTIONS[what]
+        terminal.print(lines(_fetch(terminal, what), terminal.options.verbose))
 
 
 def _show_all(terminal: Terminal) -> None:
-    answers = {what: _fetch(terminal, what) for what in _ALL}
+    answers = {what: _fetch(terminal, what) for what, (_, heading) in _SECTIONS.items() if heading}
     if terminal.options.json:
         terminal.print_json({what.lower(): answer for what, answer in answers.items()})
         return
     gap: list[str] = []
     for what, answer in answers.items():
         if answer or what == "rules":
-            terminal.print([*gap, _ALL[what], *_FORMATS[what](answer, terminal.options.verbose)])
+            lines, heading = _SECTIONS[what]
+            terminal.print([*gap, heading, *lines(answer, terminal.options.verbose)])
             gap = [""]
 
 

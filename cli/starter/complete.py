@@ -1,6 +1,7 @@
 """Fills in whatever the rule set names and the system files do not say."""
 
 import contextlib
+import copy
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -8,9 +9,9 @@ from ipaddress import ip_address, ip_interface, ip_network
 
 from p4pf.cli.starter.draft import DEFAULT_ROUTES, Draft, DraftInterface
 from p4pf.cli.starter.hints import Hints
-from p4pf.compiler.load import InterfaceUse
 from p4pf.compiler.network import Address, InterfaceAddress, Prefix, is_scoped
 from p4pf.compiler.network_values import parse_interface_address, parse_name
+from p4pf.compiler.syntax.context import InterfaceUse
 
 # A name without a number is a group. For these, the kernel's own, one member stands in.
 _DRIVERS = re.compile(r"bridge|carp|enc|epair|gif|gre|lagg|pflog|pfsync|ppp|pppoe|s?vlan|tap|tun|vether|wg")
@@ -20,7 +21,8 @@ _OUTSIDE = {4: ip_network("198.51.100.0/24"), 6: ip_network("2001:db8:ffff::/64"
 _REMOTE = {4: ip_interface("203.0.113.7/32"), 6: ip_interface("2001:db8:fffe::7/128")}
 
 
-def complete(draft: Draft, uses: Sequence[InterfaceUse], hints: Hints) -> None:
+def completed(system: Draft, uses: Sequence[InterfaceUse], hints: Hints) -> str:
+    draft = copy.deepcopy(system)
     for name in dict.fromkeys(use.name for use in uses):
         _cover(draft, name)
     _settle_vlans(draft)
@@ -32,6 +34,7 @@ def complete(draft: Draft, uses: Sequence[InterfaceUse], hints: Hints) -> None:
     _settle_routes(draft, outside)
     _assign_ports(draft)
     _add_hosts(draft, hints, outside)
+    return draft.text()
 
 
 def _answers_to(interface: DraftInterface, name: str) -> bool:

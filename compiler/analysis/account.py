@@ -97,7 +97,9 @@ def trace_lines(journey: Json) -> Iterator[str]:
     if "outbound" in sides:
         yield from _side_lines(sides["outbound"], width)
     yield f"result: {verdict_text(journey)}"
-    yield from (f"  {detail}" for detail in details(journey))
+    for name, text in journey["treatment"].items():
+        if name != Aspect.VERDICT:
+            yield f"  {name}" if text == YES else f"  {name}: {text}"
 
 
 def _side_lines(side: Json, width: int) -> Iterator[str]:
@@ -125,9 +127,3 @@ def deciding_lines(journey: Json) -> Iterator[str]:
 
 def verdict_text(journey: Json) -> str:
     return str(journey["treatment"][Aspect.VERDICT]) + (f" ({journey['cause']})" if journey["cause"] else "")
-
-
-def details(journey: Json) -> Iterator[str]:
-    for name, text in journey["treatment"].items():
-        if name != Aspect.VERDICT:
-            yield name if text == YES else f"{name}: {text}"

@@ -5,7 +5,6 @@ from dataclasses import fields, replace
 from typing import NamedTuple
 
 from p4pf.compiler.analysis.subject import Subject
-from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.printing import format_table_entry
 from p4pf.compiler.rules import Family, Options, Rule, Table
 from p4pf.compiler.spans import table_spans
@@ -64,7 +63,7 @@ def _settings(options: Options) -> Iterator[tuple[str, object]]:
 
 
 def _tables(first: Subject, second: Subject) -> Iterator[Remark]:
-    old, new = _defined(first), _defined(second)
+    old, new = first.defined_tables, second.defined_tables
     # A rule that is loaded later can name any table.
     anchors = any(
         ref.rule.anchor and ref.rule.anchor.name
@@ -86,10 +85,6 @@ def _tables(first: Subject, second: Subject) -> Iterator[Remark]:
             yield Remark(f"a load {does} the addresses that {name} has got at run time", counts=True)
         if edits := _edits(old[key], table):
             yield Remark(f"{name} {edits}", counts=anchors or table.persist)
-
-
-def _defined(subject: Subject) -> dict[TableKey, Table]:
-    return {(each.path, table.name): table for each in subject.ruleset.walk() for table in each.tables}
 
 
 def _edits(old: Table, new: Table) -> str:

@@ -59,13 +59,15 @@ def _order(position: Position) -> tuple[str, int]:
     return position.file, position.line or 0
 
 
-def _finding(check: Check, at: Position, message: str, others: Iterable[Position] = ()) -> Finding:
+def _finding(
+    check: Check, at: Position, message: str, others: Iterable[Position], hint: str | None = None
+) -> Finding:
     """`{}` in the message stands for the other places."""
     related = tuple(sorted(set(others), key=_order))
     words = [f"line {each.line}" if each.file == at.file else str(each) for each in related[:_MOST_NAMED]]
     words += [f"{len(related) - _MOST_NAMED} more"] if len(related) > _MOST_NAMED else []
     listed = " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-    return Finding(check, at, message.replace("{}", listed), related)
+    return Finding(check, at, message.replace("{}", listed), related, hint)
 
 
 def _places(refs: Iterable[RuleRef]) -> list[Position]:
@@ -74,7 +76,7 @@ def _places(refs: Iterable[RuleRef]) -> list[Position]:
 
 def _names(subject: Subject) -> Iterator[Finding]:
     configuration, ruleset = subject.configuration, subject.ruleset
-    defined = {(each.path, table.name): table for each in ruleset.walk() for table in each.tables}
+    defined = subject.defined_tables
     uses = {
         (configuration.table_key(ref.path, name), ref.rule.position): None
         for ref in configuration.refs()
@@ -154,8 +156,8 @@ def _losing_parts(survey: Survey, statement: Statement) -> Iterator[Finding]:
             if rivals and all(rival.rule.action is opposite for rival in rivals):
                 text = format_rule(ref.rule, survey.subject.ruleset.dialect)
                 message = "a part of this rule never wins: it is shadowed by {}"
-                found = _finding(Check.PARTLY_SHADOWED, ref.rule.position, message, _places(rivals))
-                yield replace(found, suggestion=f"the part is `{text}`")
+                hint = f"the part is `{text}`"
+                yield _finding(Check.PARTLY_SHADOWED, ref.rule.position, message, _places(rivals), hint)
                 return
 
 
@@ -220,7 +222,5 @@ def _bypasses(survey: Survey) -> Iterator[Finding]:
         ]
         if lists:
             message = "`rdr pass` skips the filter rules, so it lets in the sources blocked at {}"
-            found = _finding(Check.BYPASSED_BLOCK, statement[0].rule.position, message, _places(lists))
-            yield replace(
-                found, suggestion="take `pass` out, and pass the redirected packets with a filter rule"
-            )
+            hint = "take `pass` out, and pass the redirected packets with a filter rule"
+            yield _finding(Check.BYPASSED_BLOCK, statement[0].rule.position, message, _places(lists), hint)

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from ipaddress import ip_address
 from typing import NamedTuple
 
 from p4pf.compiler import names
-from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position, did_you_mean
+from p4pf.compiler.diagnostics import ConfigError, did_you_mean
 from p4pf.compiler.evaluator import Descriptor
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.name_lists import NameLists
@@ -30,6 +31,7 @@ _EXAMPLE = "for example: on lan tcp from 10.0.0.2 to 203.0.113.7 port 80"
 _SWITCHES = ("in", "inet", "inet6", "fragment", "ip-options")
 _KEYS = ("on", "proto", "from", "to", "flags", "icmp-type", "icmp6-type", "code", "tos")
 _WITH_PORT = re.compile(r"\[(.+)\]:([\w-]+)|([^:]+):([\w-]+)")
+_error = partial(ConfigError.of_file, "packet")
 
 
 class Probe(NamedTuple):
@@ -71,8 +73,7 @@ def format_probe(probe: Probe, network: Network) -> str:
         words += [word, format_ip(family, address)]
         words += ["port", str(port)] if whole and packet.proto in (TCP, UDP) else []
     if whole and packet.proto == TCP and packet.tcp_flags != SYN:
-        letters = (each for index, each in enumerate(names.TCP_FLAGS) if packet.tcp_flags >> index & 1)
-        words += ["flags", "".join(letters) or "none"]
+        words += ["flags", names.flag_letters(packet.tcp_flags) or "none"]
     if whole and packet.proto == ICMP_OF[family]:
         words += ["icmp-type", names.icmp_type_name(family, packet.icmp_type)]
         words += ["code", str(packet.icmp_code)] if packet.icmp_code else []
@@ -109,10 +110,6 @@ def parse_probe(text: str, network: Network, lists: NameLists | None = None) -> 
         ),
     )
     return make_probe(packet, "fragment" in given, "ip-options" in given)
-
-
-def _error(cause: str, suggestion: str | None = None) -> ConfigError:
-    return ConfigError([Diagnostic(Position("packet"), cause, suggestion)])
 
 
 def _read_words(words: Iterator[str], lists: NameLists) -> dict[str, str]:

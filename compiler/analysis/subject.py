@@ -11,9 +11,10 @@ from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.evaluator.anchors import pools_of
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.inputs import Inputs
-from p4pf.compiler.load import interface_uses, load_ruleset, unsupported
+from p4pf.compiler.load import interface_uses, load_ruleset
 from p4pf.compiler.network import Network
-from p4pf.compiler.rules import Address, Dialect, Prefix, RuleSet, TableEntry
+from p4pf.compiler.rules import Address, Dialect, Prefix, RuleSet, Table, TableEntry
+from p4pf.compiler.support import unsupported
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,10 @@ class Subject:
             key for key, table in self.configuration.tables.items() if world.tables and not table.const
         )
         return frozenset(changing).union(self._moving_tables if world.network else ())
+
+    @cached_property
+    def defined_tables(self) -> dict[TableKey, Table]:
+        return {(each.path, table.name): table for each in self.ruleset.walk() for table in each.tables}
 
     @cached_property
     def _moving_tables(self) -> list[TableKey]:

@@ -2,9 +2,8 @@
 
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 
-from p4pf.compiler.network import Modifier, Network
+from p4pf.compiler.network import Modifier, Network, is_scoped
 from p4pf.compiler.rules import Dynamic, Family, Prefix, TableEntry
 
 _Level = tuple[int, int]
@@ -130,18 +129,9 @@ def routed(network: Network, interface: int | None) -> AddressSet:
 
     A link-local address belongs to the link it is seen on, so it is on every interface.
     """
-    entries = [
-        TableEntry(
-            Family(route.prefix.version),
-            int(route.prefix.network_address),
-            route.prefix.prefixlen,
-            negated=interface not in (None, route.interface.id),
-        )
-        for route in network.routes
-    ]
-    scoped = AddressSet([_LINK_LOCAL])
-    entries = [
-        replace(entry, negated=False) if scoped.contains(entry.family, entry.value) else entry
-        for entry in entries
-    ]
+    entries = []
+    for route in network.routes:
+        first = route.prefix.network_address
+        elsewhere = interface not in (None, route.interface.id) and not is_scoped(first)
+        entries.append(TableEntry(Family(first.version), int(first), route.prefix.prefixlen, elsewhere))
     return AddressSet([*entries, _LINK_LOCAL])

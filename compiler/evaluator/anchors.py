@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from p4pf.compiler import limits
-from p4pf.compiler.diagnostics import ConfigError, Diagnostic
+from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.evaluator.registry import Registry, RuleList, RuleRef
 from p4pf.compiler.rules import AnchorCall, Dialect, Pool, Rule, RuleSet, TableRef
 
@@ -100,9 +100,9 @@ class AnchorTree:
                         height, size = max(height, below + 1), size + rules
                     if depth + max(height, 1) > limits.ANCHOR_DEPTH:
                         cause = f"anchors call each other in a loop, or more than {limits.ANCHOR_DEPTH} deep"
-                        raise ConfigError([Diagnostic(ref.rule.position, cause)])
+                        raise ConfigError.at(ref.rule.position, cause)
                     if size > limits.RULES:
                         cause = f"with its anchors, the rule set has more than {limits.RULES} rules"
-                        raise ConfigError([Diagnostic(ref.rule.position, cause)])
+                        raise ConfigError.at(ref.rule.position, cause)
             measured[anchor.path, kind] = height, size
         return measured[anchor.path, kind]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
+from p4pf.compiler.diagnostics import ConfigError, Position
 from p4pf.compiler.rules import Action, Rule
 from p4pf.p4src.generated.layout import RULE_IDS
 
@@ -103,7 +103,7 @@ class Registry:
         with self._taking:
             if name not in self._tags:
                 if not self.spare_tags:
-                    raise ConfigError([Diagnostic(position or Position("rules"), f"more than {_TAGS} tags")])
+                    raise ConfigError.at(position, f"more than {_TAGS} tags")
                 while self._tag_cursor in self._tag_names:
                     self._tag_cursor = self._tag_cursor % _TAGS + 1
                 self._tags[name], self._tag_names[self._tag_cursor] = self._tag_cursor, name
@@ -156,7 +156,7 @@ class Registry:
         if len(ids) != len(rules):
             if len(self._taken) + len(rules) > RULE_IDS:
                 cause = f"more than {RULE_IDS - 2} rules, counting old ones that states still use"
-                raise ConfigError([Diagnostic(rules[-1][2].position, cause)])
+                raise ConfigError.at(rules[-1][2].position, cause)
             ids = self._loads[serial, path] = [self._take() for _ in rules]
         refs = [
             RuleRef(own, rule, number, path, kind)

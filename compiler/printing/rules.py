@@ -129,7 +129,7 @@ def _conditions(rule: Rule, dialect: Dialect) -> Iterator[str]:
     if rule.group:
         yield f"group {format_comparison(rule.group)}"
     if rule.flags:
-        yield f"flags {_flags(rule.flags.value)}/{_flags(rule.flags.mask)}"
+        yield f"flags {names.flag_letters(rule.flags.value)}/{names.flag_letters(rule.flags.mask)}"
     elif rule.state and rule.protocol in (None, 6) and not rule.fragment:
         yield "flags any"
     if rule.icmp_type is not None:
@@ -144,10 +144,6 @@ def _conditions(rule: Rule, dialect: Dialect) -> Iterator[str]:
         yield f"prio {rule.prio}"
     if rule.max_pkt_rate:
         yield f"max-pkt-rate {rule.max_pkt_rate.count}/{rule.max_pkt_rate.seconds}"
-
-
-def _flags(bits: int) -> str:
-    return "".join(letter for index, letter in enumerate(names.TCP_FLAGS) if bits >> index & 1)
 
 
 def _modern_tail(rule: Rule) -> Iterator[str]:

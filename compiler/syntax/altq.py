@@ -96,7 +96,7 @@ class Altq:
         src.context.enter("queues", position)
         scheduler = options.scheduler
         if not scheduler or not interfaces or not (children or scheduler == "codelq"):
-            raise src.rule_error("`altq` needs an interface, a scheduler and `queue` with its queues", None)
+            raise src.rule_error("`altq` needs an interface, a scheduler and `queue` with its queues")
         bandwidth = options.bandwidth.of(_LINK_SPEED)
         for interface in interfaces:
             src.context.spend("queues", 1 + len(children), position)
@@ -118,13 +118,13 @@ class Altq:
         src.finish()
         src.context.enter("queues", src.position(0))
         if "tbrsize" in options.numbers:
-            raise src.rule_error("`tbrsize` is for `altq`, not for a queue", None)
+            raise src.rule_error("`tbrsize` is for `altq`, not for a queue")
         known = [each for each, link in self.links.items() if name in link.announced]
         places = (
             [each for on in wanted for each in known if (each == on.name) != on.negated] if wanted else known
         )
         if not places:
-            raise src.rule_error(f"no `altq` or queue names `{name}` as a child", None)
+            raise src.rule_error(f"no `altq` or queue names `{name}` as a child")
         for number, interface in enumerate(places):
             src.context.spend("queues", 1, src.position(0))
             link = self.links[interface]
@@ -187,7 +187,7 @@ def _scheduler_option(src: Cursor, options: _Options) -> None:
     elif scheduler == "fairq" and src.accept("hogs"):
         _bandwidth(src)
     else:
-        flag = src.choose({flag: flag for flag in _FLAGS[scheduler]}, f"a flag of {scheduler}")
+        flag = src.choose(_FLAGS[scheduler], f"a flag of {scheduler}")
         options.flags |= {"red", "ecn"} if flag == "ecn" else {flag}
 
 
@@ -218,9 +218,9 @@ def _bucket_size(src: Cursor, name: str, options: _Options, bandwidth: int) -> i
     interface = network.interface(name) if network else None
     # Only an interface whose MTU is needed has to exist, as in pf.
     if network and not interface and (not size or options.scheduler == "cbq"):
-        raise src.rule_error(f"`{name}` is not an interface in net.toml", None)
+        raise src.rule_error(f"`{name}` is not an interface in net.toml")
     if interface and interface.port is None and not options.bandwidth.bits:
-        raise src.rule_error(f"`{name}` has no link speed, so its bandwidth must be given in bits", None)
+        raise src.rule_error(f"`{name}` has no link speed, so its bandwidth must be given in bits")
     packets = 1 if bandwidth <= 10**6 else 4 if bandwidth <= 10**7 else 8 if bandwidth <= 2 * 10**8 else 24
     return size or min(packets * (interface.mtu if interface else 1500), 65535)
 

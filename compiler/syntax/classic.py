@@ -11,7 +11,7 @@ from p4pf.compiler.syntax.expand import expand
 from p4pf.compiler.syntax.hosts import Host
 from p4pf.compiler.syntax.lexer import END
 
-_KINDS = {kind: kind for kind in ("nat", "rdr", "binat", "scrub")}
+_KINDS = ("nat", "rdr", "binat", "scrub")
 
 
 def rule(src: Cursor) -> None:
@@ -45,7 +45,7 @@ def anchor_rule(src: Cursor) -> None:
     if draft.action is Action.BINAT_ANCHOR:
         named = any(host != Host() for host in draft.src_hosts + draft.dst_hosts)
         if named or "port" in draft.words or len(draft.protocols) > 1:
-            raise src.rule_error("`binat-anchor` takes no address, port or list of protocols", None)
+            raise src.rule_error("`binat-anchor` takes no address, port or list of protocols")
     draft.settle_family()
     expand(src, draft)
 
@@ -67,7 +67,7 @@ def _scrub(src: Cursor, draft: Draft) -> None:
     if "quick" in draft.words:
         raise src.rule_error("a scrub rule cannot be `quick`: the first match wins", draft.words["quick"])
     if options.get("reassemble_tcp") and "direction" in draft.fields:
-        raise src.rule_error("`reassemble tcp` works on both directions, so the rule cannot name one", None)
+        raise src.rule_error("`reassemble tcp` works on both directions, so the rule cannot name one")
     if draft.action is Action.SCRUB:
         options.setdefault("fragment", "reassemble")
     draft.fields["scrub"] = parts.scrub(options)
@@ -81,9 +81,7 @@ def _scrub_option(src: Cursor, draft: Draft, options: dict[str, Any]) -> None:
             src.expect("reassemble")
             options["fragment"] = "no reassemble"
         else:
-            options["fragment"] = src.choose(
-                {mode: mode for mode in ("reassemble", "crop", "drop-ovl")}, "a mode"
-            )
+            options["fragment"] = src.choose(("reassemble", "crop", "drop-ovl"), "a mode")
     elif src.accept("set-tos"):
         draft.put(src, "set_tos", values.tos(src), start)
     elif src.word == "tag" or not _tag_or_table(src, draft):
@@ -124,7 +122,7 @@ def _translation(src: Cursor, draft: Draft, kind: str, no: bool) -> None:
     src.finish()
     src.context.enter("translation rules", src.position(0))
     if not no and not draft.targets:
-        raise src.rule_error(f"a {kind} rule needs `-> address`", None)
+        raise src.rule_error(f"a {kind} rule needs `-> address`")
     for hosts in (draft.src_hosts, draft.dst_hosts):
         if draft.family is None and hosts and (kind == "binat" or not hosts[0].scope):
             draft.family = hosts[0].family
@@ -173,7 +171,7 @@ def _finish_binat(src: Cursor, draft: Draft) -> None:
         if isinstance(end, Prefix | Dynamic)
     }
     if len(lengths) > 1:
-        raise src.rule_error("both networks of a binat rule must be the same size", None)
+        raise src.rule_error("both networks of a binat rule must be the same size")
     if target:
         if target.ports or target.type or target.switches:
             raise src.rule_error("a binat rule takes no port and no pool options", target.words)

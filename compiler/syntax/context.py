@@ -27,13 +27,12 @@ _BUDGETS = {
 }
 
 
+@dataclass(eq=False)
 class OtherDialect(Exception):
     """Raised, while the dialect is still a guess, at the first construct that speaks for the other one."""
 
-    def __init__(self, position: Position, firm: bool = True) -> None:
-        super().__init__(position)
-        self.position = position
-        self.firm = firm
+    position: Position
+    firm: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,21 +76,19 @@ class ParseContext:
     macros: Macros
     scope: Scope
     listing: list[str] | None
+    uses: list[InterfaceUse]
     because: Position | None = None
     """The construct that told the dialect."""
 
     errors: list[Diagnostic] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
-    uses: list[InterfaceUse] = field(default_factory=list)
     settings: list[Setting] = field(default_factory=list)
     queue_names: set[str] | None = field(default_factory=set)
     """None if the queues are defined elsewhere, as they are when only an anchor is loaded."""
 
-    block_return: bool = False
-    if_bound: bool = False
-    reassemble: bool = True
+    policies: dict[str, str] = field(default_factory=dict)
+    """The word last given to each option that takes one. Some bear on the statements that follow."""
     state_defaults: dict[str, object] | None = None
-    require_order: bool = True
     section: int = 0
     automatic_tables: int = 0
     _spent: dict[str, int] = field(default_factory=dict)
@@ -121,7 +118,7 @@ class ParseContext:
         if self.modern:
             return
         index = SECTIONS.index(section)
-        if self.require_order and index < self.section:
+        if index < self.section and self.policies.get("require-order") != "no":
             hint = f"the order is {', '.join(SECTIONS)}; `set require-order no` lifts it"
             raise Problem(position, f"{section} must come before {SECTIONS[self.section]}", hint)
         self.section = index

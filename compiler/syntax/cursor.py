@@ -1,7 +1,7 @@
 """A place among the words of a statement, and the small steps that every construct is read with."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import TypeVar
 
@@ -9,7 +9,7 @@ from p4pf.compiler import keywords
 from p4pf.compiler.diagnostics import Position, did_you_mean
 from p4pf.compiler.rules import Dialect
 from p4pf.compiler.syntax.context import InterfaceUse, OtherDialect, ParseContext
-from p4pf.compiler.syntax.lexer import END, QUOTE, Lexer, Problem, Source
+from p4pf.compiler.syntax.lexer import END, QUOTE, Lexer, Problem, Source, Span
 
 T = TypeVar("T")
 
@@ -58,12 +58,12 @@ class Cursor(Lexer):
         if not self.accept(word):
             raise self.unexpected(f"`{word}`", [word])
 
-    def choose(self, choices: Mapping[str, T], what: str) -> T:
+    def choose(self, choices: Collection[str], what: str) -> str:
         word = self.word.removeprefix(QUOTE)
         if word not in choices:
             raise self.unexpected(f"{what} ({', '.join(choices)})", choices)
         self.advance()
-        return choices[word]
+        return word
 
     def finish(self) -> None:
         if self.word != END:
@@ -214,7 +214,7 @@ class Cursor(Lexer):
     def unknown(self, what: str, word: str, known: Iterable[str]) -> Problem:
         return self.error(f"unknown {what} `{word[:64]}`", did_you_mean(word, known))
 
-    def rule_error(self, cause: str, words: tuple[int, int] | None, suggestion: str | None = None) -> Problem:
+    def rule_error(self, cause: str, words: Span | None = None, suggestion: str | None = None) -> Problem:
         """An error in the statement as a whole, quoted as one line and numbered, as by pfctl, by its last."""
         first, last = words or (0, max(self.index - 1, 0))
         opening, closing = self.position(0), self.position(self.index)

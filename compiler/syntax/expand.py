@@ -73,7 +73,7 @@ def expand(src: Cursor, draft: Draft) -> None:
             scope.add(_fill_labels(src, draft, each, rule, scope.count))
     if scope.count == before:
         cause = "the rule can match nothing: its addresses differ in family, or belong to another interface"
-        raise src.rule_error(cause, None)
+        raise src.rule_error(cause)
 
 
 def _family(src: Cursor, draft: Draft) -> Family | None:

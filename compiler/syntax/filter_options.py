@@ -34,7 +34,7 @@ def read(src: Cursor, draft: Draft, only: Collection[str] | None = None) -> None
     draft.users.reverse()
     draft.groups.reverse()
     divert = draft.fields.get("divert")
-    if divert and divert.kind is DivertKind.PACKET and src.context.reassemble:
+    if divert and divert.kind is DivertKind.PACKET and src.context.policies.get("reassemble") != "no":
         draft.fields["scrub"] = replace(draft.fields.get("scrub") or Scrub(), reassemble_tcp=True)
 
 
@@ -148,7 +148,7 @@ _SETS = {
 def _set(src: Cursor, draft: Draft, start: int) -> None:
     def item(src: Cursor) -> None:
         first = src.index
-        src.choose(_SETS, "something to set")(src, draft, first)
+        _SETS[src.choose(_SETS, "something to set")](src, draft, first)
 
     if src.word == "(":
         src.parentheses(item)
@@ -169,7 +169,7 @@ def _translation(src: Cursor, draft: Draft, start: int) -> None:
 
 def _af_to(src: Cursor, draft: Draft, start: int) -> None:
     src.modern_only("`af-to`")
-    draft.fields["af_to"] = src.choose({"inet": Family.INET, "inet6": Family.INET6}, "an address family")
+    draft.fields["af_to"] = Family[src.choose(("inet", "inet6"), "an address family").upper()]
     src.expect("from")
     draft.targets["nat"] = pools.target(src, "nat")
     if src.accept("to"):

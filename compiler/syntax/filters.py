@@ -83,7 +83,8 @@ def _block_return(src: Cursor) -> BlockReturn | None:
         return BlockReturn(ReturnKind.RST, ttl or None)
     if src.word in ("return-icmp", "return-icmp6"):
         return _return_icmp(src)
-    return BlockReturn(ReturnKind.RETURN) if src.accept("return") or src.context.block_return else None
+    returns = src.accept("return") or src.context.policies.get("block-policy") == "return"
+    return BlockReturn(ReturnKind.RETURN) if returns else None
 
 
 def _return_icmp(src: Cursor) -> BlockReturn:

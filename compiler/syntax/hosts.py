@@ -17,11 +17,10 @@ _LIKE_IPV6 = re.compile(r"[0-9A-Fa-f]{0,4}:[0-9A-Fa-f]*:.*")
 _INTERFACE_NAME = re.compile(r"[A-Za-z][\w-]*(?:\.[0-9]+)?", re.ASCII)
 
 
+@dataclass(eq=False)
 class HostError(Exception):
-    def __init__(self, cause: str, suggestion: str | None = None) -> None:
-        super().__init__(cause)
-        self.cause = cause
-        self.suggestion = suggestion
+    cause: str
+    suggestion: str | None = None
 
 
 @dataclass(slots=True)
@@ -96,7 +95,7 @@ class Hosts:
 
     def interface_addresses(self, name: str, modifiers: tuple[str, ...], length: int | None) -> list[Host]:
         if self.network is None:
-            return _stand_ins()
+            return [Host(Prefix(family, 1, family.bits), family) for family in Family]
         key = name, modifiers, length
         if key not in self._known:
             self._known[key] = list(self._select(self.network, *key))
@@ -164,7 +163,3 @@ class Hosts:
 
 def is_loopback(interface: Interface) -> bool:
     return "lo" in interface.groups or re.fullmatch(r"lo[0-9]+", interface.name) is not None
-
-
-def _stand_ins() -> list[Host]:
-    return [Host(Prefix(family, 1, family.bits), family) for family in Family]

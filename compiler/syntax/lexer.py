@@ -2,7 +2,7 @@
 
 import bisect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -93,7 +93,7 @@ class _Definition:
 class Macros:
     """The macros in force, and a record of every definition and use."""
 
-    def __init__(self, given: dict[str, str]) -> None:
+    def __init__(self, given: Mapping[str, str]) -> None:
         self._given = {name: _Definition(value, None) for name, value in given.items()}
         self._current = dict(self._given)
         self._history = list(self._given.items())

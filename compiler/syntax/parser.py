@@ -86,7 +86,8 @@ class Parser:
             load = self._loads.popleft()
             context.macros.forget()
             context.scope, self._file_depth = Scope(load.path), load.depth
-            context.block_return, context.require_order, context.section = False, True, 0
+            context.policies |= {"block-policy": "drop", "require-order": "yes"}
+            context.section = 0
             self._read(Cursor(load.source, context))
             self._anchors[load.path] = context.scope.freeze(context.dialect)
             self._list(self._anchors[load.path])
@@ -203,7 +204,7 @@ class Parser:
         if inline:
             call = self._inline_call(src, call)
         elif call is None:
-            raise src.rule_error("an anchor needs a name, or rules in braces", None)
+            raise src.rule_error("an anchor needs a name, or rules in braces")
         draft.fields["anchor"] = call
         expand(src, draft)
         if inline:

@@ -49,20 +49,20 @@ class Queues:
         context, position = src.context, src.position(0, src.index - 1)
         network = context.hosts.network
         if context.scope.path:
-            raise src.rule_error("queues cannot be defined in an anchor", None)
+            raise src.rule_error("queues cannot be defined in an anchor")
         if "parent" not in options and not interfaces:
-            raise src.rule_error("a queue needs a parent or, as a root, an interface", None)
+            raise src.rule_error("a queue needs a parent or, as a root, an interface")
         if "bandwidth" not in options and "flows" not in options:
-            raise src.rule_error("a queue needs `bandwidth` or `flows`", None)
+            raise src.rule_error("a queue needs `bandwidth` or `flows`")
         context.spend("queues", len(interfaces) or 1, position)
         for interface in interfaces or (None,):
             if interface and network and not network.interface(interface):
-                raise src.rule_error(f"`{interface}` is not an interface in net.toml", None)
+                raise src.rule_error(f"`{interface}` is not an interface in net.toml")
             spec = _Spec(name, interface, options, position)
             if "parent" in options:
                 self.children.setdefault(options["parent"], []).append(spec)
             elif any(root.interface == interface for root in self.roots):
-                raise src.rule_error(f"`{interface}` already has a root queue", None)
+                raise src.rule_error(f"`{interface}` already has a root queue")
             else:
                 self.roots.append(spec)
         if context.queue_names is not None:
@@ -133,7 +133,7 @@ def _options(src: Cursor) -> dict[str, str]:
 def _bandwidths(src: Cursor) -> str:
     share, bounds = _curve(src), {}
     while src.accept(",") or src.word in ("min", "max"):
-        bound = src.choose({name: name for name in ("min", "max") if name not in bounds}, "a bound")
+        bound = src.choose([name for name in ("min", "max") if name not in bounds], "a bound")
         bounds[bound] = _curve(src)
     return ", ".join([share, *(f"{name} {bounds[name]}" for name in ("min", "max") if name in bounds)])
 

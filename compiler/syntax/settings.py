@@ -1,6 +1,6 @@
 """`set` statements, and the options that they add up to."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from p4pf.compiler.rules import DEFAULT_LIMITS, DEFAULT_TIMEOUTS, Dialect, Options, Setting, Syncookies
@@ -50,12 +50,12 @@ def _record(src: Cursor, name: str, value: object, shown: str | None = "") -> No
         context.warn(src.position(0, src.index - 1), f"`set {name}` has no effect in an anchor")
 
 
-def _one_of(src: Cursor, choices: Iterable[str]) -> str:
-    return src.choose({choice: choice for choice in choices}, "a value")
-
-
 def _choice(name: str, choices: Collection[str], shown: str | None = "") -> Callable[[Cursor], None]:
-    return lambda src: _record(src, name, _one_of(src, choices), shown)
+    def read(src: Cursor) -> None:
+        word = src.context.policies[name] = src.choose(choices, "a value")
+        _record(src, name, word, shown)
+
+    return read
 
 
 def _numbers(src: Cursor, kind: str, known: Collection[str]) -> None:
@@ -66,18 +66,6 @@ def _numbers(src: Cursor, kind: str, known: Collection[str]) -> None:
         _record(src, f"{kind} {name}", src.number(name))
 
     src.one_or_list(item)
-
-
-def _block_policy(src: Cursor) -> None:
-    policy = _one_of(src, ("drop", "return"))
-    src.context.block_return = policy == "return"
-    _record(src, "block-policy", policy)
-
-
-def _state_policy(src: Cursor) -> None:
-    policy = _one_of(src, ("floating", "if-bound"))
-    src.context.if_bound = policy == "if-bound"
-    _record(src, "state-policy", policy)
 
 
 def _state_defaults(src: Cursor) -> None:
@@ -93,15 +81,8 @@ def _state_defaults(src: Cursor) -> None:
     _record(src, "state-defaults", " ".join(src.words[start : src.index]), None)
 
 
-def _require_order(src: Cursor) -> None:
-    answer = _one_of(src, ("yes", "no"))
-    src.context.require_order = answer == "yes"
-    _record(src, "require-order", answer)
-
-
 def _reassemble(src: Cursor) -> None:
-    answer = _one_of(src, ("yes", "no"))
-    src.context.reassemble = answer == "yes"
+    answer = src.context.policies["reassemble"] = src.choose(("yes", "no"), "a value")
     _record(src, "reassemble", f"{answer} {'no-df' if src.accept('no-df') else ''}")
 
 
@@ -126,13 +107,13 @@ def _hostid(src: Cursor) -> None:
 
 def _syncookies(src: Cursor) -> None:
     def mark(src: Cursor) -> tuple[str, int]:
-        name = _one_of(src, ("start", "end"))
+        name = src.choose(("start", "end"), "a value")
         amount, unit = values.quantity(src.value("a percentage")) or (0, "")
         if unit != "%" or not 1 <= amount <= 100:
             raise src.error("expected a percentage from 1% to 100%")
         return name, int(amount)
 
-    mode = _one_of(src, (each.value for each in Syncookies))
+    mode = src.choose([each.value for each in Syncookies], "a value")
     if src.word != "(":
         _record(src, "syncookies", mode)
         return
@@ -155,10 +136,10 @@ _READERS: dict[str, Callable[[Cursor], None]] = {
     ),
     "limit": lambda src: _numbers(src, "limit", DEFAULT_LIMITS),
     "fingerprints": lambda src: _record(src, "fingerprints", f'"{src.name("a file name")}"'),
-    "block-policy": _block_policy,
-    "state-policy": _state_policy,
+    "block-policy": _choice("block-policy", ("drop", "return")),
+    "state-policy": _choice("state-policy", ("floating", "if-bound")),
     "state-defaults": _state_defaults,
-    "require-order": _require_order,
+    "require-order": _choice("require-order", ("yes", "no")),
     "reassemble": _reassemble,
     "skip": _skip,
     "loginterface": _loginterface,

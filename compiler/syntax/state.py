@@ -52,10 +52,11 @@ def _option(src: Cursor) -> StateOptions:
 
 def build(src: Cursor, kind: StateKind, options: StateOptions) -> State:
     """Fill in what the options imply, as pfctl does."""
+    if_bound = src.context.policies.get("state-policy") == "if-bound"
     if not options and kind is StateKind.KEEP:
-        return _PLAIN[src.context.if_bound]
+        return _PLAIN[if_bound]
     fields = {key: options[key] for key in options if "." not in key}
-    fields.setdefault("if_bound", src.context.if_bound)
+    fields.setdefault("if_bound", if_bound)
     timeouts = {key: options[key] for key in options if "." in key}
     if (most := options.get("max_states")) and not any(name.startswith("adaptive") for name in timeouts):
         timeouts |= {"adaptive.start": most // 10 * 6, "adaptive.end": most // 10 * 12}
@@ -71,9 +72,7 @@ def _source_track(src: Cursor, options: StateOptions) -> SourceTrack | None:
     for field in ("max_src_nodes", "max_src_conn", "max_src_conn_rate"):
         if field in options:
             if given is SourceTrack.GLOBAL:
-                raise src.rule_error(
-                    f"`{field.replace('_', '-')}` cannot go with `source-track global`", None
-                )
+                raise src.rule_error(f"`{field.replace('_', '-')}` cannot go with `source-track global`")
             return SourceTrack.RULE
     if "source_track" in options or "max_src_states" in options:
         return given or SourceTrack.GLOBAL

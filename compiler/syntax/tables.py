@@ -1,7 +1,7 @@
 """Table definitions, table files and lists of addresses."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
@@ -135,72 +135,60 @@ def read_file(source: Source, hosts: Hosts) -> list[TableEntry]:
 
     text = _COMMENT.sub(lambda match: " " * len(match[0]), source.text)
     if stray := _STRAY.search(text):
-        raise ConfigError([Diagnostic(source.position(*stray.span()), *describe(stray[0]))])
+        raise ConfigError.at(source.position(*stray.span()), *describe(stray[0]))
     most = limits.TABLE_ENTRIES + 2 * text.count("weight") + text.count("! ")
     if next(islice(_WORD.finditer(text), most, None), None) or text.count("\n") > limits.LINES:
         cause = f"over the limit of {limits.TABLE_ENTRIES:,} table entries or {limits.LINES:,} lines"
         raise ConfigError.of_file(source.name, cause)
     # Finding a word's place is left until there is an error, and errors come in order.
     words = enumerate(_WORD.finditer(text))
-    reader = _Words(hosts)
-    entries = reader.read(match[0] for match in _WORD.finditer(text))
-    if reader.errors:
-        raise ConfigError(Diagnostic(place(at), each.cause, each.suggestion) for at, each in reader.errors)
-    return entries
+    return _read((match[0] for match in _WORD.finditer(text)), hosts, place)
 
 
 def read_words(words: Iterable[str], hosts: Hosts, name: str) -> list[TableEntry]:
-    reader = _Words(hosts)
-    entries = reader.read(part for word in words for part in _WORD.findall(word) or [word])
-    if reader.errors:
-        raise ConfigError(
-            Diagnostic(Position(name), each.cause, each.suggestion) for _, each in reader.errors
-        )
+    parts = (part for word in words for part in _WORD.findall(word) or [word])
+    return _read(parts, hosts, lambda _: Position(name))
+
+
+def _read(words: Iterable[str], hosts: Hosts, place: Callable[[int], Position]) -> list[TableEntry]:
+    """Reads `[!]address [weight n]` again and again. `place` finds a word by its number."""
+    entries: list[TableEntry] = []
+    errors: list[Diagnostic] = []
+    numbered = enumerate(words)
+    for index, word in numbered:
+        try:
+            _add(entries, word, numbered, hosts)
+        except HostError as error:
+            errors.append(Diagnostic(place(index), error.cause, error.suggestion))
+            if len(errors) >= limits.ERRORS:
+                break
+        if len(entries) > limits.TABLE_ENTRIES:
+            cause = f"over the limit of {limits.TABLE_ENTRIES:,} table entries"
+            errors.append(Diagnostic(place(index), cause))
+            break
+    if errors:
+        raise ConfigError(errors)
     return entries
 
 
-class _Words:
-    """Reads `[!]address [weight n]` again and again, and keeps the errors by word number."""
-
-    def __init__(self, hosts: Hosts) -> None:
-        self.errors: list[tuple[int, HostError]] = []
-        self._hosts = hosts
-        self._entries: list[TableEntry] = []
-
-    def read(self, words: Iterable[str]) -> list[TableEntry]:
-        numbered = enumerate(words)
-        for index, word in numbered:
-            try:
-                self._one(word, numbered)
-            except HostError as error:
-                self.errors.append((index, error))
-                if len(self.errors) >= limits.ERRORS:
-                    break
-            if len(self._entries) > limits.TABLE_ENTRIES:
-                self.errors.append(
-                    (index, HostError(f"over the limit of {limits.TABLE_ENTRIES:,} table entries"))
-                )
-                break
-        return self._entries
-
-    def _one(self, word: str, rest: Iterator[tuple[int, str]]) -> None:
-        text, slash, digits = word.partition("/")
-        if (found := parse_ip(text)) and (not slash or digits in _LENGTHS):
-            family, value = found
-            length = _LENGTHS[digits] if slash else family.bits
-            if (spare := family.bits - length) >= 0:
-                self._entries.append(TableEntry(family, value >> spare << spare, length))
-                return
-        if word == "weight":
-            weight = values.integer(next(rest, (0, ""))[1])
-            if not self._entries or not weight or weight > 65535:
-                raise HostError("`weight` follows an address, and takes a number from 1 to 65535")
-            self._entries[-1] = replace(self._entries[-1], weight=weight)
+def _add(entries: list[TableEntry], word: str, rest: Iterator[tuple[int, str]], hosts: Hosts) -> None:
+    text, slash, digits = word.partition("/")
+    if (found := parse_ip(text)) and (not slash or digits in _LENGTHS):
+        family, value = found
+        length = _LENGTHS[digits] if slash else family.bits
+        if (spare := family.bits - length) >= 0:
+            entries.append(TableEntry(family, value >> spare << spare, length))
             return
-        if word == "!":
-            word += next(rest, (0, ""))[1]
-        text = word.lstrip("!")
-        if text.endswith((",", ";")):
-            raise HostError(f"`{text[:64]}` is not an address", "separate addresses with spaces or line ends")
-        negated = (len(word) - len(text)) % 2 == 1
-        self._entries += [_entry(host, negated) for host in self._hosts.lookup(text)]
+    if word == "weight":
+        weight = values.integer(next(rest, (0, ""))[1])
+        if not entries or not weight or weight > 65535:
+            raise HostError("`weight` follows an address, and takes a number from 1 to 65535")
+        entries[-1] = replace(entries[-1], weight=weight)
+        return
+    if word == "!":
+        word += next(rest, (0, ""))[1]
+    text = word.lstrip("!")
+    if text.endswith((",", ";")):
+        raise HostError(f"`{text[:64]}` is not an address", "separate addresses with spaces or line ends")
+    negated = (len(word) - len(text)) % 2 == 1
+    entries += [_entry(host, negated) for host in hosts.lookup(text)]

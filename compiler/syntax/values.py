@@ -292,8 +292,8 @@ def log(src: Cursor) -> Log:
 
     def option(src: Cursor) -> str:
         if not src.accept("to"):
-            choices = {"all": "all", "matches": "matches", "user": "user"}
-            return src.choose(choices if src.modern else choices | {"group": "user"}, "`to` or a log option")
+            choices = ("all", "matches", "user")
+            return src.choose(choices if src.modern else (*choices, "group"), "`to` or a log option")
         match = re.fullmatch("pflog([0-9]{1,3})", src.name("a log interface"))
         if not match or int(match[1]) > 255:
             raise src.error("a log interface is one of pflog0 to pflog255")
@@ -301,4 +301,4 @@ def log(src: Cursor) -> Log:
 
     options = src.parentheses(option) if src.word == "(" else []
     device = next((each for each in reversed(options) if each.startswith("pflog")), "pflog0")
-    return Log("all" in options, "matches" in options, "user" in options, device)
+    return Log("all" in options, "matches" in options, "user" in options or "group" in options, device)

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
-from p4pf.compiler.diagnostics import Position
+from p4pf.compiler.diagnostics import ConfigError, Position
 from p4pf.compiler.entries import Change, Entry, Update
 from p4pf.compiler.evaluator import AddressSet
 from p4pf.compiler.evaluator.address_sets import EMPTY
@@ -95,9 +95,9 @@ class ClassMap:
         ids = {facts: number for facts, number in ids.items() if number in live}
         if len(entries) > layout.CLASS_PREFIXES:
             cause = f"the tables that rules test hold more than {layout.CLASS_PREFIXES} prefixes"
-            raise layout.too_big(cause, position)
+            raise ConfigError.at(position, cause)
         if len(ids) >= layout.CLASSES:
-            raise layout.too_big(f"tables overlap in more than {layout.CLASSES - 1} different ways", position)
+            raise ConfigError.at(position, f"tables overlap in more than {layout.CLASSES - 1} different ways")
         return ClassChange(ClassMap(self.table, self.action, sets, entries, ids), writes, deletes)
 
     def _reclassify(
@@ -149,11 +149,12 @@ class ClassMap:
         return ClassChange(result, [(Change.MODIFY, self.entry(*item)) for item in flat.items()], [])
 
     def found(self, entries: Iterable[Entry], epoch: int) -> "ClassChange":
-        """A map of entries read from a switch, with any change that never took effect undone."""
+        """Its entries among those read from a switch, with any change that never took effect undone."""
         timelines: dict[int, Timeline] = {}
         writes: list[Update] = []
         for entry in entries:
-            assert entry.match is not None
+            if entry.table != self.table or not entry.match:
+                continue
             assert isinstance(entry.match[1], tuple)
             key = ((entry.match[0] == 6) << 128 | entry.match[1][0]) << 8 | entry.match[1][1]
             since, before, after = entry.params

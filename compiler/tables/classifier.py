@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.entries import Entry
 from p4pf.compiler.evaluator import Registry
 from p4pf.compiler.rules import Direction
@@ -41,10 +42,10 @@ class Base:
         start = 0
         while start < len(boxes):
             if len(groups) == layout.GROUPS or len(boxes) > layout.GROUPS * GROUP_RULES:
-                raise layout.too_big(
+                raise ConfigError.at(
+                    program.last,
                     f"the {len(boxes)} {direction.value}bound rules don't fit the switch, which holds "
                     f"{layout.GROUPS * GROUP_RULES}, or fewer if they have many different ranges",
-                    program.last,
                     "put lists of addresses in tables",
                 )
             name = layout.filter_table(direction, f"group{len(groups)}")
@@ -107,7 +108,7 @@ class Classifier:
         base = Base.build(program, direction, bank)
         if len(base.cuts) > layout.CUTS:
             cause = f"more than {layout.CUTS} anchors and match rules have a quick rule after them"
-            raise layout.too_big(cause, program.last)
+            raise ConfigError.at(program.last, cause)
         classifier = cls(base, program, tuple(group.bits for group in base.groups), cuts=base.cuts)
         return classifier._with_marks(registry)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from p4pf.compiler import limits
-from p4pf.compiler.diagnostics import Position
+from p4pf.compiler.diagnostics import ConfigError, Position
 from p4pf.compiler.evaluator import DEFAULT_RULE, Anchor, Configuration, RuleList, RuleRef, effects
 from p4pf.compiler.evaluator.walk import TRANSLATION_ORDER, counts_tables
 from p4pf.compiler.rules import Action, AnchorCall, Dialect, Direction, Rule
@@ -90,7 +90,7 @@ class _Flattener:
             return []
         if len(self._tested) > layout.MARKS:
             position = list(self._tested.values())[layout.MARKS]
-            raise layout.too_big(f"outbound rules test more than {layout.MARKS} different tags", position)
+            raise ConfigError.at(position, f"outbound rules test more than {layout.MARKS} different tags")
         return [Mark(Box(context=frozenset({(tag, True)})), tag, tag=tag) for tag in sorted(self._tested)]
 
     def _reach(self, *name: object) -> None:

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
 from p4pf.compiler.rules import Direction
 from p4pf.p4src.generated.layout import TALLIED_ADDRESSES, Uses
 
@@ -85,7 +84,3 @@ TABLES = (RULESET, *SIZES)
 
 class NoRoom(Exception):
     """A change doesn't fit beside what is on the switch, so it takes a full load."""
-
-
-def too_big(cause: str, position: Position | None = None, way_out: str | None = None) -> ConfigError:
-    return ConfigError([Diagnostic(position or Position("rules"), cause, way_out)])

@@ -53,8 +53,10 @@ def plan_takeover(found: Iterable[Entry], configuration: Configuration) -> Plan:
     entries = list(found)
     nothing = Entry(layout.RULESET, None, "use_ruleset", (Version(bank=1).pack(), 0))
     switch = next((each for each in entries if each.table == layout.RULESET and any(each.params)), nothing)
-    steps, classes = _found_classes(entries, Version.unpack(switch.params[0]).epoch)
-    restart, classes, switch = _restart_epochs(classes, switch)
+    epoch = Version.unpack(switch.params[0]).epoch
+    read = {side: each.found(entries, epoch) for side, each in no_classes().items()}
+    steps = list(filter(None, [_writes(read.values())]))
+    restart, classes, switch = _restart_epochs(_maps(read), switch)
 
     current = Version.unpack(switch.params[0])
     version = Version(1 - current.bank, 0, current.epoch + 1)
@@ -71,14 +73,6 @@ def plan_takeover(found: Iterable[Entry], configuration: Configuration) -> Plan:
     after = _all(Change.DELETE, (each for each in versioned if _bank(each) != version.bank))
     after += _deletes(changes.values())
     return Plan(steps + restart + _steps(new, before, after), new, new.tallies.slots_since(tallies))
-
-
-def _found_classes(entries: list[Entry], epoch: int) -> tuple[list[list[Update]], Mapping[Side, ClassMap]]:
-    read = {
-        side: classes.found((each for each in entries if each.table == classes.table and each.match), epoch)
-        for side, classes in no_classes().items()
-    }
-    return list(filter(None, [_writes(read.values())])), _maps(read)
 
 
 def _bank(entry: Entry) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from math import prod
 
-from p4pf.compiler.diagnostics import ConfigError, Diagnostic
+from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.entries import Entry
 from p4pf.compiler.evaluator import AddressSet, Anchor, Configuration, RuleList, RuleRef
 from p4pf.compiler.evaluator.criteria import EVERY_INTERFACE
@@ -30,7 +30,7 @@ def scrub_entries(configuration: Configuration, direction: Direction) -> list[En
             columns = _columns(configuration, box, family)
             if len(edits) + prod(map(len, columns)) > layout.SCRUBS:
                 cause = f"the scrub rules need more than {layout.SCRUBS} entries on the switch"
-                raise layout.too_big(cause, ref.rule.position, "scrub by interface, not by large tables")
+                raise ConfigError.at(ref.rule.position, cause, "scrub by interface, not by large tables")
             for parts in product(*columns):
                 edits.setdefault(tuple(key for part in parts for key in part), word)
     table = layout.scrub_table(direction)
@@ -45,8 +45,7 @@ def _unfold(
 ) -> Iterator[tuple[RuleRef, Box]]:
     for ref in anchor.lists[RuleList.SCRUB]:
         if ref.rule.tagged or ref.rule.probability is not None:
-            cause = "a scrub rule can't depend on a tag or on chance"
-            raise ConfigError([Diagnostic(ref.rule.position, cause)])
+            raise ConfigError.at(ref.rule.position, "a scrub rule can't depend on a tag or on chance")
         for box in filter(None, map(outer.meet, boxes_of(configuration, ref, anchor.dialect, direction))):
             if ref.rule.anchor is None:
                 yield ref, box

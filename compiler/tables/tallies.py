@@ -1,4 +1,4 @@
-"""Which counter each address has, in the pf tables that have `counters`. Mirrors p4src/filter_tally.p4."""
+"""Which counter each address has, in the pf tables that have `counters`. Mirrors p4src/stages/tally.p4."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping

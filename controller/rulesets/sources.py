@@ -12,6 +12,7 @@ from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.network import Network
 from p4pf.compiler.network_file import MAX_FILE_BYTES, parse_network
 from p4pf.compiler.rules import Dialect, RuleSet, TableEntry
+from p4pf.compiler.support import unsupported
 from p4pf.controller.rulesets.live import Net
 
 
@@ -60,7 +61,7 @@ def parse_net(file: str, text: str, ids: Mapping[str, int] | None = None) -> Net
 
 def enforceable(ruleset: RuleSet, network: Network) -> list[Diagnostic]:
     """The warnings about a rule set, or ConfigError if it holds something that can't be enforced."""
-    found = list(dict.fromkeys([*ruleset.warnings, *load.unsupported(ruleset, network)]))
+    found = list(dict.fromkeys([*ruleset.warnings, *unsupported(ruleset, network)]))
     if any(not each.warning for each in found):
         raise ConfigError(found)
     return found

@@ -2,8 +2,9 @@ import pytest
 from language_support import NETWORK, errors, load
 
 from p4pf.compiler.diagnostics import ConfigError
-from p4pf.compiler.load import parse_table_file, unsupported
+from p4pf.compiler.load import parse_table_file
 from p4pf.compiler.rules import Dialect
+from p4pf.compiler.support import unsupported
 
 
 def test_an_error_names_the_place_the_cause_and_the_way_out():

@@ -19,10 +19,11 @@ from language_support import NET_TOML, NETWORK
 from p4pf.compiler import keywords
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.inputs import Inputs, Snapshot
-from p4pf.compiler.load import interface_uses, load_ruleset, parse_table_file, unsupported
+from p4pf.compiler.load import interface_uses, load_ruleset, parse_table_file
 from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.printing import format_rule, format_table_entry
 from p4pf.compiler.rules import Dialect
+from p4pf.compiler.support import unsupported
 from p4pf.compiler.text import decode
 
 FILES = {"rules": 'a = "lan"\nblock on $a\n', "list": "10.0.0.0/8 !10.1/16\n", "loop": 'include "loop"\n'}

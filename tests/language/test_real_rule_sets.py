@@ -5,9 +5,10 @@ from language_support import corpus, load
 
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.inputs import Inputs, no_resolver
-from p4pf.compiler.load import interface_uses, unsupported
+from p4pf.compiler.load import interface_uses
 from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.rules import Dialect
+from p4pf.compiler.support import unsupported
 
 ROOTS = sorted(corpus("real").iterdir())
 REFUSED = {

@@ -11,6 +11,7 @@ from p4pf.compiler.analysis.optimizer.layout import Piece, Run, runs, spliced
 from p4pf.compiler.analysis.overlap import members
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.analysis.survey import has_memory
+from p4pf.compiler.evaluator.anchors import pools_of
 from p4pf.compiler.printing import format_rule
 from p4pf.compiler.rules import Address, Family, Prefix, Rule, Special, TableRef
 
@@ -118,17 +119,12 @@ def _printable(subject: Subject, rule: Rule) -> bool:
     defaults = any(each.name == "state-defaults" for each in options.settings)
     if rule.state and (defaults or (options.if_bound and not rule.state.if_bound)):
         return False
-    return (
-        not has_memory(rule)
-        and not (rule.nat and rule.nat.maps_prefix)
-        and not (rule.rdr and rule.rdr.maps_prefix)
-    )
+    return not has_memory(rule) and not any(pool.maps_prefix for pool in pools_of(rule))
 
 
 def _literals(rule: Rule) -> Iterator[Prefix]:
-    pools = (pool for pool in (rule.nat, rule.rdr, rule.route and rule.route.pool) if pool)
     found = [rule.src.address, rule.dst.address, rule.divert and rule.divert.address]
-    found += [member.address for pool in pools for member in pool.addresses]
+    found += [member.address for pool in pools_of(rule) for member in pool.addresses]
     return (each for each in found if isinstance(each, Prefix))
 
 

@@ -12,7 +12,7 @@ from p4pf.compiler.analysis.symbolic.model import Model
 from p4pf.compiler.analysis.symbolic.passage import Passage
 from p4pf.compiler.analysis.symbolic.space import Point, Space
 from p4pf.compiler.analysis.symbolic.witness import Witnesses, probe_at
-from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
+from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.evaluator import RuleRef
 from p4pf.compiler.printing import format_rule
 from p4pf.compiler.rules import Family
@@ -56,9 +56,7 @@ def read_counters(text: str, name: str, subject: Subject) -> tuple[Counter[RuleR
     try:
         rows = list(_rows(json.loads(text)))
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        raise ConfigError(
-            [Diagnostic(Position(name), "this is not a list of rules with counters", _HOW)]
-        ) from None
+        raise ConfigError.of_file(name, "this is not a list of rules with counters", _HOW) from None
     refs: dict[tuple[str, str], list[RuleRef]] = {}
     for ref in subject.configuration.refs():
         refs.setdefault((ref.path, format_rule(ref.rule, subject.ruleset.dialect)), []).append(ref)
@@ -67,7 +65,7 @@ def read_counters(text: str, name: str, subject: Subject) -> tuple[Counter[RuleR
         found.update(dict.fromkeys(refs.get(key, ()), count))
     strangers = sum(key not in refs for key, _ in rows)
     if strangers == len(rows):
-        raise ConfigError([Diagnostic(Position(name), f"none of these rules is in {subject.name}", _HOW)])
+        raise ConfigError.of_file(name, f"none of these rules is in {subject.name}", _HOW)
     return +found, strangers
 
 
