@@ -19,6 +19,7 @@ from p4pf.compiler.network import Network
 from p4pf.controller import firewall, rulesets
 from p4pf.controller.auth.protocol import auth_socket_of
 from p4pf.controller.auth.server import AuthServer
+from p4pf.controller.control.context import Context
 from p4pf.controller.control.listener import ensure_free
 from p4pf.controller.control.server import ControlServer
 from p4pf.controller.errors import ControllerError, FrozenError, LinkError
@@ -106,7 +107,10 @@ class _Daemon:
         auth_socket = settings.auth_socket or auth_socket_of(settings.socket)
         async with (
             firewall.running(link, settings, logbook, Allocator(self._entropy), self._rules) as live,
-            ControlServer(settings.socket, live.switch, live.manager, live.states, live.net, live.status),
+            ControlServer(
+                settings.socket,
+                Context(live.switch, live.manager, live.rules, live.states, live.net, live.status),
+            ),
             AuthServer(auth_socket, settings.auth_folder, live.manager, live.states),
         ):
             for note in live.manager.notes:

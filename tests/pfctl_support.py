@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 from p4pf.cli.pfctl.main import run
 from p4pf.compiler.entries import Change
+from p4pf.controller.control.context import Context
 from p4pf.controller.control.server import ControlServer
 from p4pf.controller.rulesets import Startup, upkeep
 from p4pf.controller.rulesets.manager import RuleManager
@@ -173,9 +174,8 @@ class Controller:
         self.switch = MemorySwitch(self.link)
         self.rules = await RuleManager.start(self.switch, self.startup, used_ids=self.states.rule_ids, **how)
         net = SimpleNamespace(stats=lambda: {"fragments": 0})
-        self._server = await ControlServer(
-            self.socket, self.switch, self.rules, self.states, net
-        ).__aenter__()
+        context = Context(self.switch, self.rules, self.rules.active, self.states, net, dict)
+        self._server = await ControlServer(self.socket, context).__aenter__()
         self._task = asyncio.create_task(upkeep.run(self.rules))
 
     async def _stop(self):

@@ -17,7 +17,7 @@ from p4pf.controller.switch.datapath import Datapath
 
 
 @dataclass(frozen=True)
-class Firewall:
+class Context:
     switch: Datapath
     manager: RuleManager
     rules: ActiveRules

@@ -9,7 +9,7 @@ from typing import Any
 from p4pf.compiler.evaluator import RuleList, RuleRef
 from p4pf.compiler.printing import format_rule
 from p4pf.controller.control.arguments import anchor_path, changeable_anchor
-from p4pf.controller.control.context import Call, Firewall, inputs_of
+from p4pf.controller.control.context import Call, Context, inputs_of
 from p4pf.controller.control.gather import source_of
 from p4pf.controller.control.protocol import Json
 from p4pf.controller.errors import ControlError
@@ -19,7 +19,7 @@ from p4pf.controller.rulesets.manager import RuleManager
 
 
 class RuleOps:
-    def __init__(self, firewall: Firewall) -> None:
+    def __init__(self, firewall: Context) -> None:
         self._firewall = firewall
         self._manager = firewall.manager
         self._created_before: dict[RuleRef, int] = {}  # state creations at the last -z

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from p4pf.compiler import names
 from p4pf.compiler.evaluator import Configuration, RuleList, RuleRef
 from p4pf.compiler.rules import Family, format_ip
-from p4pf.controller.control.context import Call, Firewall
+from p4pf.controller.control.context import Call, Context
 from p4pf.controller.control.protocol import Json
 from p4pf.controller.errors import ControlError
 from p4pf.controller.rulesets.live import within
@@ -20,7 +20,7 @@ Test = Callable[[State], bool]
 
 
 class StateOps:
-    def __init__(self, firewall: Firewall) -> None:
+    def __init__(self, firewall: Context) -> None:
         self._firewall = firewall
         self._states = firewall.states
 

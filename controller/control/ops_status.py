@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections import Counter
 
-from p4pf.controller.control.context import Call, Firewall
+from p4pf.controller.control.context import Call, Context
 from p4pf.controller.control.protocol import Json
 from p4pf.controller.rulesets.counters import Cells, Counts
 from p4pf.p4src.generated.layout import TrafficCell
@@ -21,7 +21,7 @@ _INTERFACES = Cells("traffic", TrafficCell, _CELLS)
 
 
 class StatusOps:
-    def __init__(self, firewall: Firewall) -> None:
+    def __init__(self, firewall: Context) -> None:
         self._firewall = firewall
         self._cleared = firewall.manager.live.since
 

@@ -9,7 +9,7 @@ from p4pf.compiler.evaluator.anchors import tables_of
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.rules import Prefix, TableEntry
 from p4pf.controller.control.arguments import anchor_path, table_key
-from p4pf.controller.control.context import Call, Firewall, inputs_of
+from p4pf.controller.control.context import Call, Context, inputs_of
 from p4pf.controller.control.protocol import Json
 from p4pf.controller.errors import ControlError
 from p4pf.controller.rulesets import tables
@@ -22,7 +22,7 @@ _COMMANDS = (*tables.COMMANDS, "flush", "expire", "kill")
 
 
 class TableOps:
-    def __init__(self, firewall: Firewall) -> None:
+    def __init__(self, firewall: Context) -> None:
         self._manager = firewall.manager
         self._switch = firewall.switch
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.controller.control import protocol
-from p4pf.controller.control.context import Call, Firewall
+from p4pf.controller.control.context import Call, Context
 from p4pf.controller.control.listener import Listener, peer_of
 from p4pf.controller.control.ops_rules import RuleOps
 from p4pf.controller.control.ops_states import StateOps
@@ -22,10 +22,6 @@ from p4pf.controller.control.ops_status import StatusOps
 from p4pf.controller.control.ops_tables import TableOps
 from p4pf.controller.control.protocol import Json
 from p4pf.controller.errors import ControlError, ControllerError, LoadError
-from p4pf.controller.net.services import NetServices
-from p4pf.controller.rulesets.manager import RuleManager
-from p4pf.controller.state.table import StateTable
-from p4pf.controller.switch.datapath import Datapath
 
 log = logging.getLogger(__name__)
 
@@ -36,17 +32,7 @@ _ITEMS_A_LINE = 200
 class ControlServer:
     """Serves for as long as its `async with` block lasts."""
 
-    def __init__(
-        self,
-        path: Path,
-        switch: Datapath,
-        rules: RuleManager,
-        states: StateTable,
-        net: NetServices,
-        extras: Callable[[], Json] = dict,
-    ) -> None:
-        self.path = Path(path)
-        firewall = Firewall(switch, rules, rules.active, states, net, extras)
+    def __init__(self, path: Path, firewall: Context) -> None:
         groups = (RuleOps(firewall), TableOps(firewall), StateOps(firewall), StatusOps(firewall))
         self._ops: dict[str, Callable[..., Awaitable[Any]]] = {
             name: method
@@ -54,8 +40,8 @@ class ControlServer:
             for name, method in inspect.getmembers(group, inspect.iscoroutinefunction)
             if not name.startswith("_")
         }
-        self._rules = rules
-        self._listener = Listener(self.path, self._serve)
+        self._rules = firewall.manager
+        self._listener = Listener(Path(path), self._serve)
 
     async def __aenter__(self) -> ControlServer:
         await self._listener.open(0o600, protocol.MAX_REQUEST_BYTES)

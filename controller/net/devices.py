@@ -15,9 +15,8 @@ class Devices:
     def __init__(self, link: Link) -> None:
         self._link = link
         self._ports: dict[int, PortStatus] | None = None
-        self._macs: dict[
-            int, bytes
-        ] = {}  # as first seen: neighbors remember them when a device is made again
+        # As first seen: neighbors remember them when a device is made again.
+        self._macs: dict[int, bytes] = {}
 
     async def look(self) -> None:
         self._ports = await self._link.ports()

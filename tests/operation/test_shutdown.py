@@ -26,7 +26,7 @@ def test_a_request_that_arrives_as_the_server_stops_is_hung_up_on(turns, tmp_pat
 
     async def scene(client):
         async with asyncio.timeout(PATIENCE):
-            async with ControlServer("s", None, Mock(), None, None):
+            async with ControlServer("s", Mock()):
                 client.connect("s")
                 client.sendall(protocol.encode({"version": protocol.VERSION, "op": "info", "args": {}}))
                 for _ in range(turns):
@@ -45,7 +45,7 @@ def test_a_server_that_is_cancelled_as_it_stops_still_hangs_up(tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
 
     async def serve(client):
-        async with ControlServer("s", None, Mock(), None, None):
+        async with ControlServer("s", Mock()):
             client.connect("s")
             for _ in range(12):
                 await asyncio.sleep(0)
