@@ -5,6 +5,12 @@
 #include "externs.h"
 #include "table.h"
 
+#ifdef SANITIZE
+#define LINE_ALIGNED /* its regions come from the heap */
+#else
+#define LINE_ALIGNED _Alignas(64)
+#endif
+
 #define OBJECT(slot) (c->pipeline->objects[slot])
 
 enum { DROP_PORT = 511, CLONE_REQUESTED = CLONE_SESSIONS };

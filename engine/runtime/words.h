@@ -61,14 +61,18 @@ INLINE u8 *append(u8 *to, const u8 *from, size_t size)
     return to + size;
 }
 
-INLINE void wide_copy(u64 *to, const u64 *from, unsigned limbs)
-{
-    if (is_true((uintptr_t)to ^ (uintptr_t)from))
-        memcpy(to, from, limbs * sizeof *to);
-}
-
 /* Two limbs at once, wherever they lie. */
 typedef u64 pair __attribute__((vector_size(16), aligned(8), may_alias));
+
+/* Where GCC takes the code for cold, memcpy becomes `rep movs`, whose cache misses overlap with no others. */
+INLINE void wide_copy(u64 *to, const u64 *from, unsigned limbs)
+{
+#pragma GCC unroll 16
+    for (unsigned i = 0; i < limbs / 2; i++)
+        ((pair *)to)[i] = ((const pair *)from)[i];
+    if (limbs % 2)
+        to[limbs - 1] = from[limbs - 1];
+}
 
 /* The result may be one of the operands. */
 #define WIDE_BITWISE(name, op) \

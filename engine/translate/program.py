@@ -77,7 +77,8 @@ def _registers(layout: Layout) -> str:
     """As members of one struct, they cannot alias. The small ones come first, where offsets are short."""
     block = Block()
     for array in sorted(layout.registers.values(), key=lambda each: each.size * each.width):
-        block.line(f"u64 {array.member}[{array.size}][{limbs_for(array.width)}];")
+        limbs = limbs_for(array.width)
+        block.line(f"{'' if limbs % 8 else 'LINE_ALIGNED '}u64 {array.member}[{array.size}][{limbs}];")
     return block.function("struct registers").rstrip() + ";\n"
 
 

@@ -42,7 +42,7 @@ def deparser(layout: Layout) -> str:
     measure, emit = Scope(layout), Scope(layout)
     measure.block.line("u64 size = 0;")
     for header in headers:
-        measure.block.line(f"size += pick({header.valid}, {header.size}, 0);")
+        measure.block.line(f"size += {header.valid} * {header.size};")
         with emit.block.nested(f"if ({header.valid})"):
             _write(emit.block, [Place(header, field) for field in header.type.fields.values()])
     measure.block.line("return size;")

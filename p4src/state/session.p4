@@ -83,18 +83,11 @@ control Alive(inout session_t session, in time_t now, out policy_t near, out pol
     }
 }
 
-// Reads the rest of a record, and lends the packet its states and its translation.
+// Lends the packet the states and the translation of a record.
 control Join(inout metadata_t meta, in ends_t ends) {
     Alive() alive;
 
     apply {
-        info_bits_t info;
-        live_bits_t live;
-        slot_infos.read(info, meta.session.slot);
-        slot_lives.read(live, meta.session.slot);
-        meta.session.info = unpack_info(info);
-        meta.session.live = unpack_live(live);
-
         policy_t near;
         policy_t far;
         alive.apply(meta.session, meta.now, near, far);
@@ -167,13 +160,18 @@ control FindSession(in headers_t hdr, inout metadata_t meta) {
         Probe.apply(pack_key(meta.session.key), place);
         meta.session.lookup = Lookup.FREE;
         if (place.slot != NO_SLOT) {
-            ends_bits_t bits;
-            slot_ends.read(bits, place.slot);
-            ends_t ends = unpack_ends(bits);
+            // All three parts at once, so that their cache misses overlap.
+            record_t record;
+            slot_ends.read(record.ends, place.slot);
+            slot_infos.read(record.info, place.slot);
+            slot_lives.read(record.live, place.slot);
+            ends_t ends = unpack_ends(record.ends);
             bool reverse = meta.session.key != ends.forward_key;
             if (!reverse || meta.session.key == ends.reply_key) {
                 meta.session.slot = place.slot;
                 meta.session.reverse = reverse;
+                meta.session.info = unpack_info(record.info);
+                meta.session.live = unpack_live(record.live);
                 join.apply(meta, ends);
             }
         }
