@@ -110,6 +110,7 @@ class RandomMutations(FirewallTest):
 
 
 class LiveCounters(FirewallTest):
+    slow_on_bmv2 = True
     rules = "block all\n" + "".join(
         f"pass quick inet proto udp to port {port}\n" for port in range(7001, 7009)
     )

@@ -105,6 +105,7 @@ class APortRuleSeesTheDatagramInAnyOrder(FragmentTest):
 
 
 class WithoutReassemblyNoFragmentMatchesAPortRule(FragmentTest):
+    slow_on_bmv2 = True
     rules = f"set reassemble no\n{PORT_RULE}pass proto udp to {{ {D} {D6} }}"
 
     def runTest(self):

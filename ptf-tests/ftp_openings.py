@@ -13,6 +13,7 @@ PASSIVE = Opening(CLIENT, End(SERVER, 5000), End(SERVER, 5000), PROXY)
 
 
 class Modern(FirewallTest):
+    slow_on_bmv2 = True
     rules = 'match out on wan from lan:network nat-to 198.51.100.9\nblock all\nanchor "ftp-proxy/*"'
 
     def open(self, opening):

@@ -96,6 +96,8 @@ class Refusals(LoginTest):
 
 
 class ControllerEnds(LoginTest):
+    slow = True
+
     def runTest(self):
         flow = udp(C, R, 4000, 1)
         login = self.log_in(C)

@@ -57,6 +57,8 @@ class ReloadTest(SessionTest):
 
 
 class IsAtomic(ReloadTest):
+    slow_on_bmv2 = True
+
     def runTest(self):
         both = (BY_WAN, rules_for("wan", 1)), (BY_DMZ, rules_for("dmz", 2))
         rounds, arrivals = self.under_traffic((1, 2, 3, 4, 9), *both * 3, both[0])

@@ -11,6 +11,7 @@ DEVICE = "02:12:34:56:78:9a"
 
 
 class TheDefaultMacAddressIsTheDevices(FirewallTest):
+    slow = True
     rules, separate, fresh = "pass", True, True
     net = re.sub(r'(?m)^mac = "02:00:00:00:01:01"\n', "", NET)
 

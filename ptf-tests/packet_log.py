@@ -157,6 +157,7 @@ class TcpdumpListensOnPflog0(LogTest):
 
 
 class TheFileOutlastsRestartsAndCountsWhatItLoses(LogTest):
+    slow = True
     rules = "block log all"
     flags = ("--log-file", str(LOG_FILE), "--log-rate", "3")
     separate = True

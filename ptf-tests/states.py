@@ -65,6 +65,7 @@ class OnlyTheRepliesOf2000FlowsPass(SessionTest):
 
 
 class AFullBucketHarmsNoOpenFlow(SessionTest):
+    slow = True
     rules = OUTBOUND_ONLY
     separate = fresh = True
 

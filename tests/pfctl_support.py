@@ -88,7 +88,7 @@ class MemorySwitch:
 
     async def send(self, op, slot, body):
         """No frame has had more framing than its Ethernet header."""
-        return SimpleNamespace(body=bytes(len(body)))
+        return SimpleNamespace(body=0)
 
     async def fence(self):
         await asyncio.sleep(0)

@@ -22,7 +22,6 @@ from p4pf.topo.switch import BMV2, available_targets
 ROOT = Path(__file__).resolve().parents[1]
 # A job waits for a third of its time, so it takes this many to keep two cores busy.
 PARALLEL_JOBS = 4
-PARTS = 3
 
 
 def tool(name, *arguments, **environment):
@@ -58,10 +57,10 @@ def pytest(files):
     )
 
 
-def parts(title, job, files):
+def parts(title, job, files, count):
     """Whole files, because the tests of one file share their firewalls."""
-    for number in range(PARTS):
-        yield f"{title}, part {number + 1} of {PARTS}", partial(job, files[number::PARTS])
+    for number in range(count):
+        yield f"{title}, part {number + 1} of {count}", partial(job, files[number::count])
 
 
 def jobs(tier):
@@ -71,15 +70,17 @@ def jobs(tier):
     targets = available_targets() if can_isolate() else ()
 
     def ptf(target):
-        return parts(f"PTF on {target}", partial(run_ptf, target), all_suites()) if target in targets else ()
+        job = partial(run_ptf, target)
+        return parts(f"PTF on {target}", job, all_suites(), 3) if target in targets else ()
 
     if tier != "slow":
         yield "ruff check", partial(tool, "ruff", "check", ".")
         yield "ruff format", partial(tool, "ruff", "format", "--check", ".")
         yield "layers", partial(tool, "lint-imports", "--no-cache")
         yield "mypy", partial(tool, "mypy", "-p", "p4pf", "-p", "examples", MYPYPATH=".venv/types")
-    units = parts("unit tests", pytest, [file for file in files if file not in lab])
-    yield from filter(None, chain(*zip_longest(units, parts("lab tests", pytest, lab), ptf("embedded"))))
+    units = parts("unit tests", pytest, [file for file in files if file not in lab], 5)
+    kinds = units, parts("lab tests", pytest, lab, 3), ptf("embedded")
+    yield from filter(None, chain(*zip_longest(*kinds)))
     yield from ptf("bmv2")
 
 

@@ -132,6 +132,7 @@ def test_rc_conf(init):
     assert next_hop(network, "10.50.0.1") == ("igb1", "10.1.0.7")
 
 
+@pytest.mark.slow
 def test_damaged_system_files_still_give_a_valid_network(init):
     rng = random.Random(1)
     files = {**OPENBSD, "rc.conf": RC_CONF}

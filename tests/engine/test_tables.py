@@ -81,7 +81,13 @@ def random_updates(rng, shape, bases, model, priorities, deleting):
         yield update(kind, table_entry=table_entry(shape, identity, result)), status
 
 
-@pytest.mark.parametrize("name", SHAPES)
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (name not in ("exact and prefix", "list")))
+        for name in SHAPES
+    ],
+)
 def test_table_agrees_with_a_plain_model(client, name):
     shape, rng, model = SHAPES[name], random.Random(name), {}
     fields = [(f"k{index}", width) for index, (_, width) in enumerate(shape)] + [("result", RESULT)]

@@ -119,9 +119,10 @@ def test_pipeline_that_is_not_one(tmp_path):
     "command",
     [
         pytest.param([sys.executable, "-m", "p4pf.engine", "--cpu-port", "200"], id="embedded"),
-        pytest.param([BMV2, "--no-p4", "--"], id="bmv2", marks=[needs_bmv2, pytest.mark.slow]),
+        pytest.param([BMV2, "--no-p4", "--"], id="bmv2", marks=needs_bmv2),
     ],
 )
+@pytest.mark.slow
 def test_switch_without_our_cpu_port(command):
     switch = Child("the switch", [*command, "--grpc-server-addr", "127.0.0.1:9559"])
     try:

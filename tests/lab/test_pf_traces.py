@@ -21,7 +21,7 @@ if "P4PF_CORPUS" not in os.environ or not FOLDER.is_dir():
 pytestmark = needs_root
 TRACES = [json.loads(line) for line in (FOLDER / "traces.jsonl").read_text().splitlines()]
 FIREWALLS = {"embedded": 3, "bmv2": 2}  # at once: most of a trace is spent listening to silence
-SHARES = {"sample": TRACES[::4], "rest": [trace for number, trace in enumerate(TRACES) if number % 4]}
+SHARES = {"sample": TRACES[::6], "rest": [trace for number, trace in enumerate(TRACES) if number % 6]}
 RUNS = [(target, share) for target in FIREWALLS for share in SHARES]
 
 # In none of these does a packet pass that pf blocks.

@@ -22,7 +22,7 @@ def held(controller):
     wan = controller.rules.active.network.interface("wan").id
     peers = PeerView("SYN_SENT", 3, 180, 1000, 1500, 0, 7), PeerView("CLOSED", 2, 120, 2**32 - 1, 9, 5, 6)
     ends = end("10.0.0.2", 1234), end("203.0.113.7", 80), end("198.51.100.1", 50001), end("203.0.113.7", 80)
-    nat = State(0xAB, "out", wan, False, 4, 6, *ends, *peers, 5.5, 3725, out, 0, False, False)
+    nat = State(0xAB, "out", wan, False, 4, 6, *ends, *peers, 5.5, 3725, out, 0, False, False, {})
     remote = end("203.0.113.7", 999)
     rdr = replace(nat, id=2, direction="in", rule=inbound, src=remote, new_src=remote, bound=True)
     rdr = replace(rdr, dst=end("198.51.100.1", 80), new_dst=end("10.0.0.80", 8080))

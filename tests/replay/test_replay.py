@@ -205,6 +205,7 @@ def test_an_overload_takes_effect_before_the_next_packet(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_a_burst_within_one_microsecond_loses_nothing(tmp_path):
     """More than any credit, meter or rate of the live firewall allows: NAT, logging, and new neighbors."""
     count, rules = 1100, f"pass in log\npass out log on wan inet nat-to {PUBLIC}"

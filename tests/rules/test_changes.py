@@ -146,6 +146,7 @@ def writes(plan):
     return sum(map(len, plan.steps))
 
 
+@pytest.mark.slow
 def test_one_address_beside_ten_thousand_rules(large):
     plan = plan_change(large, with_addresses(large.configuration, "bad", [entry("192.0.2.2")]))
     assert [each.table for step in plan.steps for _, each in step] == [
@@ -155,6 +156,7 @@ def test_one_address_beside_ten_thousand_rules(large):
     ]
 
 
+@pytest.mark.slow
 def test_a_small_anchor_beside_ten_thousand_rules(large):
     text = "pass in quick from 172.16.0.0/12\npass in proto tcp to port 22 tag SSH"
     loaded = plan_change(large, large.configuration.load(parse(text, "users/ann")))
