@@ -14,24 +14,25 @@ from functools import partial
 from p4pf.cli.pipeline_flag import add_pipeline_argument
 from p4pf.cli.switch_flags import add_switch_arguments
 from p4pf.controller import daemon
+from p4pf.controller.settings import Settings, add_controller_arguments
 from p4pf.topo.namespaces import isolated
 from p4pf.topo.switch import choose_target
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    daemon.add_arguments(parser)
+    add_controller_arguments(parser)
     add_pipeline_argument(parser)
     add_switch_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    settings = daemon.Settings.from_arguments(args)
+    settings = Settings.from_arguments(args)
     daemon.check(settings)
     choose_target(args.target)
     return isolated(lambda: _session(args, settings))
 
 
-def _session(args: argparse.Namespace, settings: daemon.Settings) -> int:
+def _session(args: argparse.Namespace, settings: Settings) -> int:
     # Importing Mininet fails where it is absent, and `--help` should work there too.
     from p4pf.topo.lab import Lab
     from p4pf.topo.prompt import interact

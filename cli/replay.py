@@ -17,7 +17,7 @@ from pathlib import Path
 from p4pf.common import flags
 from p4pf.common.errors import reported
 from p4pf.compiler.rules import Dialect
-from p4pf.controller.rulesets import Startup
+from p4pf.controller.rulesets.files import Startup
 from p4pf.replay import report, text
 from p4pf.replay.capture import CaptureError
 from p4pf.replay.job import Input, Job, Result, replay

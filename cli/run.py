@@ -17,6 +17,7 @@ from p4pf.cli.pipeline_flag import add_pipeline_argument, load_pipeline
 from p4pf.cli.switch_flags import add_device_arguments, add_switch_arguments, default_address, switch_options
 from p4pf.common.errors import SetupError
 from p4pf.controller import daemon
+from p4pf.controller.settings import Settings, add_controller_arguments
 from p4pf.topo.switch import SwitchProcess
 
 # Rules and sessions are many small objects with no cycles, which Python's default of 700 keeps walking.
@@ -24,7 +25,7 @@ _OBJECTS_PER_COLLECTION = 50_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    daemon.add_arguments(parser)
+    add_controller_arguments(parser)
     add_pipeline_argument(parser)
     parser.add_argument(
         "--connect",
@@ -39,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.connect and (args.pcap or args.devices or args.listen):
         raise SetupError("--connect starts no switch; give --pcap, --listen and --interface to `p4pf switch`")
-    settings = daemon.Settings.from_arguments(args)
+    settings = Settings.from_arguments(args)
     network = daemon.check(settings, new_switch=not args.connect)
     pipeline = load_pipeline(args.pipeline)
 

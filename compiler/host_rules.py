@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
+from p4pf.compiler.addresses import AddressRange, Dynamic, Endpoint, Family, Prefix
 from p4pf.compiler.diagnostics import Diagnostic
 from p4pf.compiler.evaluator.address_sets import dynamic_prefixes
 from p4pf.compiler.network import Network
-from p4pf.compiler.rules import AddressRange, Direction, Dynamic, Endpoint, Family, Pool, Prefix, Rule
+from p4pf.compiler.rules import Direction, Pool, Rule
 
 _OWNED_PROTOCOLS = (None, 6, 17)
 _LOOPBACK = Prefix(Family.INET, 127 << 24, 8)

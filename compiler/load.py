@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from p4pf.compiler import limits
+from p4pf.compiler.addresses import TableEntry
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.network import Network
-from p4pf.compiler.rules import Dialect, RuleSet, TableEntry
+from p4pf.compiler.rules import Dialect, RuleSet
 from p4pf.compiler.syntax import tables
 from p4pf.compiler.syntax.context import InterfaceUse, OtherDialect, ParseContext, Scope
 from p4pf.compiler.syntax.hosts import Hosts

@@ -5,7 +5,8 @@ In each list a number is followed by its names; the first name is the one that i
 
 from collections.abc import Iterator
 
-from p4pf.compiler.rules import Dialect, Family
+from p4pf.compiler.addresses import Family
+from p4pf.compiler.rules import Dialect
 
 _PROTOCOLS = """
 0 ip hopopt  1 icmp  2 igmp  3 ggp  4 ipencap ip-encap  5 st2 st  6 tcp  7 cbt ucl  8 egp  9 igp

@@ -18,13 +18,13 @@ from ipaddress import (
 )
 from typing import Generic, Literal, NamedTuple, TypeVar
 
+from p4pf.p4src.generated.layout import IFACE_NONE, IFACE_SELF
+
 Address = IPv4Address | IPv6Address
 Prefix = IPv4Network | IPv6Network
 InterfaceAddress = IPv4Interface | IPv6Interface
 Modifier = Literal["network", "broadcast", "peer"]
 
-NO_INTERFACE = 0
-SELF_INTERFACE = 255
 MAX_INTERFACES = 254
 DEFAULT_MTU = 1500
 
@@ -115,8 +115,8 @@ class Exit(NamedTuple):
     gateway: int | None = None
 
 
-NO_ROUTE = Exit(NO_INTERFACE)
-LOCAL = Exit(SELF_INTERFACE)
+NO_ROUTE = Exit(IFACE_NONE)
+LOCAL = Exit(IFACE_SELF)
 
 
 class _PrefixMap(Generic[T]):
@@ -226,9 +226,9 @@ class Network:
         """The longest match for `address`."""
         return self._routes.longest(address.version, int(address))
 
-    def exit(self, family: int, address: int, via: int = NO_INTERFACE) -> Exit:
+    def exit(self, family: int, address: int, via: int = IFACE_NONE) -> Exit:
         """What the P4 table `routes` gives. `via` is the interface that a rule's route names."""
-        if via == NO_INTERFACE:
+        if via == IFACE_NONE:
             return self._exits.longest(family, address) or NO_ROUTE
         return Exit(via) if via in self.links else NO_ROUTE
 

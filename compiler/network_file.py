@@ -9,7 +9,6 @@ from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
 from p4pf.compiler.network import (
     DEFAULT_MTU,
     MAX_INTERFACES,
-    SELF_INTERFACE,
     Address,
     Host,
     Interface,
@@ -31,7 +30,7 @@ from p4pf.compiler.network_values import (
 )
 from p4pf.compiler.text import decode
 from p4pf.compiler.toml_reader import Document, Section, suggestion
-from p4pf.p4src.generated.layout import CPU_PORT
+from p4pf.p4src.generated.layout import CPU_PORT, IFACE_SELF
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 1 << 20
@@ -85,7 +84,7 @@ def _own_host(section: Section, network: Network) -> OwnHost:
         section.refuse(None, "the firewall's own host needs a `port`")
     link = Interface(
         name="self",
-        id=SELF_INTERFACE,
+        id=IFACE_SELF,
         mac=default_mac("self"),
         port=section.number("port", 0, CPU_PORT - 1),
         device=section.one("device", parse_device),

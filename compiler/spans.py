@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import TypeVar
 
-from p4pf.compiler.rules import TableEntry
+from p4pf.compiler.addresses import TableEntry
 
 T = TypeVar("T")
 Spans = tuple[tuple[int, int], ...]

@@ -3,22 +3,13 @@
 from collections.abc import Iterator
 
 from p4pf.compiler import limits
+from p4pf.compiler.addresses import AddressRange, Dynamic, RouteLabel
 from p4pf.compiler.diagnostics import Diagnostic, Position, did_you_mean
 from p4pf.compiler.evaluator.anchors import pools_of
 from p4pf.compiler.host_rules import host_refusals
 from p4pf.compiler.network import Network
 from p4pf.compiler.protocols import AH
-from p4pf.compiler.rules import (
-    Action,
-    AddressRange,
-    Dialect,
-    DivertKind,
-    Dynamic,
-    RouteKind,
-    RouteLabel,
-    Rule,
-    RuleSet,
-)
+from p4pf.compiler.rules import Action, Dialect, DivertKind, RouteKind, Rule, RuleSet
 
 _NOT_SHAPED = "queues have no effect: traffic is not shaped"
 _AH_IS_SEEN_THROUGH = "blocking `proto ah` is not supported: the rules see the protocol behind it"

@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Container
 
+from p4pf.compiler.addresses import Family, TableEntry
 from p4pf.compiler.evaluator import Configuration, RuleRef
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.network import Network
-from p4pf.compiler.rules import Family, Options, TableEntry
+from p4pf.compiler.rules import Options
 
 MAX_PENDING_OVERLOADS = 65536
 

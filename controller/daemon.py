@@ -16,7 +16,7 @@ from p4pf.common.channels import parse_address, protection
 from p4pf.common.errors import SetupError
 from p4pf.common.unix import make_folder
 from p4pf.compiler.network import Network
-from p4pf.controller import firewall, rulesets
+from p4pf.controller import firewall
 from p4pf.controller.auth.protocol import auth_socket_of
 from p4pf.controller.auth.server import AuthServer
 from p4pf.controller.control.context import Context
@@ -24,13 +24,12 @@ from p4pf.controller.control.listener import ensure_free
 from p4pf.controller.control.server import ControlServer
 from p4pf.controller.errors import ControllerError, FrozenError, LinkError
 from p4pf.controller.net.logbook import Logbook
+from p4pf.controller.rulesets import startup
 from p4pf.controller.rulesets.manager import RuleManager
-from p4pf.controller.settings import Settings, add_arguments
+from p4pf.controller.settings import Settings
 from p4pf.controller.state.allocator import Allocator
 from p4pf.controller.switch.grpc_link import GrpcLink
 from p4pf.controller.switch.pipeline import Pipeline
-
-__all__ = ["Settings", "add_arguments", "check", "serve"]
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +41,7 @@ RIVAL_SECONDS = 3.0
 
 def check(settings: Settings, *, new_switch: bool = True) -> Network:
     """Raise what would stop the controller, before any switch is started. Returns the network to come."""
-    config = rulesets.check(settings.startup, settings.veto, soon=not settings.standby, fresh=new_switch)
+    config = startup.check(settings.startup, settings.veto, soon=not settings.standby, fresh=new_switch)
     settings.veto(config)
     if not settings.standby or settings.pair:
         ensure_free(settings.socket)

@@ -19,14 +19,13 @@ from p4pf.controller.failover import settings as pair_settings
 from p4pf.controller.failover.settings import PairSettings
 from p4pf.controller.net import settings as net_settings
 from p4pf.controller.net.settings import NetSettings
-from p4pf.controller.rulesets import Startup
-from p4pf.controller.rulesets.files import digest
+from p4pf.controller.rulesets.files import Startup, digest
 
 METRICS_ENDPOINT = "127.0.0.1:9560"
 AUTH_FOLDER = Path("/etc/authpf")
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_controller_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-f", "--file", type=Path, required=True, metavar="PF.CONF", help="the rule set")
     add("--net", type=Path, required=True, metavar="NET.TOML", help="interfaces and routes")

@@ -13,8 +13,8 @@ from p4pf.compiler.diagnostics import did_you_mean
 from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.network import Interface, Network
 from p4pf.compiler.rules import Syncookies
-from p4pf.controller import rulesets
-from p4pf.controller.rulesets import Startup
+from p4pf.controller.rulesets import startup
+from p4pf.controller.rulesets.files import Startup
 from p4pf.replay.capture import Capture, CaptureError, Writer
 from p4pf.replay.correlation import correlated
 from p4pf.replay.notes import UNJUDGED, Note
@@ -59,7 +59,7 @@ class Result(NamedTuple):
 
 
 def replay(job: Job, progress: Callable[[Sequence[Capture]], None]) -> Result:
-    config = rulesets.check(job.startup)
+    config = startup.check(job.startup)
     sources = [source for each in job.inputs for source in _sources(each, config.network)]
     _check_files(job, sources)
     notes: Counter[Note] = Counter()

@@ -19,7 +19,7 @@ from p4pf.controller.net import pflog
 from p4pf.controller.net.logbook import Logbook
 from p4pf.controller.net.packet import Packet, frame
 from p4pf.controller.net.settings import NetSettings
-from p4pf.controller.rulesets import Startup
+from p4pf.controller.rulesets.files import Startup
 from p4pf.controller.settings import Settings
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.controller.switch.polls import POLL_INTERVAL

@@ -7,9 +7,9 @@ import functools
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from p4pf.compiler.addresses import Family
 from p4pf.compiler.evaluator import Configuration, pool_members
 from p4pf.compiler.network import Interface, Network
-from p4pf.compiler.rules import Family
 from p4pf.compiler.topology import Topology, is_link_local, to_address
 from p4pf.controller.net.packet import Packet
 from p4pf.p4src.generated.layout import IFACE_SELF

@@ -7,9 +7,9 @@ import uuid
 from pathlib import Path
 
 import pytest
+from tiers import can_isolate
 
 from p4pf.topo.child import p4pf_command
-from p4pf.topo.namespaces import can_isolate
 from p4pf.topo.switch import available_targets
 
 ROOT = Path(__file__).resolve().parents[1]

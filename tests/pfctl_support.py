@@ -11,7 +11,8 @@ from p4pf.cli.pfctl.main import run
 from p4pf.compiler.entries import Change
 from p4pf.controller.control.context import Context
 from p4pf.controller.control.server import ControlServer
-from p4pf.controller.rulesets import Startup, upkeep
+from p4pf.controller.rulesets import upkeep
+from p4pf.controller.rulesets.files import Startup
 from p4pf.controller.rulesets.manager import RuleManager
 from p4pf.controller.switch.link import Count
 from p4pf.controller.switch.pipeline import Pipeline

@@ -14,9 +14,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from run_ptf import TEST_SECONDS, Outcome, all_suites, format_counts, run_ptf
-from tiers import DEADLINE_VARIABLE, OTHER_TIER, OUT_OF_TIME, TIER_VARIABLE
+from tiers import DEADLINE_VARIABLE, OTHER_TIER, OUT_OF_TIME, TIER_VARIABLE, can_isolate
 
-from p4pf.topo.namespaces import can_isolate
 from p4pf.topo.switch import BMV2, available_targets
 
 ROOT = Path(__file__).resolve().parents[1]

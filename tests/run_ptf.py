@@ -15,8 +15,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+from tiers import can_isolate
+
 from p4pf.common.errors import SetupError
-from p4pf.topo.namespaces import can_isolate
 from p4pf.topo.switch import TARGETS, available_targets, choose_target
 
 SUITES = Path(__file__).resolve().parents[1] / "ptf-tests"

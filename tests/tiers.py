@@ -3,8 +3,19 @@
 import os
 import time
 
+from p4pf.common.errors import SetupError
+from p4pf.topo.namespaces import private_network
+
 TIER_VARIABLE, DEADLINE_VARIABLE = "P4PF_TEST_TIER", "P4PF_TEST_DEADLINE"
 OTHER_TIER, OUT_OF_TIME = "in the other tier", "out of time"
+
+
+def can_isolate():
+    try:
+        with private_network():
+            return True
+    except SetupError:
+        return False
 
 
 def reason_to_leave_out(slow):

@@ -68,14 +68,6 @@ def held_network() -> Iterator[str]:
         yield f"{Path('/proc/self').resolve()}/fd/{held.fileno()}"
 
 
-def can_isolate() -> bool:
-    try:
-        with private_network():
-            return True
-    except SetupError:
-        return False
-
-
 def isolated(main: Callable[[], int]) -> int:
     """Runs `main` with its own network, process table and temporary folder, and returns its status.
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv4Network
 
-from p4pf.compiler import rules
-from p4pf.compiler.rules import Action, Direction, Dynamic, Family, Pool, Rule, RuleSet
+from p4pf.compiler.addresses import Dynamic, Family, Prefix
+from p4pf.compiler.rules import Action, Direction, Pool, Rule, RuleSet
 
 _OUTSIDE_WORD = re.compile(r"(^|_)(ext|wan|isp|uplink|outside|pppoe)", re.IGNORECASE)
 _PRIVATE = tuple(IPv4Network(each) for each in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"))
@@ -61,7 +61,7 @@ def _targets(pool: Pool | None) -> Iterator[tuple[str | None, IPv4Network]]:
 
 
 def _private(address: object) -> IPv4Network | None:
-    if not isinstance(address, rules.Prefix) or address.family is not Family.INET:
+    if not isinstance(address, Prefix) or address.family is not Family.INET:
         return None
     network = IPv4Network((address.value, address.length))
     return network if any(network.subnet_of(each) for each in _PRIVATE) else None

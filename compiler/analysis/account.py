@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from p4pf.compiler.addresses import Family, format_ip
 from p4pf.compiler.analysis.journey import Journey, Side
 from p4pf.compiler.analysis.probes import interface_name
 from p4pf.compiler.analysis.treatment import YES, Aspect
@@ -10,7 +11,7 @@ from p4pf.compiler.evaluator import DEFAULT_RULE, Configuration, Descriptor, Rul
 from p4pf.compiler.network import LOCAL
 from p4pf.compiler.printing import format_rule
 from p4pf.compiler.protocols import TCP, UDP
-from p4pf.compiler.rules import Direction, Family, format_ip
+from p4pf.compiler.rules import Direction
 from p4pf.p4src.generated.layout import FlowKind
 
 Json = dict[str, Any]

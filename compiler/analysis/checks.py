@@ -4,18 +4,17 @@ from functools import cache
 
 from p4pf.compiler import protocols
 from p4pf.compiler.evaluator import Descriptor
-from p4pf.compiler.network import SELF_INTERFACE
 from p4pf.compiler.protocols import ACK, FIN, ICMP6, ICMP_OF, PSH, RST, SYN, TCP, UDP, URG
 from p4pf.compiler.spans import Spans, complement, holds, points
 from p4pf.compiler.topology import EMBEDS_IPV4, GROUP, LINK_ONLY, LOOPED, MARTIAN, UNFORWARDABLE
-from p4pf.p4src.generated.layout import FlowKind
+from p4pf.p4src.generated.layout import IFACE_SELF, FlowKind
 
 Fields = dict[str, Spans]
 """The packets that have each of these fields of a `Descriptor` in its spans."""
 Checks = list[tuple[str, Fields]]
 
 _ENDS = ("src", "dst")
-_OWN = {"interface": points([SELF_INTERFACE])}
+_OWN = {"interface": points([IFACE_SELF])}
 _LINK = {"interface": complement(_OWN["interface"], 8)}
 
 

@@ -4,6 +4,7 @@ import enum
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from p4pf.compiler.addresses import Family
 from p4pf.compiler.analysis import definitions, sidelines, trials
 from p4pf.compiler.analysis.definitions import Remark
 from p4pf.compiler.analysis.examples import Example, confirm
@@ -20,7 +21,7 @@ from p4pf.compiler.analysis.treatment import Aspect
 from p4pf.compiler.evaluator import Descriptor
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.protocols import ACK, SYN
-from p4pf.compiler.rules import Direction, Family
+from p4pf.compiler.rules import Direction
 
 _MOST_UNCONFIRMED = 20
 _TABLES = World(tables=True)

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import fields, replace
 from typing import NamedTuple
 
+from p4pf.compiler.addresses import Family, Table
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.printing import format_table_entry
-from p4pf.compiler.rules import Family, Options, Rule, Table
+from p4pf.compiler.rules import Options, Rule
 from p4pf.compiler.spans import table_spans
 
 _IN_THE_PROOF = ("skip", "reassemble", "reassemble_no_df", "block_return", "if_bound")

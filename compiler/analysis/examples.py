@@ -6,6 +6,7 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
 
+from p4pf.compiler.addresses import TableEntry
 from p4pf.compiler.analysis.journey import Choice, Chooser, Journey, follow
 from p4pf.compiler.analysis.probes import Probe
 from p4pf.compiler.analysis.symbolic.cases import Packets
@@ -15,7 +16,6 @@ from p4pf.compiler.analysis.symbolic.witness import probe_at
 from p4pf.compiler.analysis.treatment import Aspect
 from p4pf.compiler.evaluator import AddressSet, Configuration
 from p4pf.compiler.evaluator.configuration import TableKey
-from p4pf.compiler.rules import TableEntry
 from p4pf.compiler.spans import Spans, holds
 
 _MOST_RUNS = 2000

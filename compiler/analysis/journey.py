@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from p4pf.compiler import protocols, topology
+from p4pf.compiler.addresses import Family, Prefix, format_ip
 from p4pf.compiler.analysis import checks, treatment
 from p4pf.compiler.analysis.probes import Probe, interface_name
 from p4pf.compiler.analysis.treatment import YES, Aspect, Fate, Targets
@@ -17,7 +18,7 @@ from p4pf.compiler.evaluator.path import Failure, Pass, Ruling, judge, replies_m
 from p4pf.compiler.evaluator.reassembly import reassembly
 from p4pf.compiler.network import LOCAL, NO_ROUTE, Exit
 from p4pf.compiler.protocols import ICMP_OF, RST, SYN, TCP, UDP
-from p4pf.compiler.rules import Dialect, Direction, Family, Pool, Prefix, RouteKind, format_ip
+from p4pf.compiler.rules import Dialect, Direction, Pool, RouteKind
 from p4pf.compiler.spans import Spans
 from p4pf.p4src.generated.layout import Flag, FlowKind, Policy
 

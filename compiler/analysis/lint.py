@@ -4,6 +4,7 @@ import enum
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from p4pf.compiler.addresses import Special
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.analysis.survey import Statement, Survey, statements
 from p4pf.compiler.analysis.symbolic.cases import Packets
@@ -17,7 +18,7 @@ from p4pf.compiler.evaluator.anchors import tables_of
 from p4pf.compiler.network import LOCAL
 from p4pf.compiler.printing import format_rule
 from p4pf.compiler.protocols import ICMP_ANSWERS
-from p4pf.compiler.rules import Action, Direction, Rule, Special
+from p4pf.compiler.rules import Action, Direction, Rule
 
 _MOST_NAMED = 6
 

@@ -5,10 +5,11 @@ import itertools
 import operator
 from collections.abc import Iterator, Sequence
 
+from p4pf.compiler.addresses import Endpoint
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.evaluator.criteria import EVERY_INTERFACE, bounds
 from p4pf.compiler.evaluator.steps import Step
-from p4pf.compiler.rules import Action, Direction, Endpoint
+from p4pf.compiler.rules import Action, Direction
 
 _Interval = tuple[int, int]
 _EVERYTHING = (0, 1 << 128)

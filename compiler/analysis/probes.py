@@ -7,11 +7,12 @@ from ipaddress import ip_address
 from typing import NamedTuple
 
 from p4pf.compiler import names
+from p4pf.compiler.addresses import Family, format_ip
 from p4pf.compiler.diagnostics import ConfigError, did_you_mean
 from p4pf.compiler.evaluator import Descriptor
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.name_lists import NameLists
-from p4pf.compiler.network import SELF_INTERFACE, Address, Network, is_scoped
+from p4pf.compiler.network import Address, Network, is_scoped
 from p4pf.compiler.protocols import (
     EXTENSIONS,
     ICMP_ANSWERS,
@@ -23,8 +24,8 @@ from p4pf.compiler.protocols import (
     TCP,
     UDP,
 )
-from p4pf.compiler.rules import Dialect, Direction, Family, format_ip
-from p4pf.p4src.generated.layout import FlowKind
+from p4pf.compiler.rules import Dialect, Direction
+from p4pf.p4src.generated.layout import IFACE_SELF, FlowKind
 
 CLIENT_PORT = 40000
 _EXAMPLE = "for example: on lan tcp from 10.0.0.2 to 203.0.113.7 port 80"
@@ -202,7 +203,7 @@ def _arrival(name: str | None, src: Address, network: Network) -> int:
             return way
         raise _error(f"no route leads to {src}, so the interface is unknown", "name it with `on`")
     if name == "self":
-        return SELF_INTERFACE
+        return IFACE_SELF
     members = [each.id for each in network.members(name) if each.port is not None]
     if len(members) != 1:
         raise _error(

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 
+from p4pf.compiler.addresses import Dynamic
 from p4pf.compiler.analysis.definitions import Remark
 from p4pf.compiler.analysis.symbolic.cases import Packets, add_to
 from p4pf.compiler.analysis.symbolic.single_pass import any_packet
@@ -15,7 +16,7 @@ from p4pf.compiler.evaluator import RuleList, RuleRef
 from p4pf.compiler.evaluator.anchors import pools_of
 from p4pf.compiler.evaluator.effects import manages_state
 from p4pf.compiler.protocols import ACK, SYN
-from p4pf.compiler.rules import Action, Dialect, Direction, Dynamic, Log, PoolType, Rule, State
+from p4pf.compiler.rules import Action, Dialect, Direction, Log, PoolType, Rule, State
 
 _Sets = dict[Hashable, Packets]
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from p4pf.compiler import limits
+from p4pf.compiler.addresses import Address, Prefix, Table, TableEntry
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position, did_you_mean
 from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.evaluator.anchors import pools_of
@@ -13,7 +14,7 @@ from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.load import interface_uses, load_ruleset
 from p4pf.compiler.network import Network
-from p4pf.compiler.rules import Address, Dialect, Prefix, RuleSet, Table, TableEntry
+from p4pf.compiler.rules import Dialect, RuleSet
 from p4pf.compiler.support import unsupported
 
 

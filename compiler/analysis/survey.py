@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+from p4pf.compiler.addresses import Family
 from p4pf.compiler.analysis.overlap import members, overlaps
 from p4pf.compiler.analysis.subject import RUN_TIME, Subject
 from p4pf.compiler.analysis.symbolic.cases import Packets, add_to
@@ -17,7 +18,7 @@ from p4pf.compiler.evaluator import DEFAULT_RULE, RuleList, RuleRef
 from p4pf.compiler.evaluator.anchors import pools_of
 from p4pf.compiler.evaluator.effects import manages_state
 from p4pf.compiler.evaluator.steps import Step
-from p4pf.compiler.rules import Action, Direction, Family, PoolType, Rule
+from p4pf.compiler.rules import Action, Direction, PoolType, Rule
 
 Statement = Sequence[RuleRef]
 """The rules that one line of a file expands to."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from p4pf.compiler import names
+from p4pf.compiler.addresses import Family, Prefix, TableRef, format_ip
 from p4pf.compiler.evaluator import Configuration, RuleRef, pool_members
 from p4pf.compiler.printing import format_rule, format_table_entry
 from p4pf.compiler.rules import (
@@ -13,16 +14,12 @@ from p4pf.compiler.rules import (
     BlockReturn,
     Dialect,
     Direction,
-    Family,
     Pool,
     PoolType,
-    Prefix,
     ReturnKind,
     Rule,
     State,
     StateKind,
-    TableRef,
-    format_ip,
 )
 from p4pf.compiler.spans import Spans, merged, points, table_spans
 

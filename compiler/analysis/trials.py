@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from ipaddress import ip_interface, ip_network
 
+from p4pf.compiler.addresses import Family, format_ip
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.evaluator import Descriptor, RuleList
 from p4pf.compiler.load import load_ruleset
 from p4pf.compiler.network import Interface, InterfaceAddress, Network, Route
-from p4pf.compiler.rules import Family, format_ip
 
 Trial = tuple[str, list[Subject]]
 """What has happened, in words, and the rule sets after it."""

@@ -3,8 +3,8 @@
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
 
+from p4pf.compiler.addresses import Dynamic, Family, Prefix, TableEntry
 from p4pf.compiler.network import Modifier, Network, is_scoped
-from p4pf.compiler.rules import Dynamic, Family, Prefix, TableEntry
 
 _Level = tuple[int, int]
 """A family and a prefix length."""

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from p4pf.compiler import limits
+from p4pf.compiler.addresses import TableRef
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.evaluator.registry import Registry, RuleList, RuleRef
-from p4pf.compiler.rules import AnchorCall, Dialect, Pool, Rule, RuleSet, TableRef
+from p4pf.compiler.rules import AnchorCall, Dialect, Pool, Rule, RuleSet
 
 
 @dataclass(frozen=True, eq=False)

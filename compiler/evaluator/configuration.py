@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from p4pf.compiler.addresses import Dynamic, TableEntry
 from p4pf.compiler.evaluator.address_sets import EMPTY, AddressSet, dynamic_prefixes, routed
 from p4pf.compiler.evaluator.anchors import Anchor, AnchorTree
 from p4pf.compiler.evaluator.criteria import interface_mask
@@ -11,7 +12,7 @@ from p4pf.compiler.evaluator.effects import reassembling
 from p4pf.compiler.evaluator.registry import Registry, RuleList, RuleRef
 from p4pf.compiler.evaluator.steps import Step, make_steps
 from p4pf.compiler.network import Network
-from p4pf.compiler.rules import Action, Dialect, Dynamic, InterfaceMatch, Options, RuleSet, TableEntry
+from p4pf.compiler.rules import Action, Dialect, InterfaceMatch, Options, RuleSet
 from p4pf.p4src.generated.layout import IFACE_NONE, IFACE_SELF, RulesetOption
 
 TableKey = tuple[str, str]

@@ -1,17 +1,8 @@
 """The parameters of a rule that mean the same for every packet, worked out once."""
 
+from p4pf.compiler.addresses import AddressRange, Endpoint, Family, Operator, Prefix
 from p4pf.compiler.network import Network
-from p4pf.compiler.rules import (
-    AddressRange,
-    Dialect,
-    Endpoint,
-    Family,
-    IdMatch,
-    InterfaceMatch,
-    Operator,
-    Prefix,
-    Rule,
-)
+from p4pf.compiler.rules import Dialect, IdMatch, InterfaceMatch, Rule
 from p4pf.p4src.generated.layout import FlowKind
 
 EVERY_INTERFACE = (1 << 256) - 1

@@ -2,23 +2,14 @@
 
 from typing import Protocol
 
+from p4pf.compiler.addresses import AddressRange, Dynamic, Family, Prefix, TableEntry, TableRef
 from p4pf.compiler.evaluator.address_sets import dynamic_prefixes
 from p4pf.compiler.evaluator.configuration import Configuration
 from p4pf.compiler.evaluator.packet import Descriptor
 from p4pf.compiler.evaluator.registry import RuleRef
 from p4pf.compiler.network import Network
 from p4pf.compiler.protocols import TCP, UDP
-from p4pf.compiler.rules import (
-    AddressRange,
-    Dynamic,
-    Family,
-    Pool,
-    PoolType,
-    Prefix,
-    Rule,
-    TableEntry,
-    TableRef,
-)
+from p4pf.compiler.rules import Pool, PoolType, Rule
 from p4pf.compiler.spans import prefixes
 
 

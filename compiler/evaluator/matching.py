@@ -1,11 +1,11 @@
 """Finding the rules of one list that match a packet."""
 
+from p4pf.compiler.addresses import Dynamic, Special, TableRef
 from p4pf.compiler.evaluator.configuration import Configuration
 from p4pf.compiler.evaluator.hooks import Hooks, pool_members
 from p4pf.compiler.evaluator.packet import ECN_BITS, Descriptor
 from p4pf.compiler.evaluator.steps import AddressTest, Step
 from p4pf.compiler.protocols import TCP, UDP
-from p4pf.compiler.rules import Dynamic, Special, TableRef
 from p4pf.p4src.generated.layout import FlowKind
 
 

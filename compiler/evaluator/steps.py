@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from operator import attrgetter
 
+from p4pf.compiler.addresses import Address, Endpoint, Special
 from p4pf.compiler.evaluator.anchors import Anchor
 from p4pf.compiler.evaluator.criteria import (
     accepts_unknown_owner,
@@ -14,7 +15,7 @@ from p4pf.compiler.evaluator.criteria import (
 from p4pf.compiler.evaluator.effects import effect_of, verdict_of
 from p4pf.compiler.evaluator.registry import Registry, RuleList, RuleRef
 from p4pf.compiler.network import Network
-from p4pf.compiler.rules import Address, Dialect, Endpoint, Special
+from p4pf.compiler.rules import Dialect
 
 AddressTest = tuple[int, int, bool, Address | None]
 """First, last, negated and, unless it is a literal, the address to look up instead."""

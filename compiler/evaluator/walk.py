@@ -1,5 +1,6 @@
 """One pass of the rules over one packet: the reference for the tables, and the controller's slow path."""
 
+from p4pf.compiler.addresses import TableRef
 from p4pf.compiler.evaluator import effects
 from p4pf.compiler.evaluator.anchors import Anchor
 from p4pf.compiler.evaluator.configuration import Configuration
@@ -9,7 +10,7 @@ from p4pf.compiler.evaluator.packet import Descriptor, Logged, Outcome
 from p4pf.compiler.evaluator.registry import DEFAULT_RULE, RuleList, RuleRef
 from p4pf.compiler.evaluator.steps import Step
 from p4pf.compiler.protocols import TCP
-from p4pf.compiler.rules import Action, AnchorCall, Dialect, Direction, Pool, PoolAddress, Rule, TableRef
+from p4pf.compiler.rules import Action, AnchorCall, Dialect, Direction, Pool, PoolAddress, Rule
 from p4pf.p4src.generated.layout import Flag, FlowKind, Policy
 
 TRANSLATION_ORDER = {

@@ -1,17 +1,12 @@
 """Addresses, ports and pools as pfctl prints them."""
 
 from p4pf.compiler import names
-from p4pf.compiler.rules import (
+from p4pf.compiler.addresses import (
     Address,
     AddressRange,
-    Dialect,
     Dynamic,
     Endpoint,
-    IdMatch,
     Operator,
-    Pool,
-    PoolAddress,
-    PoolType,
     PortMatch,
     Prefix,
     RouteLabel,
@@ -20,6 +15,7 @@ from p4pf.compiler.rules import (
     TableRef,
     format_ip,
 )
+from p4pf.compiler.rules import Dialect, IdMatch, Pool, PoolAddress, PoolType
 
 NAT_PORTS = (50001, 65535)
 

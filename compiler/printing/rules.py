@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from p4pf.compiler import keywords, names
+from p4pf.compiler.addresses import ANYWHERE, Family
 from p4pf.compiler.printing.addresses import (
     format_comparison,
     format_endpoint,
@@ -12,11 +13,9 @@ from p4pf.compiler.printing.addresses import (
     format_string,
 )
 from p4pf.compiler.rules import (
-    ANYWHERE,
     Action,
     BlockReturn,
     Dialect,
-    Family,
     Log,
     ReturnKind,
     Route,

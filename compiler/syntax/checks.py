@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from p4pf.compiler.addresses import Family, Operator, Prefix
 from p4pf.compiler.protocols import ICMP, ICMP6, TCP, UDP
-from p4pf.compiler.rules import Action, Family, Operator, Prefix, ReturnKind, Rule, State, StateKind
+from p4pf.compiler.rules import Action, ReturnKind, Rule, State, StateKind
 
 Fault = tuple[str, str]
 """The part of the rule to point at, and the cause."""

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from p4pf.compiler.rules import Action, Dynamic, Operator, PoolType, Prefix, Special
+from p4pf.compiler.addresses import Dynamic, Operator, Prefix, Special
+from p4pf.compiler.rules import Action, PoolType
 from p4pf.compiler.syntax import anchors, pools, values
 from p4pf.compiler.syntax import draft as parts
 from p4pf.compiler.syntax.cursor import Cursor

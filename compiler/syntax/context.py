@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from p4pf.compiler import limits
+from p4pf.compiler.addresses import Table
 from p4pf.compiler.diagnostics import Diagnostic, Position
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.name_lists import NameLists
-from p4pf.compiler.rules import Dialect, Rule, RuleSet, Setting, Table
+from p4pf.compiler.rules import Dialect, Rule, RuleSet, Setting
 from p4pf.compiler.syntax.hosts import Hosts
 from p4pf.compiler.syntax.lexer import LimitReached, Macros, Problem, Source
 

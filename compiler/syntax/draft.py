@@ -3,18 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from p4pf.compiler.rules import (
-    Action,
-    Direction,
-    Family,
-    IdMatch,
-    InterfaceMatch,
-    PortMatch,
-    RouteKind,
-    Scrub,
-    Special,
-    TagMatch,
-)
+from p4pf.compiler.addresses import Family, PortMatch, Special
+from p4pf.compiler.rules import Action, Direction, IdMatch, InterfaceMatch, RouteKind, Scrub, TagMatch
 from p4pf.compiler.syntax import values
 from p4pf.compiler.syntax.cursor import Cursor
 from p4pf.compiler.syntax.hosts import Host

@@ -7,28 +7,30 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from p4pf.compiler import names
-from p4pf.compiler.printing.addresses import format_address
-from p4pf.compiler.protocols import ICMP, ICMP6, TCP
-from p4pf.compiler.rules import (
+from p4pf.compiler.addresses import (
     ANYWHERE,
     Address,
     AddressRange,
-    Direction,
     Dynamic,
     Endpoint,
     Family,
+    Operator,
+    PortMatch,
+    Prefix,
+    RouteLabel,
+    Special,
+)
+from p4pf.compiler.printing.addresses import format_address
+from p4pf.compiler.protocols import ICMP, ICMP6, TCP
+from p4pf.compiler.rules import (
+    Direction,
     IdMatch,
     InterfaceMatch,
-    Operator,
     Pool,
     PoolAddress,
     PoolType,
-    PortMatch,
-    Prefix,
     Route,
-    RouteLabel,
     Rule,
-    Special,
     StateKind,
 )
 from p4pf.compiler.syntax import checks, pools

@@ -5,18 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from p4pf.compiler import names
+from p4pf.compiler.addresses import Family, Prefix
 from p4pf.compiler.printing.addresses import format_string
-from p4pf.compiler.rules import (
-    Direction,
-    Divert,
-    DivertKind,
-    Family,
-    InterfaceMatch,
-    Prefix,
-    RouteKind,
-    Scrub,
-    StateKind,
-)
+from p4pf.compiler.rules import Direction, Divert, DivertKind, InterfaceMatch, RouteKind, Scrub, StateKind
 from p4pf.compiler.syntax import draft as parts
 from p4pf.compiler.syntax import pools, state, values
 from p4pf.compiler.syntax.cursor import Cursor

@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
+from p4pf.compiler.addresses import Dynamic, Family
 from p4pf.compiler.protocols import TCP
 from p4pf.compiler.rules import (
     Action,
     BlockReturn,
     Direction,
-    Dynamic,
-    Family,
     InterfaceMatch,
     ReturnKind,
     Route,

@@ -5,10 +5,10 @@ import socket
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from p4pf.compiler.addresses import Address, Family, Prefix, Special
 from p4pf.compiler.diagnostics import did_you_mean
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.network import Interface, Modifier, Network, is_scoped
-from p4pf.compiler.rules import Address, Family, Prefix, Special
 
 _MODES: tuple[Modifier, ...] = ("network", "broadcast", "peer")
 _DOTTED = re.compile(r"[0-9]{1,3}(?:\.[0-9]{1,3}){0,3}")

@@ -4,20 +4,9 @@ import hashlib
 import re
 from dataclasses import dataclass, replace
 
+from p4pf.compiler.addresses import Address, Dynamic, Family, Operator, PortMatch, Prefix, Special, TableRef
 from p4pf.compiler.printing.addresses import NAT_PORTS, format_pool_address
-from p4pf.compiler.rules import (
-    Address,
-    Dynamic,
-    Family,
-    Operator,
-    Pool,
-    PoolAddress,
-    PoolType,
-    PortMatch,
-    Prefix,
-    Special,
-    TableRef,
-)
+from p4pf.compiler.rules import Pool, PoolAddress, PoolType
 from p4pf.compiler.syntax import values
 from p4pf.compiler.syntax.cursor import Cursor
 from p4pf.compiler.syntax.hosts import Host

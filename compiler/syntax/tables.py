@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import islice
 
 from p4pf.compiler import limits
+from p4pf.compiler.addresses import Prefix, Special, Table, TableEntry
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
 from p4pf.compiler.printing import format_address
-from p4pf.compiler.rules import Prefix, Special, Table, TableEntry
 from p4pf.compiler.syntax import values
 from p4pf.compiler.syntax.cursor import Cursor
 from p4pf.compiler.syntax.hosts import Host, HostError, Hosts, parse_ip

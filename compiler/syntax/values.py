@@ -4,22 +4,18 @@ import re
 from collections.abc import Mapping
 
 from p4pf.compiler import limits, names
-from p4pf.compiler.rules import (
+from p4pf.compiler.addresses import (
     AddressRange,
     Dynamic,
     Family,
-    IdMatch,
-    InterfaceMatch,
-    Log,
     Operator,
     PortMatch,
     Prefix,
-    Rate,
     RouteLabel,
     Special,
     TableRef,
-    TcpFlags,
 )
+from p4pf.compiler.rules import IdMatch, InterfaceMatch, Log, Rate, TcpFlags
 from p4pf.compiler.syntax.cursor import UINT_MAX, Cursor
 from p4pf.compiler.syntax.hosts import Host, HostError, split_modifiers
 from p4pf.compiler.syntax.lexer import LimitReached

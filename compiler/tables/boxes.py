@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from p4pf.compiler.addresses import Dynamic, Endpoint, Special, TableRef
 from p4pf.compiler.evaluator import AddressSet, Configuration, RuleList, RuleRef, pool_members
 from p4pf.compiler.evaluator.criteria import (
     EVERY_KIND,
@@ -15,7 +16,7 @@ from p4pf.compiler.evaluator.criteria import (
 )
 from p4pf.compiler.evaluator.packet import ECN_BITS
 from p4pf.compiler.protocols import TCP, UDP
-from p4pf.compiler.rules import Dialect, Direction, Dynamic, Endpoint, Rule, Special, TableRef, TcpFlags
+from p4pf.compiler.rules import Dialect, Direction, Rule, TcpFlags
 from p4pf.compiler.spans import Spans, complement, intersection, merged, runs
 from p4pf.compiler.tables.layout import ADDRESS_WIDTH
 from p4pf.p4src.generated.layout import FlowKind

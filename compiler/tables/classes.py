@@ -5,11 +5,11 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
+from p4pf.compiler.addresses import Family, Prefix, TableEntry
 from p4pf.compiler.diagnostics import ConfigError, Position
 from p4pf.compiler.entries import Change, Entry, Update
 from p4pf.compiler.evaluator import AddressSet
 from p4pf.compiler.evaluator.address_sets import EMPTY
-from p4pf.compiler.rules import Family, Prefix, TableEntry
 from p4pf.compiler.tables import layout
 from p4pf.compiler.tables.boxes import address_key
 from p4pf.compiler.tables.numbering import renumber

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 
+from p4pf.compiler.addresses import Family, Prefix, TableRef
 from p4pf.compiler.aligned import align, unalign
 from p4pf.compiler.entries import Entry
 from p4pf.compiler.evaluator import AddressSet, Configuration, RuleRef
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.evaluator.walk import counts_tables
-from p4pf.compiler.rules import Family, Prefix, TableRef
 from p4pf.compiler.tables.layout import TALLIED_RULES, TALLIES
 from p4pf.p4src.generated.layout import TALLIED_ADDRESSES
 

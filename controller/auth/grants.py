@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from p4pf.compiler.addresses import Family, TableEntry
 from p4pf.compiler.network import Address
 from p4pf.compiler.protocols import TCP
-from p4pf.compiler.rules import Family, TableEntry
 from p4pf.controller.auth.files import RootFiles
 from p4pf.controller.auth.sshd import Connection
 from p4pf.controller.rulesets.leftovers import with_login, without_logins

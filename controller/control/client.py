@@ -92,7 +92,7 @@ class Client:
         words = [addresses] if isinstance(addresses, str) else list(addresses)
         return self.submit("table", command=command, name=table, anchor=anchor, words=words)
 
-    # StateTable
+    # States
 
     def states(self) -> list[Json]:
         return list(self.request("states"))

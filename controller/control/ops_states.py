@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 
 from p4pf.compiler import names
+from p4pf.compiler.addresses import Family, format_ip
 from p4pf.compiler.evaluator import Configuration, RuleList, RuleRef
-from p4pf.compiler.rules import Family, format_ip
 from p4pf.controller.control.context import Call, Context
 from p4pf.controller.control.protocol import Json
 from p4pf.controller.errors import ControlError
 from p4pf.controller.rulesets.live import within
-from p4pf.controller.state.view import Endpoint, PeerView, SourceNode, State
+from p4pf.controller.state.view import Endpoint, SourceNode, State
 
 Test = Callable[[State], bool]
 
@@ -162,7 +162,8 @@ def _describe(state: State, config: Configuration) -> Json:
         "protocol": names.protocol_name(state.proto) or str(state.proto),
         "protocol_number": state.proto,
         **{name: {"address": format_ip(family, end.address), "port": end.port} for name, end in ends.items()},
-        **{name: _peer(getattr(state, name)) for name in ("src_peer", "dst_peer")},
+        "src_peer": state.src_peer._asdict(),
+        "dst_peer": state.dst_peer._asdict(),
         "age": round(state.age, 3),
         "expires_in": round(state.expires_in, 3),
         "rule": ref.number if ref and filters else None,
@@ -173,7 +174,3 @@ def _describe(state: State, config: Configuration) -> Json:
         "source_tracked": state.source_tracked,
         "details": state.details,
     }
-
-
-def _peer(peer: PeerView) -> Json:
-    return {name: getattr(peer, name) for name in PeerView.__slots__}

@@ -5,9 +5,9 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Sequence
 
+from p4pf.compiler.addresses import Prefix, TableEntry
 from p4pf.compiler.evaluator.anchors import tables_of
 from p4pf.compiler.evaluator.configuration import TableKey
-from p4pf.compiler.rules import Prefix, TableEntry
 from p4pf.controller.control.arguments import anchor_path, table_key
 from p4pf.controller.control.context import Call, Context, inputs_of
 from p4pf.controller.control.protocol import Json

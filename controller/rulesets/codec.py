@@ -5,11 +5,13 @@ import enum
 import functools
 from typing import Any
 
-from p4pf.compiler import rules
-from p4pf.compiler.diagnostics import Position
+from p4pf.compiler import addresses, rules
 
-_TYPES: dict[str, Any] = {name: kind for name, kind in vars(rules).items() if isinstance(kind, type)}
-_TYPES["Position"] = Position
+_TYPES: dict[str, Any] = {
+    name: kind
+    for name, kind in (vars(addresses) | vars(rules)).items()
+    if dataclasses.is_dataclass(kind) or isinstance(kind, enum.EnumType)
+}
 _PLAIN = frozenset((type(None), bool, int, str, float))
 
 

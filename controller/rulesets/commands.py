@@ -6,9 +6,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from p4pf.compiler.addresses import TableEntry
 from p4pf.compiler.evaluator import LiveTable
 from p4pf.compiler.evaluator.configuration import TableKey
-from p4pf.compiler.rules import TableEntry
 from p4pf.controller.errors import TableError
 from p4pf.controller.rulesets import checks, tables
 from p4pf.controller.rulesets.live import Live

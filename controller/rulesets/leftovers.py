@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from p4pf.compiler.rules import TableEntry
+from p4pf.compiler.addresses import TableEntry
 from p4pf.controller.rulesets.commands import TableCommand
 from p4pf.controller.rulesets.live import Live
 

@@ -6,10 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from p4pf.compiler.addresses import Table, TableEntry
 from p4pf.compiler.evaluator import AddressSet, Configuration, LiveTable, RuleList
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.network import Network
-from p4pf.compiler.rules import Options, RuleSet, Table, TableEntry
+from p4pf.compiler.rules import Options, RuleSet
 from p4pf.controller.rulesets import tables
 from p4pf.controller.rulesets.tables import Ages, Edits, Mark
 

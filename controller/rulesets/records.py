@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from p4pf.compiler.addresses import Family, TableEntry
 from p4pf.compiler.evaluator import AddressSet, Anchor, Configuration, LiveTable, Registry, RuleList
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.network_file import parse_network
-from p4pf.compiler.rules import Dialect, Family, TableEntry
+from p4pf.compiler.rules import Dialect
 from p4pf.controller.rulesets import codec
 from p4pf.controller.rulesets.live import Live, Loader, Net, Origin
 from p4pf.controller.rulesets.tables import Ages

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from p4pf.compiler import load
+from p4pf.compiler.addresses import TableEntry
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.network import Network
 from p4pf.compiler.network_file import MAX_FILE_BYTES, parse_network
-from p4pf.compiler.rules import Dialect, RuleSet, TableEntry
+from p4pf.compiler.rules import Dialect, RuleSet
 from p4pf.compiler.support import unsupported
 from p4pf.controller.rulesets.live import Net
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from p4pf.compiler.addresses import TableEntry
 from p4pf.compiler.evaluator import AddressSet
-from p4pf.compiler.rules import TableEntry
 
 Key = tuple[int, int, int]
 

@@ -7,10 +7,10 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 
+from p4pf.compiler.addresses import TableEntry
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.evaluator import LiveTable
 from p4pf.compiler.evaluator.configuration import TableKey
-from p4pf.compiler.rules import TableEntry
 from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.errors import ControllerError, LinkError
 from p4pf.controller.rulesets import checks, tables

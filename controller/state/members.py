@@ -6,8 +6,9 @@ import bisect
 import itertools
 from typing import NamedTuple
 
+from p4pf.compiler.addresses import Family, TableEntry, TableRef
 from p4pf.compiler.evaluator import Configuration, RuleRef, pool_members
-from p4pf.compiler.rules import Family, Pool, TableEntry, TableRef
+from p4pf.compiler.rules import Pool
 
 
 class Target(NamedTuple):

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from p4pf.compiler.network import NO_INTERFACE, Network
+from p4pf.compiler.network import Network
 from p4pf.compiler.topology import Topology
 from p4pf.controller.state.session import Session
+from p4pf.p4src.generated.layout import IFACE_NONE
 
 
 def stranded_between(before: Network, after: Network) -> Callable[[Session], bool]:
@@ -24,6 +25,6 @@ def stranded_between(before: Network, after: Network) -> Callable[[Session], boo
             return False
         was, now = (each.exit(family, *leg.route()).interface for each in (before, after))
         held, holds = (was, family, leg.after.src) in old.own, (now, family, leg.after.src) in new.own
-        return held and not holds and now != NO_INTERFACE
+        return held and not holds and now != IFACE_NONE
 
     return stranded

@@ -11,8 +11,7 @@ class Endpoint(NamedTuple):
     port: int  # for ICMP queries: the id at the asker's end, and the query type at the other
 
 
-@dataclass(frozen=True, slots=True)
-class PeerView:
+class PeerView(NamedTuple):
     phase: str  # as pfctl prints it: SYN_SENT, ESTABLISHED, SINGLE, ...
     packets: int
     bytes: int

@@ -47,7 +47,6 @@ class _Table:
         table = _by_tail("table", p4info.tables, name)
         self.name = name
         self.id: int = table.preamble.id
-        self.size: int = table.size
         self.fields = [
             (field.id, field.match_type, (1 << field.bitwidth) - 1) for field in table.match_fields
         ]
@@ -114,9 +113,6 @@ class Pipeline:
 
     def table_id(self, name: str) -> int:
         return self._table(name).id
-
-    def table_size(self, name: str) -> int:
-        return self._table(name).size
 
     def counter_id(self, name: str) -> int:
         return int(_by_tail("counter", self.p4info.counters, name).preamble.id)

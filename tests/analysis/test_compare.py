@@ -5,12 +5,12 @@ from ipaddress import ip_address
 import pytest
 from analysis_support import NETWORK, subject
 
+from p4pf.compiler.addresses import Family
 from p4pf.compiler.analysis.compare import Ignore, Result, compare
 from p4pf.compiler.analysis.subject import World
 from p4pf.compiler.analysis.symbolic.model import Model
 from p4pf.compiler.analysis.symbolic.space import Space
 from p4pf.compiler.analysis.treatment import Aspect
-from p4pf.compiler.rules import Family
 
 
 def diff(first, second, **options):

@@ -6,7 +6,7 @@ import json
 import pytest
 from analysis_support import NETWORK, subject
 
-from p4pf.compiler import rules as model
+from p4pf.compiler import addresses, rules
 from p4pf.compiler.analysis.compare import Result, compare
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.load import load_ruleset
@@ -201,7 +201,8 @@ def diff(names, text):
 
 
 def test_every_field_and_option_has_a_case():
-    kinds = [getattr(model, name) for name in vars(model).keys() - TEXTS]
+    model = vars(addresses) | vars(rules)
+    kinds = [model[name] for name in model.keys() - TEXTS - {"Diagnostic", "Position"}]
     fields = {
         f"{kind.__name__}.{each.name}"
         for kind in kinds

@@ -7,6 +7,7 @@ import pytest
 from analysis_support import CORNERS, NET_FILE, NETWORK, ROUNDS, Generator, odd_packets, small_space
 from tiers import seeds
 
+from p4pf.compiler.addresses import Family, format_ip
 from p4pf.compiler.analysis.compare import Result, compare
 from p4pf.compiler.analysis.journey import follow
 from p4pf.compiler.analysis.lint import Check, lint
@@ -19,7 +20,6 @@ from p4pf.compiler.analysis.symbolic.space import Point, Space, Value
 from p4pf.compiler.analysis.treatment import Aspect
 from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.network_file import parse_network
-from p4pf.compiler.rules import Family, format_ip
 from p4pf.p4src.generated.layout import FlowKind
 
 EVERY_PACKET = list(small_space())

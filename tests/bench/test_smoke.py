@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from tiers import can_isolate
 
 from p4pf.bench import programs, rulesets, traffic
 from p4pf.bench.backpressure import LEAST_LEAD, backpressure
@@ -11,7 +12,6 @@ from p4pf.bench.results import Results
 from p4pf.bench.run import EFFORTS, Run
 from p4pf.bench.sizing.validation import PAPER
 from p4pf.bench.subjects import ENGINE
-from p4pf.topo.namespaces import can_isolate
 
 needs_root = pytest.mark.skipif(not can_isolate(), reason="network namespaces need root")
 PATIENT = {"seconds": 60, "grace": 30}

@@ -4,8 +4,7 @@ import subprocess
 
 import pytest
 from run_ptf import SUITES, locate
-
-from p4pf.topo.namespaces import can_isolate
+from tiers import can_isolate
 
 SUITE = """\
 import pathlib, unittest

@@ -14,7 +14,8 @@ from p4pf.controller import daemon
 from p4pf.controller.errors import FrozenError
 from p4pf.controller.failover.settings import PairSettings
 from p4pf.controller.net.settings import NetSettings
-from p4pf.controller.rulesets import Startup
+from p4pf.controller.rulesets.files import Startup
+from p4pf.controller.settings import Settings
 from p4pf.controller.switch import commands
 from p4pf.controller.switch.grpc_link import GrpcLink
 from p4pf.controller.switch.pipeline import Pipeline
@@ -40,7 +41,7 @@ def switch():
 
 @pytest.fixture
 def settings(tmp_path):
-    return daemon.Settings(Startup(GATEWAY_RULES, GATEWAY_NET), tmp_path / "control", NetSettings())
+    return Settings(Startup(GATEWAY_RULES, GATEWAY_NET), tmp_path / "control", NetSettings())
 
 
 @contextlib.asynccontextmanager

@@ -7,10 +7,11 @@ from dataclasses import asdict
 import pytest
 from language_support import NETWORK, errors, load
 
+from p4pf.compiler.addresses import Operator, PortMatch
 from p4pf.compiler.inputs import Inputs, Snapshot, no_resolver
 from p4pf.compiler.load import interface_uses, parse_addresses, parse_table_file
 from p4pf.compiler.printing import format_table_entry
-from p4pf.compiler.rules import Dialect, Operator, PoolType, PortMatch, ReturnKind, Syncookies
+from p4pf.compiler.rules import Dialect, PoolType, ReturnKind, Syncookies
 
 
 @pytest.mark.parametrize(

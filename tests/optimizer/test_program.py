@@ -9,7 +9,7 @@ from ipaddress import ip_address
 import pytest
 from rules_support import NET, NETWORK
 
-from p4pf.controller.rulesets import Startup
+from p4pf.controller.rulesets.files import Startup
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.engine import build
 from p4pf.p4src.generate import GENERATED, optimized

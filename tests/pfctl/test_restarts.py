@@ -12,11 +12,12 @@ from pfctl_support import NET, MemoryLink
 from p4pf.common.ports import PortStatus
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.inputs import Inputs
-from p4pf.controller import rulesets, settings
+from p4pf.controller import settings
 from p4pf.controller.errors import WriteError
 from p4pf.controller.rulesets import upkeep
 from p4pf.controller.rulesets.live import Loader
 from p4pf.controller.rulesets.sources import Source
+from p4pf.controller.rulesets.startup import check
 
 BANS = 'table <bad> persist { 192.0.2.1 192.0.2.2 }\nblock quick from <bad>\nanchor "f2b/*"\n'
 EDIT = "block drop inet from 192.0.2.99 to any\n"
@@ -39,7 +40,7 @@ def restart(request, controller):
             controller.startup.file.write_text(text)
         if request.param == "the switch too":
             controller.link = MemoryLink(controller.link.instance + 1)
-        rulesets.check(controller.startup)
+        check(controller.startup)
         return controller.start()
 
     return again
@@ -180,7 +181,7 @@ def test_without_a_journal_a_typo_stops_the_start(controller):
     controller.startup.journal.unlink()
     controller.startup.file.write_text("pass sideways\n")
     with pytest.raises(ConfigError):
-        rulesets.check(controller.startup)
+        check(controller.startup)
 
 
 def test_a_pipe_is_not_taken_for_an_emptied_file(controller):
@@ -188,7 +189,7 @@ def test_a_pipe_is_not_taken_for_an_emptied_file(controller):
     os.write(writing, EDIT.encode())
     os.close(writing)
     controller.startup = replace(controller.startup, file=Path(f"/dev/fd/{reading}"))
-    rulesets.check(controller.startup, soon=False)
+    check(controller.startup, soon=False)
     assert controller.start().out("-sr") == EDIT
     os.close(reading)
 
@@ -230,7 +231,7 @@ def test_the_openings_of_a_killed_proxy_go_without_a_restart(controller):
 
 def startup_of(*flags):
     parser = argparse.ArgumentParser()
-    settings.add_arguments(parser)
+    settings.add_controller_arguments(parser)
     return settings.Settings.from_arguments(
         parser.parse_args(["-f", "a", "--net", "b", *map(str, flags)])
     ).startup

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from replay_support import CLIENT, PUBLIC, REMOTE, command, files, pcap, tcp, udp
 
-from p4pf.controller.rulesets import Startup
+from p4pf.controller.rulesets.files import Startup
 from p4pf.replay import job, progress
 from p4pf.topo.child import p4pf_command
 

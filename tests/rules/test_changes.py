@@ -11,9 +11,9 @@ from rules_support.probes import journey, probe
 from rules_support.rig import PUNTED
 from tiers import seeds
 
+from p4pf.compiler.addresses import Family, TableEntry
 from p4pf.compiler.evaluator import AddressSet, LiveTable
 from p4pf.compiler.network_file import parse_network
-from p4pf.compiler.rules import Family, TableEntry
 from p4pf.compiler.tables import compile_image, plan_change, plan_takeover
 from p4pf.compiler.tables.layout import EPOCHS, RULESET
 from p4pf.compiler.tables.tallies import COUNTER

@@ -8,12 +8,13 @@ from rules_support import FULL, NETWORK
 from rules_support.linear import LinearWalk
 from rules_support.probes import below_a_quick_anchor, probe
 
+from p4pf.compiler.addresses import Family
 from p4pf.compiler.analysis.subject import World
 from p4pf.compiler.analysis.symbolic.model import Model, View
 from p4pf.compiler.analysis.symbolic.space import Space
 from p4pf.compiler.analysis.symbolic.walk import Walk
 from p4pf.compiler.evaluator import evaluate
-from p4pf.compiler.rules import Dialect, Family
+from p4pf.compiler.rules import Dialect
 
 PORTS = range(1, 7)
 

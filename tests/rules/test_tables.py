@@ -23,7 +23,8 @@ C, S, R, WAN = "10.0.0.2", "10.0.0.80", "203.0.113.7", "198.51.100.1"
 
 
 def test_the_program_has_room_for_what_the_compiler_writes():
-    assert {table: Pipeline.builtin().table_size(table) for table in layout.SIZES} == layout.SIZES
+    sizes = {each.preamble.alias: each.size for each in Pipeline.builtin().p4info.tables}
+    assert {table: sizes[table] for table in layout.SIZES} == layout.SIZES
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)

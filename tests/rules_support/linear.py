@@ -6,7 +6,8 @@ It works from the parsed text alone, and shares no code with the evaluator or th
 import operator
 from ipaddress import ip_network
 
-from p4pf.compiler.rules import Action, AddressRange, Dynamic, Prefix, Special, TableRef
+from p4pf.compiler.addresses import AddressRange, Dynamic, Prefix, Special, TableRef
+from p4pf.compiler.rules import Action
 from rules_support.probes import address
 
 _COMPARE = {

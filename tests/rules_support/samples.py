@@ -5,7 +5,7 @@ import io
 from ipaddress import IPv4Network
 
 from p4pf.cli.main import main
-from p4pf.compiler.rules import AddressRange, Dynamic, Prefix, TableRef
+from p4pf.compiler.addresses import AddressRange, Dynamic, Prefix, TableRef
 from rules_support import CORPUS
 from rules_support.generator import FLAGS
 from rules_support.probes import address, is_forwardable, probe

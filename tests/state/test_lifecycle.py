@@ -12,7 +12,7 @@ from scapy.layers.inet6 import IPv6
 
 from p4pf.compiler.evaluator.flow import Flow, Leg
 from p4pf.compiler.network_file import parse_network
-from p4pf.controller.rulesets import Startup
+from p4pf.controller.rulesets.files import Startup
 from p4pf.controller.state.record import is_empty
 from p4pf.controller.state.session import Phase, Session
 from p4pf.controller.switch.polls import PipelineSettings

@@ -4,7 +4,7 @@ from replay_support import NET
 from scapy.layers.inet import IP, UDP
 
 from p4pf.compiler.network_file import parse_network
-from p4pf.controller.rulesets import Startup
+from p4pf.controller.rulesets.files import Startup
 from p4pf.p4src.generated.layout import NEW_NOTICES, SessionFlag
 from p4pf.replay.rig import Rig
 

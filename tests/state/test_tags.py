@@ -6,7 +6,7 @@ from replay_support import NET
 from scapy.layers.inet import IP, UDP
 
 from p4pf.compiler.network_file import parse_network
-from p4pf.controller.rulesets import Startup
+from p4pf.controller.rulesets.files import Startup
 from p4pf.replay.rig import Rig
 
 

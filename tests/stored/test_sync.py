@@ -12,7 +12,7 @@ from stored_support import RELEASE, as_json, like, stored
 from p4pf.controller.ethernet import link_header
 from p4pf.controller.failover import messages
 from p4pf.controller.failover.follower import Follower
-from p4pf.controller.rulesets import Startup
+from p4pf.controller.rulesets.files import Startup
 from p4pf.replay.rig import Rig
 
 HELLO, *MESSAGES = stored("sync.jsonl")

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from ipaddress import ip_network
 
+from p4pf.compiler.addresses import Address, Family, Prefix, Special, TableRef
 from p4pf.compiler.analysis.optimizer.layout import Piece, Run, runs, spliced
 from p4pf.compiler.analysis.overlap import members
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.analysis.survey import has_memory
 from p4pf.compiler.evaluator.anchors import pools_of
 from p4pf.compiler.printing import format_rule
-from p4pf.compiler.rules import Address, Family, Prefix, Rule, Special, TableRef
+from p4pf.compiler.rules import Rule
 
 FEWEST_ADDRESSES = 3
 _MOST_LINES = 8

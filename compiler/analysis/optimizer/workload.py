@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from p4pf.compiler.addresses import Family
 from p4pf.compiler.analysis.journey import follow
 from p4pf.compiler.analysis.probes import Probe
 from p4pf.compiler.analysis.subject import Subject, World
@@ -15,7 +16,6 @@ from p4pf.compiler.analysis.symbolic.witness import Witnesses, probe_at
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.evaluator import RuleRef
 from p4pf.compiler.printing import format_rule
-from p4pf.compiler.rules import Family
 
 _HOW = "save them with `p4pfctl -v -s rules --json`"
 

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from p4pf.compiler.addresses import Address, Dynamic, Endpoint, Prefix, Special, TableRef
 from p4pf.compiler.analysis import treatment
 from p4pf.compiler.analysis.subject import Subject, World
 from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
@@ -15,18 +16,7 @@ from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.evaluator.criteria import bounds, interface_mask
 from p4pf.compiler.evaluator.steps import Step
 from p4pf.compiler.network import NO_ROUTE
-from p4pf.compiler.rules import (
-    Address,
-    AnchorCall,
-    Direction,
-    Dynamic,
-    Endpoint,
-    InterfaceMatch,
-    Pool,
-    Prefix,
-    Special,
-    TableRef,
-)
+from p4pf.compiler.rules import AnchorCall, Direction, InterfaceMatch, Pool
 from p4pf.compiler.spans import Spans, longest_match, merged, points, runs, table_spans
 from p4pf.p4src.generated.layout import FlowKind
 

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from p4pf.compiler import protocols, topology
+from p4pf.compiler.addresses import Family
 from p4pf.compiler.analysis import checks, treatment
 from p4pf.compiler.analysis.journey import Choice
 from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
@@ -16,7 +17,7 @@ from p4pf.compiler.evaluator import DEFAULT_RULE, RuleList, RuleRef
 from p4pf.compiler.evaluator.effects import reassembling
 from p4pf.compiler.network import LOCAL, NO_ROUTE
 from p4pf.compiler.protocols import ICMP_OF, RST, SYN
-from p4pf.compiler.rules import Action, Dialect, Direction, Divert, Family, Pool, RouteKind
+from p4pf.compiler.rules import Action, Dialect, Direction, Divert, Pool, RouteKind
 from p4pf.compiler.spans import points
 
 

@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 from oxidd.bcdd import BCDDManager
 
 from p4pf.compiler import protocols
+from p4pf.compiler.addresses import Family, Prefix
 from p4pf.compiler.analysis import checks, treatment
 from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
-from p4pf.compiler.network import SELF_INTERFACE, Network
+from p4pf.compiler.network import Network
 from p4pf.compiler.protocols import ICMP_OF, TCP, UDP
-from p4pf.compiler.rules import Family, Prefix
 from p4pf.compiler.spans import Spans, holds, points
+from p4pf.p4src.generated.layout import IFACE_SELF
 
 T = TypeVar("T", bound=Hashable)
 
@@ -65,7 +66,7 @@ class Space:
         self.requests = self.icmp & self.among(self.icmp_type, *protocols.ICMP_REQUESTS[family])
         self.answers = self.icmp & self.among(self.icmp_type, *protocols.ICMP_ANSWERS[family])
         self.errors = self.icmp & self.among(self.icmp_type, *protocols.ICMP_ERRORS[family])
-        self.own = self.among(self.arrival, SELF_INTERFACE)
+        self.own = self.among(self.arrival, IFACE_SELF)
 
     def _fresh(self, count: int) -> tuple[Packets, ...]:
         return tuple(map(self._manager.var, self._manager.add_vars(count)))

@@ -1,1 +1,0 @@
-"""The rule model. Import it from `p4pf.compiler.rules`."""
