@@ -25,6 +25,7 @@ def _pfctl_parser() -> argparse.ArgumentParser:
             parser.add_argument(flag[:-1], choices=pfctl.CHOICES.get(flag[:-1]))
         else:
             parser.add_argument(flag, action="count")
+    parser.add_argument("file", nargs="*")  # for what follows flags that are run together, such as -nvf
     return _with_files(parser)
 
 

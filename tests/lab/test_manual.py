@@ -63,6 +63,8 @@ def test_completion(tmp_path):
         "p4pfctl -t x -T re": "replace",
         "p4pfctl --so": "--socket",
         "p4pfctl -f scr": "script",
+        "p4pfctl -nvf scr": "script",
+        "p4pfctl --net net.toml -nf scr": "script",
         "p4pf lint scr": "script",
     }
     hook = "$(complete -p $1 | grep -o '_[a-z0-9_]*')"
