@@ -65,6 +65,12 @@ def add_file(parser: argparse.ArgumentParser) -> None:
     files.add_argument("-f", dest="flagged_file", metavar="FILE", help="the same")
 
 
+def add_for_one_file(parser: argparse.ArgumentParser) -> None:
+    add_file(parser)
+    add_common(parser, net_required=False)
+    add_proof_flags(parser)
+
+
 def guarded(command: Callable[[argparse.Namespace], int]) -> Callable[[argparse.Namespace], int]:
     """Status 1 is an answer here, so no failure may end with it."""
 

@@ -11,24 +11,13 @@ Exit status: 0 if there are no findings, 1 if there are, 2 on an error, 3 if it 
 import argparse
 from dataclasses import replace
 
-from p4pf.cli.analysis_flags import (
-    add_common,
-    add_file,
-    add_proof_flags,
-    guarded,
-    load_subject,
-    place,
-    print_json,
-    warn,
-)
+from p4pf.cli.analysis_flags import add_for_one_file, guarded, load_subject, place, print_json, warn
 from p4pf.compiler.analysis.lint import Check, lint
 from p4pf.compiler.diagnostics import Diagnostic
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_file(parser)
-    add_common(parser, net_required=False)
-    add_proof_flags(parser)
+    add_for_one_file(parser)
     checks = [each.value for each in Check]
     parser.add_argument(
         "--ignore",

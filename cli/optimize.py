@@ -12,16 +12,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from p4pf.cli.analysis_flags import (
-    UNDECIDED,
-    add_common,
-    add_file,
-    add_proof_flags,
-    guarded,
-    load_subject,
-    print_json,
-    warn,
-)
+from p4pf.cli.analysis_flags import UNDECIDED, add_for_one_file, guarded, load_subject, print_json, warn
 from p4pf.common.errors import SetupError
 from p4pf.compiler.analysis.optimizer import optimize, read_counters
 from p4pf.compiler.analysis.subject import Subject
@@ -30,9 +21,7 @@ from p4pf.compiler.text import decode
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_file(parser)
-    add_common(parser, net_required=False)
-    add_proof_flags(parser)
+    add_for_one_file(parser)
     parser.add_argument(
         "--counters",
         metavar="FILE",

@@ -25,10 +25,6 @@ def system_resolver(name: str) -> list[str]:
     return list(dict.fromkeys(str(info[4][0]) for info in found))
 
 
-def no_resolver(name: str) -> list[str]:
-    return []
-
-
 @dataclass(frozen=True, slots=True)
 class Snapshot:
     """The files and host names that a load used. Plain strings throughout, so it fits in JSON."""

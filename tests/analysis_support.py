@@ -13,7 +13,7 @@ from p4pf.compiler.analysis.probes import make_probe
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.analysis.treatment import Aspect, Fate
 from p4pf.compiler.evaluator import Descriptor
-from p4pf.compiler.inputs import Inputs, no_resolver
+from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.rules import Dialect, Direction
 
@@ -23,7 +23,7 @@ ROUNDS = int(os.environ.get("P4PF_ANALYSIS_ROUNDS", "1"))
 
 
 def subject(text, name="pf.conf", network=NETWORK, **options):
-    return Subject.load(text, network, name=name, inputs=Inputs(None, no_resolver), **options)
+    return Subject.load(text, network, name=name, inputs=Inputs(None, lambda name: []), **options)
 
 
 def corpus(part):

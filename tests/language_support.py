@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from p4pf.compiler.diagnostics import ConfigError
-from p4pf.compiler.inputs import Inputs, no_resolver
+from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.load import load_ruleset
 from p4pf.compiler.network_file import parse_network
 
@@ -40,7 +40,7 @@ NETWORK = parse_network(NET_TOML)
 
 
 def load(source, network=NETWORK, root=None, **options):
-    options.setdefault("inputs", Inputs(root, no_resolver))
+    options.setdefault("inputs", Inputs(root, lambda name: []))
     return load_ruleset(source, network, **options)
 
 

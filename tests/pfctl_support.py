@@ -112,12 +112,9 @@ class MemoryStates:
     async def list(self, select=None):
         return [state for state in self.held if select is None or select(state)]
 
-    async def kill(self, select):
+    async def kill(self, select=lambda state: True):
         before, self.held = len(self.held), [state for state in self.held if not select(state)]
         return before - len(self.held)
-
-    async def flush(self):
-        return await self.kill(lambda state: True)
 
     def sources(self):
         return self.nodes

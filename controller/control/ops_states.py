@@ -36,11 +36,11 @@ class StateOps:
 
     async def sessions_known(self, call: Call) -> int:
         """How many sessions this connection to the switch has seen. It asks the switch nothing."""
-        return self._states.sessions_known()
+        return self._states.store.added
 
     async def flush_states(self, call: Call, *, interface: str | None = None) -> int:
         return await (
-            self._states.flush() if interface is None else self.kill_states(call, interface=interface)
+            self._states.kill() if interface is None else self.kill_states(call, interface=interface)
         )
 
     async def kill_states(

@@ -126,35 +126,30 @@ def _update(target: dict[Any, Any], changes: Iterable[tuple[Any, Any]]) -> None:
             target[_key(key)] = value
 
 
+# The maps that hold a map for each table, and where a record has the changes to that one.
+_INNER: dict[str, Callable[[Any], Any]] = {
+    "tables": lambda rows: [(r[:3], None) for r in rows["remove"]] + [(r[:3], r) for r in rows["put"]],
+    "ages": lambda ages: ages[2],
+    "edits": lambda edits: edits,
+}
+
+
 class Replay:
     """Adds up records. Raises LookupError, TypeError or ValueError on what `difference` did not write."""
 
     def __init__(self) -> None:
         names = ("values", "loads", "sets", "tags", "anchors", "loaders", "tables", "ages", "edits")
         self._maps: dict[str, dict[Any, Any]] = {name: {} for name in names}
-        self._entries: dict[TableKey, dict[Any, list[Any]]] = {}
-        self._later: dict[TableKey, dict[Any, float]] = {}
-        self._edits: dict[TableKey, dict[Any, int]] = {}
+        self._inner: dict[str, dict[TableKey, dict[Any, Any]]] = {name: {} for name in _INNER}
 
     def add(self, record: Delta) -> None:
         for name, changes in record.items():
             _update(self._maps[name], changes)
-        for key, change in record.get("tables", ()):
-            entries = self._entries.pop(_key(key), {})
-            if change is not None:
-                _update(entries, [(row[:3], None) for row in change["remove"]])
-                _update(entries, [(row[:3], row) for row in change["put"]])
-                self._entries[_key(key)] = entries
-        for key, change in record.get("ages", ()):
-            later = self._later.pop(_key(key), {})
-            if change is not None:
-                _update(later, change[2])
-                self._later[_key(key)] = later
-        for key, change in record.get("edits", ()):
-            edits = self._edits.pop(_key(key), {})
-            if change is not None:
-                _update(edits, change)
-                self._edits[_key(key)] = edits
+            for key, change in changes if name in _INNER else ():
+                if change is None:
+                    del self._inner[name][_key(key)]
+                else:
+                    _update(self._inner[name].setdefault(_key(key), {}), _INNER[name](change))
 
     def result(self) -> Live:
         maps, values = self._maps, self._maps["values"]
@@ -171,14 +166,14 @@ class Replay:
             expired=frozenset(values["expired"]),
             enabled=enabled,
         )
-        ages = {key: Ages(data[0], data[1], self._later[key]) for key, data in maps["ages"].items()}
+        ages = {key: Ages(data[0], data[1], self._inner["ages"][key]) for key, data in maps["ages"].items()}
         return Live(
             config,
             net,
             since,
             ages,
             {path: Loader(*data) for path, data in maps["loaders"].items()},
-            self._edits,
+            self._inner["edits"],
             # Version 1 has no edits, and none of these.
             Origin(*values["origin"]) if values.get("origin") else None,
             frozenset(map(tuple, values.get("logins", ()))),
@@ -209,5 +204,5 @@ class Replay:
         return Anchor(path, Dialect(dialect), lists, frozenset(defined), serial)
 
     def _table(self, key: TableKey, flags: list[bool]) -> LiveTable:
-        entries = (TableEntry(_FAMILIES[row[0]], *row[1:]) for row in self._entries[key].values())
+        entries = (TableEntry(_FAMILIES[row[0]], *row[1:]) for row in self._inner["tables"][key].values())
         return LiveTable(AddressSet(entries), *flags)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import builtins
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -119,9 +119,6 @@ class StateTable:
         """Whether so many notices are unread that the switch is about to send us its new flows instead."""
         return self._unread > NEW_NOTICES * 7 // 8
 
-    def sessions_known(self) -> int:
-        return self.store.added
-
     async def _read_notices(self) -> None:
         async with self._reading:
             first = self._switch.settings.notices_read
@@ -155,21 +152,16 @@ class StateTable:
                     self.store.wheel.schedule(session, max(deadline, self._switch.clock.now))
                 else:
                     answers.append(self.lifecycle.expire(session, self._switch.clock.now - deadline))
-            await (
-                asyncio.gather(*answers)
-                if answers
-                else asyncio.sleep(0)
-                if due
-                else self._switch.clock.tick()
-            )
+            if answers:
+                await asyncio.gather(*answers)
+            else:
+                await (asyncio.sleep(0) if due else self._switch.clock.tick())
 
     async def _reschedule(self) -> None:
         self.timeouts.shrunk = False
-        for count, session in enumerate(self.store.sessions(), 1):
+        async for session in _paced(self.store.sessions()):
             if session.due:
                 self.store.wheel.schedule(session, self.timeouts.deadline(session.record))
-            if count % CHUNK == 0:
-                await asyncio.sleep(0)
 
     def views(self, session: Session) -> Iterator[State]:
         return states_of(session, self.timeouts, self._rules, self._switch.clock.now)
@@ -179,28 +171,20 @@ class StateTable:
 
     async def _sessions(self, select: Callable[[Session], bool]) -> builtins.list[Session]:
         await self.catch_up()
-        chosen = []
-        for count, session in enumerate(self.store.sessions(), 1):
-            if select(session):
-                chosen.append(session)
-            if count % CHUNK == 0:
-                await asyncio.sleep(0)
-        return chosen
+        return [session async for session in _paced(self.store.sessions()) if select(session)]
 
     async def list(self, select: Callable[[State], bool] | None = None) -> builtins.list[State]:
         """The live states, oldest first, with fresh counters."""
         sessions = await self._select(select)
         await self._refresh(sessions)
         states: builtins.list[State] = []
-        for count, session in enumerate(sorted(sessions, key=lambda each: each.record.created), 1):
+        async for session in _paced(sorted(sessions, key=lambda each: each.record.created)):
             if self.store.holds(session) and session.read_at:
                 views = self.views(session)
                 states += [state for state in views if state.expires_in and (select is None or select(state))]
-            if count % CHUNK == 0:
-                await asyncio.sleep(0)
         return states
 
-    async def kill(self, select: Callable[[State], bool] | None) -> int:
+    async def kill(self, select: Callable[[State], bool] | None = None) -> int:
         """End each session that has a chosen state, and return how many states went."""
         return await self._end(await self._select(select))
 
@@ -213,9 +197,6 @@ class StateTable:
         done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.lifecycle.end(session, partial(_settle, done))
         return done
-
-    async def flush(self) -> int:
-        return await self.kill(None)
 
     def sources(self) -> builtins.list[SourceNode]:
         return self.nodes.views()
@@ -255,6 +236,13 @@ class StateTable:
         status = self._switch.polls.status
         self._zeroed = (status.inserts, status.inserts - status.states)
         self.nodes.hits.clear()
+
+
+async def _paced(sessions: Iterable[Session]) -> AsyncIterator[Session]:
+    for count, session in enumerate(sessions, 1):
+        yield session
+        if count % CHUNK == 0:
+            await asyncio.sleep(0)
 
 
 def _settle(future: asyncio.Future[None]) -> None:

@@ -147,8 +147,8 @@ def test_what_is_proved_holds_on_other_networks(seed):
         "to 10.0.0.0/24": "to (wan)",
         "to <t>": "to no-route",
     }
-    twins = [rule | {part: moving[text] for part, text in rule.items() if text in moving} for rule in rules]
-    first = generator.load(rules + twins[-4:])
+    moved = [rule | {part: moving[text] for part, text in rule.items() if text in moving} for rule in rules]
+    first = generator.load(rules + moved[-4:])
     others = [first.rewritten(optimize(first).text), generator.load(rules)]
     for second in (each for each in others if compare(first, each, limit=1).result is Result.SAME):
         for network in OTHER_NETWORKS:

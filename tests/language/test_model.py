@@ -8,7 +8,7 @@ import pytest
 from language_support import NETWORK, errors, load
 
 from p4pf.compiler.addresses import Operator, PortMatch
-from p4pf.compiler.inputs import Inputs, Snapshot, no_resolver
+from p4pf.compiler.inputs import Inputs, Snapshot
 from p4pf.compiler.load import interface_uses, parse_addresses, parse_table_file
 from p4pf.compiler.printing import format_table_entry
 from p4pf.compiler.rules import Dialect, PoolType, ReturnKind, Syncookies
@@ -161,7 +161,7 @@ def test_a_loaded_anchor_does_not_see_the_macros_of_its_parent(tree):
 
 def test_interfaces_are_found_without_a_network_and_despite_errors():
     text = "pas\nset skip on lo\npass on em0 from em1:network to { (wifi) www.example.org localhost self }"
-    uses = interface_uses(text, inputs=Inputs(resolver=no_resolver))
+    uses = interface_uses(text, inputs=Inputs(resolver=lambda name: []))
     assert [(use.name, use.role, use.modifiers) for use in uses] == [
         ("lo", "on", ()),
         ("em0", "on", ()),

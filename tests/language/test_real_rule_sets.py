@@ -4,7 +4,7 @@ import pytest
 from language_support import corpus, load
 
 from p4pf.compiler.diagnostics import ConfigError
-from p4pf.compiler.inputs import Inputs, no_resolver
+from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.load import interface_uses
 from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.rules import Dialect
@@ -19,7 +19,7 @@ REFUSED = {
 
 
 def network_for(root):
-    uses = interface_uses(root / "etc/pf.conf", inputs=Inputs(root, no_resolver))
+    uses = interface_uses(root / "etc/pf.conf", inputs=Inputs(root, lambda name: []))
     names = dict.fromkeys(["wan0", *(use.name for use in uses if use.name not in ("lo", "lo0", "egress"))])
     text = '[routes]\n"0.0.0.0/0" = "10.1.0.2"\n'
     for port, name in enumerate(names, 1):

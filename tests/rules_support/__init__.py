@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from p4pf.compiler.evaluator import Configuration
-from p4pf.compiler.inputs import Inputs, no_resolver
+from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.load import load_ruleset
 from p4pf.compiler.network_file import parse_network
 
@@ -16,7 +16,7 @@ FULL = bool(os.environ.get("P4PF_FULL"))
 
 
 def parse(text, anchor="", network=NETWORK, root=None):
-    return load_ruleset(text, network, anchor=anchor, inputs=Inputs(root, no_resolver))
+    return load_ruleset(text, network, anchor=anchor, inputs=Inputs(root, lambda name: []))
 
 
 def configure(text, network=NETWORK, root=None, **anchors):

@@ -23,7 +23,7 @@ def test_new_flows_leave_room_for_the_changes_of_old_ones(tmp_path):
         rig.advance(0)
         assert send(1)
         rig.advance(10**9)
-        assert (states.sessions_known(), states.overrun) == (1, False)
+        assert (states.store.added, states.overrun) == (1, False)
 
         states._reading._locked = True  # so the notices stay unread
         switch.settings.notices_read = (switch.settings.notices_read - NEW_NOTICES + 1) % (1 << 32)

@@ -26,5 +26,5 @@ def test_a_tag_is_freed_with_the_last_state_that_carries_it(tmp_path):
 
         left = []
         rig.do(lambda: asyncio.create_task(tags_after(rules.flush("", False, ["rules"]))))
-        rig.do(lambda: asyncio.create_task(tags_after(rig.firewall.states.flush())))
+        rig.do(lambda: asyncio.create_task(tags_after(rig.firewall.states.kill())))
         assert left == ["INSIDE", None]

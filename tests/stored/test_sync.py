@@ -36,7 +36,7 @@ def standby(rig):
     firewall = rig.firewall
 
     async def follow():
-        await firewall.states.flush()
+        await firewall.states.kill()
         reader = asyncio.StreamReader()
         reader.feed_data((RELEASE / "sync.jsonl").read_bytes().partition(b"\n")[2])
         reader.feed_eof()
