@@ -4,7 +4,8 @@ from p4pf.p4src.generated.layout import PUNT_HEADER_BYTES, RESERVED_CREDIT
 
 def punt(iface, number=0, station=0, source=0):
     ethernet = bytes(6) + station.to_bytes(6) + b"\x08\x00"
-    return bytes([6, 0, iface]).ljust(PUNT_HEADER_BYTES) + ethernet + number.to_bytes(12) + source.to_bytes(4)
+    header = bytes([6, 0, iface]).ljust(PUNT_HEADER_BYTES, b"\0")
+    return header + ethernet + number.to_bytes(12) + source.to_bytes(4)
 
 
 def test_stations_take_turns_however_many_sources_they_make_up():

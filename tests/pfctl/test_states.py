@@ -29,7 +29,7 @@ def held(controller):
     a, b = end("2001:db8::2", 5), end("2001:db8::7", 53)
     six = replace(nat, id=3, family=6, proto=17, iface=wan - 1, src=a, new_src=a, dst=b, new_dst=b)
     six = replace(
-        six, src_peer=replace(peers[0], phase="SINGLE"), dst_peer=replace(peers[1], phase="NO_TRAFFIC")
+        six, src_peer=peers[0]._replace(phase="SINGLE"), dst_peer=peers[1]._replace(phase="NO_TRAFFIC")
     )
     controller.states.held = [nat, rdr, six]
     return controller

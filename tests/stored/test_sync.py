@@ -55,7 +55,9 @@ def test_the_version_is_the_same():
 
 def test_every_state_arrives(rig, standby):
     def row(state):
-        return as_json(dataclasses.asdict(state)) | {"rule": standby.rules.rule_of(state.rule).number}
+        peers = {"src_peer": state.src_peer._asdict(), "dst_peer": state.dst_peer._asdict()}
+        rule = standby.rules.rule_of(state.rule).number
+        return as_json(dataclasses.asdict(state)) | peers | {"rule": rule}
 
     def order(row):
         return row["proto"], row["src"], row["dst"], row["direction"]
