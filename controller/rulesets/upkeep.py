@@ -28,8 +28,9 @@ async def run(manager: RuleManager) -> None:
     try:
         await _tend(manager)
     finally:
-        if manager.unsaved:
-            manager.keeper.save(Version.of(manager.live), manager.instance)
+        if manager.unsaved or manager.active.spent:
+            live = replace(manager.live, config=manager.active.config)
+            manager.keeper.save(Version.of(live), manager.instance)
 
 
 async def _tend(manager: RuleManager) -> None:

@@ -92,6 +92,7 @@ class Commands:
                 yield await window.popleft()
         while window:
             yield await window.popleft()
+        await asyncio.sleep(0)  # a future that is done resumes us at once, ahead of its own callback
 
     def _launch_waiting(self) -> None:
         waiting = self._waiting

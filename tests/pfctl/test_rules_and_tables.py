@@ -276,6 +276,15 @@ def test_overload_and_once(controller):
     assert "once # expired\n" in controller.out("-vsr")
 
 
+def test_a_once_rule_that_is_used_up_as_the_controller_stops_stays_so(controller):
+    controller.load("pass proto udp once\n")
+    [once] = controller.rules.active.config.refs()
+    controller.wait(controller.rules.lock.acquire())  # as during a long load
+    controller.call(controller.rules.active.retire, once.id)
+    controller.start()
+    assert "once # expired\n" in controller.out("-vsr")
+
+
 def test_overload_fills_what_room_there_is(controller):
     controller.load(
         "set limit table-entries 3\ntable <bad> { 10.0.0.1 }\n"
