@@ -16,7 +16,7 @@ MAX_FRAME = 1 << 17
 DROP_PORT = 511
 COMMAND_HEAD = struct.Struct("<HHIQ")  # op, outcome, size of the body, target
 OUTCOME_OFFSET = 2
-_FRAME_HEAD = struct.Struct("<II")
+_FRAME_HEAD = struct.Struct("<II16x")
 
 
 class Op(enum.IntEnum):
@@ -53,8 +53,9 @@ class Frames(ctypes.Structure):
         frames, offset = [], 0
         while offset < len(data):
             port, length = _FRAME_HEAD.unpack_from(data, offset)
-            frames.append((port, data[offset + 8 : offset + 8 + length]))
-            offset += 8 + ((length + 7) & ~7)
+            offset += _FRAME_HEAD.size
+            frames.append((port, data[offset : offset + length]))
+            offset += (length + 7) & ~7
         return frames
 
 

@@ -14,8 +14,7 @@ u8 *frames_add(struct frames *frames, u64 port, u64 size, u64 kept)
         frames->capacity = 2 * needed;
     }
     struct frame *frame = (struct frame *)(frames->data + frames->used);
-    frame->port = (u32)port;
-    frame->length = (u32)kept;
+    *frame = (struct frame){.port = (u32)port, .length = (u32)kept};
     frames->used += frame_span(kept);
     return frame->bytes;
 }

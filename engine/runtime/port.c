@@ -224,17 +224,15 @@ static void send_all(struct port *port, struct mmsghdr *messages, unsigned count
 void port_send(struct port *port, const struct frames *frames)
 {
     struct mmsghdr messages[BATCH];
-    struct iovec vectors[BATCH][2];
-    struct virtio_net_hdr nothing_undone = {0};
+    struct iovec vectors[BATCH];
     unsigned count = 0;
     EACH_FRAME(frame, frames) {
         if (frame->port != port->number)
             continue;
         if (port->capture_out)
             capture_frame(port->capture_out, frame->bytes, frame->length);
-        vectors[count][0] = (struct iovec){&nothing_undone, sizeof nothing_undone};
-        vectors[count][1] = (struct iovec){frame->bytes, frame->length};
-        messages[count] = (struct mmsghdr){.msg_hdr = {.msg_iov = vectors[count], .msg_iovlen = 2}};
+        vectors[count] = (struct iovec){&frame->nothing_undone, sizeof frame->nothing_undone + frame->length};
+        messages[count] = (struct mmsghdr){.msg_hdr = {.msg_iov = &vectors[count], .msg_iovlen = 1}};
         if (++count == BATCH) {
             send_all(port, messages, count);
             count = 0;

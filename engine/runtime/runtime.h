@@ -31,6 +31,8 @@ u8 *commands_run(u8 *next, const u8 *end);
 /* frames.c: frames packed one after another. */
 struct frame {
     u32 port, length;
+    u8 padding[6];
+    struct virtio_net_hdr nothing_undone; /* a port sends it first, and one piece is quicker to send than two */
     u8 bytes[];
 };
 
