@@ -25,7 +25,7 @@ def is_tcp(arrival):
 
 
 class Shares(StressTest):
-    slow = True
+    slow = fresh = True
     rules = "set timeout udp.first 2\nblock\npass in on lan\npass out on wan nat-to (wan)"
 
     def served(self, name, flood, requests, wanted, tries=1):
