@@ -37,7 +37,7 @@ static const struct {
     {"warmup", &warmup},         /* seconds that do not count towards the delivered rate */
     {"taper", &taper},           /* if 1, also weigh each arrival after the warm-up by its distance from the ends */
     {"streams", &streams},           /* flows under way at once */
-    {"window", &window},         /* most packets sent after the newest one that arrived */
+    {"window", &window},         /* most packets under way, in both directions together */
     {"grace", &grace},           /* seconds of silence after which a packet is lost */
     {"flood", &flood},           /* SYNs a second, on top */
     {"first_flow", &first_flow}, /* where in the endless repetition of the plan to start */
@@ -66,16 +66,18 @@ static struct side {
     u8 frames[BATCH][MAX_FRAME];
     struct iovec batch[BATCH];
     unsigned count;
+    u64 sent, newest; /* packets of flows sent from here: all, and those up to the newest that arrived */
 } sides[2];
 
 static struct {
-    u64 sent_at;
+    u64 sent_at, place; /* among those of its side */
+    struct side *side;
     u32 number, stream;
 } pending[PENDING];
 
 static struct stream stream_table[MAX_STREAMS];
 static u32 ready[MAX_STREAMS], ready_head, ready_tail, busy_streams;
-static u64 start, sent, received, measured, strays, started, newest, flood_sent, flood_received, flood_measured, cpu_before;
+static u64 start, sent, received, measured, strays, started, flood_sent, flood_received, flood_measured, cpu_before;
 static u64 last_send, cut_off, last_arrival, latency_sum, histogram[BUCKETS];
 
 /* The ring's timestamps are on this clock. */
@@ -121,6 +123,9 @@ static void queue(const struct flow *flow, const struct step *step, u32 serial, 
 
 static void emit(const struct flow *flow, u32 step, u32 stream, u64 time)
 {
+    struct side *side = &sides[steps[flow->first_step + step].reply];
+    pending[sent % PENDING].side = side;
+    pending[sent % PENDING].place = ++side->sent;
     pending[sent % PENDING].sent_at = last_send = time;
     pending[sent % PENDING].number = (u32)sent;
     pending[sent % PENDING].stream = stream;
@@ -168,7 +173,8 @@ static void arrive(const u8 *frame, u64 time)
     received++;
     measured += since(start, time) >= warmup;
     tapered += taper ? weight_at(time) : 0;
-    newest = number >= newest ? number + 1 : newest;
+    if (packet->place > packet->side->newest)
+        packet->side->newest = packet->place;
     last_arrival = time > last_arrival ? time : last_arrival;
     if (!rate && stream_table[packet->stream].waiting_since == packet->sent_at)
         free_stream(packet->stream);
@@ -195,9 +201,12 @@ static void send_scheduled(u64 time)
     }
 }
 
+/* A packet that was overtaken in its own direction waits in no queue. The other direction's says nothing of it. */
+static double under_way(void) { return (double)(sides[0].sent - sides[0].newest + sides[1].sent - sides[1].newest); }
+
 static void send_answered(u64 time)
 {
-    for (int i = 0; i < BATCH && ready_head != ready_tail && (double)(sent - newest) < window; i++) {
+    for (int i = 0; i < BATCH && ready_head != ready_tail && under_way() < window; i++) {
         u32 number = ready[ready_head++ % MAX_STREAMS];
         struct stream *stream = &stream_table[number];
         if (stream->step == stream->flow.steps) {
@@ -226,7 +235,8 @@ static void reclaim_streams(u64 time)
             (since(last_arrival, time) > grace || since(stream_table[i].waiting_since, time) > 1 + grace)) {
             stream_table[i].step = stream_table[i].flow.steps;
             free_stream(i);
-            newest = sent;
+            for (int n = 0; n < 2; n++)
+                sides[n].newest = sides[n].sent;
         }
 }
 

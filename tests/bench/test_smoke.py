@@ -12,6 +12,7 @@ from p4pf.bench.results import Results
 from p4pf.bench.run import EFFORTS, Run
 from p4pf.bench.sizing.validation import PAPER
 from p4pf.bench.subjects import ENGINE
+from p4pf.topo.links import run_tool
 
 needs_root = pytest.mark.skipif(not can_isolate(), reason="network namespaces need root")
 PATIENT = {"seconds": 60, "grace": 30}
@@ -52,6 +53,19 @@ def test_loss_is_exactly_what_the_rules_block(run, name, kind):
         trial = run.play(subject, both, rate=10_000, flows=200, seconds=60, grace=0.5)
     assert (trial.sent, trial.received, trial.strays) == (200, 180, 0)
     assert 0 < trial.p50_us <= trial.p99_us <= trial.p999_us
+
+
+@needs_root
+@pytest.mark.parametrize("stalled", ["10.0.0.0/8", "0.0.0.0/0"])
+def test_arrivals_one_way_do_not_open_the_window_for_the_other(run, stalled):
+    flows = [flow._replace(script=n % 2) for n, flow in enumerate(traffic.flows(100, traffic.UDP))]
+    plan = traffic.Plan(flows, [(traffic.Step(128, reply=reply),) for reply in (False, True)])
+    with run.subject("kernel") as router:
+        with router.entered():
+            run_tool("ip", "route", "replace", "blackhole", stalled)
+        trial = run.play(router, plan, window=10, streams=100, seconds=0.3, grace=0.4)
+    assert trial.received > 0
+    assert 0 < trial.sent - trial.received <= 10
 
 
 @needs_root
