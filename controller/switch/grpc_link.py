@@ -7,6 +7,7 @@ cost more than the switch takes to apply an entry.
 from __future__ import annotations
 
 import asyncio
+import itertools
 import secrets
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
@@ -24,6 +25,9 @@ from p4pf.controller.switch.link import BATCH, Link
 from p4pf.controller.switch.pipeline import Pipeline
 
 DEVICE_ID = 0
+# Packet-outs in a row, and the seconds between such bursts. A backlog sent at once would fill BMv2's egress
+# queue of 64, which then drops the packets of established flows too.
+_BURST, _BURST_GAP = 16, 0.002
 # The switch's primary is whoever has the highest election id, and clients that only look bid too: (1, 0) for
 # p4runtime-shell, 10 for finsy, the time of day for others. Even a standby's id is above all of those.
 _STANDBY = 1 << 127
@@ -184,10 +188,14 @@ class GrpcLink(Link):
             while True:
                 await self._posted.wait()
                 self._posted.clear()
-                while self._outbox:
+                for sent in itertools.count(1):
+                    if not self._outbox:
+                        break
                     message = p4r.StreamMessageRequest()
                     message.packet.payload = self._outbox.popleft()
                     await self._stream.write(message)
+                    if sent % _BURST == 0:
+                        await asyncio.sleep(_BURST_GAP)
 
     async def _run_receiver(self, deliver: Callable[[bytes], None]) -> None:
         with self._errors():
