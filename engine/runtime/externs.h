@@ -58,7 +58,10 @@ static inline u64 hash_csum16(const u8 *bytes, size_t size)
 
 static inline u64 hash_identity(const u8 *bytes, size_t size)
 {
-    return load_be(bytes, (unsigned)at_most(size, 8));
+    u64 value = 0;
+    for (size_t i = 0; i < at_most(size, 8); i++)
+        value = value << 8 | bytes[i];
+    return value;
 }
 
 INLINE u64 reduce(u64 hash, u64 size) { return size ? hash % size : 0; }

@@ -61,6 +61,24 @@ INLINE u8 *append(u8 *to, const u8 *from, size_t size)
     return to + size;
 }
 
+UNUSED __attribute__((noinline)) static void load_limbs(u64 *to, const u8 *from, unsigned size)
+{
+    for (; size >= 8; size -= 8)
+        *to++ = load_be(from + size - 8, 8);
+    if (size)
+        *to = load_be(from, size);
+}
+
+UNUSED __attribute__((noinline)) static u8 *append_limbs(u8 *to, const u64 *from, unsigned size)
+{
+    unsigned left = size;
+    for (; left >= 8; left -= 8)
+        store_be(to + left - 8, 8, *from++);
+    if (left)
+        store_be(to, left, *from);
+    return to + size;
+}
+
 /* Two limbs at once, wherever they lie. */
 typedef u64 pair __attribute__((vector_size(16), aligned(8), may_alias));
 

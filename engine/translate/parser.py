@@ -1,7 +1,7 @@
 """The parser: a label for each state. The function returns the parser error."""
 
 from p4pf.engine.errors import invalid, unsupported
-from p4pf.engine.translate import primitives, values
+from p4pf.engine.translate import primitives, values, wire
 from p4pf.engine.translate.layout import Header, Json, Layout
 from p4pf.engine.translate.scope import Scope
 from p4pf.engine.translate.values import LIMB, Value
@@ -83,7 +83,10 @@ class Parser:
         for field in header.type.fields.values():
             target = f"{header.code}.{field.member}"
             if not field.varbit:
-                self._block.store(target, field.width, _load(start, offset, field.width))
+                if wire.is_bulky(field, offset):
+                    self._block.line(f"load_limbs({target}, {start} + {offset // 8}, {field.width // 8});")
+                else:
+                    self._block.store(target, field.width, _load(start, offset, field.width))
                 offset += field.width
                 continue
             if offset % 8:

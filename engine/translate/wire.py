@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from p4pf.engine.errors import unsupported
 from p4pf.engine.translate import values
 from p4pf.engine.translate.block import Block
-from p4pf.engine.translate.layout import Json, Layout
+from p4pf.engine.translate.layout import Field, Json, Layout
 from p4pf.engine.translate.scope import Place, Scope
 from p4pf.engine.translate.values import Value
 
@@ -17,12 +17,21 @@ def _width(part: Part) -> int:
     return part.field.width if isinstance(part, Place) else part[1]
 
 
+def is_bulky(field: Field, offset: int) -> bool:
+    """Whether a loop moves it. Spelled out, such fields would take much of the C compiler's time."""
+    return not field.varbit and field.width > 384 and not field.width % 8 and not offset % 8
+
+
 def _write(block: Block, parts: Sequence[Part]) -> None:
     """Appends to the bytes at `out`."""
     fixed: list[tuple[Value, int]] = []
     for part in parts:
         if not isinstance(part, Place):
             fixed.append(part)
+        elif is_bulky(part.field, sum(width for _, width in fixed)):
+            block.serialize("out", fixed)
+            block.line(f"out = append_limbs(out, {part.code}, {part.field.width // 8});")
+            fixed = []
         elif not part.field.varbit:
             fixed.append((part.unsigned, part.field.width))
         elif sum(width for _, width in fixed) % 8:
