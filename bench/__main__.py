@@ -33,7 +33,11 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME")
     add("--effort", choices=EFFORTS, default="quick", help="long repeats more, with longer trials")
-    add("--all-idle", action="store_true", help="open all the idle sessions, whatever the effort")
+    add(
+        "--all-idle",
+        action="store_true",
+        help="idle, listing and endurance at full size, whatever the effort",
+    )
     add("--target", choices=TARGETS, help="leave out the other switch")
     add(
         "-o",

@@ -67,7 +67,7 @@ FIGURES = {
     ],
 }
 _COLORS = dict(
-    zip([name for name in KINDS if name not in ("cable", "bmv2-exact")], "7124568903", strict=True)
+    zip([name for name in KINDS if name not in ("cable", "masquerade")], "7124568903", strict=True)
 )
 
 

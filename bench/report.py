@@ -32,7 +32,7 @@ def _shown(figure: Figure | None, scale: float = 1) -> str:
 
 
 def _label(x: Any) -> str:
-    return x if isinstance(x, str) else f"{x:,g}"
+    return x if isinstance(x, str) else f"{x:,.10g}"
 
 
 def _grid(case: str, key: str, title: str, scale: float = 1) -> Callable[[Results], Rows]:
@@ -74,6 +74,19 @@ def _detail(case: str, x: Any = None) -> Callable[[Results], Rows]:
             [f"{subject}, {at}" if several else subject]
             + [_shown(results.figure(key, case, subject, at), columns[key][1]) for key in keys]
             for subject, at in points
+        ]
+
+    return rows
+
+
+def _columns(case: str, title: str, **columns: str) -> Callable[[Results], Rows]:
+    """A row for each subject and x, and a column for each of those figures."""
+
+    def rows(results: Results) -> Rows:
+        return [["", title, *columns.values()]] + [
+            [subject, _label(x), *(_shown(results.figure(key, case, subject, x)) for key in columns)]
+            for subject in results.subjects(case)
+            for x in results.xs(case, subject)
         ]
 
     return rows
@@ -136,6 +149,7 @@ def _paragraph(*parts: str) -> str:
     return textwrap.fill(" ".join(parts), 110, break_on_hyphens=False) + "\n"
 
 
+_MEMORY = {"switch_mb": "Switch, MB", "controller_mb": "Controller, MB"}
 _TABLES: dict[str, Callable[[Results], Rows]] = {
     "targets": targets.rows,
     "unfiltered": _detail("unfiltered"),
@@ -149,7 +163,16 @@ _TABLES: dict[str, Callable[[Results], Rows]] = {
     "memory": _grid("memory", "megabytes", "Idle sessions (peak MB)"),
     "burst": _detail("burst"),
     "nat": _detail("nat"),
-    "writes": _grid("writes", "rate", "Entries (writes a second)"),
+    "endurance": _columns("endurance", "Flows so far", **_MEMORY, sessions="Sessions", loss="Share lost"),
+    "capacity": _columns("capacity", "States", **_MEMORY, bytes_each="Bytes a state"),
+    "listing": _columns(
+        "listing",
+        "Command",
+        sessions="Sessions",
+        cpu="Controller and p4pfctl, CPU s",
+        switch_cpu="Switch, CPU s",
+        seconds="Wall time, s",
+    ),
     "packet-types": _grid("fit", "rate", "Calibration (kpps)", 1e-3),
     "session-rules": _grid("session-rules", "rate", "Rules (thousand sessions a second)", 1e-3),
     "stages": _grid("stages", "switch_us", "Work (µs a packet)"),

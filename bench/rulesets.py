@@ -12,6 +12,8 @@ from p4pf.bench.traffic import TCP, UDP, Flow, Plan
 from p4pf.compiler.entries import Entry
 
 ANY_PORT = (0, 65535)
+SHORT_TIMEOUT = 1
+"""Seconds for which a flow lasts, where old ones are to expire."""
 # No router forwards these, or the firewall itself has an address there.
 _UNROUTED = [
     IPv4Network(each) for each in ("0.0.0.0/8", "10.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3")
@@ -65,6 +67,12 @@ class Rules:
             networks = ((int(each[0]), int(each.netmask)) for each in (rule.src, rule.dst))
             match = (*networks, (rule.proto, 255 if rule.proto else 0), rule.sports, rule.dports)
             yield Entry("rules", match, "allow" if self.allows else "deny", priority=len(self.rules) - place)
+
+
+NFT_MASQUERADE = """table ip bench {
+chain postrouting { type nat hook postrouting priority srcnat; oif port2 masquerade; }
+}
+"""
 
 
 def nft_table(lines: Sequence[str], policy: str = "accept") -> str:
@@ -146,14 +154,15 @@ def aimed_at(rules: Rules, each: int = 3) -> Plan:
     return Plan(flows, traffic.established(1, TCP).scripts)
 
 
-def stateful(timeout: int = 86400, rules: int = 0, nat: bool = False) -> str:
+def stateful(timeout: int = 86400, rules: int = 0, nat: bool = False, limit: int = 1_500_000) -> str:
     """A pf.conf that keeps state for everything, with room for it, and one timeout throughout."""
     names = ["tcp.first", "tcp.opening", "tcp.established", "tcp.closing", "tcp.finwait", "tcp.closed"]
     names += ["udp.first", "udp.single", "udp.multiple"]
     timeouts = ", ".join(f"{name} {timeout}" for name in names)
+    interval = min(timeout, 10)  # pf's default, unless flows are shorter
     return (
-        "set limit states 1500000\n"
-        f"set timeout {{ {timeouts}, interval 1, adaptive.start 0, adaptive.end 0 }}\n"
+        f"set limit states {limit}\n"
+        f"set timeout {{ {timeouts}, interval {interval}, adaptive.start 0, adaptive.end 0 }}\n"
         + paper_rules(rules).pf("keep state")
-        + ("match out on wan nat-to 192.0.2.0/28 round-robin\n" if nat else "")
+        + ("match out on wan inet nat-to (wan)\n" if nat else "")
     )

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from p4pf.bench import wiring
-from p4pf.bench.backpressure import backpressure
 from p4pf.bench.results import Results
 from p4pf.bench.search import highest_passing
 from p4pf.bench.subjects import BMV2, ENGINE, KINDS, TOOLS, Firewall, Subject
@@ -24,8 +23,8 @@ from p4pf.topo.switch import available_targets
 
 CONTROLLER_GRACE = 1.0
 """Seconds to wait for a packet that may have gone to the controller."""
-WAVE = 2.45
-"""Seconds in which a saturated controller turns from new sessions to those a second old, and back."""
+_SUSTAIN = 2.45
+"""Seconds in which short-lived sessions are all replaced, twice over."""
 _SETTLE_STEP, _SETTLED_SHARE, _SETTLE_LIMIT = 0.1, 0.08, 60
 
 
@@ -38,14 +37,14 @@ class Effort:
     resolution: float  # of the search
     warmup: float  # seconds before a rate with new sessions counts, longer than those sessions last
     sustain: float  # seconds for which it then counts
-    idle_share: float  # of the idle sessions that the targets name
+    idle_share: float  # of the sessions and flows in `idle`, `listing` and `endurance`
     thorough: bool = False  # adds slow points that no target rests on
 
 
 EFFORTS = {
     "smoke": Effort(0.05, 1, 1, 1, 0.3, 0.1, 0.1, 0.002),
-    "quick": Effort(0.1, 3, 1, 1, 0.04, 1.25, WAVE, 0.1),
-    "long": Effort(0.2, 9, 5, 2, 0.02, 1.25, 2 * WAVE, 1.0, thorough=True),
+    "quick": Effort(0.1, 3, 1, 1, 0.04, 1.25, _SUSTAIN, 0.1),
+    "long": Effort(0.2, 9, 5, 2, 0.02, 1.25, 2 * _SUSTAIN, 1.0, thorough=True),
 }
 
 
@@ -96,12 +95,12 @@ class Run:
         return self.available(ENGINE, BMV2)
 
     def _can_run(self, name: str) -> bool:
-        if name in (ENGINE, "relay", "conntrack") and "embedded" not in self.targets:
+        if name in (ENGINE, "relay", "conntrack", "masquerade") and "embedded" not in self.targets:
             return False
         if "bmv2" in name and "bmv2" not in available_targets():
             self.note(f"Everything on BMv2 is skipped: {BMV2_PROGRAM} is not on PATH.")
             return False
-        if "bmv2" in name and name != "bmv2-exact" and "bmv2" not in self.targets:
+        if "bmv2" in name and "bmv2" not in self.targets:
             return False
         try:
             return name not in TOOLS or bool(find_tool(TOOLS[name]))
@@ -141,7 +140,7 @@ class Run:
             self._active = subject
 
     def settle(self, subject: Subject, after: float = 0) -> None:
-        """Waits until the controller has caught up with what the last traffic gave it to do."""
+        """Waits until the controller is idle."""
         self.turn(subject)
         time.sleep(after)
         deadline = time.monotonic() + _SETTLE_LIMIT
@@ -200,13 +199,12 @@ class Run:
         )
 
     def sustain(self, firewall: Firewall, plan: Plan, brief: bool = False, **options: float) -> Trial:
-        """A closed loop of new flows, which the controller keeps up with, and which expire as they start."""
+        """A closed loop of new flows, which expire as they start."""
         warmup, counted = self.effort.warmup, self.effort.sustain / (3 if brief else 1)
         options |= {"warmup": warmup, "seconds": warmup + counted, "grace": CONTROLLER_GRACE}
-        options["taper"] = int(counted >= 2 * WAVE)
+        options["taper"] = int(counted >= 2 * _SUSTAIN)
         self.turn(firewall)
-        with backpressure(firewall.sessions_known) as permit:
-            return self.saturate(firewall, plan, permit=permit, **options)
+        return self.saturate(firewall, plan, **options)
 
 
 def costs(trial: Trial) -> dict[str, float]:

@@ -27,6 +27,7 @@ from p4pf.topo.switch import SwitchOptions, SwitchProcess
 ENGINE, BMV2 = "p4pf-embedded", "p4pf-bmv2"
 # BMv2 drops what does not fit an egress queue of 64.
 _BMV2_WINDOW = 60
+STATES_PER_SESSION = 2
 
 
 class Subject:
@@ -131,6 +132,29 @@ class Conntrack(Kernel):
         set_sysctl("netfilter/nf_conntrack_tcp_loose", 0)
 
 
+class Masquerade(Kernel):
+    """Linux's NAT, with no filter rule and the short timeout."""
+
+    def _start(self) -> None:
+        super()._start()
+        self._timed([find_tool("nft"), "-f"], rulesets.NFT_MASQUERADE)
+        set_sysctl("netfilter/nf_conntrack_udp_timeout", rulesets.SHORT_TIMEOUT)
+
+    def _statistics(self, *names: str) -> list[int]:
+        """Those columns of conntrack's, for one core after another."""
+        with self.entered():
+            lines = Path("/proc/thread-self/net/stat/nf_conntrack").read_text().splitlines()
+        header, *rows = map(str.split, lines)
+        return [int(row[header.index(name)], 16) for row in rows for name in names]
+
+    def sessions(self) -> int:
+        return self._statistics("entries")[0]
+
+    def casualties(self) -> int:
+        """Flows refused or evicted so far. The table's size is the machine's setting, which we leave be."""
+        return sum(self._statistics("drop", "early_drop", "insert_failed"))
+
+
 class OnSwitch(Subject):
     direct = False
 
@@ -206,11 +230,12 @@ class Firewall(OnSwitch):
     def load_text(self, text: str) -> float:
         return self._timed([*pfctl_command(self._socket), "-f"], text)
 
-    def pfctl(self, *arguments: str) -> None:
-        subprocess.run([*pfctl_command(self._socket), *arguments], capture_output=True, check=True)
+    def pfctl(self, *arguments: str) -> bytes:
+        command = [*pfctl_command(self._socket), *arguments]
+        return subprocess.run(command, capture_output=True, check=True).stdout
 
-    def sessions_known(self) -> int:
-        return int(Client(self._socket, timeout=120).request("sessions_known"))
+    def sessions(self) -> int:
+        return int(self.info()["states"]["current"]) // STATES_PER_SESSION
 
     def info(self) -> dict[str, Any]:
         return dict(Client(self._socket, timeout=120).request("info"))
@@ -223,11 +248,17 @@ KINDS: dict[str, type[Subject]] = {
     "nftables": Nftables,
     "nftables-set": Nftables,
     "conntrack": Conntrack,
+    "masquerade": Masquerade,
     "relay": Relay,
     "bmv2-bare": PeerProgram,
     "bmv2-ternary": PeerProgram,
-    "bmv2-exact": PeerProgram,
     ENGINE: Firewall,
     BMV2: Firewall,
 }
-TOOLS = {"iptables": "iptables-legacy-restore", "nftables": "nft", "nftables-set": "nft", "conntrack": "nft"}
+TOOLS = {
+    "iptables": "iptables-legacy-restore",
+    "nftables": "nft",
+    "nftables-set": "nft",
+    "conntrack": "nft",
+    "masquerade": "nft",
+}

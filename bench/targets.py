@@ -6,7 +6,7 @@ from math import hypot
 from statistics import quantiles
 from typing import Any
 
-from p4pf.bench.experiments.stateful import MOST_IDLE
+from p4pf.bench.experiments.stateful import LISTED, MOST_IDLE
 from p4pf.bench.results import Figure, Results, digits
 from p4pf.bench.sizing import validation
 from p4pf.bench.subjects import BMV2, ENGINE
@@ -24,7 +24,7 @@ class Outcome:
     spread: float
     closed_loop: float | None = None  # the same ratio, of closed-loop rates
     remark: str = ""
-    sessions: float | None = None  # idle ones, where the goal names their number
+    sessions: float | None = None  # where the goal names their number
 
 
 Rule = Callable[[Results, str], Outcome | None]
@@ -39,6 +39,7 @@ class Target:
     rule: Rule
     at_most: bool = False
     unit: str = "x"
+    sessions: int | None = None  # that a verdict takes, if not the most idle ones
 
     def holds(self, outcome: Outcome, firewall: str) -> bool:
         limit = self.limits[firewall]
@@ -93,6 +94,19 @@ def _memory(results: Results, firewall: str) -> Outcome | None:
     return Outcome(last[0]["megabytes"], 0, sessions=last[0]["sessions"]) if last else None
 
 
+def _listing(*commands: str) -> Rule:
+    """The CPU time of the slowest."""
+
+    def rule(results: Results, firewall: str) -> Outcome | None:
+        figures = [figure for x in commands if (figure := results.figure("cpu", "listing", firewall, x))]
+        if not figures:
+            return None
+        sessions = min(results.values("sessions", "listing", firewall))
+        return Outcome(max(figures).value, max(figures).spread, sessions=sessions)
+
+    return rule
+
+
 def _model_error(flood: bool) -> Rule:
     def rule(results: Results, firewall: str) -> Outcome | None:
         checks = [each for each in validation.checks(results, firewall) if each.flood == flood]
@@ -134,8 +148,14 @@ TARGETS = (
            _ratio(("idle", US, MOST), ("idle", US, 0))),
     Target("burst", "A burst of 20,000 new flows, against established packets", "burst", _both(0.4, 0.4),
            _ratio(("burst", US, "new"), ("burst", US, "established"))),
-    Target("nat", "New NAT sessions, against BMv2's batched entry writes", "nat", _both(0.1, 0.15),
-           _ratio(("nat", US, None), ("writes", "bmv2-exact", None), "rate")),
+    Target("nat-linux", "New NAT flows, against Linux's masquerading", "nat", {ENGINE: 0.7},
+           _ratio(("nat", US, "new"), ("nat", "masquerade", "new"), "rate")),
+    Target("nat-established", "New NAT flows, against established packets", "nat", {BMV2: 0.3},
+           _ratio(("nat", US, "new"), ("nat", US, "established"), "rate")),
+    Target("list", "CPU time of `p4pfctl -ss`, with 100,000 states", "listing", _both(2, 2),
+           _listing("-ss"), at_most=True, unit=" s", sessions=LISTED),
+    Target("kill", "CPU time of `p4pfctl -k`, with 100,000 states", "listing", _both(0.5, 0.5),
+           _listing("-k host", "-k network"), at_most=True, unit=" s", sessions=LISTED),
     Target("load", "Time to load 10,000 rules, against `nft -f`", "rules", _both(30, 30),
            _ratio(("load", US, 10_000), ("load", "nftables", 10_000), "seconds"), at_most=True),
     Target("cpu", "CPU time for an established packet, against p4pf on BMv2", "states", {ENGINE: 0.1},
@@ -162,7 +182,7 @@ def _cell(target: Target, results: Results, firewall: str) -> list[str]:
     sessions = "" if outcome.sessions is None else f"{outcome.sessions:,.0f} sessions"
     aside = "; ".join(filter(None, (closed, sessions, outcome.remark)))
     verdict = "met" if target.holds(outcome, firewall) else "**missed**"
-    if outcome.sessions is not None and outcome.sessions < MOST_IDLE[firewall]:
+    if outcome.sessions is not None and outcome.sessions < (target.sessions or MOST_IDLE[firewall]):
         verdict = "too few sessions to judge"
     return [goal, f"{verdict}: {text}" + (f" ({aside})" if aside else "")]
 

@@ -26,6 +26,7 @@ class Trial:
     sent: int
     received: int
     measured: int  # of those received, after the warm-up
+    translated: int  # of those received, from the uplink's address
     flows: int
     strays: int  # duplicates, and packets of an earlier trial
     overruns: int  # lost in the tester's own ring
@@ -90,7 +91,7 @@ class Tester:
         command = [str(self._generator), str(self._file(plan)), *wiring.TESTER_DEVICES]
         command += [f"{name}={value}" for name, value in options.items()]
         with subject.entered():
-            figures = _run(command, subject, int(options.get("permit", 0)))
+            figures = _run(command, subject)
         trial = Trial(options.get("rate", 0), **figures)
         if plan.fresh:
             subject.flows_used += trial.flows + size
@@ -104,13 +105,12 @@ def _usage(subject: Subject) -> tuple[float, float]:
     return busy, wiring.cpu_seconds(subject.controller_pid) if subject.controller_pid else 0.0
 
 
-def _run(command: list[str], subject: Subject, shared: int) -> dict[str, Any]:
+def _run(command: list[str], subject: Subject) -> dict[str, Any]:
     """The generator inherits this thread's core."""
     cores, figures, before = os.sched_getaffinity(0), {}, _usage(subject)
     os.sched_setaffinity(0, {subject.cores.tester})
     try:
-        kept = [shared] if shared else []
-        with subprocess.Popen(command, stdout=PIPE, stderr=PIPE, text=True, pass_fds=kept) as generator:
+        with subprocess.Popen(command, stdout=PIPE, stderr=PIPE, text=True) as generator:
             for line in generator.stdout or ():
                 now = _usage(subject)
                 if line.strip():

@@ -59,9 +59,10 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | 2)  # clock_getcpuclockid(3), which Python lacks
 
 
-def peak_memory(pid: int) -> int:
+def memory(pid: int, peak: bool = False) -> int:
+    """Resident bytes."""
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) << 10 for line in lines if line.startswith("VmHWM"))
+    return next(int(line.split()[1]) << 10 for line in lines if line.startswith("VmHWM" if peak else "VmRSS"))
 
 
 def connect(direct: bool, core: int) -> None:

@@ -23,7 +23,6 @@ from p4pf.controller.state.slowpath import SlowPath
 from p4pf.controller.state.table import StateTable
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.switch.link import Link
-from p4pf.p4src.generated.layout import Policy
 
 GREETING_SECONDS = 10.0
 
@@ -55,14 +54,9 @@ class Firewall:
             name: part.status() for name, part in parts.items() if part is not None
         }
 
-    def tags_in_use(self) -> set[int]:
-        records = [session.record for session in self.states.store.sessions()]
-        policies = {record.near for record in records} | {record.far for record in records}
-        return {Policy.unpack(policy).tag for policy in policies}
-
     async def _has_taken_part(self) -> bool:
         """Whether this firewall of a pair was active, or has its peer's sessions, from before a restart."""
-        if self.manager.live.leads or self.states.store.by_slot:
+        if self.manager.live.leads or self.switch.polls.status.states:
             return True
         return bool(await self.switch.link.read_entries("interfaces"))
 
@@ -135,8 +129,8 @@ async def running(
     async def used_ids() -> set[int]:
         return set() if firewall is None else await firewall.states.rule_ids()
 
-    def used_tags() -> set[int]:
-        return set() if firewall is None else firewall.tags_in_use()
+    async def used_tags() -> set[int]:
+        return set() if firewall is None else await firewall.states.tags()
 
     def spawn(work: Coroutine[Any, Any, None]) -> None:
         tasks.append(group.create_task(work))

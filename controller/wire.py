@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from p4pf.p4src.generated import layout
@@ -18,7 +17,8 @@ from p4pf.p4src.generated.layout import (
     Transmit,
 )
 
-_ORDER_BYTES = layout.COMMAND_BYTES + layout.RECORD_BYTES
+_BODY_BYTES = dict.fromkeys((Op.READ, Op.FIND, Op.WRITE, Op.UPDATE, Op.KILL), layout.RECORD_BYTES)
+_BODY_BYTES |= {Op.POLL: layout.POLL_BYTES, Op.PAGE: layout.PAGE * layout.RECORD_BYTES}
 
 
 class Punt(PuntHeader):
@@ -55,14 +55,9 @@ def transmit_header(port: int) -> bytes:
 
 
 def order(command: Command, body: int = 0) -> bytes:
-    """`body` is a packed poll or record."""
-    size = layout.POLL_BYTES if command.op is Op.POLL else layout.RECORD_BYTES
-    return command.pack().to_bytes(layout.COMMAND_BYTES) + body.to_bytes(size)
-
-
-def bundle(orders: Sequence[bytes]) -> bytes:
-    """One message for up to BUNDLE commands, none of them a poll."""
-    return orders[0] if len(orders) == 1 else b"".join(orders).ljust(layout.BUNDLE * _ORDER_BYTES, b"\0")
+    """`body` is a packed poll or record, or cells. An answer can be no longer than its command."""
+    size = _BODY_BYTES.get(command.op, layout.CELLS_BYTES)
+    return command.pack().to_bytes(layout.COMMAND_BYTES) + (body.to_bytes(size) if body else bytes(size))
 
 
 class Answer(NamedTuple):
@@ -70,16 +65,17 @@ class Answer(NamedTuple):
     serial: int
     slot: int
     now: int
-    body: int
+    data: bytes
     repeated: bool = False  # its command was sent again, and may yet be carried out again
 
     @classmethod
-    def parse(cls, data: bytes, place: int = 0) -> Answer:
-        """The answer at `place` in a bundle."""
-        start = place * _ORDER_BYTES
-        command = Command.unpack(int.from_bytes(data[start : start + layout.COMMAND_BYTES]))
-        body = int.from_bytes(data[start + layout.COMMAND_BYTES : start + _ORDER_BYTES])
-        return cls(command.status, command.serial, command.slot, command.now, body)
+    def parse(cls, data: bytes) -> Answer:
+        command = Command.unpack(int.from_bytes(data[: layout.COMMAND_BYTES]))
+        return cls(command.status, command.serial, command.slot, command.now, data[layout.COMMAND_BYTES :])
+
+    @property
+    def body(self) -> int:
+        return int.from_bytes(self.data)
 
     @property
     def record(self) -> Record:

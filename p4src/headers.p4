@@ -5,16 +5,12 @@ header transmit_h { transmit_t body; }
 header inject_h   { injection_bits_t body; }
 header punt_h     { punt_header_bits_t body; }
 header poll_h     { command_t command; poll_t body; }
+header order_h    { command_t command; record_t record; }
+header cells_h    { command_t command; cells_t cells; }
 
-struct order_t {
-    command_t command;
-    record_t  record;
-}
-
-header order_h  { order_t first; }
-header bundle_h { order_t second; order_t third; order_t fourth; order_t fifth; order_t sixth; order_t seventh; order_t eighth; }
-
-const bit<32> BUNDLE_BYTES = BUNDLE * (COMMAND_BYTES + RECORD_BYTES);
+struct four_t    { record_t a; record_t b; record_t c; record_t d; }
+struct sixteen_t { four_t a; four_t b; four_t c; four_t d; }
+header page_h    { command_t command; sixteen_t a; sixteen_t b; sixteen_t c; sixteen_t d; }
 
 header ethernet_h {
     mac_t   dst;
@@ -118,7 +114,8 @@ struct headers_t {
     transmit_h transmit;
     inject_h   inject;
     order_h    order;
-    bundle_h   bundle;
+    cells_h    cells;
+    page_h     page;
     poll_h     poll;
     punt_h     punt;
 

@@ -1,8 +1,8 @@
 // Every size, code and layout that the switch and the controller share.
 //
 // `make p4` reads this file, and writes its codecs for P4 and for Python into generated/.
-// For `struct x_t`, P4 gets the word `x_bits_t`, with `pack_x` and `unpack_x`: registers, action parameters and
-// messages hold words. Python gets the class `X`. See p4src/layouts.py for the rules.
+// For `struct x_t`, P4 gets the word `x_bits_t`, with `pack_x`, `unpack_x`, and `x_name` to read one field:
+// registers, action parameters and messages hold words. Python gets the class `X`. See p4src/layouts.py for the rules.
 
 const bit<9>  CPU_PORT    = 255;
 const bit<32> LOG_SESSION = 1;         // the clone session that copies logged packets to the CPU port
@@ -42,6 +42,7 @@ struct policy_t {
     bool    needs_always;         // within the filter: when a pass takes the controller
     bool    needs_if_state;
     bool    needs_if_tcp_state;
+    bool    timed;                // the rule has timeouts of its own
     bit<20> rule;                 // the deciding rule's counter id; 0 counts nothing
     bit<20> matches;              // that of the set of match rules that applied
     bit<16> tag;
@@ -51,6 +52,44 @@ struct policy_t {
     bit<4>  prio;
     bit<4>  ack_prio;             // for empty ACKs and low-delay packets
     iface_t iface;                // where the state was created; the filter leaves it IFACE_NONE
+}
+
+// What a pass asks of a new state, and the state need not keep.
+struct setup_t {
+    bool    modulate;
+    bool    forces_state;         // a classic translation keeps state whatever the filter says
+    bool    forces_bound;         // and binds it, under `set state-policy if-bound`
+    bit<20> nat;                  // the rule whose pool gives the new source; 0 for none
+    bit<20> rdr;
+    bit<32> max;                  // the most states of the deciding rule; 0 for any number
+}
+
+// What the filter's tables hold.
+struct verdict_t {
+    setup_t  setup;
+    policy_t policy;
+}
+
+// How a pool gives an address.
+enum bit<8> Choice {
+    ASK    = 0,   // only the controller can
+    EMPTY  = 1,
+    FIXED  = 2,   // one address, or under `bitmask` one network
+    TURN   = 3,   // these three choose a place in the row of its addresses
+    RANDOM = 4,
+    HASH   = 5
+}
+
+// What the controller allocates to the switch for one translation.
+struct pool_t {
+    Choice    choice;
+    address_t address;
+    address_t kept;               // the bits of the old address that stay
+    bit<72>   length;             // of the row, up to 2**64
+    bit<192>  key;                // for source-hash; 0 takes that of the settings
+    bit<16>   first_port;
+    bit<32>   ports;              // how many; 0 keeps the packet's
+    bit<16>   port_shift;         // rdr: added to the old port, before it is taken modulo `ports`
 }
 
 // What one write to the P4 table `ruleset` switches. A full load fills the other bank. The small tables have a
@@ -135,9 +174,9 @@ const bit<32> REASONS = 32;
 
 typedef bit<32> slot_t;
 const slot_t  NO_SLOT     = 0;
-const slot_t  SLOTS       = 786432;
-const bit<32> NOTICES     = 65536;       // a power of two
-const bit<32> NEW_NOTICES = 57344;       // the most for new flows, so that a flood leaves room for changes
+const slot_t  SLOTS       = 1048576;
+const bit<32> PAGE        = 64;          // slots that are read at once
+const bit<32> SWEPT       = 16;          // slots that are swept at once
 
 // The last-seen time of a session that was copied from another firewall, until a packet comes.
 const time_t NEVER_SEEN = 1 << 46;
@@ -188,6 +227,7 @@ struct peer_t {
 // A record has three parts, each in a register. This one never changes.
 struct ends_t {
     key_t    forward_key;     // of the initiator's packets
+    key_t    middle_key;      // of those between the two passes
     key_t    reply_key;
     onward_t forward_onward;
     onward_t reply_onward;
@@ -195,13 +235,13 @@ struct ends_t {
 
 // This one changes seldom.
 struct info_t {
-    bit<32>  generation;      // tells the sessions of one slot apart
+    bit<48>  generation;      // its number among all the sessions that the switch has had
     bool     by_controller;   // who started it
     bool     proxy;           // the controller is still shaking hands for it
     bool     watch;           // ask the controller before the handshake completes
     bool     modulate;        // it has sequence offsets
     bool     stamps;          // `reassemble tcp`: its TTLs and timestamps are tracked
-    bit<8>   profile;         // which set of timeouts
+    bool     second;          // an older session had its flow, bound to another interface
     time_t   created;
     bit<32>  initiator_offset;         // added to each peer's sequence numbers
     bit<32>  responder_offset;
@@ -215,7 +255,6 @@ struct info_t {
 struct live_t {
     time_t  last_seen;
     Timeout timeout;
-    bit<8>  noticed;          // 1 while a notice of this slot waits in the ring
     peer_t  initiator;
     peer_t  responder;
 }
@@ -238,35 +277,74 @@ struct stamps_t {
     bool    on_data;          // it has stamped a segment with data, and so must stamp them all
 }
 
+// How long states live: by default, or under one rule.
+struct timeouts_t {
+    bit<24>  adaptive_start;  // of the rule's states
+    bit<40>  adaptive_slope;  // as in the settings. With 0 they shrink as the whole table fills
+    bit<448> seconds;         // 32 bits for each class, the first lowest
+}
+
 // What the pipeline found when it looked for a packet's session.
 enum bit<8> Lookup {
     NONE  = 0,   // the packet can have no state
     FREE  = 1,   // there is no session
-    OVER  = 2,   // its session has ended, and the switch may start another in that slot
-    DEAD  = 3,   // the same, but the controller started it, and must take it away first
-    ALIEN = 4,   // its session is bound to another interface
+    OVER  = 2,   // its session has ended, and gives way to the next
+    MOVED = 3,   // its route has left the interface that its translation is bound to
+    ALIEN = 4,   // its flow has a session, but that is bound to another interface
     FOUND = 5
+}
+
+// What the ledger has counted for one side of a session.
+struct share_t {
+    bit<8>  states;           // 0 or 1
+    iface_t binding;          // see index.p4
+    bool    timed;
+    bool    translates;
+    bit<20> rule;
+    bit<20> matches;
+}
+
+// All that it takes to free a slot again. Only the switch reads it.
+struct booking_t {
+    bit<48> generation;
+    Timeout timeout;
+    bit<8>  half_open;        // its states, while it is a TCP handshake
+    share_t near;
+    share_t far;
+    bit<32> forward_way;      // where the index has its keys
+    bit<32> reply_way;
+}
+
+// For each rule, and each set of match rules.
+struct rule_states_t {
+    bit<40> created;
+    bit<24> current;
 }
 
 // What all sessions share. Only state/ledger.p4 changes it.
 struct totals_t {
     bit<32> states;
+    bit<32> half_open;
     bit<64> inserts;
-    bit<32> last_generation;
-    slot_t  last_slot;        // none after it has ever been used
-    slot_t  free_slot;        // the first in the list of those that are free again
-    bit<32> notices_written;
-    bit<32> notices_lost;
+    bit<64> over_max;         // states that a rule's `max` has refused
+    bit<48> last_generation;
+    slot_t  last_slot;        // none after it is in use
+    slot_t  free_slot;        // the first in the list of those before it that are free
 }
 
 // What the controller sets with each poll.
 struct settings_t {
-    bit<32> state_limit;
-    bit<32> ordinary_limit;   // the same, less what is kept for urgent sessions
-    bit<32> notices_read;
-    bit<32> early_accept;     // a probability, out of 65,536
-    time_t  early_until;      // the switch fills this in
-    bit<8>  syncookies;
+    bit<32>  state_limit;
+    bit<32>  ordinary_limit;  // the same, less what is kept for urgent sessions
+    bit<32>  adaptive_start;
+    bit<40>  adaptive_slope;  // the share of a timeout that each state beyond that takes, out of 2**32
+    time_t   copies_seen;     // from when sessions that are NEVER_SEEN count as idle
+    bit<32>  early_accept;    // a probability, out of 65,536
+    time_t   lease;           // until when the controller is taken to be there. The switch fills this in
+    bit<8>   syncookies;
+    bit<8>   ask;             // 1 leaves every port and offset to the controller, as a replay must
+    bit<128> draw_key;        // secret: ports and offsets follow from it
+    bit<192> hash_key;        // for source-hash
 }
 
 // ---- Messages. They are the first bytes of a payload: P4Runtime's metadata costs a protobuf message for each field.
@@ -277,38 +355,47 @@ enum bit<8> Op {
     TRANSMIT = 1,    // put the frame on a port
     RECEIVE  = 2,    // run the frame through the pipeline
     POLL     = 3,    // grant punt credit, change the settings, read the totals; also the fence
+    // These carry a record.
     READ     = 4,
-    NOTICE   = 5,    // read the slot that a notice names
+    FIND     = 5,    // read the session that has a key
     WRITE    = 6,    // start a session
     UPDATE   = 7,    // replace the record of a session
-    EXPIRE   = 8,    // end it if it has been idle for its timeout
-    KILL     = 9,
-    SCAN     = 10,   // read 256 bits of the map of used slots
-    FRAMING  = 11,   // read four counts of framing bytes, and clear those that the record masks
-    ANSWER   = 15    // a command on its way back. Every kind of punt has a lower number
+    KILL     = 8,
+    // This one carries a page of them.
+    PAGE     = 9,
+    // These carry cells.
+    SWEEP    = 10,   // from a slot on, free expired sessions, and those in a mask that are no newer than a generation
+    PORTS    = 11,   // which of PORTS_AT_ONCE keys are taken, from one on with rising destination ports
+    TIMEOUTS = 12,   // set those of one rule id, or with 0 the default ones
+    CHANGES  = 13,   // these three read cells of a register, and clear the bits that the command masks
+    FRAMING  = 14,
+    STATES   = 15,
+    ANSWER   = 16    // a command on its way back. Every kind of punt has a lower number
 }
+const bit<32> PORTS_AT_ONCE = 16;
+typedef bit<1024> cells_t;
+const bit<32> CELLS_BYTES = 128;
 
 enum bit<8> Status {
     DONE     = 0,
     LIMIT    = 1,   // `set limit states` is reached, or no slot is free
     CONFLICT = 2,   // the index has no place for a key. If another session has it, the answer is about that one
     GONE     = 3,   // the slot is empty, or holds another generation
-    ALIVE    = 4,
-    OVERRUN  = 5    // the ring of notices is too full for a new flow
+    MAX      = 4    // a rule has all the states that its `max` allows
 }
 
-// A record or a poll follows. A command comes back as its own answer.
+// A command comes back as its own answer.
 struct command_t {
     Op      op;
     Status  status;
     bit<32> serial;
-    slot_t  slot;
-    bit<32> generation;
-    time_t  now;              // of the answer. In EXPIRE: how long ago the record expired
+    slot_t  slot;             // or the number of a page or a cell
+    bit<48> generation;
+    iface_t iface;            // in FIND and WRITE: where the key arrives
+    bit<32> near_max;         // in WRITE: the `max` of each state's rule
+    bit<32> far_max;
+    time_t  now;              // of the answer
 }
-
-// A message costs gRPC more than a command costs us, so one may hold several.
-const bit<32> BUNDLE = 8;
 
 struct poll_t {
     bit<256>        credit;   // 16 bits for each kind of punt
@@ -374,7 +461,7 @@ struct punt_header_t {
     Lookup    lookup;
     bit<8>    reverse;        // 1 if it travels from responder to initiator
     slot_t    slot;
-    bit<32>   generation;
+    bit<48>   generation;
     time_t    now;
     address_t next_hop;
     policy_t  inbound;        // the default for a pass that the packet did not reach

@@ -143,23 +143,31 @@ class Layout:
         lines += ["", *filter(None, map(str.rstrip, self._text.splitlines()))]
         for struct in itertools.filterfalse(self._is_message, self._structs):
             stem = struct.removesuffix("_t")
-            lines += ["", f"{struct} unpack_{stem}(in {stem}_bits_t bits) {{"]
-            lines += [f"    return {self._p4_unpacked(struct, 0, '    ')};", "}", ""]
+            # Macros, since p4c's time grows with variables times statements, and a function adds both.
+            unpacked = self._p4_unpacked(struct, 0, "").replace("\n", " \\\n")
+            lines += ["", f"#define unpack_{stem}(bits) {unpacked}", ""]
+            for field in self._structs[struct]:
+                lines.append(f"#define {stem}_{field.name}(bits) ({self._p4_field(field, 0)})")
+            lines.append("")
             lines += [f"{stem}_bits_t pack_{stem}(in {struct} value) {{"]
             lines += [f"    return {_joined(list(self._p4_parts(struct, 'value')))};", "}"]
         return "\n".join(lines) + "\n"
 
+    def _p4_field(self, field: Field, start: int) -> str:
+        """A struct stays packed."""
+        value = f"(bits)[{start + field.shift + field.width - 1}:{start + field.shift}]"
+        if field.type == "bool":
+            return f"{value} == 1"
+        plain = field.type.startswith("bit<") or field.type in self._structs
+        return value if plain else f"({field.type}) {value}"
+
     def _p4_unpacked(self, struct: str, start: int, indent: str) -> str:
         parts = []
-        for name, type_name, shift, width in self._structs[struct]:
-            value = f"bits[{start + shift + width - 1}:{start + shift}]"
-            if type_name in self._structs:
-                value = self._p4_unpacked(type_name, start + shift, indent + "    ")
-            elif type_name == "bool":
-                value += " == 1"
-            elif not type_name.startswith("bit<"):
-                value = f"({type_name}) {value}"
-            parts.append(f"{indent}    {name} = {value}")
+        for field in self._structs[struct]:
+            value = self._p4_field(field, start)
+            if field.type in self._structs:
+                value = self._p4_unpacked(field.type, start + field.shift, indent + "    ")
+            parts.append(f"{indent}    {field.name} = {value}")
         return "{\n" + ",\n".join(parts) + f"\n{indent}}}"
 
     def _p4_parts(self, struct: str, path: str) -> Iterator[str]:
@@ -253,8 +261,8 @@ class Layout:
         yield "            " + "\n            | ".join(packing)
         yield from ("        )", "", "    @staticmethod")
         yield from ["    @functools.lru_cache(maxsize=4096)"] if struct in _CACHED else []
-        yield from (f"    def unpack(word: int) -> {_class(struct)}:", f"        return {_class(struct)}(")
-        yield from (*unpacking, "        )")
+        yield from (f"    def unpack(word: int) -> {_class(struct)}:", "        return tuple.__new__(")
+        yield from (f"            {_class(struct)}, (", *unpacking, "        ))")
 
     def files(self) -> dict[str, str]:
         python = self.python()

@@ -20,16 +20,36 @@ struct ruleset_t {
     ruleset_option_t options;
 }
 
+// Where the index has a key, or would have it.
+struct place_t {
+    bit<32> bucket;
+    bit<36> mark;
+    bit<8>  fit;           // how well the best session with that mark suits the packet's interface
+    slot_t  slot;          // of that session; NO_SLOT if there is none
+    bit<8>  after;         // the first way after all that have the mark
+}
+
 struct session_t {
-    key_t  key;            // of this packet
-    Lookup lookup;
-    slot_t slot;
-    bool   reverse;        // the packet travels from responder to initiator
-    bool   lapsed;         // a state that the record holds has ended
-    info_t info;
-    live_t live;
-    peer_t src;            // live's peers as this packet sees them: its sender, and the other
-    peer_t dst;
+    key_t   key;           // of this packet
+    place_t place;
+    Lookup  lookup;
+    slot_t  slot;
+    slot_t  lender;        // another session of the flow, whose state lets this packet out
+    bool    reverse;       // the packet travels from responder to initiator
+    bool    lapsed;        // a state that the record holds has ended
+    info_t  info;
+    live_t  live;
+    peer_t  src;           // live's peers as this packet sees them: its sender, and the other
+    peer_t  dst;
+}
+
+// What the passes have asked of the session that the packet is to start.
+struct opening_t {
+    bool    modulate;
+    bool    drew_port;
+    bit<32> inbound_max;
+    bit<32> outbound_max;
+    key_t   middle;        // the tuple before the outbound pass translated it
 }
 
 struct route_t {
@@ -83,6 +103,7 @@ struct metadata_t {
     ruleset_t     ruleset;
     injection_t   injection;
     session_t     session;
+    opening_t     opening;
     route_t       route;
     tcp_options_t options;
     edits_t       edits;
@@ -116,6 +137,9 @@ const policy_t BARE_PASS = { pass = true, ... };   // where no rules apply
 
 // No stage has dropped the packet or sent it to the controller.
 #define GOING(meta) (meta.reason == Reason.NONE && meta.punt == Kind.NONE)
+
+// The tuple as it has been translated so far.
+#define LEAVING(meta) (meta.translated ? meta.translation : meta.session.key)
 
 // The punt that asks the controller to decide.
 #define ASK(meta) (meta.inbound.urgent || meta.outbound.urgent ? Kind.URGENT : Kind.EVALUATE)

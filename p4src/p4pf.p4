@@ -12,6 +12,9 @@
 #include "state/slots.p4"
 #include "state/index.p4"
 #include "state/ledger.p4"
+#include "state/expiry.p4"
+#include "state/chance.p4"
+#include "state/start.p4"
 
 #include "stages/martians.p4"
 #include "stages/route.p4"
@@ -26,14 +29,15 @@
 
 // Each stage decides for itself whether it has work.
 control pf(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
+    Sweep()       sweep;
     Commands()    commands;
     Describe()    describe;
     Intake()      intake;
     Sanity()      sanity;
     FindSession() session;
-    Route()       route;
     EarlyAccept() early;
     Inbound()     inbound;
+    Route()       route;
     Forward()     forward;
     Outbound()    outbound;
     Cookies()     cookies;
@@ -42,16 +46,17 @@ control pf(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t
     Deliver()     deliver;
 
     apply {
-        if (hdr.order.isValid() || hdr.poll.isValid() || hdr.transmit.isValid()) {
+        sweep.apply(hdr.cells, std.ingress_global_timestamp);
+        if (std.ingress_port == CPU_PORT && !hdr.inject.isValid()) {
             commands.apply(hdr, std);
         } else {
             describe.apply(hdr, meta);
             intake.apply(hdr, meta, std);
             sanity.apply(hdr, meta, std);
             session.apply(hdr, meta);
-            route.apply(meta, std);
             early.apply(meta);
             inbound.apply(meta);
+            route.apply(meta, std);
             forward.apply(hdr, meta);
             outbound.apply(hdr, meta);
             cookies.apply(hdr, meta);

@@ -106,7 +106,7 @@ class KilledAtRandomMoments(CrashTest):
 
 
 class FrozenUnderHeavyPunting(CrashTest):
-    rules = gateway("block in log on wan")
+    rules = gateway("block in log on wan\npass out on wan inet proto udp to port 7 nat-to (wan) least-states")
 
     def serves_new_flows(self):
         """Whether a new flow gets through, once the packets that waited have."""

@@ -1,10 +1,11 @@
-"""One host that floods the controller leaves the others their turn."""
+"""One host that floods the firewall leaves the others their turn."""
 
 import contextlib
 import itertools
 import queue
 import struct
 import time
+from functools import partial
 from ipaddress import ip_address
 
 from harness import C2, LAN, C, R, raw_tcp, raw_udp
@@ -26,7 +27,10 @@ def is_tcp(arrival):
 
 class Shares(StressTest):
     slow = fresh = True
-    rules = "set timeout udp.first 2\nblock\npass in on lan\npass out on wan nat-to (wan)"
+    rules = "set timeout udp.first 2\nblock\npass in on lan\npass out on wan nat-to (wan) least-states"
+
+    def overloaded(self, load, before):
+        return (self.drops() - before)["congestion"] > 500
 
     def served(self, name, flood, requests, wanted, tries=1):
         """Each of `requests` is a port, a frame, and a test of its answer. All must be answered."""
@@ -36,11 +40,11 @@ class Shares(StressTest):
                 if rate == 1000:
                     time.sleep(1)
                 else:
-                    self.wait_until(lambda old=before: (self.drops() - old)["congestion"] > 500, "overload")
+                    self.wait_until(partial(self.overloaded, load, before), "overload")
                 results = [self.ask(load, *each, tries) for each in itertools.islice(requests, REQUESTS)]
             self.report(
                 f"{name} at {rate}/s: {sum(first for first, _ in results)} of {REQUESTS} at the first try, "
-                f"the slowest in {max(wait for _, wait in results):.2f} s"
+                f"the slowest in {max(wait for _, wait in results):.3f} s"
             )
 
     def ask(self, load, port, frame, answers, tries):
@@ -63,6 +67,11 @@ class ArpFlood(Shares):
 
 
 class FloodOfNewFlows(Shares):
+    """The controller starts each."""
+
+    def flows(self, sources):
+        return itertools.cycle(zip(itertools.cycle(sources), range(1024, 9024), itertools.repeat(7)))
+
     def runTest(self):
         network = self.firewall.network
         requests = (
@@ -74,9 +83,24 @@ class FloodOfNewFlows(Shares):
             ("one source", [C]),
             ("made-up sources", [f"10.7.{n % 50}.{n % 251}" for n in range(8000)]),
         ):
-            flows = zip(itertools.cycle(sources), range(1024, 9024), strict=False)
-            flood = itertools.cycle(
-                [(port, frame[:14] + raw_udp(*flow[:1], R, flow[1], 7)) for flow in flows]
-            )
+            flood = ((port, frame[:14] + raw_udp(src, R, *ports)) for src, *ports in self.flows(sources))
             # BMv2's own queues overflow silently, so there a SYN may need its retransmissions.
             self.served(name, flood, requests, is_tcp, tries=3 if self.target == "bmv2" else 1)
+
+
+class FloodOfFlowsThatTheSwitchStarts(FloodOfNewFlows):
+    rules = "set limit states 1000000\n" + Shares.rules.removesuffix(" least-states")
+    serials = itertools.count()
+
+    def flows(self, sources):
+        return (
+            (src, 1024 + n // 500 % 64000, 1 + n % 500)
+            for src, n in zip(itertools.cycle(sources), self.serials)
+        )
+
+    def overloaded(self, load, before):
+        return load.sent > 2000
+
+    def runTest(self):
+        super().runTest()
+        self.assertEqual((+self.drops(), self.firewall.info()["punts"]["evaluate"]["sent"]), ({}, 0))

@@ -3,7 +3,7 @@
 import itertools
 import threading
 
-from harness import DMZ, NET, WAN, C, D, R, raw_udp, reply, udp
+from harness import D6, DMZ, GATEWAY, GATEWAY6, NET, WAN, C, D, R, raw_udp, reply, udp
 from harness.frames import framed
 from harness.net_reload import load_net
 from harness.sessions import SessionTest
@@ -97,5 +97,7 @@ class EndsFlowsOfALostAddress(SessionTest):
             self.expect_forwarded(reply(each), "lan")
 
         # The address stays, but no longer on the uplink.
-        load_net(self, moved.replace('"0.0.0.0/0" = "198.51.100.254"', f'"0.0.0.0/0" = "{D}"'))
+        for gateway, new in ((GATEWAY, D), (GATEWAY6, D6)):
+            moved = moved.replace(f'/0" = "{gateway}"', f'/0" = "{new}"')
+        load_net(self, moved)
         self.assertEqual(self.expect_forwarded(udp(C, R), "dmz").src, "10.0.2.1")

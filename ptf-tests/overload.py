@@ -18,6 +18,7 @@ from harness.stress import FULL, Load, StressTest, resident_megabytes
 from harness.wire_checks import checksum
 
 MAC = "02:00:00:00:01:02"
+# With least-states, the controller starts each flow of the flood.
 GATEWAY_RULES = f"""
     set timeout frag 2
     brief = "keep state (tcp.first 3, udp.first 3, udp.single 3, tcp.opening 3)"
@@ -25,7 +26,7 @@ GATEWAY_RULES = f"""
     pass in on lan
     pass out
     match out on wan inet nat-to (wan)
-    pass in on wan inet proto {{ tcp udp }} to (wan) port 80 rdr-to {D} $brief
+    pass in on wan inet proto {{ tcp udp }} to (wan) port 80 rdr-to {D} least-states $brief
     pass out on dmz $brief
     pass in on wan inet proto tcp to (wan) port 22 set prio 6 rdr-to {S}
     """

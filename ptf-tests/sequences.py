@@ -23,7 +23,7 @@ OUTCOMES = {
     *traffic.TIMEOUTS,
     *("exact", "loose", "sloppy", "scaled", "modulated", "reopened", "reset"),
     *("new SYN", "beyond the window", "behind the window", "ACK too new", "ACK too old", "inexact RST"),
-    *("blocked in", "blocked out", "stateless", "state added", "bound elsewhere", "second flow"),
+    *("blocked in", "blocked out", "stateless", "state added", "bound elsewhere"),
     *("nat", "rdr", "tuple taken", "state limit", "error", "translated error", "false quote"),
     *("expired", "killed", "reloaded"),
 }

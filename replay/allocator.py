@@ -8,12 +8,12 @@ from functools import partial
 
 from p4pf.compiler.evaluator import RuleRef
 from p4pf.compiler.evaluator.flow import Flow
+from p4pf.compiler.evaluator.members import Members, Target
 from p4pf.compiler.protocols import SEQUENCE_SPACE, SYN, TCP
 from p4pf.compiler.rules import Pool
 from p4pf.controller.net.packet import Packet
 from p4pf.controller.state.allocator import Allocator
 from p4pf.controller.state.keys import key_of
-from p4pf.controller.state.members import Members, Target
 from p4pf.controller.state.record import peers
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.table import StateTable
@@ -31,6 +31,8 @@ def _offsets(before: Packet, after: Packet) -> tuple[int, int]:
 
 class CapturedAllocator(Allocator):
     """It stands in for chance, and only within what the rules allow."""
+
+    lends = False
 
     def __init__(self, entropy: random.Random) -> None:
         super().__init__(entropy)
@@ -92,5 +94,5 @@ def _restart(states: StateTable, old: Session, seq_offset: int, stamp_offset: in
         responder_stamp_offset=stamp_offset if old.record.flags & SessionFlag.STAMPS else 0,
     )
     session = Session(old.forward, record, old.reply_steer)
-    if states.claims.take(session):
-        states.lifecycle.start(session, lambda _: None)
+    states.claims.take(session)
+    states.lifecycle.start(session, lambda *_: None)

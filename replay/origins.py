@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
+from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 from p4pf.compiler.evaluator.flow import Flow, Leg
@@ -10,8 +11,7 @@ from p4pf.compiler.network import Interface
 from p4pf.compiler.protocols import RST
 from p4pf.controller.net import related
 from p4pf.controller.net.packet import MalformedError, Packet
-from p4pf.controller.state.keys import key_of
-from p4pf.controller.state.store import Store
+from p4pf.controller.state.session import Session
 from p4pf.p4src.generated.layout import IFACE_SELF
 from p4pf.replay.notes import Note
 from p4pf.replay.sides import Sides, Way
@@ -38,9 +38,9 @@ def _mark(packet: Packet) -> tuple[Flow, int, int]:
 
 
 class Origins:
-    def __init__(self, sides: Sides, store: Store) -> None:
+    def __init__(self, sides: Sides, find: Callable[[Flow], Session | None]) -> None:
         self._sides = sides
-        self._store = store
+        self._find = find
         self._answers: OrderedDict[tuple[Flow, int, int], int] = OrderedDict()
         self._datagrams: OrderedDict[tuple[int, int, int], Flow] = OrderedDict()
 
@@ -72,9 +72,9 @@ class Origins:
 
     def _leg(self, flow: Flow, way: Way) -> Leg | None:
         """The direction of a session that leaves as `flow`."""
-        if way is Way.EITHER and key_of(flow) in self._store.by_key:
+        if way is Way.EITHER and self._find(flow):
             return None
-        session = self._store.by_key.get(key_of(flow.reverse()))
+        session = self._find(flow.reverse())
         if session is None:
             return None
         leg = session.leg(reverse=session.forward.after != flow)

@@ -44,7 +44,7 @@ class Player:
         self._sides = sides
         self._notes = notes
         self._passed = passed
-        self._origins = Origins(sides, rig.firewall.states.store)
+        self._origins = Origins(sides, rig.session_of)
         self._registry = rig.firewall.rules.config.registry
         options = rig.firewall.rules.options
         self._most_held, self._longest_held = options.limits["frags"], options.timeouts["frag"] * 10**9

@@ -10,9 +10,10 @@ from functools import partial
 from typing import BinaryIO, NamedTuple, Self
 
 from p4pf import engine
+from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.network import Interface
 from p4pf.compiler.protocols import ACK, SYN
-from p4pf.controller import firewall
+from p4pf.controller import firewall, wire
 from p4pf.controller.errors import ControllerError
 from p4pf.controller.ethernet import ETHER_TYPES, ETHER_VLAN
 from p4pf.controller.net import pflog
@@ -21,10 +22,12 @@ from p4pf.controller.net.packet import Packet, frame
 from p4pf.controller.net.settings import NetSettings
 from p4pf.controller.rulesets.files import Startup
 from p4pf.controller.settings import Settings
+from p4pf.controller.state.keys import key_of
+from p4pf.controller.state.session import Session
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.controller.switch.polls import POLL_INTERVAL
 from p4pf.controller.switch.punt_queue import CAPACITY
-from p4pf.p4src.generated.layout import CPU_PORT, IFACE_SELF, RESERVED_CREDIT, Reason
+from p4pf.p4src.generated.layout import CPU_PORT, IFACE_SELF, RESERVED_CREDIT, Command, Op, Reason, Record
 from p4pf.replay.allocator import CapturedAllocator
 from p4pf.replay.link import Cells, DirectLink
 from p4pf.replay.loop import SteppedLoop
@@ -35,7 +38,7 @@ LONGEST_GAP = 30 * 86400 * 10**9
 _LATEST = 1 << 45  # microseconds
 _START = 10**9
 _POLL_EVERY = round(POLL_INTERVAL * 1e9)
-# Poll before punts reach the credit that is metered, and before the ring of notices can fill.
+# Poll before punts reach the credit that is metered.
 _PUNTS_PER_POLL = (min(CAPACITY.values()) - RESERVED_CREDIT) * 256 // 2
 _PACKETS_PER_POLL = 256
 
@@ -66,10 +69,14 @@ class _Log(Logbook):
 
 
 class Rig:
-    def __init__(self, startup: Startup, seed: int, log_file: BinaryIO | None) -> None:
+    def __init__(
+        self, startup: Startup, seed: int, log_file: BinaryIO | None, *, captured: bool = True
+    ) -> None:
+        """Unless `captured`, the switch draws ports and offsets by itself, as it does on the wire."""
         net = NetSettings(log_devices=False, log_rate=sys.maxsize, assumed_mac=NEIGHBOR_MAC)
         self._settings = Settings(startup, net=net)
         self._allocator = CapturedAllocator(random.Random(seed))
+        self._allocator.lends = not captured
         self._engine = engine.Switch(cpu_port=CPU_PORT, seed=seed)
         self._link = DirectLink(self._engine, Pipeline.builtin())
         self._log = _Log(net, log_file)
@@ -139,6 +146,14 @@ class Rig:
             self._loop.create_task(self.firewall.switch.polls.fence())
             self._settle()
         self._polled, self._unpolled, self._link.punted = self.clock, 0, 0
+
+    def session_of(self, flow: Flow) -> Session | None:
+        """The one whose packets arrive so, on any interface."""
+        [(_, payload)] = self._engine.inject(
+            CPU_PORT, wire.order(Command(Op.FIND), Record(key_of(flow)).pack())
+        )
+        answer = wire.Answer.parse(payload)
+        return Session.found(answer.slot, answer.record) if answer.slot else None
 
     def expect(self, packet: Packet, sent_as: Packet | None, answer_seq: int | None) -> None:
         """Have the next packet treated as the live firewall did, as far as the rules leave that to chance."""

@@ -3,7 +3,7 @@
 from p4pf.controller.state.keys import from_key, key_of
 
 SECRET = 1 << 256 | 1  # the hash's first step then adds a key's first bits to its last 64
-ROOM = 15  # a bucket takes a new session's key while it has fewer than this
+ROOM = 16  # keys in a bucket
 _WORD = 1 << 64
 _UNMIX = pow(0x9E3779B97F4A7C15, -1, _WORD)
 

@@ -17,7 +17,7 @@ from p4pf.controller.rulesets.manager import RuleManager
 from p4pf.controller.switch.link import Count
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.controller.switch.statistics import PuntCount
-from p4pf.p4src.generated.layout import Kind, Reason
+from p4pf.p4src.generated.layout import ENDS_BYTES, RECORD_BYTES, Kind, Reason, RuleStates
 
 NET = """
 [interfaces.lan]
@@ -84,12 +84,13 @@ class MemorySwitch:
         self.link = link
         self.dropped = Counter()
         self.commands = self.polls = self
+        self.clock = SimpleNamespace(now=10_000_000)
         self.punts = SimpleNamespace(bank=0, changing_bank=contextlib.nullcontext)
         self.statistics = SimpleNamespace(drops=self._drops, punts=self._punts, zero=self._zero)
 
-    async def send(self, op, slot, body):
+    async def counts(self, op, places, clear):
         """No frame has had more framing than its Ethernet header."""
-        return SimpleNamespace(body=0)
+        return dict.fromkeys(places, 0)
 
     async def fence(self):
         await asyncio.sleep(0)
@@ -108,13 +109,23 @@ class MemoryStates:
     def __init__(self):
         self.held = []
         self.nodes = []
+        self.carried = set()
 
-    async def list(self, select=None):
-        return [state for state in self.held if select is None or select(state)]
+    async def list(self, select=None, clues=()):
+        """As the real one, it looks only at sessions whose tuples have one of the clues."""
+        return [
+            state
+            for state in self.held
+            if (select is None or select(*state[:3]))
+            and any(
+                clue in state.record.pack().to_bytes(RECORD_BYTES)[:ENDS_BYTES] for clue in clues or [b""]
+            )
+        ]
 
-    async def kill(self, select=lambda state: True):
-        before, self.held = len(self.held), [state for state in self.held if not select(state)]
-        return before - len(self.held)
+    async def kill(self, select=None, clues=()):
+        chosen = await self.list(select, clues)
+        self.held = [state for state in self.held if state not in chosen]
+        return len(chosen)
 
     def sources(self):
         return self.nodes
@@ -124,10 +135,14 @@ class MemoryStates:
         return before - len(self.nodes)
 
     async def rule_ids(self):
-        return {state.rule for state in self.held}
+        return {state.side.policy.rule for state in self.held}
 
-    async def rule_states(self):
-        return {rule: (count, count) for rule, count in Counter(state.rule for state in self.held).items()}
+    async def tags(self):
+        return self.carried
+
+    async def rule_states(self, ids, zero=False):
+        counts = Counter(state.side.policy.rule for state in self.held)
+        return {own: RuleStates(counts[own], counts[own]) for own in ids}
 
     async def info(self):
         counts = {"half_open": 0, "inserts": len(self.held), "removals": 0, "source_nodes": len(self.nodes)}
@@ -170,7 +185,9 @@ class Controller:
 
     async def _start(self, how):
         self.switch = MemorySwitch(self.link)
-        self.rules = await RuleManager.start(self.switch, self.startup, used_ids=self.states.rule_ids, **how)
+        self.rules = await RuleManager.start(
+            self.switch, self.startup, used_ids=self.states.rule_ids, used_tags=self.states.tags, **how
+        )
         net = SimpleNamespace(stats=lambda: {"fragments": 0})
         context = Context(self.switch, self.rules, self.rules.active, self.states, net, dict)
         self._server = await ControlServer(self.socket, context).__aenter__()

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from p4pf.bench import rulesets, traffic
-from p4pf.bench.experiments.stateful import ACTIVE, SHORT_TIMEOUT
+from p4pf.bench.experiments.stateful import ACTIVE
+from p4pf.bench.rulesets import SHORT_TIMEOUT
 from p4pf.bench.run import CONTROLLER_GRACE, Run, costs
 from p4pf.bench.sizing.profiles import NEW
 from p4pf.bench.sizing.validation import CALIBRATIONS, FLOODED, LARGE, PAPER, Mix, profile_of
@@ -29,7 +30,7 @@ def _sustain(run: Run, firewall: Firewall, mix: Mix, flood: float = 0) -> Trial:
     packets = run.results.select("fit", firewall.name, "tcp_data")[0]["rate"] * run.effort.warmup
     lengths = [len(script) for _, _, script in mix]
     streams = min(256, max(8, int(packets / max(lengths))))
-    # Without a flood, long flows leave the controller time to spare, so there are no waves to average over.
+    # Without a flood, long flows start and expire so rarely that a brief trial is steady.
     brief = min(lengths) >= 100 and not flood
     return run.sustain(firewall, traffic.mix(*mix), brief, streams=streams, flood=flood, **run.gauged)
 

@@ -1,22 +1,27 @@
-"""Experiments with state: established flows, frame sizes, idle sessions, and new sessions."""
+"""Experiments with state: established flows, frame sizes, idle sessions, new sessions, and listings."""
+
+import resource
+import time
+from ipaddress import IPv4Address
 
 from p4pf.bench import rulesets, traffic, wiring
-from p4pf.bench.backpressure import backpressure
 from p4pf.bench.experiments.stateless import sweep_load
+from p4pf.bench.rulesets import SHORT_TIMEOUT
 from p4pf.bench.run import CONTROLLER_GRACE, Run, costs
 from p4pf.bench.search import highest_passing
-from p4pf.bench.subjects import BMV2, ENGINE, Firewall, PeerProgram, Subject
+from p4pf.bench.subjects import BMV2, ENGINE, STATES_PER_SESSION, Firewall, Masquerade, Subject
 from p4pf.bench.tester import Trial
 from p4pf.bench.traffic import TCP, UDP, Plan
 from p4pf.common.errors import SetupError
-from p4pf.compiler.entries import Entry
 
 FLOWS = 20_000
 ACTIVE = 1000
 MOST_IDLE = {ENGINE: 500_000, BMV2: 100_000}
 FRAME_SIZES = (64, 256, 512, 1024, 1518)
-SHORT_TIMEOUT = 1
-_STATES_PER_SESSION = 2
+LISTED = 50_000
+IN_A_ROW = 10_000_000
+MOST_STATES = 1_000_000
+_CONNTRACK_MAX = 1 << 18  # the usual default
 
 
 def _keeps_state(subject: Subject) -> bool:
@@ -53,10 +58,6 @@ def frames(run: Run) -> None:
                         run.measure(case, subject, size, traffic.established(ACTIVE, proto, size))
 
 
-def _sessions(firewall: Firewall) -> int:
-    return int(firewall.info()["states"]["current"]) // _STATES_PER_SESSION
-
-
 def idle(run: Run) -> None:
     """Lossless rate and memory with up to 500,000 idle sessions (100,000 on BMv2), and with none."""
     plan, conf = traffic.established(ACTIVE, UDP), rulesets.stateful()
@@ -67,8 +68,8 @@ def idle(run: Run) -> None:
                 run.open_flows(firewall, traffic.openings(ACTIVE, UDP))
             for wanted in (most // 5, most * 3 // 5, most) if run.effort.thorough else (most,):
                 _fill(run, full, ACTIVE + wanted)
-                memory = sum(map(wiring.peak_memory, full.pids))
-                run.record("memory", name, wanted, megabytes=memory / 1e6, sessions=_sessions(full) - ACTIVE)
+                memory = sum(wiring.memory(pid, peak=True) for pid in full.pids)
+                run.record("memory", name, wanted, megabytes=memory / 1e6, sessions=full.sessions() - ACTIVE)
                 for _ in range(run.effort.repeats if wanted == most else run.effort.curve_repeats):
                     run.measure("idle", full, wanted, plan)
                     if wanted == most:
@@ -79,12 +80,10 @@ def _fill(run: Run, firewall: Firewall, sessions: int) -> None:
     run.turn(firewall)
     plan = traffic.first_packets(UDP)
     for _ in range(5):
-        if (missing := sessions - _sessions(firewall)) > 0:
+        if (missing := sessions - firewall.sessions()) > 0:
             run.say(f"  opening {missing:,} sessions on {firewall.name}")
-            with backpressure(firewall.sessions_known) as permit:
-                run.play(firewall, plan, flows=missing, seconds=600, grace=CONTROLLER_GRACE, permit=permit)
-    run.settle(firewall)
-    if (opened := _sessions(firewall)) < sessions:
+            run.play(firewall, plan, flows=missing, seconds=600, grace=CONTROLLER_GRACE)
+    if (opened := firewall.sessions()) < sessions:
         raise SetupError(f"{firewall.name} holds only {opened:,} of {sessions:,} sessions")
 
 
@@ -97,7 +96,7 @@ def burst(run: Run) -> None:
 
 def _burst_once(run: Run, name: str) -> None:
     plan = Plan(traffic.flows(FLOWS, UDP), [traffic.udp_flow(1, traffic.FRAME)])
-    # Enough streams that a packet which waits for the controller holds up no other flow.
+    # Enough streams that a lost packet holds up no other flow.
     whole = {"flows": FLOWS, "seconds": 600, "streams": 4096, "grace": CONTROLLER_GRACE}
     conf = rulesets.stateful()
 
@@ -111,7 +110,7 @@ def _burst_once(run: Run, name: str) -> None:
         run.settle(firewall)
         new = run.saturate(firewall, plan, **whole)
         punts = sum(each["sent"] + each["refused"] for each in firewall.info()["punts"].values())
-        # A flow's second packet changes its timeout, which the controller hears of. Later ones don't.
+        # A flow's second packet changes its timeout, which is more work. Later ones don't.
         for _ in range(2 if new.loss else 1):
             run.open_flows(firewall, plan)
         old = run.saturate(firewall, plan, **whole)
@@ -124,25 +123,97 @@ def _burst_once(run: Run, name: str) -> None:
 
 
 def nat(run: Run) -> None:
-    """New NAT sessions a second, with old ones expiring as fast, and BMv2's batched entry writes a second."""
-    plan, conf = traffic.first_packets(UDP), rulesets.stateful(2 * SHORT_TIMEOUT, nat=True)
-    entries = [
-        Entry("flows", (*flow[:2], UDP, *flow[2:4]), "forward", (2,)) for flow in traffic.flows(10_000, UDP)
-    ]
-    warmup, seconds = 2 * run.effort.warmup, 2 * run.effort.warmup + run.effort.sustain
-    with run.subjects(ENGINE, BMV2, "bmv2-exact", conf=conf) as subjects:
+    """New NAT flows a second while old ones expire, beside Linux's masquerading and established packets."""
+    # Live flows share no pair of ports, so Linux can keep each source port, and pf's range is never short.
+    plan = Plan(traffic.flows(_CONNTRACK_MAX, UDP, 16), [traffic.udp_flow(1, traffic.FRAME)], fresh=True)
+    with run.subjects(
+        ENGINE, "masquerade", BMV2, conf=rulesets.stateful(SHORT_TIMEOUT, nat=True)
+    ) as subjects:
         for _ in range(run.effort.slow_repeats):
             for subject in subjects:
-                run.turn(subject)
-                if isinstance(subject, PeerProgram):
+                assert isinstance(subject, Firewall | Masquerade)
+                trial = _sustain_nat(run, subject, plan, 2 * run.effort.warmup)
+                run.record("nat", subject.name, "new", **costs(trial), sessions=subject.sessions())
+                if isinstance(subject, Firewall) and subject.name == BMV2:
+                    subject.pfctl("-F", "states")  # or the next trial would pay for their expiry
+                    trial = _sustain_nat(run, subject, traffic.established(ACTIVE, UDP), run.effort.warmup)
+                    run.record("nat", subject.name, "established", **costs(trial))
+        for subject in subjects:
+            if isinstance(subject, Masquerade) and (count := subject.casualties()):
+                run.remark(
+                    f"Linux refused or evicted {count:,} flows, "
+                    "so nf_conntrack_max may have changed its rate."
+                )
+
+
+def _sustain_nat(run: Run, subject: Subject, plan: Plan, warmup: float) -> Trial:
+    return _translated(run, subject, plan, warmup=warmup, seconds=warmup + run.effort.sustain)
+
+
+def _translated(run: Run, subject: Subject, plan: Plan, **options: float) -> Trial:
+    trial = run.saturate(subject, plan, grace=CONTROLLER_GRACE, **options)
+    if trial.translated != trial.received:
+        raise SetupError(f"{subject.name} translated only {trial.translated:,} of {trial.received:,} packets")
+    return trial
+
+
+def listing(run: Run) -> None:
+    """Time to list 100,000 states of NAT sessions, to kill one host's, and to kill a network with all."""
+    count = round(LISTED * run.effort.idle_share)
+    plan = traffic.established(count, UDP)
+    # With the sessions that each must list, and leave.
+    commands = {
+        "-ss": (["-ss"], count, count),
+        "-k host": (["-k", str(IPv4Address(plan.flows[0].src))], 0, count - 1),
+        "-k network": (["-k", "10.0.0.0/8"], 0, 0),
+    }
+    for name in run.firewalls:
+        with run.firewall(name, rulesets.stateful(nat=True)) as firewall:
+            for _ in range(run.effort.slow_repeats):
+                run.open_flows(firewall, plan)
+                for x, (arguments, *expected) in commands.items():
+                    before, began = _cpu_seconds(firewall), time.monotonic()
+                    output = firewall.pfctl(*arguments)
+                    seconds = time.monotonic() - began
+                    switch, cpu = (new - old for new, old in zip(_cpu_seconds(firewall), before, strict=True))
+                    listed, left = output.count(b" udp ") // STATES_PER_SESSION, firewall.sessions()
+                    if [listed, left] != expected:
+                        raise SetupError(f"{x} on {name} listed {listed:,} and left {left:,} of {count:,}")
                     run.record(
-                        "writes", subject.name, len(entries), rate=len(entries) / subject.write(entries)
+                        "listing", name, x, cpu=cpu, switch_cpu=switch, seconds=seconds, sessions=count
                     )
-                    continue
-                assert isinstance(subject, Firewall)
-                trial = run.saturate(subject, plan, warmup=warmup, seconds=seconds, grace=CONTROLLER_GRACE)
-                run.record("nat", subject.name, "udp", **costs(trial), sessions=_sessions(subject))
-                run.settle(subject)
+
+
+def _cpu_seconds(firewall: Firewall) -> tuple[float, float]:
+    """The switch's, and the controller's together with that of every command that has ended."""
+    switch, controller = map(wiring.cpu_seconds, firewall.pids)
+    commands = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return switch, controller + commands.ru_utime + commands.ru_stime
+
+
+def endurance(run: Run) -> None:
+    """The engine's memory over ten million NAT flows in a row, and with a million states."""
+    plan, step = traffic.first_packets(UDP), round(IN_A_ROW * run.effort.idle_share / 10)
+    limit = round(MOST_STATES * run.effort.idle_share)
+    for name in run.available(ENGINE):
+        with run.firewall(name, rulesets.stateful(SHORT_TIMEOUT, nat=True)) as firewall:
+            for done in range(step, 11 * step, step):
+                trial = _translated(run, firewall, plan, flows=step, seconds=600)
+                figures = {**_megabytes(firewall), "sessions": firewall.sessions(), "loss": trial.loss}
+                run.record("endurance", name, done, **figures)
+        with run.firewall(name, rulesets.stateful(nat=True, limit=limit)) as firewall:
+            run.settle(firewall)
+            empty = _megabytes(firewall)
+            _fill(run, firewall, limit // STATES_PER_SESSION)
+            full = _megabytes(firewall)
+            run.record("capacity", name, 0, **empty)
+            each = (sum(full.values()) - sum(empty.values())) * 1e6 / limit
+            run.record("capacity", name, limit, **full, bytes_each=each)
+
+
+def _megabytes(firewall: Firewall) -> dict[str, float]:
+    switch, controller = (wiring.memory(pid) / 1e6 for pid in firewall.pids)
+    return {"switch_mb": switch, "controller_mb": controller}
 
 
 def session_rules(run: Run) -> None:

@@ -4,6 +4,8 @@
 enum { PLAN_VERSION = 1, MAX_FRAME = 1514, IP = 14, L4 = 34, ICMP = 1, TCP = 6, UDP = 17 };
 /* The flood is told from the measured traffic by its TTL, which forwarding changes by one at most. */
 enum { TTL = 64, FLOOD_TTL = 32 };
+/* The subject's address on the second port, which it masquerades as. */
+#define UPLINK ((u8[]){198, 51, 100, 1})
 
 struct flow {
     u32 src, dst;

@@ -9,7 +9,6 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
@@ -23,8 +22,7 @@ enum { PENDING = 1 << 17, MAX_STREAMS = 1 << 14, BUCKETS = 64 * 32, RING_SLOTS =
 #define SECOND 1000000000.0
 
 static double rate, seconds = 1, warmup, streams = 256, window = 256, grace = 0.05, flood;
-static double flow_limit = 1e18, first_flow, first_serial, fresh, permit_file, taper, tapered;
-static const volatile u64 *permit;
+static double flow_limit = 1e18, first_flow, first_serial, fresh, taper, tapered;
 static struct gauge switch_gauge = {.core = -1}, controller_gauge = {.core = -1};
 
 static const struct {
@@ -43,7 +41,6 @@ static const struct {
     {"first_flow", &first_flow}, /* where in the endless repetition of the plan to start */
     {"fresh", &fresh},           /* added to the source addresses in each repetition */
     {"serial", &first_serial},   /* so that a straggler from an earlier trial is not counted */
-    {"permit", &permit_file},    /* descriptor of a changing 8-byte count: the most flows and flood SYNs so far */
     {"switch_core", &switch_gauge.core}, /* cores whose speed to report */
     {"controller_core", &controller_gauge.core},
 };
@@ -77,7 +74,7 @@ static struct {
 
 static struct stream stream_table[MAX_STREAMS];
 static u32 ready[MAX_STREAMS], ready_head, ready_tail, busy_streams;
-static u64 start, sent, received, measured, strays, started, flood_sent, flood_received, flood_measured, cpu_before;
+static u64 start, sent, received, measured, translated, strays, started, flood_sent, flood_measured, cpu_before;
 static u64 last_send, cut_off, last_arrival, latency_sum, histogram[BUCKETS];
 
 /* The ring's timestamps are on this clock. */
@@ -147,7 +144,7 @@ static void free_stream(u32 number)
     busy_streams--;
 }
 
-/* A triangle with an area of 1. It evens out a rate that comes in waves, even if their length is not quite known. */
+/* A triangle with an area of 1. It evens out a rate that swings, whatever the period. */
 static double weight_at(u64 time)
 {
     double counted = seconds - warmup, place = (since(start, time) - warmup) / counted;
@@ -157,7 +154,6 @@ static double weight_at(u64 time)
 static void arrive(const u8 *frame, u64 time)
 {
     if (frame[IP + 8] <= FLOOD_TTL) {
-        flood_received++;
         flood_measured += since(start, time) >= warmup;
         return;
     }
@@ -171,6 +167,7 @@ static void arrive(const u8 *frame, u64 time)
     histogram[bucket_of(latency)]++;
     latency_sum += latency;
     received++;
+    translated += !memcmp(frame + IP + 12, UPLINK, 4);
     measured += since(start, time) >= warmup;
     tapered += taper ? weight_at(time) : 0;
     if (packet->place > packet->side->newest)
@@ -212,10 +209,6 @@ static void send_answered(u64 time)
         if (stream->step == stream->flow.steps) {
             if ((double)started >= flow_limit)
                 continue;
-            if (permit && started + flood_received >= *permit) {
-                ready[ready_tail++ % MAX_STREAMS] = number;
-                continue;
-            }
             *stream = (struct stream){.flow = next_flow()};
         }
         emit(&stream->flow, stream->step++, number, stream->waiting_since = time);
@@ -346,12 +339,12 @@ static void report(double cpu_seconds)
     printf("{\"sent\": %lu, \"received\": %lu, \"measured\": %lu, \"flows\": %lu, \"strays\": %lu, \"overruns\": %lu, "
            "\"flood_sent\": %lu, \"flood_measured\": %lu, \"send_seconds\": %.6f, \"seconds\": %.6f, "
            "\"tester_cpu\": %.6f, \"mean_us\": %.1f, \"p50_us\": %.1f, \"p99_us\": %.1f, \"p999_us\": %.1f, "
-           "\"tapered\": %.1f, \"switch_speed\": %.1f, \"controller_speed\": %.1f}\n",
+           "\"translated\": %lu, \"tapered\": %.1f, \"switch_speed\": %.1f, \"controller_speed\": %.1f}\n",
            sent, received, measured, started, strays, overruns, flood_sent, flood_measured,
            sent ? since(start, last_send) : 0,
            received ? since(start, last_arrival > cut_off ? last_arrival : cut_off) - warmup : 0, cpu_seconds,
            received ? (double)latency_sum / (double)received / 1000 : 0, percentile_us(0.5), percentile_us(0.99),
-           percentile_us(0.999), tapered, gauge_read(&switch_gauge), gauge_read(&controller_gauge));
+           percentile_us(0.999), translated, tapered, gauge_read(&switch_gauge), gauge_read(&controller_gauge));
 }
 
 static void *open_side(void *argument)
@@ -390,8 +383,6 @@ int main(int argc, char **argv)
     if (streams < 1 || streams > MAX_STREAMS)
         errx(2, "streams must be from 1 to %d", MAX_STREAMS);
     read_plan(argv[1]);
-    if (permit_file && (permit = mmap(NULL, sizeof *permit, PROT_READ, MAP_SHARED, (int)permit_file, 0)) == MAP_FAILED)
-        err(1, "permit");
     for (int i = 0; i < 2; i++)
         sides[i].device = argv[2 + i];
     on_both_sides(open_side);

@@ -5,7 +5,7 @@ from pathlib import Path
 
 SOURCES = Path(__file__).parent
 GENERATED = SOURCES / "generated"
-PROGRAMS = ("bare", "exact", "ternary")
+PROGRAMS = ("bare", "ternary")
 
 
 def source_digest() -> str:

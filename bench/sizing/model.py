@@ -56,9 +56,9 @@ def two_resources(firewall: FirewallProfile, traffic: TrafficProfile, flood: flo
 def _microseconds(firewall: FirewallProfile, traffic: TrafficProfile, proto: str) -> tuple[float, float]:
     """One protocol's part of the mean packet, for the switch and for the controller.
 
-    Each packet costs what an established one does, and each session adds to that. A longer one adds more:
-    it passes through more phases, and the switch reports each to the controller. So does a rarer one,
-    because fewer of the controller's questions share a message.
+    Each packet costs what an established one does, and each session adds to that. How much is measured for
+    several lengths, and interpolated: a longer session passes through more phases. A rare one counts as a
+    long one, because it shares its costs with fewer others.
     """
     new, data = (traffic.shares[f"{proto}_{kind}"] for kind in ("new", "data"))
     first, plain = (firewall.costs[f"{proto}_{kind}"] for kind in ("new", "data"))

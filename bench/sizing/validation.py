@@ -90,7 +90,7 @@ def fit(results: Results, firewall: str, with_tester: bool = False) -> FirewallP
         controller = max(cost(f"{proto}_new").controller_us - plain.controller_us, 0)
         for packets in SESSION_LENGTHS:
             whole = cost(f"{proto}_{packets}")
-            # With time to spare, the controller hears of phases that it would otherwise skip.
+            # Unless the controller is the bottleneck, its time is mostly polling, and no session's cost.
             if whole.controller_us > whole.switch_us:
                 controller = packets * max(whole.controller_us - plain.controller_us, 0)
             yield SessionCost(packets, packets * max(whole.switch_us - plain.switch_us, 0), controller)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from typing import Any
 
 from p4pf.controller.control.protocol import Json
 
@@ -55,37 +56,24 @@ def _clock(seconds: float) -> str:
     return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}"
 
 
-def _host(end: Json) -> str:
-    address, port = end["address"], end["port"]
-    if not port:
-        return str(address)
-    return f"{address}[{port}]" if ":" in address else f"{address}:{port}"
-
-
-def _translated(state: Json, side: str) -> str:
-    old, new = state[side], state[f"new_{side}"]
-    return _host(new) if old == new else f"{_host(new)} ({_host(old)})"
-
-
 def _window(peer: Json, scaled: bool) -> str:
     offset = f"(+{peer['offset']})" if peer["offset"] else ""
     scale = f" wscale {peer['wscale']}" if scaled else ""
     return f"[{peer['seqlo']} + {(peer['seqhi'] - peer['seqlo']) & 0xFFFFFFFF}]{offset}{scale}"
 
 
-def states(listed: list[Json], verbose: int) -> Lines:
+def states(listed: list[Any], verbose: int) -> Lines:
+    """Without `verbose`, the firewall sends only the lines."""
+    if not verbose:
+        yield from listed
+        return
     for state in listed:
-        # The end on the firewall's side of the interface comes first.
-        near, arrow, far = ("src", "->", "dst") if state["direction"] == "out" else ("dst", "<-", "src")
-        peers = state[f"{near}_peer"], state[f"{far}_peer"]
-        phases = "0:0" if state["protocol_number"] in (1, 58) else ":".join(peer["phase"] for peer in peers)
-        ends = f"{_translated(state, near)} {arrow} {_translated(state, far)}"
-        yield f"{state['interface'] if state['bound'] else 'all'} {state['protocol']} {ends}       {phases}"
-        if verbose and state["protocol"] == "tcp":
+        yield state["text"]
+        if state["protocol"] == "tcp":
+            peers = [state["src_peer"], state["dst_peer"]][:: 1 if state["direction"] == "out" else -1]
             scaled = all(peer["wscale"] is not None for peer in peers)
             yield "   " + "  ".join(_window(peer, scaled) for peer in peers)
-        if verbose:
-            yield _state_details(state)
+        yield _state_details(state)
         if verbose > 1:
             yield f"   id: {state['id']} creatorid: {state['creator']}"
 

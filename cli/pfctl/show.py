@@ -60,7 +60,7 @@ def _fetch(terminal: Terminal, what: str) -> Any:
                 "anchors", anchor=options.anchor, recursive=options.recursive or options.verbose > 0
             )
         case "states":
-            return request("states", interface=options.interface)
+            return request("states", interface=options.interface, brief=not (options.json or options.verbose))
         case "Interfaces":
             return request(
                 "interfaces", interface=options.interface, counters=options.json or options.verbose > 1

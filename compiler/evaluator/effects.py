@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from p4pf.compiler.rules import Action, RouteKind, Rule, Scrub, StateKind
+from p4pf.compiler.rules import Action, RouteKind, Rule, Scrub, State, StateKind
 from p4pf.p4src.generated.layout import Flag, Policy
 
 URGENT_PRIO = 6
@@ -60,6 +60,7 @@ def effect_of(rule: Rule) -> Effect:
 
 _REPLY = Policy(Flag.REPLY).pack()
 _SLOPPY = Policy(Flag.SLOPPY).pack()
+_TIMED = Policy(Flag.TIMED).pack()
 _ALLOW_OPTS = Policy(Flag.ALLOW_OPTS).pack()
 _RULE_ONE = Policy(rule=1).pack()
 
@@ -72,6 +73,7 @@ def verdict_of(rule: Rule, rule_id: int) -> int:
     word |= PASS | (_ALLOW_OPTS if rule.allow_opts else 0)
     if state := rule.state:
         word |= STATE | (BOUND if state.if_bound else 0) | (_SLOPPY if state.sloppy else 0)
+        word |= _TIMED if state.timeouts else 0
     return word
 
 
@@ -86,15 +88,18 @@ def steers(rule: Rule) -> bool:
     return bool(rule.divert or (rule.route and rule.route.kind is not RouteKind.FASTROUTE))
 
 
-def manages_state(rule: Rule) -> bool:
-    """Whether any state of the rule needs the controller to set it up."""
-    state = rule.state
-    if state is None:
-        return False
+def needs_judgement(state: State) -> bool:
+    """Whether only the controller can set up such a state."""
     tracked = (state.max_src_states, state.max_src_nodes, state.max_src_conn, state.max_src_conn_rate)
-    return bool(state.max_states or state.source_track or state.timeouts or any(tracked))
+    return bool(state.source_track or any(tracked))
+
+
+def manages_state(rule: Rule) -> bool:
+    """Whether the rule's states take more than its policy to set up."""
+    state = rule.state
+    return state is not None and bool(state.max_states or state.timeouts or needs_judgement(state))
 
 
 def manages_tcp(rule: Rule) -> bool:
-    """Whether the rule's TCP states need the controller to set them up."""
+    """Whether the rule's TCP states do."""
     return rule.state is not None and rule.state.kind is not StateKind.KEEP

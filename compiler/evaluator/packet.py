@@ -66,7 +66,7 @@ class Outcome(NamedTuple):
     passes: bool
     creates_state: bool = False
     managed: bool = False
-    """It passes in a way that the data plane can't set up alone."""
+    """It passes in a way that `policy` alone does not describe."""
     failed: bool = False
     """A pool had nothing to give, so `rule`, which asked, drops the packet."""
     matches: tuple[RuleRef, ...] = ()

@@ -89,6 +89,10 @@ class Registry:
         """Each set's id and its members. A rule's count is its own plus that of every set it is in."""
         return self._members
 
+    @property
+    def taken(self) -> frozenset[int]:
+        return frozenset(self._taken)
+
     def set_id(self, rule_ids: tuple[int, ...]) -> int:
         """The id for rules that applied together. With none left it is 0, which counts nothing."""
         found = self._sets.get(rule_ids)

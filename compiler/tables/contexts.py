@@ -9,7 +9,7 @@ from typing import NamedTuple
 from p4pf.compiler.evaluator import Registry
 from p4pf.compiler.tables.boxes import ANYTHING, Box
 from p4pf.compiler.tables.layout import CONTEXTS
-from p4pf.compiler.tables.program import TRANSLATED, Program
+from p4pf.compiler.tables.program import Program, Written
 from p4pf.p4src.generated.layout import Policy
 
 _COMPARISONS = 1_000_000
@@ -61,20 +61,24 @@ def _overlap(one: Box, other: Box) -> Box | None:
 
 def _replay(program: Program, registry: Registry, members: tuple[int, ...]) -> Context:
     applied: list[int] = []
-    history = [(0, False)]
-    """The tag, and whether anything is translated, after each mark that applied."""
+    history: list[tuple[int, dict[int | None, int]]] = [(0, {})]
+    """The tag, and the last rule to translate each field, after each mark that applied."""
 
     def holds(fact: Hashable) -> bool:
         assert isinstance(fact, tuple)
-        tag, translated = history[bisect_left(applied, program.points[fact[0]])]
-        return translated if fact[1] == TRANSLATED else bool(fact[1] == tag)
+        point, what = fact
+        tag, writers = history[bisect_left(applied, program.points[point])]
+        if isinstance(what, Written):
+            return what.field in writers and (what.by is None or writers[what.field] in what.by)
+        return bool(what == tag)
 
     sticky = resume = 0
     for index in members:
         mark = program.marks[index]
         if mark.stage >= resume and all(holds(fact) == wanted for fact, wanted in mark.needs):
             applied.append(index)
-            history.append((mark.tag or history[-1][0], mark.translates or history[-1][1]))
+            written = dict.fromkeys((None, *mark.writes), mark.counted) if mark.writes else {}
+            history.append((mark.tag or history[-1][0], history[-1][1] | written))
             sticky, resume = mark.effect.over(sticky), max(resume, mark.resume)
     counted = tuple(program.marks[index].counted for index in applied if program.marks[index].counted)
     sticky |= Policy(matches=registry.set_id(counted), tag=history[-1][0]).pack()

@@ -4,7 +4,6 @@ What a box can't express exactly becomes a guard: an atom that holds at least th
 and sends them to the evaluator.
 """
 
-import enum
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -12,15 +11,17 @@ from p4pf.compiler import limits
 from p4pf.compiler.diagnostics import ConfigError, Position
 from p4pf.compiler.evaluator import DEFAULT_RULE, Anchor, Configuration, RuleList, RuleRef, effects
 from p4pf.compiler.evaluator.walk import TRANSLATION_ORDER, counts_tables
-from p4pf.compiler.rules import Action, AnchorCall, Dialect, Direction, Rule
-from p4pf.compiler.spans import merged
-from p4pf.compiler.tables import layout
+from p4pf.compiler.rules import Action, AnchorCall, Dialect, Direction, Rule, StateKind
+from p4pf.compiler.tables import layout, rewrites
 from p4pf.compiler.tables.boxes import ANYTHING, NO_NEEDS, Box, boxes_of
-from p4pf.compiler.tables.program import FILTER_STAGE, TRANSLATED, Atom, Mark, Point, Program
+from p4pf.compiler.tables.pools import Translation, translations_of
+from p4pf.compiler.tables.program import FILTER_STAGE, Atom, Mark, Point, Program, Written
+from p4pf.compiler.tables.rewrites import Field, Rewrites, read_by
 from p4pf.compiler.tables.tags import lasting_tags
-from p4pf.p4src.generated.layout import Flag, Policy
+from p4pf.p4src.generated.layout import RULE_IDS, Flag, Policy, Setup, SetupFlag, Verdict
 
-_TRANSLATION_GUARDS = 1024
+# What the tests of translated fields may add. Past that, the evaluator gets the packets translated so far.
+_REWRITTEN_BOXES = 1024
 _COMPARISONS = 64
 _EVALUATE = Policy(Flag.EVALUATE).pack()
 _URGENT = Policy(Flag.URGENT).pack()
@@ -28,16 +29,7 @@ _NEEDS_ALWAYS = Policy(Flag.NEEDS_ALWAYS).pack()
 _NEEDS_IF_STATE = Policy(Flag.NEEDS_IF_STATE).pack()
 _NEEDS_IF_TCP_STATE = Policy(Flag.NEEDS_IF_TCP_STATE).pack()
 _TAG_ONE = Policy(tag=1).pack()
-
-
-class _Field(enum.IntFlag):
-    SRC = 1
-    SPORT = 2
-    DST = 4
-    DPORT = 8
-
-
-_EVERY_FIELD = _Field.SRC | _Field.SPORT | _Field.DST | _Field.DPORT
+_DEFAULT_VERDICT = effects.verdict_of(DEFAULT_RULE.rule, DEFAULT_RULE.id)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,8 +57,10 @@ class _Flattener:
         self._marks: list[Mark] = []
         self._point: Point = ()
         self._points: dict[Point, int] = {(): 0}
-        self._translations: set[tuple[Box, _Field]] = set()
-        self._guards_left = _TRANSLATION_GUARDS
+        self._rewrites = Rewrites(configuration)
+        self._boxes_left = _REWRITTEN_BOXES
+        self._translations: dict[Translation, None] = {}
+        self._reads: dict[int, set[Field]] = {}  # by verdict
         self._tested: dict[int, Position] = {}
         self._last: Position | None = None
 
@@ -76,13 +70,23 @@ class _Flattener:
             self._list(main, _Frame(kind, stage))
         frame = _Frame(RuleList.FILTER, FILTER_STAGE)
         self._list(main, frame)
-        default = Atom(ANYTHING, effects.verdict_of(DEFAULT_RULE.rule, DEFAULT_RULE.id))
+        default = Atom(ANYTHING, _DEFAULT_VERDICT)
         lingering = (atom for atom, _ in reversed(frame.lingering))
-        atoms = tuple(dict.fromkeys([*self._final, *lingering, default]))
+        self._reach("end")
+        guarded = (each for atom in (*self._final, *lingering) for each in (*self._building_on(atom), atom))
+        atoms = tuple(dict.fromkeys([*guarded, default]))
         arrivals = self._arriving_tags()
         points = {point: count + len(arrivals) for point, count in self._points.items()}
         facts = frozenset(fact for atom in atoms for fact, _ in atom.box.context if isinstance(fact, tuple))
-        return Program(atoms, (*arrivals, *self._marks), points, facts, self._last)
+        marks, translations = (*arrivals, *self._marks), tuple(self._translations)
+        return Program(atoms, marks, points, facts, self._last, translations, self._rewrites.premises)
+
+    def _building_on(self, atom: Atom) -> Iterable[Atom]:
+        """A deciding rule translates last. Guards for where it would build on a match rule's translation."""
+        for read in self._reads.get(atom.verdict, ()):
+            if self._rewrites.may_write(atom.box, read):
+                context = atom.box.context | {((self._point, Written(read)), True)}
+                yield Atom(atom.box._replace(context=context), _EVALUATE | atom.verdict & _URGENT)
 
     def _arriving_tags(self) -> list[Mark]:
         """The tag from the inbound pass acts as a mark before all others."""
@@ -114,8 +118,10 @@ class _Flattener:
             self._tested.setdefault(tag, rule.position)
             test = frozenset({((self._point, tag), not rule.tagged.negated)})
             own = [box._replace(context=test) for box in own]
+        guards: list[Atom] = []
+        if self._rewrites and frame.kind is RuleList.FILTER:
+            own, guards = self._after_translation(ref, own, frame)
         boxes = _within(frame, own)
-        guards = self._after_translation(rule, own, frame) if self._translations else []
         marks = self._is_mark(ref)
         if _needs_evaluator(rule, marks) or (marks and len(self._marks) + len(boxes) > layout.MARKS):
             self._final += guards + _guards(rule, boxes)
@@ -143,6 +149,8 @@ class _Flattener:
             atoms = _guards(rule, boxes)
         else:
             verdict, replaces = self._verdict(ref)
+            if rule.nat or rule.rdr:
+                self._reads[verdict] = read_by(translations_of(ref, self._direction))
             cut = self._point if rule.quick and verdict & effects.PASS else None
             atoms = [Atom(box, verdict, replaces, cut) for box in boxes]
         if rule.quick or rule.tag:
@@ -160,12 +168,41 @@ class _Flattener:
             word |= effects.COUNT_TABLES
         if rule.action is Action.BLOCK:
             return word, 0
-        effect = effects.effect_of(rule)
-        word |= effect.sets | _needs(rule, effect.sets)
+        effect = self._effect(ref)
+        word |= effect.sets
         if rule.tag and ref.id not in self._lasting:
             tag = self._configuration.registry.tag_id(rule.tag)
             return word | tag * _TAG_ONE, effect.replaces | 0xFFFF * _TAG_ONE
         return word, effect.replaces
+
+    def _effect(self, ref: RuleRef) -> effects.Effect:
+        """With what the rule asks of a new state, and of the controller."""
+        rule, setup, replaced = ref.rule, Setup(), Setup()
+        sets, replaces = effects.effect_of(rule)
+        if rule.action is Action.PASS and effects.steers(rule):
+            sets |= _NEEDS_ALWAYS
+        if state := rule.state:
+            sets |= _NEEDS_IF_STATE * effects.needs_judgement(state)
+            sets |= _NEEDS_IF_TCP_STATE * (state.kind is StateKind.SYNPROXY)
+            if state.max_states or state.kind is StateKind.MODULATE:
+                setup = Setup(
+                    SetupFlag.MODULATE & -(state.kind is StateKind.MODULATE), max=state.max_states or 0
+                )
+        for each in translations_of(ref, self._direction):
+            if each.needs_controller:
+                sets |= _NEEDS_IF_STATE
+            else:
+                self._translations[each] = None
+                if each.purpose == "nat":
+                    setup, replaced = setup._replace(nat=ref.id), replaced._replace(nat=RULE_IDS - 1)
+                else:
+                    setup, replaced = setup._replace(rdr=ref.id), replaced._replace(rdr=RULE_IDS - 1)
+            if ref.list is not RuleList.FILTER:
+                bound = SetupFlag.FORCES_BOUND & -self._configuration.options.if_bound
+                setup = setup._replace(flags=SetupFlag.FORCES_STATE | bound)
+        if any(setup):
+            sets, replaces = sets | Verdict(setup).pack(), replaces | Verdict(replaced).pack()
+        return effects.Effect(sets, replaces)
 
     def _call(self, ref: RuleRef, call: AnchorCall, frame: _Frame) -> None:
         modern = self._configuration.main.dialect is Dialect.MODERN
@@ -202,44 +239,36 @@ class _Flattener:
         tag = self._configuration.registry.tag_id(rule.tag) if rule.tag else 0
         mark = Mark(ANYTHING, (frame.chain, ref.id), tag=tag, stage=frame.stage)
         classic = frame.kind is not RuleList.FILTER and rule.anchor is None
-        changes = _changes(ref) if classic or rule.action is Action.MATCH else 0
-        if rule.action is Action.MATCH or changes:
-            effect = effects.effect_of(rule)
-            needs = _NEEDS_ALWAYS if classic else _needs(rule, effect.sets)
-            effect = effect._replace(sets=effect.sets | needs)
-            mark = mark._replace(effect=effect, counted=ref.id, translates=bool(changes))
+        translations = translations_of(ref, self._direction) if classic or rule.action is Action.MATCH else []
+        if rule.action is Action.MATCH or translations:
+            mark = mark._replace(effect=self._effect(ref), counted=ref.id)
         if classic:
-            mark = mark._replace(resume=FILTER_STAGE if changes else frame.stage + 1)
+            mark = mark._replace(resume=FILTER_STAGE if translations else frame.stage + 1)
         for box in boxes:
-            self._marks.append(mark._replace(box=box._replace(context=NO_NEEDS), needs=box.context))
-            if changes:
-                self._translations.add(
-                    (_opened(box, _EVERY_FIELD)._replace(context=NO_NEEDS), _Field(changes))
-                )
+            writes = tuple(sorted(own for each in translations for own in self._rewrites.add(each, box)))
+            plain = box._replace(context=NO_NEEDS)
+            self._marks.append(mark._replace(box=plain, needs=box.context, writes=writes))
         self._reach(frame.chain, ref.id, "mark")
+        if rule.nat_pass and translations:
+            applied = frozenset({((self._point, Written(by=frozenset({ref.id}))), True)})
+            self._final += (
+                Atom(box._replace(context=applied), _DEFAULT_VERDICT, cut=self._point) for box in boxes
+            )
 
-    def _after_translation(self, rule: Rule, own: list[Box], frame: _Frame) -> list[Atom]:
-        """Guards for the packets in which the rule would test something that a translation has changed."""
-        if frame.kind is not RuleList.FILTER:
-            return []
-        translated = Box(context=frozenset({((self._point, TRANSLATED), True)}))
-        doubtful = []
-        for box in own:
-            loose, changed = _opened(box, _EVERY_FIELD), _Field(0)
-            for other, fields in self._translations if loose != box else ():
-                if fields & ~changed and loose.meet(other):
-                    changed |= fields
-            if changed and (opened := _opened(box, changed)) != box:
-                # The rule's tag test goes too: `lasting_tags` takes no account of translation.
-                doubtful.append(opened._replace(context=translated.context))
-        guards = _guards(rule, _within(frame, doubtful))
-        self._guards_left -= len(guards)
-        if guards and self._guards_left < 0:
+    def _after_translation(self, ref: RuleRef, own: list[Box], frame: _Frame) -> tuple[list[Box], list[Atom]]:
+        """The rule's boxes, given what may be translated by now, and guards for where that is in doubt."""
+        read = read_by(translations_of(ref, self._direction) if ref.rule.action is Action.MATCH else ())
+        split = [self._rewrites.split(box, read, self._point) for box in own]
+        exact = [box for boxes, _ in split for box in boxes]
+        guards = _guards(ref.rule, _within(frame, [box for _, boxes in split for box in boxes]))
+        more = len(exact) + len(guards) - len(own)
+        self._boxes_left -= more
+        if (more and self._boxes_left < 0) or self._rewrites.comparisons > rewrites.COMPARISONS:
             # One guard takes every packet translated so far, and the rules after it need none.
-            self._final.append(Atom(translated, _EVALUATE))
-            self._translations.clear()
-            return []
-        return guards
+            self._final.append(Atom(Box(context=frozenset({((self._point, Written()), True)})), _EVALUATE))
+            self._rewrites.clear()
+            return own, []
+        return exact, guards
 
 
 def _within(frame: _Frame, boxes: list[Box]) -> list[Box]:
@@ -254,46 +283,10 @@ def _guards(rule: Rule, boxes: Iterable[Box]) -> list[Atom]:
 
 def _needs_evaluator(rule: Rule, marks: bool) -> bool:
     """Whether the evaluator must see every packet that reaches the rule and matches it."""
-    if rule.once or rule.max_pkt_rate or rule.nat_pass or (rule.log and rule.log.matches):
+    if rule.once or rule.max_pkt_rate or (rule.log and rule.log.matches):
         return True
     if rule.action in (Action.PASS, Action.BLOCK):
         return marks and rule.probability is not None
     if rule.anchor:
         return rule.probability is not None
     return rule.probability is not None or rule.quick or rule.log is not None
-
-
-def _needs(rule: Rule, options: int) -> int:
-    """When a packet that passes with this rule's help needs the controller."""
-    needs = _NEEDS_ALWAYS if rule.action is Action.PASS and effects.steers(rule) else 0
-    if rule.nat or rule.rdr or effects.manages_state(rule):
-        needs |= _NEEDS_IF_STATE
-    if effects.manages_tcp(rule) or options & effects.REASSEMBLE_TCP:
-        needs |= _NEEDS_IF_TCP_STATE
-    return needs
-
-
-def _changes(ref: RuleRef) -> int:
-    """The fields that a rule's translation may change."""
-    rule = ref.rule
-    if ref.list is RuleList.BINAT:
-        return _Field.SRC | _Field.DST if rule.nat else 0
-    fields = 0
-    if rule.nat:
-        fields |= _Field.SRC | (0 if rule.nat.static_port else _Field.SPORT)
-    if rule.rdr:
-        fields |= _Field.DST | (_Field.DPORT if rule.rdr.ports else 0)
-    return fields
-
-
-def _opened(box: Box, fields: _Field) -> Box:
-    """The box without its tests of some fields."""
-    if fields & _Field.SRC:
-        box = box._replace(src=None, src_class=NO_NEEDS)
-    if fields & _Field.DST:
-        box = box._replace(dst=None, dst_class=NO_NEEDS)
-    if fields & _Field.SPORT:
-        box = box._replace(sport=None)
-    if fields & _Field.DPORT and box.service:
-        box = box._replace(service=merged((first & ~0xFFFF, last | 0xFFFF) for first, last in box.service))
-    return box

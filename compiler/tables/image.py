@@ -12,6 +12,7 @@ from p4pf.compiler.tables.boxes import address_set
 from p4pf.compiler.tables.classes import ClassChange, ClassMap
 from p4pf.compiler.tables.classifier import Classifier
 from p4pf.compiler.tables.flatten import flatten
+from p4pf.compiler.tables.pools import Pools
 from p4pf.compiler.tables.scrubs import scrub_entries
 from p4pf.compiler.tables.tallies import Tallies
 from p4pf.p4src.generated.layout import RulesetOption, Version
@@ -29,6 +30,7 @@ class Image:
     classes: Mapping[Side, ClassMap]
     scrubs: list[Entry]
     tallies: Tallies
+    pools: Pools
 
     def entries(self) -> Iterator[Entry]:
         """The default action that puts them in force comes last."""
@@ -80,6 +82,7 @@ class Image:
                 _keyed(entry, version.bank << 1 | version.phase)
                 for entry in classifier.copy_entries(self.configuration.skipped)
             )
+        yield from (_keyed(entry, version.bank << 1 | version.phase) for entry in self.pools.entries())
         yield from (_keyed(entry, (version.pack(), Version(1, 1).pack())) for entry in self.scrubs)
 
 
@@ -122,7 +125,9 @@ def assemble(
     scrubs = [entry for direction in Direction for entry in scrub_entries(configuration, direction)]
     maps = {side: change.map for side, change in changes.items()}
     tallies = (old.tallies if old else Tallies()).revised(configuration)
-    return Image(configuration, version, classifiers, maps, scrubs, tallies), list(changes.values())
+    translations = (each for classifier in classifiers.values() for each in classifier.program.translations)
+    pools = (old.pools if old else Pools()).revised(configuration, translations)
+    return Image(configuration, version, classifiers, maps, scrubs, tallies, pools), list(changes.values())
 
 
 def compile_image(configuration: Configuration, bank: int = 0) -> Image:

@@ -16,6 +16,7 @@ CUTS = 4096
 INDEX_ENTRIES = 32768
 INDEX_WIDTH = 136
 SCRUBS = 4096
+POOL_ENTRIES = 16384
 TALLIED_RULES = 16384
 TALLIES = ("tally_in", "tally_out")
 EPOCHS = 1 << 14
@@ -59,6 +60,10 @@ def scrub_table(direction: Direction) -> str:
     return f"scrub_{direction.value}.scrubs"
 
 
+def pool_tables(direction: Direction, purpose: str) -> str:
+    return f"{purpose}_{direction.value}.address"
+
+
 def _capacities() -> dict[str, int]:
     sizes = {"plan": 4 * 256, "contexts": 4 * CONTEXTS, "effects": 4 * CONTEXTS, "cuts": 4 * CUTS}
     sizes |= {"verdicts": 2 * GROUPS * GROUP_RULES, "patch_verdicts": 2 * GROUP_RULES}
@@ -71,6 +76,10 @@ def _capacities() -> dict[str, int]:
     for tally in TALLIES:
         tables[f"{tally}.rule_tables"] = TALLIED_RULES
         tables |= dict.fromkeys((f"{tally}.sources", f"{tally}.destinations"), TALLIED_ADDRESSES)
+    for direction, purpose in ((Direction.IN, "nat"), (Direction.IN, "rdr"), (Direction.OUT, "nat")):
+        tables |= {
+            f"{pool_tables(direction, purpose)}.{name}": 4 * POOL_ENTRIES for name in ("pools", "members")
+        }
     return tables | {scrub_table(direction): 4 * SCRUBS for direction in Direction}
 
 

@@ -15,10 +15,11 @@ from p4pf.compiler.tables.classes import ClassChange, ClassMap
 from p4pf.compiler.tables.flatten import flatten
 from p4pf.compiler.tables.image import Image, Side, assemble, build_classifiers, compile_image, no_classes
 from p4pf.compiler.tables.layout import NoRoom
+from p4pf.compiler.tables.rewrites import in_set
 from p4pf.compiler.tables.tallies import Tallies
 from p4pf.p4src.generated.layout import Version
 
-_COPIED = (".plan", ".scope", ".contexts", ".effects", ".cuts")
+_COPIED = (".plan", ".scope", ".contexts", ".effects", ".cuts", ".pools", ".members")
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +95,10 @@ def _revise(old: Image, configuration: Configuration) -> tuple[Image, list[Updat
     if configuration.main is not old.configuration.main:
         raise NoRoom
     classifiers = old.classifiers
-    if _rule_inputs(configuration) != _rule_inputs(old.configuration):
+    premises = (each for classifier in classifiers.values() for each in classifier.program.premises.items())
+    if _rule_inputs(configuration) != _rule_inputs(old.configuration) or any(
+        in_set(configuration, *question) != answer for question, answer in premises
+    ):
         classifiers = {
             direction: classifier.revised(flatten(configuration, direction), configuration.registry)
             for direction, classifier in classifiers.items()
@@ -112,7 +116,7 @@ def _revise(old: Image, configuration: Configuration) -> tuple[Image, list[Updat
 
 
 def _rule_inputs(configuration: Configuration) -> tuple[object, ...]:
-    """All that the classifiers depend on. The addresses in tables are not part of it."""
+    """All that the classifiers depend on, but for their premises about the addresses in tables."""
     counters = {key: table.counters for key, table in configuration.tables.items()}
     return configuration.anchors, configuration.network, configuration.expired, counters
 

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from p4pf.compiler.diagnostics import Position
 from p4pf.compiler.evaluator.effects import NO_EFFECT, Effect
+from p4pf.compiler.spans import Spans
 from p4pf.compiler.tables.boxes import NO_NEEDS, Box, Needs
+from p4pf.compiler.tables.pools import Translation
 
 Point = tuple[Hashable, ...]
 """A place in the walk, named by the mark or anchor boundary before it.
@@ -14,8 +16,18 @@ Point = tuple[Hashable, ...]
 Loading one anchor renames no point outside it, so the entries of other rules stay as they are.
 """
 
-TRANSLATED = -1
-"""A fact about a context is (point, tag), or (point, TRANSLATED) for a translation before the point."""
+
+class Written(NamedTuple):
+    """A fact about a context is (point, tag), or (point, this) for the translations before the point."""
+
+    field: int | None = None
+    """None is any field."""
+    by: frozenset[int] | None = None
+    """The last to translate it was one of these rules. None is any rule."""
+
+
+Premises = dict[tuple[Hashable, Spans], bool | None]
+"""Whether each of some sets of addresses holds all that a pool can give, or none of it."""
 
 FILTER_STAGE = 2
 
@@ -40,7 +52,8 @@ class Mark(NamedTuple):
     effect: Effect = NO_EFFECT
     counted: int = 0
     """Its rule id, if it belongs in the policy's `matches`."""
-    translates: bool = False
+    writes: tuple[int, ...] = ()
+    """The fields that it translates."""
     stage: int = FILTER_STAGE
     """0 and 1 are the classic translation lists, in their order."""
     resume: int = 0
@@ -55,7 +68,11 @@ class Program:
     """In the order of the walk."""
     points: Mapping[Point, int]
     """How many marks come before each point."""
-    facts: frozenset[tuple[Point, int]]
+    facts: frozenset[Hashable]
     """Those that some atom tests."""
     last: Position | None
     """The place to name if the rules don't fit."""
+    translations: tuple[Translation, ...]
+    """Those that the switch may carry out."""
+    premises: Premises
+    """When a change to a table makes one of them wrong, the program must be made again."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from p4pf.compiler.evaluator import Anchor, Configuration, RuleList, RuleRef
 from p4pf.compiler.rules import Action, Dialect, Direction
 from p4pf.compiler.tables.boxes import ANYTHING, Box, boxes_of
+from p4pf.compiler.tables.rewrites import opened
 
 _COMPARISONS = 64
 
@@ -16,12 +17,17 @@ def lasting_tags(configuration: Configuration, direction: Direction) -> set[int]
     """
     if not any(ref.rule.tag for ref in configuration.refs()):
         return set()
+    translates = any(
+        ref.rule.action is Action.MATCH and (ref.rule.nat or ref.rule.rdr) for ref in configuration.refs()
+    )
     lasting: set[int] = set()
     later: set[Box] = set()
     for ref, dialect in _backwards(configuration, configuration.main):
         rule = ref.rule
         decides = rule.action in (Action.PASS, Action.BLOCK)
         boxes = boxes_of(configuration, ref, dialect, direction)
+        if translates:
+            boxes = [opened(box) for box in boxes]  # two rules may see one packet with different addresses
         if (
             rule.tag
             and decides

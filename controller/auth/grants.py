@@ -18,8 +18,8 @@ from p4pf.controller.rulesets.leftovers import with_login, without_logins
 from p4pf.controller.rulesets.live import Loader
 from p4pf.controller.rulesets.manager import RuleManager
 from p4pf.controller.rulesets.sources import Source
+from p4pf.controller.state.session import Side
 from p4pf.controller.state.table import StateTable
-from p4pf.controller.state.view import State
 
 _HARMLESS = frozenset((string.ascii_letters + string.digits + "._@-").encode())
 _NAME_BYTES = 48  # leaves room for the process id in an anchor's name
@@ -84,7 +84,7 @@ class Grants:
             await self._kill(set(self._rules.live.logins), [])
         if not self._rules.adopted and "authpf" in self._rules.live.paths():
             # The journal may have missed a login. Then its states name a rule that we never heard of.
-            await self._states.kill(lambda state: self._rules.active.rule_of(state.rule) is None)
+            await self._states.kill(lambda _, __, side: self._rules.active.rule_of(side.policy.rule) is None)
 
     async def _kill(self, addresses: set[tuple[int, int]], spared: list[Connection]) -> None:
         own = [each.ip for interface in self._rules.active.network.interfaces for each in interface.addresses]
@@ -92,13 +92,13 @@ class Grants:
         kept = {
             (int(each.address), each.port, int(server), each.server_port) for each in spared for server in own
         }
-        await self._states.kill(partial(_is_revoked, addresses, kept))
+        await self._states.kill(lambda _, __, side: _is_revoked(addresses, kept, side))
         # Only now, so that after a crash the next controller knows whose states to kill.
         await self._rules.change(lambda live: replace(live, logins=live.logins - addresses))
 
 
-def _is_revoked(addresses: set[tuple[int, int]], kept: set[tuple[int, int, int, int]], state: State) -> bool:
-    if state.proto == TCP and (*state.src, *state.new_dst) in kept:
+def _is_revoked(addresses: set[tuple[int, int]], kept: set[tuple[int, int, int, int]], side: Side) -> bool:
+    _, _, before, after = side
+    if before.proto == TCP and (before.src, before.sport, after.dst, after.dport) in kept:
         return False
-    ends = (state.src, state.dst, state.new_src, state.new_dst)
-    return any((state.family, end.address) in addresses for end in ends)
+    return any((before.family, end) in addresses for end in (before.src, before.dst, after.src, after.dst))

@@ -22,7 +22,6 @@ class RuleOps:
     def __init__(self, firewall: Context) -> None:
         self._firewall = firewall
         self._manager = firewall.manager
-        self._created_before: dict[RuleRef, int] = {}  # state creations at the last -z
 
     async def context(self, call: Call) -> Json:
         """What a client needs to parse text as the firewall would."""
@@ -90,12 +89,7 @@ class RuleOps:
         config, top = self._manager.active.config, anchor_path(anchor)
         refs = {ref for ref in config.refs() if not top or within(ref.path, top, recursive)}
         await self._manager.counters.zero(config, {ref.id for ref in refs})
-        states = await self._firewall.states.rule_states()
-        self._created_before = {
-            ref: states[ref.id][1] if ref in refs else self._created_before.get(ref, 0)
-            for ref in config.refs()
-            if ref.id in states
-        }
+        await self._firewall.states.rule_states({ref.id for ref in refs}, zero=True)
 
     def _existing(self, anchor: str) -> str:
         path = anchor_path(anchor)
@@ -104,11 +98,11 @@ class RuleOps:
         return path
 
     async def _count(self, rows: Sequence[tuple[RuleRef, Json]]) -> None:
-        traffic = await self._manager.counters.read(self._manager.active.config, {ref.id for ref, _ in rows})
-        states = await self._firewall.states.rule_states()
+        ids = {ref.id for ref, _ in rows}
+        traffic = await self._manager.counters.read(self._manager.active.config, ids)
+        states = await self._firewall.states.rule_states(ids)
         for ref, row in rows:
-            current, created = states.get(ref.id, (0, 0))
-            row |= _counts(ref, traffic[ref.id], current, max(0, created - self._created_before.get(ref, 0)))
+            row |= _counts(ref, traffic[ref.id], states[ref.id].current, states[ref.id].created)
 
 
 def _counts(ref: RuleRef, traffic: Traffic, states: int, created: int) -> Mapping[str, int]:

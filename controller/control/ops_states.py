@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import asyncio
 import ipaddress
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from p4pf.compiler import names
 from p4pf.compiler.addresses import Family, format_ip
-from p4pf.compiler.evaluator import Configuration, RuleList, RuleRef
 from p4pf.controller.control.context import Call, Context
 from p4pf.controller.control.protocol import Json
 from p4pf.controller.errors import ControlError
-from p4pf.controller.rulesets.live import within
-from p4pf.controller.state.view import Endpoint, SourceNode, State
+from p4pf.controller.state import listing
+from p4pf.controller.state.keys import clue_of
+from p4pf.controller.state.session import Side
+from p4pf.controller.state.table import Select
+from p4pf.controller.state.view import SourceNode
+from p4pf.controller.state.view import state_id as id_of
+from p4pf.p4src.generated.layout import Record
 
-Test = Callable[[State], bool]
+_MOST_CLUES = 16
 
 
 class StateOps:
@@ -25,18 +29,17 @@ class StateOps:
         self._states = firewall.states
 
     async def states(
-        self, call: Call, *, interface: str | None = None, connection: Json | None = None
-    ) -> list[Json]:
-        tests = list(self._tests(interface, connection))
-        found = await self._states.list((lambda state: all(test(state) for test in tests)) if tests else None)
-        config, creator = self._firewall.rules.config, self._firewall.hostid
+        self, call: Call, *, interface: str | None = None, connection: Json | None = None, brief: bool = False
+    ) -> list[Json] | list[str]:
+        """`brief` gives only each state's "text"."""
+        found = await self._states.list(_all(list(self._tests(interface, connection))), _clues(connection))
+        config, now = self._firewall.rules.config, self._firewall.switch.clock.now
+        if brief:
+            return await asyncio.to_thread(lambda: [listing.headline(state, config) for state in found])
+        creator = {"creator": self._firewall.hostid}
         return await asyncio.to_thread(
-            lambda: [_describe(state, config) | {"creator": creator} for state in found]
+            lambda: [listing.describe(state, config, now) | creator for state in found]
         )
-
-    async def sessions_known(self, call: Call) -> int:
-        """How many sessions this connection to the switch has seen. It asks the switch nothing."""
-        return self._states.store.added
 
     async def flush_states(self, call: Call, *, interface: str | None = None) -> int:
         return await (
@@ -56,23 +59,27 @@ class StateOps:
         state_id: int | None = None,
     ) -> int:
         tests = list(self._tests(interface, connection))
-        if src is not None or dst is not None:
-            sources, destinations = _Networks(src), _Networks(dst)
-            tests.append(lambda state: sources.hold(state.family, state.src.address))
-            tests.append(lambda state: destinations.hold(state.family, state.dst.address))
+        sources, destinations, pool = _Networks(src), _Networks(dst), _Networks(nat)
+        rule_of = self._firewall.rules.rule_of
+        if src is not None:
+            tests.append(lambda _, __, side: sources.hold(side.before.family, side.before.src))
+        if dst is not None:
+            tests.append(lambda _, __, side: destinations.hold(side.before.family, side.before.dst))
         if nat is not None:
-            pool = _Networks(nat)
-            tests.append(
-                lambda state: state.new_src != state.src and pool.hold(state.family, state.new_src.address)
-            )
+            tests.append(lambda _, __, side: side.after[2:4] != side.before[2:4])
+            tests.append(lambda _, __, side: pool.hold(side.after.family, side.after.src))
         if label is not None:
-            rule_of = self._firewall.rules.rule_of
-            tests.append(lambda state: (ref := rule_of(state.rule)) is not None and ref.rule.label == label)
+            tests.append(
+                lambda _, __, side: (ref := rule_of(side.policy.rule)) is not None and ref.rule.label == label
+            )
         if state_id is not None:
-            tests.append(lambda state: state.id == state_id)
+            tests.append(lambda *state: id_of(*state) == state_id)
         if not tests:
             raise ControlError("say which states to kill")
-        return await self._states.kill(lambda state: all(test(state) for test in tests))
+        clues = sources.clues, destinations.clues, pool.clues, _clues(connection)
+        return await self._states.kill(
+            _all(tests), max(clues, key=lambda each: min(map(len, each), default=0))
+        )
 
     async def sources(self, call: Call) -> list[Json]:
         return [self._describe_source(node) for node in self._states.sources()]
@@ -88,10 +95,10 @@ class StateOps:
             )
         )
 
-    def _tests(self, interface: str | None, connection: Json | None) -> Iterator[Test]:
+    def _tests(self, interface: str | None, connection: Json | None) -> Iterator[Select]:
         if interface is not None:
             ids = self._firewall.interface_ids(interface)
-            yield lambda state: state.iface in ids
+            yield lambda _, __, side: side.policy.iface in ids
         if connection is not None:
             yield _connection(**connection)
 
@@ -115,6 +122,8 @@ class _Networks:
             raise ControlError(str(error)) from None
         self._any = texts is None
         self._prefixes = [(each.version, int(each.netmask), int(each.network_address)) for each in networks]
+        clues = {clue_of(each.version, int(each.network_address), each.prefixlen) for each in networks}
+        self.clues = clues if len(clues) <= _MOST_CLUES else set()
 
     def hold(self, family: int, address: int) -> bool:
         return self._any or any(
@@ -124,7 +133,7 @@ class _Networks:
 
 def _connection(
     protocol: str, src: tuple[str, int], dst: tuple[str, int], direction: str | None = None
-) -> Test:
+) -> Select:
     number = int(protocol) if protocol.isdecimal() else names.protocol_number(protocol)
     if number is None:
         raise ControlError(f"unknown protocol {protocol}")
@@ -132,45 +141,23 @@ def _connection(
         addresses = [ipaddress.ip_address(address) for address, _ in (src, dst)]
     except ValueError as error:
         raise ControlError(str(error)) from None
-    ends = Endpoint(int(addresses[0]), src[1]), Endpoint(int(addresses[1]), dst[1])
-    return lambda state: (
-        (state.proto, state.family) == (number, addresses[0].version)
-        and direction in (None, state.direction)
-        and ends in ((state.src, state.dst), (state.new_src, state.new_dst))
+    ends = int(addresses[0]), src[1], int(addresses[1]), dst[1]
+    return lambda _, __, side: (
+        side.before[:2] == (addresses[0].version, number)
+        and direction in (None, "in" if side.inbound else "out")
+        and ends in (side.before[2:6], side.after[2:6])
     )
 
 
-def _caller(config: Configuration, ref: RuleRef) -> int | None:
-    """The number of the main rule set's first rule that leads to a rule's anchor."""
-    calls = config.main.calls if ref.path else ()
-    return next(
-        (own.number for own, call in calls if own.list is ref.list and within(ref.path, call.path)), None
-    )
+def _clues(connection: Json | None) -> set[bytes]:
+    if connection is None:
+        return set()
+    address = ipaddress.ip_address(connection["src"][0])
+    return {clue_of(address.version, int(address))}
 
 
-def _describe(state: State, config: Configuration) -> Json:
-    family, ref = Family(state.family), config.registry.rule(state.rule)
-    interface = config.network.by_id(state.iface)
-    ends = {"src": state.src, "dst": state.dst, "new_src": state.new_src, "new_dst": state.new_dst}
-    filters = ref is not None and ref.number >= 0 and ref.list is RuleList.FILTER
-    return {
-        "id": f"{state.id:016x}",
-        "direction": state.direction,
-        "interface": "self" if interface is None else interface.name,
-        "bound": state.bound,
-        "family": "inet" if family is Family.INET else "inet6",
-        "protocol": names.protocol_name(state.proto) or str(state.proto),
-        "protocol_number": state.proto,
-        **{name: {"address": format_ip(family, end.address), "port": end.port} for name, end in ends.items()},
-        "src_peer": state.src_peer._asdict(),
-        "dst_peer": state.dst_peer._asdict(),
-        "age": round(state.age, 3),
-        "expires_in": round(state.expires_in, 3),
-        "rule": ref.number if ref and filters else None,
-        "anchor": ref.path if ref else None,
-        "anchor_rule": _caller(config, ref) if ref else None,
-        "label": ref.rule.label if ref else None,
-        "sloppy": state.sloppy,
-        "source_tracked": state.source_tracked,
-        "details": state.details,
-    }
+def _all(tests: list[Select]) -> Select | None:
+    def select(slot: int, record: Record, side: Side) -> bool:
+        return all(test(slot, record, side) for test in tests)
+
+    return select if len(tests) > 1 else tests[0] if tests else None

@@ -42,7 +42,8 @@ class EarlyAccept:
         log.warning("EARLY ACCEPT IS ON between %s: some packets that the rules block will pass", between)
 
     async def _follow_rules(self) -> None:
-        self._tables.replace(scope.entries(self._rules.config, self._settings))
+        config, bank = self._rules.config, self._switch.punts.bank
+        self._tables.replace([*scope.entries(config, self._settings), *scope.routes(config, bank)])
         await self._tables.flush()
 
     async def _count(self) -> tuple[float, int, Draws]:

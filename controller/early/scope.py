@@ -15,7 +15,7 @@ from p4pf.compiler.protocols import TCP
 from p4pf.compiler.rules import Action, Direction, Rule
 from p4pf.controller.early.settings import EarlySettings
 
-TABLES = ("early_pairs", "exempt_sources", "exempt_destinations")
+TABLES = ("early_pairs", "exempt_sources", "exempt_destinations", "early_routes")
 MOST_EXEMPT = 16384
 _DIRECTIONS = {RuleList.NAT: Direction.OUT, RuleList.RDR: Direction.IN}
 
@@ -64,6 +64,12 @@ def entries(config: Configuration, settings: EarlySettings) -> list[Entry]:
     return found + _exemptions(config, settings.exempt)
 
 
+def routes(config: Configuration, bank: int) -> Iterator[Entry]:
+    for prefix, way in config.network.exits.items():
+        key = bank, prefix.version, (align(prefix.version, int(prefix[0])), prefix.prefixlen)
+        yield Entry("early_routes", key, "leaves_by", (way.interface,))
+
+
 def _exemptions(config: Configuration, name: str | None) -> list[Entry]:
     if name is None:
         return []
@@ -78,6 +84,6 @@ def _exemptions(config: Configuration, name: str | None) -> list[Entry]:
             (each.family, (align(each.family, each.value), each.length)),
             "NoAction" if each.negated else "exempt",
         )
-        for p4_table in TABLES[1:]
+        for p4_table in TABLES[1:3]
         for each in table.addresses
     ]

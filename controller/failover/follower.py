@@ -11,11 +11,11 @@ from p4pf.controller.errors import ControllerError
 from p4pf.controller.failover import messages
 from p4pf.controller.state.session import Phase, Session
 from p4pf.controller.state.table import StateTable
-from p4pf.controller.switch.commands import OUTSTANDING
+from p4pf.controller.switch.commands import MOST_FLYING
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.p4src.generated.layout import NEVER_SEEN, SessionFlag, Status
 
-MOST_BEHIND = 2 * OUTSTANDING
+MOST_BEHIND = 16 * MOST_FLYING
 
 
 class Follower:
@@ -34,6 +34,8 @@ class Follower:
     async def follow(self, reader: asyncio.StreamReader, timeout: float) -> bool:
         """Return when the channel ends: True if it fell silent, and False if it was closed."""
         self.complete = False
+        async for slot, record in self._states.records():
+            self._store.hold(Session.found(slot, record))  # those that our switch started while it was active
         self._unconfirmed = {session.keys[0] for session in self._store.sessions()}
         while data := await _next_line(reader, timeout):
             try:
@@ -80,22 +82,17 @@ class Follower:
         else:
             del self._wanted[key]
             if wanted is not None and held is not None:
-                self._states.lifecycle.change(
-                    held,
-                    wanted.record._replace(generation=held.record.generation, profile=held.record.profile),
-                )
+                self._states.lifecycle.change(held, wanted.record._replace(generation=held.record.generation))
             elif wanted is not None:
                 self._install(wanted)
 
     def _install(self, session: Session) -> None:
-        if not self._states.claims.take(session):
-            self.refused += 1
-            return
+        self._states.claims.take(session)
         if not session.record.flags & SessionFlag.WATCH:
             self._states.claims.connect(session, adopted=True)
         self._states.lifecycle.start(session, self._installed)
 
-    def _installed(self, status: Status) -> None:
+    def _installed(self, status: Status, rival: Session | None) -> None:
         self.refused += status is not Status.DONE
 
 

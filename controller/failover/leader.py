@@ -9,26 +9,63 @@ import math
 import socket
 import struct
 import time
+from collections.abc import Iterable, Iterator
 
 from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.failover import messages
+from p4pf.controller.state import pages
 from p4pf.controller.state.session import Session
-from p4pf.controller.state.store import Store
-from p4pf.controller.switch.clock import Clock
+from p4pf.controller.switch.datapath import Datapath
+from p4pf.controller.wire import Answer
+from p4pf.p4src.generated.layout import Op, Record, SessionFlag
 
 HEARTBEAT = 0.05
 FOLLOWED_SECONDS = 1.0  # long enough for a delayed acknowledgement, and for a heartbeat to be sent again
-CHUNK = 200
-# A standby that falls this far behind is cut off, and starts over with a bulk transfer.
-MOST_PENDING = 2_000_000
+CHUNK = 4  # pages
 _LAST_ACK = struct.Struct("56xI")  # tcp_info's tcpi_last_ack_recv, in milliseconds
 
 
-class Leader:
-    def __init__(self, clock: Clock, rules: ActiveRules, store: Store) -> None:
-        self._clock = clock
+class _Copy:
+    """What one standby has been told."""
+
+    def __init__(self, rules: ActiveRules) -> None:
         self._rules = rules
-        self._store = store
+        self._told: dict[int, dict[int, tuple[int, int]]] = {}  # by page and slot: a key, and a digest
+        self._slots: dict[int, int] = {}  # by key
+
+    def news(self, page: Answer) -> Iterator[messages.Json]:
+        # The protocol has one session for a key.
+        records = {
+            slot: each for slot, each in pages.records(page) if not each.flags & SessionFlag.SECOND.value
+        }
+        old = self._told.get(page.slot, {})
+        new = self._told[page.slot] = {
+            slot: (each.forward_key, _digest(each)) for slot, each in records.items()
+        }
+        for slot, (key, _) in old.items():
+            # The key may have gone on to a session in another slot, which the standby has already.
+            if new.get(slot, (None,))[0] != key and self._slots.get(key) == slot:
+                del self._slots[key]
+                yield {"drop": key}
+        for slot, record in records.items():
+            if old.get(slot) != new[slot]:
+                self._slots[record.forward_key] = slot
+                session = Session.found(slot, record)
+                described = messages.describe(self._rules.config, session, page.now)
+                # A login ends with its controller, and the standby would not know to kill its states.
+                withheld = described is None or messages.involves(session, self._rules.logins)
+                yield {"drop": record.forward_key} if withheld else {"put": described}
+
+
+def _digest(record: Record) -> int:
+    return hash((record.generation, record.timeout, record.flags, record.near, record.far))
+
+
+class Leader:
+    def __init__(self, switch: Datapath, rules: ActiveRules, changes: pages.Changes) -> None:
+        self._switch = switch
+        self._rules = rules
+        self._changes = changes
         self._since = time.monotonic()
         self._channels: set[socket.socket] = set()
         self.joined = 0
@@ -50,23 +87,28 @@ class Leader:
     async def feed(self, writer: asyncio.StreamWriter, patience: float) -> None:
         """Serve one standby until it goes, or takes nothing for `patience` seconds."""
         writer.write(messages.line({"version": messages.VERSION, "active_for": self.active_for}))
-        # A session that changes twice before it is sent is sent once, which bounds this by their number.
-        pending = dict.fromkeys(self._store.sessions())
+        # A page that changes twice before its turn is read once, so a brief flow may never be sent.
+        pending: dict[int, None] = {}
+        copy = _Copy(self._rules)
 
-        def note(session: Session) -> None:
-            pending[session] = None
+        def note(changed: Iterable[int]) -> None:
+            pending.update(dict.fromkeys(changed))
 
-        self._store.watchers.append(note)
+        self._changes.watchers.append(note)
         self._channels.add(channel := writer.get_extra_info("socket"))
         self.joined += 1
-        bulk: int | None = len(pending)
         try:
+            await self._switch.polls.fence()
+            note(used := pages.in_use(self._switch))
+            self._changes.cover(len(used) - 1)
+            bulk: int | None = len(pending)
             with contextlib.suppress(OSError):
-                while len(pending) < MOST_PENDING:
+                while True:
                     batch = list(itertools.islice(pending, CHUNK))
-                    lines = [messages.line(self._message(each)) for each in batch]
                     for each in batch:
                         del pending[each]
+                    answers = self._switch.commands.each(Op.PAGE, batch)
+                    lines = [messages.line(each) async for page in answers for each in copy.news(page)]
                     self.sent += len(lines)
                     if bulk is not None and (bulk := bulk - len(batch)) <= 0:
                         lines.append(messages.line({"complete": True}))
@@ -76,19 +118,8 @@ class Leader:
                         await writer.drain()
                     await asyncio.sleep(0 if pending else HEARTBEAT)
         finally:
-            self._store.watchers.remove(note)
+            self._changes.watchers.remove(note)
             self._channels.discard(channel)
-
-    def _message(self, session: Session) -> messages.Json:
-        """What the standby should now have under this session's key, which another may have taken since."""
-        key = session.keys[0]
-        current = self._store.by_key.get(key)
-        if current is not None and current.read_at and current.forward.before == session.forward.before:
-            described = messages.describe(self._rules.config, current, self._clock.now)
-            # A login ends with its controller, and the standby would not know to kill its states.
-            if described is not None and not messages.involves(current, self._rules.logins):
-                return {"put": described}
-        return {"drop": key}
 
 
 def _silence(channel: socket.socket) -> float:

@@ -97,7 +97,9 @@ def _shared(config: Configuration, policy: Policy) -> bool:
 
 def _side(config: Configuration, policy: Policy) -> Json:
     return {
-        "policy": policy._replace(rule=0, matches=0, tag=0, iface=IFACE_NONE).pack(),
+        "policy": policy._replace(
+            flags=policy.flags & ~Flag.TIMED, rule=0, matches=0, tag=0, iface=IFACE_NONE
+        ).pack(),
         "interface": _interface_name(config, policy.iface),
         "tag": config.registry.tag_name(policy.tag) if policy.tag else None,
         "rule": _rule_name(config, policy.rule),
@@ -109,16 +111,15 @@ def _policy(config: Configuration, side: Json | None) -> int:
     if side is None:
         return 0
     matches = tuple(filter(None, (_rule_id(config, name) for name in side["matches"])))
-    return (
-        Policy.unpack(side["policy"])
-        ._replace(
-            rule=_rule_id(config, side["rule"]) or DEFAULT_RULE.id,
-            matches=config.registry.set_id(matches),
-            tag=config.registry.tag_id(side["tag"]) if side["tag"] else 0,
-            iface=_interface_id(config, side["interface"]),
-        )
-        .pack()
-    )
+    policy, rule = Policy.unpack(side["policy"]), _rule_id(config, side["rule"]) or DEFAULT_RULE.id
+    state = (config.registry.rule(rule) or DEFAULT_RULE).rule.state
+    return policy._replace(
+        flags=policy.flags | Flag.TIMED if state and state.timeouts else policy.flags,
+        rule=rule,
+        matches=config.registry.set_id(matches),
+        tag=config.registry.tag_id(side["tag"]) if side["tag"] else 0,
+        iface=_interface_id(config, side["interface"]),
+    ).pack()
 
 
 def involves(session: Session, addresses: Container[tuple[int, int]]) -> bool:

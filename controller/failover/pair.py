@@ -24,6 +24,7 @@ from p4pf.controller.failover.leader import Leader
 from p4pf.controller.failover.settings import PairSettings
 from p4pf.controller.state.table import StateTable
 from p4pf.controller.switch.datapath import Datapath
+from p4pf.p4src.generated.layout import NEVER_SEEN
 
 log = logging.getLogger(__name__)
 
@@ -90,7 +91,8 @@ class Pair:
 
     async def stand_by(self, *, until_seen: bool) -> None:
         """Copy the peer's sessions, and return when it is dead. With `until_seen`, it must have lived."""
-        self._states.timeouts.copies_seen = None
+        self._switch.settings.copies_seen = NEVER_SEEN
+        await self._switch.polls.fence()
         while True:
             try:
                 async with self._call_peer() as call:
@@ -110,12 +112,11 @@ class Pair:
                 log.warning("%s", error)
             await asyncio.sleep(RETRY_PAUSE)
         log.warning("the firewall at %s is gone: taking over", self._settings.peer)
-        self._states.timeouts.copies_seen = self._switch.clock.now
-        self._states.timeouts.shrunk = True
+        self._switch.settings.copies_seen = self._switch.clock.now
 
     async def lead(self, started: asyncio.Event, announce: Callable[[], None]) -> None:
         """Feed the standby. Raises LinkError, to start over as standby, if an older active peer turns up."""
-        self._leader = leader = Leader(self._switch.clock, self._rules, self._states.store)
+        self._leader = leader = Leader(self._switch, self._rules, self._states.changes)
         listen, tls = self._settings.listen, self._settings.tls
         async with asyncio.TaskGroup() as group:
 

@@ -9,7 +9,6 @@ from p4pf.controller.rulesets.counters import RuleCounters
 from p4pf.p4src.generated.layout import RULE_IDS
 
 UsedIds = Callable[[], Awaitable[Collection[int]]]
-UsedTags = Callable[[], Collection[int]]
 _SPARE_IDS = 8192  # for sets of match rules, which take ids as packets find them
 
 
@@ -17,23 +16,21 @@ _SPARE_IDS = 8192  # for sets of match rules, which take ids as packets find the
 class IdCollector:
     counters: RuleCounters
     used_ids: UsedIds
-    used_tags: UsedTags
+    used_tags: UsedIds
 
     async def make_room(self, config: Configuration, ruleset: RuleSet) -> None:
         wanted = sum(1 for each in ruleset.walk() for _ in each.all_rules())
-        if _taken(config) + wanted > RULE_IDS - _SPARE_IDS or 2 * wanted > config.registry.spare_tags:
+        if (
+            len(config.registry.taken) + wanted > RULE_IDS - _SPARE_IDS
+            or 2 * wanted > config.registry.spare_tags
+        ):
             await self.collect(config)
 
     async def collect_idle(self, config: Configuration) -> None:
-        if _taken(config) > len(list(config.refs())) or config.registry.idle_tags():
+        if len(config.registry.taken) > len(list(config.refs())) + 2 or config.registry.idle_tags():
             await self.collect(config)
 
     async def collect(self, config: Configuration) -> None:
         await self.counters.free(config, {*await self.used_ids(), *(ref.id for ref in config.refs())})
         if idle := config.registry.idle_tags():
-            config.registry.free_tags(idle.difference(self.used_tags()))
-
-
-def _taken(config: Configuration) -> int:
-    numbers = config.registry.dump()
-    return sum(len(ids) for _, _, ids in numbers["loads"]) + len(numbers["sets"])
+            config.registry.free_tags(idle.difference(await self.used_tags()))

@@ -22,7 +22,7 @@ from p4pf.controller.rulesets import checks, files
 from p4pf.controller.rulesets import startup as starting
 from p4pf.controller.rulesets.counters import RuleCounters
 from p4pf.controller.rulesets.files import Startup
-from p4pf.controller.rulesets.ids import IdCollector, UsedIds, UsedTags
+from p4pf.controller.rulesets.ids import IdCollector, UsedIds
 from p4pf.controller.rulesets.journal import Saved
 from p4pf.controller.rulesets.keeper import Keeper
 from p4pf.controller.rulesets.leftovers import without_leftovers
@@ -44,7 +44,7 @@ class RuleManager:
         live: Live,
         keeper: Keeper,
         used_ids: UsedIds,
-        used_tags: UsedTags,
+        used_tags: UsedIds,
         veto: Veto,
     ) -> None:
         self.startup = startup
@@ -69,7 +69,7 @@ class RuleManager:
         startup: Startup,
         *,
         used_ids: UsedIds,
-        used_tags: UsedTags = frozenset,
+        used_tags: UsedIds,
         veto: Veto = starting.no_veto,
         previous: RuleManager | None = None,
         progress: Progress = log.warning,

@@ -1,16 +1,15 @@
-"""What the rules leave open about a new session: its address, its port, and its offsets."""
+"""What the rules leave open about a session that the controller starts: its address, port and offsets."""
 
 from __future__ import annotations
 
-import hashlib
 import random
 from collections import Counter
 from collections.abc import Iterator
 
 from p4pf.compiler.evaluator import Registry, RuleRef
 from p4pf.compiler.evaluator.flow import Flow
+from p4pf.compiler.evaluator.members import Members, Target, hash_multiplier
 from p4pf.compiler.rules import Pool, PoolType
-from p4pf.controller.state.members import Members, Target
 
 # How many of a pool's addresses are tried for a free port, and weighed for least-states.
 MOST_TRIED = 256
@@ -18,11 +17,13 @@ RANDOM_PORT_TRIES = 16
 
 
 class Allocator:
-    """It only proposes addresses and ports. `Pools` knows which are free."""
+    """It only proposes addresses and ports. The switch knows which are free."""
+
+    lends = True  # whether the switch may make such choices too
 
     def __init__(self, entropy: random.Random) -> None:
         self.entropy = entropy
-        self._key = entropy.randbytes(16)
+        self.hash_key = hash_multiplier(entropy.randbytes(16))
         self._turns: dict[tuple[int, str], int] = {}
         # States by rule, purpose and address, for least-states.
         self.load: Counter[tuple[int, str, int]] = Counter()
@@ -31,18 +32,16 @@ class Allocator:
         self, ref: RuleRef, purpose: str, pool: Pool, flow: Flow, members: Members
     ) -> Iterator[Target]:
         for place in self._places(ref, purpose, pool, flow, members):
-            target, _ = members.at(place)
-            if not members.excludes(target.address):
-                self._turns[ref.id, purpose] = place + 1
-                yield target
-                if pool.type in (None, PoolType.SOURCE_HASH):
-                    return
+            self._turns[ref.id, purpose] = place + 1
+            yield members.at(place)[0]
+            if pool.type in (None, PoolType.SOURCE_HASH):
+                return
 
     def _places(self, ref: RuleRef, purpose: str, pool: Pool, flow: Flow, members: Members) -> Iterator[int]:
         if pool.type is PoolType.RANDOM:
             start = self.entropy.randrange(members.length)
         elif pool.type is PoolType.SOURCE_HASH:
-            start = int.from_bytes(hashlib.blake2s(flow.src.to_bytes(16), key=pool.key or self._key).digest())
+            start = members.hashed(flow.src, hash_multiplier(pool.key) if pool.key else self.hash_key)
         else:
             start = self._turns.get((ref.id, purpose), 0) if pool.type else 0
         places = ((start + step) % members.length for step in range(min(members.length, MOST_TRIED)))

@@ -39,6 +39,11 @@ def _as_state(policy: Policy, iface: int, translates: bool) -> int:
     return policy._replace(flags=flags, iface=iface).pack()
 
 
+def _max(this: Pass) -> int:
+    state = this.outcome.rule.rule.state if this.outcome and this.creates_state else None
+    return (state.max_states or 0) if state else 0
+
+
 def _options(ruling: Ruling) -> list[State]:
     outcomes = (each.outcome for each in ruling.passes if each.creates_state)
     return [outcome.rule.rule.state for outcome in outcomes if outcome and outcome.rule.rule.state]
@@ -58,7 +63,9 @@ def new_session(ruling: Ruling, packet: Packet, allocator: Allocator, old: Recor
         record = Record(near=near, far=far, timeout=_FIRST_TIMEOUT.get(packet.proto, Timeout.OTHER_FIRST))
         if packet.proto == TCP:
             record = _for_tcp(record, ruling, packet, allocator)
-    return Session(leg, record, ruling.reply_steer)
+    session = Session(leg, record, ruling.reply_steer)
+    session.maxes = _max(ruling.inbound), _max(ruling.outbound)
+    return session
 
 
 def _for_tcp(record: Record, ruling: Ruling, packet: Packet, allocator: Allocator) -> Record:

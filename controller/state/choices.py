@@ -3,24 +3,36 @@
 from __future__ import annotations
 
 import random
+from collections.abc import Container
 
 from p4pf.compiler.evaluator import Descriptor, RuleRef, redirect_port
 from p4pf.compiler.protocols import TCP, UDP
 from p4pf.compiler.rules import Pool
 from p4pf.controller.active_rules import ActiveRules
-from p4pf.controller.state.pools import ICMP_IDS, Pools
+from p4pf.controller.state.pools import Pools
+from p4pf.controller.state.ports import ICMP_IDS, Ports, Scope
 from p4pf.controller.state.sources import Threshold
 from p4pf.controller.switch.clock import Clock
 from p4pf.p4src.generated.layout import FlowKind
 
 
 class Choices:
-    def __init__(self, clock: Clock, rules: ActiveRules, pools: Pools, entropy: random.Random) -> None:
+    def __init__(
+        self, clock: Clock, rules: ActiveRules, pools: Pools, ports: Ports, entropy: random.Random
+    ) -> None:
         self._clock = clock
         self._rules = rules
         self._pools = pools
+        self._ports = ports
         self._entropy = entropy
+        self.reset((), {})
         self._rates: dict[int, tuple[RuleRef, Threshold]] = {}
+
+    def reset(self, full: Container[Scope], rated: dict[int, bool]) -> None:
+        """Before each try at a packet. Its earlier ones found `full`, and counted for `rated`."""
+        self._rated = rated
+        self._full = full
+        self.scope: Scope | None = None  # of the last port that was chosen
 
     def begin(self, packet: Descriptor) -> None:
         self._packet = packet
@@ -34,8 +46,8 @@ class Choices:
             # With no port to choose and no other address to try, a clash shows when the session is added.
             if packet.kind >= FlowKind.ERROR or (ports is None and pool.type is None):
                 return target.address, flow.sport
-            port = self._pools.free_port(flow._replace(src=target.address), ports)
-            if port is not None:
+            self.scope = scope = Scope.of(flow._replace(src=target.address), ports)
+            if scope not in self._full and (port := self._ports.propose(scope)) is not None:
                 return target.address, port
         return None
 
@@ -52,6 +64,11 @@ class Choices:
         return self._entropy.getrandbits(32)
 
     def within_rate(self, ref: RuleRef) -> bool:
+        if ref.id not in self._rated:
+            self._rated[ref.id] = self.count(ref)
+        return self._rated[ref.id]
+
+    def count(self, ref: RuleRef) -> bool:
         known, threshold = self._rates.get(ref.id, (None, Threshold()))
         if known is not ref:
             threshold = Threshold()

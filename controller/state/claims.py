@@ -1,4 +1,4 @@
-"""What a session holds besides its slot: a timeout profile, source nodes, and its share of a pool.
+"""What a session holds besides its slot: source nodes, and its share of a pool.
 
 All of it follows from the session's record and tuples, so a restarted controller can claim it again.
 """
@@ -21,17 +21,14 @@ from p4pf.controller.state.sources import (
     limits_connections,
     tracks_sources,
 )
-from p4pf.controller.state.store import Store
-from p4pf.controller.state.timeouts import DEFAULT_PROFILE, Overrides
 from p4pf.p4src.generated.layout import Policy, Reason
 
 _MOST_REMEMBERED = 4096
 
 
 class Claims:
-    def __init__(self, rules: ActiveRules, store: Store, sources: Sources, allocator: Allocator) -> None:
+    def __init__(self, rules: ActiveRules, sources: Sources, allocator: Allocator) -> None:
         self._rules = rules
-        self._store = store
         self._sources = sources
         self._allocator = allocator
         self._plain: dict[int, bool] = {}  # for each policy seen under one configuration
@@ -53,9 +50,6 @@ class Claims:
         if self._is_plain(session):
             return None
         for side, ref, state in self._stateful(session):
-            if state.max_states and self._store.states[ref.id] >= state.max_states:
-                self._sources.hits["max states per rule"] += 1
-                return Reason.STATE_LIMIT
             key = limit_key(ref, side.before.family, side.before.src)
             if tracks_sources(state) and not self._sources.admits(key, state):
                 return Reason.SRC_LIMIT
@@ -66,23 +60,12 @@ class Claims:
                 return Reason.SRC_LIMIT
         return None
 
-    def take(self, session: Session, *, adopted: bool = False) -> bool:
-        """Claim it all, to be given back when the store forgets the session. False if no profile is left."""
-        if self._is_plain(session) and not session.record.profile:
-            return True
+    def take(self, session: Session) -> None:
+        """Claim it all, to be given back when the store forgets the session."""
+        if self._is_plain(session):
+            return
         claims: list[Callable[[], None]] = []
-        stateful = list(self._stateful(session))
-        overrides = {side.far: Overrides.of(ref) for side, ref, _ in stateful}
-        profile = overrides.get(False, Overrides()), overrides.get(True, Overrides())
-        number: int | None = 0
-        if profile != DEFAULT_PROFILE or (adopted and session.record.profile):
-            number = self._store.timeouts.acquire(profile, session.record.profile if adopted else None)
-            if number is None:
-                return False
-            claims.append(partial(self._store.timeouts.release, number))
-        session.record = session.record._replace(profile=number or 0)
-
-        for side, ref, state in stateful:
+        for side, ref, state in self._stateful(session):
             if tracks_sources(state):
                 node = self._sources.hold(limit_key(ref, side.before.family, side.before.src), state)
                 claims.append(partial(self._sources.release, node))
@@ -97,7 +80,6 @@ class Claims:
                 self._allocator.load[ref.id, purpose, address] += 1
                 claims.append(partial(self._unload, (ref.id, purpose, address)))
         session.claims = tuple(claims)
-        return True
 
     def connect(self, session: Session, *, adopted: bool = False) -> tuple[RuleRef, Side] | None:
         """Count a completed handshake. Returns the state whose connection limit it breaks, if any."""
@@ -150,8 +132,7 @@ def _may_claim(rule: Rule) -> bool:
     pools = filter(None, (rule.nat, rule.rdr, rule.route.pool if rule.route else None))
     if any(pool.sticky or pool.type is PoolType.LEAST_STATES for pool in pools):
         return True
-    state = rule.state
-    return state is not None and bool(state.max_states or state.timeouts or tracks_sources(state))
+    return tracks_sources(rule.state)
 
 
 def _disconnect(node: Node) -> None:

@@ -18,11 +18,20 @@ from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.net.packet import Packet, tcp_segment
 from p4pf.controller.net.services import NetServices
 from p4pf.controller.state.cookies import Cookies
+from p4pf.controller.state.keys import clue_of
 from p4pf.controller.state.session import Session, Side
 from p4pf.controller.state.table import StateTable
-from p4pf.controller.state.view import State
 from p4pf.controller.switch.datapath import Datapath
-from p4pf.p4src.generated.layout import Peer, PeerFlag, PeerPhase, Policy, Reason, SessionFlag, Timeout
+from p4pf.p4src.generated.layout import (
+    Peer,
+    PeerFlag,
+    PeerPhase,
+    Policy,
+    Reason,
+    Record,
+    SessionFlag,
+    Timeout,
+)
 
 _DEFAULT_MSS = {4: 536, 6: 1220}
 _HEADERS = {4: 40, 6: 60}
@@ -62,7 +71,7 @@ class Handshakes:
                 await self._switch.clock.tick()
 
     def _follow_load(self) -> None:
-        if self.cookies.follow(self._rules.options, self._states.store.half_open):
+        if self.cookies.follow(self._rules.options, self._switch.polls.status.half_open):
             self._states.nodes.hits["synfloods detected"] += 1
         self._switch.settings.syncookies = self.cookies.expected(self._switch.clock.seconds)
 
@@ -242,8 +251,9 @@ class Handshakes:
             wanted = {await self._flushes.get()}
             while not self._flushes.empty():
                 wanted.add(self._flushes.get_nowait())
-            await self._states.kill(partial(_is_flushed, wanted))
+            clues = {clue_of(family, address) for _, family, address in wanted}
+            await self._states.kill(partial(_is_flushed, wanted), clues if len(clues) < 16 else ())
 
 
-def _is_flushed(wanted: set[tuple[int | None, int, int]], state: State) -> bool:
-    return any((rule, state.family, state.src.address) in wanted for rule in (None, state.rule))
+def _is_flushed(wanted: set[tuple[int | None, int, int]], slot: int, record: Record, side: Side) -> bool:
+    return any((rule, side.before.family, side.before.src) in wanted for rule in (None, side.policy.rule))

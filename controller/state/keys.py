@@ -6,6 +6,8 @@ from p4pf.compiler.aligned import align, unalign
 from p4pf.compiler.evaluator.flow import Flow
 from p4pf.p4src.generated.layout import FlowKind, Key
 
+_ANSWER = FlowKind.ANSWER
+
 
 def key_of(flow: Flow) -> int:
     family, proto, src, sport, dst, dport, answer = flow
@@ -15,6 +17,9 @@ def key_of(flow: Flow) -> int:
 
 def from_key(key: int) -> Flow:
     family, proto, kind, src, sport, dst, dport = Key.unpack(key)
-    return Flow(
-        family, proto, unalign(family, src), sport, unalign(family, dst), dport, kind is FlowKind.ANSWER
-    )
+    return Flow(family, proto, unalign(family, src), sport, unalign(family, dst), dport, kind is _ANSWER)
+
+
+def clue_of(family: int, address: int, length: int | None = None) -> bytes:
+    """Bytes that every key has which holds an address of the prefix."""
+    return align(family, address).to_bytes(16)[: 16 if length is None else length // 8]

@@ -1,7 +1,7 @@
 """Starts, changes and ends sessions in the switch, and holds back what must wait for its answer.
 
     STARTING -> LIVE <-> CHANGING
-                 ^ v
+                  v
                 ENDING
 
 A session that the switch refuses or has ended leaves the store, and stays in its last phase.
@@ -19,7 +19,7 @@ from p4pf.controller.state.session import Phase, Session
 from p4pf.controller.state.store import Store
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.wire import Answer
-from p4pf.p4src.generated.layout import NO_SLOT, Op, Record, SessionFlag, Status
+from p4pf.p4src.generated.layout import Op, Policy, Record, SessionFlag, Status
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,8 @@ log = logging.getLogger(__name__)
 MOST_STARTING = 256
 
 Step = Callable[[], None]
-Started = Callable[[Status], None]
+Started = Callable[[Status, Session | None], None]
+"""With a CONFLICT comes the session that has one of the keys, if one has."""
 
 
 class Lifecycle:
@@ -35,7 +36,6 @@ class Lifecycle:
         self._switch = switch
         self._store = store
         self._waiting: dict[Session, list[Step]] = {}  # for each that is not LIVE
-        self._unsent: asyncio.Queue[tuple[Session, Started]] = asyncio.Queue()
         self._starting = 0
         self.room = asyncio.Event()
         self.room.set()
@@ -51,16 +51,10 @@ class Lifecycle:
         """The session is in the store from now on, unless the switch refuses it."""
         self._enter(session, Phase.STARTING)
         self._store.add(session)
-        self._unsent.put_nowait((session, then))
+        self._write(session, then)
         self._starting += 1
         if self._starting >= MOST_STARTING:
             self.room.clear()
-
-    async def run(self) -> None:
-        while True:
-            session, then = await self._unsent.get()
-            await self._store.timeouts.write()  # without its profile, the switch would find it expired
-            self._write(session, then)
 
     def _write(self, session: Session, then: Started) -> None:
         now, record = self._switch.clock.now, session.whole_record()
@@ -68,9 +62,15 @@ class Lifecycle:
             flags=record.flags | SessionFlag.BY_CONTROLLER.value,
             created=record.created or now,
             last_seen=max(now, record.last_seen),
-            noticed=0,
         )
-        self._send(Op.WRITE, session, record, partial(self._written, session, then), urgent=is_urgent(record))
+        self._switch.commands.send(
+            Op.WRITE,
+            body=record.pack(),
+            urgent=is_urgent(record),
+            iface=Policy.unpack(record.near).iface,
+            maxes=session.maxes,
+            then=partial(self._written, session, then),
+        )
 
     def _written(self, session: Session, then: Started, answer: Answer) -> None:
         if answer.status is not Status.DONE and answer.repeated:
@@ -79,13 +79,22 @@ class Lifecycle:
         self._starting -= 1
         if self._starting < MOST_STARTING // 2:
             self.room.set()
+        rival = None
         if answer.status is Status.DONE:
-            self._store.place(session, answer)
+            self._store.place(session, answer.slot, answer.record)
         else:
             self._store.forget(session)
-            if answer.slot != NO_SLOT:
-                self._store.absorb(answer)  # the session that has one of its keys
-        self._settle(session, partial(then, answer.status))
+            rival = self._store.resolve(answer)
+        self._settle(session, partial(then, answer.status, rival))
+
+    async def drain(self) -> None:
+        """Wait for the switch's answer about each session that is starting now."""
+        events = []
+        for session in self._store.unplaced:
+            events.append(event := asyncio.Event())
+            self.after(session, event.set)
+        for event in events:
+            await event.wait()
 
     def change(self, session: Session, record: Record, then: Step | None = None) -> None:
         """Give a LIVE session a new record. `then` runs if the switch took it."""
@@ -93,7 +102,7 @@ class Lifecycle:
         def changed(answer: Answer) -> None:
             taken = answer.status is Status.DONE and self._store.holds(session)
             if taken:
-                self._store.update(session, record, answer.now)
+                session.record = record
             self._settle(session, then if taken else None)
 
         self._enter(session, Phase.CHANGING)
@@ -110,31 +119,14 @@ class Lifecycle:
             self._enter(session, Phase.ENDING)
             self._send(Op.KILL, session, session.record, partial(self._ended, session, then))
 
-    def expire(self, session: Session, overdue: int) -> asyncio.Future[Answer]:
-        """End a LIVE session that expired `overdue` microseconds ago, unless the switch has seen it since."""
-        self._enter(session, Phase.ENDING)
-        return self._send(Op.EXPIRE, session, session.record, partial(self._ended, session, None), overdue)
-
     def _ended(self, session: Session, then: Step | None, answer: Answer) -> None:
-        # If the first answer was lost, a later reading may have told of the end already.
-        if self._store.holds(session):
-            self._store.absorb(answer)
-        if answer.status is not Status.ALIVE:
-            self._store.forget(session)
+        if answer.status is Status.DONE:
+            session.record = answer.record
+        self._store.forget(session)
         self._settle(session, then)
 
-    def _send(
-        self,
-        op: Op,
-        session: Session,
-        record: Record,
-        answered: Callable[[Answer], None],
-        overdue: int = 0,
-        *,
-        urgent: bool = False,
-    ) -> asyncio.Future[Answer]:
-        send, body = self._switch.commands.send, record.pack()
-        return send(op, session.slot, record.generation, body, urgent=urgent, overdue=overdue, then=answered)
+    def _send(self, op: Op, session: Session, record: Record, answered: Callable[[Answer], None]) -> None:
+        self._switch.commands.send(op, session.slot, record.generation, record.pack(), then=answered)
 
     def _enter(self, session: Session, phase: Phase) -> None:
         session.phase = phase

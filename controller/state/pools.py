@@ -1,29 +1,22 @@
-"""Choosing an address from a pool, and a free port to go with it."""
+"""Choosing an address from a pool."""
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 
 from p4pf.compiler.evaluator import Configuration, RuleRef
 from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.evaluator.hooks import graft
+from p4pf.compiler.evaluator.members import Members, Target
 from p4pf.compiler.rules import Pool, PoolType
 from p4pf.controller.state.allocator import Allocator
-from p4pf.controller.state.keys import key_of
-from p4pf.controller.state.members import Members, Target
 from p4pf.controller.state.sources import NodeKey, Sources
-
-MOST_SCARCE = 1024  # remote ends whose few free ports are remembered
-ICMP_IDS = (1, 65535)
 
 
 class Pools:
-    def __init__(self, sources: Sources, taken: Container[int], allocator: Allocator) -> None:
+    def __init__(self, sources: Sources, allocator: Allocator) -> None:
         self._sources = sources
-        self._taken = taken
         self._allocator = allocator
-        # By a reply's key less its port: what may be free.
-        self._scarce: dict[int, dict[range, set[int]]] = {}
         self._configuration: Configuration | None = None
         self._members: dict[tuple[int, str, int], Members] = {}
 
@@ -56,30 +49,3 @@ class Pools:
         if key not in self._members:
             self._members[key] = Members(configuration, ref, pool, family)
         return self._members[key]
-
-    def free_port(self, flow: Flow, ports: tuple[int, int] | None) -> int | None:
-        """A source port whose replies no session expects, given a flow with its new source address."""
-        if ports is None:
-            return None if key_of(flow.reverse()) in self._taken else flow.sport
-        # In the reply's key, that port is the lowest sixteen bits.
-        base = key_of(flow._replace(sport=0).reverse())
-        allowed = range(ports[0], ports[1] + 1)
-        for port in self._allocator.ports(allowed):
-            if base | port not in self._taken:
-                return port
-        return self._scarce_port(base, allowed)
-
-    def _scarce_port(self, base: int, ports: range) -> int | None:
-        """A range is searched only once. A flood that has used it up would otherwise take all our time."""
-        if base not in self._scarce and len(self._scarce) >= MOST_SCARCE:
-            del self._scarce[next(iter(self._scarce))]
-        ranges = self._scarce.setdefault(base, {})
-        free = ranges[ports] = {port for port in ranges.get(ports, ports) if base | port not in self._taken}
-        return self._allocator.entropy.choice(sorted(free)) if free else None
-
-    def release(self, key: int) -> None:
-        """Note that a session no longer has this key."""
-        port = key & 0xFFFF
-        for ports, free in self._scarce.get(key - port, {}).items():
-            if port in ports:
-                free.add(port)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from p4pf.p4src.generated.layout import Flag, Peer, PeerFlag, Policy, Record
 
 _URGENT = Policy(Flag.URGENT).pack()
-_REVERSED = Policy(Flag.REVERSED).pack()
+REVERSED = Policy(Flag.REVERSED).pack()
 
 
 def is_empty(record: Record) -> bool:
@@ -31,8 +31,8 @@ def facing(record: Record, reverse: bool) -> Record:
     return record._replace(
         initiator_offset=record.responder_offset,
         responder_offset=record.initiator_offset,
-        near=record.far and record.far ^ _REVERSED,
-        far=record.near and record.near ^ _REVERSED,
+        near=record.far and record.far ^ REVERSED,
+        far=record.near and record.near ^ REVERSED,
         initiator=record.responder,
         responder=record.initiator,
         initiator_stamp_offset=record.responder_stamp_offset,

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from p4pf.compiler.aligned import align, unalign
 from p4pf.compiler.evaluator.flow import Flow, Leg, Steer
 from p4pf.controller.state.keys import from_key, key_of
+from p4pf.controller.state.record import REVERSED
 from p4pf.p4src.generated.layout import NO_SLOT, Flag, Onward, OnwardFlag, Policy, Record
 
 
@@ -38,8 +39,29 @@ class Side(NamedTuple):
         return self.far == self.reversed
 
 
+def leg_of(record: Record) -> Leg:
+    """The initiator's way through."""
+    before = from_key(record.forward_key)
+    if not record.forward_onward:
+        return Leg(before, before, before)
+    after = from_key(record.reply_key).reverse()
+    middle = before if record.middle_key == record.forward_key else from_key(record.middle_key)
+    return Leg(before, middle, after, _steer(record.forward_onward, after))
+
+
+def sides_of(leg: Leg, record: Record) -> Iterator[Side]:
+    before, middle, after, _ = leg
+    for word, far, first, second in ((record.near, False, before, middle), (record.far, True, middle, after)):
+        if word & REVERSED:
+            yield Side(Policy.unpack(word), far, second.reverse(), first.reverse())
+        elif word:
+            yield Side(Policy.unpack(word), far, first, second)
+
+
 class Session:
-    __slots__ = ("claims", "due", "forward", "keys", "phase", "read_at", "record", "reply_steer", "slot")
+    """One that the controller starts, or has a packet of. It keeps no others."""
+
+    __slots__ = ("claims", "forward", "keys", "maxes", "phase", "record", "reply_steer", "slot")
 
     def __init__(self, forward: Leg, record: Record, reply_steer: Steer | None = None) -> None:
         self.forward = forward
@@ -48,32 +70,30 @@ class Session:
         self.reply_steer = reply_steer
         self.slot = NO_SLOT
         self.record = record  # as last read: the switch has the only current copy
-        self.read_at = 0
-        self.due = 0  # its place on the expiry wheel
+        self.maxes = (0, 0)  # of the rules of its near and far state, for the switch to check as it starts
         self.phase = Phase.LIVE
         self.claims: tuple[Callable[[], None], ...] = ()  # each gives back something that it holds
 
     @classmethod
     def found(cls, slot: int, record: Record) -> Session:
         """The session that the switch holds."""
-        before = middle = after = from_key(record.forward_key)
-        steer = reply_steer = None
-        if record.forward_onward or record.reply_onward:
-            after = from_key(record.reply_key).reverse()
-            steer = _steer(record.forward_onward, after)
-            reply_steer = _steer(record.reply_onward, before.reverse())
-            if Flag.TRANSLATES in Policy.unpack(record.near).flags:
-                # Only listings show the tuple between two translations. It is not stored, but usually this.
-                twice = Flag.TRANSLATES in Policy.unpack(record.far).flags
-                middle = before._replace(dst=after.dst, dport=after.dport) if twice else after
-        session = cls(Leg(before, middle, after, steer), record, reply_steer)
+        leg = leg_of(record)
+        session = cls(leg, record, _steer(record.reply_onward, leg.before.reverse()))
         session.slot = slot
         return session
+
+    def takes(self, key: int, iface: int) -> bool:
+        """Whether a packet that arrives so is this session's, and not that of a state bound elsewhere."""
+        if key not in self.keys:
+            return False
+        policy = Policy.unpack(self.record.near if key == self.keys[0] else self.record.far)
+        return Flag.BOUND not in policy.flags or policy.iface == iface
 
     def whole_record(self) -> Record:
         """With its ends filled in, for the switch to start it from."""
         return self.record._replace(
             forward_key=self.keys[0],
+            middle_key=key_of(self.forward.middle),
             reply_key=self.keys[1],
             forward_onward=_onward(self.forward),
             reply_onward=_onward(self.leg(reverse=True)),
@@ -86,20 +106,11 @@ class Session:
         return Leg(after.reverse(), middle.reverse(), before.reverse(), self.reply_steer)
 
     def sides(self) -> Iterator[Side]:
-        before, middle, after, _ = self.forward
-        for word, far, first, second in (
-            (self.record.near, False, before, middle),
-            (self.record.far, True, middle, after),
-        ):
-            if word:
-                policy = Policy.unpack(word)
-                if Flag.REVERSED in policy.flags:
-                    first, second = second.reverse(), first.reverse()
-                yield Side(policy, far, first, second)
+        return sides_of(self.forward, self.record)
 
 
 def _onward(leg: Leg) -> int:
-    if leg.before == leg.after and leg.steer is None:
+    if leg.before == leg.middle == leg.after and leg.steer is None:
         return 0
     address, via = leg.route()
     return Onward(OnwardFlag.TRANSLATED, via, align(leg.after.family, address)).pack()
@@ -107,5 +118,5 @@ def _onward(leg: Leg) -> int:
 
 def _steer(word: int, leaves_as: Flow) -> Steer | None:
     onward = Onward.unpack(word)
-    steer = Steer(unalign(leaves_as.family, onward.route), onward.via)
-    return steer if word and steer != Steer(leaves_as.dst) else None
+    address = unalign(leaves_as.family, onward.route)
+    return Steer(address, onward.via) if word and (address != leaves_as.dst or onward.via) else None

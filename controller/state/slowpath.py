@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from p4pf.controller.state.builder import new_session, opens_connection
 from p4pf.controller.state.choices import Choices
 from p4pf.controller.state.handshakes import Handshakes
 from p4pf.controller.state.keys import key_of
+from p4pf.controller.state.ports import Scope
 from p4pf.controller.state.record import facing
 from p4pf.controller.state.session import Phase, Session
 from p4pf.controller.state.table import StateTable
@@ -34,9 +36,9 @@ from p4pf.p4src.generated.layout import (
     Op,
     Policy,
     Reason,
+    Record,
     SessionFlag,
     Status,
-    Timeout,
 )
 
 # Packets that may wait for one session to start, change or end, and for all sessions together.
@@ -44,9 +46,9 @@ MOST_WAITING = 128
 MOST_WAITING_IN_ALL = 8192
 # How often one packet may start over, because its tuple or port turned out to be taken.
 MOST_ATTEMPTS = 4
-# Seconds left to the notices after each new flow, while they are overrun. A flow that the switch starts costs
-# about a third of one that we do, so without this an overload would cut the session rate to a fraction.
-OVERRUN_PAUSE = 0.003
+# How often it may wait for a search for a free port.
+MOST_SEARCHES = 256
+_REFUSALS = {Status.LIMIT: Reason.MEMORY, Status.MAX: Reason.STATE_LIMIT}
 _REASONS = {
     Failure.TRANSLATE: Reason.TRANSLATE,
     Failure.ROUTE: Reason.NO_ROUTE,
@@ -57,8 +59,12 @@ _REASONS = {
 class Job(NamedTuple):
     punt: Punt
     packet: Packet
+    rated: dict[int, bool]  # the rules whose max-pkt-rate has counted it, and their answers
     attempt: int = 0
     proof: Packet | None = None  # the ACK of a syncookie, if `packet` is the SYN rebuilt from it
+    searches: int = 0
+    full: frozenset[Scope] = frozenset()  # what those have found
+    spent: frozenset[int] = frozenset()  # the `once` rules that it has used up, and may use again
 
     def again(self) -> Job:
         return self._replace(attempt=self.attempt + 1)
@@ -69,6 +75,10 @@ def _decision(ruling: Ruling, inbound: Policy, outbound: Policy) -> Decision:
     return Decision(inbound, outbound, via, align(ruling.leg.after.family, address))
 
 
+def _is_of(punt: Punt, session: Session) -> bool:
+    return (punt.slot, punt.generation) == (session.slot, session.record.generation)
+
+
 class SlowPath:
     def __init__(self, switch: Datapath, rules: ActiveRules, net: NetServices, states: StateTable) -> None:
         self._switch = switch
@@ -77,7 +87,7 @@ class SlowPath:
         self._states = states
         self._store = states.store
         self._lifecycle = states.lifecycle
-        self._choices = Choices(switch.clock, rules, states.pools, states.allocator.entropy)
+        self._choices = Choices(switch.clock, rules, states.pools, states.ports, states.allocator.entropy)
         self._handshakes = Handshakes(switch, rules, net, states)
         self._waiting = 0
 
@@ -92,58 +102,70 @@ class SlowPath:
 
     def _receive(self, punt: Punt) -> Awaitable[None] | None:
         try:
-            job = Job(punt, Packet.parse(punt.frame))
+            job = Job(punt, Packet.parse(punt.frame), {})
         except MalformedError as error:
             self._switch.punts.count_drop(error.reason)
             return None
-        # Only the switch knows a session's windows, and we may not have heard yet of one that it has started.
-        if punt.slot != NO_SLOT and (punt.kind is Kind.RELATED or self._session_in(punt) is None):
+        session = self._store.at(punt.slot, punt.generation)
+        # Only the switch knows a session's windows, its own sessions, and whether one of ours is still there.
+        if punt.kind is Kind.RELATED or (session is None and (punt.slot != NO_SLOT or self._own(job))):
             return self._after_reading(job)
-        self._decide(job)
+        self._decide(job, session)
         return self._give_way() if self._crowds(punt) else None
 
     def _crowds(self, punt: Punt) -> bool:
-        busy = self._states.overrun or not self._lifecycle.room.is_set()
-        return busy and punt.kind in (Kind.EVALUATE, Kind.COOKIE)
+        return not self._lifecycle.room.is_set() and punt.kind in (Kind.EVALUATE, Kind.COOKIE)
 
     async def _give_way(self) -> None:
-        if self._states.overrun:
-            await asyncio.sleep(OVERRUN_PAUSE)
         await self._lifecycle.room.wait()
 
     async def _after_reading(self, job: Job) -> None:
-        self._store.absorb(await self._switch.commands.send(Op.READ, job.punt.slot, urgent=True))
-        if job.punt.kind is Kind.RELATED:
-            self._forward_error(job)
-        else:
-            self._decide(job)
-        if self._crowds(job.punt):
+        punt, send = job.punt, self._switch.commands.send
+        if punt.kind is Kind.RELATED:
+            session = self._store.resolve(await send(Op.READ, punt.slot, urgent=True))
+            self._forward_error(job, session if session and _is_of(punt, session) else None)
+            return
+        key, own = key_of(job.packet.flow), self._own(job)
+        if own is not None and own.phase is not Phase.LIVE:
+            self._decide(job, own)
+            return
+        session = self._store.resolve(
+            await send(Op.FIND, body=Record(key).pack(), iface=punt.in_iface, urgent=True)
+        )
+        if session is not None and not session.takes(key, punt.in_iface):
+            session = None
+        if own is not None and session is None and own.phase is Phase.LIVE:
+            self._store.forget(own)
+        self._decide(job, session)
+        if self._crowds(punt):
             await self._give_way()
-
-    def _session_in(self, punt: Punt) -> Session | None:
-        session = self._store.by_slot.get(punt.slot)
-        return session if session is not None and session.record.generation == punt.generation else None
 
     # Finding the session
 
-    def _decide(self, job: Job) -> None:
+    def _own(self, job: Job) -> Session | None:
+        if job.packet.fragment or job.packet.is_error:
+            return None
+        session = self._store.by_key.get(key := key_of(job.packet.flow))
+        return session if session is not None and session.takes(key, job.punt.in_iface) else None
+
+    def _decide(self, job: Job, session: Session | None = None) -> None:
+        """`session` is the packet's, as the switch has just told us."""
         packet, punt = job.packet, job.punt
         if job.attempt >= MOST_ATTEMPTS:
             self._switch.punts.count_drop(Reason.STATE_INSERT)
             return
-        flow = packet.flow
-        session = None if packet.fragment or packet.is_error else self._store.by_key.get(key_of(flow))
-        if session is None or punt.lookup is Lookup.ALIEN:
+        session = session or self._own(job)
+        if session is None:
             syn = self._handshakes.syn_behind(packet) if packet.proto == TCP else None
             self._without_session(job if syn is None else job._replace(packet=syn, proof=packet))
         elif session.phase is not Phase.LIVE:
             self._wait_for(session, job)
-        elif punt.lookup is not Lookup.FOUND and self._session_in(punt) is session:
-            # The pipeline found it expired, or closed and opened anew.
-            self._lifecycle.end(session)
+        elif punt.lookup is not Lookup.FOUND and _is_of(punt, session):
+            # The pipeline found it expired, closed and opened anew, or bound where its route no longer leads.
+            self._lifecycle.end(session := self._store.hold(session))
             self._wait_for(session, job)
         else:
-            self._with_session(job, session, reverse=flow != session.forward.before)
+            self._with_session(job, session, reverse=packet.flow != session.forward.before)
 
     def _wait_for(self, session: Session, job: Job) -> None:
         if self._lifecycle.queued(session) >= MOST_WAITING or self._waiting >= MOST_WAITING_IN_ALL:
@@ -157,7 +179,7 @@ class SlowPath:
         self._decide(job)
 
     def _known(self, session: Session, punt: Punt, reverse: bool) -> Known:
-        if punt.lookup is Lookup.FOUND and self._session_in(punt) is session:
+        if punt.lookup is Lookup.FOUND and _is_of(punt, session):
             policies = punt.inbound, punt.outbound
         else:
             record = facing(session.record, reverse)
@@ -168,14 +190,15 @@ class SlowPath:
     # Acting on the ruling
 
     def _judge(self, job: Job, known: Known | None) -> Ruling:
-        return judge(self._rules.config, self._choices, job.packet.descriptor(job.punt.in_iface), known)
+        config = self._rules.config
+        if job.spent:
+            config = replace(config, expired=config.expired - job.spent)
+        self._choices.reset(job.full, job.rated)
+        return judge(config, self._choices, job.packet.descriptor(job.punt.in_iface), known)
 
     def _without_session(self, job: Job) -> None:
         ruling = self._judge(job, None)
         if self._settled_without_state(job, ruling):
-            return
-        if job.punt.lookup is Lookup.ALIEN:
-            self._refuse(job, ruling, Reason.STATE_INSERT)
             return
         session = new_session(ruling, job.packet, self._states.allocator)
         if job.proof is not None:
@@ -184,7 +207,7 @@ class SlowPath:
         elif self._wants_cookie(job, ruling):
             self._handshakes.send_cookie(session, job.packet)
             return
-        self._start(job, ruling, session)
+        self._start(job, ruling, session, self._choices.scope)
 
     def _wants_cookie(self, job: Job, ruling: Ruling) -> bool:
         filtered = ruling.inbound.iface != IFACE_SELF and ruling.inbound.policy.rule != 0
@@ -207,11 +230,11 @@ class SlowPath:
             return
         if self._settled_without_state(job, ruling, flags):
             return
-        managed = any(each.outcome and each.outcome.managed and each.creates_state for each in ruling.passes)
-        if session.record.profile and any(each.creates_state for each in ruling.passes):
-            managed = True  # its timeouts were chosen for the states that it had
-        if managed:
-            self._lifecycle.end(session, partial(self._extend, job, ruling, session, reverse))
+        if any(each.outcome and each.outcome.managed and each.creates_state for each in ruling.passes):
+            session = self._store.hold(session)
+            self._lifecycle.end(
+                session, partial(self._extend, job, ruling, session, reverse, self._choices.scope)
+            )
             return
         # The pipeline adds a plain state to a session by itself.
         self._conclude(job, ruling)
@@ -232,7 +255,7 @@ class SlowPath:
         for word, denied in zip((record.near, record.far), without, strict=True):
             policy = Policy.unpack(word)
             rated = policy.flags & (Flag.RATED | Flag.REVERSED) == Flag.RATED
-            if rated and (ref := self._rules.rule_of(policy.rule)) and not self._choices.within_rate(ref):
+            if rated and (ref := self._rules.rule_of(policy.rule)) and not self._choices.count(ref):
                 return denied
         return known
 
@@ -266,37 +289,30 @@ class SlowPath:
         self._inject(job, decision, flags)
         return True
 
-    def _extend(self, job: Job, ruling: Ruling, old: Session, reverse: bool) -> None:
+    def _extend(self, job: Job, ruling: Ruling, old: Session, reverse: bool, scope: Scope | None) -> None:
         """Start a session again, with one more state and the windows that it had."""
         session = new_session(ruling, job.packet, self._states.allocator, facing(old.record, reverse))
         session.reply_steer = session.reply_steer or old.leg(not reverse).steer
-        self._start(job, ruling, session)
+        self._start(job, ruling, session, scope)
 
-    def _start(self, job: Job, ruling: Ruling, session: Session) -> None:
-        rival = next(filter(None, map(self._store.by_key.get, session.keys)), None)
-        if rival is not None:
-            self._clash(job, rival)
-        elif (refusal := self._states.claims.refusal(session)) is not None:
+    def _start(self, job: Job, ruling: Ruling, session: Session, scope: Scope | None) -> None:
+        """`scope` is where its source port was chosen from."""
+        if (refusal := self._states.claims.refusal(session)) is not None:
             self._refuse(job, ruling, refusal)
-        elif not self._states.claims.take(session):
-            self._refuse(job, ruling, Reason.MEMORY)
         else:
-            self._retire_once_rules(ruling)
-            self._lifecycle.start(session, partial(self._started, job, ruling, session))
+            self._states.claims.take(session)
+            job = job._replace(spent=job.spent | self._retire_once_rules(ruling))
+            self._lifecycle.start(session, partial(self._started, job, ruling, session, scope))
 
-    def _clash(self, job: Job, rival: Session) -> None:
-        """Another session has the new one's reply tuple. One that is over gives way; else try again."""
-        overdue = self._switch.clock.now - self._states.timeouts.deadline(rival.record)
-        if rival.phase is Phase.LIVE and rival.record.timeout == Timeout.TCP_CLOSED:
-            self._lifecycle.end(rival)
-        elif rival.phase is Phase.LIVE and overdue >= 0:
-            self._lifecycle.expire(rival, overdue)
-        if rival.phase is Phase.LIVE:
-            self._decide(job.again())
-        else:
-            self._wait_for(rival, job.again())
-
-    def _started(self, job: Job, ruling: Ruling, session: Session, status: Status) -> None:
+    def _started(
+        self,
+        job: Job,
+        ruling: Ruling,
+        session: Session,
+        scope: Scope | None,
+        status: Status,
+        rival: Session | None,
+    ) -> None:
         if status is Status.DONE:
             self._log(job, ruling, logged_by_state=True)
             if session.record.flags & SessionFlag.PROXY:
@@ -305,14 +321,29 @@ class SlowPath:
                 self._inject(
                     job, _decision(ruling, ruling.inbound.unless_state(), ruling.outbound.unless_state())
                 )
-        elif status is Status.LIMIT:
-            self._refuse(job, ruling, Reason.MEMORY)
-        else:
-            # Now that we know who has the tuple, the packet gets another port, or joins that session.
+        elif status is not Status.CONFLICT:
+            self._refuse(job, ruling, _REFUSALS[status])
+        elif rival is not None and rival.takes(session.keys[0], job.punt.in_iface):
+            self._decide(job.again(), rival)
+        elif rival is None or not (scope and scope.gave(session.forward.after)):
+            # A bucket is full, or the reply tuple that the rules leave no choice of is taken.
             self._decide(job.again())
+        elif self._waiting >= MOST_WAITING_IN_ALL or job.searches >= MOST_SEARCHES:
+            self._switch.punts.count_drop(Reason.CONGESTION)
+        else:
+            self._waiting += 1
+            self._states.ports.search(scope, session.keys[1]).add_done_callback(
+                partial(self._searched, job, scope)
+            )
 
-    def _forward_error(self, job: Job) -> None:
-        punt, session = job.punt, self._session_in(job.punt)
+    def _searched(self, job: Job, scope: Scope, search: asyncio.Task[bool]) -> None:
+        if not search.cancelled():
+            # Many may have waited for the one port, and those that lose it search again.
+            full = job.full if search.result() else job.full | {scope}
+            self._waited(job._replace(searches=job.searches + 1, full=full))
+
+    def _forward_error(self, job: Job, session: Session | None) -> None:
+        punt = job.punt
         try:
             if session is None:
                 raise MalformedError(Reason.STATE_MISMATCH)
@@ -347,10 +378,11 @@ class SlowPath:
         self._retire_once_rules(ruling)
         self._log(job, ruling)
 
-    def _retire_once_rules(self, ruling: Ruling) -> None:
-        for each in ruling.passes:
-            for ref in each.outcome.once if each.outcome else ():
-                self._rules.retire(ref.id)
+    def _retire_once_rules(self, ruling: Ruling) -> set[int]:
+        spent = {ref.id for each in ruling.passes if each.outcome for ref in each.outcome.once}
+        for rule in spent:
+            self._rules.retire(rule)
+        return spent
 
     def _log(
         self, job: Job, ruling: Ruling, reason: Reason = Reason.MATCH, logged_by_state: bool = False

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from p4pf.compiler.evaluator.flow import Leg
 from p4pf.compiler.network import Network
 from p4pf.compiler.topology import Topology
-from p4pf.controller.state.session import Session
 from p4pf.p4src.generated.layout import IFACE_NONE
 
 
-def stranded_between(before: Network, after: Network) -> Callable[[Session], bool]:
+def stranded_between(before: Network, after: Network) -> Callable[[Leg], bool]:
     """Tells the sessions that use an address which the firewall has lost, and those whose NAT address was
     that of the interface they leave by, and no longer is."""
     old, new = Topology(before), Topology(after)
     lost = {hop[1:] for hop in old.own} - {hop[1:] for hop in new.own}
 
-    def stranded(session: Session) -> bool:
-        leg = session.forward
+    def stranded(leg: Leg) -> bool:
         family = leg.before.family
         if any((family, end) in lost for flow in (leg.before, leg.after) for end in (flow.src, flow.dst)):
             return True

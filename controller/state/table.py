@@ -1,34 +1,39 @@
-"""The state table: follows the switch's notices, expires sessions, and answers p4pfctl."""
+"""The state table: has the switch expire its sessions, follows our own, and answers p4pfctl."""
 
 from __future__ import annotations
 
 import asyncio
 import builtins
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+import itertools
+import math
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from dataclasses import dataclass
-from functools import partial
 
 from p4pf.compiler.network import Network
 from p4pf.controller.active_rules import ActiveRules
-from p4pf.controller.state import recovery
+from p4pf.controller.state import pages
 from p4pf.controller.state.allocator import Allocator
 from p4pf.controller.state.claims import Claims
-from p4pf.controller.state.lifecycle import MOST_STARTING, Lifecycle
-from p4pf.controller.state.listing import states_of
+from p4pf.controller.state.lifecycle import Lifecycle
 from p4pf.controller.state.pools import Pools
-from p4pf.controller.state.session import Phase, Session
+from p4pf.controller.state.ports import Ports
+from p4pf.controller.state.session import Session, Side, leg_of, sides_of
 from p4pf.controller.state.sources import LIMITS, Sources
 from p4pf.controller.state.store import Store
 from p4pf.controller.state.stranded import stranded_between
 from p4pf.controller.state.timeouts import Timeouts
 from p4pf.controller.state.view import SourceNode, State
-from p4pf.controller.switch.commands import OUTSTANDING
+from p4pf.controller.switch.commands import MOST_FLYING
 from p4pf.controller.switch.datapath import Datapath
-from p4pf.p4src.generated.layout import NEW_NOTICES, NOTICES, Op
+from p4pf.p4src.generated.layout import PAGE, SWEPT, Op, Policy, Poll, Record, RuleStates, SessionFlag
 
-# Sessions handled between two turns of the event loop.
-CHUNK = 1000
-_WRAP = 1 << 32
+LEAST_SWEEPS = 4  # with each poll
+MOST_SWEEPS = 400  # a second, so a large table takes longer than `interval`
+MOST_FOLLOWED = 32  # pages that are read with each poll, for the sake of our own sessions
+_CREATED = RuleStates(created=(1 << 40) - 1).pack()
+
+Select = Callable[[int, Record, Side], bool]
+"""Tells the chosen states by their slot, record and side."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,157 +51,172 @@ class StateTable:
         self._switch = switch
         self._rules = rules
         self.allocator = allocator
-        self.timeouts = Timeouts(switch.link)
-        self.store = Store(self.timeouts)
+        self.timeouts = Timeouts(switch)
+        self.store = Store()
+        self.changes = pages.Changes(switch)
         self.lifecycle = Lifecycle(switch, self.store)
         self.nodes = Sources(switch.clock)
-        self.pools = Pools(self.nodes, self.store.by_key, allocator)
-        self.store.on_free = self.pools.release
-        self.claims = Claims(rules, self.store, self.nodes, allocator)
-        self._reading = asyncio.Lock()
-        self._notices_lost = 0
-        self._zeroed = (0, 0)
+        self.pools = Pools(self.nodes, allocator)
+        self.ports = Ports(switch, self.store.by_key, allocator)
+        self.claims = Claims(rules, self.nodes, allocator)
+        self._zeroed = Poll()
         self._network = rules.former_network or rules.network
 
     async def start(self, *, adopt: bool) -> None:
         await self._switch.polls.fence()
-        self._switch.settings.notices_read = self._switch.polls.status.notices_written
-        self._notices_lost = self._switch.polls.status.notices_lost
-        self.timeouts.copies_seen = self._switch.clock.now
-        await self.timeouts.start()
+        settings = self._switch.settings
+        settings.copies_seen = self._switch.clock.now
+        self._lend_pools()
+        settings.draw_key, settings.hash_key = (
+            self.allocator.entropy.getrandbits(128),
+            self.allocator.hash_key,
+        )
         if adopt:
-            await recovery.adopt(self._switch, self.store, self.claims)
+            await self._adopt()
         await self._follow_rules()
-        self.timeouts.shrunk = True
         self._rules.listeners.extend((self._follow_rules, self._follow_network))
-        self._rules.movers.append(self._end_stranded)
+        self._rules.movers.append(self._prepare_move)
+        self._rules.watchers.append(self._lend_pools)
+
+    async def _adopt(self) -> None:
+        """Take up the sessions that an earlier controller started."""
+        async for slot, record in self.records():
+            if record.flags & SessionFlag.PROXY.value:
+                # A proxied handshake lived in the old controller's memory. Its client will start again.
+                await self._switch.commands.send(Op.KILL, slot, record.generation)
+            elif record.flags & SessionFlag.BY_CONTROLLER.value:
+                session = self.store.hold(Session.found(slot, record))
+                self.changes.cover(slot // PAGE)
+                self.claims.take(session)
+                if not record.flags & SessionFlag.WATCH:
+                    self.claims.connect(session, adopted=True)
 
     async def _follow_rules(self) -> None:
-        options = self._rules.options
+        options, settings = self._rules.options, self._switch.settings
         self.nodes.capacity = options.limits["src-nodes"]
         self.nodes.linger = options.timeouts["src.track"]
-        self.timeouts.configure(options.timeouts)
-        self.timeouts.adapt(self._switch.polls.status.states, self.store.states)
-        await self.timeouts.write()
-        if self._switch.settings.state_limit != options.limits["states"]:
-            self._switch.settings.state_limit = options.limits["states"]
+        before = settings.state_limit, settings.adaptive
+        await self.timeouts.follow(self._rules.config)
+        settings.state_limit = options.limits["states"]
+        if (settings.state_limit, settings.adaptive) != before:
             await self._switch.polls.fence()
+
+    def _lend_pools(self) -> None:
+        self._switch.settings.ask = not self.allocator.lends
+
+    async def _prepare_move(self, network: Network) -> None:
+        """Until the new network is in force, no killed flow may start again with an old address."""
+        self._switch.settings.ask = True
+        await self._end_stranded(network)
 
     async def _end_stranded(self, network: Network) -> None:
         if network != self._network:
-            await self._end(await self._sessions(stranded_between(self._network, network)))
+            stranded = stranded_between(self._network, network)
+            await self._end(lambda _, record: stranded(leg_of(record)))
 
     async def _follow_network(self) -> None:
-        """For sessions that were still being decided as the network changed, or that a start has taken up."""
+        """For sessions that started as the network changed, or while there was no controller."""
         network = self._rules.network
         await self._end_stranded(network)
         self._network = network
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
-            group.create_task(self.lifecycle.run())
+            group.create_task(self._sweep())
             group.create_task(self._follow_switch())
-            group.create_task(self._expire())
             group.create_task(self._follow_network())
 
+    async def _sweep(self) -> None:
+        """The switch sweeps as packets come. With this it also gets round, in `interval`, when few do."""
+        clock, hand = self._switch.clock, itertools.count()
+        while True:
+            then = clock.seconds
+            await clock.tick()
+            self.nodes.expire()
+            used = len(pages.in_use(self._switch)) * PAGE // SWEPT
+            rate = min(used / max(1, self._rules.options.timeouts["interval"]), MOST_SWEEPS)
+            due = min(used, max(math.ceil(rate * (clock.seconds - then)), LEAST_SWEEPS))
+            numbers = [next(hand) % used * SWEPT for _ in range(due)]
+            async for _ in self._switch.commands.each(Op.SWEEP, numbers):
+                pass
+
     async def _follow_switch(self) -> None:
+        """Hear of the ends of our own sessions."""
+        unread: dict[int, None] = {}
         while True:
             await self._switch.clock.tick()
-            await self._read_notices()
-            if self._switch.polls.status.notices_lost != self._notices_lost:
-                # Some session's timeout has changed, and nothing says whose.
-                self._notices_lost = self._switch.polls.status.notices_lost
-                await self._refresh(self.store.by_slot.values())
+            if self.store.pages or self.changes.watchers:
+                self.changes.cover(max(self.store.pages, default=0))
+                unread |= {page: None for page in await self.changes.collect() if page in self.store.pages}
+            numbers = list(itertools.islice(unread, MOST_FOLLOWED))
+            async for page in self._switch.commands.each(Op.PAGE, numbers, self.store.absorb_page):
+                del unread[page.slot]
 
-    @property
-    def _unread(self) -> int:
-        return min(
-            (self._switch.polls.status.notices_written - self._switch.settings.notices_read) % _WRAP, NOTICES
-        )
+    async def records(self, clues: Collection[bytes] = ()) -> AsyncIterator[tuple[int, Record]]:
+        async for page in pages.read_all(self._switch):
+            for each in pages.records(page, clues):
+                yield each
 
-    @property
-    def overrun(self) -> bool:
-        """Whether so many notices are unread that the switch is about to send us its new flows instead."""
-        return self._unread > NEW_NOTICES * 7 // 8
-
-    async def _read_notices(self) -> None:
-        async with self._reading:
-            first = self._switch.settings.notices_read
-            places = ((first + step) % _WRAP for step in range(self._unread))
-            async for _ in self._switch.commands.each(Op.NOTICE, places, self.store.absorb):
-                self._switch.settings.notices_read = (self._switch.settings.notices_read + 1) % _WRAP
-
-    async def catch_up(self) -> None:
-        """Learn of every session that the switch has started so far."""
-        await self._switch.polls.fence()
-        await self._read_notices()
-
-    async def _refresh(self, sessions: Iterable[Session]) -> None:
-        slots = [session.slot for session in sessions if session.slot]
-        async for _ in self._switch.commands.each(Op.READ, slots, self.store.absorb):
-            pass
-
-    async def _expire(self) -> None:
-        while True:
-            self.timeouts.adapt(self._switch.polls.status.states, self.store.states)
-            await self.timeouts.write()
-            if self.timeouts.shrunk:
-                await self._reschedule()
-            self.nodes.expire()
-            # More than can be starting at once, so that expiry keeps up with a flood.
-            due = self.store.wheel.take(self._switch.clock.now, 2 * MOST_STARTING)
-            answers = []
-            for session in due:
-                deadline = self.timeouts.deadline(session.record)
-                if deadline > self._switch.clock.now or session.phase is not Phase.LIVE:
-                    self.store.wheel.schedule(session, max(deadline, self._switch.clock.now))
-                else:
-                    answers.append(self.lifecycle.expire(session, self._switch.clock.now - deadline))
-            if answers:
-                await asyncio.gather(*answers)
-            else:
-                await (asyncio.sleep(0) if due else self._switch.clock.tick())
-
-    async def _reschedule(self) -> None:
-        self.timeouts.shrunk = False
-        async for session in _paced(self.store.sessions()):
-            if session.due:
-                self.store.wheel.schedule(session, self.timeouts.deadline(session.record))
-
-    def views(self, session: Session) -> Iterator[State]:
-        return states_of(session, self.timeouts, self._rules, self._switch.clock.now)
-
-    async def _select(self, select: Callable[[State], bool] | None) -> builtins.list[Session]:
-        return await self._sessions(lambda session: select is None or any(map(select, self.views(session))))
-
-    async def _sessions(self, select: Callable[[Session], bool]) -> builtins.list[Session]:
-        await self.catch_up()
-        return [session async for session in _paced(self.store.sessions()) if select(session)]
-
-    async def list(self, select: Callable[[State], bool] | None = None) -> builtins.list[State]:
-        """The live states, oldest first, with fresh counters."""
-        sessions = await self._select(select)
-        await self._refresh(sessions)
-        states: builtins.list[State] = []
-        async for session in _paced(sorted(sessions, key=lambda each: each.record.created)):
-            if self.store.holds(session) and session.read_at:
-                views = self.views(session)
-                states += [state for state in views if state.expires_in and (select is None or select(state))]
+    async def list(self, select: Select | None = None, clues: Collection[bytes] = ()) -> builtins.list[State]:
+        """The live states, oldest first. `clues` saves time: each chosen state's tuples have one of them."""
+        states, deadlines = [], await self.timeouts.deadlines()
+        async for page in pages.read_all(self._switch):
+            for slot, record in pages.records(page, clues):
+                ends = deadlines(record)
+                for side in sides_of(leg_of(record), record):
+                    if ends[side.far] > page.now and (select is None or select(slot, record, side)):
+                        states.append(State(slot, record, side, (ends[side.far] - page.now) / 1e6))
+        states.sort(key=lambda state: (state.record.created, state.record.generation))
         return states
 
-    async def kill(self, select: Callable[[State], bool] | None = None) -> int:
+    async def kill(self, select: Select | None = None, clues: Collection[bytes] = ()) -> int:
         """End each session that has a chosen state, and return how many states went."""
-        return await self._end(await self._select(select))
+        if select is not None:
+            return await self._end(
+                lambda slot, record: any(
+                    select(slot, record, side) for side in sides_of(leg_of(record), record)
+                ),
+                clues,
+            )
+        await self.lifecycle.drain()
+        await self._switch.polls.fence()
+        status = self._switch.polls.status
+        await self._free(
+            [(page, pages.WHOLE_PAGE, status.last_generation) for page in pages.in_use(self._switch)]
+        )
+        return status.states
 
-    async def _end(self, sessions: builtins.list[Session]) -> int:
-        for start in range(0, len(sessions), 2 * OUTSTANDING):
-            await asyncio.gather(*map(self._kill, sessions[start : start + 2 * OUTSTANDING]))
-        return sum(bool(session.record.near) + bool(session.record.far) for session in sessions)
+    async def _end(self, chosen: Callable[[int, Record], bool], clues: Collection[bytes] = ()) -> int:
+        await self.lifecycle.drain()
+        doomed, states = [], 0
+        async for page in pages.read_all(self._switch):
+            mask = newest = 0
+            for slot, record in pages.records(page, clues):
+                if chosen(slot, record):
+                    mask, newest = mask | 1 << slot % PAGE, max(newest, record.generation)
+                    states += bool(record.near) + bool(record.far)
+            doomed += [(page.slot, mask, newest)] if mask else []
+        await self._free(doomed)
+        return states
 
-    def _kill(self, session: Session) -> asyncio.Future[None]:
-        done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self.lifecycle.end(session, partial(_settle, done))
-        return done
+    async def _free(self, doomed: builtins.list[tuple[int, int, int]]) -> None:
+        """Each is a page, a mask of its slots, and the newest generation that may go."""
+        send, some = self._switch.commands.send, (1 << SWEPT) - 1
+        for start in range(0, len(doomed), MOST_FLYING):
+            batch = doomed[start : start + MOST_FLYING]
+            await asyncio.gather(
+                *(
+                    send(Op.SWEEP, page * PAGE + first, newest, mask >> first & some)
+                    for page, mask, newest in batch
+                    for first in range(0, PAGE, SWEPT)
+                    if mask >> first & some
+                )
+            )
+            for page, mask, newest in batch:
+                for slot, session in list(self.store.pages.get(page, {}).items()):
+                    if mask >> slot % PAGE & 1 and session.record.generation <= newest:
+                        self.store.forget(session)
+        self.ports.forget()
 
     def sources(self) -> builtins.list[SourceNode]:
         return self.nodes.views()
@@ -204,47 +224,36 @@ class StateTable:
     def kill_sources(self, select: Callable[[SourceNode], bool]) -> int:
         return self.nodes.kill(select)
 
-    async def rule_ids(self) -> set[int]:
-        """The counter ids that states and source nodes still use. Any other may go to a new rule."""
-        await self.catch_up()
-        used = (set(self.store.states) | self.nodes.rule_ids()) - {0}
-        for own in self.store.created.keys() - used - {ref.id for ref in self._rules.config.refs()}:
-            if self._rules.rule_of(own) is not None:
-                del self.store.created[own]
-        return used
+    async def rule_states(self, ids: Iterable[int], *, zero: bool = False) -> dict[int, RuleStates]:
+        """For each counter id, its states now and the number it has created, which `zero` then sets back."""
+        counts = await self._switch.commands.counts(Op.STATES, ids, zero * _CREATED)
+        return {own: RuleStates.unpack(count) for own, count in counts.items()}
 
-    async def rule_states(self) -> dict[int, tuple[int, int]]:
-        """For each counter id, its states now and the number it has created."""
-        await self.catch_up()
-        ids = self.store.states.keys() | self.store.created.keys()
-        return {each: (self.store.states[each], self.store.created[each]) for each in ids}
+    async def rule_ids(self) -> set[int]:
+        """The ids of unloaded rules that states and source nodes still use."""
+        config = self._rules.config
+        await self.lifecycle.drain()
+        unloaded = config.registry.taken - {ref.id for ref in config.refs()}
+        counts = await self.rule_states(unloaded, zero=True)
+        return {own for own, each in counts.items() if each.current} | self.nodes.rule_ids()
+
+    async def tags(self) -> set[int]:
+        policies = {word async for _, record in self.records() for word in (record.near, record.far)}
+        return {Policy.unpack(word).tag for word in policies}
 
     async def info(self) -> StateInfo:
-        # No catching up: under a flood of new flows that would keep an administrator waiting.
         await self._switch.polls.fence()
-        status = self._switch.polls.status
+        status, zeroed = self._switch.polls.status, self._zeroed
+        hits = {name: self.nodes.hits[name] for name in LIMITS}
         return StateInfo(
             states=status.states,
-            half_open=self.store.half_open,
-            inserts=status.inserts - self._zeroed[0],
-            removals=status.inserts - status.states - self._zeroed[1],
+            half_open=status.half_open,
+            inserts=status.inserts - zeroed.inserts,
+            removals=status.inserts - status.states - (zeroed.inserts - zeroed.states),
             source_nodes=len(self.nodes),
-            limit_hits={name: self.nodes.hits[name] for name in LIMITS},
+            limit_hits=hits | {"max states per rule": status.over_max - zeroed.over_max},
         )
 
     def zero(self) -> None:
-        status = self._switch.polls.status
-        self._zeroed = (status.inserts, status.inserts - status.states)
+        self._zeroed = self._switch.polls.status
         self.nodes.hits.clear()
-
-
-async def _paced(sessions: Iterable[Session]) -> AsyncIterator[Session]:
-    for count, session in enumerate(sessions, 1):
-        yield session
-        if count % CHUNK == 0:
-            await asyncio.sleep(0)
-
-
-def _settle(future: asyncio.Future[None]) -> None:
-    if not future.done():
-        future.set_result(None)

@@ -1,153 +1,88 @@
-"""How long states live: `set timeout`, a rule's own timeouts, and adaptive scaling."""
+"""How long states live: `set timeout`, and rules' own timeouts. Mirrors p4src/state/expiry.p4."""
 
 from __future__ import annotations
 
 import asyncio
-from collections import Counter
-from collections.abc import Mapping
-from typing import NamedTuple
+import functools
+from collections.abc import Callable, Mapping
 
-from p4pf.compiler.entries import Change, Entry, Update
-from p4pf.compiler.evaluator import RuleRef
-from p4pf.compiler.rules import DEFAULT_TIMEOUTS
-from p4pf.controller.switch.link import Link
-from p4pf.p4src.generated.layout import NEVER_SEEN, Flag, Policy, Record, Timeout
+from p4pf.compiler.evaluator import Configuration
+from p4pf.controller.switch.datapath import Datapath
+from p4pf.controller.switch.polls import adaptive_slope
+from p4pf.p4src.generated import layout
+from p4pf.p4src.generated.layout import NEVER_SEEN, Flag, Op, Policy, Record, RuleStates, Timeout
 
-PROFILES = 256
-# Adaptive scaling moves in steps, since each one rewrites entries and reorders the expiry wheel.
-STEPS = 32
 # A session must outlive the way back of its first packet, or that packet finds it expired and is dropped.
 _FIRST = frozenset({Timeout.TCP_FIRST, Timeout.UDP_FIRST, Timeout.ICMP_FIRST, Timeout.OTHER_FIRST})
-_SHORTEST_FIRST = 1_000_000
-_TRANSLATES = Policy(Flag.TRANSLATES).pack()
+_SECOND = 1_000_000
+_LONGEST = (1 << 47) // _SECOND  # half the clock's range, so that the pipeline's sum can't wrap
+_MOST_STATES = (1 << 24) - 1
+_ALL_TIME = 1 << 16
 
 
-class Overrides(NamedTuple):
-    """One state's own timeouts. `rule` is set if they scale with the number of that rule's states."""
-
-    seconds: tuple[tuple[str, int], ...] = ()
-    rule: int | None = None
-
-    @classmethod
-    def of(cls, ref: RuleRef | None) -> Overrides:
-        if ref is None or ref.rule.state is None:
-            return cls()
-        seconds = ref.rule.state.timeouts
-        return cls(seconds, ref.id if dict(seconds).get("adaptive.start") else None)
-
-
-Profile = tuple[Overrides, Overrides]
-"""The near state's timeouts and the far one's."""
-
-DEFAULT_PROFILE = (Overrides(), Overrides())
-
-
-def adaptive_steps(states: int, start: int, end: int) -> int:
-    """The share of each timeout that is left, out of STEPS: all of it up to `start` states, none at `end`."""
-    if not 0 < start < end or states <= start:
-        return STEPS
-    return max(0, -(-STEPS * (end - states) // (end - start)))
+def _cell(defaults: Mapping[str, int], own: Mapping[str, int]) -> layout.Timeouts:
+    seconds = 0
+    for timeout in Timeout:
+        name = timeout.label.replace("-", ".")
+        seconds |= min(max(own.get(name) or defaults[name], timeout in _FIRST), _LONGEST) << 32 * timeout
+    start = own.get("adaptive.start", 0)
+    slope = adaptive_slope(start, own.get("adaptive.end", 0))
+    if start and not slope:
+        return layout.Timeouts(_MOST_STATES, 1, seconds)  # they never shrink
+    return layout.Timeouts(min(start, _MOST_STATES), slope, seconds)
 
 
 class Timeouts:
-    """Keeps the P4 table `timeouts`, and knows from it when a record expires."""
+    """Keeps the register `rule_timeouts`, and knows from it when a record expires."""
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
-        self._seconds: Mapping[str, int] = DEFAULT_TIMEOUTS
-        self._profiles = {0: DEFAULT_PROFILE}
-        self._users: Counter[int] = Counter()
-        self._steps: dict[Overrides, int] = {}
-        self._values: dict[tuple[int, int], tuple[int, int]] = {}  # as the switch has them
-        self._lock = asyncio.Lock()
-        self._stale = True
-        # From when copied sessions that no packet has used count as idle. None while their firewall lives.
-        self.copies_seen: int | None = 0
-        self.shrunk = False  # some timeout got shorter, so deadlines that were computed before are too late
+    def __init__(self, switch: Datapath) -> None:
+        self._switch = switch
+        self._cells: dict[int, layout.Timeouts] = {}  # by rule id, as the switch has them
+        self._anchors: object = None
 
-    async def start(self) -> None:
-        for entry in await self._link.read_entries("timeouts"):
-            profile, timeout = entry.match or ()
-            if isinstance(profile, int) and isinstance(timeout, int):
-                self._values[profile, timeout] = (entry.params[0], entry.params[1])
+    async def follow(self, config: Configuration) -> None:
+        if config.anchors is self._anchors:
+            return
+        defaults = config.options.timeouts
+        self._switch.settings.adaptive = defaults["adaptive.start"], defaults["adaptive.end"]
+        # Unloaded rules too: their states go on.
+        refs = filter(None, map(config.registry.rule, config.registry.taken))
+        owns = {ref.id: dict(state.timeouts) for ref in refs if (state := ref.rule.state) and state.timeouts}
+        wanted = {rule: _cell(defaults, own) for rule, own in {0: {}, **owns}.items()}
+        changed = [(rule, cell) for rule, cell in wanted.items() if self._cells.get(rule) != cell]
+        await asyncio.gather(
+            *(self._switch.commands.send(Op.TIMEOUTS, rule, body=cell.pack()) for rule, cell in changed)
+        )
+        self._cells, self._anchors = wanted, config.anchors
 
-    def configure(self, seconds: Mapping[str, int]) -> None:
-        if seconds != self._seconds:
-            self._seconds, self._stale = seconds, True
+    async def deadlines(self) -> Callable[[Record], tuple[int, int]]:
+        """Tells when a record's near and far state expire, if the counts of states stay as they are."""
+        settings, cells = self._switch.settings, self._cells
+        counts = await self._switch.commands.counts(
+            Op.STATES, (own for own in cells if cells[own].adaptive_slope)
+        )
+        await self._switch.polls.fence()
+        table = self._switch.polls.status.states, settings.adaptive[0], adaptive_slope(*settings.adaptive)
 
-    def adapt(self, states: int, by_rule: Mapping[int, int]) -> None:
-        steps = {}
-        for overrides in {side for profile in self._profiles.values() for side in profile}:
-            if overrides.rule is None:
-                count, limits = states, self._seconds
-            else:
-                count, limits = by_rule.get(overrides.rule, 0), dict(overrides.seconds)
-            steps[overrides] = adaptive_steps(count, limits["adaptive.start"], limits.get("adaptive.end", 0))
-        if steps != self._steps:
-            self._steps, self._stale = steps, True
+        def span(policy: Policy, timeout: Timeout) -> int:
+            cell = cells.get(policy.rule if Flag.TIMED in policy.flags else 0, cells[0])
+            states, start, slope = table
+            if cell.adaptive_slope:
+                states, start, slope = RuleStates.unpack(counts[policy.rule]).current, *cell[:2]
+            whole = (cell.seconds >> 32 * timeout & 0xFFFFFFFF) * _SECOND
+            share = min(max(0, states - start) * slope >> 16, _ALL_TIME)
+            return max(whole - (whole * share >> 16), _SECOND * (timeout in _FIRST))
 
-    def acquire(self, profile: Profile, number: int | None = None) -> int | None:
-        """The profile's number, or None if all are in use. An adopted session brings its own."""
-        if number is None:
-            number = next((own for own, known in self._profiles.items() if known == profile), None)
-        if number is None:
-            number = next((own for own in range(1, PROFILES) if not self._users[own]), None)
-            if number is None:
-                return None
-        if number and not self._users[number] and self._profiles.get(number) != profile:
-            self._profiles[number], self._stale = profile, True
-        self._users[number] += 1
-        return number
+        @functools.cache
+        def spans(near_word: int, far_word: int, timeout: Timeout) -> tuple[int, int]:
+            policies = Policy.unpack(near_word), Policy.unpack(far_word)
+            near, far = (span(policy, timeout) for policy in policies)
+            # Both go with one that translates.
+            return (min(near, far),) * 2 if Flag.TRANSLATES in policies[far < near].flags else (near, far)
 
-    def release(self, number: int) -> None:
-        self._users[number] -= 1
+        def deadlines(record: Record) -> tuple[int, int]:
+            near, far = spans(record.near, record.far, record.timeout)
+            seen = settings.copies_seen if record.last_seen == NEVER_SEEN else record.last_seen
+            return seen + near, seen + far
 
-    async def write(self) -> None:
-        """Bring the switch up to date."""
-        async with self._lock:
-            if not self._stale:
-                return
-            self._stale = False
-            wanted = {
-                (number, timeout.value): (self._microseconds(near, timeout), self._microseconds(far, timeout))
-                for number, (near, far) in self._profiles.items()
-                for timeout in Timeout
-            }
-            updates: list[Update] = [
-                (
-                    Change.MODIFY if key in self._values else Change.INSERT,
-                    Entry("timeouts", key, "time_out", pair),
-                )
-                for key, pair in wanted.items()
-                if self._values.get(key) != pair
-            ]
-            await self._link.write(updates)
-            self.shrunk |= any(
-                new < old
-                for key, pair in wanted.items()
-                for new, old in zip(pair, self._values.get(key, ()), strict=False)
-            )
-            self._values.update(wanted)
-
-    def _microseconds(self, overrides: Overrides, timeout: Timeout) -> int:
-        name = timeout.label.replace("-", ".")
-        seconds = dict(overrides.seconds).get(name) or self._seconds[name]
-        scaled = seconds * 1_000_000 * self._steps.get(overrides, STEPS) // STEPS
-        # Half the clock's range, so that the pipeline's sum can't wrap.
-        return min(max(scaled, _SHORTEST_FIRST if timeout in _FIRST else 0), 1 << 47)
-
-    def deadlines(self, record: Record) -> tuple[int, int]:
-        """When the near and the far state expire. Both go with one that translates."""
-        near, far = self._values.get((record.profile, record.timeout), (0, 0))
-        if record.near & _TRANSLATES:
-            far = min(near, far)
-        if record.far & _TRANSLATES:
-            near = min(near, far)
-        seen = record.last_seen
-        if seen == NEVER_SEEN and self.copies_seen is not None:
-            seen = self.copies_seen
-        return seen + near, seen + far
-
-    def deadline(self, record: Record) -> int:
-        near, far = self.deadlines(record)
-        return max(near if record.near else 0, far if record.far else 0)
+        return deadlines

@@ -5,45 +5,21 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-
-class Endpoint(NamedTuple):
-    address: int
-    port: int  # for ICMP queries: the id at the asker's end, and the query type at the other
+from p4pf.controller.state.session import Side
+from p4pf.p4src.generated.layout import Record
 
 
-class PeerView(NamedTuple):
-    phase: str  # as pfctl prints it: SYN_SENT, ESTABLISHED, SINGLE, ...
-    packets: int
-    bytes: int
-    seqlo: int
-    seqhi: int
-    offset: int  # added to its sequence numbers
-    wscale: int | None
+class State(NamedTuple):
+    """One of the up to two states of a session."""
 
-
-@dataclass(frozen=True, slots=True)
-class State:
-    """One of the up to two states of a session. `src` sent the packet that created it."""
-
-    id: int
-    direction: str  # "in" or "out"
-    iface: int  # the interface it was created on
-    bound: bool
-    family: int
-    proto: int
-    src: Endpoint  # before this state's translation
-    dst: Endpoint
-    new_src: Endpoint  # after it
-    new_dst: Endpoint
-    src_peer: PeerView
-    dst_peer: PeerView
-    age: float
+    slot: int
+    record: Record
+    side: Side
     expires_in: float
-    rule: int  # counter ids
-    matches: int
-    sloppy: bool
-    source_tracked: bool
-    details: dict[str, int | str]
+
+
+def state_id(slot: int, record: Record, side: Side) -> int:
+    return ((record.generation << 24 | slot) << 1 | side.far) % (1 << 64)
 
 
 @dataclass(frozen=True, slots=True)

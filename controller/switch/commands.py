@@ -7,36 +7,29 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from p4pf.controller import wire
 from p4pf.controller.errors import FrozenError
 from p4pf.controller.switch.clock import Clock
 from p4pf.controller.switch.link import Link
 from p4pf.controller.wire import Answer
-from p4pf.p4src.generated.layout import BUNDLE, Command, Op, Status
+from p4pf.p4src.generated.layout import CELLS_BYTES, Command, Op, Status
 
 # BMv2's egress queues hold 64 packets and drop silently, so few messages fly at once and all are repeated.
 MOST_FLYING = 16
-OUTSTANDING = MOST_FLYING * BUNDLE  # commands
-# With this many messages under way, commands wait for company: a message costs far more than a command.
-EAGER = 2
 REPEAT_AFTER = 0.1
 GIVE_UP_AFTER = 30.0
-
-
-class _Command(NamedTuple):
-    serial: int
-    payload: bytes
-    answer: asyncio.Future[Answer]
+WHOLE_COUNT = (1 << 64) - 1
+_COUNTS = CELLS_BYTES // 8
 
 
 @dataclass(slots=True)
-class _Message:
-    commands: list[_Command]
+class _Command:
+    serial: int
     payload: bytes
-    first_sent: float
-    last_sent: float
+    answer: asyncio.Future[Answer]
+    first_sent: float = 0.0
+    last_sent: float = 0.0
 
 
 class Commands:
@@ -44,7 +37,7 @@ class Commands:
         self._link = link
         self._clock = clock
         self._waiting: deque[_Command] = deque()
-        self._flying: dict[int, _Message] = {}  # by the serial of the first command
+        self._flying: dict[int, _Command] = {}
         self._serial = 0
         self.heard = 0  # packet-ins of any kind
         self._answered_up_to = 0.0  # when the latest command that has been answered was sent
@@ -62,20 +55,20 @@ class Commands:
         body: int = 0,
         *,
         urgent: bool = False,
-        overdue: int = 0,
+        iface: int = 0,
+        maxes: tuple[int, int] = (0, 0),
         then: Callable[[Answer], None] | None = None,
     ) -> asyncio.Future[Answer]:
         """Commands are repeated until answered. An urgent one passes those that wait for their turn."""
         self._serial = serial = (self._serial + 1) & 0xFFFFFFFF
-        payload = wire.order(Command(op, Status.DONE, serial, slot, generation, overdue), body)
+        payload = wire.order(Command(op, Status.DONE, serial, slot, generation, iface, *maxes), body)
         command = _Command(serial, payload, asyncio.get_running_loop().create_future())
         if then is not None:
             command.answer.add_done_callback(lambda done: None if done.cancelled() else then(done.result()))
-        if urgent or op is Op.POLL:
-            self._launch([command])
+        if urgent or op is Op.POLL or len(self._flying) < MOST_FLYING:
+            self._launch(command)
         else:
             self._waiting.append(command)
-            self._launch_waiting()
         return command.answer
 
     async def each(
@@ -88,35 +81,44 @@ class Commands:
         window: deque[asyncio.Future[Answer]] = deque()
         for slot in slots:
             window.append(self.send(op, slot, then=take))
-            if len(window) >= OUTSTANDING:
+            if len(window) >= MOST_FLYING:
                 yield await window.popleft()
         while window:
             yield await window.popleft()
         await asyncio.sleep(0)  # a future that is done resumes us at once, ahead of its own callback
 
-    def _launch_waiting(self) -> None:
-        waiting = self._waiting
-        while waiting and len(self._flying) < (MOST_FLYING if len(waiting) >= BUNDLE else EAGER):
-            self._launch([waiting.popleft() for _ in range(min(len(waiting), BUNDLE))])
-
-    def _launch(self, commands: list[_Command]) -> None:
-        payload, now = wire.bundle([each.payload for each in commands]), time.monotonic()
-        self._flying[commands[0].serial] = _Message(commands, payload, now, now)
-        self._link.send(payload)
+    def _launch(self, command: _Command) -> None:
+        command.first_sent = command.last_sent = time.monotonic()
+        self._flying[command.serial] = command
+        self._link.send(command.payload)
 
     def answered(self, payload: bytes) -> None:
-        first = Answer.parse(payload)
-        message = self._flying.pop(first.serial, None)
-        if message is None:
+        answer = Answer.parse(payload)
+        command = self._flying.pop(answer.serial, None)
+        if command is None:
             return
-        self._clock.advance(first.now)
-        self._answered_up_to = max(self._answered_up_to, message.first_sent)
-        for place, command in enumerate(message.commands):
-            if not command.answer.done():
-                answer = Answer.parse(payload, place) if place else first
-                repeated = message.last_sent != message.first_sent
-                command.answer.set_result(answer._replace(repeated=True) if repeated else answer)
-        self._launch_waiting()
+        self._clock.advance(answer.now)
+        self._answered_up_to = max(self._answered_up_to, command.first_sent)
+        if not command.answer.done():
+            repeated = command.last_sent != command.first_sent
+            command.answer.set_result(answer._replace(repeated=True) if repeated else answer)
+        while self._waiting and len(self._flying) < MOST_FLYING:
+            self._launch(self._waiting.popleft())
+
+    async def counts(self, op: Op, places: Iterable[int], clear: int = 0) -> dict[int, int]:
+        """Reads numbers of 64 bits from a register, and clears the bits `clear` of each."""
+        wanted: dict[int, list[int]] = {}
+        for place in places:
+            wanted.setdefault(place // _COUNTS, []).append(place)
+        found, cells = {}, list(wanted.items())
+        for start in range(0, len(cells), MOST_FLYING):
+            batch = cells[start : start + MOST_FLYING]
+            masks = (sum(clear << place % _COUNTS * 64 for place in set(own)) for _, own in batch)
+            asked = [self.send(op, cell, body=mask) for (cell, _), mask in zip(batch, masks, strict=True)]
+            for (_, own), answer in zip(batch, await asyncio.gather(*asked), strict=True):
+                body = answer.body
+                found.update({place: body >> place % _COUNTS * 64 & WHOLE_COUNT for place in own})
+        return found
 
     async def run(self) -> None:
         """Repeat a command if a later one was answered, since the stream keeps order, or if nothing comes."""
@@ -130,7 +132,7 @@ class Commands:
                 raise FrozenError(f"switch at {self._link.address} has stopped answering")
             now = time.monotonic()
             lost_before = now - REPEAT_AFTER if silent_checks else self._answered_up_to
-            for message in self._flying.values():
-                if message.last_sent < lost_before:
-                    message.last_sent = now
-                    self._link.send(message.payload)
+            for command in self._flying.values():
+                if command.last_sent < lost_before:
+                    command.last_sent = now
+                    self._link.send(command.payload)

@@ -7,7 +7,6 @@ cost more than the switch takes to apply an entry.
 from __future__ import annotations
 
 import asyncio
-import itertools
 import secrets
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
@@ -23,10 +22,11 @@ from p4pf.common.ports import PortStatus, port_status
 from p4pf.controller.errors import ControllerError, LinkError
 from p4pf.controller.switch.link import BATCH, Link
 from p4pf.controller.switch.pipeline import Pipeline
+from p4pf.p4src.generated.layout import Op
 
 DEVICE_ID = 0
-# Packet-outs in a row, and the seconds between such bursts. A backlog sent at once would fill BMv2's egress
-# queue of 64, which then drops the packets of established flows too.
+# Frames in a row, and the seconds between such bursts. A backlog sent at once would fill BMv2's egress
+# queue of 64, which then drops the packets of established flows too. Commands keep their own count.
 _BURST, _BURST_GAP = 16, 0.002
 # The switch's primary is whoever has the highest election id, and clients that only look bid too: (1, 0) for
 # p4runtime-shell, 10 for finsy, the time of day for others. Even a standby's id is above all of those.
@@ -188,13 +188,14 @@ class GrpcLink(Link):
             while True:
                 await self._posted.wait()
                 self._posted.clear()
-                for sent in itertools.count(1):
-                    if not self._outbox:
-                        break
+                frames = 0
+                while self._outbox:
                     message = p4r.StreamMessageRequest()
-                    message.packet.payload = self._outbox.popleft()
+                    message.packet.payload = payload = self._outbox.popleft()
                     await self._stream.write(message)
-                    if sent % _BURST == 0:
+                    frames += payload[0] in (Op.TRANSMIT, Op.RECEIVE)
+                    if frames == _BURST:
+                        frames = 0
                         await asyncio.sleep(_BURST_GAP)
 
     async def _run_receiver(self, deliver: Callable[[bytes], None]) -> None:

@@ -20,7 +20,7 @@ from p4pf.p4src.generated import layout
 _GENERATED = Path(__file__).parents[2] / "p4src" / "generated"
 _EXACT, _LPM, _TERNARY = p4i.MatchField.EXACT, p4i.MatchField.LPM, p4i.MatchField.TERNARY
 # What every controller uses. Those of early accept are looked up only when it is on.
-_TABLES = (*TABLES, "interfaces", "routes", "neighbors", "timeouts")
+_TABLES = (*TABLES, "interfaces", "routes", "neighbors")
 _COUNTERS = ("addresses", "drops", "punts", "rules", "traffic")
 _METERS = ("interface_meters", "source_meters")
 

@@ -16,6 +16,10 @@ POLL_INTERVAL = 0.05
 SLOW_POLL = 0.05
 
 
+def adaptive_slope(start: int, end: int) -> int:
+    return -((-1 << 32) // (end - start)) if 0 < start < end else 0
+
+
 @dataclass(slots=True)
 class PipelineSettings:
     """They take effect with the next poll."""
@@ -24,7 +28,11 @@ class PipelineSettings:
     urgent_reserve: int = 0  # states of the limit that only urgent sessions may take
     early_accept: float = 0.0
     syncookies: bool = False
-    notices_read: int = 0
+    adaptive: tuple[int, int] = (0, 0)  # the states at which timeouts start to shrink, and are gone
+    copies_seen: int = 0  # from when copied sessions that no packet has used count as idle
+    ask: bool = False  # leave every port and offset to the controller
+    draw_key: int = 0
+    hash_key: int = 0
     accepting: bool = False  # whether punts get credit
 
     def as_poll(self, credit: int, secret: int) -> Poll:
@@ -35,7 +43,12 @@ class PipelineSettings:
             settled=self.state_limit is not None,
             state_limit=limit,
             ordinary_limit=max(0, limit - self.urgent_reserve),
-            notices_read=self.notices_read,
+            adaptive_start=min(self.adaptive[0], 0xFFFFFFFF),
+            adaptive_slope=adaptive_slope(*self.adaptive),
+            copies_seen=self.copies_seen,
+            ask=self.ask,
+            draw_key=self.draw_key,
+            hash_key=self.hash_key,
             early_accept=round(self.early_accept * 65536),
             syncookies=self.syncookies,
         )

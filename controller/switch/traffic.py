@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import asyncio
-from collections import defaultdict
 from collections.abc import Iterable
 
+from p4pf.controller.switch.commands import WHOLE_COUNT
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.switch.link import Count
 from p4pf.p4src.generated import layout
@@ -17,8 +16,6 @@ _FIRST_PLACE = {
     "traffic": layout.FRAMING_OF_TRAFFIC,
 }
 _ETHERNET_HEADER = 14
-_PLACE = (1 << 64) - 1
-_AT_ONCE = 128  # commands, so that those of new sessions get in between
 
 
 async def read_traffic(switch: Datapath, counter: str, indexes: Iterable[int]) -> dict[int, Count]:
@@ -39,18 +36,6 @@ async def zero_traffic(switch: Datapath, counter: str, indexes: Iterable[int]) -
 
 
 async def _framing(switch: Datapath, counter: str, indexes: list[int], *, clear: bool) -> dict[int, int]:
-    cells: defaultdict[int, dict[int, int]] = defaultdict(dict)  # the shift of each index in its register
-    for index in indexes:
-        cell, place = divmod(_FIRST_PLACE[counter] + index, 4)
-        cells[cell][index] = 64 * place
-
-    async def ask(cell: int) -> dict[int, int]:
-        mask = sum(_PLACE << shift for shift in cells[cell].values()) if clear else 0
-        answer = await switch.commands.send(Op.FRAMING, cell, body=mask)
-        return {index: answer.body >> shift & _PLACE for index, shift in cells[cell].items()}
-
-    wanted, found = list(cells), {}
-    for start in range(0, len(wanted), _AT_ONCE):
-        for answer in await asyncio.gather(*map(ask, wanted[start : start + _AT_ONCE])):
-            found.update(answer)
-    return found
+    first = _FIRST_PLACE[counter]
+    found = await switch.commands.counts(Op.FRAMING, (first + each for each in indexes), clear * WHOLE_COUNT)
+    return {place - first: count for place, count in found.items()}

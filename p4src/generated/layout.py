@@ -6,7 +6,7 @@ import enum
 import functools
 from typing import NamedTuple
 
-DIGEST = "01fa46ca1b176cfc"
+DIGEST = "9619f281abd0b182"
 CPU_PORT = 255
 LOG_SESSION = 1
 RULE_IDS = 131072
@@ -18,14 +18,18 @@ FRAMING_OF_ADDRESSES = 262144
 FRAMING_OF_TRAFFIC = 524288
 REASONS = 32
 NO_SLOT = 0
-SLOTS = 786432
-NOTICES = 65536
-NEW_NOTICES = 57344
+SLOTS = 1048576
+PAGE = 64
+SWEPT = 16
 NEVER_SEEN = 70368744177664
-BUNDLE = 8
+PORTS_AT_ONCE = 16
+CELLS_BYTES = 128
 RESERVED_CREDIT = 96
 QUIET_CREDIT = 24
 POLICY_BYTES = 16
+SETUP_BYTES = 10
+VERDICT_BYTES = 26
+POOL_BYTES = 74
 VERSION_BYTES = 2
 RULESET_OPTION_BYTES = 1
 PART_BYTES = 1
@@ -35,25 +39,42 @@ TRAFFIC_CELL_BYTES = 2
 KEY_BYTES = 39
 ONWARD_BYTES = 18
 PEER_BYTES = 24
-ENDS_BYTES = 114
-INFO_BYTES = 60
-LIVE_BYTES = 56
-RECORD_BYTES = 230
+ENDS_BYTES = 153
+INFO_BYTES = 61
+LIVE_BYTES = 55
+RECORD_BYTES = 269
 STAMPS_BYTES = 20
-TOTALS_BYTES = 32
-SETTINGS_BYTES = 23
-COMMAND_BYTES = 20
-POLL_BYTES = 128
+TIMEOUTS_BYTES = 64
+SHARE_BYTES = 8
+BOOKING_BYTES = 32
+RULE_STATES_BYTES = 8
+TOTALS_BYTES = 38
+SETTINGS_BYTES = 75
+COMMAND_BYTES = 31
+POLL_BYTES = 186
 TRANSMIT_BYTES = 3
 INJECT_BYTES = 1
 INJECTION_BYTES = 55
-PUNT_HEADER_BYTES = 72
+PUNT_HEADER_BYTES = 74
 
 
 class Code(enum.IntEnum):
     @property
     def label(self) -> str:
         return self.name.lower().replace("_", "-")
+
+
+@enum.unique
+class Choice(Code):
+    ASK = 0
+    EMPTY = 1
+    FIXED = 2
+    TURN = 3
+    RANDOM = 4
+    HASH = 5
+
+
+_Choice = {each.value: each for each in Choice}
 
 
 @enum.unique
@@ -158,7 +179,7 @@ class Lookup(Code):
     NONE = 0
     FREE = 1
     OVER = 2
-    DEAD = 3
+    MOVED = 3
     ALIEN = 4
     FOUND = 5
 
@@ -173,14 +194,18 @@ class Op(Code):
     RECEIVE = 2
     POLL = 3
     READ = 4
-    NOTICE = 5
+    FIND = 5
     WRITE = 6
     UPDATE = 7
-    EXPIRE = 8
-    KILL = 9
-    SCAN = 10
-    FRAMING = 11
-    ANSWER = 15
+    KILL = 8
+    PAGE = 9
+    SWEEP = 10
+    PORTS = 11
+    TIMEOUTS = 12
+    CHANGES = 13
+    FRAMING = 14
+    STATES = 15
+    ANSWER = 16
 
 
 _Op = {each.value: each for each in Op}
@@ -192,8 +217,7 @@ class Status(Code):
     LIMIT = 1
     CONFLICT = 2
     GONE = 3
-    ALIVE = 4
-    OVERRUN = 5
+    MAX = 4
 
 
 _Status = {each.value: each for each in Status}
@@ -241,6 +265,7 @@ class Flag(enum.IntFlag):
     NEEDS_ALWAYS = 1 << 19
     NEEDS_IF_STATE = 1 << 20
     NEEDS_IF_TCP_STATE = 1 << 21
+    TIMED = 1 << 22
 
 
 _Flag = functools.cache(Flag)
@@ -277,8 +302,9 @@ class Policy(NamedTuple):
     @staticmethod
     @functools.lru_cache(maxsize=4096)
     def unpack(word: int) -> Policy:
-        return Policy(
-            _Flag(word >> 104 & 0x3fffff),
+        return tuple.__new__(
+            Policy, (
+            _Flag(word >> 104 & 0x7fffff),
             word >> 84 & 0xfffff,
             word >> 64 & 0xfffff,
             word >> 48 & 0xffff,
@@ -288,7 +314,101 @@ class Policy(NamedTuple):
             word >> 12 & 0xf,
             word >> 8 & 0xf,
             word >> 0 & 0xff,
+        ))
+
+
+class SetupFlag(enum.IntFlag):
+    MODULATE = 1 << 0
+    FORCES_STATE = 1 << 1
+    FORCES_BOUND = 1 << 2
+
+
+_SetupFlag = functools.cache(SetupFlag)
+
+
+class Setup(NamedTuple):
+    flags: SetupFlag = SetupFlag(0)
+    nat: int = 0
+    rdr: int = 0
+    max: int = 0
+
+    def pack(self) -> int:
+        if self.nat >> 20 or self.rdr >> 20 or self.max >> 32:
+            raise ValueError(f"a field is out of range in {self}")
+        return (
+            int(self.flags) << 72
+            | self.nat << 52
+            | self.rdr << 32
+            | self.max << 0
         )
+
+    @staticmethod
+    def unpack(word: int) -> Setup:
+        return tuple.__new__(
+            Setup, (
+            _SetupFlag(word >> 72 & 0x7),
+            word >> 52 & 0xfffff,
+            word >> 32 & 0xfffff,
+            word >> 0 & 0xffffffff,
+        ))
+
+
+class Verdict(NamedTuple):
+    setup: Setup = Setup()
+    policy: Policy = Policy()
+
+    def pack(self) -> int:
+        return (
+            self.setup.pack() << 128
+            | self.policy.pack() << 0
+        )
+
+    @staticmethod
+    def unpack(word: int) -> Verdict:
+        return tuple.__new__(
+            Verdict, (
+            Setup.unpack(word >> 128 & 0xffffffffffffffffffff),
+            Policy.unpack(word >> 0 & 0xffffffffffffffffffffffffffffffff),
+        ))
+
+
+class Pool(NamedTuple):
+    choice: Choice = Choice.ASK
+    address: int = 0
+    kept: int = 0
+    length: int = 0
+    key: int = 0
+    first_port: int = 0
+    ports: int = 0
+    port_shift: int = 0
+
+    def pack(self) -> int:
+        if self.address >> 128 or self.kept >> 128 or self.length >> 72 or self.key >> 192 or self.first_port >> 16 or self.ports >> 32 or self.port_shift >> 16:
+            raise ValueError(f"a field is out of range in {self}")
+        return (
+            self.choice << 584
+            | self.address << 456
+            | self.kept << 328
+            | self.length << 256
+            | self.key << 64
+            | self.first_port << 48
+            | self.ports << 16
+            | self.port_shift << 0
+        )
+
+    @staticmethod
+    def unpack(word: int) -> Pool:
+        return tuple.__new__(
+            Pool, (
+            _Choice[word >> 584 & 0xff],
+            word >> 456 & 0xffffffffffffffffffffffffffffffff,
+            word >> 328 & 0xffffffffffffffffffffffffffffffff,
+            word >> 256 & 0xffffffffffffffffff,
+            word >> 64 & 0xffffffffffffffffffffffffffffffffffffffffffffffff,
+            word >> 48 & 0xffff,
+            word >> 16 & 0xffffffff,
+            word >> 0 & 0xffff,
+        ))
 
 
 class Version(NamedTuple):
@@ -307,11 +427,12 @@ class Version(NamedTuple):
 
     @staticmethod
     def unpack(word: int) -> Version:
-        return Version(
+        return tuple.__new__(
+            Version, (
             word >> 15 & 0x1,
             word >> 14 & 0x1,
             word >> 0 & 0x3fff,
-        )
+        ))
 
 
 class RulesetOption(enum.IntFlag):
@@ -355,10 +476,11 @@ class RuleCell(NamedTuple):
 
     @staticmethod
     def unpack(word: int) -> RuleCell:
-        return RuleCell(
+        return tuple.__new__(
+            RuleCell, (
             word >> 1 & 0xfffff,
             word >> 0 & 0x1,
-        )
+        ))
 
 
 class AddressCell(NamedTuple):
@@ -377,11 +499,12 @@ class AddressCell(NamedTuple):
 
     @staticmethod
     def unpack(word: int) -> AddressCell:
-        return AddressCell(
+        return tuple.__new__(
+            AddressCell, (
             word >> 2 & 0xffff,
             word >> 1 & 0x1,
             word >> 0 & 0x1,
-        )
+        ))
 
 
 class TrafficCell(NamedTuple):
@@ -402,12 +525,13 @@ class TrafficCell(NamedTuple):
 
     @staticmethod
     def unpack(word: int) -> TrafficCell:
-        return TrafficCell(
+        return tuple.__new__(
+            TrafficCell, (
             word >> 3 & 0xff,
             word >> 2 & 0x1,
             word >> 1 & 0x1,
             word >> 0 & 0x1,
-        )
+        ))
 
 
 class Key(NamedTuple):
@@ -434,7 +558,8 @@ class Key(NamedTuple):
 
     @staticmethod
     def unpack(word: int) -> Key:
-        return Key(
+        return tuple.__new__(
+            Key, (
             word >> 304 & 0xff,
             word >> 296 & 0xff,
             _FlowKind[word >> 288 & 0xff],
@@ -442,7 +567,7 @@ class Key(NamedTuple):
             word >> 144 & 0xffff,
             word >> 16 & 0xffffffffffffffffffffffffffffffff,
             word >> 0 & 0xffff,
-        )
+        ))
 
 
 class OnwardFlag(enum.IntFlag):
@@ -468,11 +593,12 @@ class Onward(NamedTuple):
 
     @staticmethod
     def unpack(word: int) -> Onward:
-        return Onward(
+        return tuple.__new__(
+            Onward, (
             _OnwardFlag(word >> 136 & 0x1),
             word >> 128 & 0xff,
             word >> 0 & 0xffffffffffffffffffffffffffffffff,
-        )
+        ))
 
 
 class PeerFlag(enum.IntFlag):
@@ -511,7 +637,8 @@ class Peer(NamedTuple):
 
     @staticmethod
     def unpack(word: int) -> Peer:
-        return Peer(
+        return tuple.__new__(
+            Peer, (
             word >> 144 & 0xffffffffffff,
             word >> 96 & 0xffffffffffff,
             word >> 64 & 0xffffffff,
@@ -520,18 +647,20 @@ class Peer(NamedTuple):
             _PeerFlag(word >> 12 & 0xf),
             word >> 8 & 0xf,
             _PeerPhase[word >> 0 & 0xff],
-        )
+        ))
 
 
 class Ends(NamedTuple):
     forward_key: Key = Key()
+    middle_key: Key = Key()
     reply_key: Key = Key()
     forward_onward: Onward = Onward()
     reply_onward: Onward = Onward()
 
     def pack(self) -> int:
         return (
-            self.forward_key.pack() << 600
+            self.forward_key.pack() << 912
+            | self.middle_key.pack() << 600
             | self.reply_key.pack() << 288
             | self.forward_onward.pack() << 144
             | self.reply_onward.pack() << 0
@@ -539,12 +668,14 @@ class Ends(NamedTuple):
 
     @staticmethod
     def unpack(word: int) -> Ends:
-        return Ends(
+        return tuple.__new__(
+            Ends, (
+            Key.unpack(word >> 912 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff),
             Key.unpack(word >> 600 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff),
             Key.unpack(word >> 288 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff),
             Onward.unpack(word >> 144 & 0xffffffffffffffffffffffffffffffffffff),
             Onward.unpack(word >> 0 & 0xffffffffffffffffffffffffffffffffffff),
-        )
+        ))
 
 
 class SessionFlag(enum.IntFlag):
@@ -553,6 +684,7 @@ class SessionFlag(enum.IntFlag):
     WATCH = 1 << 2
     MODULATE = 1 << 3
     STAMPS = 1 << 4
+    SECOND = 1 << 5
 
 
 _SessionFlag = functools.cache(SessionFlag)
@@ -561,7 +693,6 @@ _SessionFlag = functools.cache(SessionFlag)
 class Info(NamedTuple):
     generation: int = 0
     flags: SessionFlag = SessionFlag(0)
-    profile: int = 0
     created: int = 0
     initiator_offset: int = 0
     responder_offset: int = 0
@@ -571,12 +702,11 @@ class Info(NamedTuple):
     far: Policy = Policy()
 
     def pack(self) -> int:
-        if self.generation >> 32 or self.profile >> 8 or self.created >> 48 or self.initiator_offset >> 32 or self.responder_offset >> 32 or self.initiator_stamp_offset >> 32 or self.responder_stamp_offset >> 32:
+        if self.generation >> 48 or self.created >> 48 or self.initiator_offset >> 32 or self.responder_offset >> 32 or self.initiator_stamp_offset >> 32 or self.responder_stamp_offset >> 32:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.generation << 445
-            | int(self.flags) << 440
-            | self.profile << 432
+            self.generation << 438
+            | int(self.flags) << 432
             | self.created << 384
             | self.initiator_offset << 352
             | self.responder_offset << 320
@@ -588,10 +718,10 @@ class Info(NamedTuple):
 
     @staticmethod
     def unpack(word: int) -> Info:
-        return Info(
-            word >> 445 & 0xffffffff,
-            _SessionFlag(word >> 440 & 0x1f),
-            word >> 432 & 0xff,
+        return tuple.__new__(
+            Info, (
+            word >> 438 & 0xffffffffffff,
+            _SessionFlag(word >> 432 & 0x3f),
             word >> 384 & 0xffffffffffff,
             word >> 352 & 0xffffffff,
             word >> 320 & 0xffffffff,
@@ -599,46 +729,44 @@ class Info(NamedTuple):
             word >> 256 & 0xffffffff,
             Policy.unpack(word >> 128 & 0xffffffffffffffffffffffffffffffff),
             Policy.unpack(word >> 0 & 0xffffffffffffffffffffffffffffffff),
-        )
+        ))
 
 
 class Live(NamedTuple):
     last_seen: int = 0
     timeout: Timeout = Timeout.TCP_FIRST
-    noticed: int = 0
     initiator: Peer = Peer()
     responder: Peer = Peer()
 
     def pack(self) -> int:
-        if self.last_seen >> 48 or self.noticed >> 8:
+        if self.last_seen >> 48:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.last_seen << 400
-            | self.timeout << 392
-            | self.noticed << 384
+            self.last_seen << 392
+            | self.timeout << 384
             | self.initiator.pack() << 192
             | self.responder.pack() << 0
         )
 
     @staticmethod
     def unpack(word: int) -> Live:
-        return Live(
-            word >> 400 & 0xffffffffffff,
-            _Timeout[word >> 392 & 0xff],
-            word >> 384 & 0xff,
+        return tuple.__new__(
+            Live, (
+            word >> 392 & 0xffffffffffff,
+            _Timeout[word >> 384 & 0xff],
             Peer.unpack(word >> 192 & 0xffffffffffffffffffffffffffffffffffffffffffffffff),
             Peer.unpack(word >> 0 & 0xffffffffffffffffffffffffffffffffffffffffffffffff),
-        )
+        ))
 
 
 class Record(NamedTuple):
     forward_key: int = 0
+    middle_key: int = 0
     reply_key: int = 0
     forward_onward: int = 0
     reply_onward: int = 0
     generation: int = 0
     flags: int = 0
-    profile: int = 0
     created: int = 0
     initiator_offset: int = 0
     responder_offset: int = 0
@@ -648,58 +776,56 @@ class Record(NamedTuple):
     far: int = 0
     last_seen: int = 0
     timeout: Timeout = Timeout.TCP_FIRST
-    noticed: int = 0
     initiator: int = 0
     responder: int = 0
 
     def pack(self) -> int:
-        if self.forward_key >> 312 or self.reply_key >> 312 or self.forward_onward >> 144 or self.reply_onward >> 144 or self.generation >> 32 or self.flags >> 5 or self.profile >> 8 or self.created >> 48 or self.initiator_offset >> 32 or self.responder_offset >> 32 or self.initiator_stamp_offset >> 32 or self.responder_stamp_offset >> 32 or self.near >> 128 or self.far >> 128 or self.last_seen >> 48 or self.noticed >> 8 or self.initiator >> 192 or self.responder >> 192:
+        if self.forward_key >> 312 or self.middle_key >> 312 or self.reply_key >> 312 or self.forward_onward >> 144 or self.reply_onward >> 144 or self.generation >> 48 or self.flags >> 6 or self.created >> 48 or self.initiator_offset >> 32 or self.responder_offset >> 32 or self.initiator_stamp_offset >> 32 or self.responder_stamp_offset >> 32 or self.near >> 128 or self.far >> 128 or self.last_seen >> 48 or self.initiator >> 192 or self.responder >> 192:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.forward_key << 1528
+            self.forward_key << 1840
+            | self.middle_key << 1528
             | self.reply_key << 1216
             | self.forward_onward << 1072
             | self.reply_onward << 928
-            | self.generation << 893
-            | self.flags << 888
-            | self.profile << 880
-            | self.created << 832
-            | self.initiator_offset << 800
-            | self.responder_offset << 768
-            | self.initiator_stamp_offset << 736
-            | self.responder_stamp_offset << 704
-            | self.near << 576
-            | self.far << 448
-            | self.last_seen << 400
-            | self.timeout << 392
-            | self.noticed << 384
+            | self.generation << 878
+            | self.flags << 872
+            | self.created << 824
+            | self.initiator_offset << 792
+            | self.responder_offset << 760
+            | self.initiator_stamp_offset << 728
+            | self.responder_stamp_offset << 696
+            | self.near << 568
+            | self.far << 440
+            | self.last_seen << 392
+            | self.timeout << 384
             | self.initiator << 192
             | self.responder << 0
         )
 
     @staticmethod
     def unpack(word: int) -> Record:
-        return Record(
+        return tuple.__new__(
+            Record, (
+            word >> 1840 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
             word >> 1528 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
             word >> 1216 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
             word >> 1072 & 0xffffffffffffffffffffffffffffffffffff,
             word >> 928 & 0xffffffffffffffffffffffffffffffffffff,
-            word >> 893 & 0xffffffff,
-            word >> 888 & 0x1f,
-            word >> 880 & 0xff,
-            word >> 832 & 0xffffffffffff,
-            word >> 800 & 0xffffffff,
-            word >> 768 & 0xffffffff,
-            word >> 736 & 0xffffffff,
-            word >> 704 & 0xffffffff,
-            word >> 576 & 0xffffffffffffffffffffffffffffffff,
-            word >> 448 & 0xffffffffffffffffffffffffffffffff,
-            word >> 400 & 0xffffffffffff,
-            _Timeout[word >> 392 & 0xff],
-            word >> 384 & 0xff,
+            word >> 878 & 0xffffffffffff,
+            word >> 872 & 0x3f,
+            word >> 824 & 0xffffffffffff,
+            word >> 792 & 0xffffffff,
+            word >> 760 & 0xffffffff,
+            word >> 728 & 0xffffffff,
+            word >> 696 & 0xffffffff,
+            word >> 568 & 0xffffffffffffffffffffffffffffffff,
+            word >> 440 & 0xffffffffffffffffffffffffffffffff,
+            word >> 392 & 0xffffffffffff,
+            _Timeout[word >> 384 & 0xff],
             word >> 192 & 0xffffffffffffffffffffffffffffffffffffffffffffffff,
             word >> 0 & 0xffffffffffffffffffffffffffffffffffffffffffffffff,
-        )
+        ))
 
 
 class StampsFlag(enum.IntFlag):
@@ -733,81 +859,218 @@ class Stamps(NamedTuple):
 
     @staticmethod
     def unpack(word: int) -> Stamps:
-        return Stamps(
+        return tuple.__new__(
+            Stamps, (
             word >> 123 & 0xffffffff,
             word >> 91 & 0xffffffff,
             word >> 59 & 0xffffffff,
             word >> 11 & 0xffffffffffff,
             word >> 3 & 0xff,
             _StampsFlag(word >> 0 & 0x7),
+        ))
+
+
+class Timeouts(NamedTuple):
+    adaptive_start: int = 0
+    adaptive_slope: int = 0
+    seconds: int = 0
+
+    def pack(self) -> int:
+        if self.adaptive_start >> 24 or self.adaptive_slope >> 40 or self.seconds >> 448:
+            raise ValueError(f"a field is out of range in {self}")
+        return (
+            self.adaptive_start << 488
+            | self.adaptive_slope << 448
+            | self.seconds << 0
         )
+
+    @staticmethod
+    def unpack(word: int) -> Timeouts:
+        return tuple.__new__(
+            Timeouts, (
+            word >> 488 & 0xffffff,
+            word >> 448 & 0xffffffffff,
+            word >> 0 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
+        ))
+
+
+class ShareFlag(enum.IntFlag):
+    TIMED = 1 << 0
+    TRANSLATES = 1 << 1
+
+
+_ShareFlag = functools.cache(ShareFlag)
+
+
+class Share(NamedTuple):
+    states: int = 0
+    binding: int = 0
+    flags: ShareFlag = ShareFlag(0)
+    rule: int = 0
+    matches: int = 0
+
+    def pack(self) -> int:
+        if self.states >> 8 or self.binding >> 8 or self.rule >> 20 or self.matches >> 20:
+            raise ValueError(f"a field is out of range in {self}")
+        return (
+            self.states << 50
+            | self.binding << 42
+            | int(self.flags) << 40
+            | self.rule << 20
+            | self.matches << 0
+        )
+
+    @staticmethod
+    def unpack(word: int) -> Share:
+        return tuple.__new__(
+            Share, (
+            word >> 50 & 0xff,
+            word >> 42 & 0xff,
+            _ShareFlag(word >> 40 & 0x3),
+            word >> 20 & 0xfffff,
+            word >> 0 & 0xfffff,
+        ))
+
+
+class Booking(NamedTuple):
+    generation: int = 0
+    timeout: Timeout = Timeout.TCP_FIRST
+    half_open: int = 0
+    near: Share = Share()
+    far: Share = Share()
+    forward_way: int = 0
+    reply_way: int = 0
+
+    def pack(self) -> int:
+        if self.generation >> 48 or self.half_open >> 8 or self.forward_way >> 32 or self.reply_way >> 32:
+            raise ValueError(f"a field is out of range in {self}")
+        return (
+            self.generation << 208
+            | self.timeout << 200
+            | self.half_open << 192
+            | self.near.pack() << 128
+            | self.far.pack() << 64
+            | self.forward_way << 32
+            | self.reply_way << 0
+        )
+
+    @staticmethod
+    def unpack(word: int) -> Booking:
+        return tuple.__new__(
+            Booking, (
+            word >> 208 & 0xffffffffffff,
+            _Timeout[word >> 200 & 0xff],
+            word >> 192 & 0xff,
+            Share.unpack(word >> 128 & 0xffffffffffffffff),
+            Share.unpack(word >> 64 & 0xffffffffffffffff),
+            word >> 32 & 0xffffffff,
+            word >> 0 & 0xffffffff,
+        ))
+
+
+class RuleStates(NamedTuple):
+    created: int = 0
+    current: int = 0
+
+    def pack(self) -> int:
+        if self.created >> 40 or self.current >> 24:
+            raise ValueError(f"a field is out of range in {self}")
+        return (
+            self.created << 24
+            | self.current << 0
+        )
+
+    @staticmethod
+    def unpack(word: int) -> RuleStates:
+        return tuple.__new__(
+            RuleStates, (
+            word >> 24 & 0xffffffffff,
+            word >> 0 & 0xffffff,
+        ))
 
 
 class Totals(NamedTuple):
     states: int = 0
+    half_open: int = 0
     inserts: int = 0
+    over_max: int = 0
     last_generation: int = 0
     last_slot: int = 0
     free_slot: int = 0
-    notices_written: int = 0
-    notices_lost: int = 0
 
     def pack(self) -> int:
-        if self.states >> 32 or self.inserts >> 64 or self.last_generation >> 32 or self.last_slot >> 32 or self.free_slot >> 32 or self.notices_written >> 32 or self.notices_lost >> 32:
+        if self.states >> 32 or self.half_open >> 32 or self.inserts >> 64 or self.over_max >> 64 or self.last_generation >> 48 or self.last_slot >> 32 or self.free_slot >> 32:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.states << 224
-            | self.inserts << 160
-            | self.last_generation << 128
-            | self.last_slot << 96
-            | self.free_slot << 64
-            | self.notices_written << 32
-            | self.notices_lost << 0
+            self.states << 272
+            | self.half_open << 240
+            | self.inserts << 176
+            | self.over_max << 112
+            | self.last_generation << 64
+            | self.last_slot << 32
+            | self.free_slot << 0
         )
 
     @staticmethod
     def unpack(word: int) -> Totals:
-        return Totals(
-            word >> 224 & 0xffffffff,
-            word >> 160 & 0xffffffffffffffff,
-            word >> 128 & 0xffffffff,
-            word >> 96 & 0xffffffff,
-            word >> 64 & 0xffffffff,
+        return tuple.__new__(
+            Totals, (
+            word >> 272 & 0xffffffff,
+            word >> 240 & 0xffffffff,
+            word >> 176 & 0xffffffffffffffff,
+            word >> 112 & 0xffffffffffffffff,
+            word >> 64 & 0xffffffffffff,
             word >> 32 & 0xffffffff,
             word >> 0 & 0xffffffff,
-        )
+        ))
 
 
 class Settings(NamedTuple):
     state_limit: int = 0
     ordinary_limit: int = 0
-    notices_read: int = 0
+    adaptive_start: int = 0
+    adaptive_slope: int = 0
+    copies_seen: int = 0
     early_accept: int = 0
-    early_until: int = 0
+    lease: int = 0
     syncookies: int = 0
+    ask: int = 0
+    draw_key: int = 0
+    hash_key: int = 0
 
     def pack(self) -> int:
-        if self.state_limit >> 32 or self.ordinary_limit >> 32 or self.notices_read >> 32 or self.early_accept >> 32 or self.early_until >> 48 or self.syncookies >> 8:
+        if self.state_limit >> 32 or self.ordinary_limit >> 32 or self.adaptive_start >> 32 or self.adaptive_slope >> 40 or self.copies_seen >> 48 or self.early_accept >> 32 or self.lease >> 48 or self.syncookies >> 8 or self.ask >> 8 or self.draw_key >> 128 or self.hash_key >> 192:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.state_limit << 152
-            | self.ordinary_limit << 120
-            | self.notices_read << 88
-            | self.early_accept << 56
-            | self.early_until << 8
-            | self.syncookies << 0
+            self.state_limit << 568
+            | self.ordinary_limit << 536
+            | self.adaptive_start << 504
+            | self.adaptive_slope << 464
+            | self.copies_seen << 416
+            | self.early_accept << 384
+            | self.lease << 336
+            | self.syncookies << 328
+            | self.ask << 320
+            | self.draw_key << 192
+            | self.hash_key << 0
         )
 
     @staticmethod
     def unpack(word: int) -> Settings:
-        return Settings(
-            word >> 152 & 0xffffffff,
-            word >> 120 & 0xffffffff,
-            word >> 88 & 0xffffffff,
-            word >> 56 & 0xffffffff,
-            word >> 8 & 0xffffffffffff,
-            word >> 0 & 0xff,
-        )
+        return tuple.__new__(
+            Settings, (
+            word >> 568 & 0xffffffff,
+            word >> 536 & 0xffffffff,
+            word >> 504 & 0xffffffff,
+            word >> 464 & 0xffffffffff,
+            word >> 416 & 0xffffffffffff,
+            word >> 384 & 0xffffffff,
+            word >> 336 & 0xffffffffffff,
+            word >> 328 & 0xff,
+            word >> 320 & 0xff,
+            word >> 192 & 0xffffffffffffffffffffffffffffffff,
+            word >> 0 & 0xffffffffffffffffffffffffffffffffffffffffffffffff,
+        ))
 
 
 class Command(NamedTuple):
@@ -816,30 +1079,40 @@ class Command(NamedTuple):
     serial: int = 0
     slot: int = 0
     generation: int = 0
+    iface: int = 0
+    near_max: int = 0
+    far_max: int = 0
     now: int = 0
 
     def pack(self) -> int:
-        if self.serial >> 32 or self.slot >> 32 or self.generation >> 32 or self.now >> 48:
+        if self.serial >> 32 or self.slot >> 32 or self.generation >> 48 or self.iface >> 8 or self.near_max >> 32 or self.far_max >> 32 or self.now >> 48:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.op << 152
-            | self.status << 144
-            | self.serial << 112
-            | self.slot << 80
-            | self.generation << 48
+            self.op << 240
+            | self.status << 232
+            | self.serial << 200
+            | self.slot << 168
+            | self.generation << 120
+            | self.iface << 112
+            | self.near_max << 80
+            | self.far_max << 48
             | self.now << 0
         )
 
     @staticmethod
     def unpack(word: int) -> Command:
-        return Command(
-            _Op[word >> 152 & 0xff],
-            _Status[word >> 144 & 0xff],
-            word >> 112 & 0xffffffff,
+        return tuple.__new__(
+            Command, (
+            _Op[word >> 240 & 0xff],
+            _Status[word >> 232 & 0xff],
+            word >> 200 & 0xffffffff,
+            word >> 168 & 0xffffffff,
+            word >> 120 & 0xffffffffffff,
+            word >> 112 & 0xff,
             word >> 80 & 0xffffffff,
             word >> 48 & 0xffffffff,
             word >> 0 & 0xffffffffffff,
-        )
+        ))
 
 
 class Poll(NamedTuple):
@@ -848,60 +1121,76 @@ class Poll(NamedTuple):
     settled: int = 0
     state_limit: int = 0
     ordinary_limit: int = 0
-    notices_read: int = 0
+    adaptive_start: int = 0
+    adaptive_slope: int = 0
+    copies_seen: int = 0
     early_accept: int = 0
-    early_until: int = 0
+    lease: int = 0
     syncookies: int = 0
+    ask: int = 0
+    draw_key: int = 0
+    hash_key: int = 0
     states: int = 0
+    half_open: int = 0
     inserts: int = 0
+    over_max: int = 0
     last_generation: int = 0
     last_slot: int = 0
     free_slot: int = 0
-    notices_written: int = 0
-    notices_lost: int = 0
 
     def pack(self) -> int:
-        if self.credit >> 256 or self.secret >> 320 or self.settled >> 8 or self.state_limit >> 32 or self.ordinary_limit >> 32 or self.notices_read >> 32 or self.early_accept >> 32 or self.early_until >> 48 or self.syncookies >> 8 or self.states >> 32 or self.inserts >> 64 or self.last_generation >> 32 or self.last_slot >> 32 or self.free_slot >> 32 or self.notices_written >> 32 or self.notices_lost >> 32:
+        if self.credit >> 256 or self.secret >> 320 or self.settled >> 8 or self.state_limit >> 32 or self.ordinary_limit >> 32 or self.adaptive_start >> 32 or self.adaptive_slope >> 40 or self.copies_seen >> 48 or self.early_accept >> 32 or self.lease >> 48 or self.syncookies >> 8 or self.ask >> 8 or self.draw_key >> 128 or self.hash_key >> 192 or self.states >> 32 or self.half_open >> 32 or self.inserts >> 64 or self.over_max >> 64 or self.last_generation >> 48 or self.last_slot >> 32 or self.free_slot >> 32:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.credit << 768
-            | self.secret << 448
-            | self.settled << 440
-            | self.state_limit << 408
-            | self.ordinary_limit << 376
-            | self.notices_read << 344
-            | self.early_accept << 312
-            | self.early_until << 264
-            | self.syncookies << 256
-            | self.states << 224
-            | self.inserts << 160
-            | self.last_generation << 128
-            | self.last_slot << 96
-            | self.free_slot << 64
-            | self.notices_written << 32
-            | self.notices_lost << 0
+            self.credit << 1232
+            | self.secret << 912
+            | self.settled << 904
+            | self.state_limit << 872
+            | self.ordinary_limit << 840
+            | self.adaptive_start << 808
+            | self.adaptive_slope << 768
+            | self.copies_seen << 720
+            | self.early_accept << 688
+            | self.lease << 640
+            | self.syncookies << 632
+            | self.ask << 624
+            | self.draw_key << 496
+            | self.hash_key << 304
+            | self.states << 272
+            | self.half_open << 240
+            | self.inserts << 176
+            | self.over_max << 112
+            | self.last_generation << 64
+            | self.last_slot << 32
+            | self.free_slot << 0
         )
 
     @staticmethod
     def unpack(word: int) -> Poll:
-        return Poll(
-            word >> 768 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
-            word >> 448 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
-            word >> 440 & 0xff,
-            word >> 408 & 0xffffffff,
-            word >> 376 & 0xffffffff,
-            word >> 344 & 0xffffffff,
-            word >> 312 & 0xffffffff,
-            word >> 264 & 0xffffffffffff,
-            word >> 256 & 0xff,
-            word >> 224 & 0xffffffff,
-            word >> 160 & 0xffffffffffffffff,
-            word >> 128 & 0xffffffff,
-            word >> 96 & 0xffffffff,
-            word >> 64 & 0xffffffff,
+        return tuple.__new__(
+            Poll, (
+            word >> 1232 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
+            word >> 912 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
+            word >> 904 & 0xff,
+            word >> 872 & 0xffffffff,
+            word >> 840 & 0xffffffff,
+            word >> 808 & 0xffffffff,
+            word >> 768 & 0xffffffffff,
+            word >> 720 & 0xffffffffffff,
+            word >> 688 & 0xffffffff,
+            word >> 640 & 0xffffffffffff,
+            word >> 632 & 0xff,
+            word >> 624 & 0xff,
+            word >> 496 & 0xffffffffffffffffffffffffffffffff,
+            word >> 304 & 0xffffffffffffffffffffffffffffffffffffffffffffffff,
+            word >> 272 & 0xffffffff,
+            word >> 240 & 0xffffffff,
+            word >> 176 & 0xffffffffffffffff,
+            word >> 112 & 0xffffffffffffffff,
+            word >> 64 & 0xffffffffffff,
             word >> 32 & 0xffffffff,
             word >> 0 & 0xffffffff,
-        )
+        ))
 
 
 class Transmit(NamedTuple):
@@ -918,10 +1207,11 @@ class Transmit(NamedTuple):
 
     @staticmethod
     def unpack(word: int) -> Transmit:
-        return Transmit(
+        return tuple.__new__(
+            Transmit, (
             _Op[word >> 16 & 0xff],
             word >> 0 & 0xffff,
-        )
+        ))
 
 
 class Inject(enum.IntFlag):
@@ -962,7 +1252,8 @@ class Injection(NamedTuple):
 
     @staticmethod
     def unpack(word: int) -> Injection:
-        return Injection(
+        return tuple.__new__(
+            Injection, (
             _Op[word >> 432 & 0xff],
             _Inject(word >> 424 & 0xff),
             word >> 416 & 0xff,
@@ -972,7 +1263,7 @@ class Injection(NamedTuple):
             Policy.unpack(word >> 136 & 0xffffffffffffffffffffffffffffffff),
             word >> 128 & 0xff,
             word >> 0 & 0xffffffffffffffffffffffffffffffff,
-        )
+        ))
 
 
 class PuntHeader(NamedTuple):
@@ -993,19 +1284,19 @@ class PuntHeader(NamedTuple):
     outbound: Policy = Policy()
 
     def pack(self) -> int:
-        if self.in_iface >> 8 or self.out_iface >> 8 or self.bank >> 8 or self.fragment_size >> 16 or self.reverse >> 8 or self.slot >> 32 or self.generation >> 32 or self.now >> 48 or self.next_hop >> 128:
+        if self.in_iface >> 8 or self.out_iface >> 8 or self.bank >> 8 or self.fragment_size >> 16 or self.reverse >> 8 or self.slot >> 32 or self.generation >> 48 or self.now >> 48 or self.next_hop >> 128:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.kind << 568
-            | self.reason << 560
-            | self.in_iface << 552
-            | self.out_iface << 544
-            | self.bank << 536
-            | int(self.inject_flags) << 528
-            | self.fragment_size << 512
-            | self.lookup << 504
-            | self.reverse << 496
-            | self.slot << 464
+            self.kind << 584
+            | self.reason << 576
+            | self.in_iface << 568
+            | self.out_iface << 560
+            | self.bank << 552
+            | int(self.inject_flags) << 544
+            | self.fragment_size << 528
+            | self.lookup << 520
+            | self.reverse << 512
+            | self.slot << 480
             | self.generation << 432
             | self.now << 384
             | self.next_hop << 256
@@ -1015,20 +1306,21 @@ class PuntHeader(NamedTuple):
 
     @staticmethod
     def unpack(word: int) -> PuntHeader:
-        return PuntHeader(
-            _Kind[word >> 568 & 0xff],
-            _Reason[word >> 560 & 0xff],
+        return tuple.__new__(
+            PuntHeader, (
+            _Kind[word >> 584 & 0xff],
+            _Reason[word >> 576 & 0xff],
+            word >> 568 & 0xff,
+            word >> 560 & 0xff,
             word >> 552 & 0xff,
-            word >> 544 & 0xff,
-            word >> 536 & 0xff,
-            _Inject(word >> 528 & 0xff),
-            word >> 512 & 0xffff,
-            _Lookup[word >> 504 & 0xff],
-            word >> 496 & 0xff,
-            word >> 464 & 0xffffffff,
-            word >> 432 & 0xffffffff,
+            _Inject(word >> 544 & 0xff),
+            word >> 528 & 0xffff,
+            _Lookup[word >> 520 & 0xff],
+            word >> 512 & 0xff,
+            word >> 480 & 0xffffffff,
+            word >> 432 & 0xffffffffffff,
             word >> 384 & 0xffffffffffff,
             word >> 256 & 0xffffffffffffffffffffffffffffffff,
             Policy.unpack(word >> 128 & 0xffffffffffffffffffffffffffffffff),
             Policy.unpack(word >> 0 & 0xffffffffffffffffffffffffffffffff),
-        )
+        ))

@@ -22,22 +22,22 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
             Op.TRANSMIT: transmit;
             Op.RECEIVE:  inject;
             Op.POLL:     poll;
-            default:     order;
+            Op.PAGE:     page;
+            Op.READ:     order;
+            Op.FIND:     order;
+            Op.WRITE:    order;
+            Op.UPDATE:   order;
+            Op.KILL:     order;
+            default:     cells;
         }
     }
 
     state transmit { packet.extract(hdr.transmit); transition accept; }
     state inject   { packet.extract(hdr.inject); transition ethernet; }
     state poll     { packet.extract(hdr.poll); transition accept; }
-    state bundle   { packet.extract(hdr.bundle); transition accept; }
-
-    state order {
-        packet.extract(hdr.order);
-        transition select(std.packet_length) {
-            BUNDLE_BYTES: bundle;
-            default:      accept;
-        }
-    }
+    state page     { packet.extract(hdr.page); transition accept; }
+    state order    { packet.extract(hdr.order); transition accept; }
+    state cells    { packet.extract(hdr.cells); transition accept; }
 
     state ethernet {
         packet.extract(hdr.ethernet);

@@ -4,6 +4,19 @@ counter(3, CounterType.packets) early_counts;
 
 control EarlyAccept(inout metadata_t meta) {
     bool eligible;
+    iface_t out_iface;
+
+    action leaves_by(iface_t iface) {
+        out_iface = iface;
+    }
+
+    // A copy of the routes, whose own lookup must wait for the inbound rules.
+    table early_routes {
+        key = { meta.ruleset.options.bank: exact; meta.flow.family: exact; meta.flow.dst: lpm; }
+        actions = { leaves_by; NoAction; }
+        const default_action = NoAction;
+        size = 2 * 65536;
+    }
 
     // An accepted SYN would leave its connection without state, so SYNs take part only where none is kept.
     action between(bit<1> syns) {
@@ -11,7 +24,7 @@ control EarlyAccept(inout metadata_t meta) {
     }
 
     table early_pairs {
-        key = { meta.in_iface: exact; meta.out_iface: exact; }
+        key = { meta.in_iface: exact; out_iface: exact; }
         actions = { between; NoAction; }
         const default_action = NoAction;
         size = 1024;
@@ -37,10 +50,12 @@ control EarlyAccept(inout metadata_t meta) {
         if (!GOING(meta) || meta.session.lookup > Lookup.OVER) {
             return;
         }
-        settings_t setting;
-        read_settings(setting);
-        if (setting.early_until > meta.now && !meta.ip_options && !meta.injection.flags.decided) {
+        settings_bits_t setting;
+        settings.read(setting, 0);
+        if (settings_early_accept(setting) != 0 && settings_lease(setting) > meta.now && !meta.ip_options && !meta.injection.flags.decided) {
             eligible = false;
+            out_iface = IFACE_NONE;
+            early_routes.apply();
             early_pairs.apply();
             if (eligible) {
                 exempt_sources.apply();
@@ -48,9 +63,9 @@ control EarlyAccept(inout metadata_t meta) {
             }
             if (eligible) {
                 // One draw covers both passes.
-                bit<32> draw;
-                random(draw, 0, 65535);
-                if (draw < setting.early_accept) {
+                bit<32> lot;
+                random(lot, 0, 65535);
+                if (lot < settings_early_accept(setting)) {
                     meta.early = Early.ACCEPTED;
                     meta.inbound = BARE_PASS;
                     meta.outbound = BARE_PASS;

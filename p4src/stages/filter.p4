@@ -4,11 +4,13 @@
 
 #define LOWEST(rules) (rules & (0 - rules))
 
+#define AS_VERDICT(policy) ((verdict_bits_t) pack_policy(policy))
+
 // Whether a group is still to be searched.
 #define WANTS(walk, group) (HAS(walk.groups, 1 << group) && walk.possible == 0)
 
 control Filter(in flow_t flow, in version_bits_t version_bits, in iface_t iface, in iface_t received_on, in bit<16> tag,
-               out policy_t policy) {
+               out policy_t policy, out setup_t setup) {
     version_t version;
     walk_t walk;
 
@@ -29,7 +31,7 @@ control Filter(in flow_t flow, in version_bits_t version_bits, in iface_t iface,
     }
 
     action skip() {
-        walk.verdict = pack_policy(BARE_PASS);
+        walk.verdict = AS_VERDICT(BARE_PASS);
     }
 
     action block() {
@@ -85,7 +87,7 @@ control Filter(in flow_t flow, in version_bits_t version_bits, in iface_t iface,
     // A combination of marks that the compiler did not foresee is for the controller to judge.
     action no_context() {
         walk.groups = 0;
-        walk.verdict = pack_policy({ evaluate = true, ... });
+        walk.verdict = AS_VERDICT(({ evaluate = true, ... }));
     }
 
     table contexts {
@@ -95,7 +97,7 @@ control Filter(in flow_t flow, in version_bits_t version_bits, in iface_t iface,
         size = 16384;
     }
 
-    action decide(policy_bits_t verdict, policy_bits_t replaces, bit<16> cut, bit<16> rank) {
+    action decide(verdict_bits_t verdict, verdict_bits_t replaces, bit<16> cut, bit<16> rank) {
         walk.verdict = verdict;
         walk.replaces = replaces;
         walk.cut = cut;
@@ -110,7 +112,7 @@ control Filter(in flow_t flow, in version_bits_t version_bits, in iface_t iface,
     }
 
     // `rank` is that of the first rule in the groups that this one beats.
-    action overrule(policy_bits_t verdict, policy_bits_t replaces, bit<16> cut, bit<16> rank) {
+    action overrule(verdict_bits_t verdict, verdict_bits_t replaces, bit<16> cut, bit<16> rank) {
         if (rank <= walk.rank) {
             walk.verdict = verdict;
             walk.replaces = replaces;
@@ -137,12 +139,12 @@ control Filter(in flow_t flow, in version_bits_t version_bits, in iface_t iface,
         size = 16384;
     }
 
-    action inherit(policy_bits_t sticky) {
+    action inherit(verdict_bits_t sticky) {
         walk.verdict = walk.verdict | sticky & ~walk.replaces;
     }
 
     action unforeseen() {
-        walk.verdict = walk.verdict | pack_policy({ needs_always = true, ... });
+        walk.verdict = walk.verdict | AS_VERDICT(({ needs_always = true, ... }));
     }
 
     // What a combination of marks adds to the policy of a packet that passes.
@@ -202,18 +204,23 @@ control Filter(in flow_t flow, in version_bits_t version_bits, in iface_t iface,
                 }
             }
         }
-        if (walk.parts.marks && walk.marks != 0 && unpack_policy(walk.verdict).pass) {
+        if (walk.parts.marks && walk.marks != 0 && policy_pass(verdict_policy(walk.verdict))) {
             if (walk.cut != 0) { cuts.apply(); }
             effects.apply();
         }
 
-        policy = unpack_policy(walk.verdict);
+        verdict_t verdict = unpack_verdict(walk.verdict);
+        policy = verdict.policy;
+        setup = verdict.setup;
         if (policy.pass) {
             if (tag != 0 && policy.tag == 0) {
                 policy.tag = tag;
             }
             if (flow.kind >= FlowKind.ERROR) {
                 policy.state = false;
+            } else if (setup.forces_state && !policy.state) {
+                policy.state = true;
+                policy.bound = setup.forces_bound;
             }
             if (policy.needs_always || policy.needs_if_state || policy.needs_if_tcp_state) {
                 if (policy.needs_always || (policy.state && (policy.needs_if_state || flow.proto == Proto.TCP))) {

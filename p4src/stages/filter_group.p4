@@ -22,8 +22,8 @@ struct walk_t {
     rules_t  marks;               // the rules that matched and that matter even if they lose
     bit<16>  rank;                // the winner's place in winning order
     bit<16>  cut;                 // where the winner ends the walk; 0 for the very end
-    policy_bits_t verdict;
-    policy_bits_t replaces;       // the fields in which the winner overrides match rules
+    verdict_bits_t verdict;
+    verdict_bits_t replaces;      // the fields in which the winner overrides match rules
 }
 
 // The protocol, then the destination port, or ICMP's type and code.

@@ -28,7 +28,7 @@ control Arrive(inout headers_t hdr, inout metadata_t meta, in bit<9> port) {
     }
 }
 
-// Only a session changes where a packet goes, so the lookup needs nothing from the inbound rules.
+// Finds the way out. Forward acts on it.
 control Route(inout metadata_t meta, inout standard_metadata_t std) {
     action connected(iface_t iface, bit<9> port, bit<12> vlan, mac_t mac, bit<16> mtu) {
         meta.out_iface = iface;

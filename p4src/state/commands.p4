@@ -1,7 +1,7 @@
 // The controller's access to the registers, which BMv2 does not offer over P4Runtime. The parser takes
 // commands from the CPU port alone. Each is safe to repeat, and goes back as its own answer.
 
-const time_t EARLY_LEASE = 1000000;
+const time_t LEASE = 1000000;
 
 control PollCommand(inout poll_t poll, in time_t now) {
     apply {
@@ -11,139 +11,179 @@ control PollCommand(inout poll_t poll, in time_t now) {
         if (secret == 0) {
             index_secret.write(0, poll.secret);
         }
+        totals.read(poll.totals, 0);
         if (poll.settled == 1) {
             settings_t wanted = unpack_settings(poll.settings);
-            // It lapses by itself, so that a dead controller leaves every rule in force.
-            wanted.early_until = wanted.early_accept == 0 ? 0 : now + EARLY_LEASE;
+            wanted.lease = now + LEASE;
             settings.write(0, pack_settings(wanted));
+            totals_t total = unpack_totals(poll.totals);
+            WriteTotals.apply(total);
         }
-        totals.read(poll.totals, 0);
     }
-}
-
-info_bits_t in_generation(in bit<32> value) {
-    return pack_info({ generation = value, ... });
 }
 
 // The answer carries the record that a WRITE has stored, or else the one that the command found.
-control SlotCommand(inout command_t command, inout record_t record) {
+control SlotCommand(inout command_t command, inout record_t record, in time_t now) {
     apply {
-        if (command.op == Op.NOTICE) {
-            notices.read(command.slot, command.slot & NOTICES - 1);
+        change_t change;
+        propose(NO_SLOT, record.info, live_timeout(record.live), change);
+        bool has_states = share_states(change.near | change.far) != 0;
+        bool second = info_second(record.info);
+        place_t place = { ... };
+        if (command.op == Op.FIND || command.op == Op.WRITE) {
+            Probe.apply(ends_forward_key(record.ends), command.iface, place);
+            command.slot = place.slot;
         }
-        ends_bits_t ends_bits = record.ends;
-        if (command.op != Op.WRITE) {
-            slot_ends.read(ends_bits, command.slot);
-        }
-        place_t forward = { ... };
-        place_t reply = forward;
-        if (command.op == Op.WRITE || command.op >= Op.EXPIRE) {
-            ends_t ends = unpack_ends(ends_bits);
-            Probe.apply(pack_key(ends.forward_key), forward);
-            Probe.apply(pack_key(ends.reply_key), reply);
-        }
-        if (command.op == Op.WRITE) {
-            command.slot = forward.slot != NO_SLOT ? forward.slot : reply.slot;
-        }
-
         record_t found;
-        slot_ends.read(found.ends, command.slot);
-        slot_infos.read(found.info, command.slot);
-        slot_lives.read(found.live, command.slot);
-        info_t info = unpack_info(found.info);
-        live_t live = unpack_live(found.live);
-        info_t new_info = unpack_info(record.info);
-        change_t change = {
-            slot = command.slot, starts = command.op == Op.WRITE, generation = command.generation,
-            had = STATES(info.near, info.far), has = STATES(new_info.near, new_info.far),
-            urgent = new_info.near.urgent || new_info.far.urgent, notice = false
-        };
+        booking_bits_t booking;
+        Read.apply(command.slot, found);
+        slot_bookings.read(booking, command.slot);
 
         bool store = false;
-        if (command.op == Op.NOTICE || command.op == Op.READ) {
-            if (change.had != 0) {
-                live.noticed = 0;
-                slot_lives.write(command.slot, pack_live(live));
+        if (command.op == Op.WRITE) {
+            if (place.fit > FIT_ALIEN || !has_states) {
+                // The controller knows all of its own sessions, so one with these ends is from this very command.
+                bool repeat = info_by_controller(found.info) && found.ends == record.ends;
+                command.status = repeat ? Status.DONE : Status.CONFLICT;
+            } else {
+                change.near_max = command.near_max;
+                change.far_max = command.far_max;
+                Start.apply(record.ends, place, now, change, second, command.status);
+                command.slot = change.slot;
+                store = command.status == Status.DONE;
+                Read.apply(command.slot, found);
             }
-        } else if (command.op == Op.WRITE) {
-            store = forward.vacant && reply.vacant && change.has != 0;
-            // The controller knows all of its own sessions, so one with these ends is from this very command.
-            if (!store && !(info.by_controller && found.ends == record.ends)) {
-                command.status = Status.CONFLICT;
-            }
-        } else if (info.generation != command.generation || change.had == 0) {
+        } else if (command.op == Op.READ || command.op == Op.FIND) {
+            // It changes nothing.
+        } else if (booking_generation(booking) != command.generation || booking_generation(booking) == 0) {
             command.status = Status.GONE;
-        } else if (command.op == Op.UPDATE) {
-            // A repeat must not wind back the windows of a session that has moved on.
-            store = change.has != 0 && (record.info != found.info || live.last_seen == NEVER_SEEN);
-        } else {
-            // Packets since the record was read don't matter if they are too old as well, and changed no timeout.
-            live_t known = unpack_live(record.live);
-            store = command.op == Op.KILL
-                    || (live.last_seen - known.last_seen <= (record.info == found.info ? command.now : 0)
-                        && live.timeout == known.timeout);
-            command.status = Status.ALIVE;
-            change.has = 0;
+        } else if (command.op == Op.KILL) {
+            End.apply(command.slot);
+        } else if (has_states
+                   // A repeat must not wind back the windows of a session that has moved on.
+                   && (record.info != found.info || live_last_seen(found.live) == NEVER_SEEN)) {
+            change.slot = command.slot;
+            Book.apply(change, command.status);
+            store = command.status == Status.DONE;
         }
 
         if (store) {
-            Ledger.apply(change, command.status);
+            info_t info = unpack_info(record.info);
+            info.generation = change.generation;
+            info.second = second;
+            record.info = pack_info(info);
+            slot_infos.write(command.slot, record.info);
+            slot_lives.write(command.slot, record.live);
         }
-        if (!store || command.status != Status.DONE) {
-            record = found;
-        } else if (change.has == 0) {
-            unlink(reply);
-            // In one bucket, its going has moved the older ways down.
-            if (forward.bucket == reply.bucket && forward.way > reply.way) {
-                forward.way = forward.way - 1;
-            }
-            unlink(forward);
-            slot_infos.write(change.slot, 0);
-            record = found;
+        if (store && command.op == Op.WRITE) {
+            slot_stamps.write(command.slot, 0);
         } else {
-            record.info = record.info & ~in_generation(~32w0) | in_generation(change.generation);
-            slot_infos.write(change.slot, record.info);
-            slot_lives.write(change.slot, record.live);
-            if (change.starts) {
-                link(reply, change.slot);
-                link(forward, change.slot);
-                slot_ends.write(change.slot, record.ends);
-                slot_stamps.write(change.slot, 0);
-                command.slot = change.slot;
-            } else {
-                record = found;
-            }
+            record = found;
         }
     }
 }
 
-// SCAN and FRAMING use the last 256 bits of the record for their own data.
-control Order(inout order_t order, in time_t now) {
+control ReadFour(in slot_t first, inout four_t four) {
     apply {
-        if (order.command.op == Op.NONE) {
-            return;
+        Read.apply(first, four.a);
+        Read.apply(first + 1, four.b);
+        Read.apply(first + 2, four.c);
+        Read.apply(first + 3, four.d);
+    }
+}
+
+control ReadSixteen(in slot_t first, inout sixteen_t sixteen) {
+    apply {
+        ReadFour.apply(first, sixteen.a);
+        ReadFour.apply(first + 4, sixteen.b);
+        ReadFour.apply(first + 8, sixteen.c);
+        ReadFour.apply(first + 12, sixteen.d);
+    }
+}
+
+// Shifts a bit into `taken`, and goes on to the next port, which is the end of a key.
+control TryPort(inout key_bits_t key, inout bit<16> taken) {
+    apply {
+        bool this_one;
+        Taken.apply(key, this_one);
+        taken = (bit<16>) (bit<1>) this_one << 15 | taken >> 1;
+        key = key + 1;
+    }
+}
+
+control TryFourPorts(inout key_bits_t key, inout bit<16> taken) {
+    apply {
+        TryPort.apply(key, taken);
+        TryPort.apply(key, taken);
+        TryPort.apply(key, taken);
+        TryPort.apply(key, taken);
+    }
+}
+
+// These swap the lowest bits of `cells`, a mask, for a cell, which they put on top. Four steps go through all.
+control SwapCell(in Op op, in bit<32> index, inout cells_t cells) {
+    apply {
+        bit<256> cell = 0;
+        if (op == Op.CHANGES && index < SLOTS / PAGE >> 8) {
+            pages_changed.read(cell, index);
+            pages_changed.write(index, cell & ~(bit<256>) cells);
+        } else if (op == Op.FRAMING && index < FRAMING_CELLS) {
+            framing.read(cell, index);
+            framing.write(index, cell & ~(bit<256>) cells);
         }
-        bit<256> cell;
-        if (order.command.slot >= SLOTS && order.command.op != Op.NOTICE) {
-            order.command.status = Status.GONE;
-        } else if (order.command.op == Op.SCAN) {
-            slots_used.read(cell, order.command.slot >> 8);
-            order.record.live = (live_bits_t) cell;
-        } else if (order.command.op == Op.FRAMING) {
-            framing.read(cell, order.command.slot);
-            framing.write(order.command.slot, cell & ~(bit<256>) order.record.live);
-            order.record.live = (live_bits_t) cell;
+        cells = cell ++ (bit<768>) (cells >> 256);
+    }
+}
+
+action swap_count(in bit<32> id, inout cells_t cells) {
+    rule_states_bits_t cell;
+    rule_states.read(cell, id);
+    rule_states.write(id, cell & ~(bit<64>) cells);
+    cells = cell ++ (bit<960>) (cells >> 64);
+}
+
+control SwapQuarter(in Op op, in bit<32> index, inout cells_t cells) {
+    apply {
+        if (op == Op.STATES && index < RULE_IDS >> 2) {
+            swap_count(index << 2, cells);
+            swap_count(index << 2 | 1, cells);
+            swap_count(index << 2 | 2, cells);
+            swap_count(index << 2 | 3, cells);
         } else {
-            SlotCommand.apply(order.command, order.record);
+            SwapCell.apply(op, index, cells);
         }
-        order.command.op = Op.ANSWER;
-        order.command.now = now;
+    }
+}
+
+control CellsCommand(in Op op, in bit<32> index, inout cells_t cells) {
+    apply {
+        if (op == Op.PORTS) {
+            key_bits_t key = (key_bits_t) cells;
+            bit<16> taken = 0;
+            TryFourPorts.apply(key, taken);
+            TryFourPorts.apply(key, taken);
+            TryFourPorts.apply(key, taken);
+            TryFourPorts.apply(key, taken);
+            cells = (cells_t) taken;
+        } else if (op == Op.TIMEOUTS) {
+            rule_timeouts.write(index & RULE_IDS - 1, (timeouts_bits_t) cells);
+        } else if (op != Op.SWEEP) {   // which Sweep has done
+            SwapQuarter.apply(op, index << 2, cells);
+            SwapQuarter.apply(op, index << 2 | 1, cells);
+            SwapQuarter.apply(op, index << 2 | 2, cells);
+            SwapQuarter.apply(op, index << 2 | 3, cells);
+        }
+    }
+}
+
+control Answer(inout command_t command, in time_t now) {
+    apply {
+        command.op = Op.ANSWER;
+        command.now = now;
     }
 }
 
 control Commands(inout headers_t hdr, inout standard_metadata_t std) {
-    Order() order;
-
     apply {
         time_t now = std.ingress_global_timestamp;
         std.egress_spec = CPU_PORT;
@@ -152,19 +192,26 @@ control Commands(inout headers_t hdr, inout standard_metadata_t std) {
             hdr.transmit.setInvalid();
         } else if (hdr.poll.isValid()) {
             PollCommand.apply(hdr.poll.body, now);
-            hdr.poll.command.op = Op.ANSWER;
-            hdr.poll.command.now = now;
-        } else {
-            order.apply(hdr.order.first, now);
-            if (hdr.bundle.isValid()) {
-                order.apply(hdr.bundle.second, now);
-                order.apply(hdr.bundle.third, now);
-                order.apply(hdr.bundle.fourth, now);
-                order.apply(hdr.bundle.fifth, now);
-                order.apply(hdr.bundle.sixth, now);
-                order.apply(hdr.bundle.seventh, now);
-                order.apply(hdr.bundle.eighth, now);
+            Answer.apply(hdr.poll.command, now);
+        } else if (hdr.page.isValid()) {
+            slot_t first = hdr.page.command.slot * PAGE & SLOTS - 1;
+            ReadSixteen.apply(first, hdr.page.a);
+            ReadSixteen.apply(first + 16, hdr.page.b);
+            ReadSixteen.apply(first + 32, hdr.page.c);
+            ReadSixteen.apply(first + 48, hdr.page.d);
+            Answer.apply(hdr.page.command, now);
+        } else if (hdr.cells.isValid()) {
+            CellsCommand.apply(hdr.cells.command.op, hdr.cells.command.slot, hdr.cells.cells);
+            Answer.apply(hdr.cells.command, now);
+        } else if (hdr.order.isValid()) {
+            if (hdr.order.command.slot < SLOTS) {
+                SlotCommand.apply(hdr.order.command, hdr.order.record, now);
+            } else {
+                hdr.order.command.status = Status.GONE;
             }
+            Answer.apply(hdr.order.command, now);
+        } else {
+            mark_to_drop(std);
         }
     }
 }

@@ -51,33 +51,25 @@ control Rate(inout metadata_t meta) {
 
 // The record's states that have not timed out.
 control Alive(inout session_t session, in time_t now, out policy_t near, out policy_t far) {
-    time_t near_timeout;
-    time_t far_timeout;
-
-    action time_out(time_t near_after, time_t far_after) {
-        near_timeout = near_after;
-        far_timeout = far_after;
-    }
-
-    // Every class of every profile in use. Adaptive timeouts rewrite it, and so reach existing states.
-    table timeouts {
-        key = { session.info.profile: exact @name("profile"); session.live.timeout: exact @name("class"); }
-        actions = { time_out; }
-        const default_action = time_out(0, 0);
-        size = 4096;
-    }
-
     apply {
         near = session.info.near;
         far = session.info.far;
-        timeouts.apply();
-        // Written as a sum, so that a clock that steps back expires nothing.
-        bool near_over = session.live.last_seen + near_timeout <= now;
-        bool far_over = session.live.last_seen + far_timeout <= now;
+        bit<32> share;
+        time_t near_span;
+        time_t far_span;
+        shrinkage.read(share, 0);
+        if (near.timed || far.timed) {
+            Spans.apply(near.timed ? near.rule : 0, far.timed ? far.rule : 0, near.translates, far.translates,
+                        session.live.timeout, share, near_span, far_span);
+        } else {
+            Span.apply(0, session.live.timeout, share, near_span);
+            far_span = near_span;
+        }
+        bool near_over = session.live.last_seen + near_span <= now;
+        bool far_over = session.live.last_seen + far_span <= now;
         if (near_over || far_over) {
-            bool broken = (near_over && near.translates) || (far_over && far.translates);
-            if (near_over || broken) { near = NO_POLICY; }
-            if (far_over || broken) { far = NO_POLICY; }
+            if (near_over) { near = NO_POLICY; }
+            if (far_over) { far = NO_POLICY; }
             session.lapsed = near.state != session.info.near.state || far.state != session.info.far.state;
         }
     }
@@ -104,13 +96,11 @@ control Join(inout metadata_t meta, in ends_t ends) {
             meta.session.dst = meta.session.live.initiator;
         }
 
-        if (inbound.bound && inbound.iface != meta.in_iface) {
-            meta.session.lookup = Lookup.ALIEN;
-        } else if (!(inbound.state || outbound.state)
-                   // A new connection on the tuple of a closed one.
-                   || (meta.flow.tcp_flags & (TCP_SYN | TCP_ACK) == TCP_SYN
-                       && meta.session.src.phase >= PeerPhase.FIN_WAIT_2 && meta.session.dst.phase >= PeerPhase.FIN_WAIT_2)) {
-            meta.session.lookup = meta.session.info.by_controller ? Lookup.DEAD : Lookup.OVER;
+        if (!(inbound.state || outbound.state)
+            // A new connection on the tuple of a closed one.
+            || (meta.flow.tcp_flags & (TCP_SYN | TCP_ACK) == TCP_SYN
+                && meta.session.src.phase >= PeerPhase.FIN_WAIT_2 && meta.session.dst.phase >= PeerPhase.FIN_WAIT_2)) {
+            meta.session.lookup = Lookup.OVER;
         } else {
             meta.session.lookup = Lookup.FOUND;
             meta.inbound = inbound;
@@ -145,7 +135,7 @@ control FindSession(in headers_t hdr, inout metadata_t meta) {
         if (meta.ruleset.options.stateless) {
             totals_bits_t total;
             totals.read(total, 0);
-            if (unpack_totals(total).states == 0) {
+            if (totals_states(total) == 0) {
                 return;
             }
         }
@@ -157,14 +147,13 @@ control FindSession(in headers_t hdr, inout metadata_t meta) {
                                  meta.flow.src, meta.flow.sport, meta.flow.dst, meta.flow.dport };
         }
         place_t place;
-        Probe.apply(pack_key(meta.session.key), place);
-        meta.session.lookup = Lookup.FREE;
-        if (place.slot != NO_SLOT) {
+        Probe.apply(pack_key(meta.session.key), meta.in_iface, place);
+        meta.session.place = place;
+        meta.session.lookup = place.fit == FIT_ALIEN ? Lookup.ALIEN : Lookup.FREE;
+        if (place.fit > FIT_ALIEN) {
             // All three parts at once, so that their cache misses overlap.
             record_t record;
-            slot_ends.read(record.ends, place.slot);
-            slot_infos.read(record.info, place.slot);
-            slot_lives.read(record.live, place.slot);
+            Read.apply(place.slot, record);
             ends_t ends = unpack_ends(record.ends);
             bool reverse = meta.session.key != ends.forward_key;
             if (!reverse || meta.session.key == ends.reply_key) {
@@ -173,6 +162,39 @@ control FindSession(in headers_t hdr, inout metadata_t meta) {
                 meta.session.info = unpack_info(record.info);
                 meta.session.live = unpack_live(record.live);
                 join.apply(meta, ends);
+            }
+        }
+    }
+}
+
+// A flow that crosses the firewall twice has two sessions, and its replies may take a shorter way back: in by the
+// state of one, and out by that of the other. The packet's own session tracks it.
+control Borrow(inout metadata_t meta) {
+    apply {
+        key_t leaving = LEAVING(meta);
+        key_t key = reversed(leaving);
+        key_bits_t wanted = pack_key(key);
+        place_t place;
+        Probe.apply(wanted, meta.out_iface, place);
+        if (place.fit >= FIT_FLOATING && place.slot != meta.session.slot) {
+            ends_bits_t ends;
+            info_bits_t info;
+            booking_bits_t booking;
+            slot_ends.read(ends, place.slot);
+            slot_infos.read(info, place.slot);
+            slot_bookings.read(booking, place.slot);
+            clock_t clock = { meta.now, NEVER_SEEN, 0 };
+            shrinkage.read(clock.shrinkage, 0);
+            bool expired;
+            Expired.apply(place.slot, booking, clock, expired);
+            bool forward = wanted == ends_forward_key(ends);
+            policy_bits_t policy = forward ? info_near(info) : info_far(info);
+            // With timeouts of their own, its two states may not have expired together.
+            if (!expired && !policy_timed(info_near(info) | info_far(info)) && policy_state(policy)
+                && (forward || wanted == ends_reply_key(ends))
+                && !onward_translated(forward ? ends_reply_onward(ends) : ends_forward_onward(ends))) {
+                meta.outbound = unpack_policy(policy);
+                meta.session.lender = place.slot;
             }
         }
     }

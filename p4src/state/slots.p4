@@ -2,7 +2,7 @@
 
 register<ends_bits_t>(SLOTS) slot_ends;
 register<info_bits_t>(SLOTS) slot_infos;
-register<live_bits_t>(SLOTS) slot_lives;   // in a free slot: the number of the next free one
+register<live_bits_t>(SLOTS) slot_lives;
 
 // `reassemble tcp`: the initiator's stamps_t, then the responder's.
 const bit<8> STAMPS_BITS = STAMPS_BYTES * 8;
@@ -11,13 +11,13 @@ register<bit<(2 * STAMPS_BYTES * 8)>>(SLOTS) slot_stamps;
 register<settings_bits_t>(1) settings;
 register<bit<256>>(1) punt_credit;
 
-action read_settings(out settings_t current) {
-    settings_bits_t bits;
-    settings.read(bits, 0);
-    current = unpack_settings(bits);
+control Read(in slot_t slot, inout record_t record) {
+    apply {
+        slot_ends.read(record.ends, slot);
+        slot_infos.read(record.info, slot);
+        slot_lives.read(record.live, slot);
+    }
 }
-
-#define STATES(first, second) ((bit<32>) (bit<1>) first.state + (bit<32>) (bit<1>) second.state)
 
 // The key that the replies to a packet have.
 key_t reversed(in key_t key) {

@@ -61,53 +61,118 @@ control TrackConnection(in headers_t hdr, inout metadata_t meta, out Timeout tim
     }
 }
 
-// Books a change of states or of timeout class, and gives a new session its slot and its keys.
-control Commit(inout metadata_t meta, in bit<32> had, in bool changed) {
+// The record of a session that the packet starts. Numbers can only be shifted from a connection's first segment.
+control Open(in headers_t hdr, inout metadata_t meta) {
+    Draw() for_numbers;
+    Draw() for_stamps;
+
     apply {
-        change_t change = {
-            slot = meta.session.slot, starts = meta.session.lookup != Lookup.FOUND,
-            generation = meta.session.info.generation, had = had, has = STATES(meta.inbound, meta.outbound),
-            urgent = (meta.inbound.state && meta.inbound.urgent) || (meta.outbound.state && meta.outbound.urgent),
-            notice = meta.session.live.noticed == 0
-        };
-        ends_t ends = { forward_key = meta.session.key, reply_key = reversed(meta.session.key), ... };
-        place_t forward = { vacant = true, ... };
-        place_t reply = forward;
-        if (meta.session.lookup == Lookup.FREE) {
-            Probe.apply(pack_key(ends.forward_key), forward);
-            Probe.apply(pack_key(ends.reply_key), reply);
+        if (meta.session.lookup == Lookup.OVER) {
+            End.apply(meta.session.slot);
+            meta.session.place.fit = 0;
+            meta.session.place.after = 0;
         }
+        meta.session.slot = NO_SLOT;
+        meta.session.info = { created = meta.now, ... };
+        meta.session.live = { ... };
+        meta.session.src = { ... };
+        meta.session.dst = { ... };
+        meta.session.reverse = false;
+        if (hdr.tcp.isValid() && (meta.opening.modulate || meta.edits.reassemble_tcp)) {
+            settings_bits_t setting;
+            settings.read(setting, 0);
+            bit<64> drawn;
+            bool opens = hdr.tcp.flags & (TCP_SYN | TCP_ACK) == TCP_SYN;
+            if (settings_ask(setting) != 0) {
+                meta.punt = ASK(meta);
+            }
+            if (meta.opening.modulate && opens) {
+                for_numbers.apply(drawn);
+                meta.session.info.modulate = true;
+                meta.session.info.initiator_offset = (bit<32>) drawn;
+                meta.session.info.responder_offset = (bit<32>) (drawn >> 32);
+                meta.edits.seq_offset = meta.session.info.initiator_offset;
+            }
+            if (meta.edits.reassemble_tcp) {
+                meta.session.info.stamps = true;
+                // Until it has a slot of its own.
+                slot_stamps.write(NO_SLOT, 0);
+                if (opens) {
+                    for_stamps.apply(drawn);
+                    meta.session.info.initiator_stamp_offset = (bit<32>) drawn;
+                    meta.session.info.responder_stamp_offset = (bit<32>) (drawn >> 32);
+                }
+            }
+        }
+    }
+}
+
+// Books a new session, or a change of states or of timeout class.
+control Commit(inout metadata_t meta, in Timeout timeout, in bool changed) {
+    info_bits_t info;
+    ends_t ends;
+    ends_bits_t ends_bits;
+
+    // As actions, p4c does not copy these into each use of the result.
+    action pack_the_info() { info = pack_info(meta.session.info); }
+    action pack_the_ends() { ends_bits = pack_ends(ends); }
+
+    apply {
+        if (changed) {
+            policy_t inbound;
+            policy_t outbound;
+            AsState.apply(meta.inbound, meta.in_iface, meta.session.reverse, inbound);
+            AsState.apply(meta.outbound, meta.out_iface, meta.session.reverse, outbound);
+            meta.session.info.near = meta.session.reverse ? outbound : inbound;
+            meta.session.info.far = meta.session.reverse ? inbound : outbound;
+        }
+        change_t change;
+        pack_the_info();
+        propose(meta.session.slot, info, timeout, change);
+        change.near_max = meta.session.reverse ? meta.opening.outbound_max : meta.opening.inbound_max;
+        change.far_max = meta.session.reverse ? meta.opening.inbound_max : meta.opening.outbound_max;
+
         Status status = Status.CONFLICT;
-        if (forward.vacant && reply.vacant) {
-            Ledger.apply(change, status);
+        if (meta.session.slot != NO_SLOT) {
+            Book.apply(change, status);
+        } else if (meta.session.place.fit <= FIT_ALIEN) {
+            key_t after = LEAVING(meta);
+            ends = { meta.session.key, after, reversed(after), { ... }, { ... } };
+            if (meta.translated) {
+                ends.forward_onward = { true, IFACE_NONE, after.dst };
+                ends.reply_onward = { true, IFACE_NONE, meta.session.key.src };
+                if (meta.outbound.translates) {
+                    ends.middle_key = meta.opening.middle;
+                }
+            }
+            bool second;
+            pack_the_ends();
+            Start.apply(ends_bits, meta.session.place, meta.now, change, second, status);
+            meta.session.info.second = second;
+            if (meta.session.info.stamps && status == Status.DONE) {
+                bit<(2 * STAMPS_BYTES * 8)> stamps;
+                slot_stamps.read(stamps, NO_SLOT);
+                slot_stamps.write(change.slot, stamps);
+            }
         }
 
-        if (status == Status.LIMIT) {
-            meta.reason = Reason.MEMORY;
-        } else if (status != Status.DONE) {
-            // The controller may clear the way. It must also hear of every session, so it starts what finds no notice.
-            meta.punt = Kind.EVALUATE;
-        } else {
-            if (meta.session.lookup == Lookup.FREE) {
-                link(reply, change.slot);
-                link(forward, change.slot);
-            }
-            if (change.starts) {
-                slot_ends.write(change.slot, pack_ends(ends));
-            }
+        if (status == Status.DONE) {
+            meta.session.slot = change.slot;
+            meta.session.live.timeout = timeout;
             if (changed) {
-                policy_t inbound;
-                policy_t outbound;
-                AsState.apply(meta.inbound, meta.in_iface, meta.session.reverse, inbound);
-                AsState.apply(meta.outbound, meta.out_iface, meta.session.reverse, outbound);
                 meta.session.info.generation = change.generation;
-                meta.session.info.near = meta.session.reverse ? outbound : inbound;
-                meta.session.info.far = meta.session.reverse ? inbound : outbound;
                 slot_infos.write(change.slot, pack_info(meta.session.info));
             }
-            meta.session.slot = change.slot;
-            if (change.notice) {
-                meta.session.live.noticed = 1;
+        } else if (status != Status.CONFLICT) {
+            meta.reason = status == Status.MAX ? Reason.STATE_LIMIT : Reason.MEMORY;
+        } else {
+            // The controller may find another port or address.
+            settings_bits_t setting;
+            settings.read(setting, 0);
+            if (settings_lease(setting) > meta.now) {
+                meta.punt = ASK(meta);
+            } else {
+                meta.reason = meta.opening.drew_port ? Reason.TRANSLATE : Reason.STATE_INSERT;
             }
         }
     }
@@ -116,14 +181,8 @@ control Commit(inout metadata_t meta, in bit<32> had, in bool changed) {
 // `changed` says that the packet's states are not those of the record.
 control Track(in headers_t hdr, inout metadata_t meta, inout bool changed, out bool refresh) {
     apply {
-        bit<32> had = STATES(meta.session.info.near, meta.session.info.far);
         if (meta.session.lookup != Lookup.FOUND) {
-            // A new session. One that takes over a slot keeps its generation until the ledger gives it another.
-            meta.session.info = { generation = meta.session.info.generation, created = meta.now, ... };
-            meta.session.live = { noticed = meta.session.live.noticed, ... };
-            meta.session.src = { ... };
-            meta.session.dst = { ... };
-            meta.session.reverse = false;
+            Open.apply(hdr, meta);
         }
 
         Timeout timeout;
@@ -151,10 +210,7 @@ control Track(in headers_t hdr, inout metadata_t meta, inout bool changed, out b
         }
 
         if (GOING(meta) && (changed || (refresh && timeout != meta.session.live.timeout))) {
-            Commit.apply(meta, had, changed);
-            if (refresh) {
-                meta.session.live.timeout = timeout;
-            }
+            Commit.apply(meta, refresh || first ? timeout : meta.session.live.timeout, changed);
         }
     }
 }
@@ -166,8 +222,7 @@ control KeepState(in headers_t hdr, inout metadata_t meta) {
             return;
         }
         bool found = meta.session.lookup == Lookup.FOUND;
-        bool joins = IS_NEW_STATE(meta.inbound) || IS_NEW_STATE(meta.outbound);
-        bool changed = joins || meta.session.lapsed;
+        bool changed = IS_NEW_STATE(meta.inbound) || IS_NEW_STATE(meta.outbound) || meta.session.lapsed;
         bool done = false;
         if (found && hdr.tcp.isValid()) {
             if (meta.session.info.modulate) {
@@ -183,12 +238,8 @@ control KeepState(in headers_t hdr, inout metadata_t meta) {
         bool refresh = true;
         if (done) {
             // Only the windows have moved.
-        } else if (found ? !joins || meta.session.info.profile == 0   // else it would inherit another rule's timeouts
-                         : (meta.session.lookup == Lookup.FREE || meta.session.lookup == Lookup.OVER)
-                           && !(hdr.tcp.isValid() && meta.edits.reassemble_tcp)) {
+        } else if (meta.session.lookup != Lookup.NONE && meta.session.lookup != Lookup.MOVED) {
             Track.apply(hdr, meta, changed, refresh);
-        } else if (meta.session.lookup == Lookup.ALIEN) {
-            meta.reason = Reason.STATE_INSERT;
         } else {
             meta.punt = ASK(meta);
         }
@@ -203,6 +254,13 @@ control KeepState(in headers_t hdr, inout metadata_t meta) {
             live.initiator = meta.session.reverse ? meta.session.dst : meta.session.src;
             live.responder = meta.session.reverse ? meta.session.src : meta.session.dst;
             slot_lives.write(meta.session.slot, pack_live(live));
+            if (meta.session.lender != NO_SLOT && refresh) {
+                live_bits_t lent;
+                slot_lives.read(lent, meta.session.lender);
+                live = unpack_live(lent);
+                live.last_seen = meta.now;
+                slot_lives.write(meta.session.lender, pack_live(live));
+            }
         }
     }
 }

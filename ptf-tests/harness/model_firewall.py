@@ -65,7 +65,6 @@ class Flow:
     states: list = field(default_factory=list)  # an expired one stays until the next packet passes
     timeout: str = ""
     last_seen: int = 0
-    has_own_timeouts: bool = False
 
     def peers(self, ends):
         """The sender of a packet, and its receiver."""
@@ -243,7 +242,7 @@ class _Crossing(evaluator.FirstChoice):
         if not states:
             return self.packet
         # A state that the controller adds is there before the packet is checked.
-        rebuilt = self.flow and self.created and (self.flow.has_own_timeouts or self._managed())
+        rebuilt = self.flow and self.created and self._managed()
         try:
             flow, (src, dst), verdict = self._track(states)
             self._check_room(states, after)
@@ -254,8 +253,6 @@ class _Crossing(evaluator.FirstChoice):
         self.events += ["state added"] * bool(self.flow and self.created)
         for state in self.created:
             state.src, state.dst = src, dst
-        if rebuilt or not self.flow:
-            flow.has_own_timeouts = any(state.own_timeouts for state in states)
         flow.senders, flow.states, self.result = {before: src, after.reversed(): dst}, states, flow
         src.packets += 1
         return self._modulated(src, dst)._replace(ends=after)
@@ -268,9 +265,8 @@ class _Crossing(evaluator.FirstChoice):
         return any(state.managed for state in self.created)
 
     def _check_room(self, states, after):
-        """Unlike pf, a tuple has at most one flow, whatever the interface."""
-        if self.alien:
-            raise Dropped("second flow", "state-insert", "translate")
+        # The model has one flow for a tuple. switch_starts.py tests a second.
+        self._settled(not self.alien)
         rival = self.model.find(after.reversed())
         if rival not in (None, self.found):
             self._settled(not rival.closed and rival.timeout != "tcp.closed")

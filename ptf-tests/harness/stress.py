@@ -11,7 +11,7 @@ from harness.builders import raw_udp
 from harness.frames import framed
 from harness.sessions import SessionTest
 from harness.standard_net import C, R
-from p4pf.controller.state.recovery import used_slots
+from p4pf.controller.state import pages
 
 FULL = bool(os.environ.get("P4PF_FULL"))
 PROBE = b"an established flow"
@@ -96,7 +96,7 @@ class StressTest(SessionTest):
         """Stops the controller, and asks the switch itself for its count of states and its slots in use."""
 
         async def look(switch):
-            slots = await used_slots(switch)
+            slots = [each async for page in pages.read_all(switch) for each in pages.records(page)]
             return switch.polls.status.states, len(slots)
 
         self.firewall.controller.stop()

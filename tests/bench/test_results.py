@@ -93,6 +93,28 @@ def test_memory_is_judged_only_at_full_size(sessions, verdict):
     assert row(results, "Peak memory")[4].startswith(verdict)
 
 
+def test_each_switch_has_its_own_yardstick_for_nat():
+    rates = {(ENGINE, "new"): 60, ("masquerade", "new"): 100, (BMV2, "new"): 4, (BMV2, "established"): 10}
+    results = Results(samples=[sample("nat", *point, rate=rate) for point, rate in rates.items()])
+    assert row(results, "New NAT flows, against Linux")[2::2] == ["", "**missed**: 0.6x"]
+    assert row(results, "New NAT flows, against established")[2::2] == ["met: 0.4x", ""]
+
+
+@pytest.mark.parametrize(
+    ("sessions", "verdict"), [(5000, "too few sessions to judge"), (50_000, "**missed**")]
+)
+def test_the_slower_kill_is_judged_and_only_at_full_size(sessions, verdict):
+    times = {"-ss": 1.5, "-k host": 0.2, "-k network": 0.6}
+    results = Results(samples=[sample("listing", ENGINE, x, cpu=times[x], sessions=sessions) for x in times])
+    assert row(results, "CPU time of `p4pfctl -k`")[4].startswith(f"{verdict}: 0.6 s")
+
+
+def test_results_of_the_first_release_still_render(tmp_path, monkeypatch):
+    monkeypatch.setattr(report, "_draw", lambda *_: [])
+    report.write_report(Results.read(DOCS.parent / "tests/stored/c9b7e5e/results.json"), tmp_path)
+    assert "Linux's masquerading |  |  | ≥ 0.7x | not measured |" in (tmp_path / "report.md").read_text()
+
+
 def at_speed(each, speed):
     times = {key: value / speed for key, value in each.items() if key.endswith("_us")}
     return each | times | {"rate": each["rate"] * speed, "switch_speed": speed, "controller_speed": speed}

@@ -7,11 +7,12 @@ import pytest
 from tiers import can_isolate
 
 from p4pf.bench import programs, rulesets, traffic
-from p4pf.bench.backpressure import LEAST_LEAD, backpressure
+from p4pf.bench.experiments import stateful
 from p4pf.bench.results import Results
 from p4pf.bench.run import EFFORTS, Run
 from p4pf.bench.sizing.validation import PAPER
 from p4pf.bench.subjects import ENGINE
+from p4pf.common.errors import SetupError
 from p4pf.topo.links import run_tool
 
 needs_root = pytest.mark.skipif(not can_isolate(), reason="network namespaces need root")
@@ -77,17 +78,35 @@ def test_whole_conversations_pass_the_firewall_and_leave_states(run):
 
 
 @needs_root
+@pytest.mark.parametrize(("name", "translated"), [("kernel", 0), ("masquerade", 50), (ENGINE, 50)])
+def test_the_generator_counts_what_left_translated(run, name, translated):
+    if not run.available(name):
+        pytest.skip(run.results.notes[-1])
+    with run.subject(name, rulesets.stateful(nat=True)) as subject:
+        trial = run.play(subject, traffic.first_packets(traffic.UDP), flows=50, **PATIENT)
+    assert (trial.received, trial.translated) == (50, translated)
+
+
+@needs_root
 @pytest.mark.slow
-def test_the_generator_gets_no_further_than_the_controller_lets_it(run):
-    with run.subject("cable") as cable, backpressure(lambda: 0) as permit:
-        trial = run.play(cable, traffic.first_packets(traffic.UDP), seconds=2, permit=permit)
-    assert trial.flows == LEAST_LEAD
-    with (
-        run.firewall(ENGINE, rulesets.stateful()) as firewall,
-        backpressure(firewall.sessions_known) as permit,
-    ):
-        trial = run.play(firewall, traffic.first_packets(traffic.UDP), flows=3000, permit=permit, **PATIENT)
-    assert trial.flows == 3000
+def test_nat_has_both_subjects_and_fails_without_translation(run, monkeypatch):
+    if not run.available("masquerade"):
+        pytest.skip(run.results.notes[-1])
+    stateful.nat(run)
+    assert run.results.subjects("nat") == [ENGINE, "masquerade"]
+    monkeypatch.setattr(rulesets, "NFT_MASQUERADE", "")
+    with pytest.raises(SetupError, match="masquerade translated only 0 of"):
+        stateful.nat(run)
+
+
+@needs_root
+@pytest.mark.slow
+def test_listing_and_endurance_record_every_point(run):
+    stateful.listing(run)
+    stateful.endurance(run)
+    assert run.results.xs("listing", ENGINE) == ["-ss", "-k host", "-k network"]
+    assert run.results.xs("endurance", ENGINE) == list(range(2000, 20_001, 2000))
+    assert run.results.xs("capacity", ENGINE) == [0, 2000]
 
 
 @needs_root

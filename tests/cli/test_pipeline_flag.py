@@ -59,7 +59,7 @@ def test_an_unrelated_program_is_refused():
 
 
 @pytest.mark.parametrize(
-    ("kind", "name"), [("table", "timeouts"), ("counter", "punts"), ("meter", "source_meters")]
+    ("kind", "name"), [("table", "neighbors"), ("counter", "punts"), ("meter", "source_meters")]
 )
 def test_what_is_missing_is_named(kind, name, tmp_path):
     with pytest.raises(SetupError, match=f"has no {kind} named {name};"):

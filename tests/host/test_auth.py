@@ -11,6 +11,7 @@ from analysis_support import NETWORK
 from p4pf.cli import auth
 from p4pf.common.unix import make_folder
 from p4pf.compiler.diagnostics import ConfigError
+from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.load import load_ruleset
 from p4pf.compiler.network_file import parse_network
 from p4pf.controller.auth.files import Folder, RootFiles, User
@@ -19,7 +20,7 @@ from p4pf.controller.auth.protocol import Refused
 from p4pf.controller.auth.sshd import Connection, watch_sshd
 from p4pf.controller.control.arguments import anchor_path
 from p4pf.controller.rulesets.live import Loader
-from p4pf.controller.state.view import Endpoint
+from p4pf.controller.state.session import Side
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can make root's files")
 ANN = User("ann", "staff", ("staff", "audio"))
@@ -70,9 +71,9 @@ def test_a_logout_spares_only_its_own_connection(sport, server, killed):
     states = mock.AsyncMock()
     grants = Grants(mock.AsyncMock(active=SimpleNamespace(network=NETWORK)), states)
     asyncio.run(grants.take_back([Grant("ann", Loader(1000, 7), CONNECTION)]))
-    src, dst = Endpoint(int(CONNECTION.address), sport), Endpoint(int(ip_address(server)), 22)
+    flow = Flow(4, 6, int(CONNECTION.address), sport, int(ip_address(server)), 22)
     (select,) = states.kill.call_args.args
-    assert select(SimpleNamespace(family=4, proto=6, src=src, dst=dst, new_src=src, new_dst=dst)) == killed
+    assert select(1, None, Side(None, False, flow, flow)) == killed
 
 
 @pytest.mark.parametrize("mask", [0, 0o077])

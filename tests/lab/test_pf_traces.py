@@ -20,6 +20,12 @@ if "P4PF_CORPUS" not in os.environ or not FOLDER.is_dir():
 
 pytestmark = needs_root
 TRACES = [json.loads(line) for line in (FOLDER / "traces.jsonl").read_text().splitlines()]
+# Of those that were expected to differ, the flows that need two sessions, or a reply tuple that is taken.
+TRACES += [
+    trace
+    for trace in map(json.loads, (FOLDER / "differences.jsonl").read_text().splitlines())
+    if any(name in trace["name"] for name in ("if-bound-second-state", "twice-through", "rdr-then-direct"))
+]
 FIREWALLS = {"embedded": 3, "bmv2": 2}  # at once: most of a trace is spent listening to silence
 SHARES = {"sample": TRACES[::6], "rest": [trace for number, trace in enumerate(TRACES) if number % 6]}
 RUNS = [(target, share) for target in FIREWALLS for share in SHARES]

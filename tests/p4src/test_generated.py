@@ -40,15 +40,15 @@ def test_a_generated_file_holds_no_absolute_path(name):
         ("// who started it", "// whose it is", True),
         ("\n", "\r\n", True),
         (
-            "const slot_t  SLOTS       = 786432;",
-            "const slot_t SLOTS = 32w3 << 20 >> 2; /*\nconst slot_t SLOTS = 5; */",
+            "const slot_t  SLOTS       = 1048576;",
+            "const slot_t SLOTS = 32w4 << 20 >> 2; /*\nconst slot_t SLOTS = 5; */",
             True,
         ),
-        ("bit<8>   profile;", "bit<8> profile; bit<32> more;", False),
-        ("bit<8>   profile;", "bit<16> profile;", False),
+        ("time_t   created;", "time_t created; bit<32> more;", False),
+        ("time_t   created;", "bit<64> created;", False),
         ("bool    no_df;\n    bool    random_id;", "bool random_id; bool no_df;", False),
         ("NO_HOST = 27", "NO_HOST = 28", False),
-        ("= 786432", "= 786432 - 256", False),
+        ("= 1048576", "= 1048576 - 256", False),
     ],
 )
 def test_the_digest_changes_with_the_layout_and_nothing_else(old, new, same, tmp_path):
@@ -70,7 +70,7 @@ def test_the_digest_changes_with_the_layout_and_nothing_else(old, new, same, tmp
 )
 def test_a_field_that_python_could_not_share_is_refused(more, cause, tmp_path):
     with pytest.raises(LayoutError, match=f"layout.p4:.*{cause}"):
-        edited(tmp_path, "bit<8>   profile;", f"bit<8> profile; {more}").files()
+        edited(tmp_path, "time_t   created;", f"time_t created; {more}").files()
 
 
 @pytest.mark.parametrize(
@@ -90,18 +90,18 @@ def test_a_declaration_that_python_could_not_share_is_refused(more, cause, tmp_p
 
 
 def test_a_value_that_would_spill_into_its_neighbor_is_refused():
-    for profile in (256, -1):
+    for offset in (1 << 32, -1):
         with pytest.raises(ValueError, match="out of range"):
-            layout.Record(profile=profile).pack()
+            layout.Record(initiator_offset=offset).pack()
 
 
 def test_a_policy_survives_packing():
-    word = random.Random(1).getrandbits(126)
+    word = random.Random(1).getrandbits(127)
     assert layout.Policy.unpack(word).pack() == word
 
 
 def test_every_reason_has_a_counter_and_no_punt_looks_like_an_answer():
-    assert max(layout.Kind) < layout.Op.ANSWER < 16
+    assert max(layout.Kind) < 16 <= layout.Op.ANSWER
     assert max(layout.Reason) < layout.REASONS
 
 

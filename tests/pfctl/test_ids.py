@@ -32,8 +32,8 @@ def test_reloads_never_run_out_of_tags(controller, monkeypatch):
 
 
 def test_a_tag_stays_while_a_state_carries_it(controller):
-    carried = set()
-    controller.start(used_tags=lambda: carried).load(tagging("A", "B"))
+    carried = controller.states.carried
+    controller.load(tagging("A", "B"))
     numbers = controller.rules.active.config.registry
     carried.add(numbers.tag_id("A"))
     controller.load("block all\n")

@@ -5,13 +5,29 @@ from ipaddress import ip_address
 
 import pytest
 
+from p4pf.compiler.evaluator.flow import Flow, Leg
 from p4pf.controller.control import Client
-from p4pf.controller.state.view import Endpoint, PeerView, SourceNode, State
+from p4pf.controller.state.session import Session
+from p4pf.controller.state.view import SourceNode, State
 from p4pf.controller.switch.link import Count
+from p4pf.p4src.generated.layout import Flag, Peer, PeerFlag, PeerPhase, Policy, Record
 
 
 def end(address, port):
-    return Endpoint(int(ip_address(address)), port)
+    return int(ip_address(address)), port
+
+
+def state(slot, side, policy, before, after):
+    peers = (
+        Peer(3, 180, 1000, 1500, flags=PeerFlag.SCALES, shift=7, phase=PeerPhase.SYN_SENT),
+        Peer(2, 120, 2**32 - 1, 9, flags=PeerFlag.SCALES, shift=6),
+    )
+    record = Record(
+        created=4_500_000, responder_offset=5, initiator=peers[0].pack(), responder=peers[1].pack()
+    )
+    leg = Leg(before, after if side == "near" else before, after)
+    session = Session(leg, record._replace(**{side: policy.pack()}))
+    return State(slot, session.whole_record(), *session.sides(), 3725)
 
 
 @pytest.fixture
@@ -20,17 +36,14 @@ def held(controller):
     controller.load('pass out label "out"\npass in label "in"\n')
     out, inbound = (ref.id for ref in controller.rules.active.config.refs())
     wan = controller.rules.active.network.interface("wan").id
-    peers = PeerView("SYN_SENT", 3, 180, 1000, 1500, 0, 7), PeerView("CLOSED", 2, 120, 2**32 - 1, 9, 5, 6)
-    ends = end("10.0.0.2", 1234), end("203.0.113.7", 80), end("198.51.100.1", 50001), end("203.0.113.7", 80)
-    nat = State(0xAB, "out", wan, False, 4, 6, *ends, *peers, 5.5, 3725, out, 0, False, False, {})
+    policy, remote = Policy(Flag.STATE, out, iface=wan), end("203.0.113.7", 80)
+    flows = (Flow(4, 6, *src, *remote) for src in (end("10.0.0.2", 1234), end("198.51.100.1", 50001)))
+    nat = state(0x55, "far", policy, *flows)
     remote = end("203.0.113.7", 999)
-    rdr = replace(nat, id=2, direction="in", rule=inbound, src=remote, new_src=remote, bound=True)
-    rdr = replace(rdr, dst=end("198.51.100.1", 80), new_dst=end("10.0.0.80", 8080))
-    a, b = end("2001:db8::2", 5), end("2001:db8::7", 53)
-    six = replace(nat, id=3, family=6, proto=17, iface=wan - 1, src=a, new_src=a, dst=b, new_dst=b)
-    six = replace(
-        six, src_peer=peers[0]._replace(phase="SINGLE"), dst_peer=peers[1]._replace(phase="NO_TRAFFIC")
-    )
+    flows = (Flow(4, 6, *remote, *dst) for dst in (end("198.51.100.1", 80), end("10.0.0.80", 8080)))
+    rdr = state(2, "near", Policy(Flag.STATE | Flag.BOUND, inbound, iface=wan), *flows)
+    flow = Flow(6, 17, *end("2001:db8::2", 5), *end("2001:db8::7", 53))
+    six = state(3, "far", policy._replace(iface=wan - 1), flow, flow)
     controller.states.held = [nat, rdr, six]
     return controller
 
@@ -51,23 +64,23 @@ def test_listing(held):
 @pytest.mark.parametrize(
     ("arguments", "left", "message"),
     [
-        (["-k", "203.0.113.7"], [0xAB, 3], "killed 1 states from 1 sources and 0 destinations"),
+        (["-k", "203.0.113.7"], [0x55, 3], "killed 1 states from 1 sources and 0 destinations"),
         (["-k0.0.0.0/0", "-k203.0.113.7"], [2, 3], "killed 1 states from 1 sources and 1 destinations"),
         (["-k", "10/8"], [2, 3], "killed 1 states from 1 sources and 0 destinations"),
-        (["-k", "::/0"], [0xAB, 2], "killed 1 states from 1 sources and 0 destinations"),
-        (["-k", "::/0", "-i", "wan"], [0xAB, 2, 3], "killed 0 states from 1 sources and 0 destinations"),
+        (["-k", "::/0"], [0x55, 2], "killed 1 states from 1 sources and 0 destinations"),
+        (["-k", "::/0", "-i", "wan"], [0x55, 2, 3], "killed 0 states from 1 sources and 0 destinations"),
         (["-k", "label", "-k", "out"], [2], "killed 2 states"),
         (["-k", "id", "-k", "00000000000000ab/00000007"], [2, 3], "killed 1 states"),
         (["-k", "nat", "-k", "198.51.100.1"], [2, 3], "killed 1 states"),
-        (["-k", "key", "-k", "tcp 10.0.0.80:8080 <- 203.0.113.7:999"], [0xAB, 3], "killed 1 states"),
-        (["-k", "key", "-k", "udp 2001:db8::2[5] -> [2001:db8::7]:53"], [0xAB, 2], "killed 1 states"),
+        (["-k", "key", "-k", "tcp 10.0.0.80:8080 <- 203.0.113.7:999"], [0x55, 3], "killed 1 states"),
+        (["-k", "key", "-k", "udp 2001:db8::2[5] -> [2001:db8::7]:53"], [0x55, 2], "killed 1 states"),
         (["-Fs", "-i", "wan"], [3], "2 states cleared"),
         (["-Fs"], [], "3 states cleared"),
     ],
 )
 def test_killing(held, arguments, left, message):
     assert held.run(*arguments) == (0, "", message + "\n")
-    assert [state.id for state in held.states.held] == left
+    assert [state.slot for state in held.states.held] == left
 
 
 @pytest.mark.parametrize(
@@ -79,7 +92,7 @@ def test_a_bad_key_kills_nothing(held, keys):
 
 
 def test_a_state_outlives_its_rule(held):
-    rule = held.states.held[1].rule
+    rule = held.states.held[1].side.policy.rule
     held.load("block all\n")
     held.wait(held.rules.ids.collect(held.rules.active.config))
     held.start()

@@ -65,6 +65,7 @@ def test_patches_find_room_and_seldom_move(where):
         ("match out inet nat-to (wan)\nblock out\npass out proto udp", "lan", C, R, {}),
         (f"match in inet rdr-to {S}\nblock\npass in from {C} to {S}", "wan", R, WAN, {}),
         (f"rdr on wan inet -> {S}\nblock in quick from {R}\npass in to {S}", "wan", R, WAN, {}),
+        ("pass in modulate state (max 50, tcp.first 5)", "lan", C, R, {}),
         ("block quick proto tcp\npass once", "lan", C, R, {}),
         ("pass probability 10%\nblock", "lan", C, R, {}),
     ],
@@ -77,13 +78,14 @@ def test_decided_without_the_controller(rig, rules, on, src, dst, fields):
 @pytest.mark.parametrize(
     ("rules", "kind"),
     [
-        ("pass in modulate state", Kind.EVALUATE),
+        ("pass in inet nat-to { 192.0.2.1 192.0.2.2 } sticky-address", Kind.EVALUATE),
+        ("pass out inet rdr-to 10.0.2.2", Kind.EVALUATE),
         ("pass in keep state (source-track)", Kind.EVALUATE),
         ("pass in route-to 10.0.2.2", Kind.EVALUATE),
         ("pass in once\nblock", Kind.EVALUATE),
         ("match in log\nblock", Kind.EVALUATE),
         ("pass in synproxy state set prio 6", Kind.URGENT),
-        ("match set prio 7\npass in keep state (max 5)", Kind.URGENT),
+        ("match set prio 7\npass in keep state (max-src-states 5)", Kind.URGENT),
     ],
 )
 def test_left_to_the_controller(rig, rules, kind):

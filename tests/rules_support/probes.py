@@ -4,9 +4,9 @@ import struct
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import NamedTuple
 
-from p4pf.compiler.evaluator import Descriptor, Outcome, evaluate, scrub
+from p4pf.compiler.evaluator import Descriptor, Outcome, effects, evaluate, scrub
 from p4pf.compiler.network import Interface
-from p4pf.compiler.rules import Direction
+from p4pf.compiler.rules import Direction, PoolType
 from p4pf.p4src.generated.layout import Flag, FlowKind
 
 TTL = 64
@@ -151,11 +151,24 @@ def below_a_quick_anchor(outcome):
     )
 
 
+def needs_judgement(outcome):
+    """Whether the packet passes in a way that only the controller can set up."""
+    rule, state = outcome.rule.rule, outcome.creates_state and outcome.rule.rule.state
+    pools = [outcome.nat and outcome.nat.rule.nat, outcome.rdr and outcome.rdr.rule.rdr]
+    return outcome.passes and bool(
+        effects.steers(rule)
+        or (state and (state.source_track or state.max_src_states or state.max_src_conn))
+        or (state and state.kind.name == "SYNPROXY" and outcome.packet.proto == 6)
+        or any(pool and (pool.sticky or pool.type is PoolType.LEAST_STATES) for pool in pools)
+        or (outcome.rdr and outcome.packet.direction is Direction.OUT)
+    )
+
+
 def has_cause_to_punt(outcome):
     """A `match` rule that only scrubs, tags or sets options is no cause."""
     rules = [ref.rule for ref in outcome.trail]
     return (
-        outcome.managed
+        needs_judgement(outcome)
         or below_a_quick_anchor(outcome)
         or any(
             rule.nat

@@ -14,7 +14,7 @@ from p4pf.controller.net.routing import bank_entries
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.engine import Switch
 from p4pf.p4src.generated.layout import Command, Flag, Kind, Op, Poll
-from rules_support.probes import frame, ip_bytes, journey
+from rules_support.probes import frame, ip_bytes, journey, needs_judgement
 
 CPU = 255
 PUNTED = "punted"
@@ -128,7 +128,9 @@ def _policies_agree(way, punt):
         return Flag.REPLY not in last.policy.flags and (
             not last.passes or any(e.creates_state for e in way.outcomes)
         )
-    seen = (punt.inbound._replace(iface=0), punt.outbound._replace(iface=0))
+    seen = (
+        each._replace(flags=each.flags & ~Flag.TRANSLATES, iface=0) for each in (punt.inbound, punt.outbound)
+    )
     return all(outcome.policy == policy for outcome, policy in zip(way.outcomes, seen, strict=False))
 
 
@@ -136,7 +138,7 @@ def _is_certain(configuration, packet, way):
     """Whether the data plane can do all that the evaluator did."""
     other = journey(configuration, packet, _Unlucky(configuration))
     return [each.policy for each in other.outcomes] == [each.policy for each in way.outcomes] and not any(
-        outcome.managed
+        needs_judgement(outcome)
         or outcome.once
         or any(ref.rule.max_pkt_rate for ref in outcome.trail)
         or any(logged.rule is not outcome.rule for logged in outcome.logs)

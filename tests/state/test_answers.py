@@ -6,13 +6,13 @@ from types import SimpleNamespace
 import pytest
 
 from p4pf.controller.switch.clock import Clock
-from p4pf.controller.switch.commands import OUTSTANDING, Commands
+from p4pf.controller.switch.commands import MOST_FLYING, Commands
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.engine import Switch
-from p4pf.p4src.generated.layout import BUNDLE, CPU_PORT, Op
+from p4pf.p4src.generated.layout import CPU_PORT, Op
 
 
-@pytest.mark.parametrize("count", [1, BUNDLE, OUTSTANDING + 3])
+@pytest.mark.parametrize("count", [1, MOST_FLYING, 3 * MOST_FLYING + 3])
 def test_every_answer_has_been_taken_when_a_walk_ends(count):
     async def walk(switch):
         def send(payload):

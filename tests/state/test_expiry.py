@@ -1,107 +1,53 @@
-"""The wheel, and adaptive timeouts."""
-
-import asyncio
-import random
-import tracemalloc
+"""The switch ends a state just when the listing says that it will."""
 
 import pytest
-from pfctl_support import MemoryLink
+from gateway_support import CLIENTS, REMOTE
 
-from p4pf.compiler.evaluator.flow import Flow, Leg
-from p4pf.compiler.rules import DEFAULT_TIMEOUTS
-from p4pf.controller.state.session import Session
-from p4pf.controller.state.timeouts import (
-    DEFAULT_PROFILE,
-    PROFILES,
-    STEPS,
-    Overrides,
-    Timeouts,
-    adaptive_steps,
-)
-from p4pf.controller.state.wheel import Wheel
-from p4pf.p4src.generated.layout import Record, Timeout
+from p4pf.compiler.evaluator.flow import Flow
 
-SECOND = 1_000_000
-DAY = 86400 * SECOND
-
-
-def new_session(port=1):
-    flow = Flow(4, 17, 1, port, 2, 53)
-    return Session(Leg(flow, flow, flow), Record())
-
-
-def test_the_wheel_gives_each_session_once_and_soon_after_its_deadline():
-    draw, wheel, deadlines, taken = random.Random(1), Wheel(), {}, 0
-    sessions = [new_session() for _ in range(50)]
-    for now in range(0, 200 * SECOND, SECOND // 20):
-        session = draw.choice(sessions)
-        if draw.random() < 0.2:
-            wheel.cancel(session)
-            deadlines.pop(session, None)
-        else:
-            deadlines[session] = now + draw.randrange(draw.choice((SECOND, 5 * SECOND, DAY)))
-            wheel.schedule(session, deadlines[session])
-        for due in wheel.take(now, 100):
-            assert deadlines.pop(due) < now
-            taken += 1
-        assert all(deadline > now - SECOND // 5 for deadline in deadlines.values())
-    assert taken > 1000
-
-
-def test_the_wheel_gives_no_more_than_it_is_asked_for():
-    wheel = Wheel()
-    for _ in range(5):
-        wheel.schedule(new_session(), 0)
-    assert [len(wheel.take(SECOND, 2)) for _ in range(4)] == [2, 2, 1, 0]
-
-
-def test_the_wheel_keeps_nothing_for_connections_that_closed():
-    wheel, session = Wheel(), new_session()
-    tracemalloc.start()
-    for second in range(10000):
-        wheel.schedule(session, second * SECOND + DAY)
-        wheel.cancel(session)
-    held, _ = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert held < 50_000
+OWN = "pass in keep state (udp.first 20)\n"
 
 
 @pytest.mark.parametrize(
-    ("states", "start", "end", "share"),
+    ("rules", "flows", "seconds"),
     [
-        (6000, 6000, 12000, 1),
-        (9000, 6000, 12000, 0.5),
-        (11999, 6000, 12000, 1 / STEPS),
-        (12000, 6000, 12000, 0),
-        (50000, 6000, 12000, 0),
-        (50000, 0, 0, 1),
+        ("pass", 3, [60, 60]),
+        ("set timeout { adaptive.start 6, adaptive.end 14 }\npass", 3, [60, 60]),
+        ("set timeout { adaptive.start 6, adaptive.end 14 }\npass", 5, [30, 30]),
+        ("set timeout { adaptive.start 6, adaptive.end 14 }\npass", 8, [1, 1]),
+        ("set timeout udp.first 0\npass", 1, [1, 1]),
+        (OWN + "pass out", 1, [20, 60]),
+        (OWN + "pass out no state", 1, [20]),
+        ("pass in no state\npass out keep state (udp.first 100)", 1, [100]),
+        (OWN + "pass out inet nat-to (wan)", 1, [20, 60]),
+        ("pass in keep state (udp.first 100)\npass out inet nat-to (wan)", 1, [60, 60]),
+        ("pass in inet nat-to (wan) keep state (udp.first 20)\npass out", 1, [20, 20]),
+        ("set timeout { adaptive.start 6, adaptive.end 14 }\n" + OWN + "pass out", 5, [10, 30]),
+        ("pass in keep state (adaptive.start 2, adaptive.end 10)\npass out", 4, [45, 60]),
+        # pfctl gives a rule with `max` the pair 60% and 120% of that.
+        ("pass in keep state (max 10)\npass out", 9, [30, 60]),
     ],
 )
-def test_adaptive_scaling(states, start, end, share):
-    assert adaptive_steps(states, start, end) == share * STEPS
+def test_a_state_lasts_as_long_as_is_listed(gateway, rules, flows, seconds):
+    gateway.load(rules)
+    for port in range(flows):
+        assert gateway.send(Flow(4, 17, CLIENTS[0], 9, REMOTE, 1 + port))
+    assert not gateway.states.store.sessions()
+    listed = gateway.wait(gateway.states.list())
+    assert [round(state.expires_in, 2) for state in listed] == seconds * flows
+    gateway.let_pass(max(seconds) - 0.01)
+    assert len(gateway.records()) == flows
+    gateway.let_pass(0.06)
+    assert gateway.records() == []
 
 
-@pytest.mark.parametrize(
-    ("seconds", "states"),
-    [(dict.fromkeys(DEFAULT_TIMEOUTS, 0), 0), (DEFAULT_TIMEOUTS, DEFAULT_TIMEOUTS["adaptive.end"])],
-    ids=["set", "scaled"],
-)
-def test_timeouts_of_zero_leave_the_first_packet_a_second(seconds, states):
-    timeouts = Timeouts(MemoryLink())
-    timeouts.configure(seconds)
-    timeouts.adapt(states, {})
-    asyncio.run(timeouts.write())
-    for timeout in Timeout:
-        left = SECOND if timeout.label.endswith("-first") else 0
-        assert timeouts.deadlines(Record(timeout=timeout, last_seen=DAY)) == (DAY + left, DAY + left)
-
-
-def test_profiles_are_shared_run_out_and_come_back():
-    timeouts = Timeouts(link=None)
-    profiles = [(Overrides((("udp.first", seconds),)), Overrides()) for seconds in range(1, PROFILES + 1)]
-    assert [timeouts.acquire(each) for each in profiles] == [*range(1, PROFILES), None]
-    assert [timeouts.acquire(each) for each in (DEFAULT_PROFILE, profiles[6])] == [0, 7]
-    timeouts.release(7)
-    assert timeouts.acquire(profiles[-1]) is None
-    timeouts.release(7)
-    assert timeouts.acquire(profiles[-1]) == 7
+def test_any_number_of_rules_may_have_timeouts_of_their_own(gateway):
+    gateway.load(
+        "".join(f"pass in proto udp to port {n} keep state (udp.first {n})\n" for n in range(1, 301))
+    )
+    for port in range(1, 301):
+        assert gateway.send(Flow(4, 17, CLIENTS[0], 9, REMOTE, port))
+    gateway.load("block")
+    gateway.let_pass(280)
+    assert len(gateway.records()) == 20
+    assert [round(state.expires_in) for state in gateway.wait(gateway.states.list())] == [*range(1, 21)]

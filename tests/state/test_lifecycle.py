@@ -1,6 +1,5 @@
 """A session's phases, when the switch's answers are late, lost or out of order."""
 
-import asyncio
 import secrets
 from ipaddress import ip_address
 
@@ -13,7 +12,6 @@ from scapy.layers.inet6 import IPv6
 from p4pf.compiler.evaluator.flow import Flow, Leg
 from p4pf.compiler.network_file import parse_network
 from p4pf.controller.rulesets.files import Startup
-from p4pf.controller.state.record import is_empty
 from p4pf.controller.state.session import Phase, Session
 from p4pf.controller.switch.polls import PipelineSettings
 from p4pf.controller.wire import Answer
@@ -42,32 +40,45 @@ def session_to(port):
     return Session(Leg(flow, flow, flow), Record(near=STATE, timeout=Timeout.UDP_FIRST))
 
 
+def expire_unswept(rig):
+    """The clock stands still, so no sweep falls due."""
+    rig.do(lambda: rig.firewall.switch.commands.send(Op.TIMEOUTS))
+
+
+def started(rig, port):
+    session = session_to(port)
+    rig.do(lambda: rig.firewall.states.lifecycle.start(session, lambda *_: None))
+    return session
+
+
 def test_a_late_answer_to_a_kill_does_not_bring_the_session_back(rig):
-    states, switch = rig.firewall.states, rig.firewall.switch
-    assert send(rig, 80)
-    rig.advance(10**8)
-    [session] = states.store.sessions()
-    created = states.store.created.copy()
+    states, session = rig.firewall.states, started(rig, 80)
 
     def kill_and_hear_of_it_early():
         states.lifecycle.end(session)
         states.store.forget(session)  # as a later reading would
 
     rig.do(kill_and_hear_of_it_early)
-    assert (states.store.sessions(), states.store.states, states.store.created) == ([], {}, created)
-    answers = []
-    rig.do(lambda: answers.append(switch.commands.send(Op.READ, session.slot)))
-    assert is_empty(answers[0].result().record)
+    assert (states.store.sessions(), rig.session_of(session.forward.before)) == ([], None)
 
 
 def test_a_slot_that_is_given_out_again_ends_the_session_that_was_thought_to_be_there(rig):
     store, stale = rig.firewall.states.store, session_to(80)
     stale.slot = 1
-    store.add(stale)
+    store.hold(stale)
     assert len(send(rig, 53)) == 1
     [session] = store.sessions()
     assert (session.slot, session.record.flags) == (1, SessionFlag.BY_CONTROLLER)
     assert set(store.by_key) == set(session.keys)
+
+
+def test_the_controller_hears_of_the_end_of_its_own_sessions_and_keeps_no_others(rig):
+    store, ours = rig.firewall.states.store, started(rig, 80)
+    assert send(rig, 81)
+    rig.advance(10**9)
+    assert store.sessions() == [ours]
+    rig.advance(100 * 10**9)
+    assert (store.sessions(), store.by_key, rig.firewall.switch.polls.status.states) == ([], {}, 0)
 
 
 def test_steps_wait_in_order_and_an_ended_session_gives_everything_back(rig, caplog):
@@ -75,7 +86,7 @@ def test_steps_wait_in_order_and_an_ended_session_gives_everything_back(rig, cap
     session.claims = (lambda: done.append("claim"),)
 
     def start_and_end():
-        states.lifecycle.start(session, lambda status: done.append((status, session.phase)))
+        states.lifecycle.start(session, lambda status, _: done.append((status, session.phase)))
         done.append(session.phase)
         states.lifecycle.end(session, lambda: done.append("ended"))
         states.lifecycle.after(session, lambda: 1 / 0)
@@ -84,10 +95,10 @@ def test_steps_wait_in_order_and_an_ended_session_gives_everything_back(rig, cap
     rig.do(start_and_end)
     assert done == [Phase.STARTING, (Status.DONE, Phase.LIVE), Phase.ENDING, "claim", "ended"]
     assert "ZeroDivisionError" in caplog.text
-    assert states.store.by_key == states.store.by_slot == {}
+    assert states.store.by_key == states.store.pages == {}
 
     new = session_to(81)
-    rig.do(lambda: states.lifecycle.start(new, done.append))
+    rig.do(lambda: states.lifecycle.start(new, lambda *_: None))
     assert new.slot == session.slot
     assert new.record.generation != session.record.generation
 
@@ -96,55 +107,51 @@ def test_a_refusal_brings_the_session_that_has_the_key(rig):
     states, ours, statuses = rig.firewall.states, session_to(80), []
     assert send(rig, 80)
     assert not states.store.sessions()
-    rig.do(lambda: states.lifecycle.start(ours, statuses.append))
-    [theirs] = states.store.sessions()
-    assert statuses == [Status.CONFLICT]
-    assert theirs is not ours
-    assert states.store.by_key == dict.fromkeys(ours.keys, theirs)
+    rig.do(lambda: states.lifecycle.start(ours, lambda *answer: statuses.append(answer)))
+    [(status, theirs)] = statuses
+    assert (status, theirs.keys, theirs.slot) == (Status.CONFLICT, ours.keys, 1)
+    assert not states.store.sessions()
 
 
 def test_an_expired_session_gives_way_to_a_plain_flow_with_its_replies(rig):
-    states = rig.firewall.states
     assert send(rig, 53)
-    [translated] = states.store.sessions()
+    [translated] = rig.firewall.states.store.sessions()
     after = translated.forward.after
     packet = bytes(IP(src=str(ip_address(after.src)), dst="203.0.113.7") / UDP(sport=after.sport, dport=53))
     assert not rig.arrive(LAN, 4, packet).sent
-    states.store.wheel.cancel(translated)  # as if expiry lagged behind
-    rig.advance(100 * 10**9)
-    assert states.store.holds(translated)
+    expire_unswept(rig)
+    assert rig.session_of(translated.forward.before)
     assert rig.arrive(LAN, 4, packet).sent
-    assert not states.store.holds(translated)
+    assert not rig.session_of(translated.forward.before)
 
 
 def test_a_refusal_is_not_believed_if_the_repeat_may_have_succeeded(rig, monkeypatch):
     states, commands, statuses = rig.firewall.states, rig.firewall.switch.commands, []
     real_send = commands.send
 
-    def refused_and_then_carried_out(*arguments, **options):
+    def refused_and_then_carried_out(*arguments, then, **options):
         monkeypatch.setattr(commands, "send", real_send)
         first = real_send(*arguments, **options).get_loop().create_future()
-        first.set_result(Answer(Status.LIMIT, 0, NO_SLOT, 0, 0, repeated=True))
+        first.set_result(Answer(Status.LIMIT, 0, NO_SLOT, 0, b"", repeated=True))
+        first.add_done_callback(lambda done: then(done.result()))
         return first
 
     monkeypatch.setattr(commands, "send", refused_and_then_carried_out)
-    rig.do(lambda: states.lifecycle.start(session_to(80), statuses.append))
+    rig.do(lambda: states.lifecycle.start(session_to(80), lambda status, _: statuses.append(status)))
     rig.advance(10**9)
     assert statuses == [Status.DONE]
-    assert len(states.store.by_slot) == rig.firewall.switch.polls.status.states == 1
+    assert len(states.store.sessions()) == rig.firewall.switch.polls.status.states == 1
 
 
 def test_readings_that_a_lost_message_held_back_harm_no_newer_session(rig, monkeypatch):
     states, link, lost = rig.firewall.states, rig.firewall.switch.link, []
-    assert send(rig, 80) and send(rig, 81)
-    rig.advance(10**8)
-    first, second = states.store.sessions()
+    first, second = started(rig, 80), started(rig, 81)
     deliver = link.send
     monkeypatch.setattr(link, "send", lambda payload: deliver(payload) if lost else lost.append(payload))
-    rig.do(lambda: asyncio.get_running_loop().create_task(states._refresh([first, second])))
+    rig.do(lambda: rig.firewall.switch.commands.send(Op.PAGE, then=states.store.absorb_page))
     rig.do(lambda: states.lifecycle.end(second))
     new = session_to(81)
-    rig.do(lambda: states.lifecycle.start(new, lambda status: None))
+    rig.do(lambda: states.lifecycle.start(new, lambda *_: None))
     assert new.slot == second.slot
     rig.do(lambda: deliver(lost[0]))
     assert states.store.sessions() == [first, new]
@@ -164,21 +171,17 @@ def test_a_takeover_by_the_other_end_leaves_a_shared_bucket_whole(tmp_path, monk
         return bool(rig.arrive(interface, 6, bytes(ip / UDP(sport=flow.sport, dport=flow.dport))).sent)
 
     with Rig(Startup(tmp_path / "pf.conf", tmp_path / "net.toml"), 1, None) as rig:
-        states = rig.firewall.states
         rig.advance(0)
         assert passes(lan, flow)
-        rig.advance(10**8)
-        states.store.wheel.cancel(*states.store.sessions())  # as if expiry lagged behind
-        rig.advance(100 * 10**9)
+        expire_unswept(rig)
         assert passes(wan, flow.reverse())
-        rig.advance(101 * 10**9)
-        [session] = states.store.sessions()
+        session = rig.session_of(flow)
         assert (session.forward.before, session.slot) == (flow.reverse(), 1)
-        rig.do(lambda: states.lifecycle.end(session))
-        assert passes(lan, flow) and passes(wan, flow.reverse())
-        rig.advance(102 * 10**9)
-        status = rig.firewall.switch.polls.status
-        assert (status.states, status.free_slot, list(states.store.by_slot)) == (2, NO_SLOT, [1])
+        rig.do(lambda: rig.firewall.switch.commands.send(Op.KILL, 1, session.record.generation))
+        assert not rig.session_of(flow) and not rig.session_of(flow.reverse())
+        assert passes(lan, flow)
+        rig.advance(10**8)
+        assert rig.firewall.switch.polls.status.inserts == 6
 
 
 def test_a_limit_below_the_reserve_can_be_sent():

@@ -8,7 +8,7 @@ from p4pf.controller.switch.grpc_link import GrpcLink
 
 
 def test_a_backlog_goes_out_in_order_and_in_short_bursts():
-    payloads, bursts = [b"%d" % number for number in range(200)], [[]]
+    payloads, bursts = [b"\2%d" % number for number in range(200)], [[]]
 
     async def pause(seconds):
         assert seconds > 0

@@ -41,8 +41,8 @@ def sample_record():
     initiator = Peer(
         2**48 - 1, 2**47, 2**32 - 1, 7, 65535, PeerFlag.SEEN | PeerFlag.SCALES, 14, PeerPhase.CLOSING
     )
-    ends, info = (2**312 - 1, 5, 6, 7), (2**32 - 1, 9, 255, 2**48 - 2, 11, 12, 13, 14, STATE.pack(), 0)
-    return Record(*ends, *info, 2**47, Timeout.TCP_CLOSING, 1, initiator.pack(), Peer(3).pack())
+    ends, info = (2**312 - 1, 4, 5, 6, 7), (2**32 - 1, 9, 2**48 - 2, 11, 12, 13, 14, STATE.pack(), 0)
+    return Record(*ends, *info, 2**47, Timeout.TCP_CLOSING, initiator.pack(), Peer(3).pack())
 
 
 def test_a_record_survives_packing():

@@ -71,7 +71,7 @@ def segments(rng):
 
 def records(rig):
     answers = []
-    slots = list(rig.firewall.states.store.by_slot)[-1:]
+    slots = [rig.firewall.switch.polls.status.last_slot]
     rig.do(lambda: answers.extend(rig.firewall.switch.commands.send(Op.READ, slot) for slot in slots))
     return [each.result().body for each in answers]
 

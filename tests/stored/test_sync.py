@@ -4,7 +4,7 @@ That firewall sent sync.jsonl, listed sync.states.jsonl, and then forwarded sync
 """
 
 import asyncio
-import dataclasses
+from ipaddress import ip_address
 
 import pytest
 from stored_support import RELEASE, as_json, like, stored
@@ -13,6 +13,7 @@ from p4pf.controller.ethernet import link_header
 from p4pf.controller.failover import messages
 from p4pf.controller.failover.follower import Follower
 from p4pf.controller.rulesets.files import Startup
+from p4pf.controller.state.listing import describe
 from p4pf.replay.rig import Rig
 
 HELLO, *MESSAGES = stored("sync.jsonl")
@@ -55,9 +56,11 @@ def test_the_version_is_the_same():
 
 def test_every_state_arrives(rig, standby):
     def row(state):
-        peers = {"src_peer": state.src_peer._asdict(), "dst_peer": state.dst_peer._asdict()}
-        rule = standby.rules.rule_of(state.rule).number
-        return as_json(dataclasses.asdict(state)) | peers | {"rule": rule}
+        shown, (policy, _, before, _) = describe(state, standby.rules.config, 0), state.side
+        ends = {name: shown[name] for name in ("src", "dst", "new_src", "new_dst")}
+        ends = {name: [int(ip_address(end["address"])), end["port"]] for name, end in ends.items()}
+        numbers = {"iface": policy.iface, "family": before.family, "proto": before.proto}
+        return shown | ends | numbers | {"rule": standby.rules.rule_of(policy.rule).number}
 
     def order(row):
         return row["proto"], row["src"], row["dst"], row["direction"]
@@ -81,7 +84,7 @@ def test_an_old_standby_is_told_what_its_own_release_would_tell_it(standby):
         peers = [[*peer[:5], peer[5] & ~0x30, peer[6]] for peer in put["peers"]]
         return put | {"age": 0, "peers": peers}
 
-    sessions = standby.states.store.by_slot.values()
+    sessions = standby.states.store.sessions()
     told = [
         as_json(messages.describe(standby.rules.config, each, standby.switch.clock.now)) for each in sessions
     ]
