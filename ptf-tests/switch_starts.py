@@ -146,11 +146,11 @@ class LimitsStayTrue(Alone):
 
 class AdaptiveTimeoutsStayTrue(Alone):
     clock = or_real_time = True
-    rules = "set timeout { udp.first 8, udp.single 100, adaptive.start 2, adaptive.end 42 }\n" + NAT
+    rules = "set timeout { udp.first 8, udp.single 100, adaptive.start 2, adaptive.end 32 }\n" + NAT
 
     def runTest(self):
         self.firewall.kill_controller()
-        outs = self.opened(raw_udp(C, R, port, 53) for port in range(1, 19))
+        outs = self.opened(raw_udp(C, R, port, 53) for port in range(1, 15))
         self.let_pass(1.2)
         self.assertEqual(self.opened([reply(outs[0])]), [])
         (out,) = self.opened([udp(C, R, 99, 53)])

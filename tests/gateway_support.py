@@ -51,6 +51,9 @@ class Gateway:
         sent = self.rig.arrive(link, 4, datagram(flow)).sent
         return Packet.parse(sent[0][1]).flow if sent else None
 
+    def listed(self):
+        return self.wait(self.states.list(lambda state: state))
+
     def records(self):
         async def read():
             return [record async for _, record in self.states.records()]

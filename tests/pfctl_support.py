@@ -111,10 +111,10 @@ class MemoryStates:
         self.nodes = []
         self.carried = set()
 
-    async def list(self, select=None, clues=()):
+    async def list(self, show, select=None, clues=()):
         """As the real one, it looks only at sessions whose tuples have one of the clues."""
         return [
-            state
+            show(state)
             for state in self.held
             if (select is None or select(*state[:3]))
             and any(
@@ -123,7 +123,7 @@ class MemoryStates:
         ]
 
     async def kill(self, select=None, clues=()):
-        chosen = await self.list(select, clues)
+        chosen = await self.list(lambda state: state, select, clues)
         self.held = [state for state in self.held if state not in chosen]
         return len(chosen)
 

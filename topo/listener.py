@@ -4,6 +4,7 @@ The switch itself only ever listens on a Unix socket of mode 0600. A TCP port is
 """
 
 import contextlib
+import time
 from collections.abc import Iterator
 from ipaddress import ip_address
 from pathlib import Path
@@ -13,6 +14,8 @@ from p4pf.common import ports, unix
 from p4pf.common.channels import Endpoint, Tls, format_address, parse_address
 from p4pf.common.errors import SetupError
 from p4pf.common.serving import Handler, gate, private_socket, serving
+
+_DYING_SECONDS = 3
 
 
 class Listener(NamedTuple):
@@ -31,7 +34,7 @@ def listening(text: str | None, tls: Tls | None, desk: Handler) -> Iterator[List
         else:
             path = stack.enter_context(private_socket())
         with _explained(path):
-            unix.vacate(path)  # gRPC would remove the socket of a live switch too
+            _await_vacancy(path)  # gRPC would remove the socket of a live switch too
         places: list[Endpoint | Path] = [path]
         if isinstance(address, Endpoint):
             places.append(stack.enter_context(_gate(address, tls, path)))
@@ -44,6 +47,19 @@ def listening(text: str | None, tls: Tls | None, desk: Handler) -> Iterator[List
             stack.enter_context(serving(listener, desk))
         stack.callback(path.unlink, missing_ok=True)
         yield Listener(format_address(places[-1]), path)
+
+
+def _await_vacancy(path: Path) -> None:
+    """A switch whose `p4pf switch` was killed keeps its socket while Linux takes back its memory."""
+    for _ in range(_DYING_SECONDS * 20):
+        with contextlib.suppress(OSError):
+            return unix.vacate(path)
+        try:
+            unix.vacate(Path(ports.status_socket(path)))
+        except OSError:
+            break  # its `p4pf switch` lives
+        time.sleep(0.05)
+    return unix.vacate(path)
 
 
 def _gate(endpoint: Endpoint, tls: Tls | None, path: Path) -> contextlib.AbstractContextManager[Endpoint]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import ipaddress
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -16,7 +15,7 @@ from p4pf.controller.state import listing
 from p4pf.controller.state.keys import clue_of
 from p4pf.controller.state.session import Side
 from p4pf.controller.state.table import Select
-from p4pf.controller.state.view import SourceNode
+from p4pf.controller.state.view import SourceNode, State
 from p4pf.controller.state.view import state_id as id_of
 from p4pf.p4src.generated.layout import Record
 
@@ -30,16 +29,17 @@ class StateOps:
 
     async def states(
         self, call: Call, *, interface: str | None = None, connection: Json | None = None, brief: bool = False
-    ) -> list[Json] | list[str]:
+    ) -> list[Json | str]:
         """`brief` gives only each state's "text"."""
-        found = await self._states.list(_all(list(self._tests(interface, connection))), _clues(connection))
-        config, now = self._firewall.rules.config, self._firewall.switch.clock.now
-        if brief:
-            return await asyncio.to_thread(lambda: [listing.headline(state, config) for state in found])
-        creator = {"creator": self._firewall.hostid}
-        return await asyncio.to_thread(
-            lambda: [listing.describe(state, config, now) | creator for state in found]
-        )
+        firewall, select = self._firewall, _all(list(self._tests(interface, connection)))
+
+        def show(state: State) -> Json | str:
+            if brief:
+                return listing.headline(state, firewall.rules.config)
+            return listing.describe(state, firewall.rules.config, firewall.switch.clock.now) | creator
+
+        creator = {"creator": firewall.hostid}
+        return await self._states.list(show, select, _clues(connection))
 
     async def flush_states(self, call: Call, *, interface: str | None = None) -> int:
         return await (

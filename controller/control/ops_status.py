@@ -97,7 +97,7 @@ class StatusOps:
         ]
         if counters:
             traffic = await self._traffic()
-            states = Counter(state.side.policy.iface for state in await self._firewall.states.list())
+            states = Counter(await self._firewall.states.list(lambda state: state.side.policy.iface))
             rules = Counter(ref.rule.interface.name for ref in config.refs() if ref.rule.interface)
             for row, (name, ids) in zip(rows, members.items(), strict=True):
                 row["traffic"] = _INTERFACES.total([traffic[own] for own in ids])

@@ -8,6 +8,7 @@ import itertools
 import math
 from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from p4pf.compiler.network import Network
 from p4pf.controller.active_rules import ActiveRules
@@ -32,6 +33,7 @@ MOST_SWEEPS = 400  # a second, so a large table takes longer than `interval`
 MOST_FOLLOWED = 32  # pages that are read with each poll, for the sake of our own sessions
 _CREATED = RuleStates(created=(1 << 40) - 1).pack()
 
+T = TypeVar("T")
 Select = Callable[[int, Record, Side], bool]
 """Tells the chosen states by their slot, record and side."""
 
@@ -157,17 +159,20 @@ class StateTable:
             for each in pages.records(page, clues):
                 yield each
 
-    async def list(self, select: Select | None = None, clues: Collection[bytes] = ()) -> builtins.list[State]:
+    async def list(
+        self, show: Callable[[State], T], select: Select | None = None, clues: Collection[bytes] = ()
+    ) -> builtins.list[T]:
         """The live states, oldest first. `clues` saves time: each chosen state's tuples have one of them."""
-        states, deadlines = [], await self.timeouts.deadlines()
+        # Each is shown at once. Kept, they would have Python's collector take half of the time.
+        shown, ages, deadlines = [], [], await self.timeouts.deadlines()
         async for page in pages.read_all(self._switch):
             for slot, record in pages.records(page, clues):
-                ends = deadlines(record)
+                ends, age = deadlines(record), record.created << 48 | record.generation
                 for side in sides_of(leg_of(record), record):
                     if ends[side.far] > page.now and (select is None or select(slot, record, side)):
-                        states.append(State(slot, record, side, (ends[side.far] - page.now) / 1e6))
-        states.sort(key=lambda state: (state.record.created, state.record.generation))
-        return states
+                        shown.append(show(State(slot, record, side, (ends[side.far] - page.now) / 1e6)))
+                        ages.append(age)
+        return [shown[place] for place in sorted(range(len(ages)), key=ages.__getitem__)]
 
     async def kill(self, select: Select | None = None, clues: Collection[bytes] = ()) -> int:
         """End each session that has a chosen state, and return how many states went."""

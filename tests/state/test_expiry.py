@@ -33,7 +33,7 @@ def test_a_state_lasts_as_long_as_is_listed(gateway, rules, flows, seconds):
     for port in range(flows):
         assert gateway.send(Flow(4, 17, CLIENTS[0], 9, REMOTE, 1 + port))
     assert not gateway.states.store.sessions()
-    listed = gateway.wait(gateway.states.list())
+    listed = gateway.listed()
     assert [round(state.expires_in, 2) for state in listed] == seconds * flows
     gateway.let_pass(max(seconds) - 0.01)
     assert len(gateway.records()) == flows
@@ -50,4 +50,4 @@ def test_any_number_of_rules_may_have_timeouts_of_their_own(gateway):
     gateway.load("block")
     gateway.let_pass(280)
     assert len(gateway.records()) == 20
-    assert [round(state.expires_in) for state in gateway.wait(gateway.states.list())] == [*range(1, 21)]
+    assert [round(state.expires_in) for state in gateway.listed()] == [*range(1, 21)]

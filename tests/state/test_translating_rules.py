@@ -134,7 +134,7 @@ def test_the_switch_does_as_the_evaluator(gateway, seed, classic):
             link, data = packet(draw)
             gateway.let_pass(0.1)
             effects = gateway.rig.arrive(link, 4, data)
-            sides = [state.side for state in gateway.wait(gateway.states.list())]
+            sides = [state.side for state in gateway.listed()]
             sides = [side for side in sides if not side.after.answer]  # the firewall answers pings
             gateway.wait(gateway.states.kill())
             if ("punts", 2 * Kind.EVALUATE) in effects.runs[0]:

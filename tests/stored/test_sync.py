@@ -66,7 +66,7 @@ def test_every_state_arrives(rig, standby):
         return row["proto"], row["src"], row["dst"], row["direction"]
 
     known = sorted(stored("sync.states.jsonl"), key=order)
-    assert like(known, sorted(map(row, finished(rig, standby.states.list())), key=order)) == known
+    assert like(known, sorted(finished(rig, standby.states.list(row)), key=order)) == known
 
 
 def test_every_flow_goes_on_as_it_did_there(rig, standby):
