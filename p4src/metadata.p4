@@ -20,18 +20,8 @@ struct ruleset_t {
     ruleset_option_t options;
 }
 
-// Where the index has a key, or would have it.
-struct place_t {
-    bit<32> bucket;
-    bit<36> mark;
-    bit<8>  fit;           // how well the best session with that mark suits the packet's interface
-    slot_t  slot;          // of that session; NO_SLOT if there is none
-    bit<8>  after;         // the first way after all that have the mark
-}
-
 struct session_t {
     key_t   key;           // of this packet
-    place_t place;
     Lookup  lookup;
     slot_t  slot;
     slot_t  lender;        // another session of the flow, whose state lets this packet out

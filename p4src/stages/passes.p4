@@ -9,8 +9,6 @@
 #define ASKS_FOR_EDITS(policy) (policy.no_df || policy.random_id || policy.reassemble_tcp || policy.set_tos \
                                 || policy.set_prio || policy.max_mss != 0 || policy.min_ttl != 0)
 
-#define ASKS_FOR_SETUP(setup) (setup.nat != 0 || setup.rdr != 0 || setup.max != 0 || setup.modulate)
-
 // Notes the changes that a policy asks for. Rewrite applies them.
 control Absorb(in policy_t policy, inout edits_t edits, inout bit<8> ttl, inout bit<8> tos) {
     apply {
@@ -58,6 +56,10 @@ control Judge(inout metadata_t meta, in bool outbound) {
     }
 }
 
+// Whether a pass asks more of its new state than a policy, and Judge will let the packet go on.
+#define SETS_UP(setup, policy, meta) ((setup.nat != 0 || setup.rdr != 0 || setup.max != 0 || setup.modulate) \
+                                      && policy.state && (policy.allow_opts || !meta.ip_options))
+
 control Inbound(inout metadata_t meta) {
     Scrub()    scrub_in;
     Filter()   filter_in;
@@ -73,34 +75,33 @@ control Inbound(inout metadata_t meta) {
             scrub_in.apply(meta.flow, meta.ruleset.version, meta.in_iface, scrub);
             Absorb.apply(scrub, meta.edits, meta.ttl, meta.flow.tos);
         }
-        // A state, or early accept, may have passed it already.
-        setup_t setup = { ... };
-        if (!meta.inbound.pass) {
-            if (meta.injection.flags.decided) {
-                meta.inbound = meta.injection.inbound;
-            } else if (FILTERING(meta, meta.in_iface)) {
-                filter_in.apply(meta.flow, meta.ruleset.version, meta.in_iface, meta.in_iface, 0, meta.inbound, setup);
-            } else {
-                meta.inbound = BARE_PASS;
+        if (meta.inbound.pass) {
+            // A state, or early accept, has passed it already.
+        } else if (meta.injection.flags.decided) {
+            meta.inbound = meta.injection.inbound;
+        } else if (!FILTERING(meta, meta.in_iface)) {
+            meta.inbound = BARE_PASS;
+        } else {
+            setup_t setup;
+            filter_in.apply(meta.flow, meta.ruleset.version, meta.in_iface, meta.in_iface, 0, meta.inbound, setup);
+            if (SETS_UP(setup, meta.inbound, meta)) {
+                meta.opening.modulate = setup.modulate;
+                meta.opening.inbound_max = setup.max;
+                bool translates = false;
+                // First, since a port must be free towards the real destination.
+                if (setup.rdr != 0) {
+                    rdr_in.apply(meta, setup.rdr, translates);
+                }
+                if (setup.nat != 0 && GOING(meta)) {
+                    nat_in.apply(meta, setup.nat, translates);
+                }
+                if (translates) {
+                    meta.inbound.translates = true;
+                    meta.route.next_hop = meta.translation.dst;
+                }
             }
         }
         Judge.apply(meta, false);
-        if (ASKS_FOR_SETUP(setup) && meta.inbound.state && GOING(meta)) {
-            meta.opening.modulate = setup.modulate;
-            meta.opening.inbound_max = setup.max;
-            bool translates = false;
-            // First, since a port must be free towards the real destination.
-            if (setup.rdr != 0) {
-                rdr_in.apply(meta, setup.rdr, translates);
-            }
-            if (setup.nat != 0 && GOING(meta)) {
-                nat_in.apply(meta, setup.nat, translates);
-            }
-            if (translates) {
-                meta.inbound.translates = true;
-                meta.route.next_hop = meta.translation.dst;
-            }
-        }
     }
 }
 
@@ -139,10 +140,54 @@ control Forward(in headers_t hdr, inout metadata_t meta) {
     }
 }
 
-control Outbound(in headers_t hdr, inout metadata_t meta) {
-    Scrub()  scrub_out;
+// The outbound pass of a packet that has no state on that side, or one that is bound.
+control FilterOutbound(inout metadata_t meta) {
     Filter() filter_out;
     Nat()    nat_out;
+
+    apply {
+        // The route has moved away from an if-bound state. Its translation can't follow.
+        bool moved = meta.outbound.bound && meta.outbound.iface != meta.out_iface;
+        if ((moved || (meta.session.info.second && !meta.outbound.pass)) && meta.inbound.iface != IFACE_NONE
+            && !meta.session.lapsed && !meta.session.info.watch && !meta.outbound.translates) {
+            Borrow.apply(meta);
+            moved = moved && meta.session.lender == NO_SLOT;
+        }
+        if (moved && meta.outbound.translates) {
+            meta.session.lookup = Lookup.MOVED;
+            meta.outbound = { evaluate = true, ... };
+        } else if (moved || !meta.outbound.pass) {
+            meta.session.lapsed = meta.session.lapsed || moved;
+            if (meta.injection.flags.decided) {
+                meta.outbound = meta.injection.outbound;
+            } else if (!FILTERING(meta, meta.out_iface)) {
+                meta.outbound = BARE_PASS;
+            } else {
+                setup_t setup;
+                filter_out.apply(meta.flow, meta.ruleset.version, meta.out_iface, meta.in_iface, meta.inbound.tag,
+                                 meta.outbound, setup);
+                if (SETS_UP(setup, meta.outbound, meta)) {
+                    meta.opening.modulate = meta.opening.modulate || setup.modulate;
+                    meta.opening.outbound_max = setup.max;
+                    // An outbound rdr-to would change the route, so the compiler leaves it to the controller.
+                    bool translates = false;
+                    if (setup.nat != 0) {
+                        nat_out.apply(meta, setup.nat, translates);
+                    }
+                    if (translates) {
+                        meta.outbound.translates = true;
+                        meta.flow.src = meta.translation.src;
+                        meta.flow.sport = meta.translation.sport;
+                    }
+                }
+            }
+        }
+    }
+}
+
+control Outbound(in headers_t hdr, inout metadata_t meta) {
+    Scrub()          scrub_out;
+    FilterOutbound() rules;
 
     apply {
         if (!GOING(meta)) {
@@ -159,44 +204,11 @@ control Outbound(in headers_t hdr, inout metadata_t meta) {
             meta.flow.sport = meta.translation.sport;
         }
 
-        // The route has moved away from an if-bound state. Its translation can't follow.
-        bool moved = meta.outbound.bound && meta.outbound.iface != meta.out_iface;
-        setup_t setup = { ... };
-        if ((moved || (meta.session.info.second && !meta.outbound.pass)) && meta.inbound.iface != IFACE_NONE
-            && !meta.session.lapsed && !meta.session.info.watch && !meta.outbound.translates) {
-            Borrow.apply(meta);
-            moved = moved && meta.session.lender == NO_SLOT;
-        }
-        if (moved && meta.outbound.translates) {
-            meta.session.lookup = Lookup.MOVED;
-            meta.outbound = { evaluate = true, ... };
-        } else if (moved || !meta.outbound.pass) {
-            meta.session.lapsed = meta.session.lapsed || moved;
-            if (meta.injection.flags.decided) {
-                meta.outbound = meta.injection.outbound;
-            } else if (FILTERING(meta, meta.out_iface)) {
-                filter_out.apply(meta.flow, meta.ruleset.version, meta.out_iface, meta.in_iface, meta.inbound.tag,
-                                 meta.outbound, setup);
-            } else {
-                meta.outbound = BARE_PASS;
-            }
+        if (!meta.outbound.pass || meta.outbound.bound) {
+            rules.apply(meta);
         }
         meta.filtered_out = true;
         Judge.apply(meta, true);
-        if (ASKS_FOR_SETUP(setup) && meta.outbound.state && GOING(meta)) {
-            meta.opening.modulate = meta.opening.modulate || setup.modulate;
-            meta.opening.outbound_max = setup.max;
-            // An outbound rdr-to would change the route, so the compiler leaves it to the controller.
-            bool translates = false;
-            if (setup.nat != 0) {
-                nat_out.apply(meta, setup.nat, translates);
-            }
-            if (translates) {
-                meta.outbound.translates = true;
-                meta.flow.src = meta.translation.src;
-                meta.flow.sport = meta.translation.sport;
-            }
-        }
 
         // A reassembled datagram is as big as its largest fragment.
         bit<16> fragment_size = meta.injection.fragment_size;

@@ -29,29 +29,30 @@ control SlotCommand(inout command_t command, inout record_t record, in time_t no
         propose(NO_SLOT, record.info, live_timeout(record.live), change);
         bool has_states = share_states(change.near | change.far) != 0;
         bool second = info_second(record.info);
-        place_t place = { ... };
-        if (command.op == Op.FIND || command.op == Op.WRITE) {
+        bool store = false;
+        if (command.op == Op.FIND) {
+            place_t place;
             Probe.apply(ends_forward_key(record.ends), command.iface, place);
             command.slot = place.slot;
+        } else if (command.op == Op.WRITE) {
+            command.status = Status.CONFLICT;
+            if (has_states) {
+                change.near_max = command.near_max;
+                change.far_max = command.far_max;
+                Start.apply(record.ends, command.iface, now, change, second, command.status);
+            }
+            command.slot = change.slot;
         }
         record_t found;
         booking_bits_t booking;
         Read.apply(command.slot, found);
         slot_bookings.read(booking, command.slot);
 
-        bool store = false;
         if (command.op == Op.WRITE) {
-            if (place.fit > FIT_ALIEN || !has_states) {
-                // The controller knows all of its own sessions, so one with these ends is from this very command.
-                bool repeat = info_by_controller(found.info) && found.ends == record.ends;
-                command.status = repeat ? Status.DONE : Status.CONFLICT;
-            } else {
-                change.near_max = command.near_max;
-                change.far_max = command.far_max;
-                Start.apply(record.ends, place, now, change, second, command.status);
-                command.slot = change.slot;
-                store = command.status == Status.DONE;
-                Read.apply(command.slot, found);
+            store = command.status == Status.DONE;
+            // The controller knows all of its own sessions, so one with these ends is from this very command.
+            if (info_by_controller(found.info) && found.ends == record.ends) {
+                command.status = Status.DONE;
             }
         } else if (command.op == Op.READ || command.op == Op.FIND) {
             // It changes nothing.

@@ -107,7 +107,7 @@ control SweepFour(inout sweep_t sweep) {
 
 // A hand goes round the slots. It moves on with any packet once SWEEP_PERIOD has passed. Each new flow brings that
 // time forward by two slots' worth, so the sweep outruns any flood.
-const time_t SWEEP_PERIOD = 5000;
+const time_t SWEEP_PERIOD = 20000;
 register<time_t>(1) sweep_due;
 register<slot_t>(1) sweep_hand;
 

@@ -28,6 +28,15 @@ const bit<8> FIT_BOUND     = 4;
 // By whole ways. BMv2's shift counts have eight bits, so this takes four steps.
 #define WAYS_UP(value, count) ((value) << ((count) << 4) << ((count) << 4) << ((count) << 4) << ((count) << 4))
 
+// Where the index has a key, or would have it.
+struct place_t {
+    bit<32> bucket;
+    bit<36> mark;
+    bit<8>  fit;           // how well the best session with that mark suits the packet's interface
+    slot_t  slot;          // of that session; NO_SLOT if there is none
+    bit<8>  after;         // the first way after all that have the mark
+}
+
 // Whoever does not know the multiplier can't pick keys that collide (Dietzfelbinger's multiply-shift).
 // A CRC would not do, even salted: it is linear. As an action, p4c does not copy this into each use of the result.
 action multiply(in key_bits_t key, out bit<64> product) {

@@ -148,7 +148,6 @@ control FindSession(in headers_t hdr, inout metadata_t meta) {
         }
         place_t place;
         Probe.apply(pack_key(meta.session.key), meta.in_iface, place);
-        meta.session.place = place;
         meta.session.lookup = place.fit == FIT_ALIEN ? Lookup.ALIEN : Lookup.FREE;
         if (place.fit > FIT_ALIEN) {
             // All three parts at once, so that their cache misses overlap.

@@ -3,19 +3,24 @@
 
 #define KEYS(ends) (ends_forward_key(ends) ++ ends_reply_key(ends))
 
-// `forward` is the place of its forward key, which no session that suits the packet has.
-// If another flow has the reply key, the status is CONFLICT, and the change names that one's slot.
-control Start(in ends_bits_t ends, in place_t forward, in time_t now, inout change_t change, out bool second, out Status status) {
+// Its forward key arrives on `arrival`. If another session has either key, the status is CONFLICT, and the change
+// names that one's slot.
+control Start(in ends_bits_t ends, in iface_t arrival, in time_t now, inout change_t change, out bool second, out Status status) {
     Vacancy() for_forward;
     Vacancy() for_reply;
 
     apply {
         hasten_sweep();
+        place_t forward;
         place_t reply;
+        Probe.apply(ends_forward_key(ends), arrival, forward);
         Probe.apply(ends_reply_key(ends), IFACE_NONE, reply);
         second = forward.fit == FIT_ALIEN;
         bool clear = reply.slot == NO_SLOT;
-        if (!clear) {
+        if (forward.fit > FIT_ALIEN) {
+            clear = false;
+            reply.slot = forward.slot;
+        } else if (!clear) {
             ends_bits_t other;
             booking_bits_t booking;
             bool expired;

@@ -69,8 +69,6 @@ control Open(in headers_t hdr, inout metadata_t meta) {
     apply {
         if (meta.session.lookup == Lookup.OVER) {
             End.apply(meta.session.slot);
-            meta.session.place.fit = 0;
-            meta.session.place.after = 0;
         }
         meta.session.slot = NO_SLOT;
         meta.session.info = { created = meta.now, ... };
@@ -132,10 +130,10 @@ control Commit(inout metadata_t meta, in Timeout timeout, in bool changed) {
         change.near_max = meta.session.reverse ? meta.opening.outbound_max : meta.opening.inbound_max;
         change.far_max = meta.session.reverse ? meta.opening.inbound_max : meta.opening.outbound_max;
 
-        Status status = Status.CONFLICT;
+        Status status;
         if (meta.session.slot != NO_SLOT) {
             Book.apply(change, status);
-        } else if (meta.session.place.fit <= FIT_ALIEN) {
+        } else {
             key_t after = LEAVING(meta);
             ends = { meta.session.key, after, reversed(after), { ... }, { ... } };
             if (meta.translated) {
@@ -147,7 +145,7 @@ control Commit(inout metadata_t meta, in Timeout timeout, in bool changed) {
             }
             bool second;
             pack_the_ends();
-            Start.apply(ends_bits, meta.session.place, meta.now, change, second, status);
+            Start.apply(ends_bits, meta.in_iface, meta.now, change, second, status);
             meta.session.info.second = second;
             if (meta.session.info.stamps && status == Status.DONE) {
                 bit<(2 * STAMPS_BYTES * 8)> stamps;
