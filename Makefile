@@ -1,4 +1,4 @@
-# Each target installs what it lacks. TARGET=bmv2 or TARGET=embedded picks the switch of a demo or a lab.
+# Each target installs what it lacks. TARGET=bmv2, kernel or embedded picks the switch of a demo or a lab.
 BIN := .venv/bin
 TARGET ?= auto
 PF ?= examples/home-gateway/pf.conf
@@ -35,6 +35,10 @@ lab:
 p4: setup
 	@$(BIN)/python -m p4pf.p4src.generate
 	@$(BIN)/python -m p4pf.bench.peers
+	@$(BIN)/python -m p4pf.engine.kernel.objects
+
+kernel: setup
+	@$(BIN)/python -m p4pf.engine.kernel.objects
 
 bench: setup
 	@exec $(BIN)/python -m p4pf.bench $(if $(filter-out auto,$(TARGET)),--target $(TARGET)) $(BENCH)

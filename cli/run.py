@@ -7,6 +7,7 @@ With --connect, start only the controller, on a switch that already runs.
 import argparse
 import asyncio
 import contextlib
+import dataclasses
 import gc
 import signal
 from collections.abc import Coroutine
@@ -53,6 +54,7 @@ def run(args: argparse.Namespace) -> int:
         if args.connect:
             asyncio.run(until_stopped(serve(args.connect, f"the switch at {args.connect}")))
         else:
-            with SwitchProcess(switch_options(args, network)) as switch:
+            options = dataclasses.replace(switch_options(args, network), is_variant=bool(args.pipeline))
+            with SwitchProcess(options) as switch:
                 asyncio.run(until_stopped(serve(switch.local_address, str(switch)), keep_alive(switch)))
     return 0

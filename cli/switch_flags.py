@@ -24,7 +24,8 @@ def add_switch_arguments(parser: argparse.ArgumentParser) -> "argparse._Argument
         "--target",
         choices=("auto", *TARGETS),
         default="auto",
-        help="the kind of switch (default: bmv2 if simple_switch_grpc is on PATH, else embedded)",
+        help="the kind of switch (default: bmv2 if simple_switch_grpc is on PATH, else kernel if its program "
+        "loads, else embedded)",
     )
     group.add_argument("--pcap", type=Path, metavar="DIR", help="capture each port's frames in DIR")
     return group

@@ -12,11 +12,16 @@ import sys
 from functools import partial
 from pathlib import Path
 
+from p4pf.common.errors import ReportedError
 from p4pf.engine import build
 from p4pf.engine.dataplane import Dataplane
 from p4pf.engine.errors import EngineError
+from p4pf.engine.kernel.plane import KernelPlane
 from p4pf.engine.p4runtime.device import Device
+from p4pf.engine.p4runtime.pipeline import Pipeline
 from p4pf.engine.p4runtime.server import Server, Tls, check_address
+from p4pf.engine.planes import check_ports
+from p4pf.engine.translate.layout import allow_deep_expressions
 
 _ATTACH_SECONDS = 0.2
 
@@ -43,6 +48,7 @@ def _arguments() -> argparse.Namespace:
         metavar="PORT@DEVICE",
         help="add a port",
     )
+    add("--kernel", action="store_true", help="run the program in the kernel, as eBPF")
     add("--await-devices", action="store_true", help="start even if a device is missing")
     add_number("--mark", default=0, help="the packet mark of the frames that it sends")
     add_number("--device-id", default=0, help="the P4Runtime device id (default 0)")
@@ -103,7 +109,7 @@ def _signal_pipe() -> int:
     return reader
 
 
-def _attend(dataplane: Dataplane, signals: int) -> None:
+def _attend(dataplane: Dataplane | KernelPlane, signals: int) -> None:
     """Takes back devices that are made again, until a signal ends the engine."""
     while True:
         if select.select([signals], [], [], _ATTACH_SECONDS)[0]:
@@ -113,25 +119,45 @@ def _attend(dataplane: Dataplane, signals: int) -> None:
         dataplane.attach_ports()
 
 
-def _run(options: argparse.Namespace) -> None:
-    if options.sanitize or build.sanitizing():
-        _restart_sanitized()
-    signals = _signal_pipe()
-    tls = _tls(options)
-    check_address(options.grpc_server_addr, tls)
+def _embedded(options: argparse.Namespace) -> Dataplane:
     dataplane = Dataplane(options.cpu_port, options.seed, _clock(options.clock_file))
     if options.pcap:
         options.pcap.mkdir(parents=True, exist_ok=True)
     for port, device in options.interface:
         dataplane.add_port(port, device, options.pcap, options.mark)
-    if (faults := dataplane.attach_ports()) and not options.await_devices:
-        raise EngineError(faults[0])
     dataplane.start()
+    return dataplane
+
+
+def _kernel(options: argparse.Namespace) -> KernelPlane:
+    if options.pcap or options.clock_file or options.sanitize:
+        raise EngineError("--kernel goes with none of --pcap, --clock-file and --sanitize")
+    allow_deep_expressions()
+    return KernelPlane(options.cpu_port, dict(options.interface), options.mark, options.seed)
+
+
+def _run(options: argparse.Namespace) -> None:
+    if (options.sanitize or build.sanitizing()) and not options.kernel:
+        _restart_sanitized()
+    signals = _signal_pipe()
+    tls = _tls(options)
+    check_address(options.grpc_server_addr, tls)
+    check_ports(options.cpu_port, options.interface)
+    dataplane = _kernel(options) if options.kernel else _embedded(options)
     with contextlib.ExitStack() as stack:
+        if (faults := dataplane.attach_ports()) and not options.await_devices:
+            raise EngineError(faults[0])
+        device = Device(options.device_id, dataplane)
+        server = Server(device, options.grpc_server_addr, tls)
         stack.callback(dataplane.stop)
-        server = Server(Device(options.device_id, dataplane), options.grpc_server_addr, tls)
         stack.callback(server.stop)
-        print(f"ready: embedded engine on {server.address}", flush=True)
+        if isinstance(dataplane, KernelPlane) and (inherited := dataplane.inherit()):
+            device.run(Pipeline.inherit(*inherited))
+        server.start()
+        print(
+            f"ready: {'kernel switch' if options.kernel else 'embedded engine'} on {server.address}",
+            flush=True,
+        )
         _attend(dataplane, signals)
 
 
@@ -144,7 +170,7 @@ def main() -> int:
     gc.freeze()
     try:
         _run(_arguments())
-    except EngineError as error:
+    except ReportedError as error:
         print(f"p4pf engine: {error}", file=sys.stderr)
     except OSError as error:
         print(f"p4pf engine: {error.filename or 'error'}: {error.strerror}", file=sys.stderr)

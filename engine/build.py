@@ -1,4 +1,4 @@
-"""Compiles C to shared libraries, cached by content."""
+"""Compiles C to shared libraries or eBPF objects, cached by content."""
 
 import fcntl
 import functools
@@ -15,7 +15,10 @@ from p4pf.engine.errors import EngineError
 
 RUNTIME = Path(__file__).parent / "runtime"
 # Read now, so that it is the code that runs even if an upgrade replaces the files.
-_TRANSLATOR = "".join(path.read_text() for path in sorted(Path(__file__).parent.glob("translate/*.py")))
+TRANSLATOR = "".join(
+    path.read_text()
+    for path in (*sorted(RUNTIME.parent.glob("translate/*.py")), RUNTIME.parent / "memory.py")
+)
 SANITIZE_VARIABLE = "P4PF_ENGINE_SANITIZE"
 WERROR_VARIABLE = "P4PF_ENGINE_WERROR"
 _CACHE_FORMAT = 1
@@ -49,7 +52,7 @@ def compiler() -> list[str]:
 
 def sanitizer_library() -> str:
     """What Python must have preloaded before it can load sanitized code."""
-    path = _ask(*compiler(), "-print-file-name=libasan.so")
+    path = ask(*compiler(), "-print-file-name=libasan.so")
     if not os.path.isabs(path):
         raise EngineError("the C compiler has no AddressSanitizer: install gcc's libasan")
     return path
@@ -61,11 +64,11 @@ def runtime_library() -> Path:
 
 def program_library(source: str, translate: Callable[[], str] | None = None) -> Path:
     """`source` is C, or else the JSON that `translate` turns into C if the library is not in the cache."""
-    return _build(_TRANSLATOR + source, translate) if translate else _build(source)
+    return _build(TRANSLATOR + source, translate) if translate else _build(source)
 
 
 @functools.cache
-def _ask(*command: str) -> str:
+def ask(*command: str) -> str:
     try:
         return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
     except OSError as error:
@@ -92,12 +95,16 @@ def _cache_directory() -> Path:
 
 
 def _build(source: str, translate: Callable[[], str] | None = None) -> Path:
+    flags = _SANITIZE_FLAGS if sanitizing() else [OPTIMIZATION]
+    return cached([*compiler(), *_FLAGS, *flags, f"-I{RUNTIME}"], source, translate)
+
+
+def cached(command: list[str], source: str, translate: Callable[[], str] | None = None) -> Path:
+    """What the compiler makes of `source`, or of what `translate` gives for it."""
     # A newer compiler's new warning must not stop a user's switch, so only the tests make warnings fatal.
-    strict = ["-Werror"] if os.environ.get(WERROR_VARIABLE) else []
-    command = [*compiler(), *_FLAGS, *strict, *(_SANITIZE_FLAGS if sanitizing() else [OPTIMIZATION])]
-    digest = hashlib.sha256(
-        repr((command, _ask(*compiler(), "--version"), os.uname().machine, source)).encode()
-    )
+    command = [*command, *(["-Werror"] if os.environ.get(WERROR_VARIABLE) else [])]
+    flags = [word for word in command if not word.startswith("-I")]
+    digest = hashlib.sha256(repr((flags, ask(command[0], "--version"), os.uname().machine, source)).encode())
     for path in sorted(RUNTIME.glob("*.[ch]")):
         digest.update(path.read_bytes())
     library = _cache_directory() / f"{digest.hexdigest()[:32]}.so"
@@ -116,7 +123,7 @@ def _build(source: str, translate: Callable[[], str] | None = None) -> Path:
 def _compile(command: list[str], source: str, library: Path) -> None:
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
         built = Path(scratch, library.name)
-        arguments = [*command, "-I", str(RUNTIME), "-o", str(built), "-x", "c", "-"]
+        arguments = [*command, "-o", str(built), "-x", "c", "-"]
         environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
         result = subprocess.run(arguments, input=source, capture_output=True, text=True, env=environment)
         if result.returncode or not built.exists():

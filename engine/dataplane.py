@@ -9,8 +9,13 @@ import weakref
 from dataclasses import dataclass
 from pathlib import Path
 
+from finsy.proto import p4r
+
 from p4pf.engine import native
 from p4pf.engine.errors import EngineError
+from p4pf.engine.memory import EngineMemory
+from p4pf.engine.planes import Plane, check_ports
+from p4pf.engine.translate.layout import Layout
 
 _UNDRAINED_FRAMES = 1 << 16
 
@@ -22,12 +27,11 @@ class _Port:
     handle: int
 
 
-class Dataplane:
+class Dataplane(Plane):
     """Until `start`, packets and commands run on the caller's thread, one caller at a time."""
 
     def __init__(self, cpu_port: int, seed: int | None, clock: ctypes.c_uint64 | None) -> None:
-        if not 0 <= cpu_port < native.DROP_PORT:
-            raise EngineError(f"the CPU port must be between 0 and {native.DROP_PORT - 1}")
+        check_ports(cpu_port, [])
         self.cpu_port = cpu_port
         self._c = native.runtime()
         self._clock = clock  # C reads it, so it must live as long as this does
@@ -46,10 +50,6 @@ class Dataplane:
 
     def add_port(self, number: int, device: str, captures: Path | None = None, mark: int = 0) -> None:
         """The port carries nothing until `attach_ports`."""
-        if not 0 <= number < native.DROP_PORT or number == self.cpu_port:
-            raise EngineError(f"port {number}: must be below {native.DROP_PORT}, and not the CPU port")
-        if any(number == port.number or device == port.device for port in self._ports):
-            raise EngineError(f"{number}@{device}: a port or device may be given only once")
         handle = self._c.engine_add_port(self._handle, number, mark)
         if not handle:
             code = ctypes.get_errno()
@@ -81,8 +81,10 @@ class Dataplane:
             self._c.forwarder_stop(self._handle)
             self._threaded = False
 
-    def execute(self, commands: bytes) -> bytearray:
-        """Runs commands in order, and returns them with their answers filled in."""
+    def prepare(self, config: p4r.ForwardingPipelineConfig, layout: Layout) -> EngineMemory:
+        return EngineMemory(layout, self._execute, self._install)
+
+    def _execute(self, commands: bytes) -> bytearray:
         buffer = bytearray(commands)
         if buffer:
             first = ctypes.c_char.from_buffer(buffer)
@@ -90,19 +92,13 @@ class Dataplane:
                 self._c.engine_execute(self._handle, ctypes.addressof(first), len(buffer))
         return buffer
 
-    def query(self, op: native.Op, target: int, body: bytes) -> bytes | None:
-        """The body that one command leaves, or None if it failed."""
-        answer = self.execute(native.command(op, target, body))
-        return None if answer[native.OUTCOME_OFFSET] else bytes(answer[native.COMMAND_HEAD.size :])
-
     def ping(self) -> None:
-        """Returns once the forwarding thread has had a turn."""
-        self.query(native.Op.LOAD, self._c.engine_pipeline(self._handle), bytes(8))
+        self._execute(native.command(native.Op.LOAD, self._c.engine_pipeline(self._handle), bytes(8)))
 
-    def install(self, address: int, owner: object) -> None:
-        """Switches to another pipeline between two packets. `owner` keeps its memory alive."""
-        self.query(native.Op.STORE, self._c.engine_pipeline(self._handle), address.to_bytes(8, "little"))
-        self._installed = owner
+    def _install(self, memory: EngineMemory) -> None:
+        address = memory.pipeline.to_bytes(8, "little")
+        self._execute(native.command(native.Op.STORE, self._c.engine_pipeline(self._handle), address))
+        self._installed = memory  # so that it stays alive
 
     def inject(self, port: int, frame: bytes) -> list[tuple[int, bytes]]:
         with self._lock:
@@ -129,14 +125,12 @@ class Dataplane:
         return frames
 
     def listen(self, listener: int) -> None:
-        """Names who may take packet-ins, or nobody with 0. An earlier listener's `take` returns."""
         self._c.engine_listen(self._handle, listener)
 
-    def take(self, listener: int) -> list[tuple[int, bytes]]:
-        """Waits for packet-ins. The result is empty if this is no longer the listener."""
+    def take(self, listener: int) -> list[bytes]:
         taken = native.Frames()
         self._c.engine_take(self._handle, listener, taken)
-        frames = taken.unpack()
+        frames = [frame for _, frame in taken.unpack()]
         self._c.engine_release(taken)
         return frames
 

@@ -38,5 +38,5 @@ def denied(message: str) -> RequestError:
     return RequestError(grpc.StatusCode.PERMISSION_DENIED, message)
 
 
-def unsupported(feature: str) -> RequestError:
-    return RequestError(grpc.StatusCode.UNIMPLEMENTED, f"the embedded engine does not support {feature}")
+def unsupported(feature: str, switch: str = "embedded engine") -> RequestError:
+    return RequestError(grpc.StatusCode.UNIMPLEMENTED, f"the {switch} does not support {feature}")

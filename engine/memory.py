@@ -3,31 +3,46 @@
 import ctypes
 import json
 import struct
-import sys
 import weakref
+from collections.abc import Callable, Iterator
 
 import grpc
 
 from p4pf.engine import build, native
 from p4pf.engine.errors import RequestError
+from p4pf.engine.planes import CLONE_SESSION_SIZE, CLONE_SESSIONS, Memory
 from p4pf.engine.translate.layout import Layout
-from p4pf.engine.translate.program import translate
-
-CLONE_SESSIONS = 1 << 15
-CLONE_SESSION_SIZE = 512
-_NESTING = 20_000  # p4c nests one level for each operand of a long `++` or `&&`
+from p4pf.engine.translate.program import registers, translate
 
 
-def allow_deep_expressions() -> None:
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _NESTING))
+class Embedded:
+    """The translator's back end for this machine."""
 
-
-class Memory:
-    """Freed with the last reference, so a Read under way survives a change of pipeline."""
+    nodes_in_part = states_in_part = 200  # GCC's time grows with the square of a function's size
 
     def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+
+    def declarations(self) -> Iterator[str]:
+        yield registers("registers", self._layout.registers.values())
+        for register in self._layout.registers.values():
+            yield f"#define {register.member}(index) r->{register.member}[index]"
+        for table in self._layout.tables.values():
+            found = f"lookup_{table.lookup.name.lower()}(OBJECT({table.slot}), key, {table.key_limbs})"
+            yield f"#define find_{table.slot}(key) entry_found(OBJECT({table.slot}), {found}, {table.stride})"
+
+
+class EngineMemory(Memory):
+    """Freed with the last reference, so a Read under way survives a change of pipeline."""
+
+    def __init__(
+        self, layout: Layout, execute: Callable[[bytes], bytearray], install: Callable[["EngineMemory"], None]
+    ) -> None:
+        self._execute, self._install = execute, install
         self._c = native.runtime()
-        library = build.program_library(json.dumps(layout.program), lambda: translate(layout))
+        library = build.program_library(
+            json.dumps(layout.program), lambda: translate(layout, Embedded(layout))
+        )
         program = native.load(library)
         self.objects = [0] * layout.slots
         for table in layout.tables.values():
@@ -56,6 +71,12 @@ class Memory:
         ]
         self.pipeline = self._region(8 * len(pointers))  # `struct pipeline` in context.h
         ctypes.memmove(self.pipeline, struct.pack(f"<{len(pointers)}Q", *pointers), 8 * len(pointers))
+
+    def execute(self, commands: bytes) -> bytearray:
+        return self._execute(commands)
+
+    def install(self) -> None:
+        self._install(self)
 
     def _region(self, size: int) -> int:
         return self._own(self._c.region_new(size), self._c.region_free, size)

@@ -18,7 +18,8 @@ class Switch:
 
     def __init__(self, *, cpu_port: int = 255, device_id: int = 0, seed: int | None = None) -> None:
         self._clock = ctypes.c_uint64(0)
-        self._device = Device(device_id, Dataplane(cpu_port, seed, self._clock))
+        self._dataplane = Dataplane(cpu_port, seed, self._clock)
+        self._device = Device(device_id, self._dataplane)
         self._server: Server | None = None
 
     def __enter__(self) -> Self:
@@ -55,19 +56,20 @@ class Switch:
             raise EngineError(
                 f"a frame needs a port below {native.DROP_PORT} and 1 to {native.MAX_FRAME} bytes"
             )
-        return self._device.dataplane.inject(port, bytes(frame))
+        return self._dataplane.inject(port, bytes(frame))
 
     def counted(self) -> list[tuple[str, int]]:
         """The name and index of each counter cell that the last frame added to, in order, up to 32."""
-        names, counted = self._device.pipeline.counter_names, self._device.dataplane.counted
+        names, counted = self._device.pipeline.counter_names, self._dataplane.counted
         return [(names[cell >> 32], cell & 0xFFFFFFFF) for cell in counted.cells[: counted.total]]
 
     def serve(self, address: str = "127.0.0.1:0") -> str:
         """Also serves P4Runtime, on loopback or `unix:PATH`, and returns the address to connect to."""
         self.close()
         self._server = Server(self._device, address)
+        self._server.start()
         return self._server.address
 
     def drain(self, timeout: float = 0) -> list[tuple[int, bytes]]:
         """What packet-outs have sent to other ports. Waits up to `timeout` seconds for the first."""
-        return self._device.dataplane.drain(timeout)
+        return self._dataplane.drain(timeout)

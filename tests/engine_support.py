@@ -25,7 +25,7 @@ TARGETS = [
 ]
 STANDARD = {
     "ingress_port": 9, "egress_spec": 9, "egress_port": 9, "instance_type": 32, "packet_length": 32,
-    "enq_timestamp": 32, "ingress_global_timestamp": 48, "egress_global_timestamp": 48, "mcast_grp": 16,
+    "enq_timestamp": 32, "enq_qdepth": 20, "deq_qdepth": 20, "ingress_global_timestamp": 48, "egress_global_timestamp": 48, "mcast_grp": 16,
     "egress_rid": 16, "checksum_error": 1, "parser_error": 32, "priority": 3, "_padding": 1,
 }  # fmt: skip
 ERRORS = (

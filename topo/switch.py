@@ -1,4 +1,4 @@
-"""Starts a switch of either kind as a child process, and watches over it."""
+"""Starts a switch of any kind as a child process, and watches over it."""
 
 import contextlib
 import shutil
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import grpc
 
-from p4pf.common import peers
+from p4pf.common import bpf, peers
 from p4pf.common.channels import Tls, format_address
 from p4pf.common.errors import SetupError
 from p4pf.p4src.generated.layout import CPU_PORT
@@ -25,29 +25,37 @@ from p4pf.topo.listener import listening
 from p4pf.topo.ports import Ports
 
 BMV2 = "simple_switch_grpc"
-TARGETS = ("bmv2", "embedded")
+TARGETS = ("bmv2", "kernel", "embedded")
+_NAMES = {"bmv2": f"bmv2 ({BMV2})", "kernel": "kernel switch", "embedded": "embedded engine"}
 FROZEN_SECONDS = 5
 _PROBE = "/p4.v1.P4Runtime/Capabilities"
 _TICK_SECONDS = 0.25
 _MAX_DEATHS, _DEATHS_SECONDS = 5, 60
 
 
+def _obstacle(target: str) -> str | None:
+    if target == "bmv2":
+        return None if shutil.which(BMV2) else f"BMv2's {BMV2} is not on PATH"
+    cause = bpf.obstacle() if target == "kernel" else None
+    return cause and f"the kernel switch can't run: {cause}"
+
+
 def available_targets() -> tuple[str, ...]:
     """The kinds of switch that this machine has, the preferred one first."""
-    return TARGETS if shutil.which(BMV2) else ("embedded",)
+    return tuple(target for target in TARGETS if not _obstacle(target))
 
 
 def choose_target(target: str) -> str:
     if target == "auto":
         return available_targets()[0]
-    if target not in available_targets():
-        raise SetupError(f"BMv2's {BMV2} is not on PATH; install it, or use --target embedded")
+    if cause := _obstacle(target):
+        raise SetupError(f"{cause}; {'install it, or ' if target == 'bmv2' else ''}use --target embedded")
     return target
 
 
 @dataclass(frozen=True)
 class SwitchOptions:
-    """`devices` and `mtus` are by switch port. Only the engine takes `clock_file` and `seed`."""
+    """`devices` and `mtus` are by switch port. Only the engine takes `clock_file`, and BMv2 no `seed`."""
 
     devices: Mapping[int, str]
     target: str = "auto"
@@ -57,6 +65,15 @@ class SwitchOptions:
     clock_file: Path | None = None
     seed: int | None = None
     tls: Tls | None = None  # used if `listen` is not on loopback
+    is_variant: bool = False  # the program will not be p4pf's own
+
+    def unfitness(self, target: str) -> str | None:
+        if self.clock_file and target != "embedded":
+            keeper = "BMv2" if target == "bmv2" else "the kernel"
+            return f"{keeper} keeps its own clock; --clock-file needs --target embedded"
+        if self.pcap and target == "kernel":
+            return "the kernel switch has no --pcap; run tcpdump on its devices, or use --target embedded"
+        return None
 
 
 class SwitchProcess(contextlib.ExitStack):
@@ -70,8 +87,16 @@ class SwitchProcess(contextlib.ExitStack):
         super().__init__()
         self.options = options
         self.target = choose_target(options.target)
-        if self.target == "bmv2" and options.clock_file:
-            raise SetupError("BMv2 keeps its own clock; --clock-file needs --target embedded")
+        self._reasons = [
+            cause for each in TARGETS[: TARGETS.index(self.target)] if (cause := _obstacle(each))
+        ]
+        if options.target == "auto" and self.target == "kernel":
+            if options.pcap or options.clock_file:
+                self._fall_back("the kernel switch takes neither --pcap nor --clock-file")
+            elif options.is_variant:
+                self._fall_back("the kernel switch takes a --pipeline only with --target kernel")
+        if cause := options.unfitness(self.target):
+            raise SetupError(cause)
         self._hung = threading.Event()  # a controller says that the pipeline answers nothing
         self._ports = Ports(options.devices)
         self._enclosure: Enclosure | None = None
@@ -94,8 +119,7 @@ class SwitchProcess(contextlib.ExitStack):
         return self._child.process.pid
 
     def __str__(self) -> str:
-        kind = f"bmv2 ({BMV2})" if self.target == "bmv2" else "embedded engine"
-        return f"{kind} at {self.address}"
+        return f"{_NAMES[self.target]} at {self.address}"
 
     def __enter__(self) -> "SwitchProcess":
         options = self.options
@@ -110,10 +134,29 @@ class SwitchProcess(contextlib.ExitStack):
                 self._enclosure = stack.enter_context(Enclosure(list(options.devices.values())))
             stack.enter_context(self._ports.sealed(self._enclosure.cables if self._enclosure else {}))
             stack.callback(self.stop)
-            self._launch()
-            self.wait_ready()
+            self._start()
             self.push(stack.pop_all())
         return self
+
+    def _fall_back(self, cause: str) -> None:
+        self._reasons.append(cause)
+        self.target = "embedded"
+
+    def _start(self) -> None:
+        is_auto = self.options.target == "auto"
+        if self.target != "kernel":
+            bpf.evict(self.options.devices.values())
+        self._launch()
+        try:
+            self.wait_ready()
+        except SetupError as error:
+            if not is_auto or self.target != "kernel":
+                raise
+            self._fall_back(f"the kernel switch can't run: {str(error).rpartition('p4pf engine: ')[2]}")
+            self._start()
+            return
+        if is_auto and self._reasons:
+            print(f"p4pf: using the {_NAMES[self.target]}: {', and '.join(self._reasons)}", file=sys.stderr)
 
     def relaunch(self, cause: str) -> None:
         """Starts another process after `wait`, from a thread that will outlive it."""
@@ -195,6 +238,8 @@ class SwitchProcess(contextlib.ExitStack):
             return [BMV2, "--no-p4", *common, "--", *server]
         command = [sys.executable, "-P", "-m", "p4pf.engine", *common, *server]
         command += ["--await-devices", "--mark", str(seal.MARK)]
+        if self.target == "kernel":
+            command.append("--kernel")
         if options.clock_file:
             command += ["--clock-file", str(options.clock_file)]
         if options.seed is not None:

@@ -5,13 +5,13 @@ import threading
 import grpc
 from finsy.proto import p4r
 
-from p4pf.engine.dataplane import Dataplane
 from p4pf.engine.errors import RequestError
 from p4pf.engine.p4runtime.pipeline import Pipeline
+from p4pf.engine.planes import Plane
 
 
 class Device:
-    def __init__(self, number: int, dataplane: Dataplane) -> None:
+    def __init__(self, number: int, dataplane: Plane) -> None:
         self.number = number
         self.dataplane = dataplane
         self._pipeline: Pipeline | None = None
@@ -27,7 +27,9 @@ class Device:
 
     def load(self, config: p4r.ForwardingPipelineConfig) -> None:
         """The old pipeline forwards until the new one is ready, and stays if the new one is refused."""
-        pipeline = Pipeline(self.dataplane, config)
+        self.run(Pipeline.prepare(self.dataplane, config))
+
+    def run(self, pipeline: Pipeline) -> None:
         with self._installing:
             pipeline.install()
             self._pipeline = pipeline

@@ -7,10 +7,9 @@ import grpc
 from finsy.proto import p4r
 
 from p4pf.engine import native
-from p4pf.engine.dataplane import Dataplane
 from p4pf.engine.errors import RequestError, invalid, unsupported
-from p4pf.engine.memory import CLONE_SESSION_SIZE, CLONE_SESSIONS
 from p4pf.engine.native import Op
+from p4pf.engine.planes import CLONE_SESSION_SIZE, CLONE_SESSIONS, Memory
 from p4pf.engine.translate.layout import Array
 
 _CELLS_AT_ONCE = 1024
@@ -44,11 +43,11 @@ class _Cells:
         )
 
     def _load(
-        self, dataplane: Dataplane, entry: p4r.CounterEntry | p4r.MeterEntry
+        self, memory: Memory, entry: p4r.CounterEntry | p4r.MeterEntry
     ) -> Iterator[tuple[int, tuple[int, ...]]]:
         size = self._format.size
         for start, count in self._spans(entry):
-            cells = dataplane.query(Op.LOAD, self._address + start * size, bytes(count * size))
+            cells = memory.query(Op.LOAD, self._address + start * size, bytes(count * size))
             yield from enumerate(self._format.iter_unpack(cells or b""), start)
 
 
@@ -56,8 +55,8 @@ class Counters(_Cells):
     def write(self, entry: p4r.CounterEntry) -> bytes:
         return self._store(entry, entry.data.packet_count, entry.data.byte_count)
 
-    def read(self, dataplane: Dataplane, number: int, wanted: p4r.CounterEntry) -> Iterator[p4r.Entity]:
-        for index, (packets, size) in self._load(dataplane, wanted):
+    def read(self, memory: Memory, number: int, wanted: p4r.CounterEntry) -> Iterator[p4r.Entity]:
+        for index, (packets, size) in self._load(memory, wanted):
             entity = p4r.Entity()
             entry = entity.counter_entry
             entry.counter_id, entry.index.index = number, index
@@ -81,8 +80,8 @@ class Meters(_Cells):
         peak = (config.pir, config.pburst, config.pburst * _MILLION)
         return self._store(entry, 1, 0, *committed, *peak)
 
-    def read(self, dataplane: Dataplane, number: int, wanted: p4r.MeterEntry) -> Iterator[p4r.Entity]:
-        for index, (configured, _, cir, cburst, _, pir, pburst, _) in self._load(dataplane, wanted):
+    def read(self, memory: Memory, number: int, wanted: p4r.MeterEntry) -> Iterator[p4r.Entity]:
+        for index, (configured, _, cir, cburst, _, pir, pburst, _) in self._load(memory, wanted):
             config = p4r.MeterConfig(cir=cir, cburst=cburst, pir=pir, pburst=pburst) if configured else None
             entry = p4r.MeterEntry(meter_id=number, index=p4r.Index(index=index), config=config)
             yield p4r.Entity(meter_entry=entry)
@@ -109,10 +108,21 @@ class CloneSessions:
         else:
             replicas = _replicas(entry)
             self._sessions[number] = p4r.CloneSessionEntry.FromString(entry.SerializeToString())
-        body = struct.pack("<Q", len(replicas)) + b"".join(
+        body = struct.pack("<II", len(replicas), number in self._sessions) + b"".join(
             struct.pack("<II", *replica) for replica in replicas
         )
         return native.command(Op.STORE, self._address + number * CLONE_SESSION_SIZE, body)
+
+    def inherit(self, memory: Memory) -> None:
+        """Learns those that an earlier process has written."""
+        cells = memory.query(Op.LOAD, self._address, bytes(CLONE_SESSIONS * CLONE_SESSION_SIZE)) or b""
+        for number, (count, defined, rest) in enumerate(
+            struct.iter_unpack(f"<II{8 * _MAX_REPLICAS}s", cells)
+        ):
+            if defined:
+                entry = self._sessions[number] = p4r.CloneSessionEntry(session_id=number)
+                for port, instance in struct.iter_unpack("<II", rest[: 8 * count]):
+                    entry.replicas.add(egress_port=port, instance=instance)
 
     def read(self, wanted: p4r.CloneSessionEntry) -> Iterator[p4r.Entity]:
         found = [entry for number, entry in self._sessions.copy().items() if wanted.session_id in (0, number)]

@@ -3,19 +3,18 @@
 import json
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import grpc
 from finsy.proto import p4i, p4r
 
 from p4pf.engine import native
-from p4pf.engine.dataplane import Dataplane
 from p4pf.engine.errors import RequestError, WriteError, invalid, unsupported
-from p4pf.engine.memory import Memory, allow_deep_expressions
 from p4pf.engine.native import Outcome
 from p4pf.engine.p4runtime.externs import CloneSessions, Counters, Meters
 from p4pf.engine.p4runtime.tables import Entries, VisibleEntries
-from p4pf.engine.translate.layout import Layout
+from p4pf.engine.planes import Memory, Plane
+from p4pf.engine.translate.layout import Layout, allow_deep_expressions
 
 T = TypeVar("T")
 _FAILURES: dict[int, tuple[grpc.StatusCode, str]] = {
@@ -42,20 +41,32 @@ def _error(code: grpc.StatusCode, message: str) -> p4r.Error:
 
 
 class Pipeline:
-    def __init__(self, dataplane: Dataplane, config: p4r.ForwardingPipelineConfig) -> None:
+    def __init__(self, config: p4r.ForwardingPipelineConfig, layout: Layout, memory: Memory) -> None:
         self.config = config
-        self._dataplane = dataplane
+        self._memory = memory
         self._writing = threading.Lock()
+        self._bind(layout, config.p4info)
+
+    @classmethod
+    def prepare(cls, dataplane: Plane, config: p4r.ForwardingPipelineConfig) -> Self:
         if any(header.metadata for header in config.p4info.controller_packet_metadata):
             raise unsupported("@controller_header metadata")
         allow_deep_expressions()
         try:
             layout = Layout(json.loads(config.p4_device_config))
-            self._memory = Memory(layout)
-            self._bind(layout, config.p4info)
+            pipeline = cls(config, layout, dataplane.prepare(config, layout))
+            commands = (command for table in pipeline._all_tables for command in table.initial_commands())
+            pipeline._memory.execute(b"".join(commands))
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
             cause = f"{type(error).__name__}: {error}"
             raise invalid(f"the pipeline is not p4c's v1model JSON with its P4Info ({cause})") from error
+        return pipeline
+
+    @classmethod
+    def inherit(cls, config: p4r.ForwardingPipelineConfig, layout: Layout, memory: Memory) -> Self:
+        pipeline = cls(config, layout, memory)
+        pipeline._sessions.inherit(memory)
+        return pipeline
 
     def _bind(self, layout: Layout, p4info: p4i.P4Info) -> None:
         objects = self._memory.objects
@@ -71,11 +82,11 @@ class Pipeline:
         meters = {info.preamble.id: layout.meters[info.preamble.name] for info in p4info.meters}
         self._meters = {number: Meters(array, objects[array.slot]) for number, array in meters.items()}
         self._sessions = CloneSessions(self._memory.sessions)
-        tables = [*self._tables.values(), *(Entries(table, objects[table.slot]) for table in hidden.values())]
-        self._dataplane.execute(b"".join(command for table in tables for command in table.initial_commands()))
+        unlisted = [Entries(table, objects[table.slot]) for table in hidden.values()]
+        self._all_tables = [*self._tables.values(), *unlisted]
 
     def install(self) -> None:
-        self._dataplane.install(self._memory.pipeline, self._memory)
+        self._memory.install()
 
     def write(self, updates: Sequence[p4r.Update]) -> None:
         """Applies every update that can be applied, in order."""
@@ -88,7 +99,7 @@ class Pipeline:
                 except RequestError as error:
                     errors[len(commands)] = _error(error.code, str(error))
                     commands.append(b"")
-            answers = self._dataplane.execute(b"".join(commands))
+            answers = self._memory.execute(b"".join(commands))
         offset = native.OUTCOME_OFFSET
         for index, command in enumerate(commands):
             if command and answers[offset]:
@@ -120,18 +131,18 @@ class Pipeline:
         match entity.WhichOneof("entity"):
             case "table_entry":
                 for _, table in _selected(self._tables, entity.table_entry.table_id, "table"):
-                    yield from table.read(self._dataplane, entity.table_entry)
+                    yield from table.read(self._memory, entity.table_entry)
             case "direct_counter_entry":
                 wanted = entity.direct_counter_entry.table_entry
                 for _, table in _selected(self._tables, wanted.table_id, "table"):
                     if table.counted or wanted.table_id:
-                        yield from table.read_counters(self._dataplane, wanted)
+                        yield from table.read_counters(self._memory, wanted)
             case "counter_entry":
                 for number, counters in _selected(self._counters, entity.counter_entry.counter_id, "counter"):
-                    yield from counters.read(self._dataplane, number, entity.counter_entry)
+                    yield from counters.read(self._memory, number, entity.counter_entry)
             case "meter_entry":
                 for number, meters in _selected(self._meters, entity.meter_entry.meter_id, "meter"):
-                    yield from meters.read(self._dataplane, number, entity.meter_entry)
+                    yield from meters.read(self._memory, number, entity.meter_entry)
             case "packet_replication_engine_entry":
                 yield from self._sessions.read(_clone_session(entity))
             case kind:

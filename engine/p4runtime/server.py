@@ -76,6 +76,8 @@ class Server:
                 except SetupError as error:
                     raise EngineError(str(error)) from None
             self._gate = stack.pop_all()
+
+    def start(self) -> None:
         self._server.start()
 
     def _listen(self, address: str, tls: Tls | None) -> str:

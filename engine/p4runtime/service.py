@@ -54,8 +54,9 @@ class Service:
         }
         return grpc.method_handlers_generic_handler("p4.v1.P4Runtime", methods)
 
-    def _capabilities(self, _request: p4r.CapabilitiesRequest, _context: grpc.ServicerContext) -> bytes:
-        self._device.dataplane.ping()  # so that an answer means that the switch forwards
+    def _capabilities(self, _request: p4r.CapabilitiesRequest, context: grpc.ServicerContext) -> bytes:
+        with _reporting(context):
+            self._device.dataplane.ping()  # so that an answer means that the switch forwards
         return p4r.CapabilitiesResponse(p4runtime_api_version=_API_VERSION).SerializeToString()
 
     def _set_pipeline(
@@ -67,7 +68,7 @@ class Service:
             if request.action == _Set.VERIFY_AND_COMMIT:
                 self._device.load(request.config)
             elif request.action == _Set.VERIFY:
-                Pipeline(self._device.dataplane, request.config)
+                Pipeline.prepare(self._device.dataplane, request.config)
             else:
                 raise unsupported("pipeline actions other than VERIFY and VERIFY_AND_COMMIT")
         return b""

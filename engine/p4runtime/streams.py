@@ -75,7 +75,7 @@ class Streams:
                 if client.ended and not notices:
                     return
             yield from notices
-            for _, frame in [] if notices else self._dataplane.take(listener):
+            for frame in [] if notices else self._dataplane.take(listener):
                 if client is not self._primary:
                     break
                 response.packet.payload = frame

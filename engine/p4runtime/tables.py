@@ -6,10 +6,10 @@ from typing import NamedTuple
 from finsy.proto import p4i, p4r
 
 from p4pf.engine import native
-from p4pf.engine.dataplane import Dataplane
 from p4pf.engine.errors import denied, invalid, unsupported
 from p4pf.engine.native import Op
 from p4pf.engine.p4runtime.matches import Matches, to_bytes, to_number
+from p4pf.engine.planes import Memory
 from p4pf.engine.translate.layout import ENTRY_HEAD, Json, Table
 from p4pf.engine.translate.values import LIMB, ones
 
@@ -150,9 +150,9 @@ class VisibleEntries(Entries):
             raise invalid(f"action parameter {min(remaining)} is missing")
         return image
 
-    def read(self, dataplane: Dataplane, wanted: p4r.TableEntry) -> Iterator[p4r.Entity]:
+    def read(self, memory: Memory, wanted: p4r.TableEntry) -> Iterator[p4r.Entity]:
         with_counts = self.counted and wanted.HasField("counter_data") and not wanted.is_default_action
-        for image in self._images(dataplane, wanted):
+        for image in self._images(memory, wanted):
             entity = p4r.Entity()
             entry = entity.table_entry
             self._decode_key(image, entry, wanted.is_default_action)
@@ -165,9 +165,9 @@ class VisibleEntries(Entries):
                 _fill_counts(image, entry.counter_data)
             yield entity
 
-    def read_counters(self, dataplane: Dataplane, wanted: p4r.TableEntry) -> Iterator[p4r.Entity]:
+    def read_counters(self, memory: Memory, wanted: p4r.TableEntry) -> Iterator[p4r.Entity]:
         self._require_counter()
-        for image in self._images(dataplane, wanted):
+        for image in self._images(memory, wanted):
             entity = p4r.Entity()
             self._decode_key(image, entity.direct_counter_entry.table_entry, wanted.is_default_action)
             _fill_counts(image, entity.direct_counter_entry.data)
@@ -180,21 +180,21 @@ class VisibleEntries(Entries):
         else:
             self._matches.decode(image >> _IDENTITY & ones(self._data - _IDENTITY), entry)
 
-    def _images(self, dataplane: Dataplane, wanted: p4r.TableEntry) -> Iterator[int]:
+    def _images(self, memory: Memory, wanted: p4r.TableEntry) -> Iterator[int]:
         if wanted.is_default_action:
             op, image = Op.GET_DEFAULT, 0
         elif wanted.match or wanted.priority:
             op, image = Op.FIND, self._matches.encode(wanted) << _IDENTITY
         else:
-            yield from self._scan(dataplane)
+            yield from self._scan(memory)
             return
-        if found := dataplane.query(op, self._address, image.to_bytes(self._size, "little")):
+        if found := memory.query(op, self._address, image.to_bytes(self._size, "little")):
             yield int.from_bytes(found, "little")
 
-    def _scan(self, dataplane: Dataplane) -> Iterator[int]:
+    def _scan(self, memory: Memory) -> Iterator[int]:
         """Entries never move, so one that exists throughout the scan is seen exactly once."""
         first, room = 1, bytes(max(_SCAN_BYTES, self._size))
-        while body := dataplane.query(Op.SCAN, self._address, first.to_bytes(8, "little") + room):
+        while body := memory.query(Op.SCAN, self._address, first.to_bytes(8, "little") + room):
             count = int.from_bytes(body[:8], "little")
             for start in range(8, 8 + count * self._size, self._size):
                 if (image := int.from_bytes(body[start : start + self._size], "little")) & _WORD:

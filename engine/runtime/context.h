@@ -1,16 +1,9 @@
 /* What the runtime and a translated program know of each other. */
 #pragma once
 
-#include "words.h"
+#include "pass.h"
 
-enum { MAX_REPLICAS = 63, CLONE_SESSIONS = 1 << 15, COUNTS_KEPT = 32 };
-
-struct clone_session {
-    u64 count;
-    struct {
-        u32 port, instance;
-    } replicas[MAX_REPLICAS];
-};
+enum { COUNTS_KEPT = 32 };
 
 struct context;
 
@@ -27,6 +20,9 @@ struct context {
     struct pipeline *pipeline;
     const u8 *frame;
     u64 length, port;
+    u64 segments, wire_length, excess;
+    u8 *output; /* where the deparser writes */
+    u64 written;
     u64 now; /* microseconds */
     u64 random;
     /* Returns room for `size` bytes, of which the first `kept` leave by `port`; or NULL. */

@@ -2,7 +2,7 @@
 #include <linux/if_ether.h>
 #include <netinet/in.h>
 
-#include "externs.h"
+#include "hashes.h"
 #include "runtime.h"
 
 enum { GSO_UDP_SEGMENTS = 5, TCP_SUM = 16, UDP_SUM = 6, SCTP_SUM = 8, MAX_HEADERS = 512 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "context.h"
-#include "externs.h"
+#include "hashes.h"
 #include "table.h"
 
 #ifdef SANITIZE
@@ -11,15 +11,27 @@
 #define LINE_ALIGNED _Alignas(64)
 #endif
 
+#define HELPER UNUSED static
+#define ROUTINE UNUSED __attribute__((noinline)) static
+#define ENTER
+#define SCRATCH(name, limbs, offset) UNUSED u64 name[limbs]
+#define CLEAR(object) memset(&(object), 0, sizeof(object))
+#define COPY(to, from) memmove(&(to), &(from), sizeof(to))
+#define COPY_VARBIT(to, from, size, most) memmove(to, from, size)
+
+#define READABLE(c) ((c)->length)
+#define FRAME_AT(offset) (c->frame + (offset))
+#define OUTPUT_AT(offset) (c->output + (offset))
+
 #define OBJECT(slot) (c->pipeline->objects[slot])
+#define DEFAULT_ENTRY(slot) (((struct table *)OBJECT(slot))->entries)
 
-enum { DROP_PORT = 511, CLONE_REQUESTED = CLONE_SESSIONS };
+INLINE u64 *entry_found(const struct table *table, u64 number, u64 stride)
+{
+    return number ? table->entries + number * stride : NULL;
+}
 
-/* What one pass through the pipeline remembers, besides headers and metadata. */
-struct pass {
-    u64 parsed;
-    u64 length; /* follows setValid and setInvalid, and becomes egress's packet_length */
-    u64 limit; /* set by truncate */
-    u64 clone_session, clone_fields;
-    u64 exited;
-};
+INLINE void note_count(struct context *c, u64 slot, u64 index)
+{
+    c->counted.cells[c->counted.total++ % COUNTS_KEPT] = slot << 32 | index;
+}

@@ -1,16 +1,11 @@
 /* P4 tables and their three lookups. A lookup returns an entry's number, or 0: the default entry. */
 #pragma once
 
-#include "words.h"
+#include "pass.h"
 
 enum lookup { LOOKUP_EXACT, LOOKUP_PREFIX, LOOKUP_LIST };
 
-/*
- * An entry is a run of limbs: these three, its identity, then its action's data. The identity is the key,
- * followed for a prefix by the count of free low bits, and for a list entry by masks and a priority.
- * A vacant entry has action 0, and keeps the number of the next vacant one in place of its packets.
- */
-enum { ENTRY_ACTION, ENTRY_PACKETS, ENTRY_BYTES, ENTRY_IDENTITY };
+/* A vacant entry has action 0, and keeps the number of the next vacant one in place of its packets. */
 
 /* A trie node branches on the four key bits from `position` up. Levels that would not branch are left out. */
 struct node {

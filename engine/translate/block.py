@@ -54,6 +54,13 @@ def _is_array(value: Value, limbs: int) -> bool:
     return value.op == "array" and value.limbs == limbs
 
 
+def _may_read(word: Word, target: str) -> bool:
+    """A field or a variable has one name. A register's cell, or an element of a stack, may have others."""
+    if isinstance(word, int):
+        return False
+    return target in word or not target.startswith(("p->h", "p->meta.", "r->"))
+
+
 class Block:
     """The body of one C function."""
 
@@ -61,6 +68,7 @@ class Block:
         self._lines: list[str] = []
         self._depth = 1
         self._names = 0
+        self._scratch = 0  # limbs of temporary arrays since the last label
         self._computed: dict[Value, str] = {}
         self._wide: dict[Value, tuple[str, int]] = {}  # an array, and how many of the low limbs it holds
 
@@ -74,7 +82,9 @@ class Block:
         self._wide.clear()
 
     def label(self, name: str) -> None:
-        self.line(f"{name}: UNUSED;")
+        """No temporary may live across it."""
+        self.line(f"{name}: UNUSED; BARRIER;")
+        self._scratch = 0
 
     @contextmanager
     def nested(self, opening: str = "") -> Iterator[None]:
@@ -93,6 +103,20 @@ class Block:
         self._declare(f"UNUSED const u64 {name} = {text(word)};")
         return name
 
+    def pointer(self, code: str) -> str:
+        name = self.name()
+        self._declare(f"UNUSED u64 *{name} = {code};")
+        return name
+
+    def array(self, count: int, words: Sequence[Word] = ()) -> str:
+        """A temporary array. eBPF has too small a stack for these, and keeps them at an offset elsewhere."""
+        name = self.name()
+        self._declare(f"SCRATCH({name}, {count}, {self._scratch});")
+        self._scratch += count
+        for index, word in enumerate(words):
+            self._declare(f"{name}[{index}] = {text(word)};")
+        return name
+
     def scalar(self, value: Value, width: int = LIMB) -> str:
         """C for the low bits of a value, at most 64."""
         return text(self.bits(values.truncate(value, width) if width < LIMB else value, 0))
@@ -101,10 +125,18 @@ class Block:
         """C for an array that holds the low limbs of a value."""
         if value.op == "array" and count <= value.limbs:
             return value.code
-        words = ", ".join(map(text, self._words(value, count)))
-        name = self.name()
-        self._declare(f"UNUSED const u64 {name}[] = {{{words}}};")
-        return name
+        return self.array(count, self._words(value, count))
+
+    def condition(self, truth: Value) -> str:
+        """C to branch on. In eBPF a comparison is cheaper as a jump than as a number."""
+        if truth.op == "^" and truth.args[1].low == truth.args[1].high == 1 and truth.args[0].fits(1):
+            return f"!{self.condition(truth.args[0])}"
+        if truth.op in ("==", "<") and not truth.is_constant and all(side.fits(LIMB) for side in truth.args):
+            left, right = map(self.scalar, truth.args)
+            return f"{'same' if truth.op == '==' else 'less'}({left}, {right})"
+        if truth.op == "==":
+            return f"same({text(self._difference(*truth.args))}, 0)"
+        return f"!same({self.scalar(truth)}, 0)"
 
     def store(self, target: str, width: int, value: Value) -> None:
         """Assigns to an array of limbs, skipping those that keep their value."""
@@ -125,9 +157,9 @@ class Block:
     def _store_limbs(self, target: str, count: int, value: Value) -> None:
         words = {f"{target}[{index}]": word for index, word in enumerate(self._words(value, count))}
         changed = {limb: word for limb, word in words.items() if word != limb}
-        if len(changed) > 1:
-            # The value may read the target, so read everything before the first write.
-            changed = {limb: self.bind(w) if isinstance(w, str) else w for limb, w in changed.items()}
+        if any(_may_read(word, target) for word in list(changed.values())[1:]):
+            held = self.array(len(changed), list(changed.values()))
+            changed = {limb: f"{held}[{index}]" for index, limb in enumerate(changed)}
         for limb, word in changed.items():
             self.line(f"{limb} = {text(word)};")
 
@@ -202,19 +234,23 @@ class Block:
         """An array with at least these low limbs. Carries only travel upwards, so the rest can wait."""
         if self._wide.get(value, ("", 0))[1] < limbs:
             left, right = value.args
+            name = self.array(limbs)
             if value.op in _WIDE:
-                call = (
-                    f"{_WIDE[value.op]}({{}}, {self.limbs(left, limbs)}, {self.limbs(right, limbs)}, {limbs})"
-                )
+                operands = ", ".join(self.limbs(side, limbs) for side in value.args)
+                self._declare(f"{_WIDE[value.op]}({name}, {operands}, {limbs});")
             else:
                 size = min(limbs, left.limbs) if value.op == "<<" else left.limbs
-                source = self.limbs(left, size)
-                fill = f"sign_of({source}[{size - 1}])" if left.signed else "0"
-                start = f"{'-' if value.op == '<<' else ''}(i64){self.bind(self.scalar(right))}"
-                call = f"wide_slice({{}}, {limbs}, {source}, {size}, {fill}, {start})"
-            name = self.name()
-            self._declare(f"u64 {name}[{limbs}];")
-            self._declare(call.format(name) + ";")
+                sign = f"sign_of({text(self.bits(left, LIMB * (size - 1)))})" if left.signed else 0
+                below = min(limbs + 1, limbs_for(right.high)) if value.op == "<<" else 0
+                above = limbs + 1 - (size if value.op == "<<" else 0)
+                words = [*[0] * below, *self._words(left, size), *[sign] * above]
+                # A shift that is longer than the padding gives nothing but padding.
+                last = below if value.op == "<<" else size
+                by = f"at_most({self.scalar(right)}, {LIMB * last})"
+                start = f"{LIMB * below} - {by}" if value.op == "<<" else by
+                self._declare(
+                    f"wide_slice({name}, {limbs}, {self.array(len(words), words)}, {last}, {start});"
+                )
             self._wide[value] = name, limbs
         return self._wide[value][0]
 
@@ -225,20 +261,24 @@ class Block:
     def _comparison(self, value: Value) -> Word:
         if value not in self._computed:
             left, right = value.args
-            word = self._equal(left, right) if value.op == "==" else self._less(left, right)
+            is_equal = value.op == "=="
+            word = f"is_zero({text(self._difference(left, right))})" if is_equal else self._less(left, right)
             self._computed[value] = self.bind(word)
         return self._computed[value]
 
-    def _equal(self, left: Value, right: Value) -> Word:
+    def _difference(self, left: Value, right: Value) -> Word:
+        """Zero if they are equal."""
         if left.op == "array" and left.limbs >= _LONG and right.low == right.high == 0:
-            return f"wide_is_zero({left.code}, {left.limbs})"
+            return f"wide_any({left.code}, {left.limbs})"
         difference = values.bitwise("^", left, right)
         any_bit: Word = 0
         for word in self._words(difference, difference.limbs):
             any_bit = _combine("|", any_bit, word)
-        return f"is_zero({text(any_bit)})"
+        return any_bit
 
     def _less(self, left: Value, right: Value) -> Word:
+        if left.fits(LIMB - 1) and right.fits(LIMB - 1):
+            return f"(({self.scalar(left)} - {self.scalar(right)}) >> {LIMB - 1})"
         if left.fits(LIMB) and right.fits(LIMB):
             return f"is_below({self.scalar(left)}, {self.scalar(right)})"
         difference = values.arithmetic("-", left, right)

@@ -5,6 +5,7 @@ The generated C and the P4Runtime server both work from this, so they cannot dis
 
 import enum
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,12 +19,18 @@ Json = Any
 ENTRY_HEAD = 3  # action, packets, bytes: see table.h
 MAX_WIDTH = 1 << 16
 MAX_SIZE = 1 << 28
+_NESTING = 20_000  # p4c nests one level for each operand of a long `++` or `&&`
+_LARGE_REGISTER = 1 << 16  # bytes
 _REFUSED_SECTIONS = {
     "header_unions": "header unions",
     "parse_vsets": "parser value sets",
     "learn_lists": "digests",
     "extern_instances": "custom externs",
 }
+
+
+def allow_deep_expressions() -> None:
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _NESTING))
 
 
 def identifier(name: str) -> str:
@@ -92,7 +99,7 @@ class Stack:
         return f"{self.code}_next"
 
     def element(self, index: str) -> Header:
-        return Header(f"{self.code}[at_most({index}, {self.size})]", self.type)
+        return Header(f"{self.code}[bounded({index}, {self.size})]", self.type)
 
 
 @dataclass(frozen=True)
@@ -155,6 +162,10 @@ class Table:
         return max((action.data_limbs for action in self.actions.values()), default=0)
 
     @property
+    def stride(self) -> int:
+        return ENTRY_HEAD + self.identity_limbs + self.data_limbs
+
+    @property
     def range_limbs(self) -> int:
         return sum(field.kind == "range" for field in self.key)
 
@@ -164,12 +175,22 @@ class Table:
 
 @dataclass(frozen=True)
 class Register:
-    member: str  # of `struct registers`
+    member: str  # also a macro of the back end, which gives a cell
     size: int
     width: int
+    variables: bool  # the optimizer's: no packet reads what another has left there
+
+    @property
+    def large(self) -> bool:
+        return 8 * limbs_for(self.width) * self.size > _LARGE_REGISTER
+
+    @property
+    def declaration(self) -> str:
+        limbs = limbs_for(self.width)
+        return f"{'' if limbs % 8 else 'LINE_ALIGNED '}u64 {self.member}[{self.size}][{limbs}];"
 
     def cell(self, position: int | str) -> str:
-        return f"r->{self.member}[{position}]"
+        return f"r->{self.member}[{position}]" if self.variables else f"{self.member}({position})"
 
 
 @dataclass(frozen=True)
@@ -291,7 +312,7 @@ def _register(number: int, source: Json) -> Register:
     name = source["name"]
     size = _bounded(source["size"], MAX_SIZE, f"the size of {name}")
     width = _bounded(source["bitwidth"], MAX_WIDTH, f"the width of {name}")
-    return Register(f"r{number}_{identifier(name)}", size, width)
+    return Register(f"r{number}_{identifier(name)}", size, width, name.startswith("variables."))
 
 
 def _action(number: int, source: Json) -> Action:

@@ -1,45 +1,54 @@
-"""The parser: a label for each state. The function returns the parser error."""
+"""The parser: a label for each state."""
 
 from p4pf.engine.errors import invalid, unsupported
 from p4pf.engine.translate import primitives, values, wire
 from p4pf.engine.translate.layout import Header, Json, Layout
+from p4pf.engine.translate.parts import Parts
 from p4pf.engine.translate.scope import Scope
 from p4pf.engine.translate.values import LIMB, Value
 
 
 class Parser:
-    """`p->pass.parsed` counts the bytes consumed, and never passes the frame's length."""
+    """`p->pass.parsed` counts the bytes consumed, and never passes the frame's length.
+
+    `parse` returns a place below PARSED to go on from, or else PARSED plus the parser error.
+    """
 
     def __init__(self, layout: Layout) -> None:
-        (self._source,) = layout.program["parsers"]
+        (source,) = layout.program["parsers"]
         self._layout = layout
-        self._scope = Scope(layout)
-        self._block = self._scope.block
         self._errors = {name: int(code) for name, code in layout.program["errors"]}
-        self._labels = {state["name"]: f"state{n}" for n, state in enumerate(self._source["parse_states"])}
+        self._states = {state["name"]: state for state in source["parse_states"]}
+        self._parts = Parts(layout, source["init_state"], self._successors)
 
-    def translate(self) -> str:
-        self._block.line(self._goto(self._source["init_state"]))
-        for state in self._source["parse_states"]:
-            self._block.label(self._labels[state["name"]])
-            for operation in state["parser_ops"]:
-                with self._block.nested():
-                    self._operation(operation["op"], operation["parameters"])
+    def translate(self, part_size: int) -> str:
+        short, timeout = self._errors["PacketTooShort"], self._errors["ParserTimeout"]
+        names = f"PARSED = {self._parts.end}, PACKET_TOO_SHORT = {short}, PARSER_TIMEOUT = {timeout}"
+        return f"enum {{ {names} }};\n" + self._parts.translate("parse", part_size, self._state)
+
+    def _successors(self, name: str) -> list[str | None]:
+        """The first transition is taken for the most common, and so comes next."""
+        return [transition["next_state"] for transition in self._states[name]["transitions"]]
+
+    def _state(self, scope: Scope, name: str) -> None:
+        self._scope, self._block = scope, scope.block
+        for operation in self._states[name]["parser_ops"]:
             with self._block.nested():
-                self._select(state)
-        return self._scope.function("parse", result="u64")
+                self._operation(operation["op"], operation["parameters"])
+        with self._block.nested():
+            self._select(self._states[name])
 
     def _goto(self, state: str | None) -> str:
-        return f"return {self._errors['NoError']};" if state is None else f"goto {self._labels[state]};"
+        return f"return PARSED + {self._errors['NoError']};" if state is None else self._parts.goto(state)
 
     def _fail_if(self, condition: str, error: str) -> None:
-        self._block.line(f"if ({condition}) return {self._errors[error]};")
+        self._block.line(f"if ({condition}) return PARSED + {self._errors[error]};")
 
     def _need(self, size: str | int) -> str:
         """Checks that this many more bytes exist, and returns a C pointer to them."""
-        self._fail_if(f"is_below(c->length - p->pass.parsed, {size})", "PacketTooShort")
+        self._fail_if(f"less(READABLE(c) - p->pass.parsed, {size})", "PacketTooShort")
         name = self._block.name()
-        self._block.line(f"UNUSED const u8 *{name} = c->frame + p->pass.parsed;")
+        self._block.line(f"UNUSED const u8 *{name} = FRAME_AT(p->pass.parsed);")
         return name
 
     def _whole_bytes(self, bits: Json) -> str:
@@ -61,7 +70,9 @@ class Parser:
             case "set", [target, source]:
                 primitives.assign(self._scope, target, source)
             case "verify", [condition, error]:
-                self._block.line(f"if (!{self._scope.truth(condition)}) return {self._scope.scalar(error)};")
+                self._block.line(
+                    f"if (!{self._scope.truth(condition)}) return PARSED + {self._scope.scalar(error, 32)};"
+                )
             case "advance", [bits]:
                 size = self._whole_bytes(bits)
                 self._need(size)
@@ -92,8 +103,8 @@ class Parser:
             if offset % 8:
                 raise unsupported("a varbit that does not start on a byte")
             self._block.line(f"{header.code}.varbit_bytes = {extra};")
-            self._block.line(f"memcpy({target}, {start} + {offset // 8}, {extra});")
-            self._block.line(f"{start} += {extra};")
+            self._block.line(f"COPY_VARBIT({target}, {start} + {offset // 8}, {extra}, {field.width // 8});")
+            self._block.line(f"{start} = FRAME_AT(p->pass.parsed + {extra});")
         self._block.line(f"{header.code}.valid = 1;")
         self._block.line(f"p->pass.parsed += {header.size};")
 
@@ -113,7 +124,10 @@ class Parser:
 
     def _select(self, state: Json) -> None:
         key = values.concatenate([self._key_part(node) for node in state["transition_key"]])
-        key = values.array(self._block.limbs(key, key.limbs), key.magnitude)
+        if key.limbs > 1:
+            key = values.array(self._block.limbs(key, key.limbs), key.magnitude)
+        else:
+            key = values.word(self._block.bind(self._block.scalar(key)), key.magnitude)
         otherwise = None
         for transition in state["transitions"]:
             if "default" in (transition.get("type"), transition.get("value")):
@@ -121,7 +135,7 @@ class Parser:
                 break
             mask = values.constant(int(transition["mask"], 16) if transition.get("mask") else -1)
             wanted = values.constant(int(transition["value"], 16) & mask.low)
-            matches = self._block.scalar(values.equal(values.bitwise("&", key, mask), wanted))
+            matches = self._block.condition(values.equal(values.bitwise("&", key, mask), wanted))
             self._block.line(f"if ({matches}) {self._goto(transition['next_state'])}")
         self._block.line(self._goto(otherwise))
 

@@ -58,14 +58,16 @@ def assign(scope: Scope, target: Json, source: Json) -> None:
     to, origin = scope.place(target), scope.place(source)
     if not origin.field.varbit or origin.field.width > to.field.width:
         raise invalid("a varbit is assigned from a field that does not fit it")
-    scope.block.line(f"{to.header.code}.varbit_bytes = {origin.header.code}.varbit_bytes;")
-    scope.block.line(f"memmove({to.code}, {origin.code}, {origin.header.code}.varbit_bytes);")
+    size = f"{origin.header.code}.varbit_bytes"
+    scope.block.line(f"{to.header.code}.varbit_bytes = {size};")
+    scope.block.line(f"COPY_VARBIT({to.code}, {origin.code}, {size}, {origin.field.width // 8});")
 
 
 def _add_header(scope: Scope, node: Json) -> None:
     header = scope.header(node)
     with scope.block.nested(f"if (!{header.valid})"):
-        scope.block.line(f"{header.code} = ({header.type.struct}){{.valid = 1}};")
+        scope.block.line(f"CLEAR({header.code});")
+        scope.block.line(f"{header.code}.valid = 1;")
         scope.block.line(f"p->pass.length += {header.type.fixed_bytes};")
 
 
@@ -78,14 +80,14 @@ def _remove_header(scope: Scope, node: Json) -> None:
 def _assign_header(scope: Scope, target: Json, source: Json) -> None:
     to, origin = scope.header(target), scope.header(source)
     if to.code != origin.code:
-        scope.block.line(f"if ({origin.valid}) {to.code} = {origin.code}; else {to.code}.valid = 0;")
+        scope.block.line(f"if ({origin.valid}) COPY({to.code}, {origin.code}); else {to.code}.valid = 0;")
 
 
 def _assign_stack(scope: Scope, target: Json, source: Json) -> None:
     to, origin = (scope.layout.stacks[node["value"]] for node in (target, source))
     if (to.type, to.size) != (origin.type, origin.size):
         raise invalid("a header stack is assigned from one of another type")
-    scope.block.line(f"memmove({to.code}, {origin.code}, sizeof {to.code});")
+    scope.block.line(f"COPY({to.code}, {origin.code});")
     scope.block.line(f"{to.next} = {origin.next};")
 
 
@@ -94,7 +96,8 @@ def _shift_stack(scope: Scope, node: Json, amount: Json, push: bool) -> None:
     count = min(max(int(amount["value"], 16), 0), stack.size)
     kept = stack.size - count
     to, origin = (count, 0) if push else (0, count)
-    scope.block.line(f"memmove({stack.code} + {to}, {stack.code} + {origin}, {kept} * sizeof *{stack.code});")
+    for index in reversed(range(kept)) if push else range(kept):
+        scope.block.line(f"COPY({stack.code}[{to + index}], {stack.code}[{origin + index}]);")
     for index in range(count) if push else range(kept, stack.size):
         scope.block.line(f"{stack.code}[{index}].valid = 0;")
     if push:
@@ -107,8 +110,9 @@ def _shift_stack(scope: Scope, node: Json, amount: Json, push: bool) -> None:
 def _cell(scope: Scope, array: Array | Register, index: Json) -> Iterator[str]:
     """Points `cell` at an element. As on BMv2, an index out of range does nothing."""
     position = scope.block.bind(scope.scalar(index, 32))
-    with scope.block.nested(f"if (is_below({position}, {array.size}))"):
-        scope.block.line(f"UNUSED u64 *cell = {array.cell(position)};")
+    with scope.block.nested(f"if (less({position}, {array.size}))"):
+        place = f"bounded({position}, {max(array.size - 1, 0)})"
+        scope.block.line(f"UNUSED u64 *cell = {array.cell(place)};")
         yield position
 
 
@@ -127,15 +131,14 @@ def _register_write(scope: Scope, name: Json, index: Json, source: Json) -> None
 def _count(scope: Scope, name: Json, index: Json) -> None:
     counter = scope.layout.counters[name["value"]]
     with _cell(scope, counter, index) as position:
-        scope.block.line("count_packet(cell, c->length);")
-        cell = f"(u64){counter.slot} << 32 | {position}"
-        scope.block.line(f"c->counted.cells[c->counted.total++ % COUNTS_KEPT] = {cell};")
+        scope.block.line("count_packet(cell, c);")
+        scope.block.line(f"note_count(c, {counter.slot}, {position});")
 
 
 def _execute_meter(scope: Scope, name: Json, index: Json, target: Json) -> None:
     meter = scope.layout.meters[name["value"]]
     with _cell(scope, meter, index):
-        cost = "c->length" if meter.counts_bytes else "1"
+        cost = "c->wire_length" if meter.counts_bytes else "c->segments"
         colour = scope.block.bind(f"meter_colour((struct meter *)cell, c->now, {cost})")
         scope.assign(target, values.word(colour, 2))
 

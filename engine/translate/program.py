@@ -1,9 +1,12 @@
-"""Puts the translated parts together as one C file, which v1model.h completes."""
+"""Puts the translated parts together as one C file, which a back end's main.h completes."""
+
+from collections.abc import Iterable
+from typing import Protocol
 
 from p4pf.engine.translate import primitives, wire
 from p4pf.engine.translate.block import Block
 from p4pf.engine.translate.controls import Control
-from p4pf.engine.translate.layout import HeaderType, Layout
+from p4pf.engine.translate.layout import HeaderType, Layout, Register
 from p4pf.engine.translate.parser import Parser
 from p4pf.engine.translate.scope import Scope
 from p4pf.engine.translate.values import limbs_for
@@ -15,6 +18,8 @@ _STANDARD_FIELDS = (
     "instance_type",
     "packet_length",
     "enq_timestamp",
+    "enq_qdepth",
+    "deq_qdepth",
     "ingress_global_timestamp",
     "egress_global_timestamp",
     "mcast_grp",
@@ -25,31 +30,50 @@ _STANDARD_FIELDS = (
 )
 
 
-def translate(layout: Layout) -> str:
+class Backend(Protocol):
+    """What differs between the engine and the kernel. Each has its own program.h, machine.h and main.h."""
+
+    nodes_in_part: int
+    states_in_part: int
+
+    def declarations(self) -> Iterable[str]:
+        """`struct registers`, and a macro for each register's cells and for each table's lookup."""
+
+
+def translate(layout: Layout, backend: Backend) -> str:
     parts = [
-        '#include "program.h"\n',
+        "#include <program.h>\n",
         *(_struct(header_type) for header_type in layout.types.values()),
         _phv(layout),
-        _registers(layout),
+        *backend.declarations(),
         _standard_metadata(layout),
         _invalidate_headers(layout),
         _preserve_fields(layout),
         *primitives.actions(layout),
-        Parser(layout).translate(),
-        Control(layout, "ingress").translate(),
-        Control(layout, "egress").translate(),
+        Parser(layout).translate(backend.states_in_part),
+        Control(layout, "ingress").translate(backend.nodes_in_part),
+        Control(layout, "egress").translate(backend.nodes_in_part),
         wire.checksums(layout),
         wire.deparser(layout),
-        '#include "v1model.h"\n',
+        "#include <main.h>\n",
     ]
     return "\n".join(parts)
+
+
+def registers(name: str, members: Iterable[Register]) -> str:
+    """As members of one struct, they cannot alias. The small ones come first, where offsets are short."""
+    block = Block()
+    block.line("u64 never_empty;")
+    for register in sorted(members, key=lambda each: each.size * each.width):
+        block.line(register.declaration)
+    return block.function(f"struct {name}").rstrip() + ";\n"
 
 
 def _struct(header_type: HeaderType) -> str:
     members = ["u64 valid;"]
     for field in header_type.fields.values():
         if field.varbit:
-            members += ["u64 varbit_bytes;", f"u8 {field.member}[{max(1, field.width // 8)}];"]
+            members += ["u64 varbit_bytes;", f"u8 {field.member}[{8 * limbs_for(field.width)}];"]
         else:
             members.append(f"u64 {field.member}[{limbs_for(field.width)}];")
     return f"{header_type.struct} {{\n    " + "\n    ".join(members) + "\n};\n"
@@ -59,27 +83,19 @@ def _phv(layout: Layout) -> str:
     """The packet header vector: every header and all metadata of one packet."""
     block = Block()
     block.line("struct pass pass;")
-    for stack in layout.stacks.values():
-        block.line(f"{stack.type.struct} {stack.code.removeprefix('p->')}[{stack.size + 1}];")
-        block.line(f"u64 {stack.next.removeprefix('p->')};")
-    for header in layout.headers.values():
-        if not header.metadata and not header.code.endswith("]"):
-            block.line(f"{header.type.struct} {header.code.removeprefix('p->')};")
     block.line("struct {")
     for header in layout.headers.values():
         if header.metadata:
             block.line(f"    {header.type.struct} {header.code.removeprefix('p->meta.')};")
     block.line("} meta;")
+    # The small ones lie together, so that a packet touches few cache lines.
+    for header in sorted(layout.headers.values(), key=lambda each: each.type.fixed_bytes):
+        if not header.metadata and not header.code.endswith("]"):
+            block.line(f"{header.type.struct} {header.code.removeprefix('p->')};")
+    for stack in layout.stacks.values():
+        block.line(f"u64 {stack.next.removeprefix('p->')};")
+        block.line(f"{stack.type.struct} {stack.code.removeprefix('p->')}[{stack.size + 1}];")
     return block.function("struct phv").rstrip() + ";\n"
-
-
-def _registers(layout: Layout) -> str:
-    """As members of one struct, they cannot alias. The small ones come first, where offsets are short."""
-    block = Block()
-    for array in sorted(layout.registers.values(), key=lambda each: each.size * each.width):
-        limbs = limbs_for(array.width)
-        block.line(f"{'' if limbs % 8 else 'LINE_ALIGNED '}u64 {array.member}[{array.size}][{limbs}];")
-    return block.function("struct registers").rstrip() + ";\n"
 
 
 def _standard_metadata(layout: Layout) -> str:
@@ -108,5 +124,5 @@ def _preserve_fields(layout: Layout) -> str:
             for element in field_list["elements"]:
                 if element["type"] == "field":
                     code = scope.place(element).unsigned.code
-                    scope.block.line(f"memcpy({code}, original{code.removeprefix('p')}, sizeof {code});")
+                    scope.block.line(f"COPY({code}, original{code.removeprefix('p')});")
     return scope.function("preserve_fields", ", UNUSED const struct phv *original")

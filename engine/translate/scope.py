@@ -42,14 +42,21 @@ class Scope:
         self.block = Block()
         self._params = params
 
-    def function(self, name: str, extra: str = "", result: str = "void") -> str:
-        return self.block.function(f"UNUSED static {result} {name}({PARAMETERS}{extra})")
+    def function(self, name: str, extra: str = "") -> str:
+        """One that eBPF inlines."""
+        return self.block.function(f"HELPER void {name}({PARAMETERS}{extra})")
+
+    def routine(self, name: str, extra: str = "") -> str:
+        """One that eBPF's verifier checks once, by itself. It must return a number."""
+        return self.block.function(f"ROUTINE u64 {name}({PARAMETERS}{extra})").replace(
+            "{", "{\n    ENTER;", 1
+        )
 
     def scalar(self, node: Json, width: int = values.LIMB) -> str:
         return self.block.scalar(self.value(node), width)
 
     def truth(self, node: Json) -> str:
-        return f"is_true({self.block.scalar(values.nonzero(self.value(node)))})"
+        return self.block.condition(values.nonzero(self.value(node)))
 
     def assign(self, target: Json, value: Value) -> None:
         if target.get("type") == "register":
@@ -116,9 +123,10 @@ class Scope:
         if not array.size:
             raise invalid(f"{name} has no cell")
         if position.is_constant and 0 <= position.low < array.size:
-            return array.cell(position.low), array.width
-        return array.cell(
-            self.block.bind(f"at_most({self.scalar(index, 32)}, {array.size - 1})")
+            cell = array.cell(position.low)
+            return self.block.pointer(cell) if array.large else cell, array.width
+        return self.block.pointer(
+            array.cell(f"bounded({self.scalar(index, 32)}, {array.size - 1})")
         ), array.width
 
     def _read(self, place: Place) -> Value:

@@ -74,10 +74,23 @@ def bitwise(op: str, left: Value, right: Value) -> Value:
         left, right = right, left
     if op == "&" and right.is_constant and not left.signed and ~right.low & ones(left.magnitude) == 0:
         return left
+    if op == "&" and (merged := _one_shift(left, right)):
+        left = merged
     if op == "&" and not (left.signed and right.signed):
         return Value(op, 0, min(side.high for side in (left, right) if not side.signed), (left, right))
     high = ones(max(left.magnitude, right.magnitude))
     return Value(op, ~high if left.signed or right.signed else 0, high, (left, right))
+
+
+def _one_shift(value: Value, mask: Value) -> Value | None:
+    """Under a mask of low bits, a shift of a shift that was cut to no fewer bits is one shift."""
+    if value.op != "<<" or not mask.is_constant or mask.signed or value.args[0].op != "&":
+        return None
+    inner, kept = value.args[0].args
+    if inner.op != "<<" or not kept.is_constant or ~kept.low & ones(mask.magnitude):
+        return None
+    count = arithmetic("+", inner.args[1], value.args[1])
+    return shift("<<", inner.args[0], count) if count.high <= MAX_SHIFT else None
 
 
 def arithmetic(op: str, left: Value, right: Value) -> Value:

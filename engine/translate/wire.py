@@ -38,7 +38,10 @@ def _write(block: Block, parts: Sequence[Part]) -> None:
             raise unsupported("a varbit that does not start on a byte")
         else:
             block.serialize("out", fixed)
-            block.line(f"out = append(out, {part.code}, {part.header.code}.varbit_bytes);")
+            most = part.field.width // 8
+            size = block.bind(f"bounded({part.header.code}.varbit_bytes, {most})")
+            block.line(f"COPY_VARBIT(out, {part.code}, {size}, {most});")
+            block.line(f"out += {size};")
             fixed = []
     block.serialize("out", fixed)
 
@@ -50,13 +53,17 @@ def deparser(layout: Layout) -> str:
     headers = [layout.headers[name] for name in source["order"]]
     measure, emit = Scope(layout), Scope(layout)
     measure.block.line("u64 size = 0;")
+    emit.block.line("c->written = 0;")
     for header in headers:
         measure.block.line(f"size += {header.valid} * {header.size};")
         with emit.block.nested(f"if ({header.valid})"):
+            emit.block.line("u8 *out = OUTPUT_AT(c->written);")
             _write(emit.block, [Place(header, field) for field in header.type.fields.values()])
+            emit.block.line(f"c->written += {header.size};")
+        emit.block.line("BARRIER;")
     measure.block.line("return size;")
-    emit.block.line("return out;")
-    return measure.function("headers_size", result="u64") + emit.function("deparse", ", u8 *out", "u8 *")
+    emit.block.line("return 0;")
+    return measure.routine("headers_size") + emit.routine("deparse")
 
 
 def calculate(scope: Scope, name: str) -> str:
@@ -66,15 +73,32 @@ def calculate(scope: Scope, name: str) -> str:
         raise unsupported(f"the hash algorithm {source['algo']}")
     runs = _runs(scope, source["input"])
     block, result = scope.block, scope.block.name()
-    block.line(f"u64 {result};")
+    block.line(f"u64 {result} = 0;")
+    if source["algo"] == "csum16" and all(_is_summable(parts) for _, parts in runs):
+        for valid, parts in runs:
+            with block.nested(f"if ({valid})"):
+                block.line(f"{result} += {_sum(block, parts)};")
+        return block.bind(f"finish_csum16({result})")
     with block.nested():
         size = sum(_width(part) for _, parts in runs for part in parts) // 8 + 1
-        block.line(f"u8 input[{size}] = {{0}}, *out = input;")
+        block.line(f"u8 *input = (u8 *){block.array(size // 8 + 2)}, *out = input;")
         for valid, parts in runs:
             with block.nested(f"if ({valid})"):
                 _write(block, parts)
-        block.line(f"{result} = hash_{source['algo']}(input, (size_t)(out - input));")
+        block.line(f"{result} = hash_{source['algo']}(input, (u64)(out - input));")
     return result
+
+
+def _is_summable(parts: Sequence[Part]) -> bool:
+    has_varbit = any(isinstance(part, Place) and part.field.varbit for part in parts)
+    return not has_varbit and not sum(map(_width, parts)) % 16
+
+
+def _sum(block: Block, parts: Sequence[Part]) -> str:
+    """Modulo 0xffff, a number and the sum of its 32-bit pieces are the same."""
+    whole = values.concatenate([(p.unsigned, _width(p)) if isinstance(p, Place) else p for p in parts])
+    pieces = [values.shifted(whole, -offset) for offset in range(0, sum(map(_width, parts)), 32)]
+    return " + ".join(block.scalar(piece, 32) for piece in pieces) or "0"
 
 
 def _runs(scope: Scope, inputs: Sequence[Json]) -> list[tuple[str, list[Part]]]:
@@ -117,4 +141,5 @@ def checksums(layout: Layout) -> str:
             with update.block.nested(f"if ({update.truth(condition)})"):
                 update.assign(target, values.word(calculate(update, source["calculation"])))
     verify.block.line("return 0;")
-    return verify.function("checksum_error", result="u64") + update.function("update_checksums")
+    update.block.line("return 0;")
+    return verify.routine("checksum_error") + update.routine("update_checksums")

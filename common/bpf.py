@@ -1,0 +1,165 @@
+"""libbpf, and the tc filter by which the kernel switch holds a device. Devices are given by their numbers."""
+
+import contextlib
+import ctypes
+import errno
+import functools
+import os
+import socket
+import struct
+from collections.abc import Iterable
+from ctypes import c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
+from typing import Any, NamedTuple
+
+from p4pf.common.errors import SetupError
+from p4pf.common.tools import run_tool
+
+INGRESS, EGRESS = 1, 2
+LOOP_PREFIX = "p4pf~"  # of the veth pair that each kernel switch has
+Sample = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p, c_size_t)
+_HANDLE, _PRIORITY, _REPLACE = 0x7034, 1, 1
+_CLASSIFIER, _LOOP_HELPER = 3, 181
+_MAX_MAPS = 128
+
+_SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
+    "libbpf_set_print": (c_void_p, c_void_p),
+    "libbpf_num_possible_cpus": (c_int,),
+    "libbpf_probe_bpf_helper": (c_int, c_int, c_int, c_void_p),
+    "bpf_object__open_mem": (c_void_p, c_char_p, c_size_t, c_void_p),
+    "bpf_object__find_map_by_name": (c_void_p, c_void_p, c_char_p),
+    "bpf_object__next_program": (c_void_p, c_void_p, c_void_p),
+    "bpf_object__load": (c_int, c_void_p),
+    "bpf_object__close": (None, c_void_p),
+    "bpf_program__set_log_buf": (c_int, c_void_p, c_void_p, c_size_t),
+    "bpf_program__fd": (c_int, c_void_p),
+    "bpf_map__set_max_entries": (c_int, c_void_p, c_uint32),
+    "bpf_map_create": (c_int, c_int, c_char_p, c_uint32, c_uint32, c_uint32, c_void_p),
+    "bpf_map_update_elem": (c_int, c_int, c_char_p, c_char_p, c_uint64),
+    "bpf_map_delete_elem": (c_int, c_int, c_char_p),
+    "bpf_map_lookup_elem": (c_int, c_int, c_char_p, c_void_p),
+    "bpf_map_get_next_key": (c_int, c_int, c_char_p, c_void_p),
+    "bpf_map_get_fd_by_id": (c_int, c_uint32),
+    "bpf_prog_get_fd_by_id": (c_int, c_uint32),
+    "bpf_prog_bind_map": (c_int, c_int, c_int, c_void_p),
+    "bpf_obj_get_info_by_fd": (c_int, c_int, c_void_p, c_void_p),
+    "bpf_tc_hook_create": (c_int, c_void_p),
+    "bpf_tc_attach": (c_int, c_void_p, c_void_p),
+    "bpf_tc_detach": (c_int, c_void_p, c_void_p),
+    "bpf_tc_query": (c_int, c_void_p, c_void_p),
+    "ring_buffer__new": (c_void_p, c_int, Sample, c_void_p, c_void_p),
+    "ring_buffer__consume": (c_int, c_void_p),
+    "ring_buffer__free": (None, c_void_p),
+}
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    try:
+        loaded = ctypes.CDLL("libbpf.so.1", use_errno=True)
+    except OSError:
+        raise SetupError("libbpf 1.0 or later is not installed: apt-get install libbpf1") from None
+    for name, (result, *arguments) in _SIGNATURES.items():
+        function = getattr(loaded, name)
+        function.restype, function.argtypes = result, arguments
+    loaded.libbpf_set_print(None)
+    return loaded
+
+
+def check(result: int) -> int:
+    if result < 0:
+        raise OSError(-result, os.strerror(-result))
+    return result
+
+
+def obstacle() -> str | None:
+    """What plainly keeps the kernel switch from running here. The verifier may still refuse its program."""
+    try:
+        # Nobody has id 0, but only the privileged are told so.
+        if library().bpf_prog_get_fd_by_id(0) != -errno.ENOENT:
+            return "this process may not use eBPF, which takes root outside any user namespace"
+    except SetupError as error:
+        return str(error)
+    if library().libbpf_probe_bpf_helper(_CLASSIFIER, _LOOP_HELPER, None) != 1:
+        return "it takes Linux 6.1 or later, with eBPF for tc"
+    return None
+
+
+class Map(NamedTuple):
+    descriptor: int
+    key_size: int
+    value_size: int
+    entries: int
+
+    def lookup(self, key: bytes) -> bytes:
+        value = ctypes.create_string_buffer(self.value_size)
+        check(library().bpf_map_lookup_elem(self.descriptor, key, value))
+        return value.raw
+
+    def values(self) -> Iterable[tuple[bytes, bytes]]:
+        key, following = None, ctypes.create_string_buffer(self.key_size)
+        while not library().bpf_map_get_next_key(self.descriptor, key, following):
+            key = following.raw
+            yield key, self.lookup(key)
+
+
+def _describe(descriptor: int, head: bytes) -> bytes:
+    info = ctypes.create_string_buffer(head, len(head))
+    check(library().bpf_obj_get_info_by_fd(descriptor, info, ctypes.byref(c_uint32(len(head)))))
+    return info.raw
+
+
+def program_id(program: int) -> int:
+    return int.from_bytes(_describe(program, bytes(8))[4:], "little")
+
+
+def maps_of(program: int) -> dict[str, Map]:
+    """By name. The caller closes their descriptors."""
+    numbers = (c_uint32 * _MAX_MAPS)()
+    shape = struct.Struct("=52xIQ")  # the start of `struct bpf_prog_info`
+    count, _ = shape.unpack(_describe(program, shape.pack(_MAX_MAPS, ctypes.addressof(numbers))))
+    maps = {}
+    for number in numbers[:count]:
+        descriptor = check(library().bpf_map_get_fd_by_id(number))
+        *sizes, name = struct.unpack("=8x3I4x16s", _describe(descriptor, bytes(40)))
+        maps[name.rstrip(b"\0").decode().rpartition(".")[2]] = Map(descriptor, *sizes)
+    return maps
+
+
+def _filter(device: int, hook: int, program: int = 0) -> "tuple[ctypes.Array[ctypes.c_char], ...]":
+    place = struct.pack("=QiiI4x", 24, device, hook, 0)
+    options = struct.pack("=QiIIII4x", 32, program, _REPLACE if program else 0, 0, _HANDLE, _PRIORITY)
+    return tuple(ctypes.create_string_buffer(each, len(each)) for each in (place, options))
+
+
+def attach(device: int, hook: int, program: int) -> None:
+    """Replaces an earlier program in one step. Unlike a link, a filter outlives its process."""
+    place, options = _filter(device, hook, program)
+    with contextlib.suppress(FileExistsError):
+        check(library().bpf_tc_hook_create(place))
+    check(library().bpf_tc_attach(place, options))
+
+
+def attached(device: int, hook: int = INGRESS) -> int:
+    """The program's id, or 0."""
+    place, options = _filter(device, hook)
+    return 0 if library().bpf_tc_query(place, options) else int.from_bytes(options.raw[16:20], "little")
+
+
+def detach(device: int) -> None:
+    library().bpf_tc_detach(*_filter(device, INGRESS))
+
+
+def evict(names: Iterable[str], spared: int = 0) -> None:
+    """Removes, from every device, what a kernel switch that died has left on any of these."""
+    try:
+        library()
+    except SetupError:
+        return  # none can have run
+    devices, wanted = socket.if_nameindex(), set(names)
+    doomed = {attached(number) for number, name in devices if name in wanted} - {0, spared}
+    programs = {(number, name): attached(number) for number, name in devices if doomed}
+    for (number, name), program in programs.items():
+        if program in doomed and name.startswith(LOOP_PREFIX):
+            run_tool("ip", "link", "delete", name)
+        elif program in doomed:
+            detach(number)

@@ -1,0 +1,1 @@
+"""The kernel switch: runs the translated program as eBPF at tc."""

@@ -1,0 +1,169 @@
+/*
+ * The last include of a program for the kernel. One tc program sits on every port's ingress, and on both hooks of
+ * the loop's far end. A frame that user space sends there rings a bell: it has put a request in the first context.
+ */
+#pragma once
+
+#include "v1model.h"
+
+#include "lock.h"
+#include "offloads.h"
+#include "output.h"
+
+struct core {
+    struct context context;
+    LINE_ALIGNED struct registers variables;
+    LINE_ALIGNED struct phv packet, clone;
+};
+
+/* The loader makes it one for user space, and one for each core that the machine can have. */
+MAP(cores, ARRAY, 1, 4, sizeof(struct core), BPF_F_MMAPABLE);
+
+enum request { REQUEST_NONE, REQUEST_FRAME, REQUEST_LOAD, REQUEST_STORE };
+
+_Static_assert(__builtin_offsetof(struct context, frame) == 8856, "abi.py must follow");
+_Static_assert(__builtin_offsetof(typeof(shared), memory) == 6272, "abi.py must follow");
+
+#define MEMORY_LIMBS (sizeof shared.memory / 8)
+
+/* Returns whether ingress has run. */
+INLINE int locked_ingress(struct context *c, struct phv *p, struct registers *r)
+{
+    if (!lock(c))
+        return 0;
+    const struct settings *settings = &shared.settings;
+    c->now = settings->clock_is_set ? settings->clock : (bpf_ktime_get_ns() - settings->clock_start) / 1000;
+    run_ingress(c, p, r);
+    unlock();
+    return 1;
+}
+
+/* Returns whether there is a frame to send, whose headers it has written. */
+ROUTINE u64 leave(struct context *c, struct phv *p, struct registers *r, u64 port)
+{
+    ENTER;
+    if (EGRESS_SHARES && !lock(c))
+        return 0;
+    int leaves = run_egress(c, p, r, port);
+    if (EGRESS_SHARES)
+        unlock();
+    if (leaves)
+        deparse(c, p, r);
+    return leaves;
+}
+
+ROUTINE u64 send_clone(struct core *core, skb *packet, u64 port, u64 instance)
+{
+    if (!core)
+        return 0;
+    struct context *c = &core->context;
+    make_clone(c, &core->clone, &core->variables, &core->packet, instance);
+    if (!leave(c, &core->clone, &core->variables, port))
+        return 0;
+    return c->request ? answer(c, &core->clone, port) : send_by_ring(c, &core->clone, packet, port);
+}
+
+ROUTINE u64 send_clones(struct core *core, skb *packet)
+{
+    if (!core)
+        return 0;
+    const struct clone_session *session = (const struct clone_session *)OBJECT(SESSIONS);
+    session += bounded(core->packet.pass.clone_session % CLONE_SESSIONS, CLONE_SESSIONS - 1);
+    for (u64 i = 0; i < MAX_REPLICAS && i < session->count; i++)
+        send_clone(core, packet, session->replicas[i].port, session->replicas[i].instance);
+    return 0;
+}
+
+/* Returns tc's verdict, which is TC_ACT_SHOT if the lock was not to be had. */
+INLINE int process(struct core *core, skb *packet)
+{
+    struct context *c = &core->context;
+    struct phv *p = &core->packet;
+    struct registers *r = &core->variables;
+    u64 error = parse_frame(c, p, r);
+    if (error == PACKET_TOO_SHORT && c->readable < c->length && read_frame(c, packet, MAX_FRAME))
+        error = parse_frame(c, p, r);
+    before_ingress(c, p, r, error);
+    if (!locked_ingress(c, p, r))
+        return TC_ACT_SHOT;
+    if (p->pass.clone_session)
+        send_clones(core, packet);
+    u64 port = STD_egress_spec(p);
+    if (!is_sent_on(p) || !leave(c, p, r, port))
+        return TC_ACT_STOLEN;
+    if (!c->request)
+        return send_in_place(c, p, packet, port);
+    answer(c, p, port);
+    return TC_ACT_STOLEN;
+}
+
+static long copy_limb(u32 turn, struct context **held)
+{
+    struct context *c = *held;
+    u64 *cell = shared.memory + bounded(c->port + turn, MEMORY_LIMBS - 1), *own = (u64 *)FRAME_AT(8 * turn);
+    if (c->request == REQUEST_LOAD)
+        *own = *cell;
+    else
+        *cell = *own;
+    return 0;
+}
+
+/* Copies `length` limbs between the frame and shared memory from limb `port` on, between two packets. */
+ROUTINE u64 copy_memory(struct context *c)
+{
+    if (!c || !lock(c))
+        return 0;
+    struct context *held = c;
+    bpf_loop(c->length, copy_limb, &held, 0);
+    unlock();
+    return 1;
+}
+
+/* A request that is left standing must be made again. */
+ROUTINE u64 serve(skb *bell)
+{
+    struct core *core = (struct core *)cell_in(&cores, 0);
+    struct context *c = &core->context;
+    c->readable = c->wire_length = c->length;
+    c->segments = 1;
+    if (c->request == REQUEST_FRAME ? process(core, bell) != TC_ACT_SHOT : c->request && copy_memory(c))
+        c->request = REQUEST_NONE;
+    return 0;
+}
+
+ROUTINE u64 port_of(u32 device)
+{
+    for (u64 i = 0; i < DROP_PORT && i < shared.settings.port_count; i++)
+        if (shared.settings.ports[i].device == device)
+            return shared.settings.ports[i].port;
+    return DROP_PORT;
+}
+
+SECTION("tc") int p4pf(skb *packet)
+{
+    int looped = packet->ifindex == shared.settings.loop_out;
+    if (looped && !packet->ingress_ifindex) {
+        if (packet->mark == shared.settings.loop_out)
+            serve(packet);
+        return TC_ACT_STOLEN;
+    }
+    struct core *core = (struct core *)cell_in(&cores, 1 + bpf_get_smp_processor_id());
+    struct context *c = &core->context;
+    if (looped && packet->mark & MARK_PARCEL) {
+        deliver_parcel(c, packet);
+        return TC_ACT_STOLEN;
+    }
+    c->port = looped ? packet->mark ^ MARK_ARRIVAL : port_of(packet->ifindex);
+    if (c->port >= DROP_PORT || !read_frame(c, packet, FIRST_READ))
+        return TC_ACT_SHOT;
+    if (note_offloads(c, packet))
+        return process(core, packet);
+    if (looped) {
+        c->unfit++;
+        return TC_ACT_SHOT;
+    }
+    packet->mark = MARK_ARRIVAL | c->port;
+    return bpf_redirect(shared.settings.loop_in, 0);
+}
+
+char licence[] SECTION("license") = "Apache-2.0";

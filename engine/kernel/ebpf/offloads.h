@@ -1,0 +1,88 @@
+/*
+ * What a sender has left to its network card. Plain TCP and UDP go through the pipeline with their checksums
+ * unfinished, and TCP's super-packets whole. Anything else first goes round the loop: a veth pair without offloads,
+ * on which the kernel makes wire frames of it.
+ */
+#pragma once
+
+enum { MACS = 12, ETHERNET = 14, TAG = 4, IPV4 = 0x0800, IPV6 = 0x86dd, TCP = 6, UDP = 17 };
+enum { FIRST_READ = 128 }; /* bytes; the parser seldom needs more */
+
+INLINE int is_tag(u64 type) { return type == 0x8100 || type == 0x88a8; }
+
+/* Copies the start of the frame as it was on the wire: the kernel has taken out its VLAN tag. */
+ROUTINE u64 read_frame(struct context *c, skb *packet, u64 most)
+{
+    if (!c)
+        return 0;
+    u64 size = bounded(packet->len < most ? packet->len : most, MAX_FRAME), tag = packet->vlan_present ? TAG : 0;
+    if (size < ETHERNET || bpf_skb_load_bytes(packet, 0, c->frame + tag, size))
+        return 0;
+    if (tag) {
+        store_be(c->frame, 8, load_be(c->frame + TAG, 8));
+        store_be(c->frame + 8, 4, load_be(c->frame + TAG + 8, 4));
+        store_be(c->frame + MACS, TAG, (u64)__builtin_bswap16(packet->vlan_proto) << 16 | packet->vlan_tci);
+    }
+    c->link = ETHERNET + tag;
+    c->readable = size + tag;
+    c->length = packet->len + tag;
+    return 1;
+}
+
+/* No helper says so, but this one leaves the bytes alone just if a checksum is still to be made. */
+INLINE int is_unfinished(struct context *c, skb *packet)
+{
+    u16 before = *(loose16 *)c->frame, after = 0;
+    if (bpf_l4_csum_replace(packet, 0, 0, 1, 0) || bpf_skb_load_bytes(packet, 0, &after, 2) || after == before)
+        return 1;
+    bpf_skb_store_bytes(packet, 0, c->frame, 2, 0);
+    return 0;
+}
+
+/* What an unfinished checksum holds, for `size` bytes of TCP or UDP. */
+INLINE u64 pseudo_sum(const u8 *ip, u64 size)
+{
+    u64 sum = size;
+    if (ip[0] >> 4 == 4) {
+        sum += ip[9] + load_be(ip + 12, 4) + load_be(ip + 16, 4);
+    } else {
+        sum += ip[6];
+        UNROLL
+        for (int at = 8; at < 40; at += 4)
+            sum += load_be(ip + at, 4);
+    }
+    return finish_csum16(sum) ^ 0xffff;
+}
+
+/* Returns whether the pipeline can take the packet as it is. */
+ROUTINE u64 note_offloads(struct context *c, skb *packet)
+{
+    if (!c)
+        return 0;
+    c->wire_length = c->length;
+    c->segments = 1;
+    c->excess = 0;
+    if (!(c->unfinished = is_unfinished(c, packet)))
+        return !packet->gso_size;
+    const u8 *ip = FRAME_AT(c->link);
+    u64 type = load_be(FRAME_AT(c->link - 2), 2), protocol, end;
+    if (type == IPV4 && ip[0] >> 4 == 4 && ip[0] >= 0x45 && !(load_be(ip + 6, 2) & 0x3fff)) {
+        protocol = ip[9], c->transport = c->link + (ip[0] & 15) * 4, end = c->link + load_be(ip + 2, 2);
+    } else if (type == IPV6 && ip[0] >> 4 == 6) {
+        protocol = ip[6], c->transport = c->link + 40, end = c->transport + load_be(ip + 4, 2);
+    } else {
+        return 0;
+    }
+    c->checksum = c->transport + (protocol == TCP ? 16 : 6);
+    /* In a tunnel the outer checksum is finished, and the inner one is not. */
+    if ((protocol != TCP && protocol != UDP) || end != c->length || c->checksum + 2 > end ||
+        load_be(FRAME_AT(c->checksum), 2) != pseudo_sum(ip, end - c->transport))
+        return 0;
+    u64 segment = packet->gso_size, headers = c->transport + (FRAME_AT(c->transport)[12] >> 4) * 4;
+    if (segment && protocol == TCP && headers + segment < end) {
+        c->excess = end - headers - segment;
+        c->segments = (end - headers + segment - 1) / segment;
+        c->wire_length = end + (c->segments - 1) * headers;
+    }
+    return !segment || protocol == TCP;
+}

@@ -1,0 +1,126 @@
+"""The kernel switch, as its process sees it."""
+
+import contextlib
+import json
+import socket
+from collections.abc import Mapping
+
+from finsy.proto import p4r
+
+from p4pf.common import bpf
+from p4pf.common.errors import SetupError
+from p4pf.engine.errors import EngineError
+from p4pf.engine.kernel import abi, objects
+from p4pf.engine.kernel.bell import Bell
+from p4pf.engine.kernel.hooks import Hooks
+from p4pf.engine.kernel.memory import KernelMemory
+from p4pf.engine.kernel.program import Program
+from p4pf.engine.kernel.ring import PacketIns, Ring
+from p4pf.engine.planes import Plane
+from p4pf.engine.translate.layout import Layout
+
+
+class KernelPlane(Plane):
+    def __init__(
+        self, cpu_port: int, devices: Mapping[int, str], mark: int = 0, seed: int | None = None
+    ) -> None:
+        if cause := bpf.obstacle():
+            raise EngineError(cause)
+        self._cpu_port, self._mark, self._seed = cpu_port, mark, seed
+        self.hooks = Hooks(devices)
+        self.bell = Bell(self.hooks)
+        self._packet_ins = PacketIns()
+        self._ring: Ring | None = None
+        self._sender = socket.socket(socket.AF_PACKET, socket.SOCK_RAW | socket.SOCK_NONBLOCK, 0)
+        self._sender.setsockopt(socket.SOL_SOCKET, socket.SO_MARK, mark)
+        self._send_drops = 0
+        self._unused: Program | None = None
+
+    def inherit(self) -> tuple[p4r.ForwardingPipelineConfig, Layout, KernelMemory] | None:
+        """What a dead switch has left on the same ports. If nothing, it proves that our program loads."""
+        if not ((number := self.hooks.left_behind()) and (found := Program.inherit(number))):
+            self._unused = Program.load(objects.stock())
+            self.hooks.rehearse(self._unused)
+            return None
+        program, config = found
+        layout = Layout(json.loads(config.p4_device_config))
+        memory = KernelMemory(layout, program, self.bell, lambda: self._install(program))
+        memory.inherit()
+        return config, layout, memory
+
+    def prepare(self, config: p4r.ForwardingPipelineConfig, layout: Layout) -> KernelMemory:
+        unused, self._unused = self._unused, None
+        if objects.is_stock(config.p4_device_config):
+            program = unused or Program.load(objects.stock())
+        else:
+            program = Program.load(objects.compiled(layout).read_bytes())
+        if self._seed is not None:
+            for context in program.contexts:
+                context.random = self._seed
+        program.remember(config)
+        return KernelMemory(layout, program, self.bell, lambda: self._install(program))
+
+    def _install(self, program: Program) -> None:
+        program.shared.cpu_port, program.shared.mark = self._cpu_port, self._mark
+        with self.bell.turn:
+            if self._ring:
+                self._ring.close()
+            self._ring = Ring(program, self.deliver)
+            try:
+                self.hooks.hold(program)
+            except (OSError, SetupError) as error:
+                raise EngineError(f"cannot attach the program: {error}") from None
+
+    def deliver(self, port: int, frame: bytes, is_answer: bool) -> None:
+        if port == self._cpu_port:
+            self._packet_ins.put(frame, is_answer)
+        elif device := self.hooks.devices.get(port):
+            try:
+                self._sender.sendto(frame, (device, 0))
+            except OSError:
+                self._send_drops += 1
+
+    def ping(self) -> None:
+        if program := self.hooks.program:
+            self.bell.copy(program, abi.Request.LOAD, 0, b"")
+
+    def inject(self, port: int, frame: bytes) -> None:
+        self.bell.frame(port, frame)
+        if self._ring:
+            self._ring.empty()
+
+    def packet_out(self, frame: bytes) -> None:
+        with contextlib.suppress(EngineError):  # `ping` reports it
+            self.inject(self._cpu_port, frame)
+
+    def listen(self, listener: int) -> None:
+        self._packet_ins.listen(listener)
+
+    def take(self, listener: int) -> list[bytes]:
+        return self._packet_ins.take(listener)
+
+    def attach_ports(self) -> list[str]:
+        try:
+            return self.hooks.mend()
+        except (OSError, SetupError) as error:
+            return [str(error)]
+
+    def count(self, name: str) -> int:
+        program = self.hooks.program
+        return sum(getattr(context, name) for context in program.contexts) if program else 0
+
+    def report(self) -> list[str]:
+        packet_ins = self.count("packet_in_drops") + self._packet_ins.drops
+        return [
+            f"all ports: lock timeouts {self.count('lock_timeouts')}, unfit frames {self.count('unfit')}, "
+            f"send drops {self._send_drops}",
+            f"port {self._cpu_port} (cpu): packet-in drops {packet_ins}",
+        ]
+
+    def stop(self) -> None:
+        with self.bell.turn:
+            self.hooks.release()
+        if self._ring:
+            self._ring.close()
+        self.bell.close()
+        self._sender.close()

@@ -1,0 +1,85 @@
+"""A program in the kernel, with its maps. It stays there while anything has it attached or open."""
+
+import ctypes
+import mmap
+import os
+import time
+import weakref
+import zlib
+from typing import Self
+
+from finsy.proto import p4r
+
+from p4pf.common import bpf
+from p4pf.engine.errors import EngineError
+from p4pf.engine.kernel import abi
+from p4pf.engine.kernel.objects import CODE_DIGEST
+
+_LOG_BYTES = 64 << 20
+_ARRAY = 2
+_FIRST = bytes(4)
+
+
+class Program:
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        self.id = bpf.program_id(descriptor)
+        self.maps = bpf.maps_of(descriptor)
+        for each in (descriptor, *(each.descriptor for each in self.maps.values())):
+            weakref.finalize(self, os.close, each)
+        cores = self.maps["cores"]
+        self.memory, self.mailbox = (
+            mmap.mmap(each.descriptor, each.entries * each.value_size) for each in (self.maps["bss"], cores)
+        )
+        self.shared = abi.Shared.from_buffer(self.memory)
+        starts = range(0, len(self.mailbox), cores.value_size)
+        self.contexts = [abi.Context.from_buffer(self.mailbox, start) for start in starts]
+
+    @classmethod
+    def load(cls, image: bytes) -> Self:
+        libbpf = bpf.library()
+        if not (opened := libbpf.bpf_object__open_mem(image, len(image), None)):
+            raise EngineError(f"libbpf cannot read the program: {os.strerror(ctypes.get_errno())}")
+        try:
+            cores = libbpf.bpf_object__find_map_by_name(opened, b"cores")
+            libbpf.bpf_map__set_max_entries(cores, 1 + libbpf.libbpf_num_possible_cpus())
+            entry = libbpf.bpf_object__next_program(opened, None)
+            log = (ctypes.c_char * _LOG_BYTES).from_buffer(mmap.mmap(-1, _LOG_BYTES))
+            libbpf.bpf_program__set_log_buf(entry, log, _LOG_BYTES)
+            if code := -libbpf.bpf_object__load(opened):
+                said = [
+                    line for line in log.value.decode().splitlines()[-2:] if not line.startswith("processed ")
+                ]
+                cause = f"its verifier says: {said[-1]}" if said else os.strerror(code)
+                raise EngineError(f"Linux {os.uname().release} refuses the program: {cause}")
+            program = cls(os.dup(libbpf.bpf_program__fd(entry)))
+        finally:
+            libbpf.bpf_object__close(opened)
+        program.shared.clock_start = time.monotonic_ns()
+        for context in program.contexts:
+            context.random = int.from_bytes(os.urandom(8))
+        return program
+
+    def remember(self, config: p4r.ForwardingPipelineConfig) -> None:
+        """Keeps the configuration beside the program, for a process that takes it over."""
+        libbpf, value = bpf.library(), CODE_DIGEST + zlib.compress(config.SerializeToString(), 1)
+        descriptor = bpf.check(libbpf.bpf_map_create(_ARRAY, b"config", len(_FIRST), len(value), 1, None))
+        try:
+            bpf.check(libbpf.bpf_map_update_elem(descriptor, _FIRST, value, 0))
+            bpf.check(libbpf.bpf_prog_bind_map(self.descriptor, descriptor, None))
+        finally:
+            os.close(descriptor)
+
+    @classmethod
+    def inherit(cls, number: int) -> tuple[Self, p4r.ForwardingPipelineConfig] | None:
+        """The program with this id and its configuration, if this very version of p4pf has loaded it."""
+        descriptor = bpf.check(bpf.library().bpf_prog_get_fd_by_id(number))
+        maps = bpf.maps_of(descriptor)
+        value = maps["config"].lookup(_FIRST) if "config" in maps else b""
+        for each in maps.values():
+            os.close(each.descriptor)
+        if not value.startswith(CODE_DIGEST):
+            os.close(descriptor)
+            return None
+        config = p4r.ForwardingPipelineConfig.FromString(zlib.decompress(value[len(CODE_DIGEST) :]))
+        return cls(descriptor), config
