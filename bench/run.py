@@ -202,7 +202,6 @@ class Run:
         """A closed loop of new flows, which expire as they start."""
         warmup, counted = self.effort.warmup, self.effort.sustain / (3 if brief else 1)
         options |= {"warmup": warmup, "seconds": warmup + counted, "grace": CONTROLLER_GRACE}
-        options["taper"] = int(counted >= 2 * _SUSTAIN)
         self.turn(firewall)
         return self.saturate(firewall, plan, **options)
 

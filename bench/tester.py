@@ -43,11 +43,10 @@ class Trial:
     controller_cpu: float
     switch_speed: float = 0  # of the two cores, in the units of native/gauge.h, if asked for
     controller_speed: float = 0
-    tapered: float = 0  # the rate, with most weight on the middle of the trial, if asked for
 
     @property
     def rate(self) -> float:
-        return self.tapered or (self.measured / self.seconds if self.seconds > 0 else 0.0)
+        return self.measured / self.seconds if self.seconds > 0 else 0.0
 
     @property
     def loss(self) -> float:

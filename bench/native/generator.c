@@ -22,7 +22,7 @@ enum { PENDING = 1 << 17, MAX_STREAMS = 1 << 14, BUCKETS = 64 * 32, RING_SLOTS =
 #define SECOND 1000000000.0
 
 static double rate, seconds = 1, warmup, streams = 256, window = 256, grace = 0.05, flood;
-static double flow_limit = 1e18, first_flow, first_serial, fresh, taper, tapered;
+static double flow_limit = 1e18, first_flow, first_serial, fresh;
 static struct gauge switch_gauge = {.core = -1}, controller_gauge = {.core = -1};
 
 static const struct {
@@ -33,7 +33,6 @@ static const struct {
     {"seconds", &seconds},       /* stop sending after this long */
     {"flows", &flow_limit},      /* or after this many flows */
     {"warmup", &warmup},         /* seconds that do not count towards the delivered rate */
-    {"taper", &taper},           /* if 1, also weigh each arrival after the warm-up by its distance from the ends */
     {"streams", &streams},           /* flows under way at once */
     {"window", &window},         /* most packets under way, in both directions together */
     {"grace", &grace},           /* seconds of silence after which a packet is lost */
@@ -144,13 +143,6 @@ static void free_stream(u32 number)
     busy_streams--;
 }
 
-/* A triangle with an area of 1. It evens out a rate that swings, whatever the period. */
-static double weight_at(u64 time)
-{
-    double counted = seconds - warmup, place = (since(start, time) - warmup) / counted;
-    return place > 0 && place < 1 ? 4 * (place < 0.5 ? place : 1 - place) / counted : 0;
-}
-
 static void arrive(const u8 *frame, u64 time)
 {
     if (frame[IP + 8] <= FLOOD_TTL) {
@@ -169,7 +161,6 @@ static void arrive(const u8 *frame, u64 time)
     received++;
     translated += !memcmp(frame + IP + 12, UPLINK, 4);
     measured += since(start, time) >= warmup;
-    tapered += taper ? weight_at(time) : 0;
     if (packet->place > packet->side->newest)
         packet->side->newest = packet->place;
     last_arrival = time > last_arrival ? time : last_arrival;
@@ -339,12 +330,12 @@ static void report(double cpu_seconds)
     printf("{\"sent\": %lu, \"received\": %lu, \"measured\": %lu, \"flows\": %lu, \"strays\": %lu, \"overruns\": %lu, "
            "\"flood_sent\": %lu, \"flood_measured\": %lu, \"send_seconds\": %.6f, \"seconds\": %.6f, "
            "\"tester_cpu\": %.6f, \"mean_us\": %.1f, \"p50_us\": %.1f, \"p99_us\": %.1f, \"p999_us\": %.1f, "
-           "\"translated\": %lu, \"tapered\": %.1f, \"switch_speed\": %.1f, \"controller_speed\": %.1f}\n",
+           "\"translated\": %lu, \"switch_speed\": %.1f, \"controller_speed\": %.1f}\n",
            sent, received, measured, started, strays, overruns, flood_sent, flood_measured,
            sent ? since(start, last_send) : 0,
            received ? since(start, last_arrival > cut_off ? last_arrival : cut_off) - warmup : 0, cpu_seconds,
            received ? (double)latency_sum / (double)received / 1000 : 0, percentile_us(0.5), percentile_us(0.99),
-           percentile_us(0.999), translated, tapered, gauge_read(&switch_gauge), gauge_read(&controller_gauge));
+           percentile_us(0.999), translated, gauge_read(&switch_gauge), gauge_read(&controller_gauge));
 }
 
 static void *open_side(void *argument)

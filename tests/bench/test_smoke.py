@@ -111,14 +111,13 @@ def test_listing_and_endurance_record_every_point(run):
 
 @needs_root
 @pytest.mark.slow
-def test_speeds_and_the_tapered_rate_come_only_on_request(run):
+def test_speeds_come_only_on_request(run):
     plan = traffic.established(10, traffic.UDP)
     with run.subject("cable") as cable:
         plain = run.play(cable, plan, rate=1000, seconds=0.2)
-        gauged = run.play(cable, plan, rate=1000, seconds=2, taper=1, **run.gauged)
-    assert (plain.switch_speed, plain.controller_speed, plain.tapered) == (0, 0, 0)
+        gauged = run.play(cable, plan, rate=1000, seconds=0.5, **run.gauged)
+    assert (plain.switch_speed, plain.controller_speed) == (0, 0)
     assert gauged.switch_speed > 0 < gauged.controller_speed
-    assert gauged.tapered == pytest.approx(gauged.received / 2, rel=0.3)
 
 
 @needs_root
