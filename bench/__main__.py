@@ -1,6 +1,7 @@
 """Measure p4pf beside its peers, and write results.json, report.md and plots. Needs root.
 
-With no names, every experiment runs. A name is an experiment, or a row of the table of targets.
+With no names, every experiment runs. A name is an experiment, a row of the table of targets,
+or `linux`, for the first four experiments.
 """
 
 import argparse
@@ -11,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from p4pf.bench import report, targets
-from p4pf.bench.experiments import EXPERIMENTS
+from p4pf.bench.experiments import AGAINST_LINUX, EXPERIMENTS
 from p4pf.bench.results import Results
 from p4pf.bench.run import EFFORTS
 from p4pf.bench.suite import run_suite
@@ -19,7 +20,8 @@ from p4pf.common.errors import SetupError, reported
 from p4pf.topo.namespaces import isolated
 from p4pf.topo.switch import TARGETS, choose_target
 
-_ROWS = {target.name: target.experiment for target in targets.TARGETS}
+_ROWS = {target.name: [target.experiment] for target in targets.TARGETS}
+_NAMES = _ROWS | {name: [name] for name in EXPERIMENTS} | {"linux": list(AGAINST_LINUX)}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -38,7 +40,7 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="idle, listing and endurance at full size, whatever the effort",
     )
-    add("--target", choices=TARGETS, help="leave out the other switch")
+    add("--target", choices=TARGETS, help="leave out the other switches")
     add(
         "-o",
         "--output",
@@ -47,7 +49,16 @@ def _parser() -> argparse.ArgumentParser:
         metavar="DIR",
         help="default bench-results",
     )
-    add("--resume", action="store_true", help="keep DIR's results; run what is named, or else what they lack")
+    earlier = parser.add_mutually_exclusive_group().add_argument
+    earlier(
+        "--resume", action="store_true", help="keep DIR's results; run what is named, or else what they lack"
+    )
+    earlier(
+        "--keep",
+        choices=EXPERIMENTS,
+        metavar="NAME",
+        help="start anew, but for that experiment's results in DIR",
+    )
     add("--render", type=Path, metavar="JSON", help="measure nothing: write the report and plots beside JSON")
     return parser
 
@@ -56,11 +67,13 @@ def _measure(args: argparse.Namespace) -> int:
     path = args.output / "results.json"
     switches = [choose_target(args.target)] if args.target else list(TARGETS)
     results = Results.read(path) if args.resume else Results()
-    names = [_ROWS.get(name, name) for name in args.names]
-    names = list(dict.fromkeys(names or (name for name in EXPERIMENTS if name not in results.seconds)))
+    if args.keep:
+        results.keep(args.keep, Results.read(path))
+    lacking = (name for name in EXPERIMENTS if name not in results.seconds and not results.is_kept(name))
+    names = list(dict.fromkeys([each for name in args.names for each in _NAMES[name]] or lacking))
     args.output.mkdir(parents=True, exist_ok=True)
     words = [*args.names, "--effort", args.effort, *(("--target", args.target) if args.target else ())]
-    words += ["--all-idle"] * args.all_idle
+    words += ["--all-idle"] * args.all_idle + ["--keep", args.keep] * bool(args.keep)
     effort = replace(EFFORTS[args.effort], idle_share=1) if args.all_idle else EFFORTS[args.effort]
     results.about.setdefault("commands", []).append(shlex.join(["python", "-m", "p4pf.bench", *words]))
     if results.about.setdefault("switches", switches) != switches:
@@ -86,7 +99,7 @@ def main() -> int:
     parser = _parser()
     args = parser.parse_args()
     for name in args.names:
-        if name not in EXPERIMENTS and name not in _ROWS:
+        if name not in _NAMES:
             parser.error(f"no experiment or row is named {name}; --help lists them")
     if args.render:
         return reported(lambda: _render(args.render))

@@ -49,7 +49,6 @@ FIGURES = {
     "states": [
         Panel("Established flows", "states", "lossless", "flows", _LOSSLESS),
         Panel("Idle sessions", "idle", "lossless", "idle sessions", _LOSSLESS, log_x=False),
-        Panel("New UDP sessions", "session-rules", "rate", "rules", "thousand sessions/s"),
     ],
     "frames": [
         Panel("UDP", "frames-udp", "lossless", "frame, bytes", _LOSSLESS, log_x=False),
@@ -66,9 +65,8 @@ FIGURES = {
         Panel("No two neighbors alike", "skip-scattered", "rate", "rules", "thousand evaluations/s"),
     ],
 }
-_COLORS = dict(
-    zip([name for name in KINDS if name not in ("cable", "masquerade")], "7124568903", strict=True)
-)
+_PLOTTED = [name for name in KINDS if name not in ("cable", "masquerade")]
+_COLORS = dict(zip(_PLOTTED, ("C7", "C1", "C2", "C4", "C5", "C6", "C8", "C9", "k", "C0", "C3"), strict=True))
 
 
 def _curve(axes: Axes, results: Results, panel: Panel, subject: str) -> None:
@@ -80,7 +78,7 @@ def _curve(axes: Axes, results: Results, panel: Panel, subject: str) -> None:
             values.append(figure.value * panel.scale)
             below.append((figure.value - figure.low) * panel.scale)
             above.append((figure.high - figure.value) * panel.scale)
-    color = f"C{_COLORS[subject]}" if subject in _COLORS else None
+    color = _COLORS.get(subject)
     width = 2.2 if subject.startswith("p4pf") else 1.1
     axes.errorbar(
         xs, values, [below, above], label=subject, color=color, linewidth=width, marker=".", capsize=2

@@ -11,7 +11,7 @@ from typing import Any
 from p4pf.bench import targets
 from p4pf.bench.results import Figure, Results, digits
 from p4pf.bench.sizing import validation
-from p4pf.bench.subjects import BMV2, ENGINE
+from p4pf.bench.subjects import FIREWALLS
 
 Rows = list[list[str]]
 _TEMPLATE = Path(__file__).with_name("report.txt")
@@ -92,6 +92,28 @@ def _columns(case: str, title: str, **columns: str) -> Callable[[Results], Rows]
     return rows
 
 
+def _beside(case: str, unit: str, scale: float, *peers: str, x: Any = None) -> Callable[[Results], Rows]:
+    """A row for each subject, with its work for each CPU second as a ratio to each peer's."""
+
+    def ratio(results: Results, subject: str, peer: str) -> str:
+        found = targets.quotient(*(results.values("per_cpu", case, each, x) for each in (subject, peer)))
+        return f"{digits(found[0])}x ±{found[1]:.0%}" if found and subject != peer else ""
+
+    def rows(results: Results) -> Rows:
+        header = ["", f"{unit} a second", "For each CPU second", *(f"That against {peer}" for peer in peers)]
+        return [header] + [
+            [
+                subject,
+                *(_shown(results.figure(key, case, subject, x), scale) for key in ("rate", "per_cpu")),
+                *(ratio(results, subject, peer) for peer in peers),
+            ]
+            for subject in results.subjects(case)
+            if results.values("per_cpu", case, subject, x)
+        ]
+
+    return rows
+
+
 def _loads(results: Results) -> Rows:
     header, *rows = _grid("load", "seconds", "Seconds to load")(results)
     return [header, *(row for row in rows if row[0] in ("100", "10,000", "fw1_10k"))]
@@ -110,7 +132,7 @@ def _checks(results: Results) -> Rows:
             f"{blind.error:+.1%}",
             each.bottleneck,
         ]
-        for firewall in (ENGINE, BMV2)
+        for firewall in FIREWALLS
         for each, blind in zip(
             validation.checks(results, firewall), validation.checks(unscaled, firewall), strict=True
         )
@@ -118,7 +140,8 @@ def _checks(results: Results) -> Rows:
 
 
 def _machine(results: Results) -> str:
-    about, loads = results.about, Figure.of([each["load"] for each in results.samples] or [0])
+    fresh = [each["load"] for each in results.samples if not results.is_kept(each["experiment"])]
+    about, loads = results.about, Figure.of(fresh or [0])
     commands = ", then ".join(f"`{each}`" for each in about["commands"])
     minutes = sum(results.seconds.values()) / 60
     return _paragraph(
@@ -145,6 +168,11 @@ def _headroom(results: Results) -> str:
     )
 
 
+def _sizing_source(results: Results) -> str:
+    notes = (each.removeprefix("sizing: ") for each in results.notes if each.startswith("sizing: "))
+    return _paragraph(*notes, "This is the calibration:")
+
+
 def _paragraph(*parts: str) -> str:
     return textwrap.fill(" ".join(parts), 110, break_on_hyphens=False) + "\n"
 
@@ -152,11 +180,13 @@ def _paragraph(*parts: str) -> str:
 _MEMORY = {"switch_mb": "Switch, MB", "controller_mb": "Controller, MB"}
 _TABLES: dict[str, Callable[[Results], Rows]] = {
     "targets": targets.rows,
+    "nat-flows": _beside("nat-flows", "Thousand packets", 1e-3, "masquerade"),
+    "nat-stream": _beside("nat-stream", "MB", 1e-6, "masquerade"),
+    "nat-new": _beside("nat", "Thousand flows", 1e-3, "masquerade", x="new"),
+    "classbench": _beside("classbench", "Thousand packets", 1e-3, "nftables", "nftables-set"),
     "unfiltered": _detail("unfiltered"),
     "rules": _grid("rules", "lossless", "Rules (kpps)", 1e-3),
     "many-rules": _detail("rules", 10_000),
-    "classbench": _detail("classbench"),
-    "port-rules": _detail("port-rules"),
     "load": _loads,
     "established": _detail("states", 20_000),
     "idle": _grid("idle", "lossless", "Idle sessions (kpps)", 1e-3),
@@ -174,12 +204,11 @@ _TABLES: dict[str, Callable[[Results], Rows]] = {
         seconds="Wall time, s",
     ),
     "packet-types": _grid("fit", "rate", "Calibration (kpps)", 1e-3),
-    "session-rules": _grid("session-rules", "rate", "Rules (thousand sessions a second)", 1e-3),
     "stages": _grid("stages", "switch_us", "Work (µs a packet)"),
     "profile": _grid("profile", "share", "Part (% of samples)", 100),
     "sizing": _checks,
 }
-_TEXTS = {"machine": _machine, "headroom": _headroom}
+_TEXTS = {"machine": _machine, "headroom": _headroom, "sizing-source": _sizing_source}
 
 
 def _section(name: str, results: Results) -> str:

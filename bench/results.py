@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from p4pf.common.errors import SetupError
 
 VERSION = 1
+_KEPT = "Not measured in this run."
 Sample = dict[str, Any]
 """`case`, `subject` and `x` say what was measured, and `load` is the load average. The rest are figures."""
 
@@ -58,6 +59,27 @@ class Results:
         draft = path.with_suffix(".new")
         draft.write_text(f"{head}[\n{rows}\n]}}\n")
         os.replace(draft, path)
+
+    def forget(self, experiment: str) -> None:
+        self.samples[:] = [each for each in self.samples if each["experiment"] != experiment]
+        self.notes[:] = [each for each in self.notes if not each.startswith(f"{experiment}: ")]
+        self.seconds.pop(experiment, None)
+
+    def keep(self, experiment: str, earlier: "Results") -> None:
+        """Takes over an earlier run's samples, with a note that says so."""
+        if experiment not in earlier.seconds and not earlier.is_kept(experiment):
+            raise SetupError(f"the earlier results have no finished {experiment} to keep")
+        self.samples += [each for each in earlier.samples if each["experiment"] == experiment]
+        self.notes += [each for each in earlier.notes if each.startswith(f"{experiment}: ")]
+        if not self.is_kept(experiment):
+            about = earlier.about
+            self.notes.append(
+                f"{experiment}: {_KEPT} Its figures are an earlier run's, of p4pf as it was then, "
+                f"on the targets {' and '.join(about['switches'])} ({about['cpu']}, Linux {about['linux']})."
+            )
+
+    def is_kept(self, experiment: str) -> bool:
+        return any(each.startswith(f"{experiment}: {_KEPT}") for each in self.notes)
 
     def select(self, case: str, subject: str | None = None, x: Any = None) -> list[Sample]:
         return [

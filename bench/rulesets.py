@@ -12,6 +12,7 @@ from p4pf.bench.traffic import TCP, UDP, Flow, Plan
 from p4pf.compiler.entries import Entry
 
 ANY_PORT = (0, 65535)
+LONG_TIMEOUT = 86400
 SHORT_TIMEOUT = 1
 """Seconds for which a flow lasts, where old ones are to expire."""
 # No router forwards these, or the firewall itself has an address there.
@@ -52,14 +53,16 @@ class Rules:
         return nft_table([f"{_nft_match(rule)} {verdict}" for rule in self.rules], policy)
 
     def nftables_set(self) -> str:
-        """One hash lookup. Only a block list of exact tuples fits it, all with addresses or all without."""
-        start = 0 if self.rules[0].src.prefixlen else 2
-        fields = ("ip saddr", "ip daddr", "ip protocol", "th sport", "th dport")[start:]
-        tuples = (
-            (rule.src[0], rule.dst[0], rule.proto, rule.sports[0], rule.dports[0]) for rule in self.rules
-        )
-        keys = ", ".join(dict.fromkeys(" . ".join(map(str, each[start:])) for each in tuples))
-        return nft_table([f"{' . '.join(fields)} {{ {keys} }} drop"])
+        """A verdict map by protocol, then hashed sets. All rules have one verdict, so any order will do."""
+        verdict, policy = ("accept", "drop") if self.allows else ("drop", "accept")
+        lookups = {
+            proto: list(_nft_lookups([rule for rule in self.rules if rule.proto == proto], verdict))
+            for proto in sorted({rule.proto for rule in self.rules})
+        }
+        for_any = lookups.pop(0, [])
+        chains = ["\n".join([f"chain proto{proto} {{", *lines, "}"]) for proto, lines in lookups.items()]
+        jumps = ", ".join(f"{proto} : jump proto{proto}" for proto in lookups)
+        return nft_table([f"ip protocol vmap {{ {jumps} }}"] * bool(jumps) + for_any, policy, chains)
 
     def ternary(self) -> Iterator[Entry]:
         yield Entry("rules", None, "deny" if self.allows else "allow")
@@ -75,9 +78,11 @@ chain postrouting { type nat hook postrouting priority srcnat; oif port2 masquer
 """
 
 
-def nft_table(lines: Sequence[str], policy: str = "accept") -> str:
+def nft_table(lines: Sequence[str], policy: str = "accept", chains: Sequence[str] = ()) -> str:
     hook = f"type filter hook forward priority 0; policy {policy};"
-    return "\n".join(["flush ruleset", "table ip bench {", "chain forward {", hook, *lines, "}", "}", ""])
+    return "\n".join(
+        ["flush ruleset", "table ip bench {", *chains, "chain forward {", hook, *lines, "}", "}", ""]
+    )
 
 
 def _ports(word: str, ports: tuple[int, int], dash: str) -> str:
@@ -102,6 +107,25 @@ def _nft_match(rule: Rule) -> str:
     return f"ip saddr {rule.src} ip daddr {rule.dst}{proto}{ports}"
 
 
+def _nft_lookups(rules: Sequence[Rule], verdict: str) -> Iterator[str]:
+    """One rule for each shape, the commonest first. A shape has its prefix lengths and port ranges."""
+    shapes: dict[tuple[str, str], list[str]] = {}
+    for rule in rules:
+        keys, ranges = {}, ""
+        for field, network in ("ip saddr", rule.src), ("ip daddr", rule.dst):
+            if network.prefixlen:
+                keys[field + f" & {network.netmask}" * (network.prefixlen < 32)] = str(network[0])
+        for field, ports in ("th sport", rule.sports), ("th dport", rule.dports):
+            if ports[0] == ports[1]:
+                keys[field] = str(ports[0])
+            else:
+                ranges += _ports(field, ports, "-")
+        shapes.setdefault((ranges, " . ".join(keys)), []).append(" . ".join(keys.values()))
+    for (ranges, fields), members in sorted(shapes.items(), key=lambda shape: -len(shape[1])):
+        lookup = f" {fields} == {{ {', '.join(dict.fromkeys(members))} }}" if fields else ""
+        yield f"{ranges}{lookup} {verdict}"
+
+
 def paper_rules(count: int) -> Rules:
     """Rules that a linear walk must all try: none matches the traffic, and neighbors share no address."""
     rng = random.Random(count)
@@ -114,13 +138,6 @@ def paper_rules(count: int) -> Rules:
         return number, number
 
     return Rules([Rule(host(), host(), TCP, port(), port()) for _ in range(count)])
-
-
-def port_rules(count: int) -> Rules:
-    """The same, but told apart by ports alone, which takes iptables longer than an address does."""
-    rng, anywhere = random.Random(count), IPv4Network("0.0.0.0/0")
-    pairs = ((rng.randrange(1024, 65536), rng.randrange(1, 1024)) for _ in range(count))
-    return Rules([Rule(anywhere, anywhere, TCP, (src, src), (dst, dst)) for src, dst in pairs])
 
 
 def classbench(path: Path) -> Rules:
@@ -154,7 +171,7 @@ def aimed_at(rules: Rules, each: int = 3) -> Plan:
     return Plan(flows, traffic.established(1, TCP).scripts)
 
 
-def stateful(timeout: int = 86400, rules: int = 0, nat: bool = False, limit: int = 1_500_000) -> str:
+def stateful(timeout: int = LONG_TIMEOUT, rules: int = 0, nat: bool = False, limit: int = 1_500_000) -> str:
     """A pf.conf that keeps state for everything, with room for it, and one timeout throughout."""
     names = ["tcp.first", "tcp.opening", "tcp.established", "tcp.closing", "tcp.finwait", "tcp.closed"]
     names += ["udp.first", "udp.single", "udp.multiple"]

@@ -12,13 +12,14 @@ from typing import Any
 
 from p4pf.bench import wiring
 from p4pf.bench.results import Results
+from p4pf.bench.rulesets import Rules
 from p4pf.bench.search import highest_passing
-from p4pf.bench.subjects import BMV2, ENGINE, KINDS, TOOLS, Firewall, Subject
+from p4pf.bench.subjects import FIREWALLS, KINDS, SWITCHES, TOOLS, Firewall, Subject
 from p4pf.bench.tester import Tester, Trial
 from p4pf.bench.traffic import Plan
+from p4pf.bench.wiring import Bed
 from p4pf.common.errors import SetupError
 from p4pf.topo.links import find_tool
-from p4pf.topo.switch import BMV2 as BMV2_PROGRAM
 from p4pf.topo.switch import available_targets
 
 CONTROLLER_GRACE = 1.0
@@ -38,13 +39,15 @@ class Effort:
     warmup: float  # seconds before a rate with new sessions counts, longer than those sessions last
     sustain: float  # seconds for which it then counts
     idle_share: float  # of the sessions and flows in `idle`, `listing` and `endurance`
+    counted: float  # seconds of a trial that counts every core's time, which Linux gives in hundredths
+    rounds: int  # of those trials
     thorough: bool = False  # adds slow points that no target rests on
 
 
 EFFORTS = {
-    "smoke": Effort(0.05, 1, 1, 1, 0.3, 0.1, 0.1, 0.002),
-    "quick": Effort(0.1, 3, 1, 1, 0.04, 1.25, _SUSTAIN, 0.1),
-    "long": Effort(0.2, 9, 5, 2, 0.02, 1.25, 2 * _SUSTAIN, 1.0, thorough=True),
+    "smoke": Effort(0.05, 1, 1, 1, 0.3, 0.1, 0.1, 0.002, 0.2, 1),
+    "quick": Effort(0.1, 3, 1, 1, 0.04, 1.25, _SUSTAIN, 0.1, 1, 7),
+    "long": Effort(0.2, 9, 5, 2, 0.02, 1.25, 2 * _SUSTAIN, 1.0, 2, 15, thorough=True),
 }
 
 
@@ -53,7 +56,7 @@ class Run:
 
     def __init__(self, effort: Effort, targets: Sequence[str], folder: Path, results: Results) -> None:
         self.effort, self.results, self.folder = effort, results, folder
-        self.targets = targets
+        self.targets, self._startable = targets, available_targets()
         self.cores = wiring.Cores.choose()
         self.experiment = ""
         self.on_record: Callable[[], None] = lambda: None
@@ -92,25 +95,25 @@ class Run:
 
     @property
     def firewalls(self) -> list[str]:
-        return self.available(ENGINE, BMV2)
+        return self.available(*FIREWALLS)
 
     def _can_run(self, name: str) -> bool:
-        if name in (ENGINE, "relay", "conntrack", "masquerade") and "embedded" not in self.targets:
-            return False
-        if "bmv2" in name and "bmv2" not in available_targets():
-            self.note(f"Everything on BMv2 is skipped: {BMV2_PROGRAM} is not on PATH.")
-            return False
-        if "bmv2" in name and "bmv2" not in self.targets:
-            return False
+        if target := SWITCHES.get(name):
+            if target in self.targets and target not in self._startable:
+                self.note(f"Everything on the target {target} is skipped: this machine can't run it.")
+            return target in self.targets and target in self._startable
+        return name not in TOOLS or self.has_tool(TOOLS[name], name)
+
+    def has_tool(self, tool: str, user: str) -> bool:
         try:
-            return name not in TOOLS or bool(find_tool(TOOLS[name]))
+            return bool(find_tool(tool))
         except SetupError:
-            self.note(f"{name} is skipped: {TOOLS[name]} is not installed.")
+            self.note(f"{user} is skipped: {tool} is not installed.")
             return False
 
     @contextlib.contextmanager
-    def subject(self, name: str, conf: str | None = None) -> Iterator[Subject]:
-        subject = KINDS[name](name, self.cores, self.folder)
+    def subject(self, name: str, conf: str | None = None, bed: Bed = Bed.STEERED) -> Iterator[Subject]:
+        subject = KINDS[name](name, self.cores, self.folder, bed)
         if conf is not None and isinstance(subject, Firewall):
             subject.conf = conf
         try:
@@ -123,9 +126,11 @@ class Run:
             subject.stop()
 
     @contextlib.contextmanager
-    def subjects(self, *names: str, conf: str | None = None) -> Iterator[list[Subject]]:
+    def subjects(
+        self, *names: str, conf: str | None = None, bed: Bed = Bed.STEERED
+    ) -> Iterator[list[Subject]]:
         with contextlib.ExitStack() as stack:
-            yield [stack.enter_context(self.subject(name, conf)) for name in self.available(*names)]
+            yield [stack.enter_context(self.subject(name, conf, bed)) for name in self.available(*names)]
 
     @contextlib.contextmanager
     def firewall(self, name: str, conf: str) -> Iterator[Firewall]:
@@ -180,6 +185,21 @@ class Run:
         if not trial.measured:
             raise SetupError(f"{subject.name} forwarded nothing of {trial.sent} packets")
         return trial
+
+    def translate(self, subject: Subject, plan: Plan, **options: float) -> Trial:
+        """The same, where every packet must leave from the uplink's address."""
+        trial = self.saturate(subject, plan, grace=CONTROLLER_GRACE, **options)
+        if trial.translated != trial.received:
+            raise SetupError(
+                f"{subject.name} translated only {trial.translated:,} of {trial.received:,} packets"
+            )
+        return trial
+
+    def load(self, subject: Subject, x: int | str, rules: Rules) -> None:
+        """Puts the rules in force, and records how long that took."""
+        self.turn(subject)
+        self.record("load", subject.name, x, seconds=subject.load(rules))
+        self.settle(subject)
 
     def measure(self, case: str, subject: Subject, x: float | str, plan: Plan) -> None:
         """Records the closed-loop rate with its CPU time, and the highest lossless rate."""

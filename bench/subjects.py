@@ -1,4 +1,4 @@
-"""What gets measured: p4pf on either switch, and its peers. Each has a test bed to itself."""
+"""What gets measured: p4pf on each switch, and its peers. Each has a test bed to itself."""
 
 import asyncio
 import contextlib
@@ -13,7 +13,7 @@ from typing import Any
 
 from p4pf.bench import peers, programs, rulesets, wiring
 from p4pf.bench.rulesets import Rules
-from p4pf.bench.wiring import PORTS, Cores
+from p4pf.bench.wiring import PORTS, Bed, Cores
 from p4pf.common.errors import SetupError
 from p4pf.compiler.entries import Change, Entry, Update
 from p4pf.controller.control.client import Client
@@ -24,7 +24,7 @@ from p4pf.topo.links import find_tool, run_tool, set_sysctl
 from p4pf.topo.namespaces import held_network, network_of
 from p4pf.topo.switch import SwitchOptions, SwitchProcess
 
-ENGINE, BMV2 = "p4pf-embedded", "p4pf-bmv2"
+FIREWALLS = KERNEL, ENGINE, BMV2 = "p4pf-kernel", "p4pf-embedded", "p4pf-bmv2"
 # BMv2 drops what does not fit an egress queue of 64.
 _BMV2_WINDOW = 60
 STATES_PER_SESSION = 2
@@ -36,21 +36,26 @@ class Subject:
     window = 256
     direct = True
 
-    def __init__(self, name: str, cores: Cores, folder: Path) -> None:
-        self.name, self.cores, self.programs = name, cores, folder
+    def __init__(self, name: str, cores: Cores, folder: Path, bed: Bed) -> None:
+        self.name, self.cores, self.programs, self.bed = name, cores, folder, bed
         self.folder = Path(tempfile.mkdtemp(dir=folder))
         self.switch_pid: int | None = None
         self.controller_pid: int | None = None
         self.flows_used = self.flows_replayed = 0
         self._cleanup = contextlib.ExitStack()
         self._namespace = self._cleanup.enter_context(held_network())  # no frame can leave it
+        self.hosts = [self._cleanup.enter_context(held_network()) for _ in PORTS if bed is Bed.HOSTS]
 
     def entered(self) -> contextlib.AbstractContextManager[None]:
         return network_of(self._namespace)
 
     def start(self) -> None:
         with self.entered():
-            wiring.connect(self.direct, self.cores.switch)
+            if self.hosts:
+                # BMv2 forwards neither super-packets nor unfinished checksums.
+                wiring.connect_hosts(self.hosts, offloads=SWITCHES.get(self.name) != "bmv2")
+            else:
+                wiring.connect(self.direct, self.cores.switch if self.bed is Bed.STEERED else None)
             self._start()
         for pid, core in (self.switch_pid, self.cores.switch), (self.controller_pid, self.cores.controller):
             if pid:
@@ -96,7 +101,7 @@ class Relay(Subject):
         self.switch_pid = self._child("the relay", [str(relay), *PORTS.values()])
 
 
-class Kernel(Subject):
+class Router(Subject):
     direct = False
 
     def _start(self) -> None:
@@ -111,19 +116,19 @@ class Kernel(Subject):
             run_tool("ip", "route", "add", behind, "via", neighbor)
 
 
-class Iptables(Kernel):
+class Iptables(Router):
     def load(self, rules: Rules) -> float:
         # The legacy back end is the faster one, and the other would be nftables again.
         return self._timed([find_tool("iptables-legacy-restore")], rules.iptables())
 
 
-class Nftables(Kernel):
+class Nftables(Router):
     def load(self, rules: Rules) -> float:
         text = rules.nftables_set() if self.name == "nftables-set" else rules.nftables()
         return self._timed([find_tool("nft"), "-f"], text)
 
 
-class Conntrack(Kernel):
+class Conntrack(Router):
     def _start(self) -> None:
         super()._start()
         rules = ["ct state established accept", "ct state new accept"]
@@ -132,13 +137,18 @@ class Conntrack(Kernel):
         set_sysctl("netfilter/nf_conntrack_tcp_loose", 0)
 
 
-class Masquerade(Kernel):
-    """Linux's NAT, with no filter rule and the short timeout."""
+class Masquerade(Router):
+    """Linux's NAT, with no filter rule."""
 
     def _start(self) -> None:
         super()._start()
         self._timed([find_tool("nft"), "-f"], rulesets.NFT_MASQUERADE)
-        set_sysctl("netfilter/nf_conntrack_udp_timeout", rulesets.SHORT_TIMEOUT)
+        self.expire_after(rulesets.LONG_TIMEOUT)
+
+    def expire_after(self, seconds: int) -> None:
+        with self.entered():
+            for name in ("udp_timeout", "udp_timeout_stream"):
+                set_sysctl(f"netfilter/nf_conntrack_{name}", seconds)
 
     def _statistics(self, *names: str) -> list[int]:
         """Those columns of conntrack's, for one core after another."""
@@ -158,7 +168,8 @@ class Masquerade(Kernel):
 class OnSwitch(Subject):
     direct = False
 
-    def _start_switch(self, target: str) -> None:
+    def _start_switch(self) -> None:
+        target = SWITCHES[self.name]
         switch = self._cleanup.enter_context(SwitchProcess(SwitchOptions(PORTS, target)))
         self.address, self.switch_pid = switch.address, switch.pid
         if target == "bmv2":
@@ -169,7 +180,7 @@ class PeerProgram(OnSwitch):
     """BMv2 with one of the programs in bench/peers."""
 
     def _start(self) -> None:
-        self._start_switch("bmv2")
+        self._start_switch()
         self.write([])
 
     def load(self, rules: Rules) -> float:
@@ -205,7 +216,7 @@ class Firewall(OnSwitch):
     conf = "pass no state\n"
 
     def _start(self) -> None:
-        self._start_switch(self.name.removeprefix("p4pf-"))
+        self._start_switch()
         self._controller = self._cleanup.enter_context(contextlib.ExitStack())
         self._socket = str(self.folder / "socket")
         (self.folder / "net.toml").write_text(wiring.net_toml())
@@ -243,7 +254,7 @@ class Firewall(OnSwitch):
 
 KINDS: dict[str, type[Subject]] = {
     "cable": Subject,
-    "kernel": Kernel,
+    "router": Router,
     "iptables": Iptables,
     "nftables": Nftables,
     "nftables-set": Nftables,
@@ -252,9 +263,15 @@ KINDS: dict[str, type[Subject]] = {
     "relay": Relay,
     "bmv2-bare": PeerProgram,
     "bmv2-ternary": PeerProgram,
-    ENGINE: Firewall,
-    BMV2: Firewall,
+    **dict.fromkeys(FIREWALLS, Firewall),
 }
+SWITCHES = {
+    **{name: name.removeprefix("p4pf-") for name in FIREWALLS},
+    "relay": "embedded",
+    "bmv2-bare": "bmv2",
+    "bmv2-ternary": "bmv2",
+}
+"""The kind of switch that a subject runs on, or is the yardstick of."""
 TOOLS = {
     "iptables": "iptables-legacy-restore",
     "nftables": "nft",

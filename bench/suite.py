@@ -63,9 +63,7 @@ def run_suite(
 
 def _attempt(run: Run, name: str) -> None:
     results, began = run.results, time.monotonic()
-    results.samples[:] = [each for each in results.samples if each["experiment"] != name]
-    results.notes[:] = [each for each in results.notes if not each.startswith(f"{name}: ")]
-    results.seconds.pop(name, None)
+    results.forget(name)
     run.experiment = name
     try:
         EXPERIMENTS[name](run)

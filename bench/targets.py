@@ -9,7 +9,7 @@ from typing import Any
 from p4pf.bench.experiments.stateful import LISTED, MOST_IDLE
 from p4pf.bench.results import Figure, Results, digits
 from p4pf.bench.sizing import validation
-from p4pf.bench.subjects import BMV2, ENGINE
+from p4pf.bench.subjects import BMV2, ENGINE, FIREWALLS, KERNEL
 
 US = "us"
 Point = tuple[str, str, Any]
@@ -41,6 +41,9 @@ class Target:
     unit: str = "x"
     sessions: int | None = None  # that a verdict takes, if not the most idle ones
 
+    def goal(self, firewall: str) -> str:
+        return f"{'≤' if self.at_most else '≥'} {self.limits[firewall]:g}{self.unit}"
+
     def holds(self, outcome: Outcome, firewall: str) -> bool:
         limit = self.limits[firewall]
         return outcome.value <= limit if self.at_most else outcome.value >= limit
@@ -54,7 +57,7 @@ def _values(results: Results, key: str, point: Point, firewall: str) -> list[flo
     return results.values(key, case, subject, x)
 
 
-def _quotient(tops: list[float], bottoms: list[float]) -> tuple[float, float] | None:
+def quotient(tops: list[float], bottoms: list[float]) -> tuple[float, float] | None:
     """With its spread. Subjects that took turns are compared by round, as the machine's speed drifts."""
     if not tops or not any(bottoms):
         return None
@@ -68,25 +71,23 @@ def _quotient(tops: list[float], bottoms: list[float]) -> tuple[float, float] | 
 
 def _ratio(ours: Point, theirs: Point, key: str = "lossless") -> Rule:
     def rule(results: Results, firewall: str) -> Outcome | None:
-        quotient = _quotient(*(_values(results, key, point, firewall) for point in (ours, theirs)))
-        if quotient is None:
+        found = quotient(*(_values(results, key, point, firewall) for point in (ours, theirs)))
+        if found is None:
             return None
         closed = _ratio(ours, theirs, "rate")(results, firewall) if key == "lossless" else None
         sessions = max(results.xs(ours[0], firewall)) if ours[2] is MOST else None
-        return Outcome(*quotient, closed.value if closed else None, sessions=sessions)
+        return Outcome(*found, closed.value if closed else None, sessions=sessions)
 
     return rule
 
 
-def _many_rules_against(peer: str) -> Rule:
-    def rule(results: Results, firewall: str) -> Outcome | None:
-        outcome = _ratio(_MANY, ("rules", peer, 10_000))(results, firewall)
-        ports = _ratio(("port-rules", US, None), ("port-rules", peer, None))(results, firewall)
-        if outcome is None or ports is None:
-            return outcome
-        return replace(outcome, remark=f"{digits(ports.value)}x if the rules name only ports")
+def _per_cpu(case: str, peer: str) -> Rule:
+    return _ratio((case, US, None), (case, peer, None), "per_cpu")
 
-    return rule
+
+def _classbench(results: Results, firewall: str) -> Outcome | None:
+    linear, sets = (_per_cpu("classbench", peer)(results, firewall) for peer in ("nftables", "nftables-set"))
+    return replace(linear, remark=f"{digits(sets.value)}x nftables with sets") if linear and sets else linear
 
 
 def _memory(results: Results, firewall: str) -> Outcome | None:
@@ -123,73 +124,74 @@ def _model_error(flood: bool) -> Rule:
     return rule
 
 
-def _both(bmv2: float, engine: float) -> dict[str, float]:
-    return {BMV2: bmv2, ENGINE: engine}
+def _all(limit: float) -> dict[str, float]:
+    return dict.fromkeys(FIREWALLS, limit)
 
 
 _MANY, _FLOWS = ("rules", US, 10_000), ("states", US, 20_000)
 # fmt: off
 TARGETS = (
-    Target("rules-scale", "10,000 rules, against our own rate at 100", "rules", _both(0.5, 0.8),
-           _ratio(_MANY, ("rules", US, 100))),
-    Target("rules-iptables", "10,000 rules, against iptables", "rules", _both(2.5, 30),
-           _many_rules_against("iptables")),
-    Target("rules-ternary", "10,000 rules, against one ternary table", "rules", {BMV2: 2},
-           _many_rules_against("bmv2-ternary")),
-    Target("classbench", "ClassBench fw1_10k, against iptables", "classbench", _both(1.5, 15),
-           _ratio(("classbench", US, None), ("classbench", "iptables", None))),
+    Target("nat-flows", "Packets for each CPU second with 10,000 NAT flows, against Linux", "nat-flows",
+           {KERNEL: 1.15}, _per_cpu("nat-flows", "masquerade")),
+    Target("nat-stream", "Bytes for each CPU second of a TCP stream through NAT, against Linux",
+           "nat-stream", {KERNEL: 0.9, ENGINE: 0.5}, _per_cpu("nat-stream", "masquerade")),
+    Target("nat-linux", "New NAT flows a second, against Linux", "nat", {KERNEL: 1, ENGINE: 0.7},
+           _ratio(("nat", US, "new"), ("nat", "masquerade", "new"), "rate")),
+    Target("classbench", "ClassBench packets for each CPU second, against linear nftables", "classbench",
+           {KERNEL: 10}, _classbench),
+    Target("classbench-bmv2", "ClassBench packets for each CPU second, against bare BMv2", "classbench",
+           {BMV2: 0.4}, _per_cpu("classbench", "bmv2-bare")),
+    Target("rules-bmv2", "10,000 rules, against bare BMv2", "rules", {BMV2: 0.4},
+           _ratio(_MANY, ("no-rules", "bmv2-bare", 0))),
     Target("flows-bmv2", "20,000 established flows, against bare BMv2", "states", {BMV2: 0.4},
            _ratio(_FLOWS, ("states", "bmv2-bare", 20_000))),
     Target("flows-relay", "20,000 established flows, against the bare relay", "states", {ENGINE: 0.85},
            _ratio(_FLOWS, ("states", "relay", 20_000))),
-    Target("flows-conntrack", "20,000 established flows, against conntrack", "states", {ENGINE: 1},
-           _ratio(_FLOWS, ("states", "conntrack", 20_000))),
-    Target("idle", "The most idle sessions, against none", "idle", _both(0.9, 0.9),
+    Target("rules-scale", "10,000 rules, against our own rate at 100", "rules", _all(0.8) | {BMV2: 0.5},
+           _ratio(_MANY, ("rules", US, 100))),
+    Target("rules-ternary", "10,000 rules, against one ternary table", "rules", {BMV2: 2},
+           _ratio(_MANY, ("rules", "bmv2-ternary", 10_000))),
+    Target("idle", "The most idle sessions, against none", "idle", _all(0.9),
            _ratio(("idle", US, MOST), ("idle", US, 0))),
-    Target("burst", "A burst of 20,000 new flows, against established packets", "burst", _both(0.4, 0.4),
+    Target("burst", "A burst of 20,000 new flows, against established packets", "burst", _all(0.4),
            _ratio(("burst", US, "new"), ("burst", US, "established"))),
-    Target("nat-linux", "New NAT flows, against Linux's masquerading", "nat", {ENGINE: 0.7},
-           _ratio(("nat", US, "new"), ("nat", "masquerade", "new"), "rate")),
     Target("nat-established", "New NAT flows, against established packets", "nat", {BMV2: 0.3},
            _ratio(("nat", US, "new"), ("nat", US, "established"), "rate")),
-    Target("list", "CPU time of `p4pfctl -ss`, with 100,000 states", "listing", _both(2, 2),
+    Target("list", "CPU time of `p4pfctl -ss`, with 100,000 states", "listing", _all(2),
            _listing("-ss"), at_most=True, unit=" s", sessions=LISTED),
-    Target("kill", "CPU time of `p4pfctl -k`, with 100,000 states", "listing", _both(0.5, 0.5),
+    Target("kill", "CPU time of `p4pfctl -k`, with 100,000 states", "listing", _all(0.5),
            _listing("-k host", "-k network"), at_most=True, unit=" s", sessions=LISTED),
-    Target("load", "Time to load 10,000 rules, against `nft -f`", "rules", _both(30, 30),
+    Target("load", "Time to load 10,000 rules, against `nft -f`", "rules", _all(30),
            _ratio(("load", US, 10_000), ("load", "nftables", 10_000), "seconds"), at_most=True),
-    Target("cpu", "CPU time for an established packet, against p4pf on BMv2", "states", {ENGINE: 0.1},
-           _ratio(_FLOWS, ("states", BMV2, 20_000), "switch_us"), at_most=True),
-    Target("syfi", "SyFi's worst error on the paper's four profiles", "sizing", _both(6, 6),
+    Target("syfi", "SyFi's worst error on the paper's four profiles", "sizing", _all(6),
            _model_error(flood=False), at_most=True, unit="%"),
-    Target("syfi-flood", "SyFi's worst error under a SYN flood", "sizing", _both(10, 10),
+    Target("syfi-flood", "SyFi's worst error under a SYN flood", "sizing", _all(10),
            _model_error(flood=True), at_most=True, unit="%"),
-    Target("memory", "Peak memory of switch and controller, with the most sessions", "idle", {ENGINE: 2000},
-           _memory, at_most=True, unit=" MB"),
+    Target("memory", "Peak memory of switch and controller, with the most sessions", "idle",
+           {KERNEL: 2000, ENGINE: 2000}, _memory, at_most=True, unit=" MB"),
 )
 # fmt: on
 
 
-def _cell(target: Target, results: Results, firewall: str) -> list[str]:
-    if firewall not in target.limits:
-        return ["", ""]
-    goal = f"{'≤' if target.at_most else '≥'} {target.limits[firewall]:g}{target.unit}"
+def _verdict(target: Target, results: Results, firewall: str) -> str:
     outcome = target.rule(results, firewall)
     if outcome is None:
-        return [goal, "not measured"]
+        return "not measured"
     text = f"{digits(outcome.value)}{target.unit}" + (f" ±{outcome.spread:.0%}" if outcome.spread else "")
     closed = f"closed loop {digits(outcome.closed_loop)}x" if outcome.closed_loop else ""
     sessions = "" if outcome.sessions is None else f"{outcome.sessions:,.0f} sessions"
-    aside = "; ".join(filter(None, (closed, sessions, outcome.remark)))
+    kept = "from an earlier run" if results.is_kept(target.experiment) else ""
+    aside = "; ".join(filter(None, (kept, closed, sessions, outcome.remark)))
     verdict = "met" if target.holds(outcome, firewall) else "**missed**"
     if outcome.sessions is not None and outcome.sessions < (target.sessions or MOST_IDLE[firewall]):
         verdict = "too few sessions to judge"
-    return [goal, f"{verdict}: {text}" + (f" ({aside})" if aside else "")]
+    return f"{verdict}: {text}" + (f" ({aside})" if aside else "")
 
 
 def rows(results: Results, measured_only: bool = False) -> list[list[str]]:
-    return [["Work", "Goal on BMv2", "Measured", "Goal on the engine", "Measured"]] + [
-        [target.work, *_cell(target, results, BMV2), *_cell(target, results, ENGINE)]
+    return [["Work", "Firewall", "Goal", "Measured"]] + [
+        [target.work, firewall, target.goal(firewall), _verdict(target, results, firewall)]
         for target in TARGETS
-        if not measured_only or any(target.rule(results, firewall) for firewall in target.limits)
+        for firewall in target.limits
+        if not measured_only or target.rule(results, firewall)
     ]

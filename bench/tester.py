@@ -4,7 +4,6 @@ import json
 import os
 import random
 import subprocess
-import time
 import weakref
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,15 +37,20 @@ class Trial:
     p50_us: float
     p99_us: float
     p999_us: float
-    tester_cpu: float  # these three after the warm-up too
+    tester_cpu: float  # these four after the warm-up too
     switch_cpu: float  # all that the switch's core did, interrupts included
     controller_cpu: float
+    machine_cpu: float  # all that every core did
     switch_speed: float = 0  # of the two cores, in the units of native/gauge.h, if asked for
     controller_speed: float = 0
 
     @property
     def rate(self) -> float:
         return self.measured / self.seconds if self.seconds > 0 else 0.0
+
+    @property
+    def per_cpu_second(self) -> float:
+        return self.measured / self.machine_cpu
 
     @property
     def loss(self) -> float:
@@ -81,6 +85,8 @@ class Tester:
     def play(self, subject: Subject, plan: Plan, **options: float) -> Trial:
         """The options are the generator's. Without `rate`, the subject sets the pace."""
         options = {"window": subject.window, "serial": self._random.getrandbits(32), **options}
+        # Unsteered, the generator never leaves its core, so with a priority it would starve the rest.
+        options["urgent"] = int(subject.bed is wiring.Bed.STEERED)
         size = len(plan.flows)
         if plan.fresh:
             options |= {"fresh": size, "first_flow": subject.flows_used // size * size}
@@ -99,9 +105,12 @@ class Tester:
         return trial
 
 
-def _usage(subject: Subject) -> tuple[float, float]:
-    busy = time.monotonic() - wiring.idle_seconds(subject.cores.switch)
-    return busy, wiring.cpu_seconds(subject.controller_pid) if subject.controller_pid else 0.0
+def _usage(subject: Subject) -> dict[str, float]:
+    return {
+        "machine_cpu": wiring.busy_seconds(),
+        "switch_cpu": wiring.busy_seconds(subject.cores.switch),
+        "controller_cpu": wiring.cpu_seconds(subject.controller_pid) if subject.controller_pid else 0.0,
+    }
 
 
 def _run(command: list[str], subject: Subject) -> dict[str, Any]:
@@ -114,7 +123,7 @@ def _run(command: list[str], subject: Subject) -> dict[str, Any]:
                 now = _usage(subject)
                 if line.strip():
                     figures = json.loads(line)
-                    figures |= {"switch_cpu": now[0] - before[0], "controller_cpu": now[1] - before[1]}
+                    figures |= {name: now[name] - before[name] for name in now}
                 before = now
             complaint = generator.communicate()[1]
     finally:

@@ -2,26 +2,29 @@
 
 from collections.abc import Callable
 
-from p4pf.bench.experiments import sizing, stages, stateful, stateless
+from p4pf.bench.experiments import linux, sizing, stages, stateful, stateless
 from p4pf.bench.run import Run
 
+AGAINST_LINUX: dict[str, Callable[[Run], None]] = {
+    "nat-flows": linux.nat_flows,
+    "nat-stream": linux.nat_stream,
+    "nat": linux.nat,
+    "classbench": linux.classbench,
+}
 EXPERIMENTS: dict[str, Callable[[Run], None]] = {
+    **AGAINST_LINUX,
     "tester": stateless.tester,
     "rules": stateless.rules,
-    "classbench": stateless.classbench,
     "states": stateful.states,
     "burst": stateful.burst,
-    "nat": stateful.nat,
     "listing": stateful.listing,
     "sizing": sizing.sizing,
     "idle": stateful.idle,
     "endurance": stateful.endurance,
     "stages": stages.stages,
     "rule-curve": stateless.rule_curve,
-    "port-rules": stateless.port_rules,
     "early-accept": stateless.early_accept,
     "offered-load": stateless.offered_load,
     "frames": stateful.frames,
-    "session-rules": stateful.session_rules,
     "skip-steps": stateless.skip_steps,
 }

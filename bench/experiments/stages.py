@@ -11,13 +11,14 @@ from p4pf.bench import rulesets, traffic
 from p4pf.bench.experiments.stateful import ACTIVE
 from p4pf.bench.experiments.stateless import MANY, random_ports
 from p4pf.bench.run import Run, costs
-from p4pf.bench.subjects import BMV2, ENGINE, Subject
+from p4pf.bench.subjects import BMV2, ENGINE, KERNEL, Subject
 from p4pf.bench.traffic import TCP, UDP, Plan
 
-BARE = {ENGINE: "relay", BMV2: "bmv2-bare"}
+BARE = {KERNEL: "router", ENGINE: "relay", BMV2: "bmv2-bare"}
 # The first pattern that matches a sample's object file and symbol names its part.
 _PARTS = {
     "idle": r"\[k\] .*(idle|halt)",
+    "eBPF program and its maps": r"\[k\] _*(bpf_|htab_|trie_|lookup_nulls_elem)",
     "kernel: sockets, veth, scheduling": r"\[k\]",
     "compiled pipeline and ports": r"^[0-9a-f]{8,}",
     "control plane": r"^\S*(python|grpc|protobuf)(?<!switch_grpc)|grpc::|grpc_|protobuf::",

@@ -1,4 +1,4 @@
-"""Experiments with state: established flows, frame sizes, idle sessions, new sessions, and listings."""
+"""Experiments with state: established flows, frame sizes, idle sessions, bursts, memory, and listings."""
 
 import resource
 import time
@@ -9,19 +9,18 @@ from p4pf.bench.experiments.stateless import sweep_load
 from p4pf.bench.rulesets import SHORT_TIMEOUT
 from p4pf.bench.run import CONTROLLER_GRACE, Run, costs
 from p4pf.bench.search import highest_passing
-from p4pf.bench.subjects import BMV2, ENGINE, STATES_PER_SESSION, Firewall, Masquerade, Subject
+from p4pf.bench.subjects import BMV2, ENGINE, KERNEL, STATES_PER_SESSION, Firewall, Subject
 from p4pf.bench.tester import Trial
 from p4pf.bench.traffic import TCP, UDP, Plan
 from p4pf.common.errors import SetupError
 
 FLOWS = 20_000
 ACTIVE = 1000
-MOST_IDLE = {ENGINE: 500_000, BMV2: 100_000}
+MOST_IDLE = {KERNEL: 500_000, ENGINE: 500_000, BMV2: 100_000}
 FRAME_SIZES = (64, 256, 512, 1024, 1518)
 LISTED = 50_000
 IN_A_ROW = 10_000_000
 MOST_STATES = 1_000_000
-_CONNTRACK_MAX = 1 << 18  # the usual default
 
 
 def _keeps_state(subject: Subject) -> bool:
@@ -32,7 +31,8 @@ def states(run: Run) -> None:
     """Lossless rate with 1 to 25,000 established TCP flows, and offered load with 20,000."""
     counts = (1, 100, 1000, 5000, FLOWS, 25_000) if run.effort.thorough else (1, 1000, FLOWS, 25_000)
     openings = traffic.openings(counts[-1], TCP)
-    with run.subjects("relay", ENGINE, "conntrack", BMV2, "bmv2-bare", conf=rulesets.stateful()) as subjects:
+    names = "relay", ENGINE, KERNEL, "conntrack", BMV2, "bmv2-bare"
+    with run.subjects(*names, conf=rulesets.stateful()) as subjects:
         stateful = [subject for subject in subjects if _keeps_state(subject)]
         for opened, count in zip((0, *counts), counts, strict=False):
             for subject in stateful:
@@ -47,7 +47,7 @@ def states(run: Run) -> None:
 
 def frames(run: Run) -> None:
     """Lossless rate against frame size, for established TCP and UDP flows."""
-    with run.subjects(ENGINE, BMV2, "kernel", "relay", "bmv2-bare", conf=rulesets.stateful()) as subjects:
+    with run.subjects(*run.firewalls, "router", "relay", "bmv2-bare", conf=rulesets.stateful()) as subjects:
         for case, proto in ("frames-udp", UDP), ("frames-tcp", TCP):
             stateful = [subject for subject in subjects if _keeps_state(subject)]
             for subject in stateful:
@@ -122,41 +122,6 @@ def _burst_once(run: Run, name: str) -> None:
     run.record("burst", name, "established", lossless=0 if old.loss else old.rate, **costs(old))
 
 
-def nat(run: Run) -> None:
-    """New NAT flows a second while old ones expire, beside Linux's masquerading and established packets."""
-    # Live flows share no pair of ports, so Linux can keep each source port, and pf's range is never short.
-    plan = Plan(traffic.flows(_CONNTRACK_MAX, UDP, 16), [traffic.udp_flow(1, traffic.FRAME)], fresh=True)
-    with run.subjects(
-        ENGINE, "masquerade", BMV2, conf=rulesets.stateful(SHORT_TIMEOUT, nat=True)
-    ) as subjects:
-        for _ in range(run.effort.slow_repeats):
-            for subject in subjects:
-                assert isinstance(subject, Firewall | Masquerade)
-                trial = _sustain_nat(run, subject, plan, 2 * run.effort.warmup)
-                run.record("nat", subject.name, "new", **costs(trial), sessions=subject.sessions())
-                if isinstance(subject, Firewall) and subject.name == BMV2:
-                    subject.pfctl("-F", "states")  # or the next trial would pay for their expiry
-                    trial = _sustain_nat(run, subject, traffic.established(ACTIVE, UDP), run.effort.warmup)
-                    run.record("nat", subject.name, "established", **costs(trial))
-        for subject in subjects:
-            if isinstance(subject, Masquerade) and (count := subject.casualties()):
-                run.remark(
-                    f"Linux refused or evicted {count:,} flows, "
-                    "so nf_conntrack_max may have changed its rate."
-                )
-
-
-def _sustain_nat(run: Run, subject: Subject, plan: Plan, warmup: float) -> Trial:
-    return _translated(run, subject, plan, warmup=warmup, seconds=warmup + run.effort.sustain)
-
-
-def _translated(run: Run, subject: Subject, plan: Plan, **options: float) -> Trial:
-    trial = run.saturate(subject, plan, grace=CONTROLLER_GRACE, **options)
-    if trial.translated != trial.received:
-        raise SetupError(f"{subject.name} translated only {trial.translated:,} of {trial.received:,} packets")
-    return trial
-
-
 def listing(run: Run) -> None:
     """Time to list 100,000 states of NAT sessions, to kill one host's, and to kill a network with all."""
     count = round(LISTED * run.effort.idle_share)
@@ -192,13 +157,13 @@ def _cpu_seconds(firewall: Firewall) -> tuple[float, float]:
 
 
 def endurance(run: Run) -> None:
-    """The engine's memory over ten million NAT flows in a row, and with a million states."""
+    """Memory over ten million NAT flows in a row, and with a million states. BMv2 is too slow for it."""
     plan, step = traffic.first_packets(UDP), round(IN_A_ROW * run.effort.idle_share / 10)
     limit = round(MOST_STATES * run.effort.idle_share)
-    for name in run.available(ENGINE):
+    for name in run.available(KERNEL, ENGINE):
         with run.firewall(name, rulesets.stateful(SHORT_TIMEOUT, nat=True)) as firewall:
             for done in range(step, 11 * step, step):
-                trial = _translated(run, firewall, plan, flows=step, seconds=600)
+                trial = run.translate(firewall, plan, flows=step, seconds=600)
                 figures = {**_megabytes(firewall), "sessions": firewall.sessions(), "loss": trial.loss}
                 run.record("endurance", name, done, **figures)
         with run.firewall(name, rulesets.stateful(nat=True, limit=limit)) as firewall:
@@ -214,15 +179,3 @@ def endurance(run: Run) -> None:
 def _megabytes(firewall: Firewall) -> dict[str, float]:
     switch, controller = (wiring.memory(pid) / 1e6 for pid in firewall.pids)
     return {"switch_mb": switch, "controller_mb": controller}
-
-
-def session_rules(run: Run) -> None:
-    """New UDP sessions a second against the number of rules."""
-    plan = traffic.first_packets(UDP)
-    for name in run.firewalls:
-        with run.firewall(name, rulesets.stateful(SHORT_TIMEOUT)) as firewall:
-            for count in (1, 100, 1000, 10_000) if run.effort.thorough else (1, 1000):
-                firewall.load_text(rulesets.stateful(SHORT_TIMEOUT, count))
-                for _ in range(run.effort.curve_repeats):
-                    run.record("session-rules", name, count, **costs(run.sustain(firewall, plan)))
-                    run.settle(firewall)

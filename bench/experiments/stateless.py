@@ -1,14 +1,11 @@
-"""Experiments without state: the tester itself, rule counts, ClassBench, early accept and skip steps."""
+"""Experiments without state: the tester itself, rule counts, offered load, early accept and skip steps."""
 
-import os
 import time
-from collections.abc import Sequence
-from pathlib import Path
 
-from p4pf.bench import rulesets, traffic, wiring
-from p4pf.bench.rulesets import Rules, paper_rules
+from p4pf.bench import traffic, wiring
+from p4pf.bench.rulesets import paper_rules
 from p4pf.bench.run import Run, costs
-from p4pf.bench.subjects import BMV2, ENGINE, Firewall, Subject
+from p4pf.bench.subjects import BMV2, ENGINE, KERNEL, Firewall, Subject
 from p4pf.bench.traffic import TCP, Plan
 from p4pf.compiler.evaluator import Configuration, Descriptor, Registry, evaluate
 from p4pf.compiler.load import load_ruleset
@@ -16,7 +13,7 @@ from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.rules import Direction
 
 FEW, MANY = 100, 10_000
-FILTERS = (ENGINE, "iptables", BMV2, "bmv2-ternary", "nftables", "nftables-set")
+FILTERS = (KERNEL, ENGINE, "iptables", "nftables", "nftables-set", "bmv2-ternary", BMV2)
 """In the order of their turns: those that a target compares are neighbors."""
 OFFERED_SHARES = (0.2, 0.5, 0.8, 0.95, 1.1, 1.3, 1.6)
 
@@ -28,37 +25,37 @@ def random_ports(size: int = traffic.FRAME) -> Plan:
 def tester(run: Run) -> None:
     """The tester on a bare cable, and the peers that filter nothing."""
     plan = random_ports()
-    with run.subjects("cable", "kernel", "relay", "bmv2-bare") as subjects:
+    with run.subjects("cable", "router", "relay", "bmv2-bare") as subjects:
         for _ in range(run.effort.repeats):
             for subject in subjects:
                 run.measure("unfiltered", subject, traffic.FRAME, plan)
 
 
-def _load(run: Run, subject: Subject, x: int | str, rules: Rules) -> None:
-    run.turn(subject)
-    run.record("load", subject.name, x, seconds=subject.load(rules))
-    run.settle(subject)
-
-
 def rules(run: Run) -> None:
     """Lossless rate and load time with 100 and 10,000 rules."""
     plan, few, many = random_ports(), paper_rules(FEW), paper_rules(MANY)
-    with run.subjects(*FILTERS) as subjects, run.subjects(ENGINE, BMV2, conf=few.pf()) as baselines:
+    with (
+        run.subjects(*FILTERS) as subjects,
+        run.subjects(*run.firewalls, conf=few.pf()) as baselines,
+        run.subjects("bmv2-bare") as unfiltered,
+    ):
         for done in range(run.effort.slow_repeats):
             for subject in subjects:
                 if done:
                     # Or the first load would be timed for removing the last one's rules.
                     run.turn(subject)
                     subject.load(paper_rules(1))
-                _load(run, subject, FEW, few)
+                run.load(subject, FEW, few)
                 if not isinstance(subject, Firewall):
                     run.measure("rules", subject, FEW, plan)
-                _load(run, subject, MANY, many)
+                run.load(subject, MANY, many)
         for _ in range(run.effort.repeats):
             for subject in subjects:
                 for baseline in (each for each in baselines if each.name == subject.name):
                     run.measure("rules", baseline, FEW, plan)
                 run.measure("rules", subject, MANY, plan)
+            for subject in unfiltered:
+                run.measure("no-rules", subject, 0, plan)
 
 
 def rule_curve(run: Run) -> None:
@@ -67,37 +64,10 @@ def rule_curve(run: Run) -> None:
     with run.subjects(*FILTERS) as subjects:
         for count in (1, 10, 1000) if run.effort.thorough else (1, 1000):
             for subject in subjects:
-                _load(run, subject, count, paper_rules(count))
+                run.load(subject, count, paper_rules(count))
             for _ in range(run.effort.curve_repeats):
                 for subject in subjects:
                     run.measure("rules", subject, count, plan)
-
-
-def classbench(run: Run) -> None:
-    """Lossless rate with ClassBench's fw1_10k, which is read from $P4PF_CORPUS/classbench."""
-    path = Path(os.environ.get("P4PF_CORPUS", ""), "classbench", "fw1_10k")
-    if not path.is_file():
-        run.note("ClassBench is skipped: $P4PF_CORPUS/classbench/fw1_10k does not exist.")
-        return
-    rules = rulesets.classbench(path)
-    # A set of overlapping ranges is something that nftables refuses.
-    names = [name for name in FILTERS if name != "nftables-set"]
-    _with_rules(run, "classbench", names, path.name, rules, rulesets.aimed_at(rules))
-
-
-def port_rules(run: Run) -> None:
-    """Lossless rate with 10,000 rules that differ only in their ports. The quick run leaves it out."""
-    if run.effort.thorough:
-        _with_rules(run, "port-rules", FILTERS, "10,000 ports", rulesets.port_rules(MANY), random_ports())
-
-
-def _with_rules(run: Run, case: str, names: Sequence[str], x: str, rules: Rules, plan: Plan) -> None:
-    with run.subjects(*names) as subjects:
-        for subject in subjects:
-            _load(run, subject, x, rules)
-        for _ in range(run.effort.repeats):
-            for subject in subjects:
-                run.measure(case, subject, x, plan)
 
 
 def sweep_load(run: Run, case: str, subjects: list[Subject], plan: Plan) -> None:

@@ -38,6 +38,13 @@ static unsigned serial_place(u32 proto) { return L4 + (proto == TCP ? 18 : 8); }
 
 static u32 serial_of(const u8 *frame) { return get16(frame + serial_place(frame[IP + 9])) << 16 | get16(frame + IP + 4); }
 
+static struct flow with_source_of(const u8 *frame, struct flow flow)
+{
+    flow.src = get16(frame + IP + 12) << 16 | get16(frame + IP + 14);
+    flow.sport = (u16)get16(frame + L4 + (flow.proto == ICMP ? 4 : 0));
+    return flow;
+}
+
 static void build_transport(u8 *frame, const struct flow *flow, const struct step *step)
 {
     u8 *l4 = frame + L4;

@@ -22,7 +22,7 @@ enum { PENDING = 1 << 17, MAX_STREAMS = 1 << 14, BUCKETS = 64 * 32, RING_SLOTS =
 #define SECOND 1000000000.0
 
 static double rate, seconds = 1, warmup, streams = 256, window = 256, grace = 0.05, flood;
-static double flow_limit = 1e18, first_flow, first_serial, fresh;
+static double flow_limit = 1e18, first_flow, first_serial, fresh, urgent;
 static struct gauge switch_gauge = {.core = -1}, controller_gauge = {.core = -1};
 
 static const struct {
@@ -33,7 +33,8 @@ static const struct {
     {"seconds", &seconds},       /* stop sending after this long */
     {"flows", &flow_limit},      /* or after this many flows */
     {"warmup", &warmup},         /* seconds that do not count towards the delivered rate */
-    {"streams", &streams},           /* flows under way at once */
+    {"urgent", &urgent},         /* if 1, run ahead of everything else on this core */
+    {"streams", &streams},       /* flows under way at once */
     {"window", &window},         /* most packets under way, in both directions together */
     {"grace", &grace},           /* seconds of silence after which a packet is lost */
     {"flood", &flood},           /* SYNs a second, on top */
@@ -45,7 +46,7 @@ static const struct {
 };
 
 struct stream {
-    struct flow flow;
+    struct flow flow, outside; /* as the client sends it, and as the server saw it, after any NAT */
     u32 step;
     u64 waiting_since;
 };
@@ -164,8 +165,12 @@ static void arrive(const u8 *frame, u64 time)
     if (packet->place > packet->side->newest)
         packet->side->newest = packet->place;
     last_arrival = time > last_arrival ? time : last_arrival;
-    if (!rate && stream_table[packet->stream].waiting_since == packet->sent_at)
+    struct stream *stream = &stream_table[packet->stream];
+    if (!rate && stream->waiting_since == packet->sent_at) {
+        if (packet->side == &sides[0])
+            stream->outside = with_source_of(frame, stream->flow);
         free_stream(packet->stream);
+    }
     packet->sent_at = 0;
 }
 
@@ -200,9 +205,11 @@ static void send_answered(u64 time)
         if (stream->step == stream->flow.steps) {
             if ((double)started >= flow_limit)
                 continue;
-            *stream = (struct stream){.flow = next_flow()};
+            struct flow flow = next_flow();
+            *stream = (struct stream){.flow = flow, .outside = flow};
         }
-        emit(&stream->flow, stream->step++, number, stream->waiting_since = time);
+        int reply = steps[stream->flow.first_step + stream->step].reply;
+        emit(reply ? &stream->outside : &stream->flow, stream->step++, number, stream->waiting_since = time);
         busy_streams++;
     }
 }
@@ -379,7 +386,8 @@ int main(int argc, char **argv)
     on_both_sides(open_side);
     memset(pending, 0, sizeof pending);
     /* A controller on this core must not delay the schedule. Where that is refused, the trial shows it. */
-    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
+    if (urgent)
+        sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     prctl(PR_SET_TIMERSLACK, 1);
     setvbuf(stdout, NULL, _IOLBF, 0);
     gauge_start(&switch_gauge);

@@ -11,7 +11,9 @@ from p4pf.bench.results import Results
 from p4pf.bench.sizing import validation
 from p4pf.bench.sizing.model import two_resources
 from p4pf.bench.sizing.profiles import TYPES, TrafficProfile
-from p4pf.bench.subjects import BMV2, ENGINE
+from p4pf.bench.subjects import BMV2, ENGINE, FIREWALLS, KERNEL, SWITCHES
+from p4pf.common.errors import SetupError
+from p4pf.topo.switch import TARGETS
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -20,38 +22,54 @@ def sample(case, subject, x, **figures):
     return {"experiment": "test", "case": case, "subject": subject, "x": x, "load": 1, **figures}
 
 
-def row(results, start):
-    return next(each for each in targets.rows(results) if each[0].startswith(start))
+def verdict(results, start, firewall=ENGINE):
+    rows = targets.rows(results)
+    return next(each[3] for each in rows if each[0].startswith(start) and each[1] == firewall)
 
 
 def test_targets_compare_medians_and_say_what_was_missed():
+    points = {(ENGINE, 100): (90, 100, 110), (ENGINE, 10_000): (70,), (BMV2, 10_000): (9,)}
+    samples = [sample("rules", *point, lossless=rate) for point, rates in points.items() for rate in rates]
+    results = Results(samples=[*samples, sample("no-rules", "bmv2-bare", 0, lossless=20)])
+    assert verdict(results, "10,000 rules, against our own") == "**missed**: 0.7x ±10%"
+    assert verdict(results, "10,000 rules, against our own", BMV2) == "not measured"
+    assert verdict(results, "10,000 rules, against bare", BMV2) == "met: 0.45x"
+
+
+def test_the_kernel_switch_is_judged_by_cpu_time_and_not_by_rate():
+    points = {
+        "nat-flows": {KERNEL: 110, "masquerade": 100},
+        "nat-stream": {KERNEL: 95, "masquerade": 100},
+        "classbench": {KERNEL: 120, "nftables": 10, "nftables-set": 150},
+    }
     results = Results()
-    for subject, x, rates in (
-        (ENGINE, 100, (90, 100, 110)),
-        (ENGINE, 10_000, (70,)),
-        ("iptables", 10_000, (2,)),
-    ):
-        results.samples += [sample("rules", subject, x, lossless=rate) for rate in rates]
-    assert row(results, "10,000 rules, against our own")[1:] == [
-        "≥ 0.5x",
-        "not measured",
-        "≥ 0.8x",
-        "**missed**: 0.7x ±10%",
+    for case, figures in points.items():
+        results.samples += [sample(case, name, 1, per_cpu=each, rate=1) for name, each in figures.items()]
+    assert [each[1:] for each in targets.rows(results, measured_only=True)[1:]] == [
+        [KERNEL, "≥ 1.15x", "**missed**: 1.1x"],
+        [KERNEL, "≥ 0.9x", "met: 0.95x"],
+        [KERNEL, "≥ 10x", "met: 12x (0.8x nftables with sets)"],
     ]
-    assert row(results, "10,000 rules, against iptables")[4] == "met: 35x"
+
+
+def test_every_kind_of_switch_is_a_subject():
+    assert set(TARGETS) <= {SWITCHES[name] for name in FIREWALLS}
 
 
 def test_subjects_that_took_turns_are_compared_round_by_round():
     results = Results()
     for many, few in (90, 100), (45, 50), (95, 50), (44, 100), (54, 60):
         results.samples += [sample("rules", ENGINE, x, lossless=at) for x, at in ((100, few), (10_000, many))]
-    assert row(results, "10,000 rules, against our own")[4] == "met: 0.9x"
+    assert verdict(results, "10,000 rules, against our own") == "met: 0.9x"
 
 
 def test_a_time_must_stay_below_its_target():
     times = {ENGINE: 3, BMV2: 12, "nftables": 0.3}
     results = Results(samples=[sample("load", name, 10_000, seconds=each) for name, each in times.items()])
-    assert row(results, "Time to load")[2::2] == ["**missed**: 40x", "met: 10x"]
+    assert [verdict(results, "Time to load", name) for name in (BMV2, ENGINE)] == [
+        "**missed**: 40x",
+        "met: 10x",
+    ]
 
 
 def test_every_target_has_its_experiment():
@@ -87,32 +105,48 @@ def test_the_testers_time_counts_only_on_a_test_bed_where_it_shares_the_controll
     assert validation.fit(results, ENGINE, True).costs["tcp_data"].controller_us == 0
 
 
-@pytest.mark.parametrize(("sessions", "verdict"), [(50_000, "too few sessions"), (500_000, "met")])
-def test_memory_is_judged_only_at_full_size(sessions, verdict):
+@pytest.mark.parametrize(("sessions", "expected"), [(50_000, "too few sessions"), (500_000, "met")])
+def test_memory_is_judged_only_at_full_size(sessions, expected):
     results = Results(samples=[sample("memory", ENGINE, sessions, megabytes=300, sessions=sessions)])
-    assert row(results, "Peak memory")[4].startswith(verdict)
+    assert verdict(results, "Peak memory").startswith(expected)
 
 
 def test_each_switch_has_its_own_yardstick_for_nat():
     rates = {(ENGINE, "new"): 60, ("masquerade", "new"): 100, (BMV2, "new"): 4, (BMV2, "established"): 10}
     results = Results(samples=[sample("nat", *point, rate=rate) for point, rate in rates.items()])
-    assert row(results, "New NAT flows, against Linux")[2::2] == ["", "**missed**: 0.6x"]
-    assert row(results, "New NAT flows, against established")[2::2] == ["met: 0.4x", ""]
+    assert verdict(results, "New NAT flows a second") == "**missed**: 0.6x"
+    assert verdict(results, "New NAT flows, against established", BMV2) == "met: 0.4x"
 
 
 @pytest.mark.parametrize(
-    ("sessions", "verdict"), [(5000, "too few sessions to judge"), (50_000, "**missed**")]
+    ("sessions", "expected"), [(5000, "too few sessions to judge"), (50_000, "**missed**")]
 )
-def test_the_slower_kill_is_judged_and_only_at_full_size(sessions, verdict):
+def test_the_slower_kill_is_judged_and_only_at_full_size(sessions, expected):
     times = {"-ss": 1.5, "-k host": 0.2, "-k network": 0.6}
     results = Results(samples=[sample("listing", ENGINE, x, cpu=times[x], sessions=sessions) for x in times])
-    assert row(results, "CPU time of `p4pfctl -k`")[4].startswith(f"{verdict}: 0.6 s")
+    assert verdict(results, "CPU time of `p4pfctl -k`").startswith(f"{expected}: 0.6 s")
 
 
 def test_results_of_the_first_release_still_render(tmp_path, monkeypatch):
     monkeypatch.setattr(report, "_draw", lambda *_: [])
     report.write_report(Results.read(DOCS.parent / "tests/stored/c9b7e5e/results.json"), tmp_path)
-    assert "Linux's masquerading |  |  | ≥ 0.7x | not measured |" in (tmp_path / "report.md").read_text()
+    assert f"against Linux | {ENGINE} | ≥ 0.7x | not measured |" in (tmp_path / "report.md").read_text()
+
+
+def test_kept_results_say_so_until_they_are_measured_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(report, "_draw", lambda *_: [])
+    earlier = Results.read(DOCS / "benchmarks/results.json")
+    once, twice = Results(earlier.about), Results(earlier.about)
+    once.keep("sizing", earlier)
+    twice.keep("sizing", once)
+    assert twice == once and {each["experiment"] for each in once.samples} == {"sizing"}
+    assert "(from an earlier run;" in verdict(once, "SyFi's worst error on")
+    report.write_report(once, tmp_path)
+    assert "## Sizing\n\nNot measured in this run." in (tmp_path / "report.md").read_text()
+    once.forget("sizing")
+    assert once == Results(earlier.about)
+    with pytest.raises(SetupError, match="no finished sizing"):
+        twice.keep("sizing", once)
 
 
 def at_speed(each, speed):
@@ -146,7 +180,7 @@ def test_held_out_runs_do_not_move_the_fit():
     before = validation.fit(results, ENGINE)
     results.samples.append(sample("check", ENGINE, "TP1", rate=1000, flood=0))
     assert validation.fit(results, ENGINE) == before
-    assert "**missed**" in row(results, "SyFi's worst error on")[4]
+    assert "**missed**" in verdict(results, "SyFi's worst error on")
 
 
 def test_the_report_has_only_what_was_measured(tmp_path):
@@ -171,8 +205,9 @@ def test_rendering_the_published_run_gives_the_published_page(tmp_path, monkeypa
 def test_the_manual_names_every_experiment_and_target():
     text = (DOCS / "benchmarks.md").read_text()
     assert [name for name in EXPERIMENTS if f"`{name}`" not in text] == []
-    for target, (work, bmv2, _, engine, _) in zip(targets.TARGETS, targets.rows(Results())[1:], strict=True):
-        assert f"| `{target.name}` | {work} | {bmv2} | {engine} |" in text
+    for target in targets.TARGETS:
+        goals = (target.goal(name) if name in target.limits else "" for name in FIREWALLS)
+        assert f"| `{target.name}` | {target.work} | {' | '.join(goals)} |" in text
 
 
 def test_the_peer_programs_are_fresh():
