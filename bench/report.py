@@ -97,10 +97,17 @@ def _beside(case: str, unit: str, scale: float, *peers: str, x: Any = None) -> C
 
     def ratio(results: Results, subject: str, peer: str) -> str:
         found = targets.quotient(*(results.values("per_cpu", case, each, x) for each in (subject, peer)))
-        return f"{digits(found[0])}x ±{found[1]:.0%}" if found and subject != peer else ""
+        if found is None or subject == peer:
+            return ""
+        return f"{digits(found[0])}x" + (f" ±{found[1]:.0%}" if found[1] else "")
 
     def rows(results: Results) -> Rows:
-        header = ["", f"{unit} a second", "For each CPU second", *(f"That against {peer}" for peer in peers)]
+        header = [
+            "",
+            f"{unit} a second",
+            "For each CPU second",
+            *(f"The same, against {peer}" for peer in peers),
+        ]
         return [header] + [
             [
                 subject,
