@@ -128,6 +128,14 @@ const policy_t BARE_PASS = { pass = true, ... };   // where no rules apply
 // No stage has dropped the packet or sent it to the controller.
 #define GOING(meta) (meta.reason == Reason.NONE && meta.punt == Kind.NONE)
 
+// A TCP super-packet is several segments under one set of headers. The switch says what it has beyond its first
+// segment, in two fields that v1model leaves unused in ingress. Both are 0 for any other frame, and always on BMv2.
+#define MORE_SEGMENTS(std) (std.deq_qdepth)
+#define MORE_PAYLOAD(std)  (std.enq_qdepth)
+
+// No segment is longer than the first.
+#define EXCEEDS_MTU(meta, std) ((bit<32>) meta.ip_length > (bit<32>) meta.route.mtu + (bit<32>) MORE_PAYLOAD(std))
+
 // The tuple as it has been translated so far.
 #define LEAVING(meta) (meta.translated ? meta.translation : meta.session.key)
 

@@ -58,9 +58,9 @@ control pf(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t
             inbound.apply(meta);
             route.apply(meta, std);
             forward.apply(hdr, meta);
-            outbound.apply(hdr, meta);
+            outbound.apply(hdr, meta, std);
             cookies.apply(hdr, meta);
-            keep_state.apply(hdr, meta);
+            keep_state.apply(hdr, meta, std);
             rewrite.apply(hdr, meta);
             deliver.apply(hdr, meta, std);
         }

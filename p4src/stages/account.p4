@@ -33,12 +33,18 @@ control CountPass(in metadata_t meta, in policy_t policy, in iface_t iface, in b
     }
 }
 
-control Account(inout metadata_t meta, in bit<32> frame_length) {
+control Account(inout metadata_t meta, in standard_metadata_t std) {
     Tally() tally_in;
     Tally() tally_out;
+    bit<32> surplus;
+
+    // As an action, p4c does not copy this into each use of the result.
+    action measure_surplus() {
+        surplus = (std.packet_length - 14 - (bit<32>) meta.ip_length) * (1 + (bit<32>) MORE_SEGMENTS(std));
+    }
 
     apply {
-        bit<32> surplus = frame_length - 14 - (bit<32>) meta.ip_length;
+        measure_surplus();
         if (meta.early != Early.NONE) {
             early_counts.count((bit<32>) (bit<8>) (meta.reason == Reason.MATCH ? Early.BLOCKED : meta.early) - 1);
         }

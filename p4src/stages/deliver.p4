@@ -12,7 +12,7 @@ meter(16 * 8 * 128, MeterType.packets) source_meters;
 // Each sort has a rate of its own on each interface, because one station can make up any number of sources.
 meter(16 * 256 * 2, MeterType.packets) interface_meters;
 
-control Admit(in metadata_t meta, in mac_t station, in Kind punt, in bit<32> length, out bool admitted) {
+control Admit(in metadata_t meta, in mac_t station, in Kind punt, in standard_metadata_t std, out bool admitted) {
     apply {
         bit<8> kind = punt;
         bit<256> credit;
@@ -39,7 +39,13 @@ control Admit(in metadata_t meta, in mac_t station, in Kind punt, in bit<32> len
         }
         admitted = left > RESERVED_CREDIT || (left > kept && color != V1MODEL_METER_COLOR_RED);
         if (admitted) {
-            bit<16> cost = 1 + (bit<16>) ((length + PUNT_HEADER_BYTES) >> 8);
+            bit<16> cost = 1 + (bit<16>) ((std.packet_length - (bit<32>) MORE_PAYLOAD(std) + PUNT_HEADER_BYTES) >> 8);
+            // Each segment becomes a punt. Only the first may draw on the reserve, or one super-packet would empty it.
+            if (MORE_SEGMENTS(std) != 0 && left > RESERVED_CREDIT + cost) {
+                bit<32> whole = (bit<32>) cost * (1 + (bit<32>) MORE_SEGMENTS(std));
+                bit<16> spare = left - RESERVED_CREDIT;
+                cost = whole < (bit<32>) spare ? (bit<16>) whole : spare;
+            }
             punt_credit.write(0, credit - ((bit<256>) (cost < left ? cost : left) << (kind << 4)));
         }
         punts.count((bit<32>) (kind ++ (bit<1>) (!admitted)));
@@ -57,7 +63,7 @@ control Deliver(inout headers_t hdr, inout metadata_t meta, inout standard_metad
         if (GOING(meta)) {
             if (std.egress_spec == CPU_PORT) {
                 meta.punt = Kind.LOCAL;
-            } else if (meta.ip_length > meta.route.mtu || meta.injection.fragment_size != 0) {
+            } else if (EXCEEDS_MTU(meta, std) || meta.injection.fragment_size != 0) {
                 meta.punt = Kind.TRANSMIT;
             } else {
                 resolve.apply(hdr, meta);
@@ -69,12 +75,12 @@ control Deliver(inout headers_t hdr, inout metadata_t meta, inout standard_metad
         }
 
         if (settled) {
-            account.apply(meta, std.packet_length);
+            account.apply(meta, std);
         }
 
         bool admitted = false;
         if (meta.punt != Kind.NONE) {
-            admit_punt.apply(meta, hdr.ethernet.src, meta.punt, std.packet_length, admitted);
+            admit_punt.apply(meta, hdr.ethernet.src, meta.punt, std, admitted);
             if (admitted) {
                 hdr.punt = { pack_punt_header({
                     kind = meta.punt, reason = meta.reason, in_iface = meta.in_iface, out_iface = meta.out_iface,
@@ -96,7 +102,7 @@ control Deliver(inout headers_t hdr, inout metadata_t meta, inout standard_metad
             }
         }
         if (settled && (meta.inbound.log || meta.outbound.log)) {
-            admit_log.apply(meta, hdr.ethernet.src, Kind.LOG, std.packet_length, admitted);
+            admit_log.apply(meta, hdr.ethernet.src, Kind.LOG, std, admitted);
             if (admitted) {
                 meta.logged = pack_punt_header({
                     kind = Kind.LOG, reason = meta.reason, in_iface = meta.in_iface, out_iface = meta.out_iface,

@@ -185,7 +185,7 @@ control FilterOutbound(inout metadata_t meta) {
     }
 }
 
-control Outbound(in headers_t hdr, inout metadata_t meta) {
+control Outbound(in headers_t hdr, inout metadata_t meta, in standard_metadata_t std) {
     Scrub()          scrub_out;
     FilterOutbound() rules;
 
@@ -212,7 +212,7 @@ control Outbound(in headers_t hdr, inout metadata_t meta) {
 
         // A reassembled datagram is as big as its largest fragment.
         bit<16> fragment_size = meta.injection.fragment_size;
-        if (meta.ip_length > meta.route.mtu && GOING(meta)
+        if (EXCEEDS_MTU(meta, std) && GOING(meta)
             && (fragment_size == 0 || fragment_size > meta.route.mtu) && meta.out_iface != IFACE_SELF
             && (hdr.ipv6.isValid() || (HAS(hdr.ipv4.fragment, IPV4_DF) && !meta.edits.no_df))) {
             meta.reason = Reason.TOO_BIG;

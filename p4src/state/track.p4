@@ -214,7 +214,7 @@ control Track(in headers_t hdr, inout metadata_t meta, inout bool changed, out b
 }
 
 // Decides who keeps the state that the rules ask for: this pipeline, the controller, or nobody.
-control KeepState(in headers_t hdr, inout metadata_t meta) {
+control KeepState(in headers_t hdr, inout metadata_t meta, in standard_metadata_t std) {
     apply {
         if (!GOING(meta) || !(meta.inbound.state || meta.outbound.state) || meta.flow.kind > FlowKind.ANSWER) {
             return;
@@ -247,8 +247,10 @@ control KeepState(in headers_t hdr, inout metadata_t meta) {
             if (refresh) {
                 live.last_seen = meta.now;
             }
-            meta.session.src.packets = meta.session.src.packets + 1;
-            meta.session.src.octets = meta.session.src.octets + (bit<48>) meta.ip_length;
+            meta.session.src.packets = meta.session.src.packets + 1 + (bit<48>) MORE_SEGMENTS(std);
+            // On the wire, each segment has headers of its own.
+            meta.session.src.octets = meta.session.src.octets + (bit<48>) meta.ip_length
+                                      + (bit<48>) MORE_SEGMENTS(std) * (bit<48>) (meta.ip_length - meta.tcp_data);
             live.initiator = meta.session.reverse ? meta.session.dst : meta.session.src;
             live.responder = meta.session.reverse ? meta.session.src : meta.session.dst;
             slot_lives.write(meta.session.slot, pack_live(live));
