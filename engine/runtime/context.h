@@ -27,6 +27,8 @@ struct context {
     struct pipeline *pipeline;
     const u8 *frame;
     u64 length, port;
+    /* A TCP super-packet has several segments, and `excess` bytes of payload beyond the first. */
+    u64 segments, wire_length, excess;
     u64 now; /* microseconds */
     u64 random;
     /* Returns room for `size` bytes, of which the first `kept` leave by `port`; or NULL. */

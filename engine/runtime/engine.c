@@ -89,6 +89,8 @@ void engine_process(struct engine *engine, u32 port, const u8 *frame, u64 length
     context->frame = frame;
     context->length = length;
     context->port = port;
+    context->segments = 1;
+    context->wire_length = length;
     context->now = engine->clock ? *engine->clock : engine->real_time;
     context->pipeline->process(context);
 #ifdef SANITIZE

@@ -66,9 +66,9 @@ static inline u64 hash_identity(const u8 *bytes, size_t size)
 
 INLINE u64 reduce(u64 hash, u64 size) { return size ? hash % size : 0; }
 
-INLINE void count_packet(u64 *counter, u64 length)
+INLINE void count_packet(u64 *counter, u64 segments, u64 length)
 {
-    counter[0]++;
+    counter[0] += segments;
     counter[1] += length;
 }
 

@@ -21,6 +21,7 @@ static void leave(struct context *c, struct phv *p, u64 port)
         return;
     p->pass.exited = 0;
     STD_enq_timestamp(p) = (u32)c->now;
+    STD_deq_qdepth(p) = STD_enq_qdepth(p) = 0;
     STD_egress_global_timestamp(p) = TIMESTAMP(c);
     STD_egress_port(p) = port;
     STD_egress_spec(p) = 0;
@@ -58,6 +59,8 @@ EXPORT void process(struct context *c)
     struct phv *p = c->pipeline->vectors;
     begin(c, p);
     STD_packet_length(p) = c->length;
+    STD_deq_qdepth(p) = c->segments - 1;
+    STD_enq_qdepth(p) = c->excess;
     STD_ingress_global_timestamp(p) = TIMESTAMP(c);
     STD_parser_error(p) = parse(c, p, REGISTERS(c));
     STD_checksum_error(p) = checksum_error(c, p, REGISTERS(c));

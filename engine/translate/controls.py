@@ -92,7 +92,7 @@ class Control:
         stride = ENTRY_HEAD + table.identity_limbs + table.data_limbs
         self._block.line(f"u64 *entry = table->entries + (u64)hit * {stride};")
         if table.source.get("with_counters"):
-            self._block.line("if (hit) count_packet(entry + ENTRY_PACKETS, c->length);")
+            self._block.line("if (hit) count_packet(entry + ENTRY_PACKETS, c->segments, c->wire_length);")
         with self._block.nested("switch (entry[ENTRY_ACTION])"):
             for action_id in table.actions:
                 with self._block.nested(f"case {table.code_of(action_id)}:"):

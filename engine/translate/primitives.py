@@ -127,7 +127,7 @@ def _register_write(scope: Scope, name: Json, index: Json, source: Json) -> None
 def _count(scope: Scope, name: Json, index: Json) -> None:
     counter = scope.layout.counters[name["value"]]
     with _cell(scope, counter, index) as position:
-        scope.block.line("count_packet(cell, c->length);")
+        scope.block.line("count_packet(cell, c->segments, c->wire_length);")
         cell = f"(u64){counter.slot} << 32 | {position}"
         scope.block.line(f"c->counted.cells[c->counted.total++ % COUNTS_KEPT] = {cell};")
 
@@ -135,7 +135,7 @@ def _count(scope: Scope, name: Json, index: Json) -> None:
 def _execute_meter(scope: Scope, name: Json, index: Json, target: Json) -> None:
     meter = scope.layout.meters[name["value"]]
     with _cell(scope, meter, index):
-        cost = "c->length" if meter.counts_bytes else "1"
+        cost = "c->wire_length" if meter.counts_bytes else "c->segments"
         colour = scope.block.bind(f"meter_colour((struct meter *)cell, c->now, {cost})")
         scope.assign(target, values.word(colour, 2))
 

@@ -15,6 +15,8 @@ _STANDARD_FIELDS = (
     "instance_type",
     "packet_length",
     "enq_timestamp",
+    "enq_qdepth",
+    "deq_qdepth",
     "ingress_global_timestamp",
     "egress_global_timestamp",
     "mcast_grp",
