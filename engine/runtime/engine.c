@@ -18,7 +18,8 @@ static u64 monotonic_microseconds(void)
 
 static u8 *emit(struct context *context, u64 port, u64 size, u64 kept)
 {
-    return frames_add(&((struct engine *)context)->output, port, size, kept);
+    struct engine *engine = (struct engine *)context;
+    return frames_add(&engine->output, port, size, kept, engine->bundle);
 }
 
 EXPORT struct engine *engine_new(u32 cpu_port, u64 seed, const u64 *clock)
@@ -76,7 +77,7 @@ void engine_read_clock(struct engine *engine)
     engine->real_time = monotonic_microseconds() - engine->started_at;
 }
 
-void engine_process(struct engine *engine, u32 port, const u8 *frame, u64 length)
+void engine_process(struct engine *engine, u32 port, const u8 *frame, u64 length, struct bundle bundle)
 {
     struct context *context = &engine->context;
     if (!context->pipeline)
@@ -89,8 +90,10 @@ void engine_process(struct engine *engine, u32 port, const u8 *frame, u64 length
     context->frame = frame;
     context->length = length;
     context->port = port;
-    context->segments = 1;
-    context->wire_length = length;
+    context->segments = bundle_segments(bundle);
+    context->excess = bundle_excess(bundle);
+    context->wire_length = length + (context->segments - 1) * (length - bundle.ip_length + bundle.headers);
+    engine->bundle = bundle;
     context->now = engine->clock ? *engine->clock : engine->real_time;
     context->pipeline->process(context);
 #ifdef SANITIZE
@@ -98,22 +101,37 @@ void engine_process(struct engine *engine, u32 port, const u8 *frame, u64 length
 #endif
 }
 
+struct publisher {
+    struct engine *engine;
+    u64 limit;
+};
+
+static void queue_packet_in(void *taker, const u8 *frame, u64 length)
+{
+    const struct publisher *publisher = taker;
+    struct engine *engine = publisher->engine;
+    int wanted = engine->listener && engine->packet_ins.used < publisher->limit;
+    u8 *room = wanted ? frames_add(&engine->packet_ins, engine->cpu_port, length, length, NO_BUNDLE) : NULL;
+    if (room)
+        memcpy(room, frame, length);
+    else
+        engine->packet_in_drops++;
+}
+
 /* Queues the output that is for the CPU port. A full queue drops: forwarding never waits for a client. */
 void engine_publish(struct engine *engine, int answers)
 {
-    u64 limit = answers ? PACKET_IN_QUEUE_FOR_ANSWERS : PACKET_IN_QUEUE;
+    struct publisher publisher = {engine, answers ? PACKET_IN_QUEUE_FOR_ANSWERS : PACKET_IN_QUEUE};
     int locked = 0;
     EACH_FRAME(frame, &engine->output) {
         if (frame->port != engine->cpu_port)
             continue;
         if (!locked++)
             pthread_mutex_lock(&engine->lock);
-        int wanted = engine->listener && engine->packet_ins.used < limit;
-        u8 *room = wanted ? frames_add(&engine->packet_ins, frame->port, frame->length, frame->length) : NULL;
-        if (room)
-            memcpy(room, frame->bytes, frame->length);
+        if (offload_is_intact(frame))
+            offload_cut(frame->bundle, frame->bytes, frame->length, engine->segment, queue_packet_in, &publisher);
         else
-            engine->packet_in_drops++;
+            engine->packet_in_drops += bundle_segments(frame->bundle);
     }
     if (locked) {
         pthread_mutex_unlock(&engine->lock);
@@ -127,7 +145,7 @@ EXPORT const struct frames *engine_inject(struct engine *engine, u32 port, const
     engine->output.used = 0;
     engine->context.counted.total = 0;
     engine_read_clock(engine);
-    engine_process(engine, port, frame, length);
+    engine_process(engine, port, frame, length, NO_BUNDLE);
     engine_publish(engine, port == engine->cpu_port);
     return &engine->output;
 }
@@ -160,7 +178,7 @@ EXPORT void engine_packet_out(struct engine *engine, const u8 *frame, u64 length
     pthread_mutex_lock(&engine->lock);
     while (engine->packet_outs.used >= PACKET_OUT_QUEUE && !engine->stopping)
         pthread_cond_wait(&engine->packet_out_room, &engine->lock);
-    u8 *room = frames_add(&engine->packet_outs, engine->cpu_port, length, length);
+    u8 *room = frames_add(&engine->packet_outs, engine->cpu_port, length, length, NO_BUNDLE);
     if (room)
         memcpy(room, frame, length);
     pthread_mutex_unlock(&engine->lock);

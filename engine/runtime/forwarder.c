@@ -28,7 +28,7 @@ void forwarder_wake(struct engine *engine)
 static void flush(struct engine *engine, int answers)
 {
     for (u32 i = 0; i < engine->port_count; i++)
-        port_send(&engine->ports[i], &engine->output);
+        port_send(&engine->ports[i], engine);
     engine_publish(engine, answers);
     engine->output.used = 0;
 }
@@ -56,8 +56,9 @@ static void serve_packet_outs(struct engine *engine, struct mail *mail)
 {
     engine_read_clock(engine);
     for (int count = 0; mail->packet_out && count < BATCH; count++) {
-        engine_process(engine, engine->cpu_port, mail->packet_out->bytes, mail->packet_out->length);
-        mail->packet_out = frame_after(&mail->packet_outs, mail->packet_out);
+        const struct frame *frame = mail->packet_out;
+        engine_process(engine, engine->cpu_port, frame->bytes, frame->length, frame->bundle);
+        mail->packet_out = frame_after(&mail->packet_outs, frame);
     }
     flush(engine, 1);
 }

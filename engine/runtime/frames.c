@@ -3,7 +3,7 @@
 
 #include "runtime.h"
 
-u8 *frames_add(struct frames *frames, u64 port, u64 size, u64 kept)
+u8 *frames_add(struct frames *frames, u64 port, u64 size, u64 kept, struct bundle bundle)
 {
     u64 needed = frames->used + frame_span(size);
     if (needed > frames->capacity) {
@@ -14,7 +14,7 @@ u8 *frames_add(struct frames *frames, u64 port, u64 size, u64 kept)
         frames->capacity = 2 * needed;
     }
     struct frame *frame = (struct frame *)(frames->data + frames->used);
-    *frame = (struct frame){.port = (u32)port, .length = (u32)kept};
+    *frame = (struct frame){.port = (u32)port, .length = (u32)kept, .bundle = bundle};
     frames->used += frame_span(kept);
     return frame->bytes;
 }

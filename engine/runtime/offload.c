@@ -1,4 +1,5 @@
-/* Does what a sender left to its network card, and undoes what a receiver merged: the pipeline sees wire frames. */
+/* What a sender left to its network card, or a receiver merged. A plain TCP super-packet stays whole, as a bundle.
+ * All else is finished and cut up, so that the pipeline sees wire frames. */
 #include <linux/if_ether.h>
 #include <netinet/in.h>
 
@@ -6,7 +7,10 @@
 #include "runtime.h"
 
 enum { GSO_UDP_SEGMENTS = 5, TCP_SUM = 16, UDP_SUM = 6, SCTP_SUM = 8, MAX_HEADERS = 512 };
-enum { TCP_FIN = 0x01, TCP_PSH = 0x08, TCP_CWR = 0x80, GRE_HAS_SUM = 0x80 };
+enum { TCP_FIN = 0x01, TCP_SYN = 0x02, TCP_RST = 0x04, TCP_PSH = 0x08, TCP_URG = 0x20, TCP_CWR = 0x80 };
+enum { GRE_HAS_SUM = 0x80, IPV4_FRAGMENT = 0x3fff };
+/* The program decides once for a whole bundle, so this bounds the packet-ins that one decision can cause. */
+enum { MAX_SEGMENTS = 128 };
 
 /* Where an IP header and what it carries start. */
 struct layer {
@@ -107,13 +111,32 @@ static void fit_ip(u8 *ip, u64 size, u64 index)
     finish_sum(ip, (ip[0] & 15) * 4, 10);
 }
 
-static void sum_transport(u8 *frame, u64 length, struct layer layer)
+static u64 sum_pseudo_header(const u8 *frame, u64 length, struct layer layer)
 {
-    u64 size = length - layer.transport, field = layer.protocol == IPPROTO_TCP ? TCP_SUM : UDP_SUM;
     int is_v6 = frame[layer.ip] >> 4 == 6;
     u64 addresses = hash_csum16(frame + layer.ip + (is_v6 ? 8 : 12), is_v6 ? 32 : 8) ^ 0xffff;
-    store_be(frame + layer.transport + field, 2, (addresses + layer.protocol + size) % 0xffff);
-    finish_sum(frame + layer.transport, size, field);
+    return (addresses + layer.protocol + length - layer.transport) % 0xffff;
+}
+
+static void sum_transport(u8 *frame, u64 length, struct layer layer)
+{
+    u64 field = layer.protocol == IPPROTO_TCP ? TCP_SUM : UDP_SUM;
+    store_be(frame + layer.transport + field, 2, sum_pseudo_header(frame, length, layer));
+    finish_sum(frame + layer.transport, length - layer.transport, field);
+}
+
+/* Makes the super-packet's headers those of one segment, which follows `done` bytes of payload. */
+static void fit_segment(u8 *segment, u64 size, struct layer layer, u64 index, u64 done, int is_last)
+{
+    u8 *transport = segment + layer.transport;
+    if (layer.protocol == IPPROTO_TCP) {
+        store_be(transport + 4, 4, load_be(transport + 4, 4) + done);
+        transport[13] &= ~((index ? TCP_CWR : 0) | (is_last ? 0 : TCP_FIN | TCP_PSH));
+    } else {
+        store_be(transport + 4, 2, size - layer.transport);
+    }
+    fit_ip(segment + layer.ip, size - layer.ip, index);
+    sum_transport(segment, size, layer);
 }
 
 static void fit_tunnel(u8 *frame, u64 length, struct layer outer, u64 index)
@@ -155,18 +178,95 @@ int offload_split(const struct virtio_net_hdr *undone, u8 *frame, u64 length, se
 
     for (u64 index = 0, done = 0; head + done < length; index++, done += undone->gso_size) {
         u64 size = at_most(length - done, head + undone->gso_size);
-        u8 *segment = memcpy(frame + done, headers, head), *transport = segment + inner.transport;
-        if (is_tcp) {
-            store_be(transport + 4, 4, load_be(transport + 4, 4) + done);
-            transport[13] &= ~((index ? TCP_CWR : 0) | (done + size < length ? TCP_FIN | TCP_PSH : 0));
-        } else {
-            store_be(transport + 4, 2, size - inner.transport);
-        }
-        fit_ip(segment + inner.ip, size - inner.ip, index);
-        sum_transport(segment, size, inner);
+        u8 *segment = memcpy(frame + done, headers, head);
+        fit_segment(segment, size, inner, index, done, done + size == length);
         if (is_tunnel)
             fit_tunnel(segment, size, outer, index);
         take(taker, segment, size);
     }
     return 1;
+}
+
+static struct layer tcp_layer(const u8 *frame, u64 ip)
+{
+    return (struct layer){ip, ip + (frame[ip] >> 4 == 6 ? 40 : (frame[ip] & 15) * 4), IPPROTO_TCP};
+}
+
+/* The size of the IP and TCP headers, or 0 unless these bytes are exactly one IP packet that holds nothing but TCP. */
+static u64 plain_headers(const u8 *ip, u64 size)
+{
+    if (size < 40 || size > 0xffff)
+        return 0;
+    int is_plain = ip[0] >> 4 == 6 ? load_be(ip + 4, 2) == size - 40 && ip[6] == IPPROTO_TCP
+                                   : ip[0] >= 0x45 && ip[0] <= 0x4f && load_be(ip + 2, 2) == size &&
+                                         !(load_be(ip + 6, 2) & IPV4_FRAGMENT) && ip[9] == IPPROTO_TCP;
+    u64 transport = tcp_layer(ip, 0).transport;
+    if (!is_plain || transport + 20 > size || ip[transport + 12] >> 4 < 5)
+        return 0;
+    return transport + (ip[transport + 12] >> 4) * 4;
+}
+
+/* NO_BUNDLE if the super-packet has to be cut up before the pipeline. */
+struct bundle offload_bundle(const struct virtio_net_hdr *undone, const u8 *frame, u64 length)
+{
+    u64 kind = undone->gso_type & ~VIRTIO_NET_HDR_GSO_ECN, step = undone->gso_size;
+    int is_v6 = kind == VIRTIO_NET_HDR_GSO_TCPV6;
+    if ((!is_v6 && kind != VIRTIO_NET_HDR_GSO_TCPV4) || length < ETH_ZLEN)
+        return NO_BUNDLE;
+    u64 ip = ETH_HLEN + (load_be(frame + 12, 2) == ETH_P_8021Q ? 4 : 0), size = length - ip;
+    if (load_be(frame + ip - 2, 2) != (is_v6 ? ETH_P_IPV6 : ETH_P_IP) || frame[ip] >> 4 != (is_v6 ? 6 : 4))
+        return NO_BUNDLE;
+    u64 headers = plain_headers(frame + ip, size), transport = tcp_layer(frame, ip).transport;
+    if (!headers || size <= headers + step || size > headers + MAX_SEGMENTS * step ||
+        (undone->flags & VIRTIO_NET_HDR_F_NEEDS_CSUM && undone->csum_start != transport))
+        return NO_BUNDLE;
+    /* Each segment would repeat these flags, and so mean something else than the whole does. */
+    if (frame[transport + 13] & (TCP_SYN | TCP_RST | TCP_URG))
+        return NO_BUNDLE;
+    return (struct bundle){(u16)size, (u16)headers, (u16)step};
+}
+
+/* Whether a frame that the program emitted can still be cut as its bundle says. */
+int offload_is_intact(const struct frame *frame)
+{
+    u64 size = frame->bundle.ip_length;
+    return !frame->bundle.step || (frame->length >= size && frame->length - size + frame->bundle.headers <= 0xffff &&
+                                   plain_headers(frame->bytes + frame->length - size, size) == frame->bundle.headers);
+}
+
+/* Leaves the cutting and the checksums of an intact bundle to the device. The program has patched the checksum as if
+ * it were complete, so the field is written anew. */
+void offload_delegate(struct frame *frame)
+{
+    struct layer layer = tcp_layer(frame->bytes, frame->length - frame->bundle.ip_length);
+    u8 *tcp = frame->bytes + layer.transport;
+    store_be(tcp + TCP_SUM, 2, sum_pseudo_header(frame->bytes, frame->length, layer));
+    frame->undone = (struct virtio_net_hdr){
+        .flags = VIRTIO_NET_HDR_F_NEEDS_CSUM,
+        .gso_type = (frame->bytes[layer.ip] >> 4 == 6 ? VIRTIO_NET_HDR_GSO_TCPV6 : VIRTIO_NET_HDR_GSO_TCPV4) |
+                    (tcp[13] & TCP_CWR ? VIRTIO_NET_HDR_GSO_ECN : 0),
+        .hdr_len = (u16)(layer.ip + frame->bundle.headers),
+        .gso_size = frame->bundle.step,
+        .csum_start = (u16)layer.transport,
+        .csum_offset = TCP_SUM,
+    };
+}
+
+/* Gives `take` the wire frames of an intact bundle, or else the frame itself. Each starts with all that lies before the
+ * IP header, and is made in `room`, which has MAX_FRAME bytes. */
+void offload_cut(struct bundle bundle, const u8 *frame, u64 length, u8 *room, segment_taker *take, void *taker)
+{
+    if (!bundle.step) {
+        take(taker, frame, length);
+        return;
+    }
+    struct layer layer = tcp_layer(frame, length - bundle.ip_length);
+    u64 head = layer.ip + bundle.headers;
+    for (u64 index = 0, done = 0; head + done < length; index++, done += bundle.step) {
+        u64 size = at_most(length - done, head + bundle.step);
+        memcpy(room, frame, head);
+        memcpy(room + head, frame + head + done, size - head);
+        fit_segment(room, size, layer, index, done, done + size == length);
+        take(taker, room, size);
+    }
 }

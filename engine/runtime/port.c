@@ -9,6 +9,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "runtime.h"
@@ -57,13 +58,16 @@ int port_open(struct port *port, u32 mark)
     return 0;
 }
 
-static int bind_to(const struct port *port, const char *device)
+static int bind_to(struct port *port, const char *device)
 {
     int index = (int)if_nametoindex(device);
     struct ifreq request = {0};
     struct sockaddr_ll old;
     snprintf(request.ifr_name, sizeof request.ifr_name, "%s", device);
-    if (!index || ioctl(port->socket, SIOCGIFHWADDR, &request) ||
+    if (!index || ioctl(port->socket, SIOCGIFMTU, &request))
+        return errno;
+    port->mtu = (unsigned)request.ifr_mtu;
+    if (ioctl(port->socket, SIOCGIFHWADDR, &request) ||
         getsockname(port->socket, (struct sockaddr *)&old, &(socklen_t){sizeof old}))
         return errno;
     if (old.sll_ifindex == index)
@@ -115,14 +119,18 @@ struct arrival {
     struct engine *engine;
 };
 
-static void take_frame(void *taker, const u8 *frame, u64 length)
+static void capture_segment(void *capture, const u8 *frame, u64 length) { capture_frame(capture, frame, length); }
+
+static void take_bundle(const struct arrival *arrival, const u8 *frame, u64 length, struct bundle bundle)
 {
-    const struct arrival *arrival = taker;
-    arrival->port->counts.received++;
-    if (arrival->port->capture_in)
-        capture_frame(arrival->port->capture_in, frame, length);
-    engine_process(arrival->engine, arrival->port->number, frame, length);
+    struct port *port = arrival->port;
+    port->counts.received += bundle_segments(bundle);
+    if (port->capture_in)
+        offload_cut(bundle, frame, length, arrival->engine->segment, capture_segment, port->capture_in);
+    engine_process(arrival->engine, port->number, frame, length, bundle);
 }
+
+static void take_frame(void *arrival, const u8 *frame, u64 length) { take_bundle(arrival, frame, length, NO_BUNDLE); }
 
 /* Returns whether the frame was fit for the pipeline. */
 static int deliver(struct arrival *arrival, const struct tpacket2_hdr *slot, u8 *frame, u64 length)
@@ -136,8 +144,13 @@ static int deliver(struct arrival *arrival, const struct tpacket2_hdr *slot, u8 
         length += TAG;
         undone.csum_start += TAG;
     }
-    if (undone.gso_type)
-        return offload_split(&undone, frame, length, take_frame, arrival);
+    if (undone.gso_type) {
+        struct bundle bundle = offload_bundle(&undone, frame, length);
+        if (!bundle.step)
+            return offload_split(&undone, frame, length, take_frame, arrival);
+        take_bundle(arrival, frame, length, bundle);
+        return 1;
+    }
     if (length > MAX_FRAME || (undone.flags & VIRTIO_NET_HDR_F_NEEDS_CSUM && !offload_finish(&undone, frame, length)))
         return 0;
     take_frame(arrival, frame, length);
@@ -209,36 +222,69 @@ unsigned port_receive(struct port *port, struct engine *engine)
     return count;
 }
 
-/* A frame that the device refuses (too long, link down, queue full) is dropped, and the rest go on. */
-static void send_all(struct port *port, struct mmsghdr *messages, unsigned count)
-{
-    for (unsigned done = 0; done < count;) {
-        int sent = port->attached ? sendmmsg(port->socket, messages + done, count - done, 0) : 0;
-        port->counts.sent += sent > 0 ? (u64)sent : 0;
-        port->counts.send_drops += sent <= 0;
-        done += sent > 0 ? (unsigned)sent : 1;
-    }
-}
-
-/* Sends those of the frames that are for this port. */
-void port_send(struct port *port, const struct frames *frames)
-{
+struct departures {
+    unsigned count;
     struct mmsghdr messages[BATCH];
     struct iovec vectors[BATCH];
-    unsigned count = 0;
-    EACH_FRAME(frame, frames) {
+    u64 segments[BATCH];
+};
+
+/* A frame that the device refuses (too long, link down, queue full) is dropped, and the rest go on. */
+static void send_all(struct port *port, struct departures *waiting)
+{
+    for (unsigned done = 0; done < waiting->count;) {
+        int sent = port->attached ? sendmmsg(port->socket, waiting->messages + done, waiting->count - done, 0) : 0;
+        if (sent <= 0)
+            port->counts.send_drops += waiting->segments[done++];
+        for (; sent > 0; sent--)
+            port->counts.sent += waiting->segments[done++];
+    }
+    waiting->count = 0;
+}
+
+static void send_segment(void *taker, const u8 *frame, u64 length)
+{
+    struct port *port = taker;
+    struct virtio_net_hdr nothing_undone = {0};
+    struct iovec pieces[] = {{&nothing_undone, sizeof nothing_undone}, {(void *)frame, length}};
+    if (port->attached && writev(port->socket, pieces, 2) > 0)
+        port->counts.sent++;
+    else
+        port->counts.send_drops++;
+}
+
+/* Sends that part of the engine's output which is for this port. */
+void port_send(struct port *port, struct engine *engine)
+{
+    struct departures waiting;
+    waiting.count = 0;
+    EACH_FRAME(frame, &engine->output) {
         if (frame->port != port->number)
             continue;
-        if (port->capture_out)
-            capture_frame(port->capture_out, frame->bytes, frame->length);
-        vectors[count] = (struct iovec){&frame->nothing_undone, sizeof frame->nothing_undone + frame->length};
-        messages[count] = (struct mmsghdr){.msg_hdr = {.msg_iov = &vectors[count], .msg_iovlen = 1}};
-        if (++count == BATCH) {
-            send_all(port, messages, count);
-            count = 0;
+        struct bundle bundle = frame->bundle;
+        if (!offload_is_intact(frame)) {
+            port->counts.send_drops += bundle_segments(bundle);
+            continue;
         }
+        if (port->capture_out)
+            offload_cut(bundle, frame->bytes, frame->length, engine->segment, capture_segment, port->capture_out);
+        if (bundle.step) {
+            /* The kernel holds a frame to the MTU, but not the segments of a super-packet. */
+            if ((unsigned)bundle.headers + bundle.step > port->mtu) {
+                send_all(port, &waiting);
+                offload_cut(bundle, frame->bytes, frame->length, engine->segment, send_segment, port);
+                continue;
+            }
+            offload_delegate(frame);
+        }
+        unsigned at = waiting.count++;
+        waiting.vectors[at] = (struct iovec){&frame->undone, sizeof frame->undone + frame->length};
+        waiting.messages[at] = (struct mmsghdr){.msg_hdr = {.msg_iov = &waiting.vectors[at], .msg_iovlen = 1}};
+        waiting.segments[at] = bundle_segments(bundle);
+        if (waiting.count == BATCH)
+            send_all(port, &waiting);
     }
-    send_all(port, messages, count);
+    send_all(port, &waiting);
 }
 
 /* A link that went down keeps poll() returning, and fails the next send, until its error has been read. */

@@ -28,11 +28,28 @@ void trie_remove(struct table *table, u32 entry);
 /* commands.c: runs a bounded share of the commands in [next, end), and returns where it stopped. */
 u8 *commands_run(u8 *next, const u8 *end);
 
+/* A TCP super-packet that goes through the pipeline whole. All is 0 for any other frame. The program may change
+ * what lies before the IP header, so that is found from the frame's end. */
+struct bundle {
+    u16 ip_length;
+    u16 headers; /* the bytes of IP and TCP that each segment repeats */
+    u16 step; /* the payload of each segment but the last */
+};
+
+#define NO_BUNDLE ((struct bundle){0})
+
+INLINE u64 bundle_excess(struct bundle bundle) { return (u64)(bundle.ip_length - bundle.headers - bundle.step); }
+
+INLINE u64 bundle_segments(struct bundle bundle)
+{
+    return bundle.step ? 2 + (bundle_excess(bundle) - 1) / bundle.step : 1;
+}
+
 /* frames.c: frames packed one after another. */
 struct frame {
     u32 port, length;
-    u8 padding[6];
-    struct virtio_net_hdr nothing_undone; /* a port sends it first, and one piece is quicker to send than two */
+    struct bundle bundle;
+    struct virtio_net_hdr undone; /* a port sends it first, and one piece is quicker to send than two */
     u8 bytes[];
 };
 
@@ -56,13 +73,17 @@ INLINE struct frame *frame_after(const struct frames *frames, const struct frame
 #define EACH_FRAME(frame, frames) \
     for (struct frame *frame = frame_at(frames, 0); frame; frame = frame_after(frames, frame))
 
-u8 *frames_add(struct frames *frames, u64 port, u64 size, u64 kept);
+u8 *frames_add(struct frames *frames, u64 port, u64 size, u64 kept, struct bundle bundle);
 void frames_swap(struct frames *a, struct frames *b);
 
 /* offload.c */
 int offload_finish(const struct virtio_net_hdr *undone, u8 *frame, u64 length);
 typedef void segment_taker(void *taker, const u8 *frame, u64 length);
 int offload_split(const struct virtio_net_hdr *undone, u8 *frame, u64 length, segment_taker *take, void *taker);
+struct bundle offload_bundle(const struct virtio_net_hdr *undone, const u8 *frame, u64 length);
+int offload_is_intact(const struct frame *frame);
+void offload_delegate(struct frame *frame);
+void offload_cut(struct bundle bundle, const u8 *frame, u64 length, u8 *room, segment_taker *take, void *taker);
 
 /* port.c */
 struct port_counts {
@@ -73,6 +94,7 @@ struct port {
     int socket;
     atomic_int attached; /* a device that is renamed stays bound to the socket, but is no longer the port */
     atomic_int check_due;
+    atomic_uint mtu; /* as last seen */
     u32 number;
     u64 next_slot, ring_drops, checked_slot, checked_drops;
     u8 *ring;
@@ -84,7 +106,7 @@ struct engine;
 int port_open(struct port *port, u32 mark);
 void port_close(struct port *port);
 unsigned port_receive(struct port *port, struct engine *engine);
-void port_send(struct port *port, const struct frames *frames);
+void port_send(struct port *port, struct engine *engine);
 void port_clear_error(struct port *port);
 EXPORT u64 port_ring_drops(struct port *port);
 
@@ -101,6 +123,8 @@ struct engine {
     struct port ports[MAX_PORTS];
     struct frames output;
     u8 jumbo[sizeof(struct virtio_net_hdr) + MAX_SUPER_PACKET];
+    u8 segment[MAX_FRAME]; /* room for offload_cut */
+    struct bundle bundle; /* of the frame that is in the pipeline */
 
     /* Once this thread runs, it alone touches the pipeline, and so needs no lock for it. */
     pthread_t thread;
@@ -116,6 +140,6 @@ struct engine {
 };
 
 void engine_read_clock(struct engine *engine);
-void engine_process(struct engine *engine, u32 port, const u8 *frame, u64 length);
+void engine_process(struct engine *engine, u32 port, const u8 *frame, u64 length, struct bundle bundle);
 void engine_publish(struct engine *engine, int answers);
 void forwarder_wake(struct engine *engine);

@@ -1,5 +1,6 @@
 """Frames over veth pairs, in a network namespace of their own."""
 
+import contextlib
 import ctypes
 import fcntl
 import os
@@ -14,9 +15,32 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from engine_support import DEADLINE, Client, process, sampler
-from sampler_support import Ask, Op
-from scapy.layers.inet import IP, TCP, UDP
+from engine_support import (
+    DEADLINE,
+    INSERT,
+    MODIFY,
+    Client,
+    assign,
+    field,
+    number,
+    process,
+    program,
+    sampler,
+    update,
+)
+from finsy.proto import p4r
+from offload_support import (
+    ETH_P_ALL,
+    PACKET_IGNORE_OUTGOING,
+    PACKET_VNET_HDR,
+    SOL_PACKET,
+    Wire,
+    cut,
+    kernel_cuts,
+    payload,
+)
+from sampler_support import Ask, Op, clone_session, ident, meter_entry
+from scapy.layers.inet import IP, TCP, UDP, IPOption_Router_Alert
 from scapy.layers.inet6 import IPv6, IPv6ExtHdrDestOpt, IPv6ExtHdrHopByHop, Jumbo
 from scapy.layers.l2 import GRE, Dot1Q, Ether
 from scapy.layers.sctp import SCTP
@@ -24,7 +48,6 @@ from scapy.layers.vxlan import VXLAN
 from scapy.utils import RawPcapReader
 
 CLONE_NEWNET = 0x40000000
-ETH_P_ALL, SOL_PACKET, PACKET_VNET_HDR, PACKET_IGNORE_OUTGOING = 3, 263, 15, 23
 TUNSETIFF, TAP_WITH_VIRTIO_HEADER = 0x400454CA, 0x5002
 PACKET_SOCKETS = Path("/proc/thread-self/net/packet")
 
@@ -52,23 +75,29 @@ def wire(device):
     return end
 
 
-@pytest.fixture(scope="module")
-def lab(namespace):
+@contextlib.contextmanager
+def two_ports(host, port, end):
     if (setting := Path("/proc/sys/net/ipv6/conf/default/disable_ipv6")).exists():
         setting.write_text("1")
     for n in (1, 2):
-        ip(f"link add host{n} mtu 9000 up type veth peer name port{n} mtu 9000")
-        ip(f"link set port{n} up")
+        ip(f"link add {host}{n} mtu 9000 up type veth peer name {port}{n} mtu 9000")
+        ip(f"link set {port}{n} up")
     with tempfile.TemporaryDirectory() as folder:
         address = f"unix:{folder}/p4runtime"
         with (
-            process("embedded", address, "-i", "1@port1", "-i", "2@port2", "--pcap", folder) as engine,
-            wire("host1") as one,
-            wire("host2") as two,
+            process("embedded", address, "-i", f"1@{port}1", "-i", f"2@{port}2", "--pcap", folder) as engine,
+            end(f"{host}1") as one,
+            end(f"{host}2") as two,
         ):
-            with Client(address) as client:
-                client.load(*sampler())
             yield SimpleNamespace(engine=engine, address=address, one=one, two=two, captures=Path(folder))
+
+
+@pytest.fixture(scope="module")
+def lab(namespace):
+    with two_ports("host", "port", wire) as lab:
+        with Client(lab.address) as client:
+            client.load(*sampler())
+        yield lab
 
 
 def forwarded(lab, rest=b""):
@@ -92,9 +121,9 @@ def eventually(condition):
 
 @pytest.mark.parametrize("size", [0, 1486, *range(1940, 2030, 6), 8986])
 def test_frame_of_any_size_crosses_intact(lab, size):
-    payload = os.urandom(size)
-    reply = forwarded(lab, payload)
-    assert (reply.failure, reply.rest) == (1, payload)
+    data = os.urandom(size)
+    reply = forwarded(lab, data)
+    assert (reply.failure, reply.rest) == (1, data)
 
 
 @pytest.mark.parametrize("size", [40, 5000])
@@ -142,7 +171,7 @@ def test_partial_checksum_is_finished(lab, packet, layer, field):
 
 @pytest.mark.parametrize("headers", [V4, Dot1Q(vlan=5) / V4, V6, V6 / IPv6ExtHdrDestOpt()])
 @pytest.mark.parametrize("layer", [TCP, UDP])
-def test_super_packet_is_cut_into_segments(lab, headers, layer):
+def test_super_packet_is_captured_as_segments(lab, headers, layer):
     def packet(index, payload, flags):
         made = (
             ETHER
@@ -252,3 +281,138 @@ def test_ring_is_made_anew_after_a_super_packet_that_the_kernel_cannot_describe(
     finally:
         ip("link set aside name port1 up")
     await_port1()
+
+
+@pytest.fixture(scope="module")
+def bench(namespace):
+    """Another engine, whose wires keep super-packets whole, and whose program each test chooses."""
+    with two_ports("far", "near", Wire) as bench, Client(bench.address) as bench.client:
+        yield bench
+
+
+def relay(*statements):
+    """A program that sends all to port 2. `h` is the two MAC addresses, each in halves."""
+    onward = assign(field("standard_metadata", "egress_spec"), number(2))
+    return program([(name, 24) for name in "abcd"], [onward, *statements])
+
+
+def stream(headers, size=2501, flags="ACPF", link=ETHER):
+    return link / headers / TCP(seq=2**32 - 5, flags=flags, options=[("Timestamp", (1, 2))]) / payload(size)
+
+
+WITH_OPTION = IP(src=V4.src, dst=V4.dst, options=IPOption_Router_Alert())
+
+
+@pytest.mark.parametrize("headers", [V4, V6, Dot1Q(vlan=5) / V4, Dot1Q(vlan=5) / V6, WITH_OPTION])
+@pytest.mark.parametrize("size", [1001, 3000, 65000])
+def test_super_packet_leaves_whole_for_the_device_to_cut(bench, headers, size):
+    bench.client.load(*relay())
+    packet, before = stream(headers, size), counts(bench, "(?:received|sent)")
+    frames = cut(packet, 1000)
+    bench.one.put(packet, 1000)
+    whole, step = bench.two.get()
+    assert (len(whole), step) == (len(packet), 1000)
+    with kernel_cuts("near2"):
+        bench.one.put(packet, 1000)
+        assert [bench.two.get() for _ in frames] == [(frame, 0) for frame in frames]
+    expected = [before[0] + 2 * len(frames), *before[1:3], before[3] + 2 * len(frames)]
+    eventually(lambda: counts(bench, "(?:received|sent)") == expected)
+    for name in ("near1_in", "near2_out"):
+        with RawPcapReader(str(bench.captures / f"{name}.pcap")) as reader:
+            assert [frame for frame, _ in reader][-len(frames) :] == frames
+
+
+@pytest.mark.parametrize(
+    ("packet", "step", "told"),
+    [
+        (stream(V4), 1000, [(2, 1501)]),
+        (stream(V6, 2000), 1000, [(1, 1000)]),
+        (stream(V4, 1280), 10, [(127, 1270)]),
+        (stream(V4), 0, [(0, 0)]),
+        (stream(V4, 1281), 10, [(0, 0)] * 129),
+        (stream(V4, flags="AU"), 1000, [(0, 0)] * 3),
+        (stream(V6 / IPv6ExtHdrDestOpt()), 1000, [(0, 0)] * 3),
+        (stream(V6, 65500), 8000, [(0, 0)] * 9),
+    ],
+)
+def test_ingress_is_told_what_follows_the_first_segment_of_plain_tcp(bench, packet, step, told):
+    tell = [
+        assign(field("h", to), field("standard_metadata", name))
+        for to, name in (("c", "deq_qdepth"), ("d", "enq_qdepth"))
+    ]
+    bench.client.load(*relay(*tell))
+    bench.one.put(packet, step)
+    frames = [bench.two.get()[0] for _ in told]
+    assert [(int.from_bytes(frame[6:9]), int.from_bytes(frame[9:12])) for frame in frames] == told
+
+
+def test_segments_above_the_mtu_are_counted_and_the_last_one_passes(bench):
+    bench.client.load(*relay())
+    ip("link set near2 mtu 1000")
+    try:
+        # The engine looks at its devices after each report, so it has by the second.
+        before = [counts(bench, "send drops")[1] for _ in range(2)][-1]
+        bench.one.put(stream(V4), 1000)
+        assert bench.two.get() == (cut(stream(V4), 1000)[-1], 0)
+        assert counts(bench, "send drops")[1] == before + 2
+    finally:
+        ip("link set near2 mtu 9000")
+
+
+def asking(op, a, size=2501, b=0):
+    """A super-packet whose MAC addresses are a question for the sampler."""
+    start = Ask(op, a, b).pack()
+    return stream(V6, size, link=Ether(dst=start[:6].hex(":"), src=start[6:12].hex(":")))
+
+
+def test_counter_takes_all_segments_and_the_cpu_port_gets_them_one_by_one(bench):
+    bench.client.load(*sampler())
+    packet = asking(Op.COUNT, 2)
+    bench.one.put(packet, 1000)
+    # Egress writes the frame's length over a part of the source address.
+    packet[IPv6].src = f"fd00:0:{len(packet):x}::1"
+    frames = cut(packet, 1000)
+    assert [bench.client.receive() for _ in frames] == frames
+    (seen,) = bench.client.read(counter_entry=p4r.CounterEntry(counter_id=ident("seen"), index={"index": 2}))
+    assert (seen.data.packet_count, seen.data.byte_count) == (3, sum(map(len, frames)))
+
+
+def test_checksum_is_that_of_the_headers_that_leave(bench):
+    bench.client.load(*sampler())
+    packet = asking(Op.FORWARD, 2)
+    with kernel_cuts("near2"):
+        bench.one.put(packet, 1000)
+        packet[IPv6].src, packet.dst = f"fd00:0:{len(packet):x}::1", "0d:01:00:00:00:02"
+        assert [bench.two.get()[0] for _ in range(3)] == cut(packet, 1000)
+
+
+def test_meter_is_charged_all_segments(bench):
+    bench.client.load(*sampler())
+    entry = meter_entry(1, cir=0, cburst=4, pir=0, pburst=4)
+    assert bench.client.write([update(MODIFY, meter_entry=entry)]) == ["OK"]
+    (before,) = counts(bench, "packet-in drops")
+    bench.one.put(asking(Op.METER, 1), 1000)
+    for _ in range(2):
+        bench.one.put(Ask(Op.METER, 1).pack())
+    assert [Ask.unpack(bench.client.receive()).answer for _ in range(2)] == [0, 2]
+    # The colour was written over its IP header.
+    assert counts(bench, "packet-in drops") == [before + 3]
+
+
+def test_super_packet_whose_length_the_program_changed_is_dropped_and_counted(bench):
+    bench.client.load(*sampler())
+    assert bench.client.write([update(INSERT, packet_replication_engine_entry=clone_session(5))]) == ["OK"]
+    (before,) = counts(bench, "packet-in drops")
+    bench.one.put(asking(Op.HEADERS, 0, b=2), 1000)
+    # Its clone is truncated, and it passes itself.
+    bench.one.put(asking(Op.CLONE, 5, 1500), 1000)
+    assert [len(Ether(bench.client.receive())[TCP].payload) for _ in range(2)] == [1000, 500]
+    assert counts(bench, "packet-in drops") == [before + 3 + 2]
+
+    truncate = {"op": "truncate", "parameters": [number(2000)]}
+    bench.client.load(*relay(truncate))
+    before = counts(bench, "send drops")[1]
+    bench.one.put(stream(V4), 1000)
+    bench.one.put(stream(V4, 10))
+    assert bench.two.get() == (bytes(stream(V4, 10)), 0)
+    assert counts(bench, "send drops")[1] == before + 3
