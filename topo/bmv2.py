@@ -16,7 +16,7 @@ from typing import NamedTuple, Self
 
 from p4pf.common.errors import SetupError
 from p4pf.topo.devices import read_devices
-from p4pf.topo.links import link_to, make_silent, run_tool
+from p4pf.topo.links import disable_offloads, link_to, make_silent, run_tool
 from p4pf.topo.namespaces import held_network, network_of
 
 _SYS_PIDFD_GETFD, _SO_SNDBUFFORCE = 438, 32
@@ -45,8 +45,10 @@ class Enclosure(contextlib.ExitStack):
             link_to(self._namespace, cable.name, device)
             # The kernel would remove it with the namespace, but only a moment after we have gone.
             self.callback(_remove, cable.name)
+            disable_offloads(cable.name)
             make_silent(cable.name, cable.mtu)
             with self.entered():
+                disable_offloads(device)
                 make_silent(device, cable.mtu)
         return self
 

@@ -45,7 +45,6 @@ def disable_offloads(device: str) -> None:
 def make_silent(device: str, mtu: int | None = None) -> None:
     """Brings a device up to carry frames only: the kernel sends nothing of its own on it."""
     set_sysctl(f"ipv6/conf/{device}/disable_ipv6", 1)
-    disable_offloads(device)
     run_tool("ip", "link", "set", "dev", device, *(("mtu", str(mtu)) if mtu else ()), "up")
 
 

@@ -13,8 +13,13 @@ from p4pf.common.errors import SetupError
 _ETH_P_ALL, _ETH_P_8021Q = 0x0003, 0x8100
 _SOL_PACKET, _PACKET_AUXDATA, _VLAN_VALID = 263, 8, 0x10
 _AUXDATA = struct.Struct("I12xH2x")
-_TUNSETIFF, _IFF_TAP, _IFF_NO_PI = 0x400454CA, 0x0002, 0x1000
-_FRAME_BYTES = 1 << 16
+_PACKET_VNET_HDR = 15
+_TUNSETIFF, _TAP_WITH_VIRTIO_HEADER = 0x400454CA, 0x5002
+_TUNSETOFFLOAD, _CHECKSUMS_AND_TSO = 0x400454D0, 0x0F
+# Before each frame, on both sides: what offloads have left undone.
+_VIRTIO = struct.Struct("BBHHHH")
+_TAG = struct.Struct("!HH")
+_FRAME_BYTES = 1 << 17
 
 
 class VlanRelay:
@@ -26,9 +31,11 @@ class VlanRelay:
             self._tap = os.open("/dev/net/tun", os.O_RDWR)
         except OSError as error:
             raise SetupError(f"a host on a VLAN needs /dev/net/tun: {error.strerror}") from None
-        fcntl.ioctl(self._tap, _TUNSETIFF, struct.pack("16sH22x", access.encode(), _IFF_TAP | _IFF_NO_PI))
+        fcntl.ioctl(self._tap, _TUNSETIFF, struct.pack("16sH22x", access.encode(), _TAP_WITH_VIRTIO_HEADER))
+        fcntl.ioctl(self._tap, _TUNSETOFFLOAD, _CHECKSUMS_AND_TSO)
         self._trunk = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
         self._trunk.setsockopt(_SOL_PACKET, _PACKET_AUXDATA, 1)
+        self._trunk.setsockopt(_SOL_PACKET, _PACKET_VNET_HDR, 1)
         self._trunk.bind((trunk, _ETH_P_ALL))
         self._closing = os.eventfd(0)
         self._thread = threading.Thread(target=self._relay, name=f"VLAN {vlan}", daemon=True)
@@ -54,8 +61,11 @@ class VlanRelay:
                     self._untag()
 
     def _tag(self) -> None:
-        frame = os.read(self._tap, _FRAME_BYTES)
-        self._trunk.send(frame[:12] + struct.pack("!HH", _ETH_P_8021Q, self._vlan) + frame[12:])
+        data = os.read(self._tap, _FRAME_BYTES)
+        flags, kind, _, step, sum_start, sum_offset = _VIRTIO.unpack_from(data)
+        undone = _VIRTIO.pack(flags, kind, 0, step, sum_start + _TAG.size, sum_offset)
+        frame = data[_VIRTIO.size :]
+        self._trunk.send(undone + frame[:12] + _TAG.pack(_ETH_P_8021Q, self._vlan) + frame[12:])
 
     def _untag(self) -> None:
         # The kernel has already moved the tag out of the frame, into the ancillary data.

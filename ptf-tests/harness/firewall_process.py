@@ -17,7 +17,7 @@ from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.switch.grpc_link import GrpcLink
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.topo.child import Child, p4pf_command
-from p4pf.topo.links import add_veth, run_tool
+from p4pf.topo.links import add_veth, disable_offloads, run_tool
 
 _SO_RCVBUFFORCE = 33
 _numbers = itertools.count()
@@ -57,6 +57,8 @@ class Firewall:
         self.devices = {port: f"sw{number}p{port}" for port in self.network.ports}
         for port, device in self.devices.items():
             add_veth(device, f"ptf{number}p{port}", self.network.ports[port].mtu)
+            # PTF's sockets must get wire frames.
+            disable_offloads(device)
             if not (interface := self.network.ports[port]).mac_is_set:
                 run_tool("ip", "link", "set", device, "address", interface.mac.hex(":"))
             self.dataplane.port_add(f"ptf{number}p{port}", 0, port)
