@@ -1,9 +1,11 @@
 """Shared by the tests that start real processes."""
 
 import os
+import random
 import subprocess
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -37,6 +39,13 @@ def wait_until(condition, seconds=120):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.05)
     return value
+
+
+def carries(sender, receiver, size):
+    data = random.Random(size).randbytes(size)
+    with ThreadPoolExecutor(1) as pool, receiver.makefile("rb") as stream:
+        pool.submit(sender.sendall, data)
+        return stream.read(size) == data
 
 
 class Family:

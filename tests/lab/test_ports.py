@@ -5,18 +5,16 @@ import contextlib
 import http.client
 import json
 import os
-import random
 import select
 import socket
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import grpc
 import pytest
-from lab_support import GATEWAY_NET, GATEWAY_RULES, TARGETS, needs_root, p4pf, wait_until
+from lab_support import GATEWAY_NET, GATEWAY_RULES, TARGETS, carries, needs_root, p4pf, wait_until
 from scapy.layers.inet import IP, UDP
 from scapy.layers.inet6 import ICMPv6ND_RA, ICMPv6NDOptPrefixInfo, IPv6
 from scapy.layers.l2 import ARP, Ether
@@ -113,13 +111,6 @@ class Site:
 def site(request, tmp_path_factory):
     with private_network(), contextlib.ExitStack() as stack:
         yield Site(stack, tmp_path_factory.mktemp("site"), request.param)
-
-
-def carries(sender, receiver, size):
-    data = random.Random(size).randbytes(size)
-    with ThreadPoolExecutor(1) as pool, receiver.makefile("rb") as stream:
-        pool.submit(sender.sendall, data)
-        return stream.read(size) == data
 
 
 @pytest.mark.parametrize("server", ["10.0.2.2", "fd00:2::2"])

@@ -3,10 +3,11 @@
 import json
 import re
 import runpy
+import socket
 import sys
 
 import pytest
-from lab_support import CURL, FULL, QUICK_TARGETS, WEB_SERVER, needs_root
+from lab_support import CURL, FULL, QUICK_TARGETS, WEB_SERVER, carries, needs_root
 
 from p4pf.topo.lab import Lab
 from p4pf.topo.links import disable_offloads, run_tool, set_sysctl
@@ -18,13 +19,15 @@ content = runpy.run_path(str(WEB_SERVER))["content"]
 NET = """
 interfaces.lan = { port = 1, addresses = ["10.0.0.1/24", "2001:db8:1::1/64"] }
 interfaces.wan = { port = 2, mtu = 1400, addresses = ["198.51.100.1/24", "2001:db8:2::1/64"] }
+interfaces.guests = { parent = "lan", vlan = 7, addresses = ["10.0.7.1/24", "2001:db8:7::1/64"] }
 routes = { "0.0.0.0/0" = "198.51.100.254", "::/0" = "2001:db8:2::fe" }
 hosts.client = { on = "lan", addresses = ["10.0.0.2/24", "2001:db8:1::2/64"] }
+hosts.guest = { on = "guests", addresses = ["10.0.7.2/24", "2001:db8:7::2/64"] }
 hosts.router = { on = "wan", addresses = ["198.51.100.254/24", "2001:db8:2::fe/64"] }
 """
 RULES = """
 block all
-pass in on lan modulate state
+pass in on { lan guests } modulate state
 pass out on wan inet nat-to 198.51.100.1 modulate state
 pass out on wan inet6 nat-to 2001:db8:2::1 modulate state
 """
@@ -49,6 +52,7 @@ def add_server(lab):
     lab.mininet.addLink("router", "server", intfName1="eth1", intfName2="eth0")
     for host, device, last, mtu in (("router", "eth1", 1, NARROW_MTU), ("server", "eth0", 7, 1500)):
         with lab.inside(host):
+            # Single segments, so that the narrow link loses and refuses them one by one.
             disable_offloads(device)
             run_tool("ip", "link", "set", device, "mtu", str(mtu))
             run_tool("ip", "address", "add", f"203.0.113.{last}/24", "dev", device)
@@ -75,6 +79,7 @@ def lab(request, tmp_path_factory):
     (folder / "pf.conf").write_text(RULES)
     (folder / "net.toml").write_text(NET)
     with Lab(folder / "pf.conf", folder / "net.toml", target=request.param) as lab:
+        lab.target = request.param
         add_server(lab)
         lab.spawn("server", sys.executable, WEB_SERVER, "80").wait_ready()
         for path in PATHS.values():
@@ -123,6 +128,32 @@ def test_tcp_finds_the_path_mtu_through_modulated_state(lab, family):
     result = lab.run("client", *CURL, "-m", "60", "-H", f"Padding: {'x' * 20000}", url(family, "/"))
     assert result.stdout.strip() == PUBLIC[family], result.stderr
     assert f"mtu {NARROW_MTU}" in lab.run("client", "ip", "route", "get", PATHS[family][-1]).stdout
+
+
+def traffic(lab, host):
+    """The bytes and packets that a host has received. Linux counts a super-packet once."""
+    (link,) = json.loads(lab.run(host, "ip", "-json", "-statistics", "link", "show", "eth0").stdout)
+    return link["stats64"]["rx"]["bytes"], link["stats64"]["rx"]["packets"]
+
+
+@pytest.mark.parametrize("family", [4, 6])
+@pytest.mark.parametrize("host", ["client", "guest"])
+def test_super_packets_cross_both_ways(lab, family, host):
+    """The host on a VLAN has its tags taken off and put on."""
+    kind = socket.AF_INET if family == 4 else socket.AF_INET6
+    with lab.inside("router"):
+        listener = socket.create_server((PATHS[family][1], 0), family=kind)
+    with listener, lab.inside(host):
+        near = socket.create_connection(listener.getsockname()[:2], timeout=20)
+        far, peer = listener.accept()
+    with near, far:
+        far.settimeout(20)
+        assert peer[0] == PUBLIC[family]
+        for sender, receiver, name in ((near, far, "router"), (far, near, host)):
+            before = traffic(lab, name)
+            assert carries(sender, receiver, 200_000)
+            size, packets = (now - then for now, then in zip(traffic(lab, name), before, strict=True))
+            assert (size / packets > 1500) == (lab.target != "bmv2")
 
 
 @pytest.mark.parametrize("family", [4, 6])
