@@ -19,7 +19,7 @@ from p4pf.bench.tester import Tester, Trial
 from p4pf.bench.traffic import Plan
 from p4pf.bench.wiring import Bed
 from p4pf.common.errors import SetupError
-from p4pf.topo.links import find_tool
+from p4pf.common.tools import find_tool
 from p4pf.topo.switch import available_targets
 
 CONTROLLER_GRACE = 1.0

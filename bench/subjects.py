@@ -15,12 +15,13 @@ from p4pf.bench import peers, programs, rulesets, wiring
 from p4pf.bench.rulesets import Rules
 from p4pf.bench.wiring import PORTS, Bed, Cores
 from p4pf.common.errors import SetupError
+from p4pf.common.tools import find_tool, run_tool
 from p4pf.compiler.entries import Change, Entry, Update
 from p4pf.controller.control.client import Client
 from p4pf.controller.switch.grpc_link import GrpcLink
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.topo.child import Child, p4pf_command, pfctl_command
-from p4pf.topo.links import find_tool, run_tool, set_sysctl
+from p4pf.topo.links import set_sysctl
 from p4pf.topo.namespaces import held_network, network_of
 from p4pf.topo.switch import SwitchOptions, SwitchProcess
 

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from p4pf.topo.links import add_veth, disable_offloads, link_to, run_tool, set_sysctl
+from p4pf.common.tools import run_tool
+from p4pf.topo.links import add_veth, disable_offloads, link_to, set_sysctl
 from p4pf.topo.namespaces import network_of
 
 TESTER_DEVICES = ("tester1", "tester2")

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from examples.stage import EXAMPLES, SCRATCH
-from p4pf.topo.links import run_tool
+from p4pf.common.tools import run_tool
 
 _FIRST_UID = 61000
 

@@ -29,8 +29,8 @@ from examples.stage import (
     show,
     soon,
 )
+from p4pf.common.tools import run_tool
 from p4pf.topo.child import Child, p4pf_command
-from p4pf.topo.links import run_tool
 
 AUTH = shlex.join(p4pf_command("auth"))
 SSH_CONFIG = f"""\

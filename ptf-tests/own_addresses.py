@@ -5,7 +5,7 @@ import re
 from scapy.layers.l2 import ARP, Dot1Q, Ether
 
 from harness import LAN, NET, C, FirewallTest, R, udp
-from p4pf.topo.links import run_tool
+from p4pf.common.tools import run_tool
 
 DEVICE = "02:12:34:56:78:9a"
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from p4pf.common.errors import SetupError
 from p4pf.common.ports import UP
-from p4pf.topo.links import run_tool
+from p4pf.common.tools import run_tool
 
 
 class Device(NamedTuple):

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from p4pf.common.errors import SetupError, reported
-from p4pf.topo.links import run_tool
+from p4pf.common.tools import run_tool
 from p4pf.topo.tether import signal_on_parent_death
 
 _NEW_MOUNTS, _NEW_PIDS, _NEW_NETWORK = 0x00020000, 0x20000000, 0x40000000

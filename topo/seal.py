@@ -8,7 +8,7 @@ import contextlib
 import re
 
 from p4pf.common.errors import SetupError
-from p4pf.topo.links import run_tool
+from p4pf.common.tools import run_tool
 
 MARK = 0x70347066  # on the switch's own frames, until they leave
 _FIRST, _LAST = -(1 << 31), (1 << 31) - 1

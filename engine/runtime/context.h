@@ -20,6 +20,7 @@ struct context {
     struct pipeline *pipeline;
     const u8 *frame;
     u64 length, port;
+    /* A TCP super-packet has several segments, and `excess` bytes of payload beyond the first. */
     u64 segments, wire_length, excess;
     u8 *output; /* where the deparser writes */
     u64 written;

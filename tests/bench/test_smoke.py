@@ -20,7 +20,7 @@ from p4pf.bench.sizing.validation import PAPER
 from p4pf.bench.subjects import ENGINE
 from p4pf.bench.wiring import Bed
 from p4pf.common.errors import SetupError
-from p4pf.topo.links import run_tool
+from p4pf.common.tools import run_tool
 from p4pf.topo.namespaces import network_of
 from p4pf.topo.switch import available_targets
 

@@ -26,12 +26,13 @@ from lab_support import (
 )
 
 from p4pf.common.channels import Endpoint, Tls
+from p4pf.common.tools import run_tool
 from p4pf.controller import metrics
 from p4pf.controller.control.client import Client
 from p4pf.controller.errors import ControlError
 from p4pf.topo.child import Child, p4pf_command
 from p4pf.topo.lab import Lab
-from p4pf.topo.links import add_veth, run_tool
+from p4pf.topo.links import add_veth
 
 # An address of the test's own network namespace that is not loopback.
 HERE = "192.0.2.1"
