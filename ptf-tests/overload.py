@@ -185,7 +185,7 @@ class ChurnLeavesNothingBehind(StressTest):
         return resident_megabytes(self.firewall.controller), resident_megabytes(self.firewall.switch)
 
     def runTest(self):
-        count = {"embedded": 1_000_000, "bmv2": 100_000}[self.target] if FULL else 4000
+        count = (100_000 if self.target == "bmv2" else 1_000_000) if FULL else 4000
         start = time.monotonic()
         warm, after = self.churn(0, count // 4), self.churn(count // 4, count - count // 4)
         info = self.firewall.info()

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import queue
+import re
 import shutil
 import subprocess
 import sys
@@ -13,12 +14,27 @@ import pytest
 from finsy.proto import U128, p4i, p4r, p4r_grpc, rpc_status
 from google.protobuf import text_format
 
+from p4pf.common import bpf
+from p4pf.engine import EngineError
+from p4pf.engine.kernel import objects
+
 CPU = 255
 DEADLINE = 120
 INSERT, MODIFY, DELETE = p4r.Update.INSERT, p4r.Update.MODIFY, p4r.Update.DELETE
 TABLE, ACTION = 0x02000001, 0x01000001
+
+
+def _lacking():
+    try:
+        objects.clang()
+    except EngineError as error:
+        return str(error)
+    return bpf.obstacle() or ""
+
+
 TARGETS = [
     "embedded",
+    pytest.param("kernel", marks=[pytest.mark.slow, pytest.mark.skipif(bool(_lacking()), reason=_lacking())]),
     pytest.param(
         "bmv2", marks=pytest.mark.skipif(not shutil.which("simple_switch_grpc"), reason="BMv2 is not on PATH")
     ),
@@ -159,6 +175,8 @@ def process(target, address, *options, prefix=()):
         command = ["simple_switch_grpc", "--no-p4", *options, "--", *own]
     else:
         command = [sys.executable, "-m", "p4pf.engine", *options, *own]
+    if target == "kernel":
+        command, prefix = [*command, "--kernel"], prefix or ("unshare", "--net")
     with subprocess.Popen([*prefix, *command], stdout=subprocess.PIPE, text=True) as running:
         try:
             if target != "bmv2":
@@ -170,6 +188,8 @@ def process(target, address, *options, prefix=()):
 
 
 class Client:
+    has_direct_counters = True
+
     def __init__(self, address, election_id=1, credentials=None):
         options = [("grpc.initial_reconnect_backoff_ms", 100), ("grpc.use_local_subchannel_pool", 1)]
         self.channel = (
@@ -199,7 +219,11 @@ class Client:
         assert response.HasField("arbitration")
         return response.arbitration.status.code == 0
 
+    def fitted(self, source):
+        return source if self.has_direct_counters else re.sub(rb'("with_counters": ?)true', rb"\1false", source)
+
     def load(self, source, p4info, cookie=0):
+        source = self.fitted(source)
         request = p4r.SetForwardingPipelineConfigRequest(
             election_id=self.election_id, action="VERIFY_AND_COMMIT"
         )

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from tiers import can_isolate
 
+from p4pf.common import bpf
 from p4pf.topo.child import p4pf_command
 from p4pf.topo.switch import available_targets
 
@@ -23,8 +24,10 @@ FULL = bool(os.environ.get("P4PF_FULL"))
 
 needs_root = pytest.mark.skipif(not can_isolate(), reason="network namespaces need root")
 needs_bmv2 = pytest.mark.skipif("bmv2" not in available_targets(), reason="BMv2 is not on PATH")
-TARGETS = ["embedded", pytest.param("bmv2", marks=[needs_bmv2, pytest.mark.slow])]
-QUICK_TARGETS = ["embedded", pytest.param("bmv2", marks=needs_bmv2)]
+needs_kernel = pytest.mark.skipif(bool(bpf.obstacle()), reason=f"no kernel switch: {bpf.obstacle()}")
+_KERNEL = pytest.param("kernel", marks=needs_kernel)
+TARGETS = ["embedded", _KERNEL, pytest.param("bmv2", marks=[needs_bmv2, pytest.mark.slow])]
+QUICK_TARGETS = ["embedded", _KERNEL, pytest.param("bmv2", marks=needs_bmv2)]
 
 
 def p4pf(*arguments, stdin="", **environment):

@@ -16,6 +16,7 @@ from xml.etree import ElementTree
 from run_ptf import TEST_SECONDS, Outcome, all_suites, format_counts, run_ptf
 from tiers import DEADLINE_VARIABLE, OTHER_TIER, OUT_OF_TIME, TIER_VARIABLE, can_isolate
 
+from p4pf.common import bpf
 from p4pf.topo.switch import BMV2, available_targets
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -78,7 +79,7 @@ def jobs(tier):
         yield "layers", partial(tool, "lint-imports", "--no-cache")
         yield "mypy", partial(tool, "mypy", "-p", "p4pf", "-p", "examples", MYPYPATH=".venv/types")
     units = parts("unit tests", pytest, [file for file in files if file not in lab], 5)
-    kinds = units, parts("lab tests", pytest, lab, 3), ptf("embedded")
+    kinds = units, parts("lab tests", pytest, lab, 3), ptf("embedded"), ptf("kernel")
     yield from filter(None, chain(*zip_longest(*kinds)))
     yield from ptf("bmv2")
 
@@ -96,6 +97,8 @@ def omissions(tier, skips):
         yield "all PTF tests: they make network namespaces, which needs root (sudo make test)"
     if "bmv2" not in available_targets():
         yield f"all tests on BMv2: {BMV2} is not on PATH"
+    if cause := bpf.obstacle():
+        yield f"all tests on the kernel switch: {cause}"
     if not os.environ.get("P4PF_CORPUS"):
         yield "all tests on outside rule sets and pf's traces: P4PF_CORPUS is not set"
 

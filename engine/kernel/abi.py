@@ -18,9 +18,9 @@ class Context(ctypes.Structure):
     """Up to the frame."""
 
     _fields_ = (
-        *((name, c_uint64) for name in ("request", "port", "length", "random")),
+        *((name, c_uint64) for name in ("request", "port", "length")),
         *((name, c_uint64) for name in ("lock_timeouts", "packet_in_drops", "unfit")),
-        ("private", c_uint64 * (11 + 65 + 1024)),
+        ("private", c_uint64 * (11 + 1024)),
     )
 
 
@@ -34,7 +34,8 @@ class Shared(ctypes.Structure):
         ("devices", c_uint32 * (DROP_PORT + 1)),
         ("to_line", c_uint64 * 3),
         ("lock", c_uint64),
-        ("private", c_uint64 * 7),
+        ("random", c_uint64),
+        ("private", c_uint64 * 6),
     )
 
 

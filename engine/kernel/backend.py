@@ -46,7 +46,7 @@ class Kernel:
         yield registers("registers", (each for each in every if each.variables))
         yield registers("small", (each for each in every if not (each.variables or each.large)))
         limbs = self.sessions + CLONE_SESSIONS * CLONE_SESSION_SIZE // 8
-        yield f"SHARED({limbs});"
+        yield f"SHARED({limbs});\n#include <tables.h>"
         for register in every:
             if register.large and not register.variables:
                 name, size = register.member.partition("_")[0], 8 * limbs_for(register.width)
@@ -68,7 +68,7 @@ class Kernel:
             sizes = f"{entries}, {8 + 8 * first.key_limbs}, {8 * first.stride}"
             yield f"MAP({name}, {kind}, {sizes}, BPF_F_NO_PREALLOC);"
             for table in tables:
-                call = f"find_{table.lookup.name.lower()}(c, &{name}, {table.slot}, key, {table.key_limbs})"
+                call = f"find_{table.lookup.name.lower()}(&{name}, {table.slot}, key, {table.key_limbs})"
                 yield f"#define find_{table.slot}(key) {call}"
         for table in self._layout.tables.values():
             if table.lookup is Lookup.LIST:
@@ -96,7 +96,7 @@ def _check(layout: Layout) -> None:
         if sum(map(layout.width, fields)) + sum(constants) > _MAX_HASHED_BITS:
             raise refuse(f"hashes of more than {_MAX_HASHED_BITS} bits ({calculation['name']})")
     if _names_shared(layout, layout.program["parsers"]):
-        raise refuse("registers, counters or meters in the parser")
+        raise refuse("registers, counters, meters or random() in the parser")
 
 
 def _shares(layout: Layout, control: str) -> bool:
@@ -119,4 +119,5 @@ def _names_shared(layout: Layout, node: Json) -> bool:
     if node.get("type") == "register" and layout.registers[node["value"][0]].variables:
         return False
     kinds = ("register", "register_array", "counter_array", "meter_array")
-    return node.get("type") in kinds or _names_shared(layout, list(node.values()))
+    is_random = node.get("op") == "modify_field_rng_uniform"
+    return is_random or node.get("type") in kinds or _names_shared(layout, list(node.values()))

@@ -30,7 +30,7 @@ class KernelPlane(Plane):
         self.hooks = Hooks(devices)
         self.bell = Bell(self.hooks)
         self._packet_ins = PacketIns()
-        self._ring: Ring | None = None
+        self.ring: Ring | None = None
         self._sender = socket.socket(socket.AF_PACKET, socket.SOCK_RAW | socket.SOCK_NONBLOCK, 0)
         self._sender.setsockopt(socket.SOL_SOCKET, socket.SO_MARK, mark)
         self._send_drops = 0
@@ -55,17 +55,16 @@ class KernelPlane(Plane):
         else:
             program = Program.load(objects.compiled(layout).read_bytes())
         if self._seed is not None:
-            for context in program.contexts:
-                context.random = self._seed
+            program.shared.random = self._seed
         program.remember(config)
         return KernelMemory(layout, program, self.bell, lambda: self._install(program))
 
     def _install(self, program: Program) -> None:
         program.shared.cpu_port, program.shared.mark = self._cpu_port, self._mark
         with self.bell.turn:
-            if self._ring:
-                self._ring.close()
-            self._ring = Ring(program, self.deliver)
+            if self.ring:
+                self.ring.close()
+            self.ring = Ring(program, self.deliver)
             try:
                 self.hooks.hold(program)
             except (OSError, SetupError) as error:
@@ -86,8 +85,8 @@ class KernelPlane(Plane):
 
     def inject(self, port: int, frame: bytes) -> None:
         self.bell.frame(port, frame)
-        if self._ring:
-            self._ring.empty()
+        if self.ring:
+            self.ring.empty()
 
     def packet_out(self, frame: bytes) -> None:
         with contextlib.suppress(EngineError):  # `ping` reports it
@@ -120,7 +119,7 @@ class KernelPlane(Plane):
     def stop(self) -> None:
         with self.bell.turn:
             self.hooks.release()
-        if self._ring:
-            self._ring.close()
+        if self.ring:
+            self.ring.close()
         self.bell.close()
         self._sender.close()

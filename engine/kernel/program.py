@@ -56,8 +56,7 @@ class Program:
         finally:
             libbpf.bpf_object__close(opened)
         program.shared.clock_start = time.monotonic_ns()
-        for context in program.contexts:
-            context.random = int.from_bytes(os.urandom(8))
+        program.shared.random = int.from_bytes(os.urandom(8))
         return program
 
     def remember(self, config: p4r.ForwardingPipelineConfig) -> None:

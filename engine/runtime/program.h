@@ -23,6 +23,7 @@
 #define FRAME_AT(offset) (c->frame + (offset))
 #define OUTPUT_AT(offset) (c->output + (offset))
 
+#define RANDOM_STATE (c->random)
 #define OBJECT(slot) (c->pipeline->objects[slot])
 #define DEFAULT_ENTRY(slot) (((struct table *)OBJECT(slot))->entries)
 

@@ -149,7 +149,7 @@ def _hash(scope: Scope, target: Json, base: Json, calculation: Json, size: Json)
 
 
 def _random(scope: Scope, target: Json, low: Json, high: Json) -> None:
-    drawn = scope.block.bind(f"random_between(&c->random, {scope.scalar(low)}, {scope.scalar(high)})")
+    drawn = scope.block.bind(f"random_between(&RANDOM_STATE, {scope.scalar(low)}, {scope.scalar(high)})")
     scope.assign(target, values.word(drawn))
 
 

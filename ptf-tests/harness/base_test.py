@@ -46,7 +46,9 @@ class FirewallTest(BaseTest):
     separate = False
     fresh = False  # a firewall that no other test has used or will use
     slow = False  # left to `make test-full`
-    slow_on_bmv2 = False  # as is every test that needs another firewall than the standard one
+    slow_on_bmv2 = (
+        False  # and in the kernel, as is every test that needs another firewall than the standard one
+    )
 
     def setUp(self):
         super().setUp()
@@ -57,7 +59,7 @@ class FirewallTest(BaseTest):
             self.clock = False
         self._key = (self.net, tuple(self.flags), self.clock, self.separate)
         self._key += (self.id(),) if self.fresh else ()
-        costly = self.target == "bmv2" and (self.slow_on_bmv2 or self._key != _STANDARD)
+        costly = self.target != "embedded" and (self.slow_on_bmv2 or self._key != _STANDARD)
         if reason := reason_to_leave_out(self.slow or costly):
             self.skipTest(reason)
         _discard_all(keep=(_STANDARD, self._key))

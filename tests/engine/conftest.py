@@ -24,6 +24,7 @@ def address(target, warnings_are_errors):
 
 
 @pytest.fixture(scope="module")
-def client(address):
+def client(address, target):
     with Client(address, election_id=10) as connected:
+        connected.has_direct_counters = target != "kernel"
         yield connected

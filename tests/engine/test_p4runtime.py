@@ -32,7 +32,7 @@ def test_pipeline_is_read_back_in_the_parts_asked_for(client):
 
     assert get("COOKIE_ONLY") == (42, 0, b"")
     assert get("P4INFO_AND_COOKIE") == (42, 3, b"")
-    assert get("ALL") == (42, 3, sampler()[0])
+    assert get("ALL") == (42, 3, client.fitted(sampler()[0]))
 
 
 def test_setting_the_pipeline_wipes_tables_and_registers(client):

@@ -145,6 +145,8 @@ def test_hit_miss_and_direct_counter(ask, client):
     assert [(r.answer, r.b) for r in (ask(Op.TABLE, 1), ask(Op.TABLE, 2))] == [(1 << 100, 1), (7, 2)]
     assert client.write([update(MODIFY, table_entry=answer_entry(1, 8))]) == ["OK"]
     assert ask(Op.TABLE, 1).answer == 8
+    if not client.has_direct_counters:
+        return
     counter = p4r.DirectCounterEntry(table_entry=answer_entry(1))
     (found,) = client.read(direct_counter_entry=counter)
     assert (found.data.packet_count, found.data.byte_count) == (2, 56)

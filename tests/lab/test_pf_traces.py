@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from lab_support import needs_bmv2, needs_root
+from lab_support import needs_bmv2, needs_kernel, needs_root
 
 from p4pf.cli.pfctl.main import run as pfctl
 
@@ -26,7 +26,7 @@ TRACES += [
     for trace in map(json.loads, (FOLDER / "differences.jsonl").read_text().splitlines())
     if any(name in trace["name"] for name in ("if-bound-second-state", "twice-through", "rdr-then-direct"))
 ]
-FIREWALLS = {"embedded": 3, "bmv2": 2}  # at once: most of a trace is spent listening to silence
+FIREWALLS = {"embedded": 3, "kernel": 3, "bmv2": 2}  # at once: most of a trace is spent listening to silence
 SHARES = {"sample": TRACES[::6], "rest": [trace for number, trace in enumerate(TRACES) if number % 6]}
 RUNS = [(target, share) for target in FIREWALLS for share in SHARES]
 
@@ -122,9 +122,8 @@ def results(player):
 
 
 def marks(target, share):
-    return [needs_bmv2] * (target == "bmv2") + [pytest.mark.slow] * (
-        (target, share) != ("embedded", "sample")
-    )
+    needs = {"bmv2": [needs_bmv2], "kernel": [needs_kernel]}.get(target, [])
+    return needs + [pytest.mark.slow] * ((target, share) != ("embedded", "sample"))
 
 
 def case(target, share, name):

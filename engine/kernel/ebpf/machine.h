@@ -30,7 +30,7 @@ INLINE u64 pick(u64 truth, u64 yes, u64 no) { return KNOWN(truth) ? truth ? yes 
 /* In one register, so that the verifier learns the bound of the very value that is used. */
 INLINE u64 bounded(u64 index, u64 last)
 {
-    if (KNOWN(index < last))
+    if (KNOWN(index))
         return index < last ? index : last;
     asm("if %0 <= %1 goto +1; %0 = %1" : "+&r"(index) : "r"(last));
     return index;

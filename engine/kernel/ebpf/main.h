@@ -21,7 +21,7 @@ MAP(cores, ARRAY, 1, 4, sizeof(struct core), BPF_F_MMAPABLE);
 
 enum request { REQUEST_NONE, REQUEST_FRAME, REQUEST_LOAD, REQUEST_STORE };
 
-_Static_assert(__builtin_offsetof(struct context, frame) == 8856, "abi.py must follow");
+_Static_assert(__builtin_offsetof(struct context, frame) == 8328, "abi.py must follow");
 _Static_assert(__builtin_offsetof(typeof(shared), memory) == 6272, "abi.py must follow");
 
 #define MEMORY_LIMBS (sizeof shared.memory / 8)

@@ -6,6 +6,7 @@
 #pragma once
 
 enum { MACS = 12, ETHERNET = 14, TAG = 4, IPV4 = 0x0800, IPV6 = 0x86dd, TCP = 6, UDP = 17 };
+enum { MAX_SEGMENTS = 128, SYN_RST_URG = 0x26 }; /* the engine's limits on what goes through whole */
 enum { FIRST_READ = 128 }; /* bytes; the parser seldom needs more */
 
 INLINE int is_tag(u64 type) { return type == 0x8100 || type == 0x88a8; }
@@ -84,5 +85,6 @@ ROUTINE u64 note_offloads(struct context *c, skb *packet)
         c->segments = (end - headers + segment - 1) / segment;
         c->wire_length = end + (c->segments - 1) * headers;
     }
-    return !segment || protocol == TCP;
+    return !segment || (protocol == TCP && c->segments <= MAX_SEGMENTS && end - c->link <= 0xffff &&
+                        !(FRAME_AT(c->transport)[13] & SYN_RST_URG));
 }

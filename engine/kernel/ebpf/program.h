@@ -42,13 +42,12 @@ enum { MAX_FRAME = 1 << 17, MAX_HEADER = 1 << 15, SCRATCH_LIMBS = 1024, KEY_LIMB
 
 /* What a packet on one core has to itself. */
 struct context {
-    u64 request, port, length, random; /* user space sets these in the first context, which is its own */
+    u64 request, port, length; /* user space sets these in the first context, which is its own */
     u64 lock_timeouts, packet_in_drops, unfit;
     u64 now, segments, wire_length, excess;
     u64 readable, written;
     u64 link, transport, checksum; /* offsets in the frame; see offloads.h */
     u64 unfinished, cursor;
-    u64 key[KEY_LIMBS + 1];
     u64 scratch[SCRATCH_LIMBS];
     u8 frame[MAX_FRAME + MAX_HEADER];
     u32 output_port, output_is_answer; /* with what follows, a record of the ring */
@@ -82,14 +81,15 @@ struct settings {
     struct { \
         struct settings settings; \
         LINE_ALIGNED u64 lock; \
-        u64 parcels; \
+        u64 random, parcels; \
         LINE_ALIGNED u64 memory[limbs]; \
+        u64 key[KEY_LIMBS + 1]; /* Linux 6.1 takes no key from behind a function's argument */ \
         struct small small; /* registers */ \
     } shared
+#define RANDOM_STATE (shared.random)
 #define OBJECT(slot) (shared.memory + OFFSET_##slot)
 #define DEFAULT_ENTRY(slot) OBJECT(slot)
 
 INLINE u64 *cell_in(void *map, u32 index) { return surely(bpf_map_lookup_elem(map, &index)); }
 
 #include "hashes.h"
-#include "tables.h"

@@ -1,19 +1,19 @@
-/* Lookups. Tables of one shape share a map, whose keys start with the table's slot and whose values are entries. */
+/* Lookups, under the lock. Tables of one shape share a map, whose keys start with the table's slot and whose values are entries. */
 #pragma once
 
-INLINE u64 *find_exact(struct context *c, void *map, u64 slot, const u64 *key, unsigned limbs)
+INLINE u64 *find_exact(void *map, u64 slot, const u64 *key, unsigned limbs)
 {
-    c->key[0] = slot;
-    wide_copy(c->key + 1, key, limbs);
-    return bpf_map_lookup_elem(map, c->key);
+    shared.key[0] = slot;
+    wide_copy(shared.key + 1, key, limbs);
+    return bpf_map_lookup_elem(map, shared.key);
 }
 
 /* A trie's key is its length in bits, and then bytes, the most significant first. */
-INLINE u64 *find_prefix(struct context *c, void *map, u32 slot, const u64 *key, unsigned limbs)
+INLINE u64 *find_prefix(void *map, u32 slot, const u64 *key, unsigned limbs)
 {
-    c->key[0] = (u64)__builtin_bswap32(slot) << 32 | (32 + 64 * limbs);
-    EACH_LIMB(c->key[limbs - i] = __builtin_bswap64(key[i]))
-    return bpf_map_lookup_elem(map, c->key);
+    shared.key[0] = (u64)__builtin_bswap32(slot) << 32 | (32 + 64 * limbs);
+    EACH_LIMB(shared.key[limbs - i] = __builtin_bswap64(key[i]))
+    return bpf_map_lookup_elem(map, shared.key);
 }
 
 /* Each of the first `ranges` limbs holds a range, with its upper end in place of a mask. */
@@ -36,7 +36,7 @@ INLINE int list_entry_matches(const u64 *value, const u64 *key, unsigned limbs, 
         struct context *c = *held; \
         c->cursor = LIST_ENTRY(slot, c->cursor, stride, capacity)[ENTRY_PACKETS]; \
         const u64 *entry = LIST_ENTRY(slot, c->cursor, stride, capacity); \
-        return !c->cursor || list_entry_matches(entry + ENTRY_IDENTITY, c->key, limbs, ranges); \
+        return !c->cursor || list_entry_matches(entry + ENTRY_IDENTITY, shared.key, limbs, ranges); \
     } \
     ROUTINE u64 search_##slot(struct context *c) \
     { \
@@ -49,7 +49,7 @@ INLINE int list_entry_matches(const u64 *value, const u64 *key, unsigned limbs, 
     }
 #define find_listed(slot, sought, limbs, stride, capacity) \
     ({ \
-        wide_copy(c->key, sought, limbs); \
+        wide_copy(shared.key, sought, limbs); \
         u64 number = search_##slot(c); \
         number ? LIST_ENTRY(slot, number, stride, capacity) : NULL; \
     })
