@@ -18,7 +18,7 @@ from p4pf.engine.translate.program import registers, translate
 class Embedded:
     """The translator's back end for this machine."""
 
-    nodes_in_part = states_in_part = 200  # GCC's time grows with the square of a function's size
+    part_weight = 12_000  # GCC's time grows with the square of a function's size
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout

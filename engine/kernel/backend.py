@@ -21,8 +21,9 @@ def map_name(table: Table) -> str:
 
 
 class Kernel:
-    nodes_in_part = 40  # the verifier's work grows with the paths through a function
-    states_in_part = 8
+    # Where returns are hardened against speculation, each call takes as long as a hundred instructions.
+    # A jump reaches no further than 32,767 of them.
+    part_weight = 24_000
 
     def __init__(self, layout: Layout) -> None:
         _check(layout)

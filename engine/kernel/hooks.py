@@ -62,7 +62,8 @@ class Hooks:
             faults, found = [], {}
             for port, name in self.devices.items():
                 try:
-                    found[port] = _ethernet(name)
+                    number = _number(name)
+                    found[port] = number if number == self._held.get(port) else _ethernet(name)
                 except OSError as error:
                     faults.append(f"device {name}: {error.strerror}")
             if self.program:

@@ -17,6 +17,8 @@ typedef unsigned __int128 u128;
 #define BARRIER
 #define LOOSE(size) 1
 
+INLINE u64 opaque(u64 a) { return a; }
+
 /* Functions, not operators: generated code may compare constants, which would draw warnings. */
 INLINE int same(u64 a, u64 b) { return a == b; }
 INLINE int less(u64 a, u64 b) { return a < b; }

@@ -5,20 +5,25 @@ enum { INSTANCE_NORMAL, INSTANCE_INGRESS_CLONE, PARSER_LOOPS = 1024 };
 
 #define TIMESTAMP(c) ((c)->now & 0xffffffffffff)
 
-/* Returns the parser error. */
-ROUTINE u64 parse_frame(struct context *c, struct phv *p, struct registers *r)
+ROUTINE u64 parse_loops(struct context *c, struct phv *p, struct registers *r, u64 next)
 {
     ENTER;
+    for (int loops = 0; loops < PARSER_LOOPS; loops++)
+        if ((next = parse(c, p, r, next)) >= PARSED)
+            return next;
+    return PARSED + PARSER_TIMEOUT;
+}
+
+/* Returns the parser error. */
+INLINE u64 parse_frame(struct context *c, struct phv *p, struct registers *r)
+{
     p->pass = (struct pass){.length = c->length, .limit = ~0ull};
     CLEAR(p->meta);
     invalidate_headers(c, p, r);
     STD_ingress_port(p) = c->port;
     STD_packet_length(p) = c->length;
-    u64 next = 0;
-    for (int loops = 0; loops < PARSER_LOOPS; loops++)
-        if ((next = parse(c, p, r, next)) >= PARSED)
-            return next - PARSED;
-    return PARSER_TIMEOUT;
+    u64 next = parse(c, p, r, 0);
+    return (next < PARSED ? parse_loops(c, p, r, next) : next) - PARSED;
 }
 
 INLINE void before_ingress(struct context *c, struct phv *p, struct registers *r, u64 parser_error)

@@ -13,6 +13,7 @@ typedef long long i64;
 #include <machine.h>
 
 INLINE u64 at_most(u64 a, u64 limit) { return pick(is_below(a, limit), a, limit); }
+INLINE u64 within(u64 index, u64 size) { return size & (size - 1) ? bounded(index, size - 1) : opaque(index) & (size - 1); }
 INLINE u64 sign_of(u64 a) { return (u64)((i64)a >> 63); }
 
 /* At any address. */
@@ -71,6 +72,7 @@ INLINE void wide_sum(u64 *sum, const u64 *a, const u64 *b, unsigned limbs, u64 f
         u64 left = a[i], right = b[i] ^ flip;
         sum[i] = left + right + carry;
         carry = ((left & right) | ((left | right) & ~sum[i])) >> 63;
+        BARRIER;
     }
 }
 
@@ -82,6 +84,8 @@ INLINE void wide_slice(u64 *slice, unsigned limbs, const u64 *padded, unsigned l
 {
     const u64 *from = padded + bounded(position / 64, last);
     UNROLL
-    for (unsigned i = 0; i < limbs; i++)
+    for (unsigned i = 0; i < limbs; i++) {
         slice[i] = from[i] >> position % 64 | from[i + 1] << 1 << (63 - position % 64);
+        BARRIER;
+    }
 }

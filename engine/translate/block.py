@@ -14,6 +14,7 @@ from p4pf.engine.translate.values import LIMB, Value, limbs_for, ones
 Word = int | str  # a known number, or a C expression of type u64
 _WIDE = {"+": "wide_add", "-": "wide_subtract", "*": "wide_multiply"}
 _WIDE_BITWISE = {"&": "wide_and", "|": "wide_or", "^": "wide_xor"}
+_IN_REGISTERS = 3  # limbs. More would spill onto eBPF's stack
 _LONG = 8  # from this many limbs up, a vector loop beats a statement for each limb
 
 
@@ -67,6 +68,7 @@ class Block:
     def __init__(self) -> None:
         self._lines: list[str] = []
         self._depth = 1
+        self.weight = 0  # roughly, how many eBPF instructions it makes
         self._names = 0
         self._scratch = 0  # limbs of temporary arrays since the last label
         self._computed: dict[Value, str] = {}
@@ -80,6 +82,9 @@ class Block:
         self._declare(code)
         self._computed.clear()
         self._wide.clear()
+
+    def prepend(self, code: str) -> None:
+        self._lines.insert(0, f"    {code}")
 
     def label(self, name: str) -> None:
         """No temporary may live across it."""
@@ -114,7 +119,7 @@ class Block:
         self._declare(f"SCRATCH({name}, {count}, {self._scratch});")
         self._scratch += count
         for index, word in enumerate(words):
-            self._declare(f"{name}[{index}] = {text(word)};")
+            self._declare(f"{name}[{index}] = {text(word)};{' BARRIER;' * (count > _IN_REGISTERS)}")
         return name
 
     def scalar(self, value: Value, width: int = LIMB) -> str:
@@ -142,6 +147,7 @@ class Block:
         """Assigns to an array of limbs, skipping those that keep their value."""
         value = values.truncate(value, width)
         count = limbs_for(width)
+        self.weight += 2 * count
         if _is_array(value, count) and count > 2:
             self.line(f"wide_copy({target}, {value.code}, {count});")
         elif count >= _LONG and value.op in _WIDE_BITWISE and all(_is_array(a, count) for a in value.args):
@@ -161,7 +167,7 @@ class Block:
             held = self.array(len(changed), list(changed.values()))
             changed = {limb: f"{held}[{index}]" for index, limb in enumerate(changed)}
         for limb, word in changed.items():
-            self.line(f"{limb} = {text(word)};")
+            self.line(f"{limb} = {text(word)};{' BARRIER;' * (count > _IN_REGISTERS)}")
 
     def serialize(self, cursor: str, parts: Sequence[tuple[Value, int]]) -> None:
         """Writes (value, width) pairs at a byte pointer and advances it. Zeros fill the last byte."""
@@ -206,6 +212,7 @@ class Block:
                 return self._arithmetic(value, offset, count)
 
     def _declare(self, code: str) -> None:
+        self.weight += code.count("[") + 2 * code.count("(")
         self._lines.append("    " * self._depth + code)
 
     def _bitwise(self, value: Value, offset: int, count: int) -> Word:
@@ -235,6 +242,7 @@ class Block:
         if self._wide.get(value, ("", 0))[1] < limbs:
             left, right = value.args
             name = self.array(limbs)
+            self.weight += limbs * (16 * limbs if value.op == "*" else 10)
             if value.op in _WIDE:
                 operands = ", ".join(self.limbs(side, limbs) for side in value.args)
                 self._declare(f"{_WIDE[value.op]}({name}, {operands}, {limbs});")
@@ -269,6 +277,7 @@ class Block:
     def _difference(self, left: Value, right: Value) -> Word:
         """Zero if they are equal."""
         if left.op == "array" and left.limbs >= _LONG and right.low == right.high == 0:
+            self.weight += 2 * left.limbs
             return f"wide_any({left.code}, {left.limbs})"
         difference = values.bitwise("^", left, right)
         any_bit: Word = 0

@@ -3,7 +3,7 @@
 import graphlib
 
 from p4pf.engine.errors import invalid
-from p4pf.engine.translate import values
+from p4pf.engine.translate import primitives, values
 from p4pf.engine.translate.layout import ENTRY_HEAD, Action, Json, Layout, Table
 from p4pf.engine.translate.parts import Parts
 from p4pf.engine.translate.scope import Scope
@@ -24,8 +24,8 @@ class Control:
         self._parts = Parts(layout, source["init_table"], graph.__getitem__)
         self._goto = self._parts.goto
 
-    def translate(self, part_size: int) -> str:
-        return self._parts.translate(self._name, part_size, self._node)
+    def translate(self, part_weight: int) -> str:
+        return self._parts.translate(self._name, part_weight, self._node)
 
     def _node(self, scope: Scope, name: str) -> None:
         self._scope, self._block = scope, scope.block
@@ -76,6 +76,7 @@ class Control:
         if action.params and data == "NULL":
             raise invalid(f"{action.name} is called without its parameters")
         self._block.line(f"{action.function}(c, p, r, {data});")
+        self._block.weight += primitives.weight(self._layout, action)
         if action.exits:
             self._block.line(f"if (p->pass.exited) {self._goto(None)}")
 

@@ -20,7 +20,7 @@ ENTRY_HEAD = 3  # action, packets, bytes: see table.h
 MAX_WIDTH = 1 << 16
 MAX_SIZE = 1 << 28
 _NESTING = 20_000  # p4c nests one level for each operand of a long `++` or `&&`
-_LARGE_REGISTER = 1 << 16  # bytes
+_LARGE_REGISTER = 1 << 24  # bytes
 _REFUSED_SECTIONS = {
     "header_unions": "header unions",
     "parse_vsets": "parser value sets",

@@ -21,10 +21,10 @@ class Parser:
         self._states = {state["name"]: state for state in source["parse_states"]}
         self._parts = Parts(layout, source["init_state"], self._successors)
 
-    def translate(self, part_size: int) -> str:
+    def translate(self, part_weight: int) -> str:
         short, timeout = self._errors["PacketTooShort"], self._errors["ParserTimeout"]
         names = f"PARSED = {self._parts.end}, PACKET_TOO_SHORT = {short}, PARSER_TIMEOUT = {timeout}"
-        return f"enum {{ {names} }};\n" + self._parts.translate("parse", part_size, self._state)
+        return f"enum {{ {names} }};\n" + self._parts.translate("parse", part_weight, self._state)
 
     def _successors(self, name: str) -> list[str | None]:
         """The first transition is taken for the most common, and so comes next."""
@@ -95,6 +95,7 @@ class Parser:
             target = f"{header.code}.{field.member}"
             if not field.varbit:
                 if wire.is_bulky(field, offset):
+                    self._block.weight += field.width // 16
                     self._block.line(f"load_limbs({target}, {start} + {offset // 8}, {field.width // 8});")
                 else:
                     self._block.store(target, field.width, _load(start, offset, field.width))

@@ -21,6 +21,10 @@ def actions(layout: Layout) -> Iterator[str]:
             yield f"#define {source.function} {original}\n"
 
 
+def weight(layout: Layout, action: Action) -> int:
+    return _action(layout, action).block.weight
+
+
 def _action(layout: Layout, source: Action) -> Scope:
     scope = Scope(layout, source.params)
     end = len(source.primitives)
@@ -111,7 +115,7 @@ def _cell(scope: Scope, array: Array | Register, index: Json) -> Iterator[str]:
     """Points `cell` at an element. As on BMv2, an index out of range does nothing."""
     position = scope.block.bind(scope.scalar(index, 32))
     with scope.block.nested(f"if (less({position}, {array.size}))"):
-        place = f"bounded({position}, {max(array.size - 1, 0)})"
+        place = f"within({position}, {max(array.size, 1)})"
         scope.block.line(f"UNUSED u64 *cell = {array.cell(place)};")
         yield position
 

@@ -33,8 +33,7 @@ _STANDARD_FIELDS = (
 class Backend(Protocol):
     """What differs between the engine and the kernel. Each has its own program.h, machine.h and main.h."""
 
-    nodes_in_part: int
-    states_in_part: int
+    part_weight: int  # at which a function ends; see Block
 
     def declarations(self) -> Iterable[str]:
         """`struct registers`, and a macro for each register's cells and for each table's lookup."""
@@ -50,9 +49,9 @@ def translate(layout: Layout, backend: Backend) -> str:
         _invalidate_headers(layout),
         _preserve_fields(layout),
         *primitives.actions(layout),
-        Parser(layout).translate(backend.states_in_part),
-        Control(layout, "ingress").translate(backend.nodes_in_part),
-        Control(layout, "egress").translate(backend.nodes_in_part),
+        Parser(layout).translate(backend.part_weight),
+        Control(layout, "ingress").translate(backend.part_weight),
+        Control(layout, "egress").translate(backend.part_weight),
         wire.checksums(layout),
         wire.deparser(layout),
         "#include <main.h>\n",

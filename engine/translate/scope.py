@@ -46,6 +46,10 @@ class Scope:
         """One that eBPF inlines."""
         return self.block.function(f"HELPER void {name}({PARAMETERS}{extra})")
 
+    def step(self, name: str, extra: str = "") -> str:
+        """The same, with a result."""
+        return self.block.function(f"HELPER u64 {name}({PARAMETERS}{extra})")
+
     def routine(self, name: str, extra: str = "") -> str:
         """One that eBPF's verifier checks once, by itself. It must return a number."""
         return self.block.function(f"ROUTINE u64 {name}({PARAMETERS}{extra})").replace(
@@ -118,16 +122,14 @@ class Scope:
                 return _binary(op, self.value(node["left"]), self.value(node["right"]))
 
     def cell(self, name: str, index: Json) -> tuple[str, int]:
-        """C for a register's cell, and its width. An index out of range aborts BMv2, and here is the last."""
+        """C for a register's cell, and its width. An index out of range aborts BMv2, and here is some cell."""
         array, position = self.layout.registers[name], self.value(index)
         if not array.size:
             raise invalid(f"{name} has no cell")
         if position.is_constant and 0 <= position.low < array.size:
             cell = array.cell(position.low)
             return self.block.pointer(cell) if array.large else cell, array.width
-        return self.block.pointer(
-            array.cell(f"bounded({self.scalar(index, 32)}, {array.size - 1})")
-        ), array.width
+        return self.block.pointer(array.cell(f"within({self.scalar(index, 32)}, {array.size})")), array.width
 
     def _read(self, place: Place) -> Value:
         if place.field.member == "valid":

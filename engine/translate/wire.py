@@ -141,5 +141,4 @@ def checksums(layout: Layout) -> str:
             with update.block.nested(f"if ({update.truth(condition)})"):
                 update.assign(target, values.word(calculate(update, source["calculation"])))
     verify.block.line("return 0;")
-    update.block.line("return 0;")
-    return verify.routine("checksum_error") + update.routine("update_checksums")
+    return verify.step("checksum_error") + update.function("update_checksums")

@@ -24,6 +24,8 @@ enum request { REQUEST_NONE, REQUEST_FRAME, REQUEST_LOAD, REQUEST_STORE };
 _Static_assert(__builtin_offsetof(struct context, frame) == 8328, "abi.py must follow");
 _Static_assert(__builtin_offsetof(typeof(shared), memory) == 6272, "abi.py must follow");
 
+/* Otherwise clang reaches each field from the core's start, too far for an instruction, and spills the addresses. */
+#define PART(core, member) ((typeof(&(core)->member))opaque((u64)&(core)->member))
 #define MEMORY_LIMBS (sizeof shared.memory / 8)
 
 /* Returns whether ingress has run. */
@@ -39,9 +41,8 @@ INLINE int locked_ingress(struct context *c, struct phv *p, struct registers *r)
 }
 
 /* Returns whether there is a frame to send, whose headers it has written. */
-ROUTINE u64 leave(struct context *c, struct phv *p, struct registers *r, u64 port)
+INLINE int leave(struct context *c, struct phv *p, struct registers *r, u64 port)
 {
-    ENTER;
     if (EGRESS_SHARES && !lock(c))
         return 0;
     int leaves = run_egress(c, p, r, port);
@@ -57,10 +58,12 @@ ROUTINE u64 send_clone(struct core *core, skb *packet, u64 port, u64 instance)
     if (!core)
         return 0;
     struct context *c = &core->context;
-    make_clone(c, &core->clone, &core->variables, &core->packet, instance);
-    if (!leave(c, &core->clone, &core->variables, port))
+    struct phv *clone = PART(core, clone);
+    struct registers *r = PART(core, variables);
+    make_clone(c, clone, r, PART(core, packet), instance);
+    if (!leave(c, clone, r, port))
         return 0;
-    return c->request ? answer(c, &core->clone, port) : send_by_ring(c, &core->clone, packet, port);
+    return c->request ? answer(c, clone, port) : send_by_ring(c, clone, packet, port);
 }
 
 ROUTINE u64 send_clones(struct core *core, skb *packet)
@@ -74,15 +77,22 @@ ROUTINE u64 send_clones(struct core *core, skb *packet)
     return 0;
 }
 
+ROUTINE u64 parse_whole_frame(struct core *core, skb *packet)
+{
+    if (!core || !read_frame(&core->context, packet, MAX_FRAME))
+        return PACKET_TOO_SHORT;
+    return parse_frame(&core->context, PART(core, packet), PART(core, variables));
+}
+
 /* Returns tc's verdict, which is TC_ACT_SHOT if the lock was not to be had. */
 INLINE int process(struct core *core, skb *packet)
 {
     struct context *c = &core->context;
-    struct phv *p = &core->packet;
-    struct registers *r = &core->variables;
+    struct phv *p = PART(core, packet);
+    struct registers *r = PART(core, variables);
     u64 error = parse_frame(c, p, r);
-    if (error == PACKET_TOO_SHORT && c->readable < c->length && read_frame(c, packet, MAX_FRAME))
-        error = parse_frame(c, p, r);
+    if (error == PACKET_TOO_SHORT && c->readable < c->length)
+        error = parse_whole_frame(core, packet);
     before_ingress(c, p, r, error);
     if (!locked_ingress(c, p, r))
         return TC_ACT_SHOT;
@@ -131,12 +141,22 @@ ROUTINE u64 serve(skb *bell)
     return 0;
 }
 
-ROUTINE u64 port_of(u32 device)
+ROUTINE u64 search_ports(u32 device)
 {
     for (u64 i = 0; i < DROP_PORT && i < shared.settings.port_count; i++)
         if (shared.settings.ports[i].device == device)
             return shared.settings.ports[i].port;
     return DROP_PORT;
+}
+
+/* A switch's first two ports are found without a call. */
+INLINE u64 port_of(u32 device)
+{
+    UNROLL
+    for (int i = 0; i < 2; i++)
+        if (shared.settings.ports[i].device == device)
+            return shared.settings.ports[i].port;
+    return search_ports(device);
 }
 
 SECTION("tc") int p4pf(skb *packet)
@@ -154,7 +174,7 @@ SECTION("tc") int p4pf(skb *packet)
         return TC_ACT_STOLEN;
     }
     c->port = looped ? packet->mark ^ MARK_ARRIVAL : port_of(packet->ifindex);
-    if (c->port >= DROP_PORT || !read_frame(c, packet, FIRST_READ))
+    if (c->port >= DROP_PORT || !read_headers(c, packet))
         return TC_ACT_SHOT;
     if (note_offloads(c, packet))
         return process(core, packet);

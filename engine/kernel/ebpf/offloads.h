@@ -11,6 +11,27 @@ enum { FIRST_READ = 128 }; /* bytes; the parser seldom needs more */
 
 INLINE int is_tag(u64 type) { return type == 0x8100 || type == 0x88a8; }
 
+#define DATA(packet, member) ((u8 *)(u64)(packet)->member)
+
+/* Up to FIRST_READ bytes and at least 8, which the packet has in one piece. A helper would cost several calls. */
+INLINE void copy_directly(skb *packet, u8 *own, u64 size, int to_packet)
+{
+    u8 *data = DATA(packet, data), *end = DATA(packet, data_end);
+    u64 last = bounded(size - 8, FIRST_READ - 8);
+    UNROLL
+    for (u64 at = 0; at < FIRST_READ; at += 8) {
+        if (at >= opaque(last) || data + at + 8 > end)
+            break;
+        *(loose64 *)((to_packet ? data : own) + at) = *(loose64 *)((to_packet ? own : data) + at);
+    }
+    data += last;
+    asm("" : "+r"(data));
+    if (data + 8 <= end)
+        *(loose64 *)(to_packet ? data : own + last) = *(loose64 *)(to_packet ? own + last : data);
+}
+
+INLINE u64 in_one_piece(skb *packet) { return DATA(packet, data_end) - DATA(packet, data); }
+
 /* Copies the start of the frame as it was on the wire: the kernel has taken out its VLAN tag. */
 ROUTINE u64 read_frame(struct context *c, skb *packet, u64 most)
 {
@@ -30,13 +51,28 @@ ROUTINE u64 read_frame(struct context *c, skb *packet, u64 most)
     return 1;
 }
 
-/* No helper says so, but this one leaves the bytes alone just if a checksum is still to be made. */
-INLINE int is_unfinished(struct context *c, skb *packet)
+INLINE u64 read_headers(struct context *c, skb *packet)
 {
-    u16 before = *(loose16 *)c->frame, after = 0;
-    if (bpf_l4_csum_replace(packet, 0, 0, 1, 0) || bpf_skb_load_bytes(packet, 0, &after, 2) || after == before)
+    u64 size = at_most(in_one_piece(packet), FIRST_READ);
+    if (packet->vlan_present || size < ETHERNET + 40)
+        return read_frame(c, packet, FIRST_READ);
+    copy_directly(packet, c->frame, size, 0);
+    c->link = ETHERNET;
+    c->readable = size;
+    c->length = packet->len;
+    return 1;
+}
+
+/* No helper says so, but this one leaves the bytes alone just if a checksum is still to be made. */
+INLINE int is_unfinished(const struct context *c, skb *packet)
+{
+    u16 before = *(loose16 *)c->frame;
+    if (bpf_l4_csum_replace(packet, 0, 0, 1, 0))
         return 1;
-    bpf_skb_store_bytes(packet, 0, c->frame, 2, 0);
+    u8 *data = DATA(packet, data);
+    if (data + 2 > DATA(packet, data_end) || *(loose16 *)data == before)
+        return 1;
+    *(loose16 *)data = before;
     return 0;
 }
 
@@ -55,16 +91,9 @@ INLINE u64 pseudo_sum(const u8 *ip, u64 size)
     return finish_csum16(sum) ^ 0xffff;
 }
 
-/* Returns whether the pipeline can take the packet as it is. */
-ROUTINE u64 note_offloads(struct context *c, skb *packet)
+/* Returns TCP or UDP if that follows the IP header at once and fills the frame, and notes where. Otherwise 0. */
+INLINE u64 plain_protocol(struct context *c)
 {
-    if (!c)
-        return 0;
-    c->wire_length = c->length;
-    c->segments = 1;
-    c->excess = 0;
-    if (!(c->unfinished = is_unfinished(c, packet)))
-        return !packet->gso_size;
     const u8 *ip = FRAME_AT(c->link);
     u64 type = load_be(FRAME_AT(c->link - 2), 2), protocol, end;
     if (type == IPV4 && ip[0] >> 4 == 4 && ip[0] >= 0x45 && !(load_be(ip + 6, 2) & 0x3fff)) {
@@ -75,11 +104,25 @@ ROUTINE u64 note_offloads(struct context *c, skb *packet)
         return 0;
     }
     c->checksum = c->transport + (protocol == TCP ? 16 : 6);
-    /* In a tunnel the outer checksum is finished, and the inner one is not. */
-    if ((protocol != TCP && protocol != UDP) || end != c->length || c->checksum + 2 > end ||
-        load_be(FRAME_AT(c->checksum), 2) != pseudo_sum(ip, end - c->transport))
+    return (protocol == TCP || protocol == UDP) && end == c->length && c->checksum + 2 <= end ? protocol : 0;
+}
+
+/* Returns whether the pipeline can take the packet as it is. */
+INLINE int note_offloads(struct context *c, skb *packet)
+{
+    u64 protocol = plain_protocol(c), segment = packet->gso_size, end = c->length;
+    c->wire_length = end;
+    c->segments = 1;
+    c->excess = c->has_pseudo_sum = 0;
+    if (!protocol)
+        return !segment && !is_unfinished(c, packet);
+    if (c->checksum + 2 > c->readable && !read_frame(c, packet, FIRST_READ))
         return 0;
-    u64 segment = packet->gso_size, headers = c->transport + (FRAME_AT(c->transport)[12] >> 4) * 4;
+    /* This checksum is finished then, though a tunnel's inner one may not be. */
+    if (load_be(FRAME_AT(c->checksum), 2) != pseudo_sum(FRAME_AT(c->link), end - c->transport) ||
+        !(c->has_pseudo_sum = is_unfinished(c, packet)))
+        return !segment;
+    u64 headers = c->transport + (FRAME_AT(c->transport)[12] >> 4) * 4;
     if (segment && protocol == TCP && headers + segment < end) {
         c->excess = end - headers - segment;
         c->segments = (end - headers + segment - 1) / segment;

@@ -36,6 +36,17 @@ INLINE void queue(struct context *c, skb *packet, u64 offset, u64 port, u64 limi
     c->packet_in_drops += !!bpf_ringbuf_output(&ring, &c->output_port, 8 + bounded(at_most(size, limit), MAX_FRAME), 0);
 }
 
+/* The program may have changed addresses, and has then patched the pseudo-header's sum as if it were a checksum. */
+INLINE void mend_pseudo_sum(struct context *c, skb *packet, u64 start, u64 size)
+{
+    if (!c->has_pseudo_sum || c->link + size < c->transport)
+        return;
+    u8 *sum = OUTPUT_AT(start + c->checksum - c->link);
+    store_be(sum, 2, pseudo_sum(OUTPUT_AT(start), c->length - c->transport));
+    if (c->link + size < c->checksum + 2)
+        bpf_skb_store_bytes(packet, c->checksum - c->link + ETHERNET, sum, 2, 0);
+}
+
 /* Puts the output's headers, from `start` on, in place of the `size` bytes behind the packet's Ethernet header. */
 ROUTINE u64 store_headers(struct context *c, skb *packet, u64 start, u64 size)
 {
@@ -43,13 +54,7 @@ ROUTINE u64 store_headers(struct context *c, skb *packet, u64 start, u64 size)
         return 0;
     if (!size)
         return 1;
-    /* The program may have changed addresses, and has then patched the pseudo-header's sum as if it were a checksum. */
-    if (c->unfinished && c->link + size >= c->transport) {
-        u8 *sum = OUTPUT_AT(start + c->checksum - c->link);
-        store_be(sum, 2, pseudo_sum(OUTPUT_AT(start), c->length - c->transport));
-        if (c->link + size < c->checksum + 2)
-            bpf_skb_store_bytes(packet, c->checksum - c->link + ETHERNET, sum, 2, 0);
-    }
+    mend_pseudo_sum(c, packet, start, size);
     size = bounded(size - 1, MAX_HEADER - 1) + 1;
     return !bpf_skb_store_bytes(packet, ETHERNET, OUTPUT_AT(start), size, BPF_F_RECOMPUTE_CSUM);
 }
@@ -66,7 +71,7 @@ ROUTINE u64 send_by_ring(struct context *c, struct phv *p, skb *packet, u64 port
         c->written += c->link - parsed;
         parsed = c->link;
     }
-    if (!c->unfinished) {
+    if (!c->has_pseudo_sum && !is_unfinished(c, packet)) {
         queue(c, packet, parsed - c->link + ETHERNET, port, p->pass.limit);
         return 0;
     }
@@ -100,10 +105,8 @@ ROUTINE u64 deliver_parcel(struct context *c, skb *packet)
 }
 
 /* Returns tc's verdict. */
-ROUTINE u64 send_in_place(struct context *c, struct phv *p, skb *packet, u64 port)
+INLINE int send_in_place(struct context *c, struct phv *p, skb *packet, u64 port)
 {
-    if (!c || !p)
-        return TC_ACT_SHOT;
     u32 device = shared.settings.devices[bounded(port, DROP_PORT)];
     if (!device && port != shared.settings.cpu_port)
         return TC_ACT_SHOT;
@@ -115,9 +118,14 @@ ROUTINE u64 send_in_place(struct context *c, struct phv *p, skb *packet, u64 por
         return TC_ACT_STOLEN;
     }
     u64 tag = load_be(c->output + MACS, TAG);
-    if (!store_headers(c, packet, link, size) || bpf_skb_store_bytes(packet, 0, c->output, MACS, 0) ||
-        (c->link > ETHERNET && bpf_skb_vlan_pop(packet)) ||
-        (link > ETHERNET && bpf_skb_vlan_push(packet, __builtin_bswap16(tag >> 16), (u16)tag))) {
+    /* A card's sum of the whole packet, which only then can be added to, must follow what is stored. */
+    if (link + c->link == 2 * ETHERNET && c->written <= at_most(in_one_piece(packet), FIRST_READ) &&
+        (c->has_pseudo_sum || bpf_csum_update(packet, 0) < 0)) {
+        mend_pseudo_sum(c, packet, ETHERNET, size);
+        copy_directly(packet, c->output, c->written, 1);
+    } else if (!store_headers(c, packet, link, size) || bpf_skb_store_bytes(packet, 0, c->output, MACS, 0) ||
+               (c->link > ETHERNET && bpf_skb_vlan_pop(packet)) ||
+               (link > ETHERNET && bpf_skb_vlan_push(packet, __builtin_bswap16(tag >> 16), (u16)tag))) {
         c->unfit++;
         return TC_ACT_SHOT;
     }

@@ -27,6 +27,7 @@ KERNEL_HELPER(u64, ringbuf_query, void *ring, u64 what);
 KERNEL_HELPER(long, skb_load_bytes, const skb *, u32 offset, void *to, u32 size);
 KERNEL_HELPER(long, skb_store_bytes, skb *, u32 offset, const void *from, u32 size, u64 flags);
 KERNEL_HELPER(long, l4_csum_replace, skb *, u32 offset, u64 from, u64 to, u64 flags);
+KERNEL_HELPER(i64, csum_update, skb *, u32 sum);
 KERNEL_HELPER(long, skb_vlan_push, skb *, u16 protocol, u16 tag);
 KERNEL_HELPER(long, skb_vlan_pop, skb *);
 KERNEL_HELPER(long, redirect, u32 device, u64 flags);
@@ -47,7 +48,7 @@ struct context {
     u64 now, segments, wire_length, excess;
     u64 readable, written;
     u64 link, transport, checksum; /* offsets in the frame; see offloads.h */
-    u64 unfinished, cursor;
+    u64 has_pseudo_sum, cursor;
     u64 scratch[SCRATCH_LIMBS];
     u8 frame[MAX_FRAME + MAX_HEADER];
     u32 output_port, output_is_answer; /* with what follows, a record of the ring */
