@@ -4,10 +4,12 @@ import contextlib
 import ctypes
 import errno
 import functools
+import hashlib
 import os
 import socket
 import struct
-from collections.abc import Iterable
+import weakref
+from collections.abc import Collection, Iterable
 from ctypes import c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from typing import Any, NamedTuple
 
@@ -149,17 +151,46 @@ def detach(device: int) -> None:
     library().bpf_tc_detach(*_filter(device, INGRESS))
 
 
-def evict(names: Iterable[str], spared: int = 0) -> None:
-    """Removes, from every device, what a kernel switch that died has left on any of these."""
+def loop_names(devices: Iterable[str]) -> tuple[str, str]:
+    """Where frames enter a switch's loop, and where they come out. The next switch on these ports finds it."""
+    name = hashlib.sha256(repr(sorted(devices) or os.getpid()).encode()).hexdigest()[:9]
+    return f"{LOOP_PREFIX}{name}i", f"{LOOP_PREFIX}{name}o"
+
+
+def evict(ports: Collection[str], spared: int = 0) -> None:
+    """Removes, from every device, what a kernel switch has left on any of these, unless its program is spared."""
     try:
         library()
     except SetupError:
         return  # none can have run
-    devices, wanted = socket.if_nameindex(), set(names)
-    doomed = {attached(number) for number, name in devices if name in wanted} - {0, spared}
-    programs = {(number, name): attached(number) for number, name in devices if doomed}
-    for (number, name), program in programs.items():
-        if program in doomed and name.startswith(LOOP_PREFIX):
+    devices, loop = socket.if_nameindex(), loop_names(ports)[1]
+    doomed = {attached(number) for number, name in devices if name in (*ports, loop)} - {0, spared}
+    for number, name in devices:
+        is_doomed = doomed and attached(number) in doomed
+        if name.startswith(LOOP_PREFIX) and (is_doomed or (name == loop and not spared)):
             run_tool("ip", "link", "delete", name)
-        elif program in doomed:
+        elif is_doomed:
             detach(number)
+            run_tool("ip", "link", "set", "dev", name, "promisc", "off")
+
+
+class Gate:
+    """The moment, on the monotonic clock, from which the program on a device sends nothing. It holds when every
+    process is dead. A seal can't do this, since what tc redirects never meets nftables."""
+
+    OPEN, SHUT = 0, 1  # otherwise nanoseconds
+    _KEY = bytes(4)
+
+    def __init__(self, number: int) -> None:
+        program = check(library().bpf_prog_get_fd_by_id(number))
+        maps = maps_of(program)
+        self.program, self._map = number, maps.pop("gate")
+        for descriptor in (program, *(each.descriptor for each in maps.values())):
+            os.close(descriptor)
+        weakref.finalize(self, os.close, self._map.descriptor)
+
+    def read(self) -> int:
+        return int.from_bytes(self._map.lookup(self._KEY), "little")
+
+    def write(self, moment: int) -> None:
+        check(library().bpf_map_update_elem(self._map.descriptor, self._KEY, moment.to_bytes(8, "little"), 0))

@@ -111,16 +111,21 @@ def _signal_pipe() -> int:
 
 def _attend(dataplane: Dataplane | KernelPlane, signals: int) -> None:
     """Takes back devices that are made again, until a signal ends the engine."""
-    timeouts = 0
+    said: list[str] = []
     while True:
         if select.select([signals], [], [], _ATTACH_SECONDS)[0]:
             if os.read(signals, 1)[0] != signal.SIGUSR1:
                 return
             print("\n".join(dataplane.report()), flush=True)
-        dataplane.attach_ports()
-        if isinstance(dataplane, KernelPlane) and (count := dataplane.count("lock_timeouts")) > timeouts:
-            print(f"{count - timeouts} packets gave up waiting for another core's lock", flush=True)
-            timeouts = count
+        faults = dataplane.attach_ports()
+        if isinstance(dataplane, KernelPlane):
+            if count := dataplane.count("lock_timeouts"):
+                faults.append(f"{count} packets so far gave up waiting for another core's lock")
+            # Whoever started the switch reports devices that are missing.
+            for fault in faults:
+                if fault not in said and not fault.startswith("device "):
+                    print(fault, flush=True)
+            said = faults
 
 
 def _embedded(options: argparse.Namespace) -> Dataplane:

@@ -44,7 +44,6 @@ class Dataplane(Plane):
         self._lock = threading.Lock()
         self._threaded = False
         self._ports: list[_Port] = []
-        self._installed: object = None
         self._undrained: collections.deque[tuple[int, bytes]] = collections.deque(maxlen=_UNDRAINED_FRAMES)
         self._sent = threading.Condition()
 
@@ -98,7 +97,6 @@ class Dataplane(Plane):
     def _install(self, memory: EngineMemory) -> None:
         address = memory.pipeline.to_bytes(8, "little")
         self._execute(native.command(native.Op.STORE, self._c.engine_pipeline(self._handle), address))
-        self._installed = memory  # so that it stays alive
 
     def inject(self, port: int, frame: bytes) -> list[tuple[int, bytes]]:
         with self._lock:

@@ -220,7 +220,9 @@ class Client:
         return response.arbitration.status.code == 0
 
     def fitted(self, source):
-        return source if self.has_direct_counters else re.sub(rb'("with_counters": ?)true', rb"\1false", source)
+        return (
+            source if self.has_direct_counters else re.sub(rb'("with_counters": ?)true', rb"\1false", source)
+        )
 
     def load(self, source, p4info, cookie=0):
         source = self.fitted(source)

@@ -27,7 +27,7 @@ async def attend(
                 on_frozen()
             if "lease" in request:
                 lease = request["lease"]
-                ports.mute(False)
+                ports.mute(False, lease)
             writer.write(encode(ports.status()))
     if lease is not None:
         ports.mute(True)

@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from p4pf.common import bpf
 from p4pf.common.errors import SetupError
 from p4pf.common.ports import UP, PortStatus
 from p4pf.topo import seal
@@ -71,15 +72,28 @@ class _Port:
 class Ports:
     def __init__(self, devices: Mapping[int, str]) -> None:
         self._ports = {number: _Port(device) for number, device in devices.items()}
+        self._names = list(devices.values())
+        self._gate: bpf.Gate | None = None
         self._mending = threading.Lock()
         self._muted = self._is_watched = False
         self._is_mended = True
 
-    def mute(self, muted: bool) -> None:
-        """From any thread."""
+    def mute(self, muted: bool, lease: float | None = None) -> None:
+        """From any thread. The kernel switch outlives us, and so mutes itself `lease` seconds from now."""
+        if gate := self._find_gate():
+            until = gate.OPEN if lease is None else time.monotonic_ns() + round(lease * 1e9)
+            gate.write(gate.SHUT if muted else until)
         if muted != self._muted:
             self._muted = muted
             self._mend()
+
+    def _find_gate(self) -> bpf.Gate | None:
+        with contextlib.suppress(OSError, SetupError):
+            number = bpf.attached(socket.if_nametoindex(bpf.loop_names(self._names)[1]))
+            if not self._gate or self._gate.program != number:
+                self._gate = bpf.Gate(number)
+            return self._gate
+        return None
 
     def status(self) -> dict[int, PortStatus]:
         return {number: port.status for number, port in self._ports.items()}
@@ -96,6 +110,8 @@ class Ports:
         """Only a clean stop unseals: the end of the block, or KeyboardInterrupt."""
         for port in self._ports.values():
             port.cable = cables.get(port.device)
+        if (gate := self._find_gate()) and gate.read() != gate.OPEN:
+            self._muted = True  # a standby may have taken over from the switch that died here
         try:
             with self._watched():
                 yield
@@ -105,6 +121,7 @@ class Ports:
         self._unseal()
 
     def _unseal(self) -> None:
+        bpf.evict(self._names)  # in case that the switch was killed
         for port in self._ports.values():
             seal.unseal(port.device)
 

@@ -29,10 +29,10 @@ class Shared(ctypes.Structure):
 
     _fields_ = (
         *((name, c_uint64) for name in ("clock_start", "clock_is_set", "clock")),
-        *((name, c_uint32) for name in ("cpu_port", "mark", "loop_in", "loop_out", "port_count", "padding")),
+        *((name, c_uint32) for name in ("cpu_port", "loop_in", "loop_out", "port_count")),
         ("ports", c_uint64 * DROP_PORT),  # each the port << 32 | the device
         ("devices", c_uint32 * (DROP_PORT + 1)),
-        ("to_line", c_uint64 * 3),
+        ("to_line", c_uint64 * 4),
         ("lock", c_uint64),
         ("random", c_uint64),
         ("private", c_uint64 * 6),

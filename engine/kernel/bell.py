@@ -4,13 +4,16 @@ import contextlib
 import socket
 import threading
 
+from p4pf.common.errors import SetupError
 from p4pf.engine.errors import EngineError
 from p4pf.engine.kernel import abi
 from p4pf.engine.kernel.hooks import Hooks
 from p4pf.engine.kernel.program import Program
 
 _RING = bytes(14)
-_TRIES = 100
+_MARK = 1 << 28  # MARK_BELL
+_TRIES = 20
+_PIECE = 8192  # bytes that are copied while packets wait: whole cells, and more than any default action
 
 
 class Bell:
@@ -19,6 +22,7 @@ class Bell:
     def __init__(self, hooks: Hooks) -> None:
         self._hooks = hooks
         self._socket = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_MARK, _MARK)
         self.turn = threading.Lock()  # for one request, or for a change of program
 
     def close(self) -> None:
@@ -50,8 +54,28 @@ class Bell:
                 self._socket.sendto(_RING, (self._hooks.loop, 0))
             if not context.request:
                 return
-            # The lock was not to be had, or someone has removed the loop.
-            self._hooks.mend()
-            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_MARK, program.shared.loop_out)
+            # The lock was not to be had, or someone has changed the loop.
+            with contextlib.suppress(OSError, SetupError):
+                self._hooks.mend(thoroughly=True)
         context.request = abi.Request.NONE
         raise EngineError("the program in the kernel does not answer")
+
+
+class SharedMemory:
+    """Each piece is copied between two packets. Addresses are in bytes."""
+
+    def __init__(self, program: Program, bell: Bell) -> None:
+        self._program = program
+        self._bell = bell
+
+    def load(self, address: int, size: int) -> bytes:
+        return self._copy(abi.Request.LOAD, address, bytes(size))
+
+    def store(self, address: int, data: bytes) -> None:
+        self._copy(abi.Request.STORE, address, data)
+
+    def _copy(self, request: abi.Request, address: int, data: bytes) -> bytes:
+        return b"".join(
+            self._bell.copy(self._program, request, address + start, data[start : start + _PIECE])
+            for start in range(0, len(data) or 1, _PIECE)
+        )

@@ -1,8 +1,6 @@
 """Keeps one program attached to the ports' devices, and to the switch's loop (see ebpf/offloads.h)."""
 
 import contextlib
-import hashlib
-import os
 import socket
 import threading
 from collections.abc import Mapping
@@ -26,10 +24,9 @@ def _number(device: str) -> int:
 
 class Hooks:
     def __init__(self, devices: Mapping[int, str]) -> None:
-        """`devices` is by port. They name the loop, so that the next process with the same ones finds it."""
+        """`devices` is by port."""
         self.devices = devices
-        name = hashlib.sha256(repr(sorted(devices.items()) or os.getpid()).encode()).hexdigest()[:9]
-        self._loop_in, self.loop = f"{bpf.LOOP_PREFIX}{name}i", f"{bpf.LOOP_PREFIX}{name}o"
+        self._loop_in, self.loop = bpf.loop_names(devices.values())
         self.program: Program | None = None
         self._held: dict[int, int] = {}  # the devices that are ports now, by port
         self._mending = threading.Lock()
@@ -41,38 +38,46 @@ class Hooks:
         return number
 
     def rehearse(self, program: Program) -> None:
-        """Fails if this kernel lacks veth or tc's eBPF filter."""
-        if not _number(self.loop):
-            self._make_loop()
-        try:
-            bpf.attach(_number(self._loop_in), bpf.INGRESS, program.descriptor)
-        except OSError as error:
-            raise SetupError(
-                f"cannot add a tc filter, which takes cls_bpf and sch_ingress: {error.strerror}"
-            ) from None
-        bpf.detach(_number(self._loop_in))
+        """Fails if the program can't be attached. With its tables empty, it passes nothing meanwhile."""
+        self._set_up_loop()
+        for name in (self._loop_in, *self.devices.values()):
+            if (device := _number(name)) and not bpf.attached(device):
+                _attach(name, device, program)
+                bpf.detach(device)
 
     def hold(self, program: Program) -> None:
+        if earlier := bpf.attached(_number(self.loop)):
+            bpf.Gate(program.id).write(bpf.Gate(earlier).read())
         self.program = program
-        self.mend()
+        self.mend(thoroughly=True)
 
-    def mend(self) -> list[str]:
-        """Follows each device's name. Returns a cause for each port that has no device."""
+    def mend(self, thoroughly: bool = False) -> list[str]:
+        """Follows each device's name. Returns a cause for each port that does not work."""
         with self._mending:
             faults, found = [], {}
             for port, name in self.devices.items():
                 try:
-                    number = _number(name)
-                    found[port] = number if number == self._held.get(port) else _ethernet(name)
+                    found[port] = (
+                        self._held[port] if self._held.get(port) == _number(name) else _ethernet(name)
+                    )
                 except OSError as error:
                     faults.append(f"device {name}: {error.strerror}")
-            if self.program:
-                self._attach(self.program, found)
+            if not self.program:
+                return faults
+            if thoroughly or not _number(self.loop):
+                self._set_up_loop()
+            self._tell(self.program, found)
+            for port, device in found.items():
+                try:
+                    if bpf.attached(device) != self.program.id:
+                        _attach(self.devices[port], device, self.program)
+                        # As a flag, and not by a socket, so that it too outlives this process.
+                        run_tool("ip", "link", "set", "dev", self.devices[port], "promisc", "on")
+                except SetupError as error:
+                    faults.append(str(error))
             return faults
 
-    def _attach(self, program: Program, found: dict[int, int]) -> None:
-        if not _number(self.loop):
-            self._make_loop()
+    def _tell(self, program: Program, found: dict[int, int]) -> None:
         shared = program.shared
         shared.loop_in, shared.loop_out = _number(self._loop_in), _number(self.loop)
         for place, port in enumerate(self.devices):
@@ -85,31 +90,31 @@ class Hooks:
         for hook in (bpf.INGRESS, bpf.EGRESS):
             if bpf.attached(shared.loop_out, hook) != program.id:
                 bpf.attach(shared.loop_out, hook, program.descriptor)
-        for device in found.values():
-            if bpf.attached(device) != program.id:
-                try:
-                    bpf.attach(device, bpf.INGRESS, program.descriptor)
-                except OSError as error:
-                    with contextlib.suppress(OSError):  # unless it has just gone
-                        name = socket.if_indextoname(device)
-                        raise SetupError(f"cannot add a tc filter to {name}: {error.strerror}") from None
 
-    def _make_loop(self) -> None:
-        ends = [("name", name, "mtu", _LOOP_MTU) for name in (self._loop_in, self.loop)]
-        run_tool("ip", "link", "add", *ends[0], "type", "veth", "peer", *ends[1])
+    def _set_up_loop(self) -> None:
+        if not _number(self.loop):
+            ends = [("name", name, "mtu", _LOOP_MTU) for name in (self._loop_in, self.loop)]
+            run_tool("ip", "link", "add", *ends[0], "type", "veth", "peer", *ends[1])
         run_tool("ethtool", "-K", self._loop_in, "tx", "off")
         for name in (self._loop_in, self.loop):
-            with contextlib.suppress(FileNotFoundError):
+            with contextlib.suppress(OSError):
                 Path("/proc/sys/net/ipv6/conf", name, "disable_ipv6").write_text("1")
             run_tool("ip", "link", "set", name, "arp", "off", "up")
 
     def release(self) -> None:
         with self._mending:
             self.program = None
-            for device in {*self._held.values(), *map(_number, self.devices.values())} - {0}:
-                bpf.detach(device)
-            if _number(self.loop):
-                run_tool("ip", "link", "delete", self.loop)
+            bpf.evict(self.devices.values())
+
+
+def _attach(name: str, device: int, program: Program) -> None:
+    try:
+        bpf.attach(device, bpf.INGRESS, program.descriptor)
+    except OSError as error:
+        raise SetupError(
+            f"cannot add a tc filter to {name} ({error.strerror}): it takes the modules cls_bpf and sch_ingress, "
+            "and no other filter of priority 1"
+        ) from None
 
 
 def _ethernet(name: str) -> int:

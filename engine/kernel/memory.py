@@ -5,16 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from p4pf.engine import native
-from p4pf.engine.kernel import abi
 from p4pf.engine.kernel.backend import Kernel, map_name
-from p4pf.engine.kernel.bell import Bell
+from p4pf.engine.kernel.bell import Bell, SharedMemory
 from p4pf.engine.kernel.program import Program
 from p4pf.engine.kernel.tables import Entries, Listed, Mapped
 from p4pf.engine.native import Op
 from p4pf.engine.planes import Memory
 from p4pf.engine.translate.layout import Layout, Lookup
-
-_PIECE = 8192  # bytes that are copied while packets wait: whole cells, and more than any default action
 
 
 class KernelMemory(Memory):
@@ -23,7 +20,7 @@ class KernelMemory(Memory):
     def __init__(self, layout: Layout, program: Program, bell: Bell, install: Callable[[], None]) -> None:
         self._backend = Kernel(layout)
         self._program = program
-        self._bell = bell
+        self._shared = SharedMemory(program, bell)
         self._install = install
         self._busy = threading.Lock()
         self.objects = [8 * offset for offset in self._backend.offsets]
@@ -32,9 +29,11 @@ class KernelMemory(Memory):
         for table in layout.tables.values():
             address = self.objects[table.slot]
             if table.key and table.lookup is not Lookup.LIST:
-                self._tables[address] = Mapped(table, self, address, program.maps[map_name(table)].descriptor)
+                self._tables[address] = Mapped(
+                    table, self._shared, address, program.maps[map_name(table)].descriptor
+                )
             else:
-                self._tables[address] = Listed(table, self, address)
+                self._tables[address] = Listed(table, self._shared, address)
 
     def install(self) -> None:
         self._install()
@@ -58,25 +57,12 @@ class KernelMemory(Memory):
                 first = start + native.COMMAND_HEAD.size
                 body = commands[first : first + size]
                 if op == Op.STORE:
-                    self.store(target, body)
+                    self._shared.store(target, body)
                 elif op == Op.LOAD:
-                    answers[first : first + size] = self.load(target, size)
+                    answers[first : first + size] = self._shared.load(target, size)
                 elif isinstance(result := self._tables[target].run(op, body), bytes):
                     answers[first : first + len(result)] = result
                 else:
                     answers[start + native.OUTCOME_OFFSET] = result
                 start = first + size
         return answers
-
-    def load(self, address: int, size: int) -> bytes:
-        return self._copy(abi.Request.LOAD, address, bytes(size))
-
-    def store(self, address: int, data: bytes) -> None:
-        self._copy(abi.Request.STORE, address, data)
-
-    def _copy(self, request: abi.Request, address: int, data: bytes) -> bytes:
-        pieces = []
-        for start in range(0, len(data) or 1, _PIECE):
-            piece = data[start : start + _PIECE]
-            pieces.append(self._bell.copy(self._program, request, address + start, piece))
-        return b"".join(pieces)

@@ -23,14 +23,19 @@ STOCK, STAMP = _GENERATED / "p4pf.bpf.o.xz", _GENERATED / "p4pf.bpf.json"
 PROGRAM = _GENERATED / "p4pf.optimized.json"
 _SHARED_HEADERS = ("externs.h", "pass.h", "v1model.h", "words.h")
 _HEADERS = [*sorted(_HERE.glob("ebpf/*.h")), *(build.RUNTIME / name for name in _SHARED_HEADERS)]
-# Two processes agree on the layout of a program's maps if they have the same digest.
-CODE_DIGEST = hashlib.sha256(
-    b"".join(
-        [build.TRANSLATOR.encode(), *(path.read_bytes() for path in (*sorted(_HERE.glob("*.py")), *_HEADERS))]
-    )
-).digest()
 _FLAGS = "-target bpf -mcpu=v3 -O2 -g -std=gnu11 -ffreestanding -fno-strict-aliasing -Wall -Wextra -c"
 _OLDEST_CLANG = 19  # clang 14 overflows eBPF's stack
+
+
+def _code_digest() -> bytes:
+    code = (*sorted(_HERE.glob("*.py")), *_HEADERS)
+    return hashlib.sha256(b"".join([build.TRANSLATOR.encode(), *map(Path.read_bytes, code)])).digest()
+
+
+# Two processes agree on the layout of a program's maps if they have the same digest.
+CODE_DIGEST = _code_digest()
+# Read now, so that they suit the code that runs even if an upgrade replaces the files.
+_STAMPED, _PACKED = json.loads(STAMP.read_text()), STOCK.read_bytes()
 
 
 def clang() -> str:
@@ -40,20 +45,22 @@ def clang() -> str:
             return name
     raise EngineError(
         f"the kernel switch needs clang {_OLDEST_CLANG} or later for any program but p4pf's own: "
-        f"apt-get install clang-{_OLDEST_CLANG}"
+        f"apt-get install clang-{_OLDEST_CLANG}, or start the switch with --target embedded"
     )
 
 
 def is_stock(program: bytes) -> bool:
-    return bool(hashlib.sha256(program).hexdigest() == json.loads(STAMP.read_text())["program_sha256"])
+    return bool(hashlib.sha256(program).hexdigest() == _STAMPED["program_sha256"])
 
 
 def stock() -> bytes:
-    return lzma.decompress(STOCK.read_bytes())
+    return lzma.decompress(_PACKED)
 
 
 def compiled(layout: Layout) -> Path:
     """The verifier needs the types that `-g` records. The paths that come with them are made relative."""
+    if _code_digest() != CODE_DIGEST:
+        raise EngineError("p4pf has been upgraded since the switch started: restart it")
     folders = {"ebpf": _HERE / "ebpf", "runtime": build.RUNTIME}
     command = [clang(), *_FLAGS.split(), "-fdebug-compilation-dir=."]
     for name, folder in folders.items():

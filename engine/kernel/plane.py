@@ -19,6 +19,16 @@ from p4pf.engine.kernel.ring import PacketIns, Ring
 from p4pf.engine.planes import Plane
 from p4pf.engine.translate.layout import Layout
 
+_SNDBUFFORCE, _SEND_BUFFER = 32, 8 << 20
+
+
+def _sender(mark: int) -> socket.socket:
+    """One for each port, so that a slow link holds up no other."""
+    sender = socket.socket(socket.AF_PACKET, socket.SOCK_RAW | socket.SOCK_NONBLOCK, 0)
+    sender.setsockopt(socket.SOL_SOCKET, socket.SO_MARK, mark)
+    sender.setsockopt(socket.SOL_SOCKET, _SNDBUFFORCE, _SEND_BUFFER)
+    return sender
+
 
 class KernelPlane(Plane):
     def __init__(
@@ -26,13 +36,12 @@ class KernelPlane(Plane):
     ) -> None:
         if cause := bpf.obstacle():
             raise EngineError(cause)
-        self._cpu_port, self._mark, self._seed = cpu_port, mark, seed
+        self._cpu_port, self._seed = cpu_port, seed
         self.hooks = Hooks(devices)
         self.bell = Bell(self.hooks)
         self._packet_ins = PacketIns()
         self.ring: Ring | None = None
-        self._sender = socket.socket(socket.AF_PACKET, socket.SOCK_RAW | socket.SOCK_NONBLOCK, 0)
-        self._sender.setsockopt(socket.SOL_SOCKET, socket.SO_MARK, mark)
+        self._senders = {port: _sender(mark) for port in devices}
         self._send_drops = 0
         self._unused: Program | None = None
 
@@ -60,7 +69,7 @@ class KernelPlane(Plane):
         return KernelMemory(layout, program, self.bell, lambda: self._install(program))
 
     def _install(self, program: Program) -> None:
-        program.shared.cpu_port, program.shared.mark = self._cpu_port, self._mark
+        program.shared.cpu_port = self._cpu_port
         with self.bell.turn:
             if self.ring:
                 self.ring.close()
@@ -75,7 +84,7 @@ class KernelPlane(Plane):
             self._packet_ins.put(frame, is_answer)
         elif device := self.hooks.devices.get(port):
             try:
-                self._sender.sendto(frame, (device, 0))
+                self._senders[port].sendto(frame, (device, 0))
             except OSError:
                 self._send_drops += 1
 
@@ -122,4 +131,5 @@ class KernelPlane(Plane):
         if self.ring:
             self.ring.close()
         self.bell.close()
-        self._sender.close()
+        for sender in self._senders.values():
+            sender.close()

@@ -77,6 +77,7 @@ class Ring:
         with self._reading:
             bpf.library().ring_buffer__free(self._handle)
             self._handle = None
+        del self._program  # now, and not whenever cycles are collected: it has hundreds of megabytes
 
     def _on_record(self, _context: int, address: int, size: int) -> int:
         record = ctypes.string_at(address, size)

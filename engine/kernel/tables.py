@@ -3,18 +3,11 @@
 import bisect
 import errno
 from abc import ABC, abstractmethod
-from typing import Protocol
 
 from p4pf.common import bpf
+from p4pf.engine.kernel.bell import SharedMemory
 from p4pf.engine.native import Op, Outcome
 from p4pf.engine.translate.layout import ENTRY_HEAD, Lookup, Table
-
-
-class SharedMemory(Protocol):
-    """Each call takes effect between two packets. Addresses are in bytes."""
-
-    def load(self, address: int, size: int) -> bytes: ...
-    def store(self, address: int, data: bytes) -> None: ...
 
 
 class Entries(ABC):

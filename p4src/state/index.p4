@@ -12,6 +12,9 @@ typedef bit<1024> bucket_t;
 register<bucket_t>(32w1 << BUCKET_BITS) buckets;
 register<bit<320>>(1) index_secret;
 
+// A copy of each bucket that has nothing but its first way; otherwise 0. Most packets need no more, and this fits a cache.
+register<bit<64>>(32w1 << BUCKET_BITS) sole_ways;
+
 // A binding says where the key must arrive to meet its state: on one interface, or one of these.
 const iface_t FLOATING  = IFACE_NONE;
 const iface_t STATELESS = IFACE_SELF;   // its side has none
@@ -88,15 +91,17 @@ control Probe(in key_bits_t key, in iface_t arrival, out place_t place) {
         mark_t mark;
         multiply(key, product);
         scatter(product, bucket, mark);
-        bucket_t ways;
-        buckets.read(ways, bucket);
+        bit<64> sole;
+        sole_ways.read(sole, bucket);
         place = { bucket = bucket, mark = mark, ... };
-        if (ways >> 20 == (bucket_t) (mark ++ FLOATING)) {
+        if (sole[63:20] == mark ++ FLOATING) {
             // The usual case, in one test.
             place.fit = FIT_FLOATING;
-            place.slot = (slot_t) ways[19:0];
+            place.slot = (slot_t) sole[19:0];
             place.after = 1;
-        } else if (ways != 0) {
+        } else {
+            bucket_t ways;
+            buckets.read(ways, bucket);
             TryWays.apply(ways[255:0], 0, arrival, place);
             if (ways[1023:256] != 0) {
                 TryWays.apply(ways[511:256], 4, arrival, place);
@@ -155,11 +160,16 @@ control Vacancy(in bit<32> bucket, in bit<8> first, out bit<8> way) {
 // A way's number in the whole index.
 #define WAY(bucket, way) ((bucket) << 4 | (bit<32>) (way))
 
+action write_bucket(in bit<32> bucket, in bucket_t ways) {
+    buckets.write(bucket, ways);
+    sole_ways.write(bucket, ways >> 64 == 0 ? (bit<64>) ways : 0);
+}
+
 // Flips bits of a way.
 action change_way(in bit<32> number, in bit<64> flipped) {
     bucket_t ways;
     buckets.read(ways, number >> 4);
-    buckets.write(number >> 4, ways ^ WAYS_UP((bucket_t) flipped, (bit<8>) number & WAYS - 1));
+    write_bucket(number >> 4, ways ^ WAYS_UP((bucket_t) flipped, (bit<8>) number & WAYS - 1));
 }
 
 action link(in bit<32> number, in mark_t mark, in iface_t binding, in slot_t slot) {
@@ -176,8 +186,8 @@ control Unlink(in bit<32> first, in bit<32> second) {
     apply {
         bucket_t ways;
         buckets.read(ways, first >> 4);
-        buckets.write(first >> 4, WITHOUT(ways, first));
+        write_bucket(first >> 4, WITHOUT(ways, first));
         buckets.read(ways, second >> 4);
-        buckets.write(second >> 4, WITHOUT(ways, second));
+        write_bucket(second >> 4, WITHOUT(ways, second));
     }
 }

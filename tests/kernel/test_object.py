@@ -13,7 +13,9 @@ from p4pf.engine.translate.layout import Layout
 
 
 def test_the_shipped_object_is_made_of_todays_program_and_translator():
-    assert objects.stamp(objects.PROGRAM.read_bytes()) == json.loads(objects.STAMP.read_text()), "run `make kernel`"
+    assert objects.stamp(objects.PROGRAM.read_bytes()) == json.loads(objects.STAMP.read_text()), (
+        "run `make kernel`"
+    )
 
 
 def test_it_claims_no_gpl_and_names_no_absolute_path():
@@ -30,5 +32,7 @@ def test_another_program_without_clang_is_refused_with_the_package(monkeypatch, 
 
 
 def test_direct_counters_are_refused_by_name():
-    with pytest.raises(EngineError, match=r"kernel switch does not support direct counters \(table answers\)"):
+    with pytest.raises(
+        EngineError, match=r"kernel switch does not support direct counters \(table answers\)"
+    ):
         Kernel(Layout(json.loads(sampler()[0])))

@@ -1,10 +1,12 @@
 """What only the kernel switch promises: it outlives its process, and runs on all cores."""
 
+import asyncio
 import contextlib
 import json
 import mmap
 import os
 import select
+import signal
 import socket
 import struct
 import subprocess
@@ -12,6 +14,7 @@ import sys
 import time
 
 import pytest
+from engine_support import Client
 from lab_support import needs_kernel, needs_root, p4pf, wait_until
 from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
@@ -19,7 +22,9 @@ from scapy.layers.l2 import Ether
 from p4pf.cli.pfctl.main import run as run_pfctl
 from p4pf.common import bpf
 from p4pf.common.errors import SetupError
+from p4pf.common.ports import hold_lease, port_status
 from p4pf.common.tools import run_tool
+from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.engine.kernel import abi
 from p4pf.topo import switch
 from p4pf.topo.child import Child, p4pf_command
@@ -29,10 +34,13 @@ from p4pf.topo.namespaces import private_network
 pytestmark = [needs_root, needs_kernel]
 
 FIREWALL, STATION = "02:00:00:00:00:01", "02:00:00:00:00:02"
-NET = "".join(
-    f'[interfaces.{name}]\nport = {n}\ndevice = "eth{n}"\nmac = "{FIREWALL}"\naddresses = ["10.0.{n}.1/24"]\n'
-    for n, name in ((1, "lan"), (2, "wan"))
-) + f'[neighbors]\n"10.0.1.2" = "{STATION}"\n"10.0.2.2" = "{STATION}"\n'
+NET = (
+    "".join(
+        f'[interfaces.{name}]\nport = {n}\ndevice = "eth{n}"\nmac = "{FIREWALL}"\naddresses = ["10.0.{n}.1/24"]\n'
+        for n, name in ((1, "lan"), (2, "wan"))
+    )
+    + f'[neighbors]\n"10.0.1.2" = "{STATION}"\n"10.0.2.2" = "{STATION}"\n'
+)
 LIMIT = 3000
 RULES = f"""
 scrub in on lan proto udp min-ttl 70
@@ -81,7 +89,14 @@ class Gateway:
             wire.bind((f"far{n}", _IPV4))
             wire.setblocking(False)
         self.files = ("-f", folder / "pf.conf", "--net", folder / "net.toml", "--no-log-device")
-        self.files += ("--socket", folder / "control", "--journal", folder / "journal")
+        self.files += (
+            "--socket",
+            folder / "control",
+            "--journal",
+            folder / "journal",
+            "--listen",
+            f"unix:{folder}/switch",
+        )
 
     def start(self, target="kernel"):
         self.child = Child("p4pf", p4pf_command("run", *map(str, self.files), "--target", target))
@@ -170,6 +185,43 @@ def test_it_filters_on_after_a_crash_and_the_next_process_loses_nothing(gateway)
     assert not programs() and not loops() and not gateway.passes(1, outward(1000))
 
 
+def test_a_lease_mutes_it_even_when_every_process_is_dead(gateway):
+    def ask(**request):
+        return asyncio.run(port_status(f"unix:{gateway.folder}/switch", **request))[1].health
+
+    ask(lease=60)  # and the connection ends
+    wait_until(lambda: ask() == "muted", 20)
+    assert not gateway.passes(1, outward(1000))
+    assert ask(lease=None) == "up" and gateway.passes(1, outward(1000))
+
+    async def die_with_a_lease():
+        holding = asyncio.create_task(hold_lease(f"unix:{gateway.folder}/switch", lambda: 0.5))
+        await asyncio.sleep(0.2)
+        gateway.crash()
+        holding.cancel()
+
+    asyncio.run(die_with_a_lease())
+    wait_until(lambda: not gateway.passes(1, outward(1000)), 20)
+    gateway.start()
+    assert gateway.passes(1, outward(1000))
+
+
+def test_a_clean_stop_detaches_it_although_the_switch_was_killed(tmp_path):
+    with private_network():
+        add_veth("eth1", "far1")
+        with switch.SwitchProcess(switch.SwitchOptions({1: "eth1"}, "kernel")) as started:
+            with Client(started.address) as client:
+                client.load(Pipeline.builtin().program, Pipeline.builtin().p4info)
+                held = len(os.listdir(f"/proc/{started.pid}/fd"))
+                # The maps of a program that is replaced are let go at once.
+                client.load(Pipeline.builtin().program, Pipeline.builtin().p4info)
+                assert len(os.listdir(f"/proc/{started.pid}/fd")) < held + 5
+            os.kill(started.pid, signal.SIGKILL)
+            started.wait()
+            assert programs() and "PROMISC" in run_tool("ip", "link", "show", "eth1")
+        assert not programs() and not loops() and "PROMISC" not in run_tool("ip", "link", "show", "eth1")
+
+
 def test_another_kind_of_switch_removes_what_a_crash_has_left(gateway):
     gateway.crash()
     assert programs() and loops()
@@ -181,6 +233,7 @@ def test_it_puts_back_a_filter_or_a_loop_that_someone_removes(gateway):
     run_tool("tc", "qdisc", "delete", "dev", "eth1", "clsact")
     run_tool("ip", "link", "delete", loops()[0])
     wait_until(lambda: gateway.passes(1, outward(1000)), 20)
+    run_tool("ip", "link", "set", loops()[0], "down")
     assert len(gateway.show("states")) == 2
 
 

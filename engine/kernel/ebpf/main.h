@@ -163,7 +163,7 @@ SECTION("tc") int p4pf(skb *packet)
 {
     int looped = packet->ifindex == shared.settings.loop_out;
     if (looped && !packet->ingress_ifindex) {
-        if (packet->mark == shared.settings.loop_out)
+        if (packet->mark == MARK_BELL)
             serve(packet);
         return TC_ACT_STOLEN;
     }

@@ -9,7 +9,7 @@ enum { RING_BYTES = 8 << 20, RING_FOR_ARRIVALS = 2 << 20 };
 MAP(ring, RINGBUF, RING_BYTES, 0, 0, 0);
 
 /* On the loop, a packet's mark says that it is an arrival and by which port, or else which parcel it belongs to. */
-enum { MARK_ARRIVAL = 1 << 30, MARK_PARCEL = 1 << 29, PARCELS = 4096, PREFIX_LIMBS = 30 };
+enum { MARK_ARRIVAL = 1 << 30, MARK_PARCEL = 1 << 29, MARK_BELL = 1 << 28, PARCELS = 4096, PREFIX_LIMBS = 30 };
 
 /* What an output had before its IP header, while the rest goes round the loop. */
 struct parcel {
@@ -104,6 +104,8 @@ ROUTINE u64 deliver_parcel(struct context *c, skb *packet)
     return 0;
 }
 
+MAP(gate, ARRAY, 1, 4, 8, 0); /* see common/bpf.py */
+
 /* Returns tc's verdict. */
 INLINE int send_in_place(struct context *c, struct phv *p, skb *packet, u64 port)
 {
@@ -117,6 +119,9 @@ INLINE int send_in_place(struct context *c, struct phv *p, skb *packet, u64 port
         send_by_ring(c, p, packet, port);
         return TC_ACT_STOLEN;
     }
+    u64 shuts_at = *cell_in(&gate, 0);
+    if (shuts_at && bpf_ktime_get_ns() >= shuts_at)
+        return TC_ACT_SHOT;
     u64 tag = load_be(c->output + MACS, TAG);
     /* A card's sum of the whole packet, which only then can be added to, must follow what is stored. */
     if (link + c->link == 2 * ETHERNET && c->written <= at_most(in_one_piece(packet), FIRST_READ) &&
@@ -129,7 +134,7 @@ INLINE int send_in_place(struct context *c, struct phv *p, skb *packet, u64 port
         c->unfit++;
         return TC_ACT_SHOT;
     }
-    packet->mark = shared.settings.mark;
+    packet->mark = 0;
     return bpf_redirect(device, 0);
 }
 

@@ -70,8 +70,7 @@ struct context {
 /* What all cores share. The translator says how much `memory` the tables' defaults, counters and meters need. */
 struct settings {
     u64 clock_start, clock_is_set, clock; /* nanoseconds; a truth; microseconds */
-    u32 cpu_port, mark, loop_in, loop_out;
-    u32 port_count, padding;
+    u32 cpu_port, loop_in, loop_out, port_count;
     struct {
         u32 device, port;
     } ports[DROP_PORT];
