@@ -152,13 +152,13 @@ def detach(device: int) -> None:
 
 
 def loop_names(devices: Iterable[str]) -> tuple[str, str]:
-    """Where frames enter a switch's loop, and where they come out. The next switch on these ports finds it."""
+    """Where frames enter a switch's loop, and where they come out. The ports decide the names."""
     name = hashlib.sha256(repr(sorted(devices) or os.getpid()).encode()).hexdigest()[:9]
     return f"{LOOP_PREFIX}{name}i", f"{LOOP_PREFIX}{name}o"
 
 
 def evict(ports: Collection[str], spared: int = 0) -> None:
-    """Removes, from every device, what a kernel switch has left on any of these, unless its program is spared."""
+    """Removes, from every device, what a kernel switch has left on these, unless its program is spared."""
     try:
         library()
     except SetupError:
@@ -175,8 +175,10 @@ def evict(ports: Collection[str], spared: int = 0) -> None:
 
 
 class Gate:
-    """The moment, on the monotonic clock, from which the program on a device sends nothing. It holds when every
-    process is dead. A seal can't do this, since what tc redirects never meets nftables."""
+    """The moment, on the monotonic clock, from which the program on a device sends nothing.
+
+    It holds when every process is dead. A seal can't do this: what tc redirects never meets nftables.
+    """
 
     OPEN, SHUT = 0, 1  # otherwise nanoseconds
     _KEY = bytes(4)

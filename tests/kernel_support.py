@@ -1,4 +1,4 @@
-"""Plays what the embedded engine was given to the kernel switch, over veths. It also runs in a virtual machine."""
+"""Plays to the kernel switch, over veths, what the engine was given. It also runs in a virtual machine."""
 
 import contextlib
 import json
@@ -20,7 +20,7 @@ _SOL_PACKET, _AUXDATA, _IGNORE_OUTGOING, _ALL, _TAGGED = 263, 8, 23, 3, 1 << 4
 
 
 class Wired(KernelPlane):
-    """A switch in this process, whose ports lead to sockets. A veth has delivered a frame when `send` returns."""
+    """A switch in this process, with sockets on its ports. A veth delivers before `send` returns."""
 
     def __init__(self, ports, seed):
         self.wires, self.punts = {}, []

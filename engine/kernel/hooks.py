@@ -112,8 +112,8 @@ def _attach(name: str, device: int, program: Program) -> None:
         bpf.attach(device, bpf.INGRESS, program.descriptor)
     except OSError as error:
         raise SetupError(
-            f"cannot add a tc filter to {name} ({error.strerror}): it takes the modules cls_bpf and sch_ingress, "
-            "and no other filter of priority 1"
+            f"cannot add a tc filter to {name} ({error.strerror}): "
+            "it takes the modules cls_bpf and sch_ingress, and no other filter of priority 1"
         ) from None
 
 

@@ -53,7 +53,8 @@ class Parts:
         whole, functions, first = Scope(self._layout), [], 0
         while first < self.end:
             scope, self._ahead = Scope(self._layout), set()
-            for self._place in range(first, self.end):
+            for place in range(first, self.end):
+                self._place = place
                 scope.block.label(self._label(self._place))
                 write(scope, self._names[self._place])
                 if scope.block.weight >= weight:

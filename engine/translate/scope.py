@@ -122,7 +122,7 @@ class Scope:
                 return _binary(op, self.value(node["left"]), self.value(node["right"]))
 
     def cell(self, name: str, index: Json) -> tuple[str, int]:
-        """C for a register's cell, and its width. An index out of range aborts BMv2, and here is some cell."""
+        """C for a register's cell, and its width. An index out of range aborts BMv2, and here is any."""
         array, position = self.layout.registers[name], self.value(index)
         if not array.size:
             raise invalid(f"{name} has no cell")

@@ -169,7 +169,8 @@ action write_bucket(in bit<32> bucket, in bucket_t ways) {
 action change_way(in bit<32> number, in bit<64> flipped) {
     bucket_t ways;
     buckets.read(ways, number >> 4);
-    write_bucket(number >> 4, ways ^ WAYS_UP((bucket_t) flipped, (bit<8>) number & WAYS - 1));
+    ways = ways ^ WAYS_UP((bucket_t) flipped, (bit<8>) number & WAYS - 1);
+    write_bucket(number >> 4, ways);
 }
 
 action link(in bit<32> number, in mark_t mark, in iface_t binding, in slot_t slot) {
@@ -186,8 +187,10 @@ control Unlink(in bit<32> first, in bit<32> second) {
     apply {
         bucket_t ways;
         buckets.read(ways, first >> 4);
-        write_bucket(first >> 4, WITHOUT(ways, first));
+        ways = WITHOUT(ways, first);
+        write_bucket(first >> 4, ways);
         buckets.read(ways, second >> 4);
-        write_bucket(second >> 4, WITHOUT(ways, second));
+        ways = WITHOUT(ways, second);
+        write_bucket(second >> 4, ways);
     }
 }

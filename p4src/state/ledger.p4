@@ -26,8 +26,8 @@ control Scale(in bit<32> states, in bit<32> start, in bit<40> slope, out bit<32>
     apply {
         share = 0;
         if (states > start) {
-            bit<64> exact = (bit<64>) (states - start) * (bit<64>) slope >> 16;
-            share = exact < (bit<64>) ALL_TIME ? (bit<32>) exact : ALL_TIME;
+            bit<64> scaled = (bit<64>) (states - start) * (bit<64>) slope >> 16;
+            share = scaled < (bit<64>) ALL_TIME ? (bit<32>) scaled : ALL_TIME;
         }
     }
 }

@@ -1,4 +1,4 @@
-// The sessions' records, one in each slot. Only ingress touches registers, and ingress is one thread.
+// The sessions' records, one in each slot. Only ingress touches registers, and it takes one packet at a time.
 
 register<ends_bits_t>(SLOTS) slot_ends;
 register<info_bits_t>(SLOTS) slot_infos;

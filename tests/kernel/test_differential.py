@@ -24,8 +24,8 @@ from p4pf.topo.namespaces import private_network
 SEED = 1
 GUEST = ROOT / ".venv/guest"
 MODULES = (
-    "virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci netfs fscache 9pnet 9pnet_virtio 9p "
-    "veth sch_ingress cls_bpf"
+    "virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci netfs fscache 9pnet "
+    "9pnet_virtio 9p veth sch_ingress cls_bpf"
 )
 INIT = """#!/busybox sh
 for module in {modules}; do /busybox insmod /$module.ko; done

@@ -36,7 +36,8 @@ pytestmark = [needs_root, needs_kernel]
 FIREWALL, STATION = "02:00:00:00:00:01", "02:00:00:00:00:02"
 NET = (
     "".join(
-        f'[interfaces.{name}]\nport = {n}\ndevice = "eth{n}"\nmac = "{FIREWALL}"\naddresses = ["10.0.{n}.1/24"]\n'
+        f'[interfaces.{name}]\nport = {n}\ndevice = "eth{n}"\nmac = "{FIREWALL}"\n'
+        f'addresses = ["10.0.{n}.1/24"]\n'
         for n, name in ((1, "lan"), (2, "wan"))
     )
     + f'[neighbors]\n"10.0.1.2" = "{STATION}"\n"10.0.2.2" = "{STATION}"\n'
