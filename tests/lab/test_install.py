@@ -16,6 +16,8 @@ from lab_support import FULL, GATEWAY_NET, GATEWAY_RULES, ROOT, needs_root
 from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 
+from p4pf.common import bpf
+from p4pf.common.tools import find_tool
 from p4pf.topo.child import Child
 from p4pf.topo.links import add_veth
 from p4pf.topo.namespaces import private_network
@@ -87,14 +89,29 @@ def forwarded(frame):
 
 
 def test_installed_commands_forward_packets(commands, tmp_path):
+    forwards(commands, tmp_path, "embedded")
+    if not bpf.obstacle():
+        (tools := tmp_path / "no-compiler").mkdir()
+        for name in ("ip", "nft", "ethtool"):
+            (tools / name).symlink_to(find_tool(name))
+        assert "kernel switch" in forwards(commands, tmp_path, "auto", PATH=str(tools))
+    run(commands / "python", "-c", "import p4pf.topo.lab")
+    if FULL:
+        lab = (commands / "p4pf", "lab", "-f", GATEWAY_RULES, "--net", GATEWAY_NET)
+        assert "bytes from" in run(*lab, input="laptop ping -n -c 1 -w 60 203.0.113.7\n")
+
+
+def forwards(commands, tmp_path, target, **environment):
     (tmp_path / "net.toml").write_text(NET)
     (tmp_path / "pf.conf").write_text("pass\npass out on wan nat-to (wan)\n")
     with private_network():
         add_veth("eth1", "far1")
         add_veth("eth2", "far2")
-        arguments = ["run", "-f", "pf.conf", "--net", "net.toml", "--target", "embedded"]
+        arguments = ["run", "-f", "pf.conf", "--net", "net.toml", "--target", target]
         firewall = Child(
-            "p4pf run", [str(commands / "p4pf"), *arguments], environment={"XDG_STATE_HOME": str(tmp_path)}
+            "p4pf run",
+            [str(commands / "p4pf"), *arguments],
+            environment={"XDG_STATE_HOME": str(tmp_path), **environment},
         )
         try:
             firewall.wait_ready()
@@ -104,7 +121,4 @@ def test_installed_commands_forward_packets(commands, tmp_path):
             assert "10.0.0.2:9" in run(commands / "p4pfctl", "-s", "states")
         finally:
             firewall.stop()
-    run(commands / "python", "-c", "import p4pf.topo.lab")
-    if FULL:
-        lab = (commands / "p4pf", "lab", "-f", GATEWAY_RULES, "--net", GATEWAY_NET)
-        assert "bytes from" in run(*lab, input="laptop ping -n -c 1 -w 60 203.0.113.7\n")
+    return firewall.ready_line

@@ -2,9 +2,12 @@
 
 import asyncio
 import contextlib
+import ctypes
+import errno
 import json
 import mmap
 import os
+import random
 import select
 import signal
 import socket
@@ -37,7 +40,7 @@ FIREWALL, STATION = "02:00:00:00:00:01", "02:00:00:00:00:02"
 NET = (
     "".join(
         f'[interfaces.{name}]\nport = {n}\ndevice = "eth{n}"\nmac = "{FIREWALL}"\n'
-        f'addresses = ["10.0.{n}.1/24"]\n'
+        f'mtu = 9000\naddresses = ["10.0.{n}.1/24"]\n'
         for n, name in ((1, "lan"), (2, "wan"))
     )
     + f'[neighbors]\n"10.0.1.2" = "{STATION}"\n"10.0.2.2" = "{STATION}"\n'
@@ -50,6 +53,7 @@ block all
 pass out on wan
 pass in on lan proto udp to port 53 label open
 pass in on lan proto udp to port 54 keep state (max {LIMIT})
+pass in on lan proto udp to port 55 keep state (max-src-states 9)
 """
 _IPV4, _RCVBUFFORCE = 0x0800, 33
 # Sends the frames on standard input from one core, once the other sender is ready too.
@@ -84,7 +88,7 @@ class Gateway:
         (folder / "pf.conf").write_text(RULES)
         (folder / "net.toml").write_text(NET)
         for n in (1, 2):
-            add_veth(f"eth{n}", f"far{n}")
+            add_veth(f"eth{n}", f"far{n}", 9000)
             wire = self.wires[n] = stack.enter_context(socket.socket(socket.AF_PACKET, socket.SOCK_RAW))
             wire.setsockopt(socket.SOL_SOCKET, _RCVBUFFORCE, 1 << 25)
             wire.bind((f"far{n}", _IPV4))
@@ -124,7 +128,7 @@ class Gateway:
         frames = []
         with contextlib.suppress(BlockingIOError):
             while True:
-                frames.append(self.wires[n].recv(2000))
+                frames.append(self.wires[n].recv(10_000))
         return frames
 
     def passes(self, n, frame):
@@ -184,6 +188,32 @@ def test_it_filters_on_after_a_crash_and_the_next_process_loses_nothing(gateway)
 
     gateway.child.stop()
     assert not programs() and not loops() and not gateway.passes(1, outward(1000))
+
+
+def test_jumbo_frames_pass_directly_and_by_the_controller(gateway):
+    data = random.Random(1).randbytes(9000 - 28)
+    for port in (53, 55):
+        packet = IP(src="10.0.1.2", dst="10.0.2.2") / UDP(sport=1000, dport=port) / data
+        gateway.wires[1].send(bytes(Ether(src=STATION, dst=FIREWALL) / packet))
+        (frame,) = wait_until(lambda: gateway.arrived(2), 20)
+        assert (frame[26:30], frame[42:]) == (bytes([10, 0, 2, 1]), data)
+    assert gateway.show("info")["punts"]["evaluate"]["sent"] == 1
+
+
+def test_a_cards_sum_of_the_whole_packet_stays_true(gateway):
+    """No veth has such a sum. A test run can give a packet one, and fails if it ends up wrong."""
+    frame, redirected, with_sum = outward(1000), 7, 1 << 2
+    context = struct.pack("=36xII", *[socket.if_nametoindex("eth1")] * 2)
+    places = [ctypes.cast(each, ctypes.c_void_p).value for each in (frame, context)]
+    shape = struct.Struct("=QQ8xI4xQ8xI4xI8xI8x")
+    options = shape.pack(shape.size, places[0], len(frame), places[1], len(context), 0, with_sum)
+    options = ctypes.create_string_buffer(options)
+    program = bpf.library().bpf_prog_get_fd_by_id(*programs())
+    result = bpf.library().bpf_prog_test_run_opts(program, options)
+    os.close(program)
+    if result == -errno.EINVAL:
+        pytest.skip("this kernel's test runs have no such sums")
+    assert (result, shape.unpack_from(options)[5]) == (0, redirected)
 
 
 def test_a_lease_mutes_it_even_when_every_process_is_dead(gateway):
