@@ -16,6 +16,7 @@ from p4pf.common.errors import ReportedError
 from p4pf.engine import build
 from p4pf.engine.dataplane import Dataplane
 from p4pf.engine.errors import EngineError
+from p4pf.engine.kernel.capture import Captures
 from p4pf.engine.kernel.plane import KernelPlane
 from p4pf.engine.p4runtime.device import Device
 from p4pf.engine.p4runtime.pipeline import Pipeline
@@ -130,8 +131,6 @@ def _attend(dataplane: Dataplane | KernelPlane, signals: int) -> None:
 
 def _embedded(options: argparse.Namespace) -> Dataplane:
     dataplane = Dataplane(options.cpu_port, options.seed, _clock(options.clock_file))
-    if options.pcap:
-        options.pcap.mkdir(parents=True, exist_ok=True)
     for port, device in options.interface:
         dataplane.add_port(port, device, options.pcap, options.mark)
     dataplane.start()
@@ -139,8 +138,8 @@ def _embedded(options: argparse.Namespace) -> Dataplane:
 
 
 def _kernel(options: argparse.Namespace) -> KernelPlane:
-    if options.pcap or options.clock_file or options.sanitize:
-        raise EngineError("--kernel goes with none of --pcap, --clock-file and --sanitize")
+    if options.clock_file or options.sanitize:
+        raise EngineError("--kernel goes with neither --clock-file nor --sanitize")
     allow_deep_expressions()
     return KernelPlane(options.cpu_port, dict(options.interface), options.mark, options.seed)
 
@@ -152,10 +151,14 @@ def _run(options: argparse.Namespace) -> None:
     tls = _tls(options)
     check_address(options.grpc_server_addr, tls)
     check_ports(options.cpu_port, options.interface)
+    if options.pcap:
+        options.pcap.mkdir(parents=True, exist_ok=True)
     dataplane = _kernel(options) if options.kernel else _embedded(options)
     with contextlib.ExitStack() as stack:
         if (faults := dataplane.attach_ports()) and not options.await_devices:
             raise EngineError(faults[0])
+        if options.kernel and options.pcap:
+            stack.enter_context(Captures(options.pcap, dict(options.interface).values()))
         device = Device(options.device_id, dataplane)
         server = Server(device, options.grpc_server_addr, tls)
         stack.callback(dataplane.stop)

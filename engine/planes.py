@@ -1,5 +1,6 @@
 """What the P4Runtime server needs of a switch, be it the embedded engine or the kernel."""
 
+import json
 from abc import ABC, abstractmethod
 
 from finsy.proto import p4r
@@ -33,6 +34,9 @@ class Memory(ABC):
 
 
 class Plane(ABC):
+    def lay_out(self, program: bytes) -> Layout:
+        return Layout(json.loads(program))
+
     @abstractmethod
     def prepare(self, config: p4r.ForwardingPipelineConfig, layout: Layout) -> Memory:
         """Compiles a program, and gives it empty tables and registers."""

@@ -59,14 +59,14 @@ def by_port(frames):
     return [[port, frame.hex()] for port, frame in sorted(frames, key=lambda each: each[0])]
 
 
-def play(recording):
+def play(recording, program=objects.PROGRAM):
     """Returns how many frames came out, all of them as from the engine. Call it in a private network."""
     switch, count = Wired(recording["ports"], recording["seed"]), 0
     with contextlib.ExitStack() as stack:
         stack.callback(switch.stop)
         device = Device(0, switch)
         config = p4r.ForwardingPipelineConfig.FromString(bytes.fromhex(recording["config"]))
-        config.p4_device_config = objects.PROGRAM.read_bytes()
+        config.p4_device_config = program.read_bytes()
         device.load(config)
         shared = switch.hooks.program.shared
         shared.clock_is_set = True

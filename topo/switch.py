@@ -67,14 +67,6 @@ class SwitchOptions:
     tls: Tls | None = None  # used if `listen` is not on loopback
     is_variant: bool = False  # the program will not be p4pf's own
 
-    def unfitness(self, target: str) -> str | None:
-        if self.clock_file and target != "embedded":
-            keeper = "BMv2" if target == "bmv2" else "the kernel"
-            return f"{keeper} keeps its own clock; --clock-file needs --target embedded"
-        if self.pcap and target == "kernel":
-            return "the kernel switch has no --pcap; run tcpdump on its devices, or use --target embedded"
-        return None
-
 
 class SwitchProcess(contextlib.ExitStack):
     """A context manager: a switch with no program loaded. It keeps its address when it is launched again.
@@ -90,13 +82,12 @@ class SwitchProcess(contextlib.ExitStack):
         self._reasons = [
             cause for each in TARGETS[: TARGETS.index(self.target)] if (cause := _obstacle(each))
         ]
-        if options.target == "auto" and self.target == "kernel":
-            if options.pcap or options.clock_file:
-                self._fall_back("the kernel switch takes neither --pcap nor --clock-file")
-            elif options.is_variant:
-                self._fall_back("the kernel switch takes a --pipeline only with --target kernel")
-        if cause := options.unfitness(self.target):
-            raise SetupError(cause)
+        wants_engine = options.pcap or options.clock_file or options.is_variant
+        if options.target == "auto" and self.target == "kernel" and wants_engine:
+            self._fall_back("the engine is better suited to --pcap, --clock-file and --pipeline")
+        if self.target != "embedded" and options.clock_file:
+            keeper = "BMv2" if self.target == "bmv2" else "the kernel"
+            raise SetupError(f"{keeper} keeps its own clock; --clock-file needs --target embedded")
         self._hung = threading.Event()  # a controller says that the pipeline answers nothing
         self._ports = Ports(options.devices)
         self._enclosure: Enclosure | None = None

@@ -8,11 +8,28 @@ from p4pf.engine.planes import CLONE_SESSION_SIZE, CLONE_SESSIONS
 from p4pf.engine.translate.layout import Json, Layout, Lookup, Table
 from p4pf.engine.translate.program import registers
 from p4pf.engine.translate.values import limbs_for
+from p4pf.p4src.optimizer import optimize
+from p4pf.p4src.optimizer.program import UnknownPrimitiveError
 
+_NAME = "kernel switch"
+_MAX_METADATA_LIMBS = 1024
 _LINE = 8  # limbs
 _MAX_KEY_LIMBS = {Lookup.EXACT: 63, Lookup.PREFIX: 31, Lookup.LIST: 64}
 _MAX_HEADER_BYTES = 30_000
 _MAX_HASHED_BITS = 8 * 512
+
+
+def fitted(layout: Layout) -> Layout:
+    """p4c gives a large program more metadata than eBPF can reach. The optimizer removes most of it."""
+    fields = (
+        field for each in layout.headers.values() if each.metadata for field in each.type.fields.values()
+    )
+    if sum(limbs_for(field.width) for field in fields) <= _MAX_METADATA_LIMBS:
+        return layout
+    try:
+        return Layout(optimize(layout.program))
+    except UnknownPrimitiveError as error:
+        raise unsupported(f"so much metadata in a program that can't be optimized ({error})", _NAME) from None
 
 
 def map_name(table: Table) -> str:
@@ -81,7 +98,7 @@ class Kernel:
 
 def _check(layout: Layout) -> None:
     def refuse(feature: str) -> Exception:
-        return unsupported(feature, "kernel switch")
+        return unsupported(feature, _NAME)
 
     for table in layout.tables.values():
         if table.source.get("with_counters"):
@@ -89,7 +106,8 @@ def _check(layout: Layout) -> None:
         if table.key_limbs > _MAX_KEY_LIMBS[table.lookup]:
             raise refuse(f"a key as wide as that of table {table.name}")
     for name, header in layout.headers.items():
-        if sum(field.width for field in header.type.fields.values()) > 8 * _MAX_HEADER_BYTES:
+        width = sum(field.width for field in header.type.fields.values())
+        if not header.metadata and width > 8 * _MAX_HEADER_BYTES:
             raise refuse(f"headers of more than {_MAX_HEADER_BYTES} bytes ({name})")
     for calculation in layout.program.get("calculations", []):
         fields = (item["value"] for item in calculation["input"] if item["type"] == "field")

@@ -28,7 +28,7 @@ _OLDEST_CLANG = 19  # clang 14 overflows eBPF's stack
 
 
 def _code_digest() -> bytes:
-    code = (*sorted(_HERE.glob("*.py")), *_HEADERS)
+    code = (*sorted(_HERE.glob("*.py")), *sorted(_GENERATED.parent.glob("optimizer/*.py")), *_HEADERS)
     return hashlib.sha256(b"".join([build.TRANSLATOR.encode(), *map(Path.read_bytes, code)])).digest()
 
 

@@ -1,7 +1,6 @@
 """The kernel switch, as its process sees it."""
 
 import contextlib
-import json
 import socket
 from collections.abc import Mapping
 
@@ -11,6 +10,7 @@ from p4pf.common import bpf
 from p4pf.common.errors import SetupError
 from p4pf.engine.errors import EngineError
 from p4pf.engine.kernel import abi, objects
+from p4pf.engine.kernel.backend import fitted
 from p4pf.engine.kernel.bell import Bell
 from p4pf.engine.kernel.hooks import Hooks
 from p4pf.engine.kernel.memory import KernelMemory
@@ -52,10 +52,13 @@ class KernelPlane(Plane):
             self.hooks.rehearse(self._unused)
             return None
         program, config = found
-        layout = Layout(json.loads(config.p4_device_config))
+        layout = self.lay_out(config.p4_device_config)
         memory = KernelMemory(layout, program, self.bell, lambda: self._install(program))
         memory.inherit()
         return config, layout, memory
+
+    def lay_out(self, program: bytes) -> Layout:
+        return fitted(super().lay_out(program))
 
     def prepare(self, config: p4r.ForwardingPipelineConfig, layout: Layout) -> KernelMemory:
         unused, self._unused = self._unused, None

@@ -1,6 +1,5 @@
 """One loaded program: routes each update and each read to the object it names."""
 
-import json
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Self, TypeVar
@@ -53,7 +52,7 @@ class Pipeline:
             raise unsupported("@controller_header metadata")
         allow_deep_expressions()
         try:
-            layout = Layout(json.loads(config.p4_device_config))
+            layout = dataplane.lay_out(config.p4_device_config)
             pipeline = cls(config, layout, dataplane.prepare(config, layout))
             commands = (command for table in pipeline._all_tables for command in table.initial_commands())
             pipeline._memory.execute(b"".join(commands))

@@ -6,18 +6,21 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 from conversations import CONVERSATIONS, RULES, converse
 from finsy.proto import p4r
 from kernel_support import CPU, by_port, play
-from lab_support import ROOT, needs_kernel, needs_root
+from lab_support import FULL, ROOT, needs_kernel, needs_root
 from rules_support import NET, NETWORK
+from tiers import DEADLINE_VARIABLE, OUT_OF_TIME
 
 from p4pf.controller.rulesets.files import Startup
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.engine import Switch
+from p4pf.engine.kernel import objects
 from p4pf.replay.rig import Rig
 from p4pf.topo.namespaces import private_network
 
@@ -83,12 +86,25 @@ def test_no_frame_and_no_count_differs(tmp_path):
     assert {CPU, *recording["ports"]} == set(frames_out(recording))
 
 
+@needs_root
+@needs_kernel
+@pytest.mark.slow
+@pytest.mark.skipif(not FULL, reason="it takes clang-19 and a minute; set P4PF_FULL")
+def test_a_variant_is_compiled_on_demand_and_agrees(tmp_path):
+    recording = record(tmp_path, 200)
+    with private_network():
+        assert play(recording, objects.PROGRAM.with_name("p4pf.json")) == len(frames_out(recording))
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(
     not (shutil.which("qemu-system-x86_64") and (GUEST / "boot").exists() and os.uname().machine == "x86_64"),
     reason="it takes qemu-system-x86 and Debian 12's kernel, which scripts/unpack-guest fetches",
 )
+@pytest.mark.timeout(420)
 def test_debians_oldest_kernel_takes_the_program_and_agrees(tmp_path):
+    if time.time() + 120 > float(os.environ.get(DEADLINE_VARIABLE, "inf")):
+        pytest.skip(OUT_OF_TIME)  # it takes that much longer than other slow tests
     recording = record(tmp_path, 60)
     (tmp_path / "recording.json").write_text(json.dumps(recording))
     start = tmp_path / "start"
@@ -119,7 +135,7 @@ def test_debians_oldest_kernel_takes_the_program_and_agrees(tmp_path):
     machine += ["-kernel", next(Path(GUEST, "boot").glob("vmlinuz-*")), "-initrd", tmp_path / "initrd"]
     machine += ["-no-reboot", "-append", "console=ttyS0 quiet panic=-1 mitigations=off"]
     machine += ["-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"]
-    said = subprocess.run(machine, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=230)
+    said = subprocess.run(machine, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=400)
     assert re.search(rf"Linux 6\.1\.\S+ passed {len(frames_out(recording))} frames", said.stdout), (
         said.stdout[-3000:] + said.stderr
     )

@@ -83,7 +83,7 @@ def test_bad_rules_are_refused_before_any_switch_starts(tmp_path):
 
 
 def test_missing_compiler(tmp_path):
-    assert "needs a C compiler" in cause(p4pf(*RUN, PATH=str(tmp_path), CC=""))
+    assert "needs a C compiler" in cause(p4pf(*RUN, "--target", "embedded", PATH=str(tmp_path), CC=""))
 
 
 def test_missing_bmv2(tmp_path):

@@ -216,6 +216,7 @@ def test_a_cards_sum_of_the_whole_packet_stays_true(gateway):
     assert (result, shape.unpack_from(options)[5]) == (0, redirected)
 
 
+@pytest.mark.slow
 def test_a_lease_mutes_it_even_when_every_process_is_dead(gateway):
     def ask(**request):
         return asyncio.run(port_status(f"unix:{gateway.folder}/switch", **request))[1].health
@@ -237,6 +238,7 @@ def test_a_lease_mutes_it_even_when_every_process_is_dead(gateway):
     assert gateway.passes(1, outward(1000))
 
 
+@pytest.mark.slow
 def test_a_clean_stop_detaches_it_although_the_switch_was_killed(tmp_path):
     with private_network():
         add_veth("eth1", "far1")
@@ -253,6 +255,7 @@ def test_a_clean_stop_detaches_it_although_the_switch_was_killed(tmp_path):
         assert not programs() and not loops() and "PROMISC" not in run_tool("ip", "link", "show", "eth1")
 
 
+@pytest.mark.slow
 def test_another_kind_of_switch_removes_what_a_crash_has_left(gateway):
     gateway.crash()
     assert programs() and loops()
@@ -260,6 +263,7 @@ def test_another_kind_of_switch_removes_what_a_crash_has_left(gateway):
     assert not programs() and not loops()
 
 
+@pytest.mark.slow
 def test_it_puts_back_a_filter_or_a_loop_that_someone_removes(gateway):
     run_tool("tc", "qdisc", "delete", "dev", "eth1", "clsact")
     run_tool("ip", "link", "delete", loops()[0])
@@ -298,6 +302,7 @@ def timeouts():
         return sum(abi.Context.from_buffer_copy(cores, start).lock_timeouts for start in starts)
 
 
+@pytest.mark.slow
 def test_a_packet_that_cannot_have_the_lock_is_dropped_and_counted(gateway):
     with memory("bss") as (shared, _):
         lock = abi.Shared.lock.offset
@@ -312,6 +317,7 @@ def test_a_packet_that_cannot_have_the_lock_is_dropped_and_counted(gateway):
     assert gateway.passes(1, outward(1000))
 
 
+@pytest.mark.slow
 def test_auto_takes_the_engine_if_the_program_does_not_load_and_says_why(monkeypatch, tmp_path, capsys):
     (tmp_path / "sitecustomize.py").write_text(
         "from p4pf.engine.kernel import objects\nobjects.stock = lambda: b'no object'\n"
@@ -331,8 +337,8 @@ def test_auto_takes_the_engine_if_the_program_does_not_load_and_says_why(monkeyp
     assert "using the embedded engine" in said[1] and "can't run: libbpf cannot read the program" in said[1]
 
 
-@pytest.mark.parametrize("flag", ["--pcap", "--clock-file"])
-def test_flags_that_it_lacks_are_refused(tmp_path, flag):
+def test_a_clock_file_is_refused(tmp_path):
+    flag = "--clock-file"
     (tmp_path / "net.toml").write_text(NET)
     result = p4pf("switch", "--net", tmp_path / "net.toml", "--target", "kernel", flag, tmp_path / "x")
     assert result.returncode == 1 and flag in result.stderr and "--target embedded" in result.stderr

@@ -20,6 +20,7 @@ from p4pf.common.errors import SetupError
 from p4pf.common.tools import run_tool
 from p4pf.topo.child import Child, p4pf_command
 from p4pf.topo.lab import Lab
+from p4pf.topo.links import add_veth
 from p4pf.topo.namespaces import network_of
 from p4pf.topo.switch import BMV2, SwitchOptions, SwitchProcess, available_targets
 
@@ -112,6 +113,7 @@ def test_a_frozen_switch_is_restarted(devices, tmp_path):
     # All cases at once, because each takes seconds of waiting.
     run = ("run", "-f", GATEWAY_RULES, "--no-log-device")
     cases = [(run, "embedded"), *((("switch",), target) for target in reversed(available_targets()))]
+    add_veth("eth4", "far4")
     with contextlib.ExitStack() as stack:
         children = []
         for number, (command, target) in enumerate(cases, 1):
@@ -152,8 +154,10 @@ def ping(lab):
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.slow
 def test_run_restarts_a_dead_switch_with_a_given_pipeline_and_captures(target, tmp_path):
-    for suffix in ("json", "p4info.txtpb"):
-        shutil.copy(ROOT / f"p4src/generated/p4pf.{suffix}", tmp_path / f"mine.{suffix}")
+    # The kernel switch would need clang, and minutes, for any other. tests/kernel has that.
+    program = "optimized.json" if target == "kernel" else "json"
+    for suffix, copy in ((program, "json"), ("p4info.txtpb",) * 2):
+        shutil.copy(ROOT / f"p4src/generated/p4pf.{suffix}", tmp_path / f"mine.{copy}")
     with Lab(GATEWAY_RULES, GATEWAY_NET, target=target, pipeline=tmp_path, pcap=tmp_path / "pcap") as lab:
         firewall = lab.firewall.firewall
         assert ping(lab)
