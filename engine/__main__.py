@@ -133,7 +133,6 @@ def _embedded(options: argparse.Namespace) -> Dataplane:
     dataplane = Dataplane(options.cpu_port, options.seed, _clock(options.clock_file))
     for port, device in options.interface:
         dataplane.add_port(port, device, options.pcap, options.mark)
-    dataplane.start()
     return dataplane
 
 
@@ -163,7 +162,9 @@ def _run(options: argparse.Namespace) -> None:
         server = Server(device, options.grpc_server_addr, tls)
         stack.callback(dataplane.stop)
         stack.callback(server.stop)
-        if isinstance(dataplane, KernelPlane) and (inherited := dataplane.inherit()):
+        if isinstance(dataplane, Dataplane):
+            dataplane.start()
+        elif inherited := dataplane.inherit():
             device.run(Pipeline.inherit(*inherited))
         server.start()
         print(

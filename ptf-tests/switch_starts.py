@@ -91,6 +91,16 @@ class Alone(SessionTest):
             arrivals.append(packet)
         return arrivals
 
+    def answered(self, packets):
+        """The same from outside. The last packet takes their way, since one port may overtake another."""
+        self.send(udp(C2, R2, 9, 9))
+        for each in (*packets, reply(self.receive())):
+            self.send(each)
+        arrivals = []
+        while (packet := self.receive()).dst != C2:
+            arrivals.append(packet)
+        return arrivals
+
 
 class TheNextControllerFindsWhatOpenedWithoutOne(Alone):
     rules = NAT + f"pass out proto tcp modulate state\npass in on wan proto tcp to (wan) port 80 rdr-to {S}"
@@ -109,7 +119,9 @@ class TheNextControllerFindsWhatOpenedWithoutOne(Alone):
 
         unused = next(port for port in range(50001, 65536) if port not in {each.sport for each in outs})
         strangers = udp(R2, WAN, 53, outs[0].sport), udp(R, WAN, 54, outs[0].sport), udp(R, WAN, 53, unused)
-        self.assertEqual([ends(each) for each in self.opened([*strangers, reply(outs[5])])], [(R, 53, C, 6)])
+        self.assertEqual(
+            [ends(each) for each in self.answered([*strangers, reply(outs[5])])], [(R, 53, C, 6)]
+        )
 
         self.firewall.start_controller()
         listed = {each["new_src"]["port"] for each in self.states() if each["dst"]["port"] == 53}
@@ -152,10 +164,10 @@ class AdaptiveTimeoutsStayTrue(Alone):
         self.firewall.kill_controller()
         outs = self.opened(raw_udp(C, R, port, 53) for port in range(1, 15))
         self.let_pass(1.2)
-        self.assertEqual(self.opened([reply(outs[0])]), [])
+        self.assertEqual(self.answered([reply(outs[0])]), [])
         (out,) = self.opened([udp(C, R, 99, 53)])
         self.let_pass(1.2)
-        self.assertEqual(len(self.opened([reply(out)])), 1)
+        self.assertEqual(len(self.answered([reply(out)])), 1)
 
 
 class AFlowCrossesTwice(SessionTest):
