@@ -103,7 +103,7 @@ def test_a_variant_is_compiled_on_demand_and_agrees(tmp_path):
 )
 @pytest.mark.timeout(420)
 def test_debians_oldest_kernel_takes_the_program_and_agrees(tmp_path):
-    if time.time() + 120 > float(os.environ.get(DEADLINE_VARIABLE, "inf")):
+    if time.time() + 180 > float(os.environ.get(DEADLINE_VARIABLE, "inf")):
         pytest.skip(OUT_OF_TIME)  # it takes that much longer than other slow tests
     recording = record(tmp_path, 60)
     (tmp_path / "recording.json").write_text(json.dumps(recording))
