@@ -127,6 +127,17 @@ def maps_of(program: int) -> dict[str, Map]:
     return maps
 
 
+def open_map(number: int, name: str) -> Map:
+    """One map of the program with this id, or KeyError. The caller closes its descriptor."""
+    program = check(library().bpf_prog_get_fd_by_id(number))
+    maps = maps_of(program)
+    try:
+        return maps.pop(name)
+    finally:
+        for descriptor in (program, *(each.descriptor for each in maps.values())):
+            os.close(descriptor)
+
+
 def _filter(device: int, hook: int, program: int = 0) -> "tuple[ctypes.Array[ctypes.c_char], ...]":
     place = struct.pack("=QiiI4x", 24, device, hook, 0)
     options = struct.pack("=QiIIII4x", 32, program, _REPLACE if program else 0, 0, _HANDLE, _PRIORITY)
@@ -184,11 +195,7 @@ class Gate:
     _KEY = bytes(4)
 
     def __init__(self, number: int) -> None:
-        program = check(library().bpf_prog_get_fd_by_id(number))
-        maps = maps_of(program)
-        self.program, self._map = number, maps.pop("gate")
-        for descriptor in (program, *(each.descriptor for each in maps.values())):
-            os.close(descriptor)
+        self.program, self._map = number, open_map(number, "gate")
         weakref.finalize(self, os.close, self._map.descriptor)
 
     def read(self) -> int:

@@ -95,14 +95,11 @@ class KernelPlane(Plane):
         if program := self.hooks.program:
             self.bell.copy(program, abi.Request.LOAD, 0, b"")
 
-    def inject(self, port: int, frame: bytes) -> None:
-        self.bell.frame(port, frame)
-        if self.ring:
-            self.ring.empty()
-
     def packet_out(self, frame: bytes) -> None:
         with contextlib.suppress(EngineError):  # `ping` reports it
-            self.inject(self._cpu_port, frame)
+            self.bell.frame(self._cpu_port, frame)
+        if self.ring:
+            self.ring.empty()
 
     def listen(self, listener: int) -> None:
         self._packet_ins.listen(listener)

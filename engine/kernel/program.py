@@ -72,13 +72,13 @@ class Program:
     @classmethod
     def inherit(cls, number: int) -> tuple[Self, p4r.ForwardingPipelineConfig] | None:
         """The program with this id and its configuration, if this very version of p4pf has loaded it."""
-        descriptor = bpf.check(bpf.library().bpf_prog_get_fd_by_id(number))
-        maps = bpf.maps_of(descriptor)
-        value = maps["config"].lookup(_FIRST) if "config" in maps else b""
-        for each in maps.values():
-            os.close(each.descriptor)
+        try:
+            stored = bpf.open_map(number, "config")
+        except KeyError:
+            return None
+        value = stored.lookup(_FIRST)
+        os.close(stored.descriptor)
         if not value.startswith(CODE_DIGEST):
-            os.close(descriptor)
             return None
         config = p4r.ForwardingPipelineConfig.FromString(zlib.decompress(value[len(CODE_DIGEST) :]))
-        return cls(descriptor), config
+        return cls(bpf.check(bpf.library().bpf_prog_get_fd_by_id(number))), config

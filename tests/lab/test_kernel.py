@@ -288,12 +288,11 @@ def test_two_cores_lose_no_update_share_no_port_and_keep_limits(gateway):
 
 @contextlib.contextmanager
 def memory(name):
-    with contextlib.ExitStack() as stack:
-        stack.callback(os.close, program := bpf.library().bpf_prog_get_fd_by_id(*programs()))
-        maps = bpf.maps_of(program)
-        for each in maps.values():
-            stack.callback(os.close, each.descriptor)
-        yield mmap.mmap(maps[name].descriptor, maps[name].entries * maps[name].value_size), maps[name]
+    found = bpf.open_map(*programs(), name)
+    try:
+        yield mmap.mmap(found.descriptor, found.entries * found.value_size), found
+    finally:
+        os.close(found.descriptor)
 
 
 def timeouts():
