@@ -1,7 +1,7 @@
 """Measure p4pf beside its peers, and write results.json, report.md and plots. Needs root.
 
 With no names, every experiment runs. A name is an experiment, a row of the table of targets,
-or `linux`, for the first four experiments.
+`linux`, for the first four experiments, or `profile`, for `controls` and `stages`.
 """
 
 import argparse
@@ -9,19 +9,24 @@ import os
 import shlex
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from p4pf.bench import report, targets
+from p4pf.bench import profile, report, targets
 from p4pf.bench.experiments import AGAINST_LINUX, EXPERIMENTS
 from p4pf.bench.results import Results
-from p4pf.bench.run import EFFORTS
+from p4pf.bench.run import EFFORTS, Run
+from p4pf.bench.subjects import Setup
 from p4pf.bench.suite import run_suite
 from p4pf.common.errors import SetupError, reported
+from p4pf.controller.switch.variants import load_pipeline
+from p4pf.topo import bmv2_flags
 from p4pf.topo.namespaces import isolated
 from p4pf.topo.switch import TARGETS, choose_target
 
 _ROWS = {target.name: [target.experiment] for target in targets.TARGETS}
 _NAMES = _ROWS | {name: [name] for name in EXPERIMENTS} | {"linux": list(AGAINST_LINUX)}
+_NAMES["profile"] = ["controls", "stages"]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -41,6 +46,9 @@ def _parser() -> argparse.ArgumentParser:
         help="idle, listing and endurance at full size, whatever the effort",
     )
     add("--target", choices=TARGETS, help="leave out the other switches")
+    add("--pipeline", type=Path, metavar="PATH", help="measure a modified P4 program, as `p4pf run` takes it")
+    add("--baseline", type=Path, metavar="PATH", help="what `controls` compares that with (default: ours)")
+    bmv2_flags.add_argument(parser)
     add(
         "-o",
         "--output",
@@ -63,28 +71,53 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _command(args: argparse.Namespace) -> str:
+    valued = ("effort", "target", "pipeline", "baseline", "keep")
+    words = [word for name in valued if (value := vars(args)[name]) for word in (f"--{name}", str(value))]
+    words += ["--all-idle"] * args.all_idle + bmv2_flags.as_argument(args.bmv2_flags)
+    return shlex.join(["python", "-m", "p4pf.bench", *args.names, *words])
+
+
+def _changes(setup: Setup, earlier: Results, path: Path) -> dict[str, object]:
+    """One report never mixes the figures of two programs."""
+    program = setup.pipeline and setup.pipeline.digest.hex()
+    changes = {"pipeline": program, "bmv2_flags": list(setup.bmv2_flags) or None}
+    for key, value in changes.items():
+        if earlier.samples and earlier.about.get(key) != value:
+            raise SetupError(f"{path} differs in --{key.replace('_', '-')}; give the same, or another folder")
+    return {key: value for key, value in changes.items() if value}
+
+
 def _measure(args: argparse.Namespace) -> int:
     path = args.output / "results.json"
     switches = [choose_target(args.target)] if args.target else list(TARGETS)
+    if args.bmv2_flags:
+        choose_target(args.target or "auto", args.bmv2_flags)
     results = Results.read(path) if args.resume else Results()
+    earlier = Results.read(path) if args.keep else results
     if args.keep:
-        results.keep(args.keep, Results.read(path))
+        results.keep(args.keep, earlier)
     lacking = (name for name in EXPERIMENTS if name not in results.seconds and not results.is_kept(name))
     names = list(dict.fromkeys([each for name in args.names for each in _NAMES[name]] or lacking))
+    if args.baseline and not (args.pipeline and "controls" in names):
+        raise SetupError("--baseline needs --pipeline, and the experiment `controls`")
+    variant, baseline = (each and load_pipeline(each) for each in (args.pipeline, args.baseline))
+    setup = Setup(variant, args.bmv2_flags)
+    results.about |= _changes(setup, earlier, path)
     args.output.mkdir(parents=True, exist_ok=True)
-    words = [*args.names, "--effort", args.effort, *(("--target", args.target) if args.target else ())]
-    words += ["--all-idle"] * args.all_idle + ["--keep", args.keep] * bool(args.keep)
     effort = replace(EFFORTS[args.effort], idle_share=1) if args.all_idle else EFFORTS[args.effort]
-    results.about.setdefault("commands", []).append(shlex.join(["python", "-m", "p4pf.bench", *words]))
+    results.about.setdefault("commands", []).append(_command(args))
     if results.about.setdefault("switches", switches) != switches:
         raise SetupError(
             f"{path} is a run on {' and '.join(results.about['switches'])}; resume it on the same"
         )
-    status = isolated(lambda: not run_suite(names, effort, switches, results, path))
+    run_in = partial(Run, effort, switches, results=results, setup=setup, baseline=baseline)
+    status = isolated(lambda: not run_suite(names, run_in, path))
     finished = Results.read(path)
     if finished.samples:
         report.write_report(finished, args.output)
-        print(report.table(targets.rows(finished, measured_only=True)), *finished.notes, sep="\n")
+        tables = (report.table(rows(finished)) for rows in (targets.rows, profile.rows))
+        print(*filter(None, tables), *finished.notes, sep="\n")
         print(f"Results, report and plots are in {args.output}/")
     return status
 
@@ -97,7 +130,7 @@ def _render(path: Path) -> int:
 def main() -> int:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     parser = _parser()
-    args = parser.parse_args()
+    args = parser.parse_args(bmv2_flags.attached(sys.argv[1:]))
     for name in args.names:
         if name not in _NAMES:
             parser.error(f"no experiment or row is named {name}; --help lists them")

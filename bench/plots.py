@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 from matplotlib.artist import Artist
@@ -10,11 +11,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from PIL import Image
 
+from p4pf.bench import profile
 from p4pf.bench.results import Results
-from p4pf.bench.subjects import KINDS
+from p4pf.bench.subjects import GUARD, KINDS
 
 _RATE, _LOSSLESS = "thousand packets/s", "lossless, thousand packets/s"
 _OFFERED = "offered, thousand packets/s"
+_MOST_CONTROLS = 25
 
 
 class Panel(NamedTuple):
@@ -65,7 +68,7 @@ FIGURES = {
         Panel("No two neighbors alike", "skip-scattered", "rate", "rules", "thousand evaluations/s"),
     ],
 }
-_PLOTTED = [name for name in KINDS if name not in ("cable", "masquerade")]
+_PLOTTED = [name for name in KINDS if name not in ("cable", "masquerade", GUARD)]
 _COLORS = dict(zip(_PLOTTED, ("C7", "C1", "C2", "C4", "C5", "C6", "C8", "C9", "k", "C0", "C3"), strict=True))
 
 
@@ -108,8 +111,32 @@ def _has_points(results: Results, panel: Panel) -> bool:
     return any(each.get(panel.key, 0) > 0 or not panel.log_y for each in results.select(panel.case))
 
 
+def _controls(results: Results) -> Figure:
+    """A panel for each kind of packet, and in it a bar for each control of each program."""
+    keys = dict(list(profile.control_keys(results).items())[:_MOST_CONTROLS])
+    programs, works = results.subjects(profile.CASE), results.xs(profile.CASE)
+    height = 1.2 + len(keys) * (0.12 + 0.07 * len(programs))
+    figure = Figure(figsize=(3 * len(works) + 2, height), dpi=85, layout="constrained")
+    panels = figure.subplots(1, len(works), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, work in zip(panels, works, strict=True):
+        for at, program in enumerate(programs):
+            values = [median(profile.times(results, key, program, work) or [0]) for key in keys]
+            thickness = 0.8 / len(programs)
+            places = [row - 0.4 + at * thickness for row in range(len(keys))]
+            axes.barh(places, values, thickness, align="edge", label=program)
+        axes.set(title=work, xlabel="µs a packet", ylim=(len(keys) - 0.5, -0.5))
+        axes.set_yticks(range(len(keys)), list(keys.values()))
+        axes.grid(axis="x", alpha=0.3)
+    if len(programs) > 1:
+        panels[-1].legend(loc="lower right", frameon=False)
+    return figure
+
+
 def draw(results: Results, folder: Path) -> list[Path]:
     paths = []
+    if profile.control_keys(results):
+        paths.append(folder / "controls.png")
+        _save(_controls(results), paths[-1])
     for name, wanted in FIGURES.items():
         if not (panels := [panel for panel in wanted if _has_points(results, panel)]):
             continue

@@ -1,4 +1,4 @@
-"""Compiles the generator and the relay."""
+"""Compiles the generator, the relay and the stopwatch."""
 
 import os
 import subprocess
@@ -11,15 +11,16 @@ from p4pf.engine.build import WERROR_VARIABLE, compiler
 _SOURCES = Path(__file__).parent / "native"
 
 
-def build(name: str, folder: Path) -> Path:
-    program = folder / name
+def build(name: str, folder: Path, library: bool = False) -> Path:
+    program = folder / (f"{name}.so" if library else name)
     if program.exists():
         return program
     flags = ["-std=gnu11", "-D_GNU_SOURCE", "-O2", "-pthread", "-Wall", "-Wextra"]
+    flags += ["-shared", "-fPIC"] * library
     if os.environ.get(WERROR_VARIABLE, "0") not in ("", "0"):
         flags.append("-Werror")
     try:
-        command = [*compiler(), *flags, "-o", str(program), str(_SOURCES / f"{name}.c")]
+        command = [*compiler(), *flags, "-o", str(program), str(_SOURCES / f"{name}.c"), "-ldl"]
     except EngineError:
         raise SetupError(
             "the traffic generator needs a C compiler: install gcc or clang, or set CC"

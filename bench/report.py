@@ -1,14 +1,19 @@
-"""A run's report in Markdown: the prose of report.txt, with the run's tables and plots in their places."""
+"""A run's report in Markdown: the prose of report.txt, with the run's tables and plots in their places.
+
+A paragraph there introduces the tables and plots that follow it, and goes if the run has none of them.
+So does a heading with nothing left under it.
+"""
 
 import re
 import sys
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from p4pf.bench import targets
+from p4pf.bench import profile, targets
 from p4pf.bench.results import Figure, Results, digits
 from p4pf.bench.sizing import validation
 from p4pf.bench.subjects import FIREWALLS
@@ -21,7 +26,7 @@ _PLOT = re.compile(r"!\[.*\]\((.*)\)")
 
 def table(rows: Sequence[Sequence[str]]) -> str:
     if len(rows) < 2:
-        return "Not measured.\n"
+        return ""
     return "".join(f"| {' | '.join(row)} |\n" for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]])
 
 
@@ -121,9 +126,17 @@ def _beside(case: str, unit: str, scale: float, *peers: str, x: Any = None) -> C
     return rows
 
 
-def _loads(results: Results) -> Rows:
-    header, *rows = _grid("load", "seconds", "Seconds to load")(results)
-    return [header, *(row for row in rows if row[0] in ("100", "10,000", "fw1_10k"))]
+def _scale(results: Results) -> Rows:
+    rows = [["", "", "As above", "Ten times that", "Ratio"]]
+    for subject in results.subjects("scale-10"):
+        for x in results.xs("scale-10", subject):
+            key, name = (
+                ("megabytes", "more memory at the peak, MB") if x == "memory" else ("seconds", f"{x}, s")
+            )
+            one, ten = (results.figure(key, f"scale-{times}", subject, x) for times in (1, 10))
+            if one and ten:
+                rows.append([subject, name, _shown(one), _shown(ten), f"{ten.value / one.value:.1f}"])
+    return rows
 
 
 def _checks(results: Results) -> Rows:
@@ -146,15 +159,23 @@ def _checks(results: Results) -> Rows:
     ]
 
 
+def _code(text: str) -> str:
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"`{text}`" if fence == "`" else f"{fence} {text} {fence}"
+
+
 def _machine(results: Results) -> str:
     fresh = [each["load"] for each in results.samples if not results.is_kept(each["experiment"])]
     about, loads = results.about, Figure.of(fresh or [0])
-    commands = ", then ".join(f"`{each}`" for each in about["commands"])
-    minutes = sum(results.seconds.values()) / 60
+    commands = ", then ".join(map(_code, about["commands"]))
+    seconds = sum(results.seconds.values())
+    took = f"{seconds:.0f} seconds" if seconds < 120 else f"{seconds / 60:.0f} minutes"
+    used = " ".join({"bmv2" if each["case"] == profile.CASE else each["subject"] for each in results.samples})
+    tools = (each for each in ("BMv2", "iptables", "nftables") if each.lower() in used)
+    *versions, last = (f"{each} {about[each.lower()]}" for each in ("Linux", "Python", *tools))
     return _paragraph(
-        f"{commands} took {minutes:.0f} minutes on {about['cpus']} {'virtual ' * about['virtual']}cores",
-        f"({about['cpu']}), with Linux {about['linux']}, Python {about['python']}, BMv2 {about['bmv2']},",
-        f"iptables {about['iptables']} and nftables {about['nftables']}. The load average, which counts the",
+        f"{commands} took {took} on {about['cpus']} {'virtual ' * about['virtual']}cores",
+        f"({about['cpu']}), with {', '.join(versions)} and {last}. The load average, which counts the",
         f"benchmark itself, had a median of {loads.value:.1f} and a peak of {loads.high:.1f}.",
         *results.notes,
     )
@@ -164,7 +185,7 @@ def _headroom(results: Results) -> str:
     searched = [each for each in results.samples if "tester_limited" in each and each["subject"] != "cable"]
     cable = results.figure("lossless", "unfiltered", "cable")
     if not searched or cable is None or not cable.value:
-        return "Not measured.\n"
+        return ""
     fastest = max(searched, key=lambda each: each["lossless"])
     limited = [each["subject"] for each in searched if each["tester_limited"]]
     names = f" ({', '.join(sorted(set(limited)))})" if limited else ""
@@ -177,7 +198,7 @@ def _headroom(results: Results) -> str:
 
 def _sizing_source(results: Results) -> str:
     notes = (each.removeprefix("sizing: ") for each in results.notes if each.startswith("sizing: "))
-    return _paragraph(*notes, "This is the calibration:")
+    return _paragraph(*notes, "This is the calibration:") if results.select("fit") else ""
 
 
 def _paragraph(*parts: str) -> str:
@@ -194,7 +215,9 @@ _TABLES: dict[str, Callable[[Results], Rows]] = {
     "unfiltered": _detail("unfiltered"),
     "rules": _grid("rules", "lossless", "Rules (kpps)", 1e-3),
     "many-rules": _detail("rules", 10_000),
-    "load": _loads,
+    "changes": _grid("changes", "seconds", "Seconds"),
+    "small-changes": _grid("small-changes", "seconds", "Milliseconds", 1e3),
+    "scale": _scale,
     "established": _detail("states", 20_000),
     "idle": _grid("idle", "lossless", "Idle sessions (kpps)", 1e-3),
     "memory": _grid("memory", "megabytes", "Idle sessions (peak MB)"),
@@ -211,6 +234,7 @@ _TABLES: dict[str, Callable[[Results], Rows]] = {
         seconds="Wall time, s",
     ),
     "packet-types": _grid("fit", "rate", "Calibration (kpps)", 1e-3),
+    "controls": profile.rows,
     "stages": _grid("stages", "switch_us", "Work (µs a packet)"),
     "profile": _grid("profile", "share", "Part (% of samples)", 100),
     "sizing": _checks,
@@ -231,9 +255,37 @@ def _draw(results: Results, folder: Path) -> list[Path]:
     return plots.draw(results, folder)
 
 
+def _filled(block: str, results: Results, drawn: set[str]) -> str | None:
+    """What the run has for a block of the template, which may be nothing. None for prose."""
+    if place := _PLACE.fullmatch(block):
+        return _section(place[1], results)
+    if plot := _PLOT.fullmatch(block):
+        return block if plot[1] in drawn else ""
+    return None
+
+
+def _blocks(results: Results, drawn: set[str]) -> Iterator[str]:
+    headings: list[list[str]] = []  # by level: what is not yet shown of each, and of the prose right under it
+    prose: list[str] = []  # that waits for a table or a plot
+    after_place = False
+    for block in _TEMPLATE.read_text().strip().split("\n\n"):
+        filled = _filled(block, results, drawn)
+        if after_place and filled is None:
+            prose = []
+        after_place = filled is not None
+        if filled:
+            yield from chain(*headings, prose, [filled])
+            headings, prose = [[] for _ in headings], []
+        elif level := len(block) - len(block.lstrip("#")):
+            if prose:
+                headings[-1] += prose
+            headings, prose = [*headings[: level - 1], [block]], []
+        elif filled is None:
+            prose.append(block)
+
+
 def write_report(results: Results, folder: Path) -> None:
     drawn = {path.name for path in _draw(results, folder)}
-    text = _PLOT.sub(lambda found: found[0] if found[1] in drawn else "No plot.", _TEMPLATE.read_text())
     report = folder / "report.md"
     _, heading, by_hand = (report.read_text() if report.exists() else "").partition("\n## Other measurements")
-    report.write_text(_PLACE.sub(lambda found: _section(found[1], results), text) + heading + by_hand)
+    report.write_text("\n\n".join(_blocks(results, drawn)) + "\n" + heading + by_hand)

@@ -126,9 +126,9 @@ def _nft_lookups(rules: Sequence[Rule], verdict: str) -> Iterator[str]:
         yield f"{ranges}{lookup} {verdict}"
 
 
-def paper_rules(count: int) -> Rules:
+def paper_rules(count: int, variant: int = 0) -> Rules:
     """Rules that a linear walk must all try: none matches the traffic, and neighbors share no address."""
-    rng = random.Random(count)
+    rng = random.Random(count + (variant << 32))
 
     def host() -> IPv4Network:
         return IPv4Network(int(IPv4Address("172.16.0.0")) + rng.getrandbits(20))

@@ -14,12 +14,13 @@ from p4pf.bench import wiring
 from p4pf.bench.results import Results
 from p4pf.bench.rulesets import Rules
 from p4pf.bench.search import highest_passing
-from p4pf.bench.subjects import FIREWALLS, KINDS, SWITCHES, TOOLS, Firewall, Subject
+from p4pf.bench.subjects import FIREWALLS, KINDS, SWITCHES, TOOLS, Firewall, Setup, Subject
 from p4pf.bench.tester import Tester, Trial
 from p4pf.bench.traffic import Plan
 from p4pf.bench.wiring import Bed
 from p4pf.common.errors import SetupError
 from p4pf.common.tools import find_tool
+from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.topo.switch import available_targets
 
 CONTROLLER_GRACE = 1.0
@@ -41,11 +42,12 @@ class Effort:
     idle_share: float  # of the sessions and flows in `idle`, `listing` and `endurance`
     counted: float  # seconds of a trial that counts every core's time, which Linux gives in hundredths
     rounds: int  # of those trials
+    load_share: float = 1  # of the rules and addresses in `loads` and `load-scale`
     thorough: bool = False  # adds slow points that no target rests on
 
 
 EFFORTS = {
-    "smoke": Effort(0.05, 1, 1, 1, 0.3, 0.1, 0.1, 0.002, 0.2, 1),
+    "smoke": Effort(0.05, 1, 1, 1, 0.3, 0.1, 0.1, 0.002, 0.2, 1, load_share=0.03),
     "quick": Effort(0.1, 3, 1, 1, 0.04, 1.25, _SUSTAIN, 0.1, 1, 7),
     "long": Effort(0.2, 9, 5, 2, 0.02, 1.25, 2 * _SUSTAIN, 1.0, 2, 15, thorough=True),
 }
@@ -54,7 +56,17 @@ EFFORTS = {
 class Run:
     """Only the subject under test runs: the processes of the others are stopped until their turn."""
 
-    def __init__(self, effort: Effort, targets: Sequence[str], folder: Path, results: Results) -> None:
+    def __init__(
+        self,
+        effort: Effort,
+        targets: Sequence[str],
+        folder: Path,
+        results: Results,
+        setup: Setup | None = None,
+        baseline: Pipeline | None = None,
+    ) -> None:
+        """`baseline` is what `controls` compares the setup's program with, if not the built-in one."""
+        self.setup, self.baseline = setup or Setup(), baseline
         self.effort, self.results, self.folder = effort, results, folder
         self.targets, self._startable = targets, available_targets()
         self.cores = wiring.Cores.choose()
@@ -112,8 +124,10 @@ class Run:
             return False
 
     @contextlib.contextmanager
-    def subject(self, name: str, conf: str | None = None, bed: Bed = Bed.STEERED) -> Iterator[Subject]:
-        subject = KINDS[name](name, self.cores, self.folder, bed)
+    def subject(
+        self, name: str, conf: str | None = None, bed: Bed = Bed.STEERED, setup: Setup | None = None
+    ) -> Iterator[Subject]:
+        subject = KINDS[name](name, self.cores, self.folder, bed, setup or self.setup)
         if conf is not None and isinstance(subject, Firewall):
             subject.conf = conf
         try:
@@ -133,8 +147,8 @@ class Run:
             yield [stack.enter_context(self.subject(name, conf, bed)) for name in self.available(*names)]
 
     @contextlib.contextmanager
-    def firewall(self, name: str, conf: str) -> Iterator[Firewall]:
-        with self.subject(name, conf) as subject:
+    def firewall(self, name: str, conf: str, setup: Setup | None = None) -> Iterator[Firewall]:
+        with self.subject(name, conf, setup=setup) as subject:
             assert isinstance(subject, Firewall)
             yield subject
 
@@ -195,10 +209,9 @@ class Run:
             )
         return trial
 
-    def load(self, subject: Subject, x: int | str, rules: Rules) -> None:
-        """Puts the rules in force, and records how long that took."""
+    def load(self, subject: Subject, rules: Rules) -> None:
         self.turn(subject)
-        self.record("load", subject.name, x, seconds=subject.load(rules))
+        subject.load(rules)
         self.settle(subject)
 
     def measure(self, case: str, subject: Subject, x: float | str, plan: Plan) -> None:

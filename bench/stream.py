@@ -7,9 +7,9 @@ import subprocess
 from p4pf.bench import wiring
 from p4pf.bench.subjects import Subject
 from p4pf.common.errors import SetupError
+from p4pf.common.namespaces import network_of
 from p4pf.common.tools import find_tool
 from p4pf.topo.child import Child
-from p4pf.topo.namespaces import network_of
 
 _PATIENCE = 20
 

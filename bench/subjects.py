@@ -3,11 +3,12 @@
 import asyncio
 import contextlib
 import multiprocessing
+import re
 import subprocess
-import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,20 +16,33 @@ from p4pf.bench import peers, programs, rulesets, wiring
 from p4pf.bench.rulesets import Rules
 from p4pf.bench.wiring import PORTS, Bed, Cores
 from p4pf.common.errors import SetupError
+from p4pf.common.namespaces import network_of
+from p4pf.common.serving import socket_folder
 from p4pf.common.tools import find_tool, run_tool
 from p4pf.compiler.entries import Change, Entry, Update
 from p4pf.controller.control.client import Client
 from p4pf.controller.switch.grpc_link import GrpcLink
 from p4pf.controller.switch.pipeline import Pipeline
+from p4pf.controller.switch.variants import save_pipeline
 from p4pf.topo.child import Child, p4pf_command, pfctl_command
 from p4pf.topo.links import set_sysctl
-from p4pf.topo.namespaces import held_network, network_of
+from p4pf.topo.namespaces import held_network
 from p4pf.topo.switch import SwitchOptions, SwitchProcess
 
 FIREWALLS = KERNEL, ENGINE, BMV2 = "p4pf-kernel", "p4pf-embedded", "p4pf-bmv2"
+GUARD = "p4pf-guard"
 # BMv2 drops what does not fit an egress queue of 64.
 _BMV2_WINDOW = 60
 STATES_PER_SESSION = 2
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the user changes about the subjects."""
+
+    pipeline: Pipeline | None = None  # for p4pf, in place of the built-in one
+    bmv2_flags: Sequence[str] = ()  # for every BMv2, so that the peers compare
+    environment: Mapping[str, str] = field(default_factory=dict)  # of the switch
 
 
 class Subject:
@@ -37,13 +51,13 @@ class Subject:
     window = 256
     direct = True
 
-    def __init__(self, name: str, cores: Cores, folder: Path, bed: Bed) -> None:
-        self.name, self.cores, self.programs, self.bed = name, cores, folder, bed
-        self.folder = Path(tempfile.mkdtemp(dir=folder))
+    def __init__(self, name: str, cores: Cores, folder: Path, bed: Bed, setup: Setup) -> None:
+        self.name, self.cores, self.programs, self.bed, self.setup = name, cores, folder, bed, setup
         self.switch_pid: int | None = None
         self.controller_pid: int | None = None
         self.flows_used = self.flows_replayed = 0
         self._cleanup = contextlib.ExitStack()
+        self.folder = Path(self._cleanup.enter_context(socket_folder()))
         self._namespace = self._cleanup.enter_context(held_network())  # no frame can leave it
         self.hosts = [self._cleanup.enter_context(held_network()) for _ in PORTS if bed is Bed.HOSTS]
 
@@ -125,7 +139,9 @@ class Iptables(Router):
 
 class Nftables(Router):
     def load(self, rules: Rules) -> float:
-        text = rules.nftables_set() if self.name == "nftables-set" else rules.nftables()
+        return self.load_text(rules.nftables_set() if self.name == "nftables-set" else rules.nftables())
+
+    def load_text(self, text: str) -> float:
         return self._timed([find_tool("nft"), "-f"], text)
 
 
@@ -171,7 +187,9 @@ class OnSwitch(Subject):
 
     def _start_switch(self) -> None:
         target = SWITCHES[self.name]
-        switch = self._cleanup.enter_context(SwitchProcess(SwitchOptions(PORTS, target)))
+        flags = self.setup.bmv2_flags if target == "bmv2" else ()
+        options = SwitchOptions(PORTS, target, bmv2_flags=flags, environment=self.setup.environment)
+        switch = self._cleanup.enter_context(SwitchProcess(options))
         self.address, self.switch_pid = switch.address, switch.pid
         if target == "bmv2":
             self.window = _BMV2_WINDOW
@@ -224,13 +242,17 @@ class Firewall(OnSwitch):
         (self.folder / "pf.conf").write_text(self.conf)
         self.restart_controller([])
 
+    def _pipeline_flags(self) -> list[str]:
+        pipeline = self.setup.pipeline
+        return ["--pipeline", str(save_pipeline(pipeline, self.folder))] if pipeline else []
+
     def restart_controller(self, flags: Sequence[str]) -> None:
         """The new one takes up the rules that the switch has."""
         self._controller.close()
         files = ["-f", str(self.folder / "pf.conf"), "--net", str(self.folder / "net.toml")]
         rest = ["--socket", self._socket, "--no-log-device", "--connect", self.address, *flags]
         with self.entered():
-            child = Child("the controller", p4pf_command("run", *files, *rest))
+            child = Child("the controller", p4pf_command("run", *files, *rest, *self._pipeline_flags()))
         self._controller.callback(child.kill)
         child.wait_ready()
         self.controller_pid = child.process.pid
@@ -239,8 +261,8 @@ class Firewall(OnSwitch):
     def load(self, rules: Rules) -> float:
         return self.load_text(rules.pf())
 
-    def load_text(self, text: str) -> float:
-        return self._timed([*pfctl_command(self._socket), "-f"], text)
+    def load_text(self, text: str, *flags: str) -> float:
+        return self._timed([*pfctl_command(self._socket), *flags, "-f"], text)
 
     def pfctl(self, *arguments: str) -> bytes:
         command = [*pfctl_command(self._socket), *arguments]
@@ -251,6 +273,21 @@ class Firewall(OnSwitch):
 
     def info(self) -> dict[str, Any]:
         return dict(Client(self._socket, timeout=120).request("info"))
+
+
+class Guard(Router, Firewall):
+    """p4pf without net.toml, on a Linux router."""
+
+    def _start(self) -> None:
+        Router._start(self)
+        self._socket = str(self.folder / "socket")
+        names = "".join(f'{name} = "{PORTS[port]}"\n' for name, port in (("lan", 1), ("wan", 2)))
+        (self.folder / "pf.conf").write_text(names + re.sub(r"\b(lan|wan)\b", r"$\1", self.conf))
+        command = p4pf_command("run", "-f", str(self.folder / "pf.conf"), "--socket", self._socket)
+        child = Child("the guard", [*command, "--no-log-device", *self._pipeline_flags()])
+        self._cleanup.callback(child.stop)
+        child.wait_ready()
+        self.controller_pid = child.process.pid
 
 
 KINDS: dict[str, type[Subject]] = {
@@ -265,9 +302,11 @@ KINDS: dict[str, type[Subject]] = {
     "bmv2-bare": PeerProgram,
     "bmv2-ternary": PeerProgram,
     **dict.fromkeys(FIREWALLS, Firewall),
+    GUARD: Guard,
 }
 SWITCHES = {
     **{name: name.removeprefix("p4pf-") for name in FIREWALLS},
+    GUARD: "kernel",
     "relay": "embedded",
     "bmv2-bare": "bmv2",
     "bmv2-ternary": "bmv2",

@@ -7,14 +7,13 @@ import re
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from p4pf.bench.experiments import EXPERIMENTS
-from p4pf.bench.results import Results
-from p4pf.bench.run import Effort, Run
+from p4pf.bench.run import Run
 from p4pf.bench.wiring import Cores
 from p4pf.common.errors import SetupError
 from p4pf.common.tools import find_tool
@@ -43,16 +42,15 @@ def describe_machine() -> dict[str, Any]:
     }
 
 
-def run_suite(
-    names: Sequence[str], effort: Effort, targets: Sequence[str], results: Results, path: Path
-) -> bool:
+def run_suite(names: Sequence[str], run_in: Callable[[Path], Run], path: Path) -> bool:
     """Returns whether every experiment finished. Call it inside a private namespace."""
     tools = {"bmv2": BMV2, "iptables": "iptables-legacy", "nftables": "nft"}
-    results.about |= describe_machine() | {name: _version(tool) for name, tool in tools.items()}
-    results.about["effort"] = dataclasses.asdict(effort)
-    results.write(path)
     with tempfile.TemporaryDirectory() as folder:
-        run = Run(effort, targets, Path(folder), results)
+        run = run_in(Path(folder))
+        results = run.results
+        results.about |= describe_machine() | {name: _version(tool) for name, tool in tools.items()}
+        results.about["effort"] = dataclasses.asdict(run.effort)
+        results.write(path)
         run.on_record = lambda: results.write(path)
         for place, name in enumerate(names, 1):
             run.say(f"[{place}/{len(names)}] {name}: {EXPERIMENTS[name].__doc__}")

@@ -6,6 +6,7 @@ from math import hypot
 from statistics import quantiles
 from typing import Any
 
+from p4pf.bench.experiments import loads
 from p4pf.bench.experiments.stateful import LISTED, MOST_IDLE
 from p4pf.bench.results import Figure, Results, digits
 from p4pf.bench.sizing import validation
@@ -128,7 +129,24 @@ def _all(limit: float) -> dict[str, float]:
     return dict.fromkeys(FIREWALLS, limit)
 
 
+def _fast(limit: float) -> dict[str, float]:
+    return {KERNEL: limit, ENGINE: limit}
+
+
+def _against_nft(change: str) -> Rule:
+    return _ratio(("changes", US, change), ("changes", "nftables", change), "seconds")
+
+
+def _milliseconds(change: str) -> Rule:
+    def rule(results: Results, firewall: str) -> Outcome | None:
+        figure = results.figure("seconds", "small-changes", firewall, change)
+        return figure and Outcome(figure.value * 1000, figure.spread)
+
+    return rule
+
+
 _MANY, _FLOWS = ("rules", US, 10_000), ("states", US, 20_000)
+_ANCHORS = ("small-changes", US, loads.MANY_ANCHOR), ("small-changes", US, loads.FEW_ANCHOR)
 # fmt: off
 TARGETS = (
     Target("nat-flows", "Packets for each CPU second with 10,000 NAT flows, against Linux", "nat-flows",
@@ -161,8 +179,17 @@ TARGETS = (
            _listing("-ss"), at_most=True, unit=" s", sessions=LISTED),
     Target("kill", "CPU time of `p4pfctl -k`, with 100,000 states", "listing", _all(0.5),
            _listing("-k host", "-k network"), at_most=True, unit=" s", sessions=LISTED),
-    Target("load", "Time to load 10,000 rules, against `nft -f`", "rules", _all(30),
-           _ratio(("load", US, 10_000), ("load", "nftables", 10_000), "seconds"), at_most=True),
+    Target("load", "Time to load 10,000 rules, against `nft -f`", "loads", _fast(5),
+           _against_nft(loads.LOAD), at_most=True),
+    Target("load-edit", "Time to load them with one line changed, against `nft -f`", "loads", _fast(3),
+           _against_nft(loads.EDIT), at_most=True),
+    Target("load-list", "Time to replace 100,000 addresses, against `nft -f`", "loads", _fast(3),
+           _against_nft(loads.REPLACE), at_most=True),
+    Target("ban", "One `-T add`", "loads", _fast(100), _milliseconds(loads.BAN), at_most=True, unit=" ms"),
+    Target("ban-busy", "The slowest `-T add` while 100,000 addresses load", "loads", _fast(250),
+           _milliseconds(loads.BUSY_BAN), at_most=True, unit=" ms"),
+    Target("anchor", "An anchor's load beside 10,000 rules, against beside 100", "loads", _fast(1.2),
+           _ratio(*_ANCHORS, "seconds"), at_most=True),
     Target("syfi", "SyFi's worst error on the paper's four profiles", "sizing", _all(6),
            _model_error(flood=False), at_most=True, unit="%"),
     Target("syfi-flood", "SyFi's worst error under a SYN flood", "sizing", _all(10),
@@ -173,10 +200,7 @@ TARGETS = (
 # fmt: on
 
 
-def _verdict(target: Target, results: Results, firewall: str) -> str:
-    outcome = target.rule(results, firewall)
-    if outcome is None:
-        return "not measured"
+def _verdict(target: Target, outcome: Outcome, results: Results, firewall: str) -> str:
     text = f"{digits(outcome.value)}{target.unit}" + (f" ±{outcome.spread:.0%}" if outcome.spread else "")
     closed = f"closed loop {digits(outcome.closed_loop)}x" if outcome.closed_loop else ""
     sessions = "" if outcome.sessions is None else f"{outcome.sessions:,.0f} sessions"
@@ -188,10 +212,10 @@ def _verdict(target: Target, results: Results, firewall: str) -> str:
     return f"{verdict}: {text}" + (f" ({aside})" if aside else "")
 
 
-def rows(results: Results, measured_only: bool = False) -> list[list[str]]:
+def rows(results: Results) -> list[list[str]]:
     return [["Work", "Firewall", "Goal", "Measured"]] + [
-        [target.work, firewall, target.goal(firewall), _verdict(target, results, firewall)]
+        [target.work, firewall, target.goal(firewall), _verdict(target, outcome, results, firewall)]
         for target in TARGETS
         for firewall in target.limits
-        if not measured_only or target.rule(results, firewall)
+        if (outcome := target.rule(results, firewall))
     ]

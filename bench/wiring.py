@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from p4pf.common.namespaces import network_of
 from p4pf.common.tools import run_tool
 from p4pf.topo.links import add_veth, disable_offloads, link_to, set_sysctl
-from p4pf.topo.namespaces import network_of
 
 TESTER_DEVICES = ("tester1", "tester2")
 PORTS = {1: "port1", 2: "port2"}
@@ -54,10 +54,10 @@ class Cores:
         return cls(usable[0], usable[-1], usable[len(usable) // 2] if len(usable) > 2 else usable[0])
 
 
-def pin(pid: int, core: int) -> None:
+def pin(pid: int, *cores: int) -> None:
     for thread in os.listdir(f"/proc/{pid}/task"):
         with contextlib.suppress(ProcessLookupError):
-            os.sched_setaffinity(int(thread), {core})
+            os.sched_setaffinity(int(thread), cores)
 
 
 def busy_seconds(core: int | None = None) -> float:

@@ -1,4 +1,4 @@
-"""What trace, lint, diff and optimize have in common: their flags, their input and their failures."""
+"""What trace, lint, check, diff and optimize have in common: their flags, their input and their failures."""
 
 import argparse
 import contextlib
@@ -12,10 +12,11 @@ from typing import Any
 
 from p4pf.common import flags
 from p4pf.common.errors import SetupError, reported
-from p4pf.compiler.analysis.compare import exhausted
+from p4pf.compiler.analysis.compare import Ignore, exhausted
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.diagnostics import ConfigError, Position
 from p4pf.compiler.inputs import Inputs
+from p4pf.compiler.linux import this_network
 from p4pf.compiler.load import interface_uses, load_ruleset
 from p4pf.compiler.network import Network
 from p4pf.compiler.network_file import load_network, parse_network
@@ -26,9 +27,10 @@ ERROR, UNDECIDED = 2, 3
 JSON_VERSION = 1
 
 
-def add_common(parser: argparse.ArgumentParser, *, net_required: bool) -> None:
-    inferred = "" if net_required else "; without it, inferred as by `p4pf init`"
-    parser.add_argument("--net", type=Path, required=net_required, metavar="FILE", help=f"net.toml{inferred}")
+def add_common(parser: argparse.ArgumentParser, *, infers: bool = False) -> None:
+    inferred = ", if that has the interfaces which the rules name, or else one inferred as by `p4pf init`"
+    flags.add_net_flag(parser, inferred * infers)
+    parser.set_defaults(infers=infers)
     flags.add_reading_flags(parser)
     parser.add_argument(
         "-D",
@@ -51,6 +53,22 @@ def add_proof_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fixed-anchors", action="store_true", help=text)
 
 
+def add_scope_flags(parser: argparse.ArgumentParser, as_loaded: str) -> None:
+    parser.add_argument("--as-loaded", action="store_true", help=as_loaded)
+    parser.add_argument(
+        "--ignore",
+        action="append",
+        default=[],
+        choices=[each.value for each in Ignore],
+        help="disregard logging, fragments, or replies that have no state; may be repeated",
+    )
+
+
+def add_limit(parser: argparse.ArgumentParser, default: int, meaning: str) -> None:
+    text = f"{meaning} (default {default})"
+    parser.add_argument("--limit", type=flags.number(1, 10**6), default=default, metavar="N", help=text)
+
+
 def _macro(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not name or not equals:
@@ -67,7 +85,7 @@ def add_file(parser: argparse.ArgumentParser) -> None:
 
 def add_for_one_file(parser: argparse.ArgumentParser) -> None:
     add_file(parser)
-    add_common(parser, net_required=False)
+    add_common(parser, infers=True)
     add_proof_flags(parser)
 
 
@@ -122,12 +140,15 @@ def load_subject(
     source = decode(sys.stdin.buffer.read()) if file == "-" else Path(file)
     dialect = Dialect.named(args.dialect)
     inputs, macros = inputs or Inputs(args.root), dict(args.macros)
-    network = network or (
-        load_network(args.net) if args.net else _infer(source, args.root, dialect, inputs, macros)
-    )
-    subject = Subject.load(
-        source, network, dialect=dialect, inputs=inputs, macros=macros, guessed=not args.net
-    )
+    network = network or (load_network(args.net) if args.net else None)
+    if network is None and not (args.infers and args.root):
+        network = this_network()
+        uses = interface_uses(source, inputs=inputs, macros=macros) if args.infers else ()
+        named = {use.name for use in uses} - {"lo", "lo0", "egress", "self", "all", "any"}
+        network = None if args.infers and not (named and all(map(network.knows, named))) else network
+    guessed = network is None
+    network = network or _infer(source, args.root, dialect, inputs, macros)
+    subject = Subject.load(source, network, dialect=dialect, inputs=inputs, macros=macros, guessed=guessed)
     return replace(subject, anchors_stay=getattr(args, "fixed_anchors", False))
 
 

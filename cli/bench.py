@@ -2,7 +2,8 @@
 
 The types are TCP SYNs, other TCP packets, first UDP packets, and later ones. It starts a firewall of
 its own in a private network namespace, so it needs root, and touches no running one. Keep the machine
-idle meanwhile. To compare with other firewalls, see `python -m p4pf.bench --help`.
+idle meanwhile. To compare with other firewalls, or for the cost of each P4 control, see
+`python -m p4pf.bench --help`.
 """
 
 import argparse
@@ -15,8 +16,12 @@ from p4pf.bench.results import Results
 from p4pf.bench.run import EFFORTS, Run
 from p4pf.bench.sizing.profiles import number
 from p4pf.bench.sizing.validation import fit
+from p4pf.bench.subjects import Setup
 from p4pf.bench.suite import describe_machine
+from p4pf.cli.pipeline_flag import add_pipeline_argument
 from p4pf.common.errors import SetupError
+from p4pf.controller.switch.variants import load_pipeline
+from p4pf.topo import bmv2_flags
 from p4pf.topo.namespaces import isolated
 from p4pf.topo.switch import TARGETS, choose_target
 
@@ -31,12 +36,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--effort", choices=EFFORTS, default="quick", help="how long and how often to measure (default quick)"
     )
+    add_pipeline_argument(parser)
+    bmv2_flags.add_argument(parser)
 
 
-def _measure(args: argparse.Namespace, target: str) -> int:
+def _measure(args: argparse.Namespace, target: str, setup: Setup) -> int:
     name, results = f"p4pf-{target}", Results({**describe_machine(), "rules": args.rules})
     with tempfile.TemporaryDirectory() as folder:
-        bench = Run(EFFORTS[args.effort], [target], Path(folder), results)
+        bench = Run(EFFORTS[args.effort], [target], Path(folder), results, setup)
         for _ in range(bench.effort.repeats):
             with bench.firewall(name, sizing.conf(args.rules)) as firewall:
                 sizing.calibrate(bench, firewall)
@@ -53,8 +60,9 @@ def _measure(args: argparse.Namespace, target: str) -> int:
 
 
 def run(args: argparse.Namespace) -> int:
-    target = choose_target(args.target)
+    target = choose_target(args.target, args.bmv2_flags)
     number(args.rules, "--rules", most=10_000)
     if args.output.is_dir() or not os.access(args.output.parent, os.W_OK):
         raise SetupError(f"{args.output}: cannot write a file there")
-    return isolated(lambda: _measure(args, target))
+    setup = Setup(args.pipeline and load_pipeline(args.pipeline), args.bmv2_flags)
+    return isolated(lambda: _measure(args, target, setup))

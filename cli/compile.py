@@ -1,7 +1,8 @@
 """Print the table entries for a pf.conf as P4Runtime text, and their count by table.
 
 The output is a WriteRequest in protobuf's text format, for an empty switch. The counts
-are comments at its end. Routes and neighbors are not part of it.
+are comments at its end. Routes and neighbors are not part of it. With --explain, it is
+a listing for people: each entry with its lines of pf.conf, and what skipping saves.
 """
 
 import argparse
@@ -9,11 +10,12 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from finsy.proto import p4r
 from google.protobuf import text_format
 
+from p4pf.cli import explain
 from p4pf.common import flags
-from p4pf.compiler.entries import Entry
+from p4pf.compiler import linux
+from p4pf.compiler.entries import Change, Entry
 from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.rules import Dialect
@@ -22,6 +24,7 @@ from p4pf.compiler.text import decode
 from p4pf.controller.rulesets import checks
 from p4pf.controller.rulesets.live import Loader
 from p4pf.controller.rulesets.sources import Source, enforceable, parse_net, read_text
+from p4pf.controller.switch.encoding import message
 from p4pf.controller.switch.pipeline import Pipeline
 
 
@@ -29,14 +32,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-f", "--file", required=True, metavar="PF.CONF", help="the rule set, or - for standard input"
     )
-    parser.add_argument("--net", type=Path, required=True, metavar="NET.TOML", help="interfaces and routes")
+    flags.add_net_flag(parser)
     flags.add_reading_flags(parser)
     parser.add_argument("--counts", action="store_true", help="print only the counts")
+    parser.add_argument(
+        "--explain",
+        action="store_true",
+        help="list the entries in words with their lines, then what skipping saves; with --counts, only that",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
+    image = compile_image(_configuration(args))
+    if args.explain:
+        for line in explain.lines(image, with_entries=not args.counts):
+            print(line)
+        return 0
     counts: Counter[str] = Counter()
-    for entry in compile_image(_configuration(args)).entries():
+    for entry in image.entries():
         counts[entry.table] += 1
         if not args.counts:
             print(_text(entry))
@@ -46,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _configuration(args: argparse.Namespace) -> Configuration:
-    net = parse_net(str(args.net), read_text(args.net))
+    net = parse_net(str(args.net or linux.NAME), read_text(args.net) if args.net else linux.describe())
     dialect = Dialect.named(args.dialect)
     if args.file == "-":
         source = Source(decode(sys.stdin.buffer.read()), dialect=dialect)
@@ -59,8 +72,5 @@ def _configuration(args: argparse.Namespace) -> Configuration:
 
 
 def _text(entry: Entry) -> str:
-    request = p4r.WriteRequest()
-    update = request.updates.add()
-    update.type = p4r.Update.MODIFY if entry.match is None else p4r.Update.INSERT
-    Pipeline.builtin().encode(entry, update.entity.table_entry)
+    request = message(Pipeline.builtin(), Change.MODIFY if entry.match is None else Change.INSERT, entry)
     return f"{text_format.MessageToString(request, as_one_line=True)}  # {entry.table}: {entry.action}"

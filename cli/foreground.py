@@ -1,11 +1,32 @@
 """How `run` and `switch` stay in the foreground until a signal comes."""
 
 import asyncio
+import contextlib
+import os
+import re
 import signal
+import socket
 from collections.abc import Coroutine
 from typing import Any
 
 from p4pf.topo.switch import SwitchProcess
+
+
+def heed_signals(guards: bool) -> None:
+    """A machine's guard outlives the login that started it, which its own rules may have cut off."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if guards:
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
+
+def ready(name: str, switch: SwitchProcess | None = None) -> None:
+    """Tells whoever waits for the start: a script, or systemd (sd_notify(3))."""
+    if switch and switch.options.guard:
+        switch.options.guard.is_tentative = False
+    print(f"ready: {name}", flush=True)
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+            manager.sendto(b"READY=1", re.sub("^@", "\0", address))
 
 
 async def until_stopped(*jobs: Coroutine[Any, Any, None]) -> None:

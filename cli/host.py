@@ -1,4 +1,4 @@
-"""Make or remove the firewall's own host: a network namespace behind the port that [self] names.
+"""Make or remove the firewall's own host: a network namespace behind the switch, as [self] describes it.
 
 p4pf host up --net net.toml        before the switch starts, and again when net.toml changes
 ip netns exec self /usr/sbin/sshd  run the firewall's daemons there
@@ -17,7 +17,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("action", choices=("up", "down"))
     parser.add_argument("--net", metavar="NET.TOML", help="the firewall's network; `up` needs it")
     parser.add_argument(
-        "--namespace", type=_name, default="self", metavar="NAME", help="its name (default: %(default)s)"
+        "--namespace",
+        type=_name,
+        default="self",
+        metavar="NAME",
+        help="its name, or for `up` the path of one that exists (default: %(default)s)",
     )
 
 
@@ -32,6 +36,6 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _name(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z][\w.-]*", text, re.ASCII):
+    if not text.startswith("/") and not re.fullmatch(r"[A-Za-z][\w.-]*", text, re.ASCII):
         raise argparse.ArgumentTypeError(f"{text!r} is not a letter followed by letters, digits or _.-")
     return text

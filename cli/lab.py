@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = Settings.from_arguments(args)
     daemon.check(settings)
-    choose_target(args.target)
+    choose_target(args.target, args.bmv2_flags)
     return isolated(lambda: _session(args, settings))
 
 

@@ -1,6 +1,6 @@
 """Find mistakes in a rule set: rules that never win or change nothing, tables and macros
-that are unused or undefined, redirects that no rule lets through, and `rdr pass` rules
-that bypass a block list.
+that are unused or undefined, redirects that no rule lets through, `rdr pass` rules
+that bypass a block list, and `overload` tables that no rule blocks.
 
 A finding about a rule holds whatever later becomes of the routes, interface addresses,
 tables and anchors. An interface or a group that --net lacks is an error.

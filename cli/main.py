@@ -18,6 +18,7 @@ from p4pf.common.errors import reported
 COMMANDS = {
     "run": "start a switch and the controller, and enforce a pf.conf",
     "switch": "start only the switch",
+    "service": "install the systemd units",
     "lab": "run a pf.conf under Mininet, with the hosts of net.toml",
     "host": "make or remove the firewall's own host, a network namespace",
     "ftp-proxy": "proxy FTP for clients behind NAT, on the firewall's own host",
@@ -26,9 +27,11 @@ COMMANDS = {
     "top": "watch the busiest states and rules, and the reasons for drops",
     "replay": "run captures through a pf.conf, and report the verdicts",
     "compile": "print the table entries for a pf.conf",
-    "init": "print a starter net.toml for a pf.conf",
+    "init": "print a starter net.toml for a pf.conf, and write a starter policy",
+    "net": "print this machine's network as a net.toml",
     "trace": "show what the rules do with one packet",
     "lint": "find rules that never win, and other mistakes",
+    "check": "prove that a rule set does what a policy expects, or show where it doesn't",
     "diff": "prove that two rule sets treat packets alike, or show where they don't",
     "optimize": "print a shorter rule set, proved to mean the same",
     "completion": "print shell completion for p4pf and p4pfctl",
@@ -74,7 +77,10 @@ def _lasting_parser_of(name: str) -> argparse.ArgumentParser:
 
 
 def _dispatch(name: str, arguments: list[str], own_process: bool) -> int:
+    from p4pf.topo import bmv2_flags
+
     parser = _lasting_parser_of(name) if own_process else parser_of(name)
+    arguments = bmv2_flags.attached(arguments)
     args = parser.parse_args(arguments, argparse.Namespace(argv=arguments))
     return int(args.run_command(args))
 
@@ -82,6 +88,8 @@ def _dispatch(name: str, arguments: list[str], own_process: bool) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     # gRPC narrates every closed connection, which the controller reports better.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # numpy would start a thread for each core, for arithmetic that p4pf never does.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A comment or a message from a file goes out with the bytes that it came with.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="surrogateescape")

@@ -8,6 +8,8 @@ A description is a .toml file with a table for each application:
     flows = 80       # its weight among all flows
     packets = 52     # in a flow, both ways
     size = 700       # of the mean frame, in bytes
+
+For the cost of each P4 control, see `python -m p4pf.bench --help`.
 """
 
 import argparse

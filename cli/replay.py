@@ -14,10 +14,12 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from p4pf.cli.pipeline_flag import add_pipeline_argument
 from p4pf.common import flags
 from p4pf.common.errors import reported
 from p4pf.compiler.rules import Dialect
 from p4pf.controller.rulesets.files import Startup
+from p4pf.controller.switch.variants import load_pipeline
 from p4pf.replay import report, text
 from p4pf.replay.capture import CaptureError
 from p4pf.replay.job import Input, Job, Result, replay
@@ -36,8 +38,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("captures", nargs="*", metavar="CAPTURE", help="pcap or pcapng, gzipped or not; - is standard input")
     add("-f", "--file", type=Path, required=True, metavar="PF.CONF", help="the rule set")
-    add("--net", type=Path, required=True, metavar="NET.TOML", help="interfaces and routes")
+    flags.add_net_flag(parser)
     flags.add_reading_flags(parser)
+    add_pipeline_argument(parser)
     add(
         "--on",
         nargs="+",
@@ -79,8 +82,9 @@ def _replay(args: argparse.Namespace) -> Result:
     if "-" in map(str, (args.file, args.write, args.pflog)):
         raise CaptureError("only a capture can be `-`; -f, --write and --pflog need files")
     dialect = Dialect.named(args.dialect)
-    startup = Startup(args.file, args.net, args.root, dialect)
-    job = Job(startup, inputs, args.write, args.pflog, args.keep_checksums, args.seed % (1 << 64))
+    startup = Startup(args.file, args.net, args.root, dialect, follows=False)
+    seed, pipeline = args.seed % (1 << 64), load_pipeline(args.pipeline)
+    job = Job(startup, inputs, args.write, args.pflog, args.keep_checksums, seed, pipeline)
     with contextlib.closing(Progress()) as progress:
         return replay(job, (lambda _: None) if args.quiet else progress)
 

@@ -5,11 +5,15 @@ from pathlib import Path
 
 from p4pf.common.channels import Tls
 from p4pf.common.errors import SetupError
+from p4pf.common.namespaces import existing_host
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.network import Network
 from p4pf.compiler.network_file import load_network
 from p4pf.controller.control.protocol import default_socket
 from p4pf.p4src.generated.layout import CPU_PORT
+from p4pf.topo import bmv2_flags, twins
+from p4pf.topo.guard.machine import MachineGuard
+from p4pf.topo.guard.twins import TwinGuard
 from p4pf.topo.switch import TARGETS, SwitchOptions
 
 
@@ -28,6 +32,7 @@ def add_switch_arguments(parser: argparse.ArgumentParser) -> "argparse._Argument
         "loads, else embedded)",
     )
     group.add_argument("--pcap", type=Path, metavar="DIR", help="capture each port's frames in DIR")
+    bmv2_flags.add_argument(group)
     return group
 
 
@@ -55,7 +60,24 @@ def add_device_arguments(group: "argparse._ArgumentGroup", listen: str | None) -
 
 def switch_options(args: argparse.Namespace, network: Network | None = None) -> SwitchOptions:
     """`network` is the controller's, which after an error in net.toml is that of its journal."""
-    ports = (network or load_network(args.net)).ports
+    common = {"listen": args.listen, "seed": args.seed, "tls": Tls.from_arguments(args)}
+    common["bmv2_flags"] = args.bmv2_flags
+    if args.net is None:
+        if args.target not in ("auto", "kernel") or args.devices or args.pcap or args.clock_file:
+            raise SetupError(
+                "without --net, p4pf guards this machine on the kernel switch; "
+                "another --target, --interface, --pcap and --clock-file need --net"
+            )
+        return SwitchOptions({}, guard=MachineGuard(), **common)
+    if network is None:
+        network = load_network(args.net)
+    elif network.per_link:
+        # It is the host's account of itself, which may lack a twin, and has the host's other devices.
+        try:
+            network = load_network(args.net)
+        except ConfigError:
+            network = Network(tuple(each for each in network.interfaces if each.device), per_link=True)
+    ports, guard = network.ports, None
     if args.devices:
         devices = dict(args.devices)
         if len(set(devices.values())) < len(args.devices):
@@ -71,15 +93,18 @@ def switch_options(args: argparse.Namespace, network: Network | None = None) -> 
             raise ConfigError.of_file(args.net, cause)
     if not devices:
         raise ConfigError.of_file(args.net, "no interface has a `port`")
+    if network.per_link:
+        namespace = existing_host(args.namespace)
+        devices |= twins.devices(network, namespace)
+        guard = TwinGuard(namespace, {each.name: port for port, each in ports.items()}, twins.spares(network))
     return SwitchOptions(
         devices=devices,
         target=args.target,
-        listen=args.listen,
         mtus={port: each.mtu for port, each in ports.items()},
         pcap=args.pcap,
         clock_file=args.clock_file,
-        seed=args.seed,
-        tls=Tls.from_arguments(args),
+        guard=guard,
+        **common,
     )
 
 

@@ -7,17 +7,25 @@ A packet is [on INTERFACE] PROTOCOL from ADDRESS [port N] to ADDRESS [port N], t
 flags SA, icmp-type NAME, code N, tos N, fragment, ip-options. It arrives on the interface
 that leads to its source, unless you say; `on self` means that the firewall sends it.
 
+--tables also runs the packet through the P4 program, with the controller's entries, and lists each
+lookup and each access to a register, a counter or a meter. It needs a C compiler.
+
 Exit status: 0 if it gets through, 1 if it is dropped, 2 on an error.
 """
 
 import argparse
+from pathlib import Path
 
 from p4pf.cli.analysis_flags import add_common, guarded, load_subject, print_json, warn
+from p4pf.common.errors import SetupError
+from p4pf.compiler.accounts import id_of
 from p4pf.compiler.analysis.account import journey_json, trace_lines
-from p4pf.compiler.analysis.journey import follow
-from p4pf.compiler.analysis.probes import format_probe, parse_probe
+from p4pf.compiler.analysis.journey import follow_on_wire
+from p4pf.compiler.analysis.probes import Probe, format_probe, parse_probe
 from p4pf.compiler.analysis.treatment import Aspect, Fate
 from p4pf.compiler.name_lists import NameLists
+from p4pf.compiler.network import Network
+from p4pf.p4src.generated.layout import IFACE_NONE, IFACE_SELF
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,19 +33,59 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-f", dest="file", required=True, metavar="pf.conf", help="the rule set, or - for standard input"
     )
     parser.add_argument("words", nargs="+", metavar="PACKET", help="the packet, in the words above")
-    add_common(parser, net_required=True)
+    parser.add_argument(
+        "--link", metavar="INTERFACE", help="with `on self`: the link that the host sends it on"
+    )
+    parser.add_argument(
+        "--user", metavar="NAME", help="who owns its socket on the firewall, for `user` rules"
+    )
+    parser.add_argument("--tables", action="store_true", help="also show its way through the P4 program")
+    text = "with --tables: a modified P4 program, as for `p4pf run`; the exit status is then its verdict"
+    parser.add_argument("--pipeline", type=Path, metavar="PATH", help=text)
+    add_common(parser)
+
+
+def _link(name: str | None, probe: Probe, network: Network) -> int:
+    if name is None:
+        return IFACE_NONE
+    if not network.per_link or probe.packet.interface != IFACE_SELF:
+        raise SetupError("--link is for a packet `on self`, from a host that has a side of each link")
+    if (link := network.interface(name)) is None or link.port is None:
+        raise SetupError(f"--link: `{name}` is not an interface with a port")
+    return link.id
+
+
+def _owner(name: str | None) -> int | None:
+    owner = int(name) if name and name.isdecimal() else id_of(name)
+    if name is not None and owner is None:
+        raise SetupError(f"--user: there is no user `{name}` here")
+    return owner
 
 
 @guarded
 def run(args: argparse.Namespace) -> int:
+    if args.pipeline and not args.tables:
+        raise SetupError("--pipeline needs --tables: without that, no P4 program runs")
+    if args.tables and (args.link or args.user):
+        raise SetupError("--tables runs the pipeline without a host, so it takes no --link or --user")
     warn(subject := load_subject(args, args.file))
     lists = NameLists(subject.inputs, subject.ruleset.dialect)
     probe = parse_probe(" ".join(args.words), subject.network, lists)
-    journey = follow(subject.configuration, probe)
+    journey = follow_on_wire(
+        subject.configuration, probe, _link(args.link, probe, subject.network), _owner(args.user)
+    )
     packet, account = format_probe(probe, subject.network), journey_json(journey, subject.configuration)
     dropped = journey.treatment[Aspect.VERDICT] == Fate.DROPPED
+    lines = [f"packet: {packet}", *trace_lines(account)]
+    if args.tables:
+        from p4pf.cli import trace_tables  # it brings in P4Runtime, which is slow to import
+
+        account["tables"] = way = trace_tables.follow(args, subject, probe, journey.treatment)
+        lines += trace_tables.lines(way)
+        if args.pipeline:
+            dropped = way["verdict"] == Fate.DROPPED
     if args.json:
         print_json({"result": "dropped" if dropped else "passed", "packet": packet, **account})
     else:
-        print(f"packet: {packet}", *trace_lines(account), sep="\n")
+        print(*lines, sep="\n")
     return int(dropped)

@@ -9,7 +9,7 @@ import os
 import socket
 import struct
 import weakref
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from ctypes import c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from typing import Any, NamedTuple
 
@@ -17,11 +17,14 @@ from p4pf.common.errors import SetupError
 from p4pf.common.tools import run_tool
 
 INGRESS, EGRESS = 1, 2
+GUARDED = ("*",)  # in place of its ports' devices, for a switch that guards all
+MARK = 0x70347066  # on a switch's own frames, until they leave
 LOOP_PREFIX = "p4pf~"  # of the veth pair that each kernel switch has
 Sample = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p, c_size_t)
 _HANDLE, _PRIORITY, _REPLACE = 0x7034, 1, 1
 _CLASSIFIER, _LOOP_HELPER = 3, 181
 _MAX_MAPS = 128
+_BATCH = 4096  # elements that are read in one call
 
 _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "libbpf_set_print": (c_void_p, c_void_p),
@@ -29,7 +32,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "libbpf_probe_bpf_helper": (c_int, c_int, c_int, c_void_p),
     "bpf_object__open_mem": (c_void_p, c_char_p, c_size_t, c_void_p),
     "bpf_object__find_map_by_name": (c_void_p, c_void_p, c_char_p),
-    "bpf_object__next_program": (c_void_p, c_void_p, c_void_p),
+    "bpf_object__find_program_by_name": (c_void_p, c_void_p, c_char_p),
+    "bpf_program__set_autoload": (c_int, c_void_p, c_int),
     "bpf_object__load": (c_int, c_void_p),
     "bpf_object__close": (None, c_void_p),
     "bpf_program__set_log_buf": (c_int, c_void_p, c_void_p, c_size_t),
@@ -38,10 +42,16 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "bpf_map_create": (c_int, c_int, c_char_p, c_uint32, c_uint32, c_uint32, c_void_p),
     "bpf_map_update_elem": (c_int, c_int, c_char_p, c_char_p, c_uint64),
     "bpf_map_delete_elem": (c_int, c_int, c_char_p),
+    "bpf_map_update_batch": (c_int, c_int, c_void_p, c_void_p, c_void_p, c_void_p),
+    "bpf_map_delete_batch": (c_int, c_int, c_void_p, c_void_p, c_void_p),
     "bpf_map_lookup_elem": (c_int, c_int, c_char_p, c_void_p),
-    "bpf_map_get_next_key": (c_int, c_int, c_char_p, c_void_p),
+    "bpf_map_lookup_batch": (c_int, c_int, *[c_void_p] * 6),
     "bpf_map_get_fd_by_id": (c_int, c_uint32),
     "bpf_prog_get_fd_by_id": (c_int, c_uint32),
+    "bpf_prog_load": (c_int, c_int, c_char_p, c_char_p, c_char_p, c_size_t, c_void_p),
+    "bpf_prog_attach_opts": (c_int, c_int, c_int, c_int, c_char_p),
+    "bpf_prog_detach2": (c_int, c_int, c_int, c_int),
+    "bpf_prog_query": (c_int, c_int, c_int, c_uint32, c_void_p, c_void_p, c_void_p),
     "bpf_prog_bind_map": (c_int, c_int, c_int, c_void_p),
     "bpf_obj_get_info_by_fd": (c_int, c_int, c_void_p, c_void_p),
     "bpf_tc_hook_create": (c_int, c_void_p),
@@ -98,10 +108,26 @@ class Map(NamedTuple):
         return value.raw
 
     def values(self) -> Iterable[tuple[bytes, bytes]]:
-        key, following = None, ctypes.create_string_buffer(self.key_size)
-        while not library().bpf_map_get_next_key(self.descriptor, key, following):
-            key = following.raw
-            yield key, self.lookup(key)
+        sizes = (self.key_size * _BATCH, self.value_size * _BATCH, max(self.key_size, 4))
+        keys, values, place = map(ctypes.create_string_buffer, sizes)
+        start, result = None, 0
+        while result != -errno.ENOENT:
+            count = c_uint32(_BATCH)
+            result = library().bpf_map_lookup_batch(
+                self.descriptor, start, place, keys, values, ctypes.byref(count), None
+            )
+            if result != -errno.ENOENT:
+                check(result)
+            start = place.raw
+            yield from zip(
+                _cut(keys.raw, self.key_size, count.value),
+                _cut(values.raw, self.value_size, count.value),
+                strict=True,
+            )
+
+
+def _cut(data: bytes, size: int, count: int) -> list[bytes]:
+    return [data[start : start + size] for start in range(0, size * count, size)]
 
 
 def _describe(descriptor: int, head: bytes) -> bytes:
@@ -112,6 +138,27 @@ def _describe(descriptor: int, head: bytes) -> bytes:
 
 def program_id(program: int) -> int:
     return int.from_bytes(_describe(program, bytes(8))[4:], "little")
+
+
+def program_name(program: int) -> str:
+    return _describe(program, bytes(80))[64:].rstrip(b"\0").decode()
+
+
+@contextlib.contextmanager
+def opened(number: int) -> Iterator[int]:
+    """The descriptor of the program with this id."""
+    program = check(library().bpf_prog_get_fd_by_id(number))
+    try:
+        yield program
+    finally:
+        os.close(program)
+
+
+def load(name: str, code: bytes) -> int:
+    """Returns the descriptor of a program for tc."""
+    return check(
+        library().bpf_prog_load(_CLASSIFIER, name.encode(), b"Apache-2.0", code, len(code) // 8, None)
+    )
 
 
 def maps_of(program: int) -> dict[str, Map]:
@@ -129,13 +176,13 @@ def maps_of(program: int) -> dict[str, Map]:
 
 def open_map(number: int, name: str) -> Map:
     """One map of the program with this id, or KeyError. The caller closes its descriptor."""
-    program = check(library().bpf_prog_get_fd_by_id(number))
-    maps = maps_of(program)
+    with opened(number) as program:
+        maps = maps_of(program)
     try:
         return maps.pop(name)
     finally:
-        for descriptor in (program, *(each.descriptor for each in maps.values())):
-            os.close(descriptor)
+        for each in maps.values():
+            os.close(each.descriptor)
 
 
 def _filter(device: int, hook: int, program: int = 0) -> "tuple[ctypes.Array[ctypes.c_char], ...]":
@@ -158,8 +205,8 @@ def attached(device: int, hook: int = INGRESS) -> int:
     return 0 if library().bpf_tc_query(place, options) else int.from_bytes(options.raw[16:20], "little")
 
 
-def detach(device: int) -> None:
-    library().bpf_tc_detach(*_filter(device, INGRESS))
+def detach(device: int, hook: int = INGRESS) -> None:
+    library().bpf_tc_detach(*_filter(device, hook))
 
 
 def loop_names(devices: Iterable[str]) -> tuple[str, str]:

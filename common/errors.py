@@ -1,7 +1,6 @@
 """Failures that a user can act on, and how a command turns any failure into a message and an exit status."""
 
 import os
-import signal
 import sys
 from collections.abc import Callable
 
@@ -21,7 +20,7 @@ def reported(command: Callable[[], int], failure: int = 1) -> int:
     try:
         return command()
     except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+        return 130  # as a shell reports SIGINT
     except BrokenPipeError:
         raise
     except Exception as error:

@@ -5,6 +5,7 @@ Each request is a line of JSON, and each answer a line with the status of the po
 - `frozen`: the pipeline answers nothing, so the switch is to be restarted.
 - `lease`: the ports are to send. Unless it is null, they are muted if the connection ends, or if no request
   follows within that many seconds.
+- `links`: the host's devices are to be looked at again. The answer then has the port of each, by its name.
 """
 
 from __future__ import annotations
@@ -14,13 +15,13 @@ import contextlib
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from p4pf.common import peers
 from p4pf.common.channels import Endpoint, parse_address
 from p4pf.common.errors import SetupError
 
-ANSWER_SECONDS = 2.0
+ANSWER_SECONDS, HOOK_SECONDS = 2.0, 60.0
 RENEW_SECONDS = 0.05
 UP = "up"
 _NOBODY_THERE = OSError, ValueError, SetupError
@@ -44,12 +45,12 @@ def status_socket(address: Endpoint | Path) -> str:
     return f"{address}.ports" if isinstance(address, Path) else f"\0p4pf/{address}.ports"
 
 
-def encode(ports: Mapping[int, PortStatus]) -> bytes:
+def encode(ports: Mapping[int, PortStatus], **more: object) -> bytes:
     rows = {port: each._asdict() | {"mac": each.mac and each.mac.hex(":")} for port, each in ports.items()}
-    return json.dumps({"version": 1, "ports": rows}).encode() + b"\n"
+    return json.dumps({"version": 1, "ports": rows, **more}).encode() + b"\n"
 
 
-def _decode(answer: bytes) -> dict[int, PortStatus]:
+def _decode(answer: Any) -> dict[int, PortStatus]:
     return {
         int(port): PortStatus(
             row["device"],
@@ -57,17 +58,17 @@ def _decode(answer: bytes) -> dict[int, PortStatus]:
             row["mtu"],
             row["mac"] and bytes.fromhex(row["mac"].replace(":", "")),
         )
-        for port, row in json.loads(answer)["ports"].items()
+        for port, row in answer["ports"].items()
     }
 
 
 @contextlib.asynccontextmanager
-async def _calling(address: str) -> AsyncIterator[Callable[..., Awaitable[dict[int, PortStatus]]]]:
+async def _calling(address: str) -> AsyncIterator[Callable[..., Awaitable[Any]]]:
     reader, writer = await asyncio.open_unix_connection(status_socket(parse_address(address)))
 
-    async def ask(**request: object) -> dict[int, PortStatus]:
+    async def ask(**request: object) -> Any:
         writer.write(json.dumps(request).encode() + b"\n")
-        return _decode(await reader.readline())
+        return json.loads(await reader.readline())
 
     with contextlib.closing(writer):
         if not peers.is_trusted(writer.get_extra_info("socket")):
@@ -79,7 +80,16 @@ async def port_status(address: str, **request: object) -> dict[int, PortStatus] 
     """Each port of the switch at `address`, by number. None if p4pf did not start it on this machine."""
     with contextlib.suppress(*_NOBODY_THERE):
         async with asyncio.timeout(ANSWER_SECONDS), _calling(address) as ask:
-            return await ask(**request)
+            return _decode(await ask(**request))
+    return None
+
+
+async def host_links(address: str) -> dict[str, int] | None:
+    """None unless the switch is on this machine, and its host has a side of each link."""
+    with contextlib.suppress(*_NOBODY_THERE):
+        async with asyncio.timeout(HOOK_SECONDS), _calling(address) as ask:
+            links: dict[str, int] | None = (await ask(links=True)).get("links")
+            return links
     return None
 
 

@@ -17,7 +17,7 @@ from p4pf.common.errors import SetupError
 
 Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 _CHUNK_BYTES = 1 << 18
-_TMPDIR_BYTES = 70  # a socket's whole path must be short
+_TMPDIR_BYTES = 70  # a socket's path has at most 107, which leaves 22 for its name
 
 
 @contextlib.contextmanager
@@ -47,11 +47,16 @@ def serving(listener: socket.socket, handler: Handler, tls: ssl.SSLContext | Non
         thread.join()
 
 
+def socket_folder() -> tempfile.TemporaryDirectory[str]:
+    """A folder that no other user may enter, with a path short enough for sockets whatever TMPDIR is."""
+    parent = None if len(os.fsencode(tempfile.gettempdir())) <= _TMPDIR_BYTES else "/tmp"
+    return tempfile.TemporaryDirectory(prefix="p4pf-", dir=parent)
+
+
 @contextlib.contextmanager
 def private_socket() -> Iterator[Path]:
-    """A place for a Unix socket, in a folder that no other user may enter."""
-    parent = None if len(os.fsencode(tempfile.gettempdir())) <= _TMPDIR_BYTES else "/tmp"
-    with tempfile.TemporaryDirectory(prefix="p4pf-", dir=parent) as folder, contextlib.ExitStack() as stack:
+    """A place for a Unix socket, in a folder of its own."""
+    with socket_folder() as folder, contextlib.ExitStack() as stack:
         stack.callback(os.close, held := os.open(folder, os.O_RDONLY))
         fcntl.flock(held, fcntl.LOCK_EX)  # systemd-tmpfiles clears old folders, unless they are locked
         yield Path(folder, "switch.sock")

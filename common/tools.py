@@ -7,6 +7,7 @@ import subprocess
 from p4pf.common.errors import SetupError
 
 _PACKAGES = {"ip": "iproute2", "nft": "nftables", "mnexec": "mininet", "ifconfig": "net-tools"}
+_PACKAGES |= {"tc": "iproute2", "systemctl": "systemd"}
 
 
 def find_tool(name: str) -> str:
@@ -20,7 +21,12 @@ def find_tool(name: str) -> str:
 def run_tool(name: str, *arguments: str, stdin: str = "") -> str:
     """Runs a program in this thread's network namespace, and returns its output."""
     result = subprocess.run(
-        [find_tool(name), *arguments], input=stdin, capture_output=True, text=True, check=False
+        [find_tool(name), *arguments],
+        input=stdin,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        check=False,
     )
     if result.returncode != 0:
         cause = result.stderr.strip().partition("\n")[0]

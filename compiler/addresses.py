@@ -2,9 +2,11 @@
 
 import enum
 import ipaddress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from p4pf.compiler.diagnostics import Position
+from p4pf.compiler.frozen import Keyword, frozen
 
 
 class Family(enum.IntEnum):
@@ -13,10 +15,13 @@ class Family(enum.IntEnum):
 
     @property
     def bits(self) -> int:
-        return 32 if self is Family.INET else 128
+        return 32 if self == 4 else 128
 
 
-@dataclass(frozen=True, slots=True, order=True)
+LOCALHOST: dict[int, int] = {Family.INET: 0x7F000001, Family.INET6: 1}
+
+
+@frozen(order=True)
 class Prefix:
     """A network or, at full length, a host. Bits of `value` past `length` are zero."""
 
@@ -35,7 +40,7 @@ class Prefix:
         return text if self.length == self.family.bits else f"{text}/{self.length}"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class AddressRange:
     """`first - last`, both included."""
 
@@ -44,14 +49,14 @@ class AddressRange:
     last: int
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class TableRef:
     """`<name>`: looked up in the rule's own anchor, then in the main rule set. Undefined means empty."""
 
     name: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class Dynamic:
     """`(name:modifier)/length`: the addresses that an interface, a group or `self` has right now."""
 
@@ -61,14 +66,14 @@ class Dynamic:
     length: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class RouteLabel:
     """`route "label"`."""
 
     label: str
 
 
-class Special(enum.Enum):
+class Special(Keyword):
     ANY = "any"
     NO_ROUTE = "no-route"
     URPF_FAILED = "urpf-failed"
@@ -77,7 +82,7 @@ class Special(enum.Enum):
 Address = Special | Prefix | AddressRange | TableRef | Dynamic | RouteLabel
 
 
-class Operator(enum.Enum):
+class Operator(Keyword):
     EQ = "="
     NE = "!="
     LT = "<"
@@ -92,36 +97,41 @@ class Operator(enum.Enum):
     """x < low or x > high"""
 
 
-@dataclass(frozen=True, slots=True)
+_SPANS: dict[Operator, Callable[[int, int], list[tuple[int, int]]]] = {
+    Operator.EQ: lambda low, high: [(low, low)],
+    Operator.NE: lambda low, high: [(0, low - 1), (low + 1, 65535)],
+    Operator.LT: lambda low, high: [(0, low - 1)],
+    Operator.LE: lambda low, high: [(0, low)],
+    Operator.GT: lambda low, high: [(low + 1, 65535)],
+    Operator.GE: lambda low, high: [(low, 65535)],
+    Operator.RANGE: lambda low, high: [(low, high)],
+    Operator.INSIDE: lambda low, high: [(low + 1, high - 1)],
+    Operator.OUTSIDE: lambda low, high: [(0, low - 1), (max(low, high + 1), 65535)],
+}
+
+
+@frozen()
 class PortMatch:
     """A comparison with a port. `high` is set for the three binary operators only."""
 
     operator: Operator
     low: int
     high: int | None = None
+    name: str | None = field(default=None, compare=False)
+    """What a listing calls `low`, if the load had other names than those of `names.service_name`."""
 
     def intervals(self) -> tuple[tuple[int, int], ...]:
         """The ports that match, as sorted, disjoint, inclusive intervals."""
         low, high = self.low, self.low if self.high is None else self.high
-        spans = {
-            Operator.EQ: [(low, low)],
-            Operator.NE: [(0, low - 1), (low + 1, 65535)],
-            Operator.LT: [(0, low - 1)],
-            Operator.LE: [(0, low)],
-            Operator.GT: [(low + 1, 65535)],
-            Operator.GE: [(low, 65535)],
-            Operator.RANGE: [(low, high)],
-            Operator.INSIDE: [(low + 1, high - 1)],
-            Operator.OUTSIDE: [(0, low - 1), (max(low, high + 1), 65535)],
-        }[self.operator]
-        return tuple((first, last) for first, last in spans if first <= last)
+        spans = _SPANS[self.operator](low, high)
+        return tuple([span for span in spans if span[0] <= span[1]])
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class Endpoint:
     """One side of a rule. `negated` applies to the address alone.
 
-    A literal /0 is `Special.ANY`, and the rule carries its family.
+    A literal /0 is `Special.ANY`, and the rule carries its family. A binat rule's source stays a prefix.
     """
 
     address: Address = Special.ANY
@@ -157,7 +167,7 @@ class Table:
 
     name: str
     position: Position
-    entries: tuple[TableEntry, ...] | None = None
+    entries: Sequence[TableEntry] | None = None
     """From lists and files, without duplicates. None if it gives neither: a load then keeps the live ones."""
     persist: bool = False
     const: bool = False

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from p4pf.common.errors import ReportedError
+from p4pf.compiler.frozen import frozen
 
 _EXCERPT_WIDTH = 160
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class Position:
     """A place in a source file. Lines and columns count from 1."""
 
@@ -33,10 +34,10 @@ class Diagnostic:
 
     def __str__(self) -> str:
         """`file:line: cause`, then the indented source line, a caret and the suggestion."""
-        lines = [f"{self.position}: {'warning: ' if self.warning else ''}{_printable(self.cause)}"]
+        lines = [f"{self.position}: {'warning: ' if self.warning else ''}{printable(self.cause)}"]
         lines += _excerpt(self.position)
         if self.suggestion:
-            lines.append(f"    {_printable(self.suggestion)}")
+            lines.append(f"    {printable(self.suggestion)}")
         return "\n".join(lines)
 
 
@@ -72,7 +73,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str | None:
     return f"did you mean `{spelling[close[0]]}`?" if close else None
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     # One column per character keeps the caret aligned, and no escape reaches the terminal.
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
@@ -82,7 +83,7 @@ def _excerpt(position: Position) -> list[str]:
         return []
     column = (position.column or 1) - 1
     start = max(0, column - _EXCERPT_WIDTH // 2) if len(position.text) > _EXCERPT_WIDTH else 0
-    text = _printable(position.text[start : start + _EXCERPT_WIDTH])
+    text = printable(position.text[start : start + _EXCERPT_WIDTH])
     lines = [f"    {text}".rstrip()]
     if position.column is not None:
         width = max(1, min(position.length, len(text) - (column - start)))

@@ -1,20 +1,27 @@
 """Everything a load takes from the outside world, recorded so that the load can be repeated."""
 
+import contextlib
 import errno
 import os
 import socket
-import stat
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from p4pf.compiler import limits
 from p4pf.compiler.diagnostics import ConfigError
-from p4pf.compiler.text import decode, rows
+from p4pf.compiler.reading import read_file
+from p4pf.compiler.text import rows
+
+ROOT_LISTS = ("etc/hosts", "etc/protocols", "etc/services")
 
 Resolver = Callable[[str], Sequence[str]]
 """Host name to addresses; empty if the name is unknown."""
+
+
+def root_key(name: str) -> str:
+    """Keeps one of the root's lists apart from the paths that rules name, which may be this machine's."""
+    return f"--root/{name}"
 
 
 def system_resolver(name: str) -> list[str]:
@@ -41,6 +48,17 @@ class Inputs:
         self._root = None if root is None else Path(root)
         self._resolver = resolver
         self._sealed = False
+        self.copies_addresses = False
+        """Whether the load took addresses that a followed host has now."""
+
+    @property
+    def lacking(self) -> bool:
+        """Whether some answers were made up, so that the result is only good for finding the questions."""
+        return False
+
+    def collecting(self) -> contextlib.AbstractContextManager[None]:
+        """Around a parse. Only within it may answers be made up, and then it ends with an exception."""
+        return contextlib.nullcontext()
 
     @classmethod
     def replay(cls, snapshot: Snapshot) -> "Inputs":
@@ -55,21 +73,30 @@ class Inputs:
         if path not in self.snapshot.files:
             if self._sealed:
                 raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
-            self.snapshot.files[path] = _read(self._locate(path) if rooted else path, pipe=pipe)
+            self.snapshot.files[path] = read_file(self._locate(path) if rooted else path, pipe=pipe)
         return self.snapshot.files[path]
 
     def read_from_root(self, name: str) -> str | None:
         """One of the root's own lists, or None without a root or that file. Raises ConfigError."""
-        # Apart from the paths that rules name, which without a root are this machine's.
-        key = f"--root/{name}"
+        key = root_key(name)
         if key not in self.snapshot.files and self._root is not None:
             try:
-                self.snapshot.files[key] = _read(str(self._root / name))
+                self.snapshot.files[key] = read_file(str(self._root / name))
             except FileNotFoundError:
                 return None
             except OSError as error:
                 raise ConfigError.of_file(self._root / name, f"cannot read it: {error.strerror}") from None
         return self.snapshot.files.get(key)
+
+    def root_lists(self) -> list[object]:
+        """All of them. One that can't be read equals nothing, and is an error only once it is needed."""
+        texts: list[object] = []
+        for name in ROOT_LISTS:
+            try:
+                texts.append(self.read_from_root(name))
+            except ConfigError:
+                texts.append(object())
+        return texts
 
     def resolve(self, name: str) -> list[str]:
         """A host's addresses, from the root's etc/hosts or else the resolver."""
@@ -94,17 +121,3 @@ class Inputs:
             for name in names:
                 listed.setdefault(name.lower(), []).append(address)
         return {"localhost": ["127.0.0.1", "::1"]} | listed
-
-
-def _read(path: str, *, pipe: bool = False) -> str:
-    if "\0" in path:
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
-    # A pipe or terminal that a rule set names would hang the load; one on the command line is meant.
-    mode = os.stat(path).st_mode
-    if not (pipe or stat.S_ISREG(mode) or stat.S_ISDIR(mode) or os.path.samefile(path, os.devnull)):
-        raise OSError(errno.EINVAL, "not a regular file", path)
-    with open(path, "rb") as file:
-        data = file.read(limits.FILE_BYTES + 1)
-    if len(data) > limits.FILE_BYTES:
-        raise OSError(errno.EFBIG, f"larger than the limit of {limits.FILE_BYTES >> 20} MiB", path)
-    return decode(data)

@@ -28,7 +28,7 @@ CLASSIC = _SHARED | _words("""
 
 LATER_OPTIONS = _words("""
     af-to binat-to divert-packet dnpipe dnqueue endpoint-independent map-e-portset max-pkt-rate max-pkt-size
-    nat-to once prio rdr-to received-on ridentifier
+    nat-to once prefer-ipv6-nexthop prio rdr-to received-on ridentifier
 """)
 """Not reserved in the classic dialect, but they end a name that may be left out or run to several words."""
 

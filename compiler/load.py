@@ -6,15 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from p4pf.compiler import limits
-from p4pf.compiler.addresses import TableEntry
 from p4pf.compiler.diagnostics import ConfigError
+from p4pf.compiler.entry_lists import EntryList
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.network import Network
+from p4pf.compiler.reading import TOO_LARGE
 from p4pf.compiler.rules import Dialect, RuleSet
 from p4pf.compiler.syntax import tables
-from p4pf.compiler.syntax.context import InterfaceUse, OtherDialect, ParseContext, Scope
+from p4pf.compiler.syntax.context import Evidence, InterfaceUse, OtherDialect, ParseContext, Scope
 from p4pf.compiler.syntax.hosts import Hosts
 from p4pf.compiler.syntax.lexer import Macros, Source
+from p4pf.compiler.syntax.memory import Memory, Recall
 from p4pf.compiler.syntax.parser import Parser
 
 
@@ -28,15 +30,21 @@ def load_ruleset(
     anchor: str = "",
     inputs: Inputs | None = None,
     listing: list[str] | None = None,
+    memory: Memory | None = None,
 ) -> RuleSet:
     """Parse text (a str, called `name`) or a file (a Path), or raise ConfigError with every error.
 
     `inputs` holds the root and the resolver, and records what was read. What `pfctl -nv` prints
-    is appended to `listing`, line by line, even if the load fails.
+    is appended to `listing`, line by line, even if the load fails. With `memory`, the result is the same,
+    but the rules that were there in the anchor's last load are not parsed again.
     """
     inputs = inputs or Inputs()
-    with _collector_paused():
-        return _parse(_source(source, name, inputs), network, inputs, macros, [], dialect, anchor, listing)
+    opened, anchor = _source(source, name, inputs), anchor.strip("/")
+    recall = None if memory is None else memory.recall(anchor, (network, inputs.root_lists()))
+    with _collector_paused(), inputs.collecting():
+        return _parse(
+            opened, network, inputs, macros, [], dialect, anchor, listing, recall if listing is None else None
+        )
 
 
 def interface_uses(
@@ -59,16 +67,13 @@ def interface_uses(
 
 def parse_table_file(
     text: str, network: Network, *, name: str = "stdin", inputs: Inputs | None = None
-) -> list[TableEntry]:
+) -> EntryList:
     """The entries in order, repeats included, or ConfigError."""
     inputs = inputs or Inputs()
-    with _collector_paused():
-        return tables.read_file(_source(text, name, inputs), Hosts(network, inputs))
+    return tables.read_file(_source(text, name, inputs), Hosts(network, inputs))
 
 
-def parse_addresses(
-    words: Sequence[str], network: Network, *, inputs: Inputs | None = None
-) -> list[TableEntry]:
+def parse_addresses(words: Sequence[str], network: Network, *, inputs: Inputs | None = None) -> EntryList:
     """As `parse_table_file`, for the words of a command line."""
     return tables.read_words(words, Hosts(network, inputs or Inputs()), "command line")
 
@@ -76,8 +81,9 @@ def parse_addresses(
 @contextlib.contextmanager
 def _collector_paused() -> Iterator[None]:
     """A large load makes millions of objects that all stay alive, so searching them for cycles is wasted."""
-    enabled = gc.isenabled()
-    gc.disable()
+    # Only who has found it on turns it off, or two threads could leave it off for good.
+    if enabled := gc.isenabled():
+        gc.disable()
     try:
         yield
     finally:
@@ -92,7 +98,7 @@ def _source(source: str | Path, name: str, inputs: Inputs) -> Source:
         except OSError as error:
             raise ConfigError.of_file(source, f"cannot read it: {error.strerror}") from None
     if len(source) > limits.FILE_BYTES:
-        raise ConfigError.of_file(name, f"larger than the limit of {limits.FILE_BYTES >> 20} MiB")
+        raise ConfigError.of_file(name, TOO_LARGE)
     return Source(name, source.removeprefix("\ufeff"), rooted=False)
 
 
@@ -105,21 +111,34 @@ def _parse(
     dialect: Dialect | None = None,
     anchor: str = "",
     listing: list[str] | None = None,
+    recall: Recall | None = None,
 ) -> RuleSet:
     """With no dialect given, read as modern, and start again when the syntax says otherwise."""
-    listed, guessing, because = len(listing or ()), dialect is None, None
+    listed, because = len(listing or ()), None
+    evidence = Evidence.FIRM if dialect else Evidence.NONE
     dialect = dialect or Dialect.MODERN
     while True:
-        hosts, scope = Hosts(network, inputs, dialect is Dialect.MODERN), Scope(anchor.strip("/"))
-        context = ParseContext(dialect, guessing, hosts, inputs, Macros(macros or {}), scope, listing, uses)
-        context.because = because
+        hosts, scope = Hosts(network, inputs, dialect is not Dialect.CLASSIC), Scope(anchor)
+        grammar = Dialect.MODERN if dialect is Dialect.MODERN else Dialect.CLASSIC
+        context = ParseContext(grammar, evidence, hosts, inputs, Macros(macros or {}), scope, listing, uses)
+        context.freebsd, context.because = dialect is Dialect.FREEBSD, because
         context.queue_names = None if scope.path else set()
+        if recall:
+            context.table_files = recall.table_files()
         try:
-            return Parser(context).parse(source)
+            ruleset = Parser(context, recall).parse(source)
+        except ConfigError:
+            if recall:
+                recall.keep(context, failed=True)
+            raise
         except OtherDialect as sign:
             if listing:
                 del listing[listed:]
             uses.clear()
             source.offset = 0
-            dialect = Dialect.CLASSIC if dialect is Dialect.MODERN else Dialect.MODERN
-            guessing, because = not sign.firm, sign.position
+            dialect = Dialect.FREEBSD if dialect is Dialect.MODERN else Dialect.MODERN
+            evidence, because = sign.evidence, sign.position
+        else:
+            if recall:
+                recall.keep(context, failed=bool(inputs.lacking))
+            return ruleset

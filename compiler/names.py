@@ -5,6 +5,7 @@ In each list a number is followed by its names; the first name is the one that i
 
 from collections.abc import Iterator
 
+from p4pf.compiler import freebsd_services
 from p4pf.compiler.addresses import Family
 from p4pf.compiler.rules import Dialect
 
@@ -61,7 +62,7 @@ _SERVICES_UDP = """
 26740 hunt
 """
 
-# Names of later OpenBSD, FreeBSD and macOS. They are read, but print as numbers.
+# Names of later OpenBSD and of macOS. They are read, but never printed.
 _SERVICES_LATER = """
 49 tacacs tacas+  67 dhcps  68 dhcpc  80 www-http  88 kerberos5 krb5  106 pop3pw poppassd  135 loc-srv
 143 imap4  178 NeXTStep NextStep  264 bgmp  319 ptp-event  320 ptp-general  322 rtsps  323 rpki-rtr
@@ -145,7 +146,16 @@ def _names(text: str) -> dict[int, str]:
 
 PROTOCOLS = _numbers(_PROTOCOLS)
 _SERVICES = _SERVICES_LATER + _SERVICES_UDP + _SERVICES_BOTH + _SERVICES_TCP
-SERVICES = {Dialect.MODERN: _numbers(_SERVICES), Dialect.CLASSIC: _numbers(_SERVICES + _SERVICES_CLASSIC)}
+# A name that FreeBSD gives to several ports means the lowest of TCP's, or else of UDP's.
+_FREEBSD = {
+    name: port
+    for text in (freebsd_services.UDP, freebsd_services.BOTH + freebsd_services.TCP)
+    for name, port in sorted(_pairs(text), reverse=True)
+}
+SERVICES = {
+    Dialect.MODERN: _FREEBSD | _numbers(_SERVICES),
+    Dialect.CLASSIC: _FREEBSD | _numbers(_SERVICES + _SERVICES_CLASSIC),
+}
 ICMP_TYPES = {family: _numbers(text) for family, text in _ICMP_TYPES.items()}
 ICMP_CODES = {key: _numbers(text) for key, text in _ICMP_CODES.items()}
 TOS = (
@@ -161,12 +171,16 @@ GROUPS = _numbers(
     "0 wheel  1 daemon  2 kmem  3 sys  4 tty  5 operator  7 bin  9 wsrc  10 users  11 auth  13 games"
     " 20 staff  27 sshd  31 guest  67 www  71 proxy  32766 nogroup  32767 nobody"
 )
+FREEBSD_USERS = USERS | _numbers("22 sshd  62 proxy  80 www  65534 nobody")
+FREEBSD_GROUPS = GROUPS | _numbers("22 sshd  62 proxy  80 www  65533 nogroup  65534 nobody")
 TCP_FLAGS = "FSRPAUEW"
 """Letter i stands for bit i."""
 
 _PROTOCOL_NAMES = _names(_PROTOCOLS)
 _TCP_NAMES = _names(_SERVICES_BOTH + _SERVICES_TCP)
 _UDP_NAMES = _names(_SERVICES_BOTH + _SERVICES_UDP)
+_FREEBSD_TCP_NAMES = _names(freebsd_services.BOTH + freebsd_services.TCP)
+_FREEBSD_UDP_NAMES = _names(freebsd_services.BOTH + freebsd_services.UDP)
 _ICMP_TYPE_NAMES = {family: _names(text) for family, text in _ICMP_TYPES.items()}
 _ICMP_CODE_NAMES = {key: _names(text) for key, text in _ICMP_CODES.items()}
 
@@ -188,6 +202,12 @@ def service_name(port: int, protocol: int | None) -> str:
     """Only a name that means this port in both dialects."""
     name = (_TCP_NAMES if protocol == 6 else _UDP_NAMES).get(port, "")
     return name if SERVICES[Dialect.CLASSIC].get(name) == port else str(port)
+
+
+def freebsd_service_name(port: int, protocol: int | None) -> str:
+    """Likewise. FreeBSD calls three ports `http-alt`, and reads that as the first."""
+    name = (_FREEBSD_TCP_NAMES if protocol == 6 else _FREEBSD_UDP_NAMES).get(port, "")
+    return name if all(each.get(name) == port for each in SERVICES.values()) else str(port)
 
 
 def icmp_type_name(family: Family, number: int) -> str:

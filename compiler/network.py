@@ -26,7 +26,9 @@ InterfaceAddress = IPv4Interface | IPv6Interface
 Modifier = Literal["network", "broadcast", "peer"]
 
 MAX_INTERFACES = 254
-DEFAULT_MTU = 1500
+MIN_MTU, MIN_IPV6_MTU, DEFAULT_MTU, MAX_MTU = 68, 1280, 1500, 9216
+NO_MAC = bytes(6)
+"""That of a device without an Ethernet header."""
 
 MARTIANS = tuple(map(ip_network, ("0.0.0.0/8", "127.0.0.0/8", "240.0.0.0/4", "::/96", "::ffff:0:0/96")))
 """No packet is forwarded from these, or sent to a link for them. Mirrors p4src/stages/martians.p4."""
@@ -67,6 +69,8 @@ class Interface:
     vlan: int | None = None
     mac_is_set: bool = True
     """If not, a running firewall takes that of the port's device in place of `mac`."""
+    forwards: tuple[int, ...] = (4, 6)
+    """The families in which what arrives here may be routed on."""
 
     def select(self, modifier: Modifier | None = None, *, no_alias: bool = False) -> tuple[Prefix, ...]:
         """The addresses that `name`, `name:network`, `name:0` and so on stand for in a rule."""
@@ -106,6 +110,12 @@ class Route:
     prefix: Prefix
     interface: Interface
     gateway: Address | None = None
+    others: tuple[str, ...] = ()
+    """The interfaces of its other paths, among which Linux shares the flows."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.interface.name, *self.others
 
 
 class Exit(NamedTuple):
@@ -168,6 +178,19 @@ class Network:
     neighbors: tuple[Neighbor, ...] = ()
     hosts: tuple[Host, ...] = ()
     own_host: OwnHost | None = None
+    per_link: bool = False
+    """In place of `own_host`, the host has a side of each link. It routes, and the firewall follows it."""
+    guarded: bool = False
+    """And it is the very machine whose devices the links are."""
+
+    @property
+    def source(self) -> str:
+        """For messages."""
+        return "Linux's network" if self.per_link else "net.toml"
+
+    @property
+    def has_host(self) -> bool:
+        return self.per_link or self.own_host is not None
 
     def interface(self, name: str) -> Interface | None:
         return self._by_name.get(name)

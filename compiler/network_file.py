@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from ipaddress import ip_interface, ip_network
+from ipaddress import ip_address, ip_interface, ip_network
 from os import PathLike
 
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
 from p4pf.compiler.network import (
     DEFAULT_MTU,
     MAX_INTERFACES,
+    MAX_MTU,
+    MIN_IPV6_MTU,
+    MIN_MTU,
+    NO_MAC,
     Address,
     Host,
     Interface,
@@ -23,6 +27,7 @@ from p4pf.compiler.network import (
 from p4pf.compiler.network_values import (
     parse_address,
     parse_device,
+    parse_family,
     parse_interface_address,
     parse_mac,
     parse_name,
@@ -34,7 +39,6 @@ from p4pf.p4src.generated.layout import CPU_PORT, IFACE_SELF
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 1 << 20
-MIN_MTU, MIN_IPV6_MTU, MAX_MTU = 68, 1280, 9216
 _LOOPBACK_ADDRESSES = (ip_interface("127.0.0.1/8"), ip_interface("::1/128"))
 
 Previous = Network | Mapping[str, int] | None
@@ -59,27 +63,33 @@ def parse_network(text: str | bytes, file: str = "net.toml", previous: Previous 
     top.allow("version", "interfaces", "routes", "neighbors", "hosts", "self")
     if top.get("version", int) not in (None, FORMAT_VERSION):
         top.refuse("version", f"this p4pf reads version {FORMAT_VERSION} of net.toml")
-    interfaces = _interfaces(top.table("interfaces"), previous)
+    own = top.table("self")
+    own.allow("port", "device", "mac", "per_link", "linux")
+    linux, twins = bool(own.get("linux", bool)), bool(own.get("per_link", bool))
+    interfaces = _interfaces(top.table("interfaces"), previous, linux)
     # A broken interface would make every route and host on it look wrong too.
     if not document.mistakes:
-        network = _complete(top, interfaces)
+        network = _complete(top, interfaces, linux)
+        if linux or twins:
+            network = replace(network, per_link=True, guarded=not twins)
+        elif "self" in top.values:
+            network = replace(network, own_host=_own_host(own, network))
         if not document.mistakes:
             return network
     ordered = sorted(document.mistakes, key=lambda mistake: mistake[0] or 0)
     raise ConfigError(Diagnostic(Position(file, line), cause) for line, cause in ordered)
 
 
-def _complete(top: Section, interfaces: tuple[Interface, ...]) -> Network:
-    links = Network(interfaces, _connected(top.table("interfaces"), interfaces))
-    network = _with_egress(Network(interfaces, links.routes + _static(top.table("routes"), links)))
+def _complete(top: Section, interfaces: tuple[Interface, ...], linux: bool) -> Network:
+    """What `linux` has needs no checks, and lists its connected routes too."""
+    links = Network(interfaces, () if linux else _connected(top.table("interfaces"), interfaces))
+    network = _with_egress(Network(interfaces, links.routes + _static(top.table("routes"), links, linux)))
     links = Network(network.interfaces, network.routes[: len(links.routes)])
     network = replace(network, neighbors=_neighbors(top.table("neighbors"), links))
-    own_host = _own_host(top.table("self"), network) if "self" in top.values else None
-    return replace(network, hosts=_hosts(top.table("hosts"), network), own_host=own_host)
+    return replace(network, hosts=_hosts(top.table("hosts"), network))
 
 
 def _own_host(section: Section, network: Network) -> OwnHost:
-    section.allow("port", "device", "mac")
     if "port" not in section.values:
         section.refuse(None, "the firewall's own host needs a `port`")
     link = Interface(
@@ -98,7 +108,7 @@ def _own_host(section: Section, network: Network) -> OwnHost:
     return OwnHost(link, section.one("mac", parse_mac) or default_mac("host self"))
 
 
-def _interfaces(table: Section, previous: Previous) -> tuple[Interface, ...]:
+def _interfaces(table: Section, previous: Previous, linux: bool) -> tuple[Interface, ...]:
     if "lo0" not in table.values:
         table = replace(table, values={**table.values, "lo0": {}})
     if len(table.values) > MAX_INTERFACES:
@@ -106,9 +116,10 @@ def _interfaces(table: Section, previous: Previous) -> tuple[Interface, ...]:
         return ()
     ids = _assign_ids(list(table.values), previous)
     sections = list(table.tables())
-    plain = {section.name: _interface(section, ids[section.name]) for section in sections}
+    plain = {section.name: _interface(section, ids[section.name], linux) for section in sections}
     interfaces = tuple(_inherit(section, plain) for section in sections)
-    _check_distinct(sections, interfaces)
+    if not linux:
+        _check_distinct(sections, interfaces)
     return interfaces
 
 
@@ -122,24 +133,27 @@ def _assign_ids(names: list[str], previous: Previous) -> dict[str, int]:
     return {name: kept.get(name) or next(fresh) for name in names}
 
 
-def _interface(section: Section, interface_id: int) -> Interface:
-    section.allow("port", "device", "mac", "mtu", "addresses", "peer", "groups", "parent", "vlan")
+def _interface(section: Section, interface_id: int, linux: bool) -> Interface:
+    keys = "port", "device", "mac", "mtu", "addresses", "peer", "groups", "parent", "vlan"
+    section.allow(*keys, *("forwards",) * linux)
     name = section.name
-    section.convert(name, name, parse_name)
-    addresses = section.many("addresses", parse_interface_address)
+    if not linux:
+        section.convert(name, name, parse_name)
+    addresses = section.many("addresses", ip_interface if linux else parse_interface_address)
     return Interface(
         name=name,
         id=interface_id,
-        mac=section.one("mac", parse_mac) or default_mac(name),
+        mac=section.one("mac", parse_mac) or (NO_MAC if linux else default_mac(name)),
         port=section.number("port", 0, CPU_PORT - 1),
         device=section.one("device", parse_device),
         mtu=section.number("mtu", MIN_MTU, MAX_MTU) or DEFAULT_MTU,
         addresses=_LOOPBACK_ADDRESSES if name == "lo0" and "addresses" not in section.values else addresses,
-        peers=section.many("peer", parse_address),
+        peers=section.many("peer", ip_address if linux else parse_address),
         groups=tuple(dict.fromkeys([*_automatic_groups(section), *section.many("groups", parse_name)])),
         parent=section.get("parent", str),
         vlan=section.number("vlan", 1, 4094),
-        mac_is_set="mac" in section.values,
+        mac_is_set=linux or "mac" in section.values,
+        forwards=section.many("forwards", parse_family) if "forwards" in section.values else (4, 6),
     )
 
 
@@ -240,10 +254,13 @@ def _locate(text: str, links: Network) -> tuple[Interface, Address]:
     raise ValueError(f"{address} is unreachable: it is on no interface's network")
 
 
-def _static(table: Section, links: Network) -> tuple[Route, ...]:
+def _static(table: Section, links: Network, linux: bool) -> tuple[Route, ...]:
     def next_hop(text: str) -> tuple[Interface, Address | None]:
+        written, _, scope = text.partition("%")
         if interface := links.interface(text):
             return interface, None
+        if linux and (interface := links.interface(scope)):
+            return interface, ip_address(written)
         if text[:1].isalpha() and ":" not in text:
             raise ValueError(_unknown_interface(text, (each.name for each in links.interfaces)))
         return _locate(text, links)
@@ -251,21 +268,28 @@ def _static(table: Section, links: Network) -> tuple[Route, ...]:
     routes = {route.prefix: route for route in links.routes}
     for key in table.values:
         prefix = table.convert(key, key, parse_prefix)
-        hop = None if prefix is None else table.one(key, next_hop)
-        if prefix is None or hop is None:
+        if prefix is None or not (hops := table.many(key, next_hop)):
+            if table.values[key] == []:
+                table.refuse(key, f"{key} needs a gateway or an interface")
             continue
-        interface, gateway = hop
-        if gateway is not None and gateway.version != prefix.version:
+        interface, gateway = hops[0]
+        if len(hops) > 1 and not linux:
+            table.refuse(
+                key, "only a host of its own shares a route among gateways; add it there, with `per_link`"
+            )
+        elif gateway is not None and gateway.version != prefix.version:
             table.refuse(key, f"{prefix} needs an IPv{prefix.version} gateway")
         elif prefix in routes:
             table.refuse(key, f"{prefix} is already reached through {routes[prefix].interface.name}")
         else:
-            routes[prefix] = Route(prefix, interface, gateway)
+            routes[prefix] = Route(prefix, interface, gateway, tuple(each.name for each, _ in hops[1:]))
     return tuple(routes.values())[len(links.routes) :]
 
 
 def _with_egress(network: Network) -> Network:
-    outward = {route.interface.name for route in network.routes if route.prefix.prefixlen == 0}
+    outward = {name for route in network.routes if route.prefix.prefixlen == 0 for name in route.names} - {
+        "lo0"
+    }
     joining = (each for each in network.interfaces if each.name in outward and "egress" not in each.groups)
     return network.with_interfaces(replace(each, groups=(*each.groups, "egress")) for each in joining)
 

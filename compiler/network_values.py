@@ -31,6 +31,12 @@ def parse_mac(text: str) -> bytes:
     return mac
 
 
+def parse_family(text: str) -> int:
+    if text not in ("inet", "inet6"):
+        raise ValueError(f"`{text}` is neither inet nor inet6")
+    return 4 if text == "inet" else 6
+
+
 def parse_address(text: str) -> Address:
     own = _parse(text)
     if own is None or "/" in text:

@@ -1,6 +1,7 @@
 """Numbers from the IP, TCP and ICMP headers."""
 
 HOPOPTS, ICMP, TCP, UDP, ROUTING, FRAGMENT, AH, ICMP6, DSTOPTS = 0, 1, 6, 17, 43, 44, 51, 58, 60
+SCTP = 132
 ICMP_OF = {4: ICMP, 6: ICMP6}
 FIN, SYN, RST, PSH, ACK, URG = 0x01, 0x02, 0x04, 0x08, 0x10, 0x20
 SEQUENCE_SPACE = 1 << 32

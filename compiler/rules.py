@@ -1,14 +1,16 @@
 """What a pf.conf means, as frozen values: its macros and lists expanded, and pfctl's defaults applied."""
 
-import enum
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field, fields
+from operator import attrgetter
+from typing import Any
 
 from p4pf.compiler.addresses import ANYWHERE, Address, Endpoint, Family, Operator, Prefix, Table
 from p4pf.compiler.diagnostics import Diagnostic, Position
+from p4pf.compiler.frozen import Keyword, frozen
 
 
-class Action(enum.Enum):
+class Action(Keyword):
     PASS = "pass"
     BLOCK = "block"
     MATCH = "match"
@@ -28,12 +30,15 @@ class Action(enum.Enum):
     SCRUB_ANCHOR = "scrub-anchor"
 
 
-class Direction(enum.Enum):
+FILTERING = frozenset([Action.PASS, Action.BLOCK, Action.MATCH, Action.ANCHOR])
+
+
+class Direction(Keyword):
     IN = "in"
     OUT = "out"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class InterfaceMatch:
     """An interface or a group. The name "any" stands for every interface but loopback."""
 
@@ -41,7 +46,7 @@ class InterfaceMatch:
     negated: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class TcpFlags:
     """Matches a TCP packet if `flags & mask == value`; says nothing of other protocols."""
 
@@ -49,7 +54,7 @@ class TcpFlags:
     mask: int
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class IdMatch:
     """`user` or `group`. An id is a number, "unknown", or a name that need not exist on this host."""
 
@@ -58,19 +63,19 @@ class IdMatch:
     high: int | str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class TagMatch:
     name: str
     negated: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class Rate:
     count: int
     seconds: int
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class Log:
     all: bool = False
     matches: bool = False
@@ -78,14 +83,14 @@ class Log:
     interface: str = "pflog0"
 
 
-class ReturnKind(enum.Enum):
+class ReturnKind(Keyword):
     RETURN = "return"
     """A reset for TCP, an ICMP unreachable for UDP, nothing for the rest."""
     RST = "return-rst"
     ICMP = "return-icmp"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class BlockReturn:
     """What a block rule answers. The codes are those of "destination unreachable"."""
 
@@ -95,23 +100,23 @@ class BlockReturn:
     icmp6_code: int = 4
 
 
-class StateKind(enum.Enum):
+class StateKind(Keyword):
     KEEP = "keep"
     MODULATE = "modulate"
     SYNPROXY = "synproxy"
 
 
-class SourceTrack(enum.Enum):
+class SourceTrack(Keyword):
     RULE = "rule"
     GLOBAL = "global"
 
 
-class Flush(enum.Enum):
+class Flush(Keyword):
     RULE = "flush"
     GLOBAL = "flush global"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class State:
     """How a rule keeps state. `modulate` and `synproxy` act as `keep` on anything but TCP."""
 
@@ -134,7 +139,7 @@ class State:
     """Overrides, by the names in `DEFAULT_TIMEOUTS`."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class Scrub:
     """`scrub (...)` on a filter rule, or the options of a classic scrub rule."""
 
@@ -147,7 +152,7 @@ class Scrub:
     """On classic scrub rules: "reassemble" (the default), "no reassemble", "crop" or "drop-ovl"."""
 
 
-class PoolType(enum.Enum):
+class PoolType(Keyword):
     BITMASK = "bitmask"
     RANDOM = "random"
     SOURCE_HASH = "source-hash"
@@ -155,7 +160,7 @@ class PoolType(enum.Enum):
     LEAST_STATES = "least-states"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class PoolAddress:
     address: Address | None
     """None only in a classic route target that names just an interface."""
@@ -163,7 +168,7 @@ class PoolAddress:
     weight: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class Pool:
     """Where a translation or a route leads. Literal addresses are all of the rule's family."""
 
@@ -181,42 +186,42 @@ class Pool:
     static_port: bool = False
     sticky: bool = False
     endpoint_independent: bool = False
-    table: str | None = None
-    """The name under which modern pfctl lists a pool of several addresses. For printing only."""
-    maps_prefix: bool = False
-    """Half of a `binat-to` between networks: `type` is BITMASK, though pfctl does not print that."""
+    table: str | None = field(default=None, compare=False)
+    """The name under which modern `pfctl -nv` lists a pool of several addresses. For printing only."""
+    maps_prefix: bool = field(default=False, compare=False)
+    """Half of a `binat-to` between networks: `type` is BITMASK, though `pfctl -nv` does not print that."""
     ports_reversed: bool = False
     """The range was written high to low. For printing only."""
 
 
-class RouteKind(enum.Enum):
+class RouteKind(Keyword):
     ROUTE_TO = "route-to"
     REPLY_TO = "reply-to"
     DUP_TO = "dup-to"
     FASTROUTE = "fastroute"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class Route:
     kind: RouteKind
     pool: Pool | None
     """None for fastroute."""
 
 
-class DivertKind(enum.Enum):
+class DivertKind(Keyword):
     TO = "divert-to"
     REPLY = "divert-reply"
     PACKET = "divert-packet"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class Divert:
     kind: DivertKind
     address: Prefix | None = None
     port: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class AnchorCall:
     """The anchor that a rule evaluates. Inline bodies are in `RuleSet.anchors`, under `path`."""
 
@@ -229,7 +234,11 @@ class AnchorCall:
     """As written, for printing. Empty for an unnamed inline anchor."""
 
 
-@dataclass(frozen=True, slots=True)
+def probability_of(fraction: float) -> int:
+    return 2**32 if fraction == 1 else int(fraction * (2**32 - 1) + 0.5)
+
+
+@frozen()
 class Rule:
     """None always means that the rule does not mention the parameter. Position is not compared."""
 
@@ -292,10 +301,23 @@ class Rule:
     extras: tuple[tuple[str, str], ...] = ()
     """FreeBSD's and macOS's options that have no field (dnpipe, ridentifier, more labels), as written."""
 
+    memo: dict[object, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
+    """What has been worked out from the rule alone. A copy at another position shares it."""
 
-class Dialect(enum.Enum):
+    def at(self, position: Position) -> "Rule":
+        copy = Rule(self.action, position, *_parameters(self))
+        object.__setattr__(copy, "memo", self.memo)
+        return copy
+
+
+_parameters = attrgetter(*[each.name for each in fields(Rule) if each.init][2:])
+
+
+class Dialect(Keyword):
     MODERN = "modern"
     CLASSIC = "classic"
+    FREEBSD = "freebsd"
+    """Only ever asked for: a classic rule set, read and listed with FreeBSD's names."""
 
     @classmethod
     def named(cls, name: str) -> "Dialect | None":
@@ -338,13 +360,13 @@ DEFAULT_LIMITS = {
 """In the order of `pfctl -s memory`."""
 
 
-class Syncookies(enum.Enum):
+class Syncookies(Keyword):
     NEVER = "never"
     ALWAYS = "always"
     ADAPTIVE = "adaptive"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class Setting:
     """One `set` statement, or one item of its list, as written."""
 
@@ -354,7 +376,7 @@ class Setting:
     position: Position
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class Options:
     """The values in effect. Block policy, state policy and state defaults are already in the rules."""
 
@@ -379,7 +401,7 @@ class Options:
     settings: tuple[Setting, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class Macro:
     name: str
     value: str
@@ -388,7 +410,7 @@ class Macro:
     uses: tuple[Position, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class Queue:
     """A `queue` or `altq` definition. Nothing is shaped, so it is only kept for printing."""
 
@@ -397,7 +419,7 @@ class Queue:
     position: Position
 
 
-@dataclass(frozen=True, slots=True)
+@frozen()
 class RuleSet:
     """The main rule set or one anchor. A rule's number is its index in its list."""
 
@@ -414,6 +436,8 @@ class RuleSet:
     tables: tuple[Table, ...] = ()
 
     # The rest is set only on the rule set that a load returns.
+    read_as: Dialect = field(default=Dialect.MODERN, compare=False)
+    """What to ask for to read other text with the same names."""
     anchors: tuple["RuleSet", ...] = ()
     """Every anchor that the load fills, inline or by `load anchor`: a flat list, at any depth."""
     options: Options = field(default_factory=Options)

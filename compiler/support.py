@@ -9,14 +9,26 @@ from p4pf.compiler.evaluator.anchors import pools_of
 from p4pf.compiler.host_rules import host_refusals
 from p4pf.compiler.network import Network
 from p4pf.compiler.protocols import AH
-from p4pf.compiler.rules import Action, Dialect, DivertKind, RouteKind, Rule, RuleSet
+from p4pf.compiler.rules import (
+    FILTERING,
+    Action,
+    Dialect,
+    DivertKind,
+    InterfaceMatch,
+    RouteKind,
+    Rule,
+    RuleSet,
+)
 
+_NAMING = (InterfaceMatch, Dynamic)
 _NOT_SHAPED = "queues have no effect: traffic is not shaped"
 _AH_IS_SEEN_THROUGH = "blocking `proto ah` is not supported: the rules see the protocol behind it"
+_TRANSLATED_TWICE = "if a nat, rdr or binat rule has translated a packet, it is translated again here"
 _IGNORED_SETTINGS = {
     "fingerprints": "`set fingerprints` has no effect: `os` is not supported",
     "fail-policy": "`set fail-policy` has no effect: a packet whose state cannot be made is dropped silently",
     "keepcounters": "`set keepcounters` has no effect",
+    "limit eth-anchors": "`set limit eth-anchors` has no effect: `ether` rules are not supported",
     "timeout sctp": "SCTP timeouts have no effect: SCTP uses those of `other`",
 }
 
@@ -44,10 +56,10 @@ def _refusals(rule: Rule) -> Iterator[str]:
         yield "`os` is not supported: the switch does not fingerprint operating systems"
     if rule.af_to:
         yield "`af-to` is not supported: there is no translation between IPv4 and IPv6"
-    if rule.rtable is not None:
-        yield "`rtable` is not supported: there is only one routing table"
-    if rule.rdomain is not None:
-        yield "`rdomain` is not supported: there is only one routing domain"
+    if rule.rtable:
+        yield "`rtable` is not supported: the only routing table is 0"
+    if rule.rdomain or rule.rdomain_negated:
+        yield "`rdomain` is not supported: every interface is in routing domain 0"
     if rule.prio is not None:
         yield "matching on `prio` is not supported: packets carry no queueing priority"
     if isinstance(rule.src.address, RouteLabel) or isinstance(rule.dst.address, RouteLabel):
@@ -76,14 +88,14 @@ def _no_effect(ruleset: RuleSet, rules: list[Rule]) -> Iterator[tuple[Position, 
             yield setting.position, cause
     for queue in ruleset.queues:
         yield queue.position, _NOT_SHAPED
+    listed = any(pools_of(rule) for rule in rules if rule.action not in FILTERING)
     for rule in rules:
+        if listed and rule.action in FILTERING and (rule.nat or rule.rdr):
+            yield rule.position, _TRANSLATED_TWICE
         if rule.queues or (rule.extras and any(name.startswith("dn") for name, _ in rule.extras)):
             yield rule.position, _NOT_SHAPED
-        if rule.extras and any(name in ("label", "ridentifier") for name, _ in rule.extras):
-            yield (
-                rule.position,
-                "`ridentifier` and labels after the first are printed, but not counted or logged",
-            )
+        if rule.extras and any(name == "ridentifier" for name, _ in rule.extras):
+            yield rule.position, "`ridentifier` is printed, but not logged"
         if rule.delay:
             yield rule.position, "`set delay` has no effect: packets are not held back"
         if rule.state and rule.state.pflow:
@@ -109,17 +121,19 @@ def _unknown_interfaces(ruleset: RuleSet, rules: list[Rule], network: Network) -
         if setting.name == "skip":
             first |= dict.fromkeys(setting.value.split(), setting.position)
     for rule in rules:
-        names = [each.name for each in (rule.interface, rule.received_on) if each]
-        names += [each.name for each in (rule.src.address, rule.dst.address) if isinstance(each, Dynamic)]
+        for each in (rule.interface, rule.received_on, rule.src.address, rule.dst.address):
+            if isinstance(each, _NAMING):
+                first.setdefault(each.name, rule.position)
         for pool in pools_of(rule):
-            names += [item.interface for item in pool.addresses if item.interface]
+            names = [item.interface for item in pool.addresses if item.interface]
             names += [item.address.name for item in pool.addresses if isinstance(item.address, Dynamic)]
-        for name in names:
-            first.setdefault(name, rule.position)
+            for name in names:
+                first.setdefault(name, rule.position)
     known = [*(interface.name for interface in network.interfaces), *network.groups]
     unknown = [name for name in first if name != "any" and not network.knows(name)]
     for name in unknown[: limits.ERRORS]:
-        cause = f"`{name}` is not an interface or group in net.toml, so no packet or address belongs to it"
+        cause = f"`{name}` is not an interface or group in {network.source}, "
+        cause += "so no packet or address belongs to it"
         yield Diagnostic(first[name], cause, did_you_mean(name, known), warning=True)
 
 

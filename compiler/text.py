@@ -5,22 +5,23 @@ import unicodedata
 from collections.abc import Iterator
 
 from p4pf.compiler.diagnostics import ConfigError, Position
+from p4pf.compiler.reading import ENCODING
 
 BAD_BYTE = re.compile("[\udc80-\udcff]")
 """What `decode` leaves of a byte that is not UTF-8. It may stand in a comment, and nowhere else."""
 
 _NOT_PLAIN = re.compile(r"[^ -~\t]")
-_CR_IN_COMMENT = re.compile(r"#[^\r\n#]*+\r(?!\n|\Z)")
+_CR_IN_COMMENT = re.compile(r"[#;][^\r\n#;]*+\r(?!\n|\Z)")
 
 
 def decode(data: bytes) -> str:
-    return data.decode("utf-8-sig", "surrogateescape")
+    return data.decode(*ENCODING)
 
 
 def check_line_ends(text: str, file: str) -> None:
     """Only LF ends a comment, so a file with bare CRs for line ends would be read as cut at its first."""
-    bare = text.count("\r") - text.count("\r\n")
-    if bare > text.count("\n") and (cr := _CR_IN_COMMENT.search(text)):
+    bare = "\r" in text and text.count("\r") - text.count("\r\n")
+    if bare and bare > text.count("\n") and (cr := _CR_IN_COMMENT.search(text)):
         raise ConfigError.at(Position(file, text.count("\n", 0, cr.end()) + 1), *describe("\r"))
 
 

@@ -21,6 +21,7 @@ _ASSIGNMENT = re.compile(rf"\s*({_KEY})\s*=")
 _COMMENT_OR_TEXT = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'|[^#"']+""")
 _POSITION = re.compile(r" \(at (?:line (\d+), column (\d+)|end of document)\)$")
 _KINDS: dict[type, str] = {int: "a whole number", str: "a quoted string", list: "a list", dict: "a table"}
+_KINDS[bool] = "true or false"
 
 
 def suggestion(word: str, known: Sequence[str]) -> str:

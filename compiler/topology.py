@@ -85,7 +85,9 @@ class Topology:
 
     def between_hosts(self, iface: int, family: int, src: int, dst: int) -> bool:
         """Whether a dropped packet may be answered. One must never draw answers from, or to, a crowd."""
-        if iface == IFACE_SELF:
+        if iface == IFACE_SELF and self.network.per_link:
+            from_host = holds(UNICAST[family], src)
+        elif iface == IFACE_SELF:
             from_host = self.is_hosted(family, src)
         else:
             from_host = iface in self.links and self.is_other_host(iface, family, src)

@@ -43,6 +43,8 @@ def check(settings: Settings, *, new_switch: bool = True) -> Network:
     """Raise what would stop the controller, before any switch is started. Returns the network to come."""
     config = startup.check(settings.startup, settings.veto, soon=not settings.standby, fresh=new_switch)
     settings.veto(config)
+    if settings.pair and config.network.per_link != (settings.pair.shared is not None):
+        raise ControllerError("a pair needs --sync-shared if it follows its hosts, and takes it only then")
     if not settings.standby or settings.pair:
         ensure_free(settings.socket)
     return config.network

@@ -45,7 +45,7 @@ class TableError(ControlError):
 
 
 class InputsNeeded(ControlError):
-    """The text names a file or a host. The client looks those up, with its own privileges, and asks again."""
+    """The text names a file or a host. Only the client looks those up, with its own privileges."""
 
     kind = "inputs"
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from finsy.proto import p4r
 
 from p4pf.compiler.entries import Change
+from p4pf.compiler.evaluator.anchors import Anchor, per_anchor
 from p4pf.compiler.evaluator.effects import URGENT_PRIO
 from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.errors import WriteError
@@ -36,13 +37,17 @@ async def _set_meter(link: Link, name: str, config: p4r.MeterConfig) -> None:
         await link.write_entities(Change.MODIFY, [cells(p4r.Index(index=index)) for index in used])
 
 
+@per_anchor
+def _has_urgent(anchor: Anchor) -> bool:
+    return any(prio[0] >= URGENT_PRIO for ref in anchor.refs() if (prio := ref.rule.set_prio))
+
+
 async def start(switch: Datapath, rules: ActiveRules) -> None:
     for name, config in METERS.items():
         await _set_meter(switch.link, name, config)
 
     async def reserve_states() -> None:
-        priorities = (ref.rule.set_prio for ref in rules.config.refs())
-        urgent = any(prio and prio[0] >= URGENT_PRIO for prio in priorities)
+        urgent = any(map(_has_urgent, rules.config.anchors.values()))
         reserve = rules.options.limits["states"] // URGENT_SHARE if urgent else 0
         if reserve != switch.settings.urgent_reserve:
             switch.settings.urgent_reserve = reserve

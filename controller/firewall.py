@@ -15,12 +15,13 @@ from p4pf.controller.errors import first_cause
 from p4pf.controller.failover.pair import Pair
 from p4pf.controller.net.logbook import Logbook
 from p4pf.controller.net.services import NetServices
-from p4pf.controller.rulesets import upkeep
+from p4pf.controller.rulesets import follower, upkeep
 from p4pf.controller.rulesets.manager import RuleManager
 from p4pf.controller.settings import Settings
 from p4pf.controller.state.allocator import Allocator
 from p4pf.controller.state.slowpath import SlowPath
 from p4pf.controller.state.table import StateTable
+from p4pf.controller.state.welcome import welcome
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.switch.link import Link
 
@@ -42,7 +43,7 @@ class Firewall:
         self.manager = manager
         self.rules = rules = manager.active
         self.states = StateTable(switch, rules, allocator)
-        self.net = NetServices(switch, rules, manager.writer.routing, settings.net, logbook)
+        self.net = NetServices(switch, rules, manager.writer.routing, settings.net, logbook, manager.host)
         self.slow_path = SlowPath(switch, rules, self.net, self.states)
         self.early = EarlyAccept(switch, rules, settings.early) if settings.early else None
         self.pair = Pair(switch, rules, self.states, settings.pair) if settings.pair else None
@@ -71,10 +72,17 @@ class Firewall:
         for work in (
             self.switch.polls.run(),
             upkeep.run(self.manager),
+            follower.run(self.manager),
             self.states.run(),
             self.slow_path.run(),
         ):
             spawn(work)
+        if (host := self.manager.host) and not self.manager.writer.routing.attached:
+            await welcome(host, self.rules, self.states, self.switch.clock)
+        if self.pair is not None and host:
+            await self._activate(spawn, None)
+            spawn(self.pair.take_turns())
+            return
         if self.pair is not None and wait_for_peer:
             wait_for_peer = not await self._has_taken_part()
         if self.pair is not None and (wait_for_peer or await self.pair.peer_is_active()):
@@ -84,24 +92,24 @@ class Firewall:
             spawn(self._stand_by(spawn, self.pair, wait_for_peer))
         else:
             await ports.unmute(self.switch.link.address)
-            await self._activate(spawn)
+            await self._activate(spawn, self.pair)
 
     async def _stand_by(self, spawn: Spawn, pair: Pair, wait_for_peer: bool) -> None:
         await pair.stand_by(until_seen=wait_for_peer)
-        await self._activate(spawn)
+        await self._activate(spawn, pair)
 
-    async def _activate(self, spawn: Spawn) -> None:
+    async def _activate(self, spawn: Spawn, pair: Pair | None) -> None:
         if self.early is not None:
             await self.early.start()
             spawn(self.early.run())
         self.switch.settings.accepting = True
         await self.net.start()
         spawn(self.net.run())
-        if self.pair is not None:
+        if pair is not None:
             listening = asyncio.Event()
-            spawn(self.pair.lead(listening, self.net.announce))
+            spawn(pair.lead(listening, self.net.announce))
             await listening.wait()
-        await self._note_role(leads=self.pair is not None)
+        await self._note_role(leads=pair is not None)
         await self.switch.polls.fence()
 
 

@@ -28,8 +28,9 @@ AUTH_FOLDER = Path("/etc/authpf")
 def add_controller_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-f", "--file", type=Path, required=True, metavar="PF.CONF", help="the rule set")
-    add("--net", type=Path, required=True, metavar="NET.TOML", help="interfaces and routes")
+    add("--net", type=Path, metavar="NET.TOML", help="interfaces and routes (default: guard this machine)")
     add("--socket", type=Path, metavar="PATH", help=f"for p4pfctl (default {default_socket()})")
+    flags.add_namespace_flag(parser)
     flags.add_reading_flags(parser)
     add(
         "--journal",
@@ -104,7 +105,7 @@ class Settings:
         if metrics:
             protection(metrics, tls, "--metrics")
         return cls(
-            Startup(arguments.file, arguments.net, arguments.root, dialect, *journals),
+            Startup(arguments.file, arguments.net, arguments.root, dialect, *journals, arguments.namespace),
             socket,
             NetSettings.from_arguments(arguments, socket),
             arguments.seed,

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from p4pf.controller.ethernet import link_header
 from p4pf.p4src.generated import layout
 from p4pf.p4src.generated.layout import (
     Command,
+    Crossing,
     Inject,
     Injection,
     Op,
@@ -32,6 +34,15 @@ class Punt(PuntHeader):
         punt.frame = data[layout.PUNT_HEADER_BYTES :]
         return punt
 
+    @property
+    def from_host(self) -> bool:
+        """Whether it came by the host's side of a link."""
+        return self.crossing.port >= layout.HOST_SIDE
+
+    def framing(self, ip: bytes) -> bytes:
+        """Another packet behind this one's Ethernet header."""
+        return self.frame[: link_header(self.frame)[2]] + ip
+
 
 class Decision(NamedTuple):
     """The evaluator's word on a packet, which the pipeline takes in place of its own rules."""
@@ -43,10 +54,10 @@ class Decision(NamedTuple):
 
 
 def inject_header(
-    iface: int, flags: Inject, bank: int, fragment_size: int, decision: Decision | None
+    iface: int, flags: Inject, bank: int, fragment_size: int, crossing: Crossing, decision: Decision | None
 ) -> bytes:
     flags = flags | Inject.DECIDED if decision else flags
-    header = Injection(Op.RECEIVE, flags, bank, iface, fragment_size, *(decision or ()))
+    header = Injection(Op.RECEIVE, flags, bank, iface, fragment_size, crossing, *(decision or ()))
     return header.pack().to_bytes(layout.INJECTION_BYTES)
 
 

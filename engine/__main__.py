@@ -50,6 +50,7 @@ def _arguments() -> argparse.Namespace:
         help="add a port",
     )
     add("--kernel", action="store_true", help="run the program in the kernel, as eBPF")
+    add("--guard", action="store_true", help="with --kernel and no ports: leave the devices to `p4pf run`")
     add("--await-devices", action="store_true", help="start even if a device is missing")
     add_number("--mark", default=0, help="the packet mark of the frames that it sends")
     add_number("--device-id", default=0, help="the P4Runtime device id (default 0)")
@@ -140,7 +141,7 @@ def _kernel(options: argparse.Namespace) -> KernelPlane:
     if options.clock_file or options.sanitize:
         raise EngineError("--kernel goes with neither --clock-file nor --sanitize")
     allow_deep_expressions()
-    return KernelPlane(options.cpu_port, dict(options.interface), options.mark, options.seed)
+    return KernelPlane(options.cpu_port, dict(options.interface), options.mark, options.seed, options.guard)
 
 
 def _run(options: argparse.Namespace) -> None:

@@ -1,6 +1,5 @@
 """Compiles C to shared libraries or eBPF objects, cached by content."""
 
-import fcntl
 import functools
 import hashlib
 import os
@@ -11,6 +10,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from p4pf.common import cache
 from p4pf.engine.errors import EngineError
 
 RUNTIME = Path(__file__).parent / "runtime"
@@ -62,9 +62,12 @@ def runtime_library() -> Path:
     return _build("".join(f'#include "{path.name}"\n' for path in sorted(RUNTIME.glob("*.c"))))
 
 
-def program_library(source: str, translate: Callable[[], str] | None = None) -> Path:
-    """`source` is C, or else the JSON that `translate` turns into C if the library is not in the cache."""
-    return _build(TRANSLATOR + source, translate) if translate else _build(source)
+def program_library(source: str, translate: Callable[[], str] | None = None, *, fast: bool = True) -> Path:
+    """`source` is C, or else the JSON that `translate` turns into C if the library is not in the cache.
+
+    Code that need not be `fast` compiles several times sooner.
+    """
+    return _build(TRANSLATOR + source, translate, fast) if translate else _build(source)
 
 
 @functools.cache
@@ -76,26 +79,13 @@ def ask(*command: str) -> str:
 
 
 def _cache_directory() -> Path:
-    """The libraries get loaded, so the folder must be this user's alone. sudo may leave HOME as another's."""
-    user = os.geteuid()
-    home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    name = f"engine-v{_CACHE_FORMAT}"
-    for directory in (home / "p4pf" / name, Path(tempfile.gettempdir(), f"p4pf-{user}-{name}")):
-        try:
-            nearest = next(parent for parent in directory.absolute().parents if parent.exists())
-            if nearest.stat().st_uid not in (user, 0):
-                continue
-            directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-            status = directory.lstat()
-        except OSError:
-            continue
-        if status.st_uid == user and not status.st_mode & 0o022 and os.access(directory, os.W_OK):
-            return directory
+    if directory := cache.private_folder(f"engine-v{_CACHE_FORMAT}"):
+        return directory
     raise EngineError("the embedded engine has no private folder to compile in: set XDG_CACHE_HOME")
 
 
-def _build(source: str, translate: Callable[[], str] | None = None) -> Path:
-    flags = _SANITIZE_FLAGS if sanitizing() else [OPTIMIZATION]
+def _build(source: str, translate: Callable[[], str] | None = None, fast: bool = True) -> Path:
+    flags = _SANITIZE_FLAGS if sanitizing() else [OPTIMIZATION if fast else "-O0"]
     return cached([*compiler(), *_FLAGS, *flags, f"-I{RUNTIME}"], source, translate)
 
 
@@ -109,12 +99,9 @@ def cached(command: list[str], source: str, translate: Callable[[], str] | None 
         digest.update(path.read_bytes())
     library = _cache_directory() / f"{digest.hexdigest()[:32]}.so"
     try:
-        # Whoever gets the lock first compiles; the others wait, and then find the library.
-        with library.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not library.exists():
-                _compile(command, translate() if translate else source, library)
-                _evict(library.parent)
+        cache.fill(
+            library, lambda: _compile(command, translate() if translate else source, library), _KEPT_LIBRARIES
+        )
     except OSError as error:
         raise EngineError(f"cannot compile in {library.parent}: {error.strerror}") from None
     return library
@@ -133,14 +120,3 @@ def _compile(command: list[str], source: str, library: Path) -> None:
         with built.open("rb") as file:
             os.fsync(file.fileno())
         built.replace(library)
-
-
-def _evict(directory: Path) -> None:
-    """Every use rewrites a library's lock file, so the oldest locks mark the least recently used."""
-    try:
-        locks = sorted(directory.glob("*.lock"), key=lambda path: path.stat().st_mtime)
-    except FileNotFoundError:
-        return  # another process is evicting
-    for lock in locks[:-_KEPT_LIBRARIES]:
-        lock.with_suffix(".so").unlink(missing_ok=True)
-        lock.unlink(missing_ok=True)

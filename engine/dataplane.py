@@ -30,6 +30,8 @@ class _Port:
 class Dataplane(Plane):
     """Until `start`, packets and commands run on the caller's thread, one caller at a time."""
 
+    fast = True  # whether the C compiler optimizes
+
     def __init__(self, cpu_port: int, seed: int | None, clock: ctypes.c_uint64 | None) -> None:
         check_ports(cpu_port, [])
         self.cpu_port = cpu_port
@@ -81,7 +83,7 @@ class Dataplane(Plane):
             self._threaded = False
 
     def prepare(self, config: p4r.ForwardingPipelineConfig, layout: Layout) -> EngineMemory:
-        return EngineMemory(layout, self._execute, self._install)
+        return EngineMemory(layout, self._execute, self._install, self.fast)
 
     def _execute(self, commands: bytes) -> bytearray:
         buffer = bytearray(commands)

@@ -20,6 +20,13 @@ class RequestError(EngineError):
         self.code = code
 
 
+class UnsupportedError(RequestError):
+    place: str | None = None  # in the P4 source
+
+    def __str__(self) -> str:
+        return (f"{self.place}: " if self.place else "") + super().__str__()
+
+
 class WriteError(EngineError):
     """Some updates of a batch failed. `errors` has one item per update, with code 0 for those applied."""
 
@@ -39,4 +46,4 @@ def denied(message: str) -> RequestError:
 
 
 def unsupported(feature: str, switch: str = "embedded engine") -> RequestError:
-    return RequestError(grpc.StatusCode.UNIMPLEMENTED, f"the {switch} does not support {feature}")
+    return UnsupportedError(grpc.StatusCode.UNIMPLEMENTED, f"the {switch} does not support {feature}")

@@ -36,12 +36,16 @@ class EngineMemory(Memory):
     """Freed with the last reference, so a Read under way survives a change of pipeline."""
 
     def __init__(
-        self, layout: Layout, execute: Callable[[bytes], bytearray], install: Callable[["EngineMemory"], None]
+        self,
+        layout: Layout,
+        execute: Callable[[bytes], bytearray],
+        install: Callable[["EngineMemory"], None],
+        fast: bool,
     ) -> None:
         self._execute, self._install = execute, install
         self._c = native.runtime()
         library = build.program_library(
-            json.dumps(layout.program), lambda: translate(layout, Embedded(layout))
+            json.dumps(layout.program), lambda: translate(layout, Embedded(layout)), fast=fast
         )
         program = native.load(library)
         self.objects = [0] * layout.slots
@@ -59,7 +63,7 @@ class EngineMemory(Memory):
                 self.objects[array.slot] = self._region(8 * array.cell_limbs * array.size)
         size = ctypes.c_uint64.in_dll(program, "registers_size").value
         registers = self._region(size)
-        self._c.region_prefer_huge(registers, 0, size)
+        self._c.region_prefer_huge(registers, size)
         self.sessions = self._region(CLONE_SESSIONS * CLONE_SESSION_SIZE)
         vectors = self._region(ctypes.c_uint64.in_dll(program, "vectors_size").value)
         pointers = [

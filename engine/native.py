@@ -16,6 +16,7 @@ MAX_FRAME = 1 << 17
 DROP_PORT = 511
 COMMAND_HEAD = struct.Struct("<HHIQ")  # op, outcome, size of the body, target
 OUTCOME_OFFSET = 2
+MARK_OFFSET = COMMAND_HEAD.size + 4  # see commands.c
 _FRAME_HEAD = struct.Struct("<II16x")
 
 
@@ -32,6 +33,7 @@ class Op(enum.IntEnum):
     SCAN = 7
     LOAD = 8
     STORE = 9
+    SET_MARK = 10
 
 
 class Outcome(enum.IntEnum):
@@ -67,7 +69,7 @@ class Counted(ctypes.Structure):
 
 _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "region_new": (c_void_p, c_uint64),
-    "region_prefer_huge": (None, c_void_p, c_uint64, c_uint64),
+    "region_prefer_huge": (None, c_void_p, c_uint64),
     "region_free": (None, c_void_p, c_uint64),
     "table_new": (c_void_p, *[c_uint32] * 6),
     "table_free": (None, c_void_p),

@@ -3,8 +3,9 @@
 import json
 from abc import ABC, abstractmethod
 
-from finsy.proto import p4r
+from finsy.proto import p4i, p4r
 
+from p4pf.common.table_entries import elastic_size
 from p4pf.engine import native
 from p4pf.engine.errors import EngineError
 from p4pf.engine.translate.layout import Layout
@@ -33,9 +34,25 @@ class Memory(ABC):
         return None if answer[native.OUTCOME_OFFSET] else bytes(answer[native.COMMAND_HEAD.size :])
 
 
+def elastic_sizes(p4info: p4i.P4Info) -> dict[str, int]:
+    """Of the exact and prefix tables that have the annotation, by name."""
+    plain = {p4i.MatchField.EXACT, p4i.MatchField.LPM}
+    tables = (each for each in p4info.tables if {field.match_type for field in each.match_fields} <= plain)
+    return {each.preamble.name: size for each in tables if (size := elastic_size(each.preamble.annotations))}
+
+
+def stretched(program: bytes, p4info: p4i.P4Info) -> Layout:
+    """p4c's JSON drops `@elastic`, so this takes it from the P4Info."""
+    tree, sizes = json.loads(program), elastic_sizes(p4info)
+    for table in (table for control in tree["pipelines"] for table in control["tables"]):
+        if table["name"] in sizes:
+            table["elastic_size"] = sizes[table["name"]]
+    return Layout(tree)
+
+
 class Plane(ABC):
-    def lay_out(self, program: bytes) -> Layout:
-        return Layout(json.loads(program))
+    def lay_out(self, config: p4r.ForwardingPipelineConfig) -> Layout:
+        return stretched(config.p4_device_config, config.p4info)
 
     @abstractmethod
     def prepare(self, config: p4r.ForwardingPipelineConfig, layout: Layout) -> Memory:

@@ -9,6 +9,7 @@ from finsy.proto import p4i, p4r
 from p4pf.engine import native
 from p4pf.engine.dataplane import Dataplane
 from p4pf.engine.errors import EngineError
+from p4pf.engine.p4runtime import batches
 from p4pf.engine.p4runtime.device import Device
 from p4pf.engine.p4runtime.server import Server
 
@@ -16,9 +17,11 @@ from p4pf.engine.p4runtime.server import Server
 class Switch:
     """Needs no sockets and no root. Any thread may call it."""
 
+    _plane = Dataplane
+
     def __init__(self, *, cpu_port: int = 255, device_id: int = 0, seed: int | None = None) -> None:
         self._clock = ctypes.c_uint64(0)
-        self._dataplane = Dataplane(cpu_port, seed, self._clock)
+        self._dataplane = self._plane(cpu_port, seed, self._clock)
         self._device = Device(device_id, self._dataplane)
         self._server: Server | None = None
 
@@ -39,9 +42,11 @@ class Switch:
         config.cookie.cookie = cookie
         self._device.load(config)
 
-    def write(self, updates: Iterable[p4r.Update]) -> None:
-        """Applies what it can, then raises WriteError if any update failed."""
-        self._device.pipeline.write(list(updates))
+    def write(self, updates: Iterable[p4r.Update] | bytes) -> None:
+        """Applies what it can, then raises WriteError if any update failed. Bytes are a WriteRequest."""
+        self._device.pipeline.write(
+            batches.parse(updates)[1] if isinstance(updates, bytes) else list(updates)
+        )
 
     def read(self, entity: p4r.Entity) -> list[p4r.Entity]:
         return list(self._device.pipeline.read(entity))

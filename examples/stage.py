@@ -33,7 +33,8 @@ Result = subprocess.CompletedProcess[str]
 
 
 def find_program(name: str) -> str | None:
-    folders = (os.environ.get("PATH", os.defpath), "/usr/sbin", PROGRAMS / "usr/sbin", PROGRAMS / "usr/bin")
+    unpacked = (PROGRAMS / each for each in ("usr/sbin", "usr/bin", "bin"))
+    folders = (os.environ.get("PATH", os.defpath), "/usr/sbin", *unpacked)
     return shutil.which(name, path=":".join(map(str, folders)))
 
 

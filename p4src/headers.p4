@@ -25,6 +25,15 @@ header vlan_h {
     Ether   type;
 }
 
+header arp_h {
+    bit<48> kinds;     // of both addresses, and their lengths
+    bit<16> op;
+    mac_t   sender_mac;
+    bit<32> sender;
+    mac_t   target_mac;
+    bit<32> target;
+}
+
 header ipv4_h {
     bit<4>  version;
     bit<4>  words;
@@ -55,8 +64,10 @@ header ipv6_h {
 }
 
 // IPv6's extension headers other than hop-by-hop, and AH in both families.
-// Longer chains, and headers over 256 bytes, are dropped.
-const bit<8> EXTENSIONS = 5;
+// A header of over 256 bytes takes several places. Longer chains are dropped.
+const bit<8>  EXTENSIONS        = 19;
+const bit<8>  QUOTED_EXTENSIONS = 6;    // as many as RFC 8200 puts in order. Each place costs every packet a little
+const bit<16> EXTENSION_BYTES   = 256;
 
 header extension_h {
     bit<32>      start;
@@ -99,6 +110,10 @@ header icmp_h {
     bit<16> seq;
 }
 
+// The rest of a neighbor solicitation.
+header solicited_h   { address_t target; }
+header link_option_h { bit<16> type_and_size; mac_t mac; }
+
 // The first eight bytes of TCP, UDP or ICMP. ICMP has its type and code in place of `sport`.
 header quoted_transport_h {
     bit<16> sport;
@@ -121,6 +136,7 @@ struct headers_t {
 
     ethernet_h     ethernet;
     vlan_h         vlan;
+    arp_h          arp;
     ipv4_h         ipv4;
     ipv6_h         ipv6;
     bytes4_h       hop_by_hop;      // its first bytes. The rest, or IPv4's options, follow
@@ -138,17 +154,18 @@ struct headers_t {
     bytes4_h       tcp_options4;
     udp_h          udp;
     icmp_h         icmp;
+    solicited_h    solicited;
+    link_option_h  link_option;
 
     // The start of the packet that an ICMP error is about.
     ipv4_h         quoted_ipv4;
     ipv4_options_h quoted_ipv4_options;
     ipv6_h         quoted_ipv6;
-    extension_h[3] quoted_extensions;
+    extension_h[QUOTED_EXTENSIONS] quoted_extensions;
     quoted_transport_h quoted_transport;
 }
 
 error {
     BadLength,
-    BadExtension,
-    BadOption
+    BadExtension
 }

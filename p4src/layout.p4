@@ -5,9 +5,11 @@
 // registers, action parameters and messages hold words. Python gets the class `X`. See p4src/layouts.py for the rules.
 
 const bit<9>  CPU_PORT    = 255;
+const bit<9>  HOST_SIDE   = 256;       // added to a link's port, it gives that of the host's side of the link
 const bit<32> LOG_SESSION = 1;         // the clone session that copies logged packets to the CPU port
-const bit<32> RULE_IDS    = 131072;
+const bit<32> RULE_IDS    = 262144;    // for the old rules and the new ones of a load
 const bit<32> TALLIED_ADDRESSES = 65536;
+const bit<32> COUNTER_CELLS     = 131072;  // BMv2 answers a read with one message, and gRPC's clients take 4 MB
 
 typedef bit<48> time_t;                // microseconds since the switch started
 
@@ -90,6 +92,7 @@ struct pool_t {
     bit<16>   first_port;
     bit<32>   ports;              // how many; 0 keeps the packet's
     bit<16>   port_shift;         // rdr: added to the old port, before it is taken modulo `ports`
+    bit<8>    new_ids;            // nat: 1 gives ICMP queries new ids, whatever becomes of ports
 }
 
 // What one write to the P4 table `ruleset` switches. A full load fills the other bank. The small tables have a
@@ -97,7 +100,7 @@ struct pool_t {
 struct version_t {
     bit<1>  bank;
     bit<1>  phase;
-    bit<14> epoch;
+    bit<62> epoch;
 }
 
 struct ruleset_option_t {
@@ -106,8 +109,14 @@ struct ruleset_option_t {
     bool reassemble;        // fragments go to the controller
     bool scrub;             // there are classic scrub rules, which apply packet by packet
     bool stateless;         // no rule keeps state or asks the controller, so only older states matter
-    bool no_df_fragments;   // a fragment with don't-fragment is dropped even without reassembly
+    bool modern;            // the dialect: OpenBSD normalizes a little more than FreeBSD
     bool bank;              // the second bank of `interfaces` and `routes` is in force
+    bool notes;             // the host routes, and outbound rules test tags or `received-on`
+}
+
+struct ruleset_mode_t {
+    bit<256>         skipped;   // a bit for each interface under `set skip`
+    ruleset_option_t options;
 }
 
 // The steps that one pass of the filter takes.
@@ -117,9 +126,21 @@ struct part_t {
     bool marks;
     bool context;
     bool patch;
-    bool by_dst;            // at most one of these three: what `index` is keyed on
+    bool by_dst;            // the indexes
     bool by_src;
     bool by_service;
+}
+
+// The shelf of each group that is for one packet, above two bits for the copy.
+struct shelves_t {
+    bit<8> group7;
+    bit<8> group6;
+    bit<8> group5;
+    bit<8> group4;
+    bit<8> group3;
+    bit<8> group2;
+    bit<8> group1;
+    bit<8> group0;
 }
 
 // The parameters that a rule tests, in the order of their lookups.
@@ -183,6 +204,7 @@ const time_t NEVER_SEEN = 1 << 46;
 
 // The tuple that a packet arrives with. In an ICMP query, the asker's port is the id and the other's is the type.
 struct key_t {
+    bit<8>    hosted;     // 1 if it arrives from the host's side of a link. What the host routes has a session each way
     Family    family;
     Proto     proto;
     FlowKind  kind;       // ANSWER keeps a query from passing as the reply to another
@@ -194,7 +216,8 @@ struct key_t {
 
 // How the packets of one direction go on.
 struct onward_t {
-    bool      translated; // they leave as the reverse of the other direction's key, and by the next two
+    bool      translated; // they leave as the reverse of the other direction's key, and by the last two
+    bool      steered;    // a rule has chosen their route
     iface_t   via;        // set by route-to and reply-to
     address_t route;      // the address to look up in the routing table
 }
@@ -288,7 +311,7 @@ struct timeouts_t {
 enum bit<8> Lookup {
     NONE  = 0,   // the packet can have no state
     FREE  = 1,   // there is no session
-    OVER  = 2,   // its session has ended, and gives way to the next
+    OVER  = 2,   // its session had expired or closed, and the packet has ended it
     MOVED = 3,   // its route has left the interface that its translation is bound to
     ALIEN = 4,   // its flow has a session, but that is bound to another interface
     FOUND = 5
@@ -345,6 +368,27 @@ struct settings_t {
     bit<8>   ask;             // 1 leaves every port and offset to the controller, as a replay must
     bit<128> draw_key;        // secret: ports and offsets follow from it
     bit<192> hash_key;        // for source-hash
+}
+
+// ---- The host's side of each link
+
+// What is known of a packet that crosses between a link and the host. All 0 where the host has no side of its own.
+struct crossing_t {
+    iface_t link;
+    bit<16> port;             // where it arrived
+    iface_t received;         // of a packet that the host routes: where it came in, and the tag that it got there
+    bit<16> tag;
+    bit<32> owner;            // of one that the host sends: its socket's user id plus one, if the switch knows it
+}
+
+// What the inbound pass leaves for the outbound one, while the host routes the packet. Only the switch reads it.
+struct note_t {
+    bit<32> mark;
+    iface_t received;
+    bit<16> tag;
+    bit<8>  unread;
+    time_t  good_until;
+    time_t  doubt_until;      // an unread note has been overwritten
 }
 
 // ---- Messages. They are the first bytes of a payload: P4Runtime's metadata costs a protobuf message for each field.
@@ -418,6 +462,8 @@ struct inject_t {
     bool over_rate;           // max-pkt-rate has denied this packet its session
     bool as_is;               // filter this fragment without reassembly
     bool approved;            // this packet may complete a watched handshake
+    bool direct;              // the decision routes it, and does not just let it cross between a link and the host
+    bool own;                 // the controller has made it, and it belongs to no session
 }
 
 // What the controller says of a frame that it sends through the pipeline.
@@ -427,6 +473,7 @@ struct injection_t {
     bit<8>    bank;           // of the network that it worked with
     iface_t   iface;          // where the frame is to have arrived
     bit<16>   fragment_size;  // for a reassembled datagram, its largest fragment; else 0
+    crossing_t crossing;
     policy_t  inbound;
     policy_t  outbound;
     iface_t   via;            // a stateless route-to
@@ -437,7 +484,7 @@ struct injection_t {
 enum bit<8> Kind {
     NONE      = 0,
     URGENT    = 1,    // as EVALUATE, for a rule with a high `set prio`
-    NEIGHBOR  = 2,    // ARP, or a neighbor solicitation or advertisement
+    NEIGHBOR  = 2,    // ARP, a neighbor solicitation or advertisement, or an MLD query
     HANDSHAKE = 3,    // of a session under synproxy or a connection limit
     TRANSMIT  = 4,    // passed and rewritten, but needs a neighbor or fragmenting
     RELATED   = 5,    // an ICMP error that quotes a session
@@ -466,4 +513,7 @@ struct punt_header_t {
     address_t next_hop;
     policy_t  inbound;        // the default for a pass that the packet did not reach
     policy_t  outbound;
+    crossing_t crossing;
+    bit<32>   next_seq;       // of a TCP session: the next numbers to and from the sender, as that knows them
+    bit<32>   next_ack;
 }

@@ -18,6 +18,7 @@ struct flow_t {
 struct ruleset_t {
     version_bits_t   version;
     ruleset_option_t options;
+    bit<256>         skipped;
 }
 
 struct session_t {
@@ -26,6 +27,7 @@ struct session_t {
     slot_t  slot;
     slot_t  lender;        // another session of the flow, whose state lets this packet out
     bool    reverse;       // the packet travels from responder to initiator
+    bool    hosted;        // it is to leave by the host's side of its link
     bool    lapsed;        // a state that the record holds has ended
     info_t  info;
     live_t  live;
@@ -43,6 +45,9 @@ struct opening_t {
 }
 
 struct route_t {
+    bool      relayed;     // it crosses between a link and the host, and keeps its Ethernet header
+    bool      noted;       // and the host is to route it on
+    bool      steered;     // its session has a route of its own
     iface_t   via;         // set by route-to and reply-to
     address_t next_hop;    // the address to route, then the neighbor to send to
     bit<16>   mtu;
@@ -55,10 +60,12 @@ struct tcp_options_t {
     bit<320> bytes;        // right-aligned
     bool     scales;
     bit<4>   shift;
-    bit<8>   mss_place;
+    bit<320> mss_ones;     // the lowest bit of each MSS value in `bytes`
     bit<8>   stamp_place;
     bit<8>   sack_place;
     bit<8>   sack_length;
+    bool     stamp_twice;  // then one of them would escape its rewriting
+    bool     sack_twice;
 }
 
 const bit<8> MSS_LENGTH   = 4;
@@ -67,6 +74,10 @@ const bit<8> STAMP_LENGTH = 10;
 // By whole bytes. BMv2's shift counts have eight bits, so these take two steps.
 #define SHIFT_DOWN(value, count) (((value) >> ((count) << 2)) >> ((count) << 2))
 #define SHIFT_UP(value, count)   (((value) << ((count) << 2)) << ((count) << 2))
+
+// The kinds of IP option that the parser has seen, padding aside.
+const bit<2> ROUTER_ALERT = 1;
+const bit<2> OTHER_OPTION = 2;
 
 // What Rewrite is to change, other than the tuple, the TTL and the ToS.
 struct edits_t {
@@ -92,6 +103,7 @@ struct metadata_t {
     flow_t        flow;
     ruleset_t     ruleset;
     injection_t   injection;
+    crossing_t    crossing;
     session_t     session;
     opening_t     opening;
     route_t       route;
@@ -106,6 +118,8 @@ struct metadata_t {
     bit<16>       tcp_data;       // its length
     bit<8>        ttl;
     bool          ip_options;     // it needs allow-opts
+    bit<2>        option_kinds;
+    Reason        flaw;           // found on a side that is not filtered. The outbound pass drops it, if that is
     bool          saw_routing;    // IPv6 headers that may come only once
     bool          saw_fragment;
     bool          filtered_out;   // the packet reached the outbound pass
@@ -125,13 +139,29 @@ struct metadata_t {
 const policy_t NO_POLICY = { ... };
 const policy_t BARE_PASS = { pass = true, ... };   // where no rules apply
 
+// A policy from a record has its interface already.
+#define IS_NEW_STATE(policy) (policy.state && policy.iface == IFACE_NONE)
+
 // No stage has dropped the packet or sent it to the controller.
 #define GOING(meta) (meta.reason == Reason.NONE && meta.punt == Kind.NONE)
+
+#define FILTERING(meta, iface) (iface != IFACE_SELF && meta.ruleset.options.enabled)
+#define SKIPPED(meta, iface)   HAS(meta.ruleset.skipped >> iface, 1)
+#define INSPECTS(meta, iface)  (FILTERING(meta, iface) && !SKIPPED(meta, iface))
 
 // A TCP super-packet is several segments under one set of headers. The switch says what it has beyond its first
 // segment, in two fields that v1model leaves unused in ingress. Both are 0 for any other frame, and always on BMv2.
 #define MORE_SEGMENTS(std) (std.deq_qdepth)
 #define MORE_PAYLOAD(std)  (std.enq_qdepth)
+
+// So it does with the user id of the socket that a frame comes from, plus one. It is 0 unless the kernel switch knows.
+#define OWNER(std) (std.enq_timestamp)
+
+// The host has a side of its own on the packet's link. It then does the routing, between the two passes.
+#define PER_LINK(meta)  (meta.crossing.link != IFACE_NONE)
+#define FROM_HOST(meta) (PER_LINK(meta) && meta.in_iface == IFACE_SELF)
+#define TO_HOST(meta)   (meta.route.relayed && meta.out_iface == IFACE_SELF)
+#define OTHER_SIDE(meta) ((bit<9>) meta.crossing.port ^ HOST_SIDE)
 
 // No segment is longer than the first.
 #define EXCEEDS_MTU(meta, std) ((bit<32>) meta.ip_length > (bit<32>) meta.route.mtu + (bit<32>) MORE_PAYLOAD(std))

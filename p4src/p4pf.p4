@@ -19,11 +19,13 @@
 #include "stages/martians.p4"
 #include "stages/route.p4"
 #include "stages/intake.p4"
+#include "stages/notes.p4"
 #include "state/session.p4"
 #include "stages/early.p4"
 #include "stages/passes.p4"
 #include "state/track.p4"
 #include "stages/rewrite.p4"
+#include "stages/neighborly.p4"
 #include "stages/deliver.p4"
 #include "state/commands.p4"
 
@@ -34,6 +36,7 @@ control pf(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t
     Describe()    describe;
     Intake()      intake;
     Sanity()      sanity;
+    ReadNote()    read_note;
     FindSession() session;
     EarlyAccept() early;
     Inbound()     inbound;
@@ -43,6 +46,7 @@ control pf(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t
     Cookies()     cookies;
     KeepState()   keep_state;
     Rewrite()     rewrite;
+    WriteNote()   write_note;
     Deliver()     deliver;
 
     apply {
@@ -53,6 +57,7 @@ control pf(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t
             describe.apply(hdr, meta);
             intake.apply(hdr, meta, std);
             sanity.apply(hdr, meta, std);
+            read_note.apply(meta);
             session.apply(hdr, meta);
             early.apply(meta);
             inbound.apply(meta);
@@ -62,6 +67,7 @@ control pf(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t
             cookies.apply(hdr, meta);
             keep_state.apply(hdr, meta, std);
             rewrite.apply(hdr, meta);
+            write_note.apply(meta);
             deliver.apply(hdr, meta, std);
         }
     }

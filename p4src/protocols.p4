@@ -6,12 +6,12 @@ const mac_t MAC_GROUP = 1 << 40;   // set in multicast and broadcast addresses
 // IPv4 addresses fill the top 32 bits, so that prefix lengths mean the same in both families.
 typedef bit<128> address_t;
 
-enum bit<16> Ether { IPV4 = 0x0800, ARP = 0x0806, VLAN = 0x8100, IPV6 = 0x86dd }
+enum bit<16> Ether { IPV4 = 0x0800, ARP = 0x0806, VLAN = 0x8100, IPV6 = 0x86dd, OUTER_VLAN = 0x88a8 }
 
 enum bit<8> Family { NONE = 0, INET = 4, INET6 = 6 }
 
 enum bit<8> Proto {
-    HOPOPTS = 0, ICMP = 1, TCP = 6, UDP = 17, ROUTING = 43, FRAGMENT = 44, AH = 51, ICMP6 = 58, DSTOPTS = 60
+    HOPOPTS = 0, ICMP = 1, IGMP = 2, TCP = 6, UDP = 17, ROUTING = 43, FRAGMENT = 44, AH = 51, ICMP6 = 58, DSTOPTS = 60
 }
 
 // Each query but ECHO is followed by its answer.
@@ -31,10 +31,12 @@ const bit<8> TCP_RST = 0x04;
 const bit<8> TCP_PSH = 0x08;
 const bit<8> TCP_ACK = 0x10;
 const bit<8> TCP_URG = 0x20;
+const bit<4> TCP_AE  = 0x1;   // the last of the reserved bits, which Accurate ECN uses
 
 const bit<8> TOS_ECN       = 0x03;
 const bit<8> TOS_LOW_DELAY = 0x10;
 
+const bit<16> IPV4_RESERVED = 0x8000;
 const bit<16> IPV4_DF       = 0x4000;
 const bit<16> IPV4_OFFSET   = 0x1fff;
 const bit<16> IPV4_FRAGMENT = 0x3fff;   // more-fragments and the offset

@@ -6,7 +6,7 @@ import sys
 from ipaddress import ip_address
 
 from analysis_support import NETWORK, ROUNDS, Generator, subject
-from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_Router_Alert
+from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_RR
 
 from harness import C, FirewallTest, R, udp
 from p4pf.compiler.analysis.compare import Ignore, compare
@@ -19,7 +19,7 @@ ICMP_ID = 7
 
 def on_the_wire(probe):
     packet = probe.packet
-    options = [IPOption_Router_Alert()] if probe.ip_options else []
+    options = [IPOption_RR(routers=["0.0.0.0"])] if probe.ip_options else []
     src, dst = (str(ip_address(each)) for each in (packet.src, packet.dst))
     header = IP(src=src, dst=dst, proto=packet.proto, tos=packet.tos, options=options)
     ports = {"sport": packet.sport, "dport": packet.dport}

@@ -100,7 +100,9 @@ class APortRuleSeesTheDatagramInAnyOrder(FragmentTest):
                 packet = udp(client, remote, port, 5060, DATA)
                 pieces = cut(packet)
                 self.expect_whole([pieces[place] for place in order], packet)
-                self.assertEqual([len(each) for each in self.fragments], [len(each) for each in pieces])
+                # IPv4 fills the link's MTU. IPv6 must keep to the sizes that its sender chose.
+                sizes = [1500, 1500, 68] if packet.version == 4 else [len(each) for each in pieces]
+                self.assertEqual([len(each) for each in self.fragments], sizes)
             self.expect_drops(cut(sip(client, remote, 5061)), match=1)
 
 
@@ -218,7 +220,7 @@ class FragmentsAreTranslated(FragmentTest):
             self.assertEqual((out.src, bytes(out[UDP].payload)), (public, DATA))
             answer = udp(remote, client, 5060, 40000, DATA)
             self.expect_whole(cut(reply(out, payload=DATA), 1000), answer, on="lan")
-            self.assertEqual(len(self.fragments), 4)
+            self.assertEqual(len(self.fragments), 3 if out.version == 4 else 4)
 
 
 class TheLargestDatagramsPassAndArePinged(FragmentTest):

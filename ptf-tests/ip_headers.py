@@ -2,13 +2,14 @@
 
 import struct
 
-from scapy.layers.inet import ICMP, IP, UDP, defragment, fragment
+from scapy.layers.inet import ICMP, IP, UDP, fragment
 from scapy.layers.inet6 import ICMPv6PacketTooBig, ICMPv6Unknown, IPv6, IPv6ExtHdrFragment
 
-from harness import C6, R6, WAN, WAN6, C, FirewallTest, R, ip, raw_udp, udp
+from harness import C6, LAN6, R6, WAN, WAN6, C, FirewallTest, R, ip, raw_udp, udp
 from harness.wire_checks import checksum
 
-AH, HOP_BY_HOP, ROUTING, FRAGMENT = 51, 0, 43, 44
+AH, HOP_BY_HOP, ROUTING, FRAGMENT, DESTINATION = 51, 0, 43, 44, 60
+ALERT, ALERT6 = b"\x94\4\0\0", b"\5\2\0\0"
 
 
 def with_options(packet, options):
@@ -35,6 +36,13 @@ def authenticated(packet):
 
 def hop_by_hop(options):
     return behind(raw_udp(C6, R6, 5, 53), HOP_BY_HOP, bytes([0, (len(options) - 6) // 8]) + options)
+
+
+def chained(packet, sizes, first=DESTINATION):
+    """Behind option headers of these sizes, full of padding."""
+    for place, size in reversed(list(enumerate(sizes))):
+        packet = behind(packet, DESTINATION if place else first, bytes([0, size // 8 - 1]) + bytes(size - 2))
+    return packet
 
 
 class HeaderTest(FirewallTest):
@@ -78,19 +86,51 @@ class RulesSeeThroughAuthentication(HeaderTest):
             self.expect_intact(authenticated(raw_udp(client, remote, 5, 53)))
             self.expect_dropped(blocked, "match")
             self.expect_dropped(authenticated(blocked), "match")
-            for _ in range(5):
+            for _ in range(18):
                 blocked = authenticated(blocked)
-            self.expect_dropped(blocked, "ip-option")
+            self.expect_dropped(blocked, "match")
+            self.expect_dropped(authenticated(blocked), "ip-option")
 
         first, *rest = fragment(IP(authenticated(raw_udp(C, R, 5, 22, bytes(24)))), 32)
         self.send(first)
         self.expect_dropped(*rest, "match")
         for piece in fragment(IP(authenticated(raw_udp(C, R, 5, 7, bytes(24)))), 32):
             self.send(piece)
-        (whole,) = defragment([self.poll(20).packet for _ in range(2)])
+        whole = self.poll(20).packet
         inner = UDP(bytes(whole)[44:])
         self.assertEqual((whole.src, whole.proto, inner.dport), (WAN, AH, 7))
         self.assertEqual(bytes(inner), raw_udp(WAN, R, inner.sport, 7, bytes(24))[20:])
+
+
+class RulesSeeThroughLongChains(HeaderTest):
+    rules = "pass allow-opts no state\nblock proto udp to port 22"
+
+    def runTest(self):
+        allowed, blocked = (raw_udp(C6, R6, 5, port) for port in (53, 22))
+        for first in (DESTINATION, HOP_BY_HOP):
+            for sizes in ([8] * 19, [256, 264, 8], [8, 1280]):
+                self.expect_intact(chained(allowed, sizes, first))
+                self.expect_dropped(chained(blocked, sizes, first), "match")
+            self.expect_dropped(chained(allowed, [8] * 20, first), "ip-option")
+
+
+class OnlyGroupMessagesMayHaveARouterAlert(HeaderTest):
+    def runTest(self):
+        igmp = bytes(IP(src=C, dst=R, proto=2) / bytes(8))
+        mld = bytes(IPv6(src="fe80::2", dst=LAN6, hlim=1) / ICMPv6Unknown(type=131, msgbody=bytes(20)))
+        # The second rule set has the controller decide.
+        for rules in ("pass", "pass keep state (max-src-states 9)"):
+            self.load(rules)
+            self.pfctl("-F", "states")
+            self.expect_intact(with_options(igmp, ALERT + b"\1\1\0\0"))
+            self.expect_intact(bytes(IP(src=R, dst=C, proto=2) / bytes(8)))
+            self.assertIn("igmp", self.pfctl("-s", "states"))
+            for options in (b"\1\1\1\1", ALERT + b"\x88\4\0\0"):
+                self.expect_dropped(with_options(igmp, options), "ip-option")
+            # With no host behind it, the firewall drops what the rules let in.
+            for options, reason in ((b"\1\0", "no-host"), (b"\x1e\0", "ip-option")):
+                self.expect_dropped(behind(mld, HOP_BY_HOP, bytes(2) + ALERT6 + options), reason, on="lan")
+        self.expect_dropped(IP(src=C, dst="224.0.0.1", proto=2, ttl=2) / bytes(8), "ip-option")
 
 
 class ErrorsFindFlowsBehindHeaders(HeaderTest):
@@ -98,7 +138,9 @@ class ErrorsFindFlowsBehindHeaders(HeaderTest):
 
     def runTest(self):
         options = behind(authenticated(raw_udp(C6, R6, 6, 53)), 60, bytes([0, 0, 1, 4, 0, 0, 0, 0]))
-        for packet in (authenticated(raw_udp(C, R, 5, 53)), authenticated(raw_udp(C6, R6, 5, 53)), options):
+        packets = [authenticated(raw_udp(C, R, 5, 53)), authenticated(raw_udp(C6, R6, 5, 53)), options]
+        packets += [chained(raw_udp(C6, R6, 7, 53), sizes, HOP_BY_HOP) for sizes in ([8] * 6, [8, 600])]
+        for packet in packets:
             self.send(packet)
             out = self.poll(20).ip
             if out[0] >> 4 == 4:

@@ -50,7 +50,7 @@ class LiveRulesOutliveControllerAndSwitch(FirewallTest):
         loading = threading.Thread(target=self.firewall.pfctl, **arguments)
         with Traffic(self, passing=[1], others=[2]) as traffic:
             loading.start()
-            self.wait_until(lambda: b'"low":2998' in journal.read_bytes().rpartition(b"\n")[0])
+            self.wait_until(lambda: b'"=",2998,' in journal.read_bytes().rpartition(b"\n")[0])
             self.firewall.kill_controller()
             loading.join()
             self.firewall.start_controller()

@@ -4,16 +4,21 @@ from scapy.layers.inet import ICMP
 from scapy.layers.inet6 import (
     ICMPv6DestUnreach,
     ICMPv6EchoReply,
+    ICMPv6MLQuery,
+    ICMPv6MLReport,
     ICMPv6ND_NA,
     ICMPv6ND_NS,
     ICMPv6NDOptDstLLAddr,
     ICMPv6NDOptSrcLLAddr,
     IPv6,
+    IPv6ExtHdrHopByHop,
+    RouterAlert,
 )
 from scapy.layers.l2 import ARP, Dot1Q, Ether
 
 from harness import C6, DMZ, LAN, LAN6, NET, R6, V6, WAN, WAN6, C, FirewallTest, R, V, echo, tcp, udp
 from harness.net_reload import load_net
+from harness.wire_checks import bad_checksums
 
 LAN_MAC, DMZ_MAC, MAC = "02:00:00:00:01:01", "02:00:00:00:03:01", "02:00:00:00:aa:01"
 EVERYONE = "ff:ff:ff:ff:ff:ff"
@@ -68,6 +73,11 @@ class LinkTest(FirewallTest):
 
 class AnswersForItsAddressesDespiteTheRules(LinkTest):
     def runTest(self):
+        self.asks_on_each_link()
+        for elsewhere, host in ((WAN, C), (WAN6, C6), ("10.0.0.77", C)):
+            self.expect_dropped(who_has(elsewhere, host), "not-for-us", on="lan")
+
+    def asks_on_each_link(self):
         for on, vlan, own, host in (("lan", None, LAN, C), ("vlan10", 10, "10.0.10.1", V)):
             self.send(who_has(own, host, vlan=vlan), on)
             answer = self.next_frame(on, lambda frame: ARP in frame and frame.op == 2)
@@ -81,8 +91,46 @@ class AnswersForItsAddressesDespiteTheRules(LinkTest):
             answer = self.next_frame(on, lambda frame: ICMPv6ND_NA in frame and frame.S)
             self.assertEqual((answer.dst, answer.lladdr, answer.tgt, answer.hlim), (MAC, LAN_MAC, own, 255))
             self.assertEqual((answer[IPv6].dst, answer.R), (host, 1))
+            self.assertEqual(bad_checksums(bytes(answer[IPv6])), [])
+
+
+class AnswersWhileTheControllerIsAway(AnswersForItsAddressesDespiteTheRules):
+    separate = True
+
+    def runTest(self):
+        self.firewall.kill_controller()
+        self.wait_until(self.answers_a_probe)
+        self.asks_on_each_link()
         for elsewhere, host in ((WAN, C), (WAN6, C6), ("10.0.0.77", C)):
-            self.expect_dropped(who_has(elsewhere, host), "not-for-us", on="lan")
+            self.send(who_has(elsewhere, host), "lan")
+        self.send(who_has(LAN, "10.0.0.9"), "lan")
+        self.assertEqual(Ether(self.receive_frame().frame).pdst, "10.0.0.9")
+
+    def answers_a_probe(self):
+        """As a host confirms a neighbor: to its own address, and with no option."""
+        self.dataplane.flush()
+        self.send(
+            Ether(src=MAC, dst=LAN_MAC) / IPv6(src=C6, dst=LAN6, hlim=255) / ICMPv6ND_NS(tgt=LAN6), "lan"
+        )
+        if (arrival := self.poll(0.5, link_control=True)) is None:
+            return False
+        self.assertEqual(bad_checksums(arrival.ip), [])
+        return ICMPv6ND_NA in arrival.packet and arrival.packet.tgt == LAN6
+
+
+class ReportsItsGroupsToASnoopingBridge(LinkTest):
+    def runTest(self):
+        ours = {"ff02::1:ff00:1", "ff02::1:ff00:101"}
+        for asked, groups in (("::", ours), ("ff02::1:ff00:101", {"ff02::1:ff00:101"})):
+            header = IPv6(src="fe80::9", dst="ff02::1", hlim=1) / IPv6ExtHdrHopByHop(options=[RouterAlert()])
+            self.send(Ether(src=MAC, dst="33:33:00:00:00:01") / header / ICMPv6MLQuery(mladdr=asked), "lan")
+            reports = [self.next_frame("lan", lambda frame: ICMPv6MLReport in frame) for _ in groups]
+            self.assertEqual({each.mladdr for each in reports}, groups)
+            for each in reports:
+                self.assertEqual(
+                    (each[IPv6].src, each[IPv6].dst, each.hlim), (LAN_LINK_LOCAL, each.mladdr, 1)
+                )
+                self.assertEqual(bad_checksums(bytes(each[IPv6])), [])
 
 
 class ResolvesThenForwardsInTheSwitch(LinkTest):

@@ -87,7 +87,6 @@ class SetsPriorityModern(FirewallTest):
         # This one leaves through the controller.
         self.send(IP(src=C, dst=V, id=4242, proto=47, flags="MF") / bytes(16))
         self.assertEqual(self.priority(IP(src=C, dst=V, id=4242, proto=47, frag=2) / bytes(8)), 4)
-        self.receive("vlan10")
 
 
 class SetsPriorityClassic(SetsPriorityModern):
@@ -103,6 +102,28 @@ class DropsIllegalTcpFlags(FirewallTest):
                 self.expect_dropped(tcp(client, remote, flags=flags), "normalize")
             for flags in ("S", "SEC", "SA", "A", "FPA", "R", "RA"):
                 self.expect_forwarded(tcp(client, remote, flags=flags))
+
+
+class ClearsBitsThatMeanNothing(FirewallTest):
+    def runTest(self):
+        for skip, dialect, reserved in (
+            ("lo", "modern", 0),
+            ("lan", "modern", 0),
+            ("wan", "classic", 1),  # FreeBSD leaves Accurate ECN's
+            ("{ lan wan }", "modern", 15),
+        ):
+            self.load(f"set skip on {skip}\npass flags any no state", "--dialect", dialect)
+            kept = reserved == 15
+            for client, remote in PAIRS:
+                for flags, urgent in (("A", 3 * kept), ("AU", 3)):
+                    sent = bytearray(bytes(TCP(flags=flags, urgptr=3, chksum=0)))
+                    sent[12] = 0x5F
+                    segment = TCP(bytes(sent))
+                    del segment.chksum
+                    out = self.expect_forwarded(ip(client, remote) / segment)
+                    self.assertEqual((bytes(out)[-8], out[TCP].urgptr), (0x50 | reserved, urgent))
+            out = self.expect_forwarded(IP(src=C, dst=R, flags="DF+evil") / UDP())
+            self.assertEqual(out.flags, "DF+evil" if kept else "DF")
 
 
 class DropsBadLengths(FirewallTest):

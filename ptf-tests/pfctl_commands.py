@@ -5,10 +5,11 @@ import os
 import re
 import shlex
 import socket
+import time
 from pathlib import Path
 from unittest import mock
 
-from harness import NET, R2, WAN, C, FirewallTest, R, S, V, reply, tcp, udp
+from harness import C2, C6, D6, NET, R2, R6, WAN, C, D, FirewallTest, R, S, V, reply, tcp, udp
 from harness.frames import framed
 
 
@@ -145,6 +146,97 @@ class StatesAreListedAndKilledByIdAndKey(FirewallTest):
         self.assertEqual([line.split()[1] for line in self.pfctl("-ss").splitlines()], ["udp", "udp"])
         self.pfctl("-k", "key", "-k", f"udp {R}:53 <- {C}:1000")
         self.assertEqual(self.pfctl("-ss"), "")
+
+
+class TheStatesOfAnUplinkAreEnded(FirewallTest):
+    """wan is one uplink, and D on dmz the other. The kills come after a reload, as a monitor's do."""
+
+    rules = f"""block
+        match out on wan inet nat-to (wan) label first
+        pass in on lan
+        pass in on lan inet from {C2} route-to {D}
+        pass in on lan inet6 route-to {D6}
+        pass in on dmz inet reply-to {D}
+        pass out
+        pass out on wan inet to {R2} route-to {D}"""
+    dialect = "modern"
+
+    def runTest(self):
+        flows = {
+            "nat": (udp(C, R, 1, 53), "lan", "wan"),
+            "routed": (udp(C2, R, 2, 53), "lan", "dmz"),
+            "routed6": (udp(C6, R6, 3, 53), "lan", "dmz"),
+            "answered": (udp(R, S, 4, 53), "dmz", "lan"),
+            "late": (udp(C, R2, 5, 53), "lan", "dmz"),
+            "plain": (udp(C, D, 6, 53), "lan", "dmz"),
+        }
+        for line, ended in (
+            (f"-k gateway -k {D}", {"routed", "answered", "late"}),
+            (f"-k gateway -k {D6}/64", {"routed6"}),
+            ("-k gateway -k 0.0.0.0", {"nat", "plain"}),
+            ("-k label -k first", {"nat", "late"}),
+            (f"-k nat -k {C} -i wan -M", {"nat"}),
+            (f"-k {WAN}", {"nat", "late"} if self.dialect == "classic" else set()),
+            (f"-M -k {WAN}", {"nat", "late"}),
+            ("-i wan -F states", {"nat"} if self.dialect == "classic" else set()),
+            ("-M -i wan -F states", {"nat"}),
+        ):
+            self.load(self.rules, "-F", "states")
+            sent = {
+                name: self.expect_forwarded(packet, to, on=on) for name, (packet, on, to) in flows.items()
+            }
+            self.load("block", "--dialect", self.dialect)
+            self.pfctl(*line.split())
+            ports = {state["src"]["port"] for state in json.loads(self.pfctl("-ss", "--json"))}
+            self.assertEqual(
+                {name for name, flow in flows.items() if flow[0].sport not in ports}, ended, line
+            )
+            if "routed" in ended:
+                self.expect_dropped(reply(sent["routed"]), "match", on="dmz")
+            else:
+                self.expect_forwarded(reply(sent["routed"]), "lan", on="dmz")
+
+
+class TheStatesOfAnUplinkAreEndedAsInFreeBSD(TheStatesOfAnUplinkAreEnded):
+    slow_on_bmv2 = True
+    rules = f"""nat on wan inet -> (wan)
+        block
+        pass in on lan
+        pass in on lan route-to (dmz {D}) inet from {C2}
+        pass in on lan route-to (dmz {D6}) inet6
+        pass in on dmz reply-to (dmz {D}) inet
+        pass out
+        pass out on wan label wan label first
+        pass out on wan route-to (dmz {D}) inet to {R2} label first"""
+    dialect = "classic"
+
+
+class AnUnconfirmedLoadGoesBack(FirewallTest):
+    rules = "table <bad> persist\npass\nblock from <bad>"
+
+    def runTest(self):
+        self.load("block", "--confirm", "600")
+        self.expect_dropped(udp(C, R), "match")
+        self.pfctl("-t", "bad", "-T", "add", C2)
+        self.end_trial()
+        self.expect_forwarded(udp(C, R))
+        self.expect_dropped(udp(C2, R), "match")
+
+    def end_trial(self):
+        self.load("block", "--confirm", "1")
+        for _ in range(600):
+            if self.firewall.info()["confirm_seconds"] is None:
+                return
+            time.sleep(0.1)
+
+
+class AlsoWhenTheControllerIsKilled(AnUnconfirmedLoadGoesBack):
+    separate = fresh = True
+
+    def end_trial(self):
+        self.firewall.kill_controller()
+        self.firewall.start_controller()
+        self.assertIn("NOT LOADED", self.pfctl("-s", "info"))
 
 
 class TheSocketIsPrivate(FirewallTest):

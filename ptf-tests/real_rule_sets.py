@@ -38,7 +38,6 @@ class _Real:
         if self.root is None:
             self.skipTest(NO_CORPUS)
         self.net = with_neighbors(starter_net(self.root))
-        self.flags = ("--root", str(self.root))
         self.rules = 'include "/etc/pf.conf"\n'
         super().setUp()
 

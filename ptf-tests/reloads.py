@@ -130,10 +130,10 @@ class SmallChangesBesideTenThousandRules(FirewallTest):
     slow = True
 
     def runTest(self):
-        many = (
+        many = [
             f"pass proto udp to 172.16.{n >> 8}.{n & 255} port {1000 + n % 500} no state"
             for n in range(10000)
-        )
+        ]
         head = ["table <bad> persist", "block all", "pass proto udp to port 53 no state", 'anchor "small"']
         whole = self.written("-f-", stdin="\n".join([*head, *many, "block quick from <bad>"]))
         self.expect_forwarded(udp(C, "172.16.39.15", 1, 1499), to="wan")
@@ -144,7 +144,16 @@ class SmallChangesBesideTenThousandRules(FirewallTest):
         self.expect_forwarded(udp(C2, R, 1, 54), to="wan")
         deleted = self.written("-t", "bad", "-T", "delete", C)
         self.expect_forwarded(udp(C, R, 1, 53), to="wan")
-        print(f"entries written: rules {whole}, add {added}, delete {deleted}, anchor {anchor}")
+        many[5000] = "pass proto udp to port 55 no state"
+        edited = self.written("-f-", stdin="\n".join([*head, *many, "block quick from <bad>"]))
+        self.assertNotRegex(self.pfctl("-v", "-s", "rules"), r"Packets: [1-9]")
+        self.expect_forwarded(udp(C, R, 1, 55), to="wan")
+        self.expect_forwarded(udp(C, "172.16.39.15", 1, 1499), to="wan")
+        self.expect_dropped(udp(C, "172.16.19.136", 1, 1000), "match")
+        print(
+            f"entries written: rules {whole}, add {added}, delete {deleted}, anchor {anchor}, edit {edited}"
+        )
+        self.assertLessEqual(edited, 200)
         self.assertGreater(whole, 10000)
         self.assertLessEqual(max(added, deleted), 20)
         self.assertLessEqual(anchor, 200)

@@ -108,6 +108,7 @@ class RefusesWithIcmp(ReplyTest):
             (udp(C, R, payload=bytes(1000)), LAN, 3, 3),
             (IP(src=C, dst=R, proto=47) / bytes(8), LAN, 3, 3),
             (echo(C, R), LAN, 3, 3),
+            (tcp(C, R, flags="R"), LAN, 3, 3),
             (tcp(C, R, dport=81), LAN, 3, 10),
             (udp(C6, R6), LAN6, 1, 4),
             (udp(C6, R6, payload=bytes(1400)), LAN6, 1, 4),
@@ -119,20 +120,23 @@ class RefusesWithIcmp(ReplyTest):
             self.assertEqual(
                 (answer.src, answer.dst, icmp(answer)), (source, sent.src, (kind, code, 0, quote))
             )
+        self.send(corrupt := ip(C6, R6) / UDP(chksum=1))
+        self.assertEqual(icmp(self.poll(20).packet), (1, 4, 0, bytes(corrupt)))
 
 
 class KeepsSilentWhereItMust(ReplyTest):
     rules = "set reassemble no\nblock return all\nblock drop proto udp to port 81"
+    rules += "\nblock return-rst proto tcp to port 82"
 
     def runTest(self):
         silent = [
             udp(C, R, dport=81),
-            tcp(C, R, flags="R"),
+            tcp(C, R, dport=82, flags="R"),
             tcp(C, R, chksum=1),
-            ip(C6, R6) / UDP(chksum=1),
             error_about(udp(R, C), C),
             ip(C6, R6) / ICMPv6DestUnreach() / udp(R6, C6),
             IP(src=C, dst=R, frag=8, proto=47) / bytes(8),
+            IP(src=C, dst=R, flags="MF", proto=47) / bytes(8),
             udp(C, "10.0.0.255"),
             udp(C, "224.0.0.251"),
             tcp(C6, "ff02::1"),
@@ -155,6 +159,35 @@ class ReportsWhatItCannotRoute(ReplyTest):
         load_net(self, NET.replace('"0.0.0.0/0"', '"192.0.2.0/24"').replace('"::/0"', '"2001:db8:ee::/48"'))
         self.assertEqual(icmp(self.answer_to(udp(C, R), "no-route"))[:2], (3, 0))
         self.assertEqual(icmp(self.answer_to(udp(C6, R6), "no-route"))[:2], (1, 0))
+
+
+class AnErrorComesFromTheInterfaceThatItLeavesBy(ReplyTest):
+    rules = "block return"
+
+    def runTest(self):
+        for sent, source in ((udp(R, C), WAN), (udp(R6, C6), WAN6)):
+            self.expect_dropped(sent, "match", on="dmz", answered=True)
+            self.assertEqual(self.receive("wan").src, source)
+
+
+class WithoutAStateARoutersErrorMeetsTheRules(ReplyTest):
+    rules = "block\npass in on lan no state\npass out on wan"
+
+    def runTest(self):
+        for client, remote in ((C, R), (C6, R6)):
+            self.load(self.rules)
+            before, expiring = self.drops(), udp(client, remote, ttl=1)
+            self.send(expiring)
+            self.wait_until(lambda: self.drops() - before == {"ttl": 1, "match": 1}, "both drops")  # noqa: B023
+            self.assertIsNone(self.poll())
+            # The last is the controller's to decide, which finds that the way out is blocked too.
+            for more in (
+                "pass out on lan",
+                "pass in on lan",
+                "pass in keep state (max-src-states 9)\nblock out",
+            ):
+                self.load(f"{self.rules}\n{more}")
+                self.assertEqual(icmp(self.answer_to(expiring, "ttl"))[3], bytes(expiring))
 
 
 class ReportsItsOwnMtu(ReplyTest):

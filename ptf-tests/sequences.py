@@ -10,7 +10,7 @@ from collections import Counter
 
 from harness import model_traffic as traffic
 from harness.model_firewall import SECOND, Dropped, Model, Unspecified
-from harness.model_packets import ACK, RST, Choices
+from harness.model_packets import RST, Choices
 from harness.sessions import SessionTest, ends
 
 ROUNDS = int(os.environ.get("P4PF_SEQUENCE_ROUNDS", "6"))
@@ -21,7 +21,7 @@ CONVERSATIONS = 6
 # A run goes on until it has seen each of these.
 OUTCOMES = {
     *traffic.TIMEOUTS,
-    *("exact", "loose", "sloppy", "scaled", "modulated", "reopened", "reset"),
+    *("exact", "loose", "sloppy", "scaled", "modulated", "reopened", "reset", "challenge"),
     *("new SYN", "beyond the window", "behind the window", "ACK too new", "ACK too old", "inexact RST"),
     *("blocked in", "blocked out", "stateless", "state added", "bound elsewhere"),
     *("nat", "rdr", "tuple taken", "state limit", "error", "translated error", "false quote"),
@@ -187,12 +187,13 @@ class ModelTest(SessionTest):
         return out
 
     def expect_drop(self, packet, dropped):
-        if dropped.reset:
-            reset = self.receive(self.model.egress(packet.ends.src))
+        if dropped.answer:
+            answer = self.receive(self.model.egress(packet.ends.src))
             _, *expected = packet.ends.reversed()
-            self.assertEqual((*ends(reset), reset.seq), (*expected, packet.ack))
-            self.assertEqual(reset.payload.flags, RST | ACK)
-            self.model.events["reset"] += 1
+            self.assertEqual(
+                (*ends(answer), answer.payload.flags, answer.seq, answer.ack), (*expected, *dropped.answer)
+            )
+            self.model.events["reset" if dropped.answer[0] == RST else "challenge"] += 1
         counted = self.wait_until(lambda: self.fate(0), "a drop to be counted")
         self.assertIn(counted, [{reason: 1} for reason in dropped.reasons])
         self.dropped += counted

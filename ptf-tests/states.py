@@ -16,6 +16,7 @@ OUTBOUND_ONLY = "block all\npass in on lan\npass out on wan\n"
 
 class PlainFlowsStayInTheDataPlane(SessionTest):
     rules = OUTBOUND_ONLY
+    fresh = True  # for a while after another test's syncookies, an ACK without a state is punted
 
     def runTest(self):
         before = self.punts()

@@ -70,6 +70,31 @@ class ARefusalReachesTheClient(ProxyTest):
         self.wait_for_states(0)
 
 
+class AFinCompletesNoHandshakeButThatOfACookie(ProxyTest):
+    rules = "block all\npass in on wan proto tcp to port 80 synproxy state\npass out on lan"
+
+    def finish(self, port):
+        return tcp(R, S, port, 80, "FA", seq=101, ack=(self.knock(R, S, port).seq + 1) % WRAP)
+
+    def runTest(self):
+        self.expect_dropped(self.finish(40000), "synproxy")
+        self.load(f"set syncookies always\n{self.rules}")
+        syn = self.expect_forwarded(self.finish(40001), "lan")
+        self.assertEqual((syn.sport, syn[TCP].flags), (40001, "S"))
+
+
+class OnlyTheClassicDialectProxiesOnTheWayOut(ProxyTest):
+    rules = "block all\npass in on wan\npass on lan proto tcp synproxy state"
+
+    def runTest(self):
+        self.assertEqual(self.expect_forwarded(tcp(R, S, 40000), "lan").seq, 1000)
+        # Nor does a session that the controller starts for another reason.
+        self.load(f"{self.rules} (max-src-states 9)")
+        self.assertEqual(self.expect_forwarded(tcp(R, S, 40001), "lan").seq, 1000)
+        self.load(self.rules, "--dialect", "classic")
+        self.knock(R, S, 40002)
+
+
 class SyncookiesKeepNothingForASyn(ProxyTest):
     rules = "set syncookies always\nblock all\npass in on wan proto tcp to port 80\npass out on lan"
 

@@ -58,7 +58,6 @@ class StraySegmentsLeaveTheConnectionAlive(SessionTest):
             server.segment("A", ack=server.ack + 10**6),
             server.segment("A", ack=server.ack - 10**6),
             server.segment("FA", seq=server.seq + 10**6),
-            client.segment("S", seq=client.seq + 10),
         ):
             self.expect_dropped(stray, "state-mismatch")
         connection.carry(server, "A", FULL)
@@ -73,7 +72,54 @@ class NoSynEntersAHalfClosedConnection(SessionTest):
         connection = Connection(self, C, R)
         connection.carry(connection.client, "FA")
         connection.carry(connection.server)
-        self.expect_dropped(connection.client.segment("S"), "state-mismatch")
+        self.expect_dropped(connection.client.segment("S"), "state-mismatch", answered=True)
+        self.assertEqual(self.receive("lan")[TCP].flags, "A")
+
+
+class AClientThatHasForgottenAConnectionIsChallenged(SessionTest):
+    def runTest(self):
+        kinds = ("keep state", "keep state (sloppy)", "nat-to (wan) modulate state")
+        for port, kind in enumerate(kinds, 40000):
+            self.load(f"block\npass in on lan no state\npass out on lan no state\npass out on wan {kind}")
+            for source, remote in ((C, R), (C6, R6)):
+                connection = Connection(self, source, remote, port)
+                client = connection.client
+                for end in (client, connection.server):
+                    connection.carry(end, "PA", b"hello")
+                syn = client.segment("S", seq=client.seq + 10, ack=0)
+                self.expect_dropped(syn, "state-mismatch", answered=True)
+                told = self.receive("lan")
+                self.assertEqual(
+                    (ends(told), told[TCP].flags, told.seq, told.ack),
+                    ((remote, 80, source, port), "A", client.ack, client.seq),
+                )
+                self.expect_forwarded(client.segment("R", seq=told.ack, ack=0), "wan")
+                self.expect_forwarded(syn, "wan")
+
+
+class AClosingConnectionTakesAnyEmptySegmentButAReset(SessionTest):
+    rules = STRICT
+
+    def runTest(self):
+        connection = Connection(self, C, R)
+        connection.carry(connection.client, "FA")
+        connection.carry(connection.server)
+        far = {"seq": 10**9, "ack": 10**9}
+        self.expect_dropped(connection.server.segment("RA", **far), "state-mismatch")
+        self.expect_dropped(connection.server.segment("A", b"x", **far), "state-mismatch")
+        self.expect_forwarded(connection.server.segment("A", **far), "lan")
+
+
+class ABlockedSynStillEndsAClosedConnection(SessionTest):
+    rules = STRICT
+
+    def runTest(self):
+        connection = Connection(self, C, R)
+        connection.close()
+        self.expect_forwarded(connection.server.segment("A"), "lan")
+        self.expect_dropped(connection.server.segment("S"), "match")
+        self.expect_dropped(connection.server.segment("A"), "match")
+        self.assertEqual(self.state_count(), 0)
 
 
 class AServerThatRemembersAnOlderConnectionIsReset(SessionTest):
@@ -85,7 +131,7 @@ class AServerThatRemembersAnOlderConnectionIsReset(SessionTest):
             old = (syn.seq + 10**9) % WRAP
             self.expect_dropped(reply(syn, flags="A", seq=77, ack=old), "state-mismatch", answered=True)
             reset = self.receive("wan")
-            self.assertEqual((ends(reset), reset.seq, reset[TCP].flags), (ends(syn), old, "RA"))
+            self.assertEqual((ends(reset), reset.seq, reset.ack, reset[TCP].flags), (ends(syn), old, 0, "R"))
             self.expect_forwarded(reply(self.expect_forwarded(tcp(client, remote))), to="lan")
 
 

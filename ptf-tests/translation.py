@@ -151,6 +151,52 @@ class PortRanges(SessionTest):
         self.assertEqual(ends(self.expect_forwarded(udp(R, WAN, 1, 3007))), (R, 1, D, 4000))
 
 
+class AQueryGetsANewIdUnlessUnderClassicBinat(SessionTest):
+    def runTest(self):
+        for rules in (
+            "pass out on wan inet nat-to (wan) static-port",
+            "pass out on wan inet nat-to (wan) static-port sticky-address",
+            "nat on wan inet -> (wan) static-port",
+        ):
+            self.load(rules)
+            self.pfctl("-F", "states")
+            for client, out in [(each, self.expect_forwarded(echo(each, R, id=7))) for each in (C, C2)]:
+                back = self.expect_forwarded(reply(out))
+                self.assertEqual((out.src, back.dst, back.payload.id), (WAN, client, 7))
+        self.load(f"binat on wan from {C} -> 198.51.100.9")
+        self.assertEqual(self.expect_forwarded(echo(C, R2, id=7)).payload.id, 7)
+
+
+class RedirectedFlowsThatWouldLookAlike(SessionTest):
+    def runTest(self):
+        for more in ("", "pass in modulate state (max-src-states 9)"):
+            self.load(f"rdr on wan proto {{ tcp udp }} to port 81:83 -> {S} port 80\n{more}")
+            self.pfctl("-F", "states")
+            connections = [Connection(self, R, WAN, 999, port) for port in (81, 82, 83)]
+            first, *others = (each.syn.sport for each in connections)
+            self.assertEqual((first, len({port for port in others if port > 50000})), (999, 2))
+            before = self.punts()
+            for each in connections:
+                each.carry(each.server, "PA", b"hello")
+                each.carry(each.client)
+            self.assertEqual(self.punts(), before)
+            # A burst gets one port.
+            self.expect_forwarded(udp(R, WAN, 999, 81))
+            burst = self.exchange(raw_udp(R, WAN, 999, 82, bytes([n])) for n in range(8))
+            self.assertEqual(len({each.packet.sport for each in burst} - {999}), 1)
+            self.assertEqual(len(burst), 8)
+            self.assertEqual(ends(self.expect_forwarded(reply(burst[0].packet))), (WAN, 82, R, 999))
+
+        # The outbound rules see the new port.
+        self.load(f"rdr on wan proto udp to port 81:83 -> {S} port 80\nblock out proto udp from port != 998")
+        self.expect_forwarded(udp(R2, WAN, 998, 81))
+        self.expect_dropped(udp(R2, WAN, 998, 82), "match")
+
+        self.load(f"pass in on wan inet proto udp to port 81:83 rdr-to {S} port 80")
+        self.expect_forwarded(udp(R2, WAN, 999, 81))
+        self.expect_dropped(udp(R2, WAN, 999, 82), "state-insert")
+
+
 class PortsAreUnpredictable(SessionTest):
     rules = OPEN + "match out on wan inet nat-to (wan)"
 

@@ -33,6 +33,7 @@ class CapturedAllocator(Allocator):
     """It stands in for chance, and only within what the rules allow."""
 
     lends = False
+    lucky = False  # whether every `probability` rule matches
 
     def __init__(self, entropy: random.Random) -> None:
         super().__init__(entropy)
@@ -56,6 +57,9 @@ class CapturedAllocator(Allocator):
         if self._leaves_as and self._leaves_as.sport in allowed:
             yield self._leaves_as.sport
         yield from super().ports(allowed)
+
+    def draw(self) -> int:
+        return 0 if self.lucky else super().draw()
 
     def seq_offsets(self) -> tuple[int, int]:
         return (self._offsets[0], 0) if self._leaves_as else super().seq_offsets()

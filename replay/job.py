@@ -15,6 +15,7 @@ from p4pf.compiler.network import Interface, Network
 from p4pf.compiler.rules import Syncookies
 from p4pf.controller.rulesets import startup
 from p4pf.controller.rulesets.files import Startup
+from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.replay.capture import Capture, CaptureError, Writer
 from p4pf.replay.correlation import correlated
 from p4pf.replay.notes import UNJUDGED, Note
@@ -41,6 +42,7 @@ class Job:
     pflog: Path | None = None
     trust_checksums: bool = False
     seed: int = 0
+    pipeline: Pipeline | None = None  # in place of the built-in one
 
 
 class Result(NamedTuple):
@@ -73,7 +75,7 @@ def replay(job: Job, progress: Callable[[Sequence[Capture]], None]) -> Result:
         def create(path: Path | None) -> BinaryIO | None:
             return None if path is None else stack.enter_context(path.open("wb"))
 
-        rig = stack.enter_context(Rig(job.startup, job.seed, create(job.pflog)))
+        rig = stack.enter_context(Rig(job.startup, job.seed, create(job.pflog), pipeline=job.pipeline))
         config = rig.firewall.rules.config
         sides = Sides(config, [each.on for each in sources if each.on and each.way is not Way.SENT])
         links = (*sides.topology.links.values(), *config.network.ports.values())
@@ -121,7 +123,11 @@ def _sources(given: Input, network: Network) -> Iterator[Source]:
 def _check_files(job: Job, sources: Sequence[Source]) -> None:
     if [each.path for each in job.inputs].count("-") > 1:
         raise CaptureError("standard input can hold only one capture")
-    taken = [job.startup.file, job.startup.net, *(Path(source.capture.name) for source in sources)]
+    taken = [
+        job.startup.file,
+        *filter(None, [job.startup.net]),
+        *(Path(source.capture.name) for source in sources),
+    ]
     if any(each.path == "-" for each in job.inputs):
         taken.append(Path("/dev/stdin"))
     for output in filter(None, (job.passed, job.pflog)):

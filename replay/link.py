@@ -65,9 +65,12 @@ class DirectLink(Link):
             while self._inbox:
                 deliver(self._inbox.popleft())
 
-    async def submit(self, request: p4r.WriteRequest) -> dict[int, p4r.Error]:
+    async def is_elastic(self) -> bool:
+        return True
+
+    async def submit(self, updates: bytes) -> dict[int, p4r.Error]:
         try:
-            self._switch.write(request.updates)
+            self._switch.write(updates)
         except engine.WriteError as error:
             return {place: each for place, each in enumerate(error.errors) if each.canonical_code}
         return {}

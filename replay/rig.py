@@ -70,15 +70,22 @@ class _Log(Logbook):
 
 class Rig:
     def __init__(
-        self, startup: Startup, seed: int, log_file: BinaryIO | None, *, captured: bool = True
+        self,
+        startup: Startup,
+        seed: int,
+        log_file: BinaryIO | None,
+        *,
+        captured: bool = True,
+        pipeline: Pipeline | None = None,
+        switch: engine.Switch | None = None,
     ) -> None:
         """Unless `captured`, the switch draws ports and offsets by itself, as it does on the wire."""
         net = NetSettings(log_devices=False, log_rate=sys.maxsize, assumed_mac=NEIGHBOR_MAC)
         self._settings = Settings(startup, net=net)
-        self._allocator = CapturedAllocator(random.Random(seed))
-        self._allocator.lends = not captured
-        self._engine = engine.Switch(cpu_port=CPU_PORT, seed=seed)
-        self._link = DirectLink(self._engine, Pipeline.builtin())
+        self.allocator = CapturedAllocator(random.Random(seed))
+        self.allocator.lends = not captured
+        self._engine = switch or engine.Switch(cpu_port=CPU_PORT, seed=seed)
+        self._link = DirectLink(self._engine, pipeline or Pipeline.builtin())
         self._log = _Log(net, log_file)
         self._drops: list[tuple[int, Reason]] = []
         self._latest: int | None = None  # stamp
@@ -104,7 +111,7 @@ class Rig:
         self._loop.finish()
 
     async def _live(self) -> None:
-        async with firewall.running(self._link, self._settings, self._log, self._allocator) as self.firewall:
+        async with firewall.running(self._link, self._settings, self._log, self.allocator) as self.firewall:
             await asyncio.Event().wait()
 
     @property
@@ -157,9 +164,9 @@ class Rig:
 
     def expect(self, packet: Packet, sent_as: Packet | None, answer_seq: int | None) -> None:
         """Have the next packet treated as the live firewall did, as far as the rules leave that to chance."""
-        self._allocator.expect(packet, sent_as, answer_seq)
+        self.allocator.expect(packet, sent_as, answer_seq)
         if sent_as and packet.flags & (SYN | ACK) == SYN | ACK:
-            self.do(partial(self._allocator.correct, self.firewall.states, packet))
+            self.do(partial(self.allocator.correct, self.firewall.states, packet))
 
     def arrive(self, link: Interface | None, family: int, ip: bytes, to: bytes | None = None) -> Effects:
         """Settle a packet that arrives on a link, or with None, one that the firewall itself sends."""

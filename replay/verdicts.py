@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from p4pf.compiler.evaluator import Registry, RuleRef
-from p4pf.p4src.generated.layout import Kind, Reason, RuleCell, TrafficCell
+from p4pf.p4src.generated.layout import COUNTER_CELLS, Kind, Reason, RuleCell, TrafficCell
 from p4pf.replay.link import Cells
 from p4pf.replay.rig import Effects
 
@@ -54,8 +54,9 @@ def verdict_of(effects: Effects, registry: Registry) -> Verdict:
 
 def _absorb(verdict: Verdict, cells: Cells, registry: Registry, *, deciding: bool) -> None:
     for name, index in cells:
-        if name == "rules":
-            own, outbound = RuleCell.unpack(index)
+        counter, _, part = name.partition("_")
+        if counter == "rules":
+            own, outbound = RuleCell.unpack(int(part or 0) * COUNTER_CELLS + index)
             if (ref := registry.rule(own)) is None:
                 verdict.counted += filter(None, map(registry.rule, registry.members(own)))
                 continue

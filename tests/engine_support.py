@@ -155,8 +155,8 @@ def compiled(stem):
     return Path(f"{stem}.json").read_bytes(), p4info
 
 
-def sampler():
-    return compiled(Path(__file__).parent / "engine" / "sampler" / "sampler")
+def sampler(name="sampler"):
+    return compiled(Path(__file__).parent / "engine" / "sampler" / name)
 
 
 def octets(value):

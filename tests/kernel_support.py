@@ -12,6 +12,7 @@ from finsy.proto import p4r
 
 from p4pf.engine.kernel import objects
 from p4pf.engine.kernel.plane import KernelPlane
+from p4pf.engine.p4runtime import batches
 from p4pf.engine.p4runtime.device import Device
 from p4pf.topo.links import add_veth
 
@@ -74,7 +75,7 @@ def play(recording, program=objects.PROGRAM):
             if step == "clock":
                 shared.clock = given
             elif step == "write":
-                device.pipeline.write([p4r.Update.FromString(bytes.fromhex(each)) for each in given])
+                device.pipeline.write(batches.parse(bytes.fromhex(given))[1])
             elif step == "read":
                 found = device.pipeline.read(p4r.Entity.FromString(bytes.fromhex(given)))
                 assert [each.SerializeToString().hex() for each in found] == expected, f"step {number}"

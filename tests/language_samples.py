@@ -74,6 +74,14 @@ MODERN = [
     ("pass in inet all flags S/SA af-to inet6 from 2001:db8::1 to 64:ff9b::/96", "="),
     ("pass in all route-to (dc0 198.51.100.9)", "pass in inet all flags S/SA route-to 198.51.100.9@dc0"),
     ("pass in divert-to localhost port 8021", "pass in inet all flags S/SA divert-to 127.0.0.1 port 8021"),
+    (
+        "pass in proto udp divert-to 8000",
+        "pass in inet proto udp all divert-to 127.0.0.1 port 8000\n"
+        "pass in inet6 proto udp all divert-to ::1 port 8000",
+    ),
+    ("pass in proto icmp divert-to www", "pass in inet proto icmp all divert-to 127.0.0.1 port 80"),
+    ("pass proto udp all keep state (max 50, adaptive.start 0, adaptive.end 0)", "="),
+    ("table <t> { 192.0.2.1 \\ # a\n 192.0.2.2\\# b\n ::1 }", "table <t> { 192.0.2.1 192.0.2.2 ::1 }"),
     ("pass all flags S/SA scrub (reassemble tcp) divert-packet port 7", "="),
     (
         "antispoof quick for dc0 label x",
@@ -118,7 +126,25 @@ CLASSIC = [
     ),
     ("pass in route-to { (dc0 192.0.2.1), (lan 10.0.0.9) } round-robin inet proto udp all keep state", "="),
     ("pass in fastroute all no state queue(a, b)", "="),
-    ('match all scrub (max-mss 1400) label "a" label "b" dnpipe (1, 2) ridentifier 7', "="),
+    ('match all scrub (max-mss 1400) label "a" label "b" ridentifier 7 dnpipe(1, 2)', "="),
+    ("pass dnqueue 3 ridentifier 7 no state", "pass all no state ridentifier 7 dnqueue 3"),
+    ("match scrub (set-tos 16) set prio 2", "match all set ( prio 2, tos 0x10 )"),
+    ("scrub no-df, random-id", "scrub all no-df random-id fragment reassemble"),
+    ("nat -> 192.0.2.1 map-e-portset 6/8/0x34", "nat inet all -> 192.0.2.1 map-e-portset 6/8/52"),
+    ("rdr inet all -> { 10.0.0.2, <t> } source-hash", "="),
+    ("binat inet6 from any to 2001:db8:7::/64 -> 2001:db8:8::/64", "="),
+    (
+        "scrub in\npass out tag T nat-to { 192.0.2.1 (dc0) }",
+        "scrub in all fragment reassemble\n"
+        "pass out inet all flags S/SA keep state tag T nat-to { 192.0.2.1, (dc0) } round-robin",
+    ),
+    ("pass in reply-to (dc0 198.51.100.9) inet proto udp all keep state rdr-to 10.0.0.2 port 53", "="),
+    (
+        "match from 10.0.0.2 binat-to 192.0.2.2",
+        "match out inet from 10.0.0.2 to any nat-to 192.0.2.2 static-port\n"
+        "match in inet from any to 192.0.2.2 rdr-to 10.0.0.2",
+    ),
+    ("altq on dc0 cbq( codel default ) bandwidth 1Mb tbrsize 9 queue { a }\nqueue a priority 2 ", "="),
     (
         "altq on dc0 cbq bandwidth 2Mb queue { a, b }\n"
         "queue a bandwidth 1.5Mb cbq(default ecn)\nqueue b bandwidth 9%",

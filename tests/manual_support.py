@@ -42,8 +42,12 @@ def play(transcript, folder):
 
 
 def follow(page, folder):
+    return follow_text(page.read_text(), folder)
+
+
+def follow_text(markdown, folder):
     checked = 0
-    for kind, name, text in BLOCK.findall(page.read_text()):
+    for kind, name, text in BLOCK.findall(markdown):
         if name:
             (folder / name).write_text(text)
         elif kind == "console":

@@ -5,19 +5,36 @@ import contextlib
 import json
 import threading
 from collections import Counter, defaultdict
+from ipaddress import ip_address
 from types import SimpleNamespace
+
+from rules_support import one_by_one
 
 from p4pf.cli.pfctl.main import run
 from p4pf.compiler.entries import Change
+from p4pf.compiler.evaluator.flow import Leg
+from p4pf.compiler.tables.layout import ELASTIC
 from p4pf.controller.control.context import Context
 from p4pf.controller.control.server import ControlServer
 from p4pf.controller.rulesets import upkeep
 from p4pf.controller.rulesets.files import Startup
 from p4pf.controller.rulesets.manager import RuleManager
+from p4pf.controller.state.session import Session
+from p4pf.controller.state.view import State
 from p4pf.controller.switch.link import Count
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.controller.switch.statistics import PuntCount
-from p4pf.p4src.generated.layout import ENDS_BYTES, RECORD_BYTES, Kind, Reason, RuleStates
+from p4pf.p4src.generated.layout import (
+    ENDS_BYTES,
+    RECORD_BYTES,
+    Kind,
+    Peer,
+    PeerFlag,
+    PeerPhase,
+    Reason,
+    Record,
+    RuleStates,
+)
 
 NET = """
 [interfaces.lan]
@@ -29,6 +46,23 @@ groups = ["inside"]
 port = 2
 addresses = ["198.51.100.1/24"]
 """
+
+
+def end(address, port):
+    return int(ip_address(address)), port
+
+
+def state_of(slot, side, policy, before, after, steer=None):
+    peers = (
+        Peer(3, 180, 1000, 1500, flags=PeerFlag.SCALES, shift=7, phase=PeerPhase.SYN_SENT),
+        Peer(2, 120, 2**32 - 1, 9, flags=PeerFlag.SCALES, shift=6),
+    )
+    record = Record(
+        created=4_500_000, responder_offset=5, initiator=peers[0].pack(), responder=peers[1].pack()
+    )
+    leg = Leg(before, after if side == "near" else before, after, steer)
+    session = Session(leg, record._replace(**{side: policy.pack()}))
+    return State(slot, session.whole_record(), *session.sides(), 3725)
 
 
 class MemoryLink:
@@ -43,9 +77,10 @@ class MemoryLink:
         self.counters = defaultdict(dict)
         self.fault = None
         self.updates = 0
+        self.sizes = ELASTIC
 
     async def write(self, updates, progress=None):
-        for change, entry in updates:
+        for change, entry in one_by_one(updates):
             if self.fault is not None:
                 left, error = self.fault
                 self.fault = (left - 1, error) if left else None
@@ -62,6 +97,9 @@ class MemoryLink:
                 self.entries[key] = entry
             self.updates += 1
 
+    async def room(self):
+        return self.sizes
+
     async def ports(self):
         return self.devices
 
@@ -73,6 +111,9 @@ class MemoryLink:
     async def read_counters(self, name, indexes=None):
         cells = self.counters[name]
         return dict(cells) if indexes is None else {index: cells.get(index, Count()) for index in indexes}
+
+    async def used_cells(self, name, indexes=None):
+        return [index for index, count in (await self.read_counters(name, indexes)).items() if count.packets]
 
     async def zero_counters(self, name, indexes):
         for index in indexes:

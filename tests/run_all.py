@@ -1,6 +1,7 @@
 """Lint, types, unit tests and PTF tests, several at a time, with one total and a list of what did not run."""
 
 import argparse
+import ast
 import os
 import subprocess
 import sys
@@ -37,6 +38,13 @@ def tool(name, *arguments, **environment):
     return Outcome(result.stdout, Counter(failed=1) if result.returncode else Counter(passed=1), [])
 
 
+def reason_of(skip):
+    """For a whole file, pytest has the reason only in the element's text, after the path and the line."""
+    if skip.get("message") == "collection skipped":
+        return ast.literal_eval(skip.text)[2].removeprefix("Skipped: ")
+    return skip.get("message")
+
+
 def pytest(files):
     with tempfile.NamedTemporaryFile(suffix=".xml") as report:
         options = ["-q", "-rfE", "--durations=5", f"--timeout={TEST_SECONDS}", f"--junitxml={report.name}"]
@@ -47,7 +55,7 @@ def pytest(files):
     failed, skipped = int(suite.get("failures")) + int(suite.get("errors")), int(suite.get("skipped"))
     passed = int(suite.get("tests")) - failed - skipped
     skips = [
-        (case.get("classname") or case.get("name"), skip.get("message"))
+        (case.get("classname") or case.get("name"), reason_of(skip))
         for case in suite.iter("testcase")
         for skip in case.iter("skipped")
         if skip.get("type") != "pytest.xfail"

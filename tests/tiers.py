@@ -18,10 +18,11 @@ def can_isolate():
         return False
 
 
-def reason_to_leave_out(slow):
+def reason_to_leave_out(slow, minutes=1):
+    """The deadline allows for a test of a minute. A longer one must start sooner."""
     if os.environ.get(TIER_VARIABLE) == ("quick" if slow else "slow"):
         return OTHER_TIER
-    if time.time() > float(os.environ.get(DEADLINE_VARIABLE, "inf")):
+    if time.time() + 60 * (minutes - 1) > float(os.environ.get(DEADLINE_VARIABLE, "inf")):
         return OUT_OF_TIME
     return None
 

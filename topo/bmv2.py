@@ -15,10 +15,11 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from p4pf.common.errors import SetupError
+from p4pf.common.namespaces import network_of
 from p4pf.common.tools import run_tool
 from p4pf.topo.devices import read_devices
 from p4pf.topo.links import disable_offloads, link_to, make_silent
-from p4pf.topo.namespaces import held_network, network_of
+from p4pf.topo.namespaces import held_network
 
 _SYS_PIDFD_GETFD, _SO_SNDBUFFORCE = 438, 32
 _SEND_BUFFER = 16 << 20

@@ -6,11 +6,16 @@ import json
 from collections.abc import Callable
 
 from p4pf.common.ports import encode
+from p4pf.topo.guard.keeper import Guard
 from p4pf.topo.ports import Ports
 
 
 async def attend(
-    ports: Ports, on_frozen: Callable[[], None], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ports: Ports,
+    guard: Guard | None,
+    on_frozen: Callable[[], None],
+    reader: asyncio.StreamReader,
+    writer: asyncio.StreamWriter,
 ) -> None:
     lease: float | None = None
     with contextlib.suppress(OSError, ValueError):
@@ -28,6 +33,7 @@ async def attend(
             if "lease" in request:
                 lease = request["lease"]
                 ports.mute(False, lease)
-            writer.write(encode(ports.status()))
+            links = {"links": await asyncio.to_thread(guard.links)} if guard and "links" in request else {}
+            writer.write(encode((guard.status() if guard else {}) | ports.status(), **links))
     if lease is not None:
         ports.mute(True)

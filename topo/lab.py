@@ -9,7 +9,7 @@ from p4pf.common.errors import SetupError
 from p4pf.common.tools import find_tool, run_tool
 from p4pf.compiler.network import Host, Interface
 from p4pf.compiler.network_file import load_network
-from p4pf.topo import own_host
+from p4pf.topo import own_host, twins
 from p4pf.topo.child import Child
 from p4pf.topo.links import make_silent, set_sysctl
 from p4pf.topo.mininet_api import Mininet, Switch
@@ -17,7 +17,7 @@ from p4pf.topo.mininet_switch import AnyPath, P4pfSwitch, inside
 from p4pf.topo.namespaces import private_network
 from p4pf.topo.vlan import VlanRelay
 
-FIREWALL = "fw"
+FIREWALL, SELF = "fw", "self"
 HOST_DEVICE = "eth0"
 
 
@@ -106,6 +106,10 @@ class Lab(contextlib.ExitStack):
             else:
                 self._wire(interface)
         self.mininet.build()
+        if self.network.per_link:
+            namespace = f"/proc/{self.mininet.addHost(SELF, ip=None).pid}/ns/net"
+            twins.create(self.network, namespace)
+            self.firewall.arguments += ["--namespace", namespace]
         if stack:
             with self.inside(stack.link.name):
                 own_host.configure(self.network)
@@ -114,7 +118,7 @@ class Lab(contextlib.ExitStack):
 
     def _end_nodes(self) -> None:
         # Links need no deleting: they go with their namespaces.
-        for node in self.mininet.values():
+        for node in (*self.mininet.switches, *self.mininet.hosts):
             node.terminate()
 
     def _hosts_on(self, interface: Interface) -> list[Host]:

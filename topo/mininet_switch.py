@@ -1,7 +1,6 @@
 """A p4pf firewall as a Mininet switch, for people who build their own topologies."""
 
 import subprocess
-import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from os import PathLike
@@ -9,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from p4pf.common.errors import SetupError
+from p4pf.common.namespaces import network_of
+from p4pf.common.serving import socket_folder
 from p4pf.topo.child import Child, p4pf_command, pfctl_command
 from p4pf.topo.links import make_silent
 from p4pf.topo.mininet_api import Switch
-from p4pf.topo.namespaces import network_of
 
 AnyPath = str | PathLike[str]
 
@@ -44,7 +44,7 @@ class P4pfSwitch(Switch):  # type: ignore[misc]
     ) -> None:
         super().__init__(name, **{"dpid": "1", **params})
         self.firewall: Child | None = None
-        self._folder = tempfile.TemporaryDirectory(prefix="p4pf-")
+        self._folder = socket_folder()
         self.socket = Path(socket or Path(self._folder.name, "control.sock"))
         self._on_line = on_line
         options: dict[str, AnyPath | None] = {
@@ -56,8 +56,8 @@ class P4pfSwitch(Switch):  # type: ignore[misc]
             "--pcap": pcap,
             "--pipeline": pipeline,
         }
-        self._arguments = [str(word) for option in options.items() if option[1] for word in option]
-        self._arguments += flags
+        self.arguments = [str(word) for option in options.items() if option[1] for word in option]
+        self.arguments += flags
 
     def start(self, controllers: object = None) -> None:
         """Returns once the rules are in force. Raises SetupError with what `p4pf run` printed."""
@@ -66,14 +66,14 @@ class P4pfSwitch(Switch):  # type: ignore[misc]
         with inside(self):
             for intf in ports.values():
                 make_silent(intf.name)
-            command = p4pf_command("run", *self._arguments, *devices)
+            command = p4pf_command("run", *self.arguments, *devices)
             self.firewall = Child("the firewall", command, on_line=self._on_line)
         try:
             self.firewall.wait_ready()
         except SetupError as error:
             # Whoever listens to the output has seen the cause already.
             cause = "the firewall did not start" if self._on_line else self.firewall.output or str(error)
-            raise SetupError(cause) from None
+            raise SetupError(cause.removeprefix(SetupError.prefix)) from None
 
     def stop(self, deleteIntfs: bool = True) -> None:
         if self.firewall:

@@ -4,7 +4,6 @@
 """
 
 import contextlib
-import ctypes
 import os
 import signal
 import subprocess
@@ -15,47 +14,23 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NoReturn
 
-from p4pf.common.errors import SetupError, reported
+from p4pf.common.errors import reported
+from p4pf.common.namespaces import NEW_NETWORK, call, libc, returning
 from p4pf.common.tools import run_tool
 from p4pf.topo.tether import signal_on_parent_death
 
-_NEW_MOUNTS, _NEW_PIDS, _NEW_NETWORK = 0x00020000, 0x20000000, 0x40000000
+_NEW_MOUNTS, _NEW_PIDS = 0x00020000, 0x20000000
 _MS_REC, _MS_SLAVE = 0x4000, 0x80000
 _SI_KERNEL = 0x80
 _RELAYED = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
-_libc = ctypes.CDLL(None, use_errno=True)
-
-
-def _call(result: int, what: str) -> None:
-    if result != 0:
-        cause = os.strerror(ctypes.get_errno())
-        raise SetupError(f"cannot {what} ({cause}): this needs root; use sudo, or a privileged container")
-
-
-@contextlib.contextmanager
-def _returning() -> Iterator[None]:
-    with open("/proc/thread-self/ns/net", "rb") as home:
-        try:
-            yield
-        finally:
-            if not os.path.samestat(os.fstat(home.fileno()), os.stat("/proc/thread-self/ns/net")):
-                _call(_libc.setns(home.fileno(), _NEW_NETWORK), "leave a network namespace")
 
 
 @contextlib.contextmanager
 def private_network() -> Iterator[None]:
     """Moves this thread, and what it starts, to a new network namespace that has only a loopback."""
-    with _returning():
-        _call(_libc.unshare(_NEW_NETWORK), "make a network namespace")
+    with returning():
+        call(libc.unshare(NEW_NETWORK), "make a network namespace")
         run_tool("ip", "link", "set", "lo", "up")
-        yield
-
-
-@contextlib.contextmanager
-def network_of(path: str) -> Iterator[None]:
-    """Moves this thread to an existing network namespace. A socket made meanwhile stays there."""
-    with _returning(), open(path, "rb") as namespace:
-        _call(_libc.setns(namespace.fileno(), _NEW_NETWORK), "enter a network namespace")
         yield
 
 
@@ -82,14 +57,14 @@ def isolated(main: Callable[[], int]) -> int:
 
 def _enclose(folder: str, main: Callable[[], int]) -> int:
     # After this call a process can fork only once, so it is made in a process that does nothing else.
-    _call(_libc.unshare(_NEW_PIDS | _NEW_MOUNTS), "make a process namespace")
+    call(libc.unshare(_NEW_PIDS | _NEW_MOUNTS), "make a process namespace")
     os.environ["TMPDIR"] = tempfile.tempdir = folder
     return _supervise(lambda: _init(main))
 
 
 def _init(main: Callable[[], int]) -> int:
-    _call(_libc.mount(b"none", b"/", None, _MS_REC | _MS_SLAVE, None), "detach the mounts")
-    _call(_libc.mount(b"proc", b"/proc", b"proc", 0, None), "mount /proc")
+    call(libc.mount(b"none", b"/", None, _MS_REC | _MS_SLAVE, None), "detach the mounts")
+    call(libc.mount(b"proc", b"/proc", b"proc", 0, None), "mount /proc")
     return _supervise(lambda: _unblocked(main))
 
 

@@ -1,18 +1,18 @@
 """Sets up the Linux stack behind the host port: it holds the firewall's addresses, and routes nothing."""
 
 import json
+import os
 from collections.abc import Iterator
 from ipaddress import ip_interface, ip_network
-from pathlib import Path
 
 from p4pf.common.errors import SetupError
+from p4pf.common.namespaces import network_of, path_of
 from p4pf.common.tools import run_tool
 from p4pf.compiler.network import InterfaceAddress, Network, OwnHost, Prefix, is_scoped
+from p4pf.topo import twins
 from p4pf.topo.links import link_to, make_silent, set_sysctl
-from p4pf.topo.namespaces import network_of
 
 DEVICE = "eth0"
-_NAMESPACES = Path("/run/netns")
 # Names for the switch in the host's routes. They appear in no packet.
 _GATEWAYS = {4: "169.254.0.1", 6: "fe80::1"}
 _DEFAULT: dict[int, Prefix] = {4: ip_network("0.0.0.0/0"), 6: ip_network("::/0")}
@@ -31,25 +31,28 @@ _SYSCTLS = {
 
 
 def create(network: Network, namespace: str) -> None:
-    """Makes the named network namespace and its link to the switch, or brings them up to date."""
-    link = _host_of(network).link
-    if link.device is None:
+    """Makes the named network namespace and its links to the switch, or brings them up to date."""
+    link = None if network.per_link else _host_of(network).link
+    if link and link.device is None:
         raise SetupError("[self] in net.toml needs a `device`: the name to give the switch's end of the link")
-    if not (_NAMESPACES / namespace).exists():
+    if not os.path.exists(path := path_of(namespace)):
         run_tool("ip", "netns", "add", namespace)
-    if not _is_linked(namespace):
+    if not (link and link.device):
+        twins.create(network, path)
+        return
+    if DEVICE not in _veths(namespace):
         link_to(namespace, link.device, DEVICE)
     make_silent(link.device, link.mtu)
-    with network_of(str(_NAMESPACES / namespace)):
+    with network_of(path):
         configure(network)
 
 
 def remove(namespace: str) -> None:
-    if not (_NAMESPACES / namespace).exists():
+    if not os.path.exists(path_of(namespace)):
         raise SetupError(f"there is no network namespace named {namespace}")
-    # A daemon that still runs there would keep the link alive.
-    if _is_linked(namespace):
-        run_tool("ip", "-netns", namespace, "link", "delete", DEVICE)
+    # A daemon that still runs there would keep the links alive.
+    for name in _veths(namespace):
+        run_tool("ip", "-netns", namespace, "link", "delete", name)
     run_tool("ip", "netns", "delete", namespace)
 
 
@@ -67,9 +70,10 @@ def _host_of(network: Network) -> OwnHost:
     return network.own_host
 
 
-def _is_linked(namespace: str) -> bool:
-    links = json.loads(run_tool("ip", "-netns", namespace, "-json", "link", "show"))
-    return any(link["ifname"] == DEVICE for link in links)
+def _veths(namespace: str) -> list[str]:
+    """Those that lead out of it."""
+    links = json.loads(run_tool("ip", "-netns", namespace, "-json", "link", "show", "type", "veth"))
+    return [link["ifname"] for link in links if "link_netnsid" in link]
 
 
 def _held() -> set[InterfaceAddress]:

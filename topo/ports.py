@@ -1,8 +1,6 @@
 """Keeps a switch's devices: ours alone, sealed, and taken back when they are made again."""
 
 import contextlib
-import os
-import select
 import socket
 import struct
 import sys
@@ -11,22 +9,20 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from p4pf.common import bpf
+from p4pf.common import bpf, netlink
 from p4pf.common.errors import SetupError
 from p4pf.common.ports import UP, PortStatus
 from p4pf.topo import seal
 from p4pf.topo.bmv2 import Cable
 from p4pf.topo.devices import Device, read_devices
+from p4pf.topo.watch import watching
 
 # No frame has this type, because it is in the range of 802.3 lengths.
 _CLAIM_PROTOCOL = 0x04F4
 _SOL_PACKET, _ADD_MEMBERSHIP, _PROMISCUOUS = 263, 1, 1
-_NETLINK_NETFILTER = 12
-_NEWS = {socket.NETLINK_ROUTE: 1, _NETLINK_NETFILTER: 1 << 6}  # the groups for links, and for nftables
-_PAUSE_SECONDS, _RETRY_SECONDS = 0.05, 0.5
 
 
-class _Port:
+class Port:
     """Its claim is a packet socket. Only the privileged can make one, and it ends with its process."""
 
     def __init__(self, device: str) -> None:
@@ -71,7 +67,7 @@ class _Port:
 
 class Ports:
     def __init__(self, devices: Mapping[int, str]) -> None:
-        self._ports = {number: _Port(device) for number, device in devices.items()}
+        self._ports = {number: Port(device) for number, device in devices.items()}
         self._names = list(devices.values())
         self._gate: bpf.Gate | None = None
         self._mending = threading.Lock()
@@ -127,37 +123,20 @@ class Ports:
 
     @contextlib.contextmanager
     def _watched(self) -> Iterator[None]:
-        with contextlib.ExitStack() as stack:
-            bells = []
-            for protocol, groups in _NEWS.items():
-                bells.append(stack.enter_context(socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, protocol)))
-                try:
-                    bells[-1].bind((0, groups))
-                except PermissionError:
-                    raise SetupError("a switch needs root to seal its devices; use sudo") from None
-            present = read_devices()
-            for port in self._ports.values():
-                port.status = port.mend(present, self._muted)
-            self._is_watched = True
-            stack.callback(self._stop_mending)
-            stack.callback(os.close, closing := os.eventfd(0))
-            thread = threading.Thread(target=self._watch, args=(bells, closing), name="ports", daemon=True)
-            thread.start()
-            stack.callback(thread.join)
-            stack.callback(os.eventfd_write, closing, 1)
-            yield
-
-    def _watch(self, bells: list[socket.socket], closing: int) -> None:
-        """The kernel's news only says when to look, so it does no harm if some is lost."""
-        watched = [closing, *(bell.fileno() for bell in bells)]
-        while closing not in (news := select.select(watched, [], [], _RETRY_SECONDS)[0]):
-            for bell in bells:
-                with contextlib.suppress(OSError):
-                    while bell.recv(1, socket.MSG_DONTWAIT):
-                        pass
-            if news or not self._is_mended:
-                self._mend()
-            time.sleep(_PAUSE_SECONDS)
+        with (
+            watching(netlink.LINKS, self._mend, lambda: self._is_mended)
+            if self._ports
+            else contextlib.nullcontext()
+        ):
+            with self._mending:
+                present = read_devices()
+                for port in self._ports.values():
+                    port.status = port.mend(present, self._muted)
+                self._is_watched = True
+            try:
+                yield
+            finally:
+                self._stop_mending()
 
     def _stop_mending(self) -> None:
         with self._mending:

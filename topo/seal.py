@@ -7,10 +7,10 @@ or VLAN device on top. The egress hook stops what the stack would send or route.
 import contextlib
 import re
 
+from p4pf.common.bpf import MARK
 from p4pf.common.errors import SetupError
 from p4pf.common.tools import run_tool
 
-MARK = 0x70347066  # on the switch's own frames, until they leave
 _FIRST, _LAST = -(1 << 31), (1 << 31) - 1
 
 
@@ -21,7 +21,7 @@ def seal(device: str, cable: str | None, muted: bool) -> None:
     """
     chains = _chains("port", device, cable, muted) + (_chains("cable", cable, device) if cable else "")
     try:
-        run_tool("nft", "-f", "-", stdin=f"{_removal(device)}table {_table(device)} {{\n{chains}}}\n")
+        run_tool("nft", "-f", "-", stdin=f"{removal(_table(device))}table {_table(device)} {{\n{chains}}}\n")
     except SetupError as error:
         raise SetupError(
             f"cannot seal {device}, which takes root and nftables on Linux 5.16 or later: {error}"
@@ -29,13 +29,17 @@ def seal(device: str, cable: str | None, muted: bool) -> None:
 
 
 def unseal(device: str) -> None:
-    run_tool("nft", "-f", "-", stdin=_removal(device))
+    run_tool("nft", "-f", "-", stdin=removal(_table(device)))
 
 
 def listing(device: str) -> str | None:
     """The seal as the kernel has it now."""
+    return listed(_table(device))
+
+
+def listed(table: str) -> str | None:
     with contextlib.suppress(SetupError):
-        return run_tool("nft", f"list table {_table(device)}")
+        return run_tool("nft", f"list table {table}")
     return None
 
 
@@ -43,9 +47,9 @@ def _table(device: str) -> str:
     return "netdev p4pf-" + re.sub(r"[^\w.-]", lambda odd: f"/{ord(odd[0]):x}/", device, flags=re.ASCII)
 
 
-def _removal(device: str) -> str:
+def removal(table: str) -> str:
     # Adding it first makes the deletion succeed whether or not it was there.
-    return f"add table {_table(device)}\ndelete table {_table(device)}\n"
+    return f"add table {table}\ndelete table {table}\n"
 
 
 def _chains(name: str, device: str, onward: str | None, muted: bool = False) -> str:

@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -17,18 +17,20 @@ from p4pf.common import bpf, peers
 from p4pf.common.channels import Tls, format_address
 from p4pf.common.errors import SetupError
 from p4pf.p4src.generated.layout import CPU_PORT
-from p4pf.topo import desk, seal
+from p4pf.topo import bmv2_flags, desk
 from p4pf.topo.bmv2 import Enclosure, widen_sockets
+from p4pf.topo.bmv2_flags import BMV2 as BMV2
 from p4pf.topo.child import Child
 from p4pf.topo.devices import check_devices, check_privileges
+from p4pf.topo.guard.keeper import Guard
 from p4pf.topo.listener import listening
 from p4pf.topo.ports import Ports
 
-BMV2 = "simple_switch_grpc"
 TARGETS = ("bmv2", "kernel", "embedded")
 _NAMES = {"bmv2": f"bmv2 ({BMV2})", "kernel": "kernel switch", "embedded": "embedded engine"}
 FROZEN_SECONDS = 5
 _PROBE = "/p4.v1.P4Runtime/Capabilities"
+_NO_SYSFS = "open: No such file or directory"  # BMv2, each time that it looks for a cable in our /sys
 _TICK_SECONDS = 0.25
 _MAX_DEATHS, _DEATHS_SECONDS = 5, 60
 
@@ -45,7 +47,13 @@ def available_targets() -> tuple[str, ...]:
     return tuple(target for target in TARGETS if not _obstacle(target))
 
 
-def choose_target(target: str) -> str:
+def choose_target(target: str, flags: Sequence[str] = ()) -> str:
+    """`flags` are BMv2's, and so rule out the others."""
+    if flags:
+        if cause := _obstacle("bmv2") if target in ("auto", "bmv2") else f"the target is {target}":
+            raise SetupError(f"{bmv2_flags.FLAG} needs BMv2, and {cause}")
+        bmv2_flags.sort(flags)
+        return "bmv2"
     if target == "auto":
         return available_targets()[0]
     if cause := _obstacle(target):
@@ -66,6 +74,9 @@ class SwitchOptions:
     seed: int | None = None
     tls: Tls | None = None  # used if `listen` is not on loopback
     is_variant: bool = False  # the program will not be p4pf's own
+    guard: Guard | None = None  # with no `devices`, it guards this machine
+    bmv2_flags: Sequence[str] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)  # more of it, for the switch
 
 
 class SwitchProcess(contextlib.ExitStack):
@@ -78,12 +89,16 @@ class SwitchProcess(contextlib.ExitStack):
     def __init__(self, options: SwitchOptions) -> None:
         super().__init__()
         self.options = options
-        self.target = choose_target(options.target)
+        self._guards_machine = options.guard is not None and not options.devices
+        if self._guards_machine and (cause := _obstacle("kernel")):
+            raise SetupError(f"cannot guard this machine, because {cause}")
+        self.target = choose_target("kernel" if self._guards_machine else options.target, options.bmv2_flags)
+        self._is_auto = options.target == "auto" and not self._guards_machine
         self._reasons = [
             cause for each in TARGETS[: TARGETS.index(self.target)] if (cause := _obstacle(each))
         ]
         wants_engine = options.pcap or options.clock_file or options.is_variant
-        if options.target == "auto" and self.target == "kernel" and wants_engine:
+        if self._is_auto and self.target == "kernel" and wants_engine:
             self._fall_back("the engine is better suited to --pcap, --clock-file and --pipeline")
         if self.target != "embedded" and options.clock_file:
             keeper = "BMv2" if self.target == "bmv2" else "the kernel"
@@ -117,13 +132,15 @@ class SwitchProcess(contextlib.ExitStack):
         check_privileges()
         check_devices(options.devices, options.mtus)
         with contextlib.ExitStack() as stack:
-            attend = partial(desk.attend, self._ports, self._hung.set)
+            attend = partial(desk.attend, self._ports, options.guard, self._hung.set)
             self._listener = stack.enter_context(listening(options.listen, options.tls, attend))
             stack.enter_context(self._ports.claimed())
             self._make_captures()
             if self.target == "bmv2":
                 self._enclosure = stack.enter_context(Enclosure(list(options.devices.values())))
             stack.enter_context(self._ports.sealed(self._enclosure.cables if self._enclosure else {}))
+            if options.guard:
+                stack.enter_context(options.guard.guarding())
             stack.callback(self.stop)
             self._start()
             self.push(stack.pop_all())
@@ -134,19 +151,21 @@ class SwitchProcess(contextlib.ExitStack):
         self.target = "embedded"
 
     def _start(self) -> None:
-        is_auto = self.options.target == "auto"
         if self.target != "kernel":
             bpf.evict(self.options.devices.values())
         self._launch()
         try:
             self.wait_ready()
         except SetupError as error:
-            if not is_auto or self.target != "kernel":
+            if self.options.bmv2_flags and self._child:
+                said = "; ".join(self._child.output.partition("\nUsage:")[0].splitlines()[-3:])
+                raise SetupError(f"BMv2 did not start with {bmv2_flags.FLAG}: {said or error}") from None
+            if not self._is_auto or self.target != "kernel":
                 raise
             self._fall_back(f"the kernel switch can't run: {str(error).rpartition('p4pf engine: ')[2]}")
             self._start()
             return
-        if is_auto and self._reasons:
+        if self._is_auto and self._reasons:
             print(f"p4pf: using the {_NAMES[self.target]}: {', and '.join(self._reasons)}", file=sys.stderr)
 
     def relaunch(self, cause: str) -> None:
@@ -201,12 +220,17 @@ class SwitchProcess(contextlib.ExitStack):
         with self._enclosure.entered() if self._enclosure else contextlib.nullcontext():
             # The umask makes its socket ours alone from the first moment.
             self._child = Child(
-                "the switch", self._command(), on_line=self._relay, orphan_signal=signal.SIGKILL, umask=0o077
+                "the switch",
+                self._command(),
+                on_line=self._relay,
+                orphan_signal=signal.SIGKILL,
+                environment=self.options.environment,
+                umask=0o077,
             )
 
     def _relay(self, line: str) -> None:
-        # BMv2 narrates its start and every P4Runtime session; only its last words matter.
-        if self._ready and self.target != "bmv2":
+        # BMv2 narrates its start and every P4Runtime session, which matters only to whoever gave it flags.
+        if self._ready and (self.target != "bmv2" or self.options.bmv2_flags) and line != _NO_SYSFS:
             print(f"switch: {line}", file=sys.stderr)
 
     def _make_captures(self) -> None:
@@ -226,11 +250,12 @@ class SwitchProcess(contextlib.ExitStack):
         common += ["--device-id", "0", *(("--pcap", str(options.pcap)) if options.pcap else ())]
         server = ["--grpc-server-addr", self.local_address, "--cpu-port", str(CPU_PORT)]
         if self.target == "bmv2":
-            return [BMV2, "--no-p4", *common, "--", *server]
+            more = bmv2_flags.sort(options.bmv2_flags)
+            return [BMV2, "--no-p4", *common, *more.general, "--", *server, *more.target]
         command = [sys.executable, "-P", "-m", "p4pf.engine", *common, *server]
-        command += ["--await-devices", "--mark", str(seal.MARK)]
+        command += ["--await-devices", "--mark", str(bpf.MARK)]
         if self.target == "kernel":
-            command.append("--kernel")
+            command += ["--kernel", *["--guard"] * self._guards_machine]
         if options.clock_file:
             command += ["--clock-file", str(options.clock_file)]
         if options.seed is not None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from p4pf.bench.experiments import linux, sizing, stages, stateful, stateless
+from p4pf.bench.experiments import controls, linux, loads, sizing, stages, stateful, stateless
 from p4pf.bench.run import Run
 
 AGAINST_LINUX: dict[str, Callable[[Run], None]] = {
@@ -13,6 +13,8 @@ AGAINST_LINUX: dict[str, Callable[[Run], None]] = {
 }
 EXPERIMENTS: dict[str, Callable[[Run], None]] = {
     **AGAINST_LINUX,
+    "loads": loads.loads,
+    "load-scale": loads.load_scale,
     "tester": stateless.tester,
     "rules": stateless.rules,
     "states": stateful.states,
@@ -21,6 +23,7 @@ EXPERIMENTS: dict[str, Callable[[Run], None]] = {
     "sizing": sizing.sizing,
     "idle": stateful.idle,
     "endurance": stateful.endurance,
+    "controls": controls.controls,
     "stages": stages.stages,
     "rule-curve": stateless.rule_curve,
     "early-accept": stateless.early_accept,

@@ -7,7 +7,7 @@ from p4pf.bench import rulesets, stream, traffic
 from p4pf.bench.experiments.stateful import ACTIVE
 from p4pf.bench.rulesets import SHORT_TIMEOUT
 from p4pf.bench.run import CONTROLLER_GRACE, Run, costs
-from p4pf.bench.subjects import BMV2, ENGINE, KERNEL, Firewall, Masquerade, Subject
+from p4pf.bench.subjects import BMV2, ENGINE, GUARD, KERNEL, Firewall, Masquerade, Subject
 from p4pf.bench.tester import Trial
 from p4pf.bench.traffic import UDP, Plan
 from p4pf.bench.wiring import Bed
@@ -33,7 +33,7 @@ def _record(run: Run, case: str, subject: Subject, x: float | str, trial: Trial)
 def nat_flows(run: Run) -> None:
     """Packets for each CPU second, with 10,000 open NAT flows."""
     plan = traffic.established(OPEN_FLOWS, UDP)
-    with run.subjects(*_TRANSLATORS, conf=rulesets.stateful(nat=True), bed=Bed.PLAIN) as subjects:
+    with run.subjects(GUARD, *_TRANSLATORS, conf=rulesets.stateful(nat=True), bed=Bed.PLAIN) as subjects:
         for subject in subjects:
             run.open_flows(subject, traffic.openings(OPEN_FLOWS, UDP))
         for _ in range(run.effort.rounds):
@@ -50,7 +50,7 @@ def nat_stream(run: Run) -> None:
     """Bytes for each CPU second of one TCP stream through NAT, between Linux hosts."""
     if not run.has_tool("iperf3", "The TCP stream"):
         return
-    with run.subjects(*_TRANSLATORS, conf=rulesets.stateful(nat=True), bed=Bed.HOSTS) as subjects:
+    with run.subjects(GUARD, *_TRANSLATORS, conf=rulesets.stateful(nat=True), bed=Bed.HOSTS) as subjects:
         for _ in range(run.effort.rounds):
             for subject in subjects:
                 run.settle(subject)
@@ -96,7 +96,7 @@ def classbench(run: Run) -> None:
     with run.subjects(*_CLASSIFIERS, bed=Bed.PLAIN) as subjects:
         for subject in subjects:
             if subject.name != "bmv2-bare":
-                run.load(subject, path.name, rules)
+                run.load(subject, rules)
         for _ in range(run.effort.rounds):
             for subject in subjects:
                 trial = run.saturate(subject, plan, **_counted(run), grace=CONTROLLER_GRACE)

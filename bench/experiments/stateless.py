@@ -32,7 +32,7 @@ def tester(run: Run) -> None:
 
 
 def rules(run: Run) -> None:
-    """Lossless rate and load time with 100 and 10,000 rules."""
+    """Lossless rate with 100 and 10,000 rules."""
     plan, few, many = random_ports(), paper_rules(FEW), paper_rules(MANY)
     with (
         run.subjects(*FILTERS) as subjects,
@@ -45,10 +45,10 @@ def rules(run: Run) -> None:
                     # Or the first load would be timed for removing the last one's rules.
                     run.turn(subject)
                     subject.load(paper_rules(1))
-                run.load(subject, FEW, few)
+                run.load(subject, few)
                 if not isinstance(subject, Firewall):
                     run.measure("rules", subject, FEW, plan)
-                run.load(subject, MANY, many)
+                run.load(subject, many)
         for _ in range(run.effort.repeats):
             for subject in subjects:
                 for baseline in (each for each in baselines if each.name == subject.name):
@@ -64,7 +64,7 @@ def rule_curve(run: Run) -> None:
     with run.subjects(*FILTERS) as subjects:
         for count in (1, 10, 1000) if run.effort.thorough else (1, 1000):
             for subject in subjects:
-                run.load(subject, count, paper_rules(count))
+                run.load(subject, paper_rules(count))
             for _ in range(run.effort.curve_repeats):
                 for subject in subjects:
                     run.measure("rules", subject, count, plan)

@@ -32,11 +32,15 @@ static u32 checksum(const u8 *bytes, unsigned length, u32 sum)
     return ~(sum + (sum >> 16)) & 0xffff;
 }
 
-/* The serial number's low half is the IP id. A bare TCP segment has room for the rest only in the urgent
- * pointer, which means nothing without URG; other protocols carry it as their first payload. */
-static unsigned serial_place(u32 proto) { return L4 + (proto == TCP ? 18 : 8); }
+/* The serial number's low half is the IP id. A bare TCP segment has the rest in the TOS and in the window's low
+ * byte, which a firewall leaves alone; other protocols carry it as their first payload. */
+enum { TOS = IP + 1, WINDOW_LOW = L4 + 15, PAYLOAD = L4 + 8 };
 
-static u32 serial_of(const u8 *frame) { return get16(frame + serial_place(frame[IP + 9])) << 16 | get16(frame + IP + 4); }
+static u32 serial_of(const u8 *frame)
+{
+    u32 high = frame[IP + 9] == TCP ? (u32)frame[TOS] << 8 | frame[WINDOW_LOW] : get16(frame + PAYLOAD);
+    return high << 16 | get16(frame + IP + 4);
+}
 
 static struct flow with_source_of(const u8 *frame, struct flow flow)
 {
@@ -60,7 +64,7 @@ static void build_transport(u8 *frame, const struct flow *flow, const struct ste
     if (flow->proto == TCP) {
         put32(l4 + 4, step->seq);
         put32(l4 + 8, step->ack);
-        put32(l4 + 12, 0x50u << 24 | (u32)step->flags << 16 | 0xffff);
+        put32(l4 + 12, 0x50u << 24 | (u32)step->flags << 16 | 0xff00 | frame[WINDOW_LOW]);
         put16(l4 + 16, checksum(l4, 20, pseudo));
     } else if (flow->proto == UDP) {
         put16(l4 + 4, length);
@@ -79,7 +83,10 @@ static void build_frame(u8 *frame, const struct flow *flow, const struct step *s
     put16(frame + IP + 8, (u32)ttl << 8 | flow->proto);
     put32(frame + IP + 12, step->reply ? flow->dst : flow->src);
     put32(frame + IP + 16, step->reply ? flow->src : flow->dst);
+    if (flow->proto == TCP)
+        frame[TOS] = (u8)(serial >> 24), frame[WINDOW_LOW] = (u8)(serial >> 16);
+    else
+        put16(frame + PAYLOAD, serial >> 16);
     put16(frame + IP + 10, checksum(frame + IP, 20, 0));
-    put16(frame + serial_place(flow->proto), serial >> 16);
     build_transport(frame, flow, step);
 }

@@ -1,5 +1,6 @@
 """The firewall's answers, laid out as pfctl prints them."""
 
+import math
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -14,14 +15,16 @@ _TABLE_FLAGS = {
 }
 
 
-def rules(listed: list[Json], verbose: int, depth: int = 0) -> Lines:
+def rules(listed: list[Json], verbose: int, debug: bool = False, depth: int = 0) -> Lines:
     indent = "  " * depth
     for rule in listed:
-        if rule["expired"] and not verbose:
+        if rule["expired"] and not (verbose or debug):
             continue
-        number = f"@{rule['number']} " if verbose > 1 and rule["number"] is not None else ""
+        number = f"@{rule['number']} " if (verbose > 1 or debug) and rule["number"] is not None else ""
         ending = " {" if "rules" in rule else " # expired" if rule["expired"] else ""
         yield f"{indent}{number}{rule['text']}{ending}"
+        if debug and "source" in rule:
+            yield f"{indent}  [ Source: {rule['source']} ]"
         if verbose and "packets" in rule:
             yield (
                 f"{indent}  [ Evaluations: {rule['evaluations']:<8}  Packets: {rule['packets']:<8}  "
@@ -32,13 +35,12 @@ def rules(listed: list[Json], verbose: int, depth: int = 0) -> Lines:
                 f"State Creations: {rule['state_creations']:<6}]"
             )
         if "rules" in rule:
-            yield from rules(rule["rules"], verbose, depth + 1)
+            yield from rules(rule["rules"], verbose, debug, depth + 1)
             yield f"{indent}}}"
 
 
 def labels(listed: list[Json], verbose: int) -> Lines:
     columns = (
-        "label",
         "evaluations",
         "packets",
         "bytes",
@@ -48,7 +50,7 @@ def labels(listed: list[Json], verbose: int) -> Lines:
         "bytes_out",
     )
     for rule in listed:
-        yield " ".join(str(rule[column]) for column in (*columns, "state_creations"))
+        yield " ".join([*rule["labels"], *(str(rule[column]) for column in (*columns, "state_creations"))])
 
 
 def _clock(seconds: float) -> str:
@@ -119,13 +121,15 @@ def info(status: Json, verbose: int) -> Lines:
     days, rest = divmod(int(status["since_seconds"]), 86400)
     headline = f"Status: {'Enabled' if status['enabled'] else 'Disabled'} for {days} days {_clock(rest)}"
     yield f"{headline:<44}{'Debug: ' + status['debug']:>15}"
+    if (left := status.get("confirm_seconds")) is not None:
+        yield f"A load is NOT CONFIRMED: it goes back in {math.ceil(left)} s without `p4pfctl --confirmed`"
     if status.get("files_refused"):
         yield "pf.conf and net.toml were NOT LOADED at the start; the controller's log says why"
     if cause := status.get("journal", {}).get("cause"):
         yield f"Changes are NOT SAVED: {cause}"
     yield ""
     if verbose:
-        yield from (f"Hostid:   0x{status['hostid']}", "")
+        yield from (f"Hostid:   0x{status['hostid']}", f"Checksum: 0x{status['checksum']}", "")
     if status["loginterface"] is not None:
         yield from _interface_summary(status["loginterface"])
     seconds, table = status["counted_seconds"], status["states"]
@@ -158,6 +162,14 @@ def info(status: Json, verbose: int) -> Lines:
         yield "Controller"
         yield _gauge("rule entries written", status["entries_written"])
         yield from (_gauge(name, value) for name, value in status["net"].items())
+
+
+def running(status: Json, verbose: int) -> Lines:
+    yield "Enabled" if status["enabled"] else "Disabled"
+
+
+def creators(listed: list[str], verbose: int) -> Lines:
+    yield from listed
 
 
 def _interface_summary(interface: Json) -> Lines:
@@ -207,11 +219,12 @@ def anchors(paths: list[str], verbose: int) -> Lines:
     return (f"  {path}" for path in paths if verbose or not path.rpartition("/")[2].startswith("_"))
 
 
-def tables(listed: list[Json], verbose: int) -> Lines:
+def tables(listed: list[Json], verbose: int, debug: bool = False, recursive: bool = False) -> Lines:
     for table in listed:
+        if not (table["active"] or verbose or debug):
+            continue
         if not verbose:
-            if table["active"]:
-                yield table["name"]
+            yield table["name"] + (f"@{table['anchor']}" if recursive and table["anchor"] else "")
             continue
         flags = "".join(letter if table.get(flag) else "-" for flag, letter in _TABLE_FLAGS.items())
         yield "\t".join(filter(None, (flags, table["name"], table["anchor"])))
@@ -226,9 +239,13 @@ def _entry(entry: Json) -> str:
     return f"{'!' if entry['negated'] else ' '}{entry['address']}"
 
 
+def _host(entry: Json) -> str:
+    return f"\t({entry['host']})" if entry.get("host") else ""
+
+
 def addresses(listed: list[Json], verbose: int) -> Lines:
     for entry in listed:
-        yield f"  {_entry(entry)}" + (f"@{entry['interface']}" if entry["interface"] else "")
+        yield f"  {_entry(entry)}" + (f"@{entry['interface']}" if entry["interface"] else "") + _host(entry)
         if verbose:
             yield _cleared(entry)
             yield from _traffic(entry.get("traffic", {}))
@@ -243,4 +260,4 @@ def feedback(listed: list[Json], verbose: int) -> Lines:
         if verbose > 1 and "match" in entry:
             line += "\t" + (_entry(entry["match"]) if entry["match"] else " nomatch")
         if verbose > 1 or entry["mark"] != " ":
-            yield line
+            yield line + _host(entry)

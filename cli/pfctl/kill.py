@@ -4,12 +4,13 @@ import ipaddress
 import re
 from typing import NamedTuple
 
+from p4pf.cli.pfctl.naming import split_end
+from p4pf.cli.pfctl.options import Options
 from p4pf.cli.pfctl.terminal import Terminal
 from p4pf.controller.control.protocol import Json
 from p4pf.controller.errors import ControlError
 
 _KEY = re.compile(r"\s*(\S+)\s+(\S+)\s+(->|<-)\s+(\S+)\s*")
-_END = re.compile(r"\[(.+)\]:(\d{1,5})|(.+)\[(\d{1,5})\]|([^:]+):(\d{1,5})|(.+)()")
 
 
 class Victims(NamedTuple):
@@ -24,31 +25,36 @@ class Victims(NamedTuple):
 
     def kill(self, terminal: Terminal) -> None:
         if self.states:
-            killed = terminal.client.request(
-                "kill_states", interface=terminal.options.interface, **self.states
-            )
+            killed = terminal.client.request("kill_states", **where(terminal.options), **self.states)
             terminal.say(f"killed {killed} states{_between(self.states)}")
         if self.sources:
             killed = terminal.client.request("kill_sources", **self.sources)
             terminal.say(f"killed {killed} src nodes{_between(self.sources)}")
 
 
+def where(options: Options) -> Json:
+    """The request arguments for -i, and for the dialect that says which states are on an interface."""
+    dialect = options.told_dialect
+    return {"interface": options.interface} | ({} if dialect is None else {"dialect": dialect})
+
+
 def _states(terminal: Terminal, keys: list[str]) -> Json:
-    if not keys or keys[0] not in ("label", "id", "key", "nat"):
+    if not keys or keys[0] not in ("label", "id", "key", "nat", "gateway"):
         return _hosts(terminal, keys)
     if len(keys) < 2 or not keys[1]:
         raise ControlError(f"no {keys[0]} specified")
     kind, value = keys
     if kind == "label":
         return {"label": value}
-    if kind == "nat":
-        return {"nat": _networks(terminal, value)}
+    if kind in ("nat", "gateway"):
+        return {kind: _networks(terminal, value)}
     if kind == "id":
         if not re.fullmatch(r"(0x)?[0-9a-f]{1,16}(/(0x)?[0-9a-f]{1,8})?", value, re.IGNORECASE):
             raise ControlError(f"failed to parse id {value}")
-        if not (state_id := int(value.partition("/")[0], 16)):
+        number, _, creator = value.partition("/")
+        if not (state_id := int(number, 16)):
             raise ControlError("cannot kill id 0")
-        return {"state_id": state_id}
+        return {"state_id": state_id} | ({"creator": int(creator, 16)} if creator else {})
     key = _KEY.fullmatch(value)
     if key is None:
         raise ControlError("a key reads like 'tcp 10.0.0.1:80 <- 10.0.0.101:32123'")
@@ -59,12 +65,10 @@ def _states(terminal: Terminal, keys: list[str]) -> Json:
 
 
 def _end(text: str) -> tuple[str, int]:
-    found = _END.fullmatch(text)
-    assert found is not None, "the last alternative takes any word"
-    address, port = (group for group in found.groups() if group is not None)
-    if int(port or 0) > 65535:
+    address, port = split_end(text)
+    if port > 65535:
         raise ControlError(f"invalid host: {text}")
-    return address, int(port or 0)
+    return address, port
 
 
 def _hosts(terminal: Terminal, keys: list[str]) -> dict[str, list[str]]:
@@ -87,10 +91,9 @@ def _networks(terminal: Terminal, key: str) -> list[str]:
         addresses = [host]
     else:
         from p4pf.compiler.diagnostics import ConfigError
-        from p4pf.compiler.inputs import Inputs
 
         try:
-            addresses = Inputs(terminal.root).resolve(host)
+            addresses = terminal.inputs().resolve(host)
         except ConfigError as error:
             raise ControlError(str(error)) from None
     if not addresses:

@@ -1,19 +1,26 @@
 """p4pfctl's entry points, and the order in which it acts on its flags."""
 
+from __future__ import annotations
+
 import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import IO
 
-from p4pf.cli.pfctl.kill import Victims
-from p4pf.cli.pfctl.load import load, vet_files
+from p4pf.cli.pfctl.idle import ABSENT, idle_flags
+from p4pf.cli.pfctl.load import load, replaced_lists, vet_files
 from p4pf.cli.pfctl.options import HELP, USAGE, Options, UsageError, parse
-from p4pf.cli.pfctl.show import show
 from p4pf.cli.pfctl.tables import table_command, vet_addresses
 from p4pf.cli.pfctl.terminal import Terminal
 from p4pf.controller.control import ControlError, LoadError, TableError
 from p4pf.controller.control.arguments import anchor_path, changeable_anchor, table_key
+
+# A ban's time goes mostly to imports, so those that it does not need are made where they are needed.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import IO
+
+    from p4pf.cli.pfctl.kill import Victims
 
 FAILED = 1
 TABLE_FAILED = 255
@@ -67,37 +74,57 @@ def _act(terminal: Terminal) -> int:
         terminal.print([HELP if options.help else _version()])
         return 0
     _check_names(options)
-    victims, changing = Victims.of(terminal), not options.dry
+    victims, changing = _victims(terminal), not options.dry
     if changing and options.clears:
         _vet(terminal, victims)
+    for note in idle_flags(terminal):
+        terminal.say(f"p4pfctl: {note}")
+    if options.confirmed and changing:
+        terminal.client.request("confirmed")
+        terminal.say("confirmed")
+    if options.token is not None and changing:
+        _drop_reference(terminal, options.token)
     code = _switch(terminal, on=False) if options.disable and changing else 0
     for what in options.show:
-        show(terminal, what)
+        from p4pf.cli.pfctl.show import show
+
+        code = code if show(terminal, what) else FAILED
     if changing:
         _clear(terminal)
-        victims.kill(terminal)
+        if victims:
+            victims.kill(terminal)
     if options.loads:
         load(terminal)
     elif options.command is not None:
         code = table_command(terminal) or code
     if options.enable and changing:
         code = _switch(terminal, on=True) or code
+    if options.take_reference and changing:
+        terminal.say(f"pf enabled\nToken : {terminal.client.request('take_reference')}")
     return code
 
 
+def _victims(terminal: Terminal) -> Victims | None:
+    if not (terminal.options.kill or terminal.options.kill_sources):
+        return None
+    from p4pf.cli.pfctl.kill import Victims
+
+    return Victims.of(terminal)
+
+
 def _check_names(options: Options) -> None:
-    changes_rules = options.loads or options.clears or options.enable
+    changes_rules = options.loads or options.clears or options.enables
     options.anchor = (changeable_anchor if changes_rules else anchor_path)(options.anchor)
     if options.table is not None:
         table_key(options.anchor, options.table)
 
 
-def _vet(terminal: Terminal, victims: Victims) -> None:
+def _vet(terminal: Terminal, victims: Victims | None) -> None:
     """Find the mistakes of the later flags now, or `-F all -f typo.conf` would leave the firewall open."""
     options = terminal.options
     if options.interface is not None:
         terminal.client.request("interfaces", interface=options.interface)
-    if "connection" in victims.states:
+    if victims and "connection" in victims.states:
         terminal.client.request("states", **victims.states)
     if options.loads:
         vet_files(terminal)
@@ -119,6 +146,15 @@ def _switch(terminal: Terminal, on: bool) -> int:
     return FAILED
 
 
+def _drop_reference(terminal: Terminal, token: int) -> None:
+    if left := terminal.client.request("drop_reference", token=token):
+        terminal.say(
+            f"disable request successful. {left} more pf enable reference(s) remaining, pf still enabled."
+        )
+    else:
+        terminal.say("pf disabled")
+
+
 def _clear(terminal: Terminal) -> None:
     options = terminal.options
     if options.zero:
@@ -134,22 +170,28 @@ def _flush(terminal: Terminal, what: str) -> None:
     parts = {"all": ["rules", "nat", "tables"], "rules": ["rules"], "nat": ["nat"], "Tables": ["tables"]}
     if chosen := parts.get(what, []) + ["options"] * (everything or what == "Reset"):
         # A load replaces the rules at one instant. Flushed before it, they would leave a time with none.
-        replaced = options.file is not None and options.command is None and not options.recursive
-        now = [part for part in chosen if not (replaced and part in ("rules", "nat"))]
+        replaced = () if options.recursive else replaced_lists(terminal)
+        now = [part for part in chosen if part not in replaced]
         result = request("flush_rules", anchor=options.anchor, recursive=options.recursive, parts=now)
         if "rules" in chosen:
             say("rules cleared")
-        if what == "nat" or (what == "all" and result["dialect"] == "classic"):
+        if "nat" in chosen and result["dialect"] == "classic":
             say("nat cleared")
+        elif what == "nat":
+            say("p4pfctl: there are no `nat` or `rdr` rules: modern rules translate as they filter")
         if "tables" in chosen:
             say(f"{result['tables']} tables deleted.")
     if everything or what == "states":
-        say(f"{request('flush_states', interface=options.interface)} states cleared")
+        from p4pf.cli.pfctl.kill import where
+
+        say(f"{request('flush_states', **where(options))} states cleared")
     if everything or what == "Sources":
         request("kill_sources")
         say("source tracking entries cleared")
     if everything or what == "info":
-        request("zero_info")
-        say("pf: statistics cleared")
+        request("zero_info", **({"interface": options.interface} if options.interface else {}))
+        say("pf: statistics cleared" + (f" for interface {options.interface}" if options.interface else ""))
+    if what in ABSENT:
+        say(f"p4pfctl: {ABSENT[what]}")
     if everything or what == "Reset":
         say("pf: interface flags reset")

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from p4pf.cli.pfctl import formats
+from p4pf.cli.pfctl import formats, naming
+from p4pf.cli.pfctl.idle import ABSENT
+from p4pf.cli.pfctl.kill import where
 from p4pf.cli.pfctl.terminal import Terminal
 
 # Each modifier's layout, and its heading if `-s all` includes it.
@@ -19,17 +21,33 @@ _SECTIONS: dict[str, tuple[Callable[[Any, int], formats.Lines], str]] = {
     "Tables": (formats.tables, "TABLES:"),
     "Anchors": (formats.anchors, ""),
     "Interfaces": (formats.interfaces, ""),
+    "Running": (formats.running, ""),
+    "creatorids": (formats.creators, ""),
 }
 
 
-def show(terminal: Terminal, what: str) -> None:
+def show(terminal: Terminal, what: str) -> bool:
+    """False only for `-s Running` with the filter disabled."""
     if what == "all":
         _show_all(terminal)
-    elif terminal.options.json:
-        terminal.print_json(_fetch(terminal, what))
-    elif what in _SECTIONS:
-        lines, _ = _SECTIONS[what]
-        terminal.print(lines(_fetch(terminal, what), terminal.options.verbose))
+        return True
+    answer = _fetch(terminal, what)
+    if terminal.options.json:
+        terminal.print_json(answer)
+    elif what in ABSENT:
+        terminal.say(f"p4pfctl: {ABSENT[what]}")
+    else:
+        terminal.print(_lines(terminal, what, answer))
+    return what != "Running" or bool(answer["enabled"])
+
+
+def _lines(terminal: Terminal, what: str, answer: Any) -> formats.Lines:
+    options = terminal.options
+    if what in ("rules", "nat"):
+        return formats.rules(answer, options.verbose, options.debug)
+    if what == "Tables":
+        return formats.tables(answer, options.verbose, options.debug, options.recursive)
+    return _SECTIONS[what][0](answer, options.verbose)
 
 
 def _show_all(terminal: Terminal) -> None:
@@ -40,8 +58,7 @@ def _show_all(terminal: Terminal) -> None:
     gap: list[str] = []
     for what, answer in answers.items():
         if answer or what == "rules":
-            lines, heading = _SECTIONS[what]
-            terminal.print([*gap, heading, *lines(answer, terminal.options.verbose)])
+            terminal.print([*gap, _SECTIONS[what][1], *_lines(terminal, what, answer)])
             gap = [""]
 
 
@@ -50,9 +67,15 @@ def _fetch(terminal: Terminal, what: str) -> Any:
     scope = {"anchor": options.anchor, "recursive": options.recursive}
     match what:
         case "rules" | "nat":
-            return request("rules", part=what, counters=options.json or options.verbose > 0, **scope)
+            scope |= {"other_ports": True} if options.other_ports else {}
+            listed = request("rules", part=what, counters=options.json or options.verbose > 0, **scope)
+            return [each for each in listed if options.rule in (None, each["number"])]
         case "labels":
-            return request("labels", **scope)
+            return [
+                each
+                for each in request("labels", **scope)
+                if options.rule is None or (each["number"], each["anchor"]) == (options.rule, options.anchor)
+            ]
         case "Tables":
             return request("tables", counters=options.json or options.verbose > 1, **scope)
         case "Anchors":
@@ -60,11 +83,30 @@ def _fetch(terminal: Terminal, what: str) -> Any:
                 "anchors", anchor=options.anchor, recursive=options.recursive or options.verbose > 0
             )
         case "states":
-            return request("states", interface=options.interface, brief=not (options.json or options.verbose))
+            return _states(terminal)
+        case "info" if options.verbose:
+            return request("info") | {"checksum": request("checksum")}
+        case "Running":
+            return {"enabled": request("info")["enabled"]}
+        case "creatorids":
+            status = request("info")
+            return [status["hostid"]] if status["states"]["current"] else []
         case "Interfaces":
             return request(
                 "interfaces", interface=options.interface, counters=options.json or options.verbose > 1
             )
-        case "queue" | "osfp":
-            return []  # neither is ever loaded
-    return request(what.lower())
+    return [] if what in ABSENT else request(what.lower())
+
+
+def _states(terminal: Terminal) -> list[Any]:
+    """Only the lines, unless more is to be shown."""
+    options = terminal.options
+    whole, ports = bool(options.json or options.verbose), options.other_ports and not terminal.classic
+    brief = not (whole or ports or options.host_names) and options.rule is None
+    listed = list(terminal.client.request("states", brief=brief, **where(options)))
+    if brief:
+        return listed
+    listed = [each for each in listed if options.rule in (None, each["rule"])]
+    if ports or options.host_names:
+        listed = naming.of_states(listed, options.host_names, ports)
+    return listed if whole else [each["text"] for each in listed]

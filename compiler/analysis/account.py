@@ -39,9 +39,9 @@ def _side_json(side: Side, configuration: Configuration) -> Json:
         "direction": _DIRECTIONS[side.packet.direction],
         "interface": interface_name(configuration.network, side.packet.interface),
         "skipped": side.skipped,
-        "matched": [_rule_json(ref, configuration) for ref in filter(None, (side.scrub, *outcome.trail))],
-        "applied": [_rule_json(ref, configuration) for ref in filter(None, (side.scrub, *outcome.matches))],
-        "winner": None if outcome.rule is DEFAULT_RULE else _rule_json(outcome.rule, configuration),
+        "matched": [rule_json(ref, configuration) for ref in filter(None, (side.scrub, *outcome.trail))],
+        "applied": [rule_json(ref, configuration) for ref in filter(None, (side.scrub, *outcome.matches))],
+        "winner": None if outcome.rule is DEFAULT_RULE else rule_json(outcome.rule, configuration),
         "bypassed": any(ref.rule.nat_pass for ref in outcome.matches),
         "verdict": "pass" if outcome.passes else "block",
         "state": outcome.creates_state,
@@ -51,8 +51,10 @@ def _side_json(side: Side, configuration: Configuration) -> Json:
     }
 
 
-def _rule_json(ref: RuleRef, configuration: Configuration) -> Json:
-    position, text = ref.rule.position, format_rule(ref.rule, configuration.anchors[ref.path].dialect)
+def rule_json(ref: RuleRef, configuration: Configuration) -> Json:
+    # An example of `diff` may suppose a rule in an anchor that the files leave empty.
+    anchor = configuration.anchors.get(ref.path, configuration.main)
+    position, text = ref.rule.position, format_rule(ref.rule, anchor.dialect)
     return {
         "file": position.file,
         "line": position.line,

@@ -33,16 +33,26 @@ def _insane(flags: int) -> bool:
     return bool(flags & (RST | FIN)) if flags & SYN else not flags & (ACK | RST)
 
 
-NEIGHBOR_DISCOVERY = _icmp6(protocols.ICMP6_NEIGHBOR)
+def neighbor_discovery(family: int, per_link: bool) -> list[Fields]:
+    """What bypasses the rules. Of MLD, the controller needs only the queries."""
+    mld = protocols.ICMP6_MLD if per_link else protocols.ICMP6_MLD[:1]
+    return [_icmp6(protocols.ICMP6_NEIGHBOR), _icmp6(mld) | {"dst": GROUP[family]}]
 
 
 @cache
 def on_arrival(family: int) -> Checks:
-    remote = complement(LINK_ONLY[family], 32 if family == 4 else 128)
     return [
         ("its source is a multicast or broadcast address", {"src": GROUP[family]}),
         *(("an IPv6 address may not embed an IPv4 one", {end: EMBEDS_IPV4[family]}) for end in _ENDS),
         *(("a loopback address may not appear on a link", _LINK | {end: LOOPED[family]}) for end in _ENDS),
+    ]
+
+
+@cache
+def flaws(family: int) -> Checks:
+    """What the first side that is not skipped drops."""
+    remote = complement(LINK_ONLY[family], 32 if family == 4 else 128)
+    return [
         ("no TCP segment may have these flags", _whole(TCP, tcp_flags=points(filter(_insane, range(256))))),
         ("it is the other family's ICMP", {"proto": points([ICMP_OF[6 if family == 4 else 4]])}),
         ("its destination port is 0", _whole(TCP, UDP, dport=points([0]))),

@@ -5,12 +5,13 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from p4pf.compiler.addresses import Family
-from p4pf.compiler.analysis import definitions, sidelines, trials
+from p4pf.compiler.analysis import definitions, networks, sidelines, trials
 from p4pf.compiler.analysis.definitions import Remark
 from p4pf.compiler.analysis.examples import Example, confirm
 from p4pf.compiler.analysis.journey import Journey, Side
 from p4pf.compiler.analysis.subject import RUN_TIME, Subject, World
 from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
+from p4pf.compiler.analysis.symbolic.large_tables import LargeTables
 from p4pf.compiler.analysis.symbolic.model import Model
 from p4pf.compiler.analysis.symbolic.passage import Passage
 from p4pf.compiler.analysis.symbolic.single_pass import lone_walks, same_pass
@@ -66,8 +67,12 @@ def compare(
     ignore: frozenset[Ignore] = frozenset(),
     limit: int = 10,
 ) -> Comparison:
-    """Both have one network. Unless `as_loaded`, "same" holds through all that can change at run time."""
-    search = _Search(ignore, limit)
+    """Unless `as_loaded`, "same" holds through all that can change at run time.
+
+    Two networks that differ must be `networks.aligned`, and are taken to stay as they are.
+    """
+    search = _Search((first, second), ignore, limit)
+    search.found.add(networks.differences(first.network, second.network))
     search.found.add(definitions.differences(first, second))
     try:
         search.run((first, second), as_loaded)
@@ -85,17 +90,24 @@ def exhausted(error: MemoryError | TimeoutError) -> str:
     )
 
 
+def disregarded(space: Space, ignore: frozenset[Ignore]) -> Packets:
+    opening = space.has_flags(SYN, SYN | ACK)
+    strays = space.answers | space.errors | space.tcp & ~space.fragment & ~opening
+    sets = {Ignore.FRAGMENTS: space.fragment, Ignore.STRAYS: strays}
+    return space.union(packets for each, packets in sets.items() if each in ignore)
+
+
+def _shared_arrivals(models: Sequence[Model]) -> Packets:
+    return models[0].space.intersection(each.space.arrivals(each.subject.network) for each in models)
+
+
 class _Gap:
     """Where two rule sets part, for one family in one world."""
 
     def __init__(self, models: Sequence[Model], ignore: frozenset[Ignore]) -> None:
         self.models, space = models, models[0].space
-        packets = space.arrivals(models[0].subject.network)
-        if Ignore.FRAGMENTS in ignore:
-            packets &= ~space.fragment
-        if Ignore.STRAYS in ignore:
-            opening = space.has_flags(SYN, SYN | ACK)
-            packets &= ~(space.answers | space.errors | space.tcp & ~space.fragment & ~opening)
+        packets = _shared_arrivals(models)
+        packets &= ~disregarded(space, ignore)
         self.ignored = frozenset((Aspect.LOG, Aspect.LOG_ALL) if Ignore.LOG in ignore else ())
         self.passages = first, second = Passage(models[0], packets), Passage(models[1], packets)
         self.by_aspect = {
@@ -107,15 +119,19 @@ class _Gap:
         self.unequal_inputs = [
             key
             for key in first.inputs | second.inputs
-            if space.disagreement(
-                first.inputs.get(key, Cases()), second.inputs.get(key, Cases())
-            ).satisfiable()
+            if space.possible(
+                space.disagreement(first.inputs.get(key, Cases()), second.inputs.get(key, Cases()))
+            )
         ]
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.unequal_inputs) or self.models[0].space.possible(self.packets)
 
     def suspect(self) -> Descriptor:
         """A packet that they may treat differently."""
         space = self.models[0].space
-        packets = self.packets if self.packets.satisfiable() else space.all
+        packets = self.packets if space.possible(self.packets) else space.all
         return probe_at(space, Point(Witnesses(self.models[0]).narrow(packets))).packet
 
     def region(self, example: Example) -> tuple[Hashable, Packets]:
@@ -159,10 +175,12 @@ def _alike_inbound(first: Journey, second: Journey) -> bool:
 
 
 class _Search:
-    def __init__(self, ignore: frozenset[Ignore], limit: int) -> None:
+    def __init__(self, subjects: Sequence[Subject], ignore: frozenset[Ignore], limit: int) -> None:
         self.found = Comparison()
         self._ignore, self._limit = ignore, limit
-        self._spaces = [Space(family) for family in Family]
+        self._spaces = [Space(family, LargeTables(family, subjects)) for family in Family]
+        self._moved = not networks.alike(*(each.network for each in subjects))
+        self._run_time = replace(RUN_TIME, network=not self._moved)
         self._causes: set[Hashable] = set()
 
     def run(self, subjects: Sequence[Subject], as_loaded: bool) -> None:
@@ -171,18 +189,21 @@ class _Search:
         if not (as_loaded or self.found.examples) and any(each.open_tables(_TABLES) for each in subjects):
             self._explain(subjects, _TABLES)
         settled = as_loaded or self.found.examples or self.found.doubt
-        models = list(self._models(subjects, World() if settled else RUN_TIME))
-        old, new = ([walk for pair in models for walk in lone_walks(pair[side])] for side in (0, 1))
+        models = list(self._models(subjects, World() if settled else self._run_time))
+        old, new = (
+            [walk for pair in models for walk in lone_walks(pair[side], _shared_arrivals(pair))]
+            for side in (0, 1)
+        )
         self.found.add(sidelines.differences(old, new, Ignore.LOG not in self._ignore))
-        if not settled and not all(map(same_pass, old, new)):
+        if not settled and (self._moved or not all(map(same_pass, old, new))):
             self._foresee(subjects, (old[0], new[0]))
         if not (self.found.examples or self.found.doubt):
             self.found.doubt = sidelines.shared_limits(old, new)
 
     def _foresee(self, subjects: Sequence[Subject], walks: Sequence[Walk]) -> None:
         """For two that agree on this network and with these anchors, though not pass for pass."""
-        gaps = self._gaps(subjects, replace(RUN_TIME, anchors=False))
-        if suspects := [gap.suspect() for gap in gaps if gap.packets.satisfiable() or gap.unequal_inputs]:
+        gaps = () if self._moved else self._gaps(subjects, replace(RUN_TIME, anchors=False))
+        if suspects := [gap.suspect() for gap in gaps if gap.is_open]:
             if not self._try(trials.other_networks(subjects, suspects)):
                 self.found.doubt = (
                     "they agree on this network, but may not once its routes or addresses change"
@@ -193,7 +214,7 @@ class _Search:
             return
         named = ", ".join(dict.fromkeys(place.replace("/../*", "") for place, _ in places))
         self.found.doubt = f"they agree as loaded, but may not once rules are loaded into {named}"
-        if not any(gap.packets.satisfiable() or gap.unequal_inputs for gap in self._gaps(subjects, RUN_TIME)):
+        if not any(gap.is_open for gap in self._gaps(subjects, self._run_time)):
             self.found.doubt = None
 
     def _models(self, subjects: Sequence[Subject], world: World) -> Iterator[list[Model]]:
@@ -217,7 +238,7 @@ class _Search:
             space = gap.models[0].space
             spent = space.union(unknown for key, unknown in space.unknowns.items() if key[0] == "spent")
             if gap.unequal_inputs or (
-                (gap.packets & spent).satisfiable() and not (gap.packets & ~spent).satisfiable()
+                space.possible(gap.packets & spent) and not space.possible(gap.packets & ~spent)
             ):
                 self.found.doubt = (
                     "they differ at `once` or `max-pkt-rate` rules, which depend on earlier packets"
@@ -225,11 +246,11 @@ class _Search:
             self._collect(gap, gap.packets & ~spent, given)
 
     def _collect(self, gap: _Gap, packets: Packets, given: tuple[str, ...]) -> None:
+        found, space = self.found, gap.models[0].space
         if not packets.satisfiable():
             return
-        found, witnesses, space = self.found, Witnesses(gap.models[0]), gap.models[0].space
-        patience = _MOST_UNCONFIRMED
-        while packets.satisfiable() and patience and not found.more:
+        witnesses, patience = Witnesses(gap.models[0]), _MOST_UNCONFIRMED
+        while patience and not found.more and space.possible(packets):
             few = witnesses.narrow(packets)
             example = confirm(gap.models, few, gap.ignored)
             cause, explained = gap.region(example) if example else (None, space.none)

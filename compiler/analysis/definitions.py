@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import fields, replace
 from typing import NamedTuple
 
-from p4pf.compiler.addresses import Family, Table
+from p4pf.compiler.addresses import Family
 from p4pf.compiler.analysis.subject import Subject
+from p4pf.compiler.analysis.symbolic.large_tables import spans_of
+from p4pf.compiler.evaluator import AddressSet
 from p4pf.compiler.printing import format_table_entry
 from p4pf.compiler.rules import Options, Rule
-from p4pf.compiler.spans import table_spans
 
 _IN_THE_PROOF = ("skip", "reassemble", "reassemble_no_df", "block_return", "if_bound")
 """The fields of `Options` that act through first packets. Any other is compared by its value."""
@@ -84,20 +85,20 @@ def _tables(first: Subject, second: Subject) -> Iterator[Remark]:
         if not table.const and (old[key].entries is None) != (table.entries is None):
             does = "now leaves alone" if table.entries is None else "now replaces"
             yield Remark(f"a load {does} the addresses that {name} has got at run time", counts=True)
-        if edits := _edits(old[key], table):
+        if edits := _edits(*(each.configuration.table(*key).addresses for each in (first, second))):
             yield Remark(f"{name} {edits}", counts=anchors or table.persist)
 
 
-def _edits(old: Table, new: Table) -> str:
+def _edits(old: AddressSet, new: AddressSet) -> str:
     """Empty if they hold the same addresses, with the same weights and interfaces."""
-    before, after = set(old.entries or ()), set(new.entries or ())
-    if before == after or (
-        not any(each.weight or each.interface for each in before ^ after)
-        and all(table_spans(before, family) == table_spans(after, family) for family in Family)
+    lost, gained = ([entry for entry, there in a.since(b) if there] for a, b in ((old, new), (new, old)))
+    if not (lost or gained) or (
+        not any(each.weight or each.interface for each in (*lost, *gained))
+        and all(spans_of(old, family) == spans_of(new, family) for family in Family)
     ):
         return ""
     words = []
-    for verb, entries in (("loses", before - after), ("gains", after - before)):
+    for verb, entries in (("loses", lost), ("gains", gained)):
         listed = sorted(entries, key=lambda each: each.prefix)[:_MOST_LISTED]
         more = f" and {len(entries) - len(listed)} more" * (len(entries) > len(listed))
         words += [f"{verb} {', '.join(map(format_table_entry, listed))}{more}"] if listed else []

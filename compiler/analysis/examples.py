@@ -1,6 +1,6 @@
 """Turning a point that the diagrams offer into an example that the reference evaluator confirms."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import pairwise
@@ -70,12 +70,20 @@ def confirm(models: Sequence[Model], packets: Packets, ignored: frozenset[Aspect
         chosen[f"the pool {choice.label} gives another than its first"] = None
         return number
 
+    old, new = (each.subject.network for each in models)
+    renamed = {each.name: twin.name for each in old.interfaces if (twin := new.by_id(each.id))}
     pool_edits = list(_pool_edits(models, point))
     for attempt in [edits, *([*edits, each] for each in pool_edits), edits + pool_edits]:
         first, second = (_outcomes(_edited(model, attempt), probe, choose, ignored) for model in models)
-        if first and second and (aspects := _differing(first, second)):
+        if first and second and (aspects := _differing(first, second, renamed)):
             return Example(probe, (first, second), aspects, (*map(str, attempt), *chosen))
     return None
+
+
+def table_changes(model: Model, packets: Packets) -> tuple[Probe, list[str]]:
+    """A packet of the set, and what the tables must come to hold for it to be there."""
+    point = Point(_as_loaded([model], packets))
+    return probe_at(model.space, point), list(map(str, _table_edits([model], point)))
 
 
 def _memberships(models: Sequence[Model], point: Point) -> Iterator[tuple[Packets, TableKey, Value, bool]]:
@@ -164,11 +172,17 @@ def _then_ask(draws: Sequence[int]) -> Iterator[int]:
     raise _NeedsDraw
 
 
-def _differing(first: list[Possibility], second: list[Possibility]) -> tuple[Aspect, ...]:
+def _differing(
+    first: list[Possibility], second: list[Possibility], renamed: Mapping[str, str]
+) -> tuple[Aspect, ...]:
+    """`renamed` has the second network's name for each interface of the first."""
+
     def spread(outcomes: list[Possibility], aspect: Aspect) -> dict[str | None, Fraction]:
         total: dict[str | None, Fraction] = {}
         for chance, journey in outcomes:
             text = journey.treatment.get(aspect)
+            if text and aspect is Aspect.INTERFACE and outcomes is first:
+                text = renamed.get(text, text)
             total[text] = total.get(text, 0) + chance
         return total
 

@@ -11,6 +11,7 @@ from p4pf.compiler.addresses import Family, Prefix, format_ip
 from p4pf.compiler.analysis import checks, treatment
 from p4pf.compiler.analysis.probes import Probe, interface_name
 from p4pf.compiler.analysis.treatment import YES, Aspect, Fate, Targets
+from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.evaluator import Configuration, Descriptor, Outcome, RuleRef, redirect_port, scrub
 from p4pf.compiler.evaluator.hooks import graft
 from p4pf.compiler.evaluator.packet import ECN_BITS
@@ -19,8 +20,8 @@ from p4pf.compiler.evaluator.reassembly import reassembly
 from p4pf.compiler.network import LOCAL, NO_ROUTE, Exit
 from p4pf.compiler.protocols import ICMP_OF, RST, SYN, TCP, UDP
 from p4pf.compiler.rules import Dialect, Direction, Pool, RouteKind
-from p4pf.compiler.spans import Spans
-from p4pf.p4src.generated.layout import Flag, FlowKind, Policy
+from p4pf.compiler.spans import Spans, holds
+from p4pf.p4src.generated.layout import IFACE_NONE, Flag, FlowKind, Policy
 
 
 class Choice(NamedTuple):
@@ -61,6 +62,8 @@ class Journey:
     """The route that led to the outbound pass."""
     cause: str | None = None
     """Why it ends as it does, where no rule is the reason."""
+    end: Descriptor | None = None
+    """The packet as it leaves, or as the firewall gets it, if the rules let it through."""
 
 
 def follow(
@@ -70,10 +73,23 @@ def follow(
     return _Follower(configuration, probe, _Hooks(configuration, choose, draws or iter(()))).run()
 
 
+def follow_on_wire(
+    configuration: Configuration, probe: Probe, link: int = IFACE_NONE, owner: int | None = None
+) -> Journey:
+    """As `follow`, with what no rule set can change: whether the host gets the packet, or routes it.
+
+    `link` is the one that the host has chosen for a packet of its own, and `owner` the user of its socket.
+    """
+    return _Follower(configuration, probe, _Hooks(configuration, lowest, iter(()), owner), link).run()
+
+
 class _Hooks:
     """In place of the controller's pools. They note which fields a pool was free to choose."""
 
-    def __init__(self, configuration: Configuration, choose: Chooser, draws: Iterator[int]) -> None:
+    def __init__(
+        self, configuration: Configuration, choose: Chooser, draws: Iterator[int], owner: int | None = None
+    ) -> None:
+        self._owner = owner
         self._configuration, self._choose, self._draws = configuration, choose, draws
         self._choices: Counter[tuple[Direction, str]] = Counter()
         self.entered: dict[Direction, Descriptor] = {}
@@ -85,8 +101,8 @@ class _Hooks:
 
     def nat(self, ref: RuleRef, pool: Pool, packet: Descriptor) -> tuple[int, int] | None:
         address, port = self._address(ref, pool, "src", packet.src), packet.sport
-        if pool.ports and not pool.static_port and packet.kind != FlowKind.FRAGMENT:
-            if packet.proto in (TCP, UDP):
+        if packet.kind != FlowKind.FRAGMENT:
+            if pool.ports and not pool.static_port and packet.proto in (TCP, UDP):
                 self.given.append(
                     (packet.direction, "sport", label := treatment.ports_label(pool.ports), None)
                 )
@@ -113,6 +129,9 @@ class _Hooks:
 
     def within_rate(self, ref: RuleRef) -> bool:
         return True
+
+    def owner(self, packet: Descriptor) -> int | None:
+        return self._owner
 
     def _targets(self, ref: RuleRef, pool: Pool, name: str) -> Targets | None:
         if targets := treatment.targets_of(self._configuration, ref, pool, self._packet.family):
@@ -148,24 +167,34 @@ _FAILURES = {
 
 
 class _Follower:
-    def __init__(self, configuration: Configuration, probe: Probe, hooks: _Hooks) -> None:
+    def __init__(
+        self, configuration: Configuration, probe: Probe, hooks: _Hooks, link: int | None = None
+    ) -> None:
+        """`link` is None for `follow`."""
+        self._link = link
         self._configuration, self._hooks = configuration, hooks
         self._packet, self._ip_options = probe
         self._family = Family(probe.packet.family)
         self._journey = Journey(self._family)
         self._labels: dict[str, str | None] = {}
         self._found: dict[Aspect, object] = {}
+        self._flaw = checks.cause(checks.flaws(self._family), self._packet)
 
     def run(self) -> Journey:
         journey, packet = self._journey, self._packet
         try:
             if cause := checks.cause(checks.on_arrival(packet.family), packet):
                 raise _Dropped(f"before the rules: {cause}")
-            if checks.has(packet, checks.NEIGHBOR_DISCOVERY):
-                journey.cause = "before the rules: the controller does neighbor discovery"
+            self._inspect(packet.interface)
+            per_link = self._configuration.network.per_link
+            discovery = checks.neighbor_discovery(packet.family, per_link)
+            if not self._flaw and any(checks.has(packet, each) for each in discovery):
+                journey.cause = (
+                    f"before the rules: the {'host' if per_link else 'controller'} does neighbor discovery"
+                )
                 self._found[Aspect.VERDICT] = Fate.DELIVERED
-            elif not (packet.kind == FlowKind.FRAGMENT and self._held()):
-                self._forward(judge(self._configuration, self._hooks, packet))
+            elif self._flaw or not (packet.kind == FlowKind.FRAGMENT and self._held()):
+                self._forward(judge(self._configuration, self._hooks, packet, None, self._link or IFACE_NONE))
         except _Dropped as drop:
             journey.cause = drop.cause
             reply = drop.reply and self._answerable() and drop.reply
@@ -173,6 +202,10 @@ class _Follower:
         found = ((aspect, self._found.get(aspect)) for aspect in Aspect)
         journey.treatment = {aspect: YES if value is True else str(value) for aspect, value in found if value}
         return journey
+
+    def _inspect(self, interface: int) -> None:
+        if self._flaw and self._configuration.filters(interface):
+            raise _Dropped(f"before the rules: {self._flaw}")
 
     def _logged(self) -> bool:
         return any(side.outcome.logs for side in self._journey.sides)
@@ -203,20 +236,45 @@ class _Follower:
         if ruling.exit != NO_ROUTE:
             self._journey.exit = ruling.exit
             routed = self._packet._replace(dst=leg.middle.dst)
-            if ruling.exit != LOCAL and (cause := checks.cause(checks.on_leaving(routed.family), routed)):
+            if (
+                ruling.exit != LOCAL
+                and not self._link
+                and (cause := checks.cause(checks.on_leaving(routed.family), routed))
+            ):
                 raise _Dropped(cause)
+            if self._link is not None:
+                self._ask_host(ruling.exit, leg.route().address)
+            self._inspect(ruling.exit.interface)
             self._note_pass(ruling.outbound, ruling.failure)
         way, address = network.exit(self._family, *leg.route()), format_ip(self._family, leg.route().address)
+        way = ruling.exit if self._link and not leg.steer else way
         if way == NO_ROUTE:
-            raise _Dropped(f"no route leads to {address}", treatment.unreachable_text(self._family, 0))
+            vouched = ruling.inbound.creates_state or ruling.inbound.outcome is None or network.per_link
+            raise _Dropped(f"no route leads to {address}", treatment.no_route_text(self._family, vouched))
         found[Aspect.VERDICT] = Fate.DELIVERED if way == LOCAL else Fate.FORWARDED
         found[Aspect.LOG] = self._logged()
-        self._note_changes(ruling)
+        self._note_changes(ruling, way)
         self._note_edits()
         if way != LOCAL:
             hop = self._labels.get("steer" if leg.steer else "dst") or address
             found[Aspect.INTERFACE] = interface_name(network, way.interface)
             found[Aspect.NEXT_HOP] = hop if way.gateway is None else format_ip(self._family, way.gateway)
+
+    def _ask_host(self, way: Exit, address: int) -> None:
+        network, family = self._configuration.network, self._family
+        known, arrival = _topology(network), network.by_id(self._packet.interface)
+        if way != LOCAL:
+            if arrival and family not in arrival.forwards:
+                raise _Dropped(
+                    f"Linux does not forward IPv{family.value} from {arrival.name}; a sysctl turns that on"
+                )
+        elif network.per_link:
+            if arrival is None and (
+                holds(known.crowds[family], address) or topology.is_link_local(family, address)
+            ):
+                raise ConfigError.of_file("packet", "its sender chooses the link; name that with --link")
+        elif holds(known.crowds[family], address):
+            raise _Dropped("the firewall gets broadcasts and multicasts only with a host that has `per_link`")
 
     def _add_side(self, direction: Direction, outcome: Outcome) -> Side:
         packet = self._hooks.entered[direction]
@@ -227,20 +285,23 @@ class _Follower:
         if (outcome := this.outcome) is None:
             return
         side, rule, packet = self._add_side(this.direction, outcome), outcome.rule.rule, self._packet
+        dialect = self._configuration.main.dialect
         if self._ip_options and this.passes and not side.skipped and not rule.allow_opts:
             raise _Dropped("it has IP options, and the deciding rule lacks `allow-opts`")
         if failure:
             raise _Dropped(_FAILURES[failure].format(rule.position))
         if not this.passes:
             # Only modern pf answers a blocked ICMP query.
-            classic = self._configuration.main.dialect is Dialect.CLASSIC
-            silent = packet.tcp_flags & RST or (classic and packet.proto == ICMP_OF[self._family])
-            reply = treatment.reply_text(rule.block_return, self._family, packet.proto == TCP)
+            classic = dialect is Dialect.CLASSIC
+            silent = packet.kind == FlowKind.FRAGMENT or (classic and packet.proto == ICMP_OF[self._family])
+            resettable = packet.proto == TCP and not packet.tcp_flags & RST
+            reply = treatment.reply_text(rule.block_return, self._family, resettable)
             raise _Dropped(None, None if silent else reply)
         self._note_labels(this.direction, outcome)
         if outcome.creates_state:
             state = treatment.state_of(self._configuration, outcome.rule)
-            self._found[treatment.STATE[this.direction]] = treatment.state_text(state, packet.proto == TCP)
+            text = treatment.state_text(state, this.direction, dialect, packet.proto == TCP)
+            self._found[treatment.STATE[this.direction]] = text
             pool = rule.route.pool if rule.route and rule.route.kind is RouteKind.REPLY_TO else None
             if pool and not replies_miss(self._configuration, this, packet.flow):
                 route = treatment.reply_route(self._configuration, outcome.rule, pool, self._family)
@@ -258,7 +319,7 @@ class _Follower:
         elif rule.route and rule.route.kind is not RouteKind.REPLY_TO:
             labels["steer"] = labels.get("hop", labels.get("dst"))
 
-    def _note_changes(self, ruling: Ruling) -> None:
+    def _note_changes(self, ruling: Ruling, way: Exit) -> None:
         before, after, found = self._packet, ruling.leg.after, self._found
         for aspect, name in ((Aspect.SOURCE, "src"), (Aspect.DESTINATION, "dst")):
             new = getattr(after, name)
@@ -268,9 +329,11 @@ class _Follower:
         for aspect, name in ((Aspect.SOURCE_PORT, "sport"), (Aspect.DESTINATION_PORT, "dport")):
             new = getattr(after, name)
             found[aspect] = self._labels.get(name) or (ports and new != getattr(before, name) and str(new))
+        tos = before.tos
         for side in self._journey.sides[-1:]:
             tos = with_tos(side.outcome.packet, side.outcome.policy).tos
             found[Aspect.TOS] = tos != before.tos and f"0x{tos & ~ECN_BITS:02x}"
+        self._journey.end = before.leaving(way.interface, after)._replace(tos=tos)
 
     def _note_edits(self) -> None:
         found, packet, sides = self._found, self._packet, self._journey.sides

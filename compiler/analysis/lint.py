@@ -4,17 +4,20 @@ import enum
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from p4pf.compiler.addresses import Special
+from p4pf.compiler.addresses import Special, TableRef
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.analysis.survey import Statement, Survey, statements
 from p4pf.compiler.analysis.symbolic.cases import Packets
 from p4pf.compiler.analysis.symbolic.model import Model, View
 from p4pf.compiler.analysis.symbolic.passage import Passage
+from p4pf.compiler.analysis.symbolic.single_pass import any_packet
 from p4pf.compiler.analysis.symbolic.walk import Walk
 from p4pf.compiler.analysis.treatment import Aspect, Fate
 from p4pf.compiler.diagnostics import ConfigError, Position, did_you_mean
 from p4pf.compiler.evaluator import DEFAULT_RULE, RuleRef
 from p4pf.compiler.evaluator.anchors import tables_of
+from p4pf.compiler.evaluator.configuration import TableKey
+from p4pf.compiler.evaluator.effects import steers
 from p4pf.compiler.network import LOCAL
 from p4pf.compiler.printing import format_rule
 from p4pf.compiler.protocols import ICMP_ANSWERS
@@ -33,6 +36,7 @@ class Check(enum.StrEnum):
     UNUSED_MACRO = "unused-macro"
     BLOCKED_REDIRECT = "blocked-redirect"
     BYPASSED_BLOCK = "bypassed-block"
+    UNBLOCKED_OVERLOAD = "unblocked-overload"
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,13 @@ def lint(subject: Subject) -> list[Finding]:
     if subject.unknown_interfaces:
         raise ConfigError(subject.unknown_interfaces)
     survey = Survey(subject)
-    found = [*_names(subject), *_idle(survey), *_blocked_redirects(survey), *_bypasses(survey)]
+    found = [
+        *_names(subject),
+        *_idle(survey),
+        *_blocked_redirects(survey),
+        *_bypasses(survey),
+        *_overloads(survey),
+    ]
     return sorted(found, key=lambda each: (each.position.file != subject.name, *_order(each.position)))
 
 
@@ -225,3 +235,49 @@ def _bypasses(survey: Survey) -> Iterator[Finding]:
             message = "`rdr pass` skips the filter rules, so it lets in the sources blocked at {}"
             hint = "take `pass` out, and pass the redirected packets with a filter rule"
             yield _finding(Check.BYPASSED_BLOCK, statement[0].rule.position, message, _places(lists), hint)
+
+
+def _overloads(survey: Survey) -> Iterator[Finding]:
+    subject, configuration = survey.subject, survey.subject.configuration
+    if not subject.overloaded:
+        return
+    # Rules that nobody has loaded block nothing.
+    models = [Model(model.space, subject, replace(survey.world, anchors=False)) for model in survey.models]
+    for model in models:
+        model.open_tables |= subject.overloaded
+    walks = [
+        Walk(model, any_packet(model, each), model.space.all).run() for model in models for each in Direction
+    ]
+    idle = {key for key in subject.overloaded if not any(_penalizes(walk, key) for walk in walks)}
+    for ref, *_ in statements(subject):
+        name = ref.rule.state and ref.rule.state.overload
+        if name and (key := configuration.table_key(ref.path, name)) in idle:
+            overruled = [
+                other
+                for other in configuration.refs()
+                if other.rule.action is Action.BLOCK
+                and other.rule.src.address == TableRef(name)
+                and not other.rule.src.negated
+                and configuration.table_key(other.path, name) == key
+            ]
+            message = f"`overload` puts sources in <{name}>, but no rule in these files blocks them for that"
+            message += ": the block at {} changes nothing" * bool(overruled)
+            hint = f"put `block quick from <{name}>` before the rules that pass them"
+            yield _finding(Check.UNBLOCKED_OVERLOAD, ref.rule.position, message, _places(overruled), hint)
+
+
+def _penalizes(walk: Walk, table: TableKey) -> bool:
+    """Whether being in the table gets a source blocked, or else tagged, redirected or routed apart."""
+    space = walk.space
+    held = space.unknown("table", table, space.src)
+
+    def given(packets: Packets, listed: Packets) -> Packets:
+        return (packets & listed).exists(held)
+
+    routed = (won for ref, won in walk.deciders.items() if isinstance(ref, RuleRef) and steers(ref.rule))
+    read = {ref.rule.tagged.name for ref in walk.model.configuration.refs() if ref.rule.tagged}
+    marked = [space.union(routed), *(walk.view.tag.sets.get(space.tag(name), space.none) for name in read)]
+    apart = space.union(
+        given(each, held) ^ given(each, ~held) for each in (*marked, *walk.view.dst.sets.values())
+    )
+    return (given(walk.passes, ~held) & (~given(walk.passes, held) | apart)).satisfiable()

@@ -30,6 +30,10 @@ class World:
     """Any routes and interface addresses, and any members of `egress` and of groups that net.toml lacks."""
     owners: bool = False
     """Any `user` and `group`."""
+    sockets: bool = False
+    """Any `user`, but only where the firewall can tell: for the sockets of a machine that it guards."""
+    but_filled: bool = False
+    """`tables` and `anchors` leave out those that the files fill, unless `overload` adds to them."""
 
 
 RUN_TIME = World(tables=True, anchors=True, network=True)
@@ -80,15 +84,15 @@ class Subject:
             text,
             network or self.network,
             name=self.name,
-            dialect=self.ruleset.dialect,
+            dialect=self.ruleset.read_as,
             inputs=self.inputs,
-            macros=self._macros,
+            macros=self.given_macros,
             guessed=self.guessed,
         )
         return replace(other, anchors_stay=self.anchors_stay)
 
     @property
-    def _macros(self) -> dict[str, str]:
+    def given_macros(self) -> dict[str, str]:
         return {each.name: each.value for each in self.ruleset.macros if each.position is None}
 
     @property
@@ -97,7 +101,10 @@ class Subject:
 
     def open_tables(self, world: World) -> frozenset[TableKey]:
         changing = (
-            key for key, table in self.configuration.tables.items() if world.tables and not table.const
+            key
+            for key, table in self.configuration.tables.items()
+            if world.tables and not table.const
+            if not (world.but_filled and table.addresses and key not in self.overloaded)
         )
         return frozenset(changing).union(self._moving_tables if world.network else ())
 
@@ -111,13 +118,15 @@ class Subject:
             key for key, table in self.configuration.tables.items() if any(map(self.moves, table.addresses))
         ]
 
-    @cached_property
-    def fixed_anchors(self) -> frozenset[str]:
+    def fixed_anchors(self, world: World) -> frozenset[str]:
         """The named anchors that proofs take as the files fill them."""
-        configuration = self.configuration
-        calls = (call for anchor in configuration.anchors.values() for _, call in anchor.calls if call.name)
-        filled = {each.path for call in calls for each in configuration.tree.called(call) if any(each.refs())}
-        return frozenset(filled if self.anchors_stay else ())
+        return self._filled_anchors if self.anchors_stay or world.but_filled else frozenset()
+
+    @cached_property
+    def _filled_anchors(self) -> frozenset[str]:
+        tree, anchors = self.configuration.tree, self.configuration.anchors
+        calls = (call for anchor in anchors.values() for _, call in anchor.calls if call.name)
+        return frozenset(each.path for call in calls for each in tree.called(call) if any(each.refs()))
 
     @cached_property
     def unknown_interfaces(self) -> list[Diagnostic]:
@@ -125,7 +134,7 @@ class Subject:
         if self.guessed:
             return []
         network = self.network
-        uses = interface_uses(self.text, name=self.name, inputs=self.inputs, macros=self._macros)
+        uses = interface_uses(self.text, name=self.name, inputs=self.inputs, macros=self.given_macros)
         # A bare word that stands for addresses has loaded, so it is a known name or that of a host.
         named = [(use.name, use.position) for use in uses if use.role != "address" and use.name != "any"]
         found = [(name, position) for name, position in named if not network.knows(name)]

@@ -9,6 +9,7 @@ from p4pf.compiler.addresses import Family
 from p4pf.compiler.analysis.overlap import members, overlaps
 from p4pf.compiler.analysis.subject import RUN_TIME, Subject
 from p4pf.compiler.analysis.symbolic.cases import Packets, add_to
+from p4pf.compiler.analysis.symbolic.large_tables import LargeTables
 from p4pf.compiler.analysis.symbolic.model import Model, View
 from p4pf.compiler.analysis.symbolic.single_pass import Results, agrees, any_packet, results, verdict
 from p4pf.compiler.analysis.symbolic.space import Space
@@ -65,7 +66,9 @@ class Survey:
     def __init__(self, subject: Subject) -> None:
         self.subject, self._configuration = subject, subject.configuration
         self.world = replace(RUN_TIME, owners=True)
-        self.models = [Model(Space(family), subject, self.world) for family in Family]
+        self.models = [
+            Model(Space(each, LargeTables(each, [subject])), subject, self.world) for each in Family
+        ]
         self.passes = [self._pass(model, direction) for model in self.models for direction in Direction]
         self.left_out: set[RuleRef] = set()
         self._main = self._configuration.steps(self._configuration.main, RuleList.FILTER)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from p4pf.compiler import names
 from p4pf.compiler.addresses import Family, Prefix, TableRef, format_ip
 from p4pf.compiler.evaluator import Configuration, RuleRef, pool_members
+from p4pf.compiler.evaluator.effects import tcp_kind
 from p4pf.compiler.printing import format_rule, format_table_entry
 from p4pf.compiler.rules import (
     Action,
@@ -69,11 +70,16 @@ def unreachable_text(family: int, code: int) -> str:
     return f"ICMP {names.icmp_code_name(Family(family), 3 if family == 4 else 1, code)}"
 
 
-def reply_text(reply: BlockReturn | None, family: int, tcp: bool) -> str | None:
-    """What a block rule sends back, if the packet is one that may be answered."""
-    if reply is None or (reply.kind is ReturnKind.RST and not tcp):
+def no_route_text(family: int, vouched: bool) -> str:
+    """A router's error meets the outbound rules, unless an inbound state or the host vouches for it."""
+    return unreachable_text(family, 0) + ("" if vouched else ", if the outbound rules pass it")
+
+
+def reply_text(reply: BlockReturn | None, family: int, resettable: bool) -> str | None:
+    """What a block rule sends back, if the packet may be answered. TCP is `resettable`, but for resets."""
+    if reply is None or (reply.kind is ReturnKind.RST and not resettable):
         return None
-    if tcp and reply.kind is not ReturnKind.ICMP:
+    if resettable and reply.kind is not ReturnKind.ICMP:
         return "TCP reset" + (f" with TTL {reply.ttl}" if reply.ttl not in (None, 64) else "")
     return unreachable_text(family, reply.icmp_code if family == 4 else reply.icmp6_code)
 
@@ -86,8 +92,8 @@ def state_of(configuration: Configuration, ref: RuleRef) -> State:
     return state
 
 
-def state_text(state: State, tcp: bool) -> str:
-    state = replace(state, kind=state.kind if tcp else StateKind.KEEP, pflow=False)
+def state_text(state: State, direction: Direction, dialect: Dialect, tcp: bool) -> str:
+    state = replace(state, kind=tcp_kind(state, direction, dialect) if tcp else StateKind.KEEP, pflow=False)
     line = format_rule(Rule(Action.PASS, protocol=17, state=state), Dialect.CLASSIC)
     return line.partition(" all ")[2]
 

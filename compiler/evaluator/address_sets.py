@@ -1,112 +1,167 @@
 """Sets of addresses in which the longest matching prefix decides, as in a pf table."""
 
-import weakref
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping
 
-from p4pf.compiler.addresses import Dynamic, Family, Prefix, TableEntry
-from p4pf.compiler.network import Modifier, Network, is_scoped
+import numpy as np
+from numpy.typing import NDArray
 
-_Level = tuple[int, int]
-"""A family and a prefix length."""
+from p4pf.compiler import prefix_keys
+from p4pf.compiler.addresses import Dynamic, Family, Prefix, TableEntry
+from p4pf.compiler.entry_lists import (
+    ABSENT,
+    LISTED,
+    NEGATED,
+    EntryList,
+    Standings,
+    code_of,
+    entry_of,
+    has_details,
+)
+from p4pf.compiler.network import Modifier, Network, is_scoped
+from p4pf.compiler.prefix_keys import Code, Keys
+from p4pf.compiler.prefix_maps import PrefixMap
 
 _MODIFIERS: tuple[Modifier, ...] = ("network", "broadcast", "peer")
 _LINK_LOCAL = TableEntry(Family.INET6, 0xFE80 << 112, 10)
+_NO_STANDINGS = PrefixMap(np.int8(ABSENT), searched=True)
 
 
 class AddressSet:
-    """Immutable. A changed copy shares every prefix length that the change left alone."""
+    """Immutable. The `Keys` that its methods take and give are sorted and distinct."""
 
-    __slots__ = ("__weakref__", "_levels", "_origin", "_search")
+    __slots__ = ("details", "standings")
 
     def __init__(self, entries: Iterable[TableEntry] = ()) -> None:
-        levels: dict[_Level, dict[int, TableEntry]] = {}
-        for entry in entries:
-            levels.setdefault((entry.family, entry.length), {})[entry.value] = entry
-        self._adopt(levels)
-        self._origin: tuple[weakref.ref[AddressSet], list[Prefix | TableEntry]] | None = None
-
-    def _adopt(self, levels: Mapping[_Level, dict[int, TableEntry]]) -> None:
-        self._levels = {level: entries for level, entries in levels.items() if entries}
-        self._search: dict[int, list[tuple[int, dict[int, TableEntry]]]] = {4: [], 6: []}
-        for family, length in sorted(self._levels, reverse=True):
-            mask = -1 << (Family(family).bits - length)
-            self._search[family].append((mask, self._levels[family, length]))
+        """Of two entries for one prefix, the later stands."""
+        self.standings = _NO_STANDINGS
+        self.details: Mapping[Code, TableEntry] = {}
+        """The entries that have a weight, an interface or an origin."""
+        if entries:
+            filled = self.changed(entries)
+            self.standings, self.details = filled.standings, filled.details
 
     def __len__(self) -> int:
-        return sum(map(len, self._levels.values()))
+        return len(self.standings)
 
     def __iter__(self) -> Iterator[TableEntry]:
-        """In no set order."""
-        for entries in self._levels.values():
-            yield from entries.values()
+        """In the order of their keys."""
+        return (self._entry(*item) for item in self.standings.items())
+
+    def _entry(self, code: Code, standing: float) -> TableEntry:
+        return self.details.get(code) or entry_of(code, standing == NEGATED)
 
     def get(self, prefix: Prefix | TableEntry) -> TableEntry | None:
         """The entry for exactly this prefix."""
-        return self._levels.get((prefix.family, prefix.length), {}).get(prefix.value)
+        standing = self.standings.get(code := code_of(prefix))
+        return self._entry(code, standing) if standing else None
 
     def lookup(self, family: int, address: int) -> TableEntry | None:
         """The longest match, which may be negated."""
-        for mask, entries in self._search[family]:
-            if entry := entries.get(address & mask):
-                return entry
-        return None
+        code, standing = self.standings.longest(_host(family, address))
+        return self._entry(code, standing) if standing else None
 
     def contains(self, family: int, address: int) -> bool:
-        entry = self.lookup(family, address)
-        return entry is not None and not entry.negated
+        return self.standings.longest(_host(family, address))[1] == LISTED
 
     def covers(self, prefix: Prefix) -> bool:
         """Whether the set holds the addresses of a prefix, leaving aside longer entries inside it."""
-        own = -1 << (prefix.family.bits - prefix.length)
-        for mask, entries in self._search[prefix.family]:
-            if mask <= own and (entry := entries.get(prefix.value & mask)):
-                return not entry.negated
-        return False
+        return self.standings.longest(code_of(prefix))[1] == LISTED
+
+    @property
+    def keys(self) -> Keys:
+        return self.standings.arrays()[0]
+
+    def entries(self, keys: Keys | None = None) -> EntryList:
+        """All in order, or those that it has of some prefixes."""
+        if keys is None:
+            keys, standings = self.standings.arrays()
+        else:
+            standings = self.standings.at(keys)
+            keys, standings = keys.compress(standings != ABSENT), standings[standings != ABSENT]
+        codes = prefix_keys.common(self.details, keys)
+        places = np.searchsorted(keys, prefix_keys.from_codes(codes)).tolist()
+        return EntryList(
+            keys, standings, dict(zip(places, map(self.details.__getitem__, codes), strict=True))
+        )
+
+    def has(self, keys: Keys) -> NDArray[np.bool_]:
+        """Whether each is an entry, negated or not."""
+        return self.standings.at(keys).astype(np.bool_)
+
+    def holds(self, keys: Keys) -> NDArray[np.bool_]:
+        """`covers`, for each."""
+        found: NDArray[np.bool_] = self.standings.around(keys) == LISTED
+        return found
+
+    def inside(self, keys: Keys) -> Keys:
+        """Its entries at or inside any of them."""
+        return self.standings.inside(keys)
+
+    def differing(self, old: AddressSet) -> Keys:
+        """Where presence or negation differs. Between near relatives it costs only what has changed."""
+        return self.standings.since(old.standings)[0]
 
     def changed(
         self, add: Iterable[TableEntry] = (), remove: Iterable[Prefix | TableEntry] = ()
-    ) -> "AddressSet":
+    ) -> AddressSet:
         """A copy without `remove`, then with `add`, which replaces any entry of the same prefix."""
-        copied: dict[_Level, dict[int, TableEntry]] = {}
-        touched: list[Prefix | TableEntry] = []
+        if isinstance(add, EntryList) and not remove:
+            return self.updated(*add.distinct(last=True).columns())
+        added = {code_of(entry): entry for entry in add}
+        standings = dict.fromkeys(map(code_of, remove), ABSENT)
+        standings.update((code, NEGATED if entry.negated else LISTED) for code, entry in added.items())
+        details = {code: entry for code, entry in added.items() if has_details(entry)}
+        return self._with(
+            self.standings.with_items(standings),
+            [code for code in standings if code in self.details],
+            details,
+        )
 
-        def level_of(prefix: Prefix | TableEntry) -> dict[int, TableEntry]:
-            touched.append(prefix)
-            level = prefix.family, prefix.length
-            if level not in copied:
-                copied[level] = self._levels.get(level, {}).copy()
-            return copied[level]
+    def updated(self, keys: Keys, standings: Standings, details: Mapping[Code, TableEntry]) -> AddressSet:
+        """A copy in which these prefixes have new standings, and no other details than those given."""
+        stale = prefix_keys.common(self.details, keys)
+        return self._with(self.standings.updated(keys, standings), stale, details)
 
-        for prefix in remove:
-            level_of(prefix).pop(prefix.value, None)
-        for entry in add:
-            level_of(entry)[entry.value] = entry
+    def _with(
+        self, standings: PrefixMap[np.int8], stale: Iterable[Code], details: Mapping[Code, TableEntry]
+    ) -> AddressSet:
         result = AddressSet()
-        result._adopt(self._levels | copied)
-        result._origin = weakref.ref(self), touched
+        result.standings, result.details = standings, self.details
+        if stale or details:
+            result.details = kept = dict(self.details)
+            for code in stale:
+                del kept[code]
+            kept.update(details)
         return result
 
-    def since(self, old: "AddressSet") -> Iterator[tuple[TableEntry, bool]]:
-        """What differs from `old`: (entry, True) if it is new or changed, (entry, False) if it is gone."""
-        for now, before in self._levels_beside(old):
-            for value, entry in now.items():
-                if (was := before.get(value)) is not entry and was != entry:
-                    yield entry, True
-            for value in before.keys() - now.keys():
-                yield before[value], False
+    def changes(self, old: AddressSet) -> tuple[Keys, Standings, dict[Code, TableEntry]]:
+        """What `old.updated` takes to give this set, but for origins."""
+        keys, standings = self.standings.since(old.standings)
+        if self.details is not old.details:
+            others = (
+                code
+                for code in {*self.details, *old.details}
+                if self._entry(code, self.standings.get(code)) != old._entry(code, old.standings.get(code))
+            )
+            keys = prefix_keys.union(keys, prefix_keys.from_codes(others))
+            standings = self.standings.at(keys)
+        return keys, standings, {code: self.details[code] for code in prefix_keys.common(self.details, keys)}
 
-    def _levels_beside(
-        self, old: "AddressSet"
-    ) -> Iterator[tuple[dict[int, TableEntry], dict[int, TableEntry]]]:
-        """Each level's entries in both sets; of a set's own changed copy, only the touched ones."""
-        if self._origin and self._origin[0]() is old:
-            for (_, _, value), prefix in {(p.family, p.length, p.value): p for p in self._origin[1]}.items():
-                now, before = self.get(prefix), old.get(prefix)
-                yield {value: now} if now else {}, {value: before} if before else {}
-            return
-        for level in self._levels.keys() | old._levels.keys():
-            if self._levels.get(level) is not old._levels.get(level):
-                yield self._levels.get(level, {}), old._levels.get(level, {})
+    def since(self, old: AddressSet) -> Iterator[tuple[TableEntry, bool]]:
+        """What differs from `old`: (entry, True) if it is new or changed, (entry, False) if it is gone."""
+        keys, standings, _ = self.changes(old)
+        for code, standing in prefix_keys.pairs(keys, standings):
+            yield (
+                (self._entry(code, standing), True)
+                if standing
+                else (old._entry(code, old.standings.get(code)), False)
+            )
+
+
+def _host(family: int, address: int) -> Code:
+    return prefix_keys.code_of(family, address, 32 if family == 4 else 128)
 
 
 EMPTY = AddressSet()
@@ -129,9 +184,11 @@ def routed(network: Network, interface: int | None) -> AddressSet:
 
     A link-local address belongs to the link it is seen on, so it is on every interface.
     """
-    entries = []
+    entries, named = [], interface and network.by_id(interface)
     for route in network.routes:
         first = route.prefix.network_address
-        elsewhere = interface not in (None, route.interface.id) and not is_scoped(first)
+        elsewhere = (
+            interface is not None and not (named and named.name in route.names) and not is_scoped(first)
+        )
         entries.append(TableEntry(Family(first.version), int(first), route.prefix.prefixlen, elsewhere))
     return AddressSet([*entries, _LINK_LOCAL])

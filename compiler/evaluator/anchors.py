@@ -1,14 +1,19 @@
 """The tree of loaded rule sets."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, wraps
+from itertools import chain, islice
+from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 from p4pf.compiler import limits
-from p4pf.compiler.addresses import TableRef
+from p4pf.compiler.addresses import ANYWHERE, TableRef
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.evaluator.registry import Registry, RuleList, RuleRef
-from p4pf.compiler.rules import AnchorCall, Dialect, Pool, Rule, RuleSet
+from p4pf.compiler.rules import AnchorCall, Dialect, Direction, Pool, Rule, RuleSet
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,17 +35,17 @@ class Anchor:
             for number, rule in enumerate(getattr(ruleset, kind.value))
         ]
         for _, _, rule in rules:
-            for tag in (rule.tag, rule.tagged and rule.tagged.name):
-                if tag:
-                    registry.tag_id(tag, rule.position)
-        refs = registry.enroll(serial, ruleset.path, rules)
-        lists = {kind: tuple(ref for ref in refs if ref.list is kind) for kind in RuleList}
+            if rule.tag:
+                registry.tag_id(rule.tag, rule.position)
+            if rule.tagged and rule.tagged.name:
+                registry.tag_id(rule.tagged.name, rule.position)
+        refs = iter(registry.enroll(serial, ruleset.path, rules))
+        lists = {kind: tuple(islice(refs, len(getattr(ruleset, kind.value)))) for kind in RuleList}
         defined = frozenset(table.name for table in ruleset.tables)
         return cls(ruleset.path, ruleset.dialect, lists, defined, serial)
 
     def refs(self) -> Iterator[RuleRef]:
-        for refs in self.lists.values():
-            yield from refs
+        return chain.from_iterable(self.lists.values())
 
     @cached_property
     def calls(self) -> tuple[tuple[RuleRef, AnchorCall], ...]:
@@ -51,7 +56,22 @@ class Anchor:
         return frozenset(name for ref in self.refs() for name in tables_of(ref.rule))
 
 
+def per_anchor(work: Callable[[Anchor], T]) -> Callable[[Anchor], T]:
+    """Keeps each result for as long as its anchor lives, so a change to one anchor costs no others' rules."""
+    results: WeakKeyDictionary[Anchor, T] = WeakKeyDictionary()
+
+    @wraps(work)
+    def kept(anchor: Anchor) -> T:
+        if anchor not in results:
+            results[anchor] = work(anchor)
+        return results[anchor]
+
+    return kept
+
+
 def pools_of(rule: Rule) -> list[Pool]:
+    if not (rule.nat or rule.rdr or rule.route):
+        return []
     return [pool for pool in (rule.nat, rule.rdr, rule.route and rule.route.pool) if pool]
 
 
@@ -59,7 +79,9 @@ def tables_of(rule: Rule) -> Iterator[str]:
     addresses = [rule.src.address, rule.dst.address]
     for pool in pools_of(rule):
         addresses += [member.address for member in pool.addresses if member.address]
-    yield from (address.name for address in addresses if isinstance(address, TableRef))
+    for address in addresses:
+        if isinstance(address, TableRef):
+            yield address.name
     if rule.state and rule.state.overload:
         yield rule.state.overload
 
@@ -80,9 +102,26 @@ class AnchorTree:
 
     def check(self) -> None:
         """Refuse anchors that call themselves, nest too deeply or multiply into too many rules."""
+        self._check_scrubs()
         measured: dict[tuple[str, RuleList], tuple[int, int]] = {}
         for kind in RuleList:
             self._measure(self._anchors[""], kind, 0, measured)
+
+    def _check_scrubs(self) -> None:
+        """Outbound, the switch scrubs by the new destination and the old source, on every packet."""
+        classic = [anchor for anchor in self._anchors.values() if anchor.dialect is Dialect.CLASSIC]
+        scrubs = (ref.rule for anchor in classic for ref in anchor.lists[RuleList.SCRUB])
+        outbound = (rule for rule in scrubs if rule.direction is not Direction.IN)
+        scrub = next((rule for rule in outbound if (rule.src, rule.dst) != (ANYWHERE, ANYWHERE)), None)
+        if scrub is None:
+            return
+        for rule in (ref.rule for anchor in classic for ref in anchor.lists[RuleList.FILTER]):
+            if rule.nat if rule.direction is Direction.IN else rule.rdr:
+                cause = (
+                    "inbound `nat-to` and outbound `rdr-to` are not supported beside a scrub rule that tests"
+                    f" outbound addresses or ports, as at {scrub.position}"
+                )
+                raise ConfigError.at(rule.position, cause, "use `scrub in`, or `match ... scrub (...)`")
 
     def _measure(
         self,

@@ -1,18 +1,20 @@
 """Everything that decides a packet's fate, but for states."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from p4pf.compiler import prefix_keys
 from p4pf.compiler.addresses import Dynamic, TableEntry
 from p4pf.compiler.evaluator.address_sets import EMPTY, AddressSet, dynamic_prefixes, routed
-from p4pf.compiler.evaluator.anchors import Anchor, AnchorTree
+from p4pf.compiler.evaluator.anchors import Anchor, AnchorTree, per_anchor
 from p4pf.compiler.evaluator.criteria import interface_mask
 from p4pf.compiler.evaluator.effects import reassembling
+from p4pf.compiler.evaluator.owners import user_test
 from p4pf.compiler.evaluator.registry import Registry, RuleList, RuleRef
 from p4pf.compiler.evaluator.steps import Step, make_steps
 from p4pf.compiler.network import Network
-from p4pf.compiler.rules import Action, Dialect, InterfaceMatch, Options, RuleSet
+from p4pf.compiler.rules import Action, Dialect, Direction, InterfaceMatch, Options, Rule, RuleSet
 from p4pf.p4src.generated.layout import IFACE_NONE, IFACE_SELF, RulesetOption
 
 TableKey = tuple[str, str]
@@ -27,9 +29,28 @@ class LiveTable:
     counters: bool = False
 
 
-def _reloaded(old: AddressSet, entries: Iterable[TableEntry]) -> AddressSet:
+def _reloaded(old: AddressSet, entries: Sequence[TableEntry]) -> AddressSet:
     """As in pf, an address that the table already has keeps its weight."""
-    return AddressSet(was if (was := old.get(new)) and was.negated == new.negated else new for new in entries)
+    new = AddressSet(entries)
+    if not old:
+        return new
+    keys, standings = new.standings.since(old.standings)
+    details = {code: new.details[code] for code in prefix_keys.common(new.details, keys)}
+    return old.updated(keys, standings, details) if len(keys) else old
+
+
+@per_anchor
+def _by_id(anchor: Anchor) -> dict[int, RuleRef]:
+    return {ref.id: ref for ref in anchor.refs()}
+
+
+@per_anchor
+def _asking_of_inbound(anchor: Anchor) -> list[Rule]:
+    """One outbound rule that tests a tag or `received-on`, or else those that test a user."""
+    rules = [ref.rule for ref in anchor.refs() if ref.rule.direction is not Direction.IN]
+    return [rule for rule in rules if rule.tagged or rule.received_on][:1] or [
+        rule for rule in rules if rule.user
+    ]
 
 
 def _no_rules() -> dict[str, Anchor]:
@@ -111,7 +132,7 @@ class Configuration:
         return replace(
             result,
             tables=dict.fromkeys(sorted(wanted), LiveTable()) | tables,
-            expired=self.expired and self.expired.intersection(ref.id for ref in result.refs()),
+            expired=frozenset(each for each in self.expired if each in result.by_id),
             _steps={
                 key: steps for key, steps in self._steps.copy().items() if anchors.get(key[0].path) is key[0]
             },
@@ -129,6 +150,13 @@ class Configuration:
         """Every loaded rule."""
         for anchor in self.anchors.values():
             yield from anchor.refs()
+
+    @cached_property
+    def by_id(self) -> Mapping[int, RuleRef]:
+        found: dict[int, RuleRef] = {}
+        for anchor in self.anchors.values():
+            found |= _by_id(anchor)
+        return found
 
     def table_key(self, path: str, name: str) -> TableKey:
         """Which table `<name>` means in an anchor: its own if it has one, else the main rule set's."""
@@ -172,6 +200,11 @@ class Configuration:
             options |= RulesetOption.ENABLED
         if self.options.reassemble:
             options |= RulesetOption.REASSEMBLE
+        outbound = (rule for anchor in self.anchors.values() for rule in _asking_of_inbound(anchor))
+        if self.network.per_link and any(
+            rule.tagged or rule.received_on or user_test(rule, self.network) for rule in outbound
+        ):
+            options |= RulesetOption.NOTES
         for anchor in self.anchors.values():
             for step in self.steps(anchor, RuleList.SCRUB):
                 if reassembling(step.ref.rule):

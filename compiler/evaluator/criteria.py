@@ -1,12 +1,13 @@
 """The parameters of a rule that mean the same for every packet, worked out once."""
 
-from p4pf.compiler.addresses import AddressRange, Endpoint, Family, Operator, Prefix
+from p4pf.compiler.addresses import AddressRange, Endpoint, Family, Prefix
 from p4pf.compiler.network import Network
-from p4pf.compiler.rules import Dialect, IdMatch, InterfaceMatch, Rule
+from p4pf.compiler.rules import Dialect, InterfaceMatch, Rule
 from p4pf.p4src.generated.layout import FlowKind
 
 EVERY_INTERFACE = (1 << 256) - 1
 EVERY_KIND = 0b1111
+_LITERAL = (Prefix, AddressRange)
 
 
 def interface_mask(network: Network, match: InterfaceMatch | None) -> int:
@@ -23,7 +24,7 @@ def interface_mask(network: Network, match: InterfaceMatch | None) -> int:
 
 def family_of(rule: Rule) -> Family | None:
     for address in (rule.src.address, rule.dst.address):
-        if isinstance(address, Prefix | AddressRange):
+        if isinstance(address, _LITERAL):
             return address.family
     return rule.family
 
@@ -45,14 +46,3 @@ def kinds_of(rule: Rule, dialect: Dialect) -> int:
         # A reply must not create the state that its query would have.
         kinds &= ~(1 << FlowKind.ANSWER)
     return kinds
-
-
-def accepts_unknown_owner(rule: Rule) -> bool:
-    """Whether `user` and `group` match a forwarded TCP or UDP packet, which no socket owns."""
-    return _accepts_unknown(rule.user) and _accepts_unknown(rule.group)
-
-
-def _accepts_unknown(match: IdMatch | None) -> bool:
-    if match is None:
-        return True
-    return match.operator is (Operator.EQ if match.low == "unknown" else Operator.NE)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from p4pf.compiler.rules import Action, RouteKind, Rule, Scrub, State, StateKind
+from p4pf.compiler.rules import Action, Dialect, Direction, RouteKind, Rule, Scrub, State, StateKind
 from p4pf.p4src.generated.layout import Flag, Policy
 
 URGENT_PRIO = 6
@@ -62,12 +62,12 @@ _REPLY = Policy(Flag.REPLY).pack()
 _SLOPPY = Policy(Flag.SLOPPY).pack()
 _TIMED = Policy(Flag.TIMED).pack()
 _ALLOW_OPTS = Policy(Flag.ALLOW_OPTS).pack()
-_RULE_ONE = Policy(rule=1).pack()
+RULE_ONE = Policy(rule=1).pack()
 
 
 def verdict_of(rule: Rule, rule_id: int) -> int:
     """The part of the word that only the deciding rule sets."""
-    word = rule_id * _RULE_ONE | (LOG if rule.log else 0)
+    word = rule_id * RULE_ONE | (LOG if rule.log else 0)
     if rule.action is Action.BLOCK:
         return word | (_REPLY if rule.block_return else 0)
     word |= PASS | (_ALLOW_OPTS if rule.allow_opts else 0)
@@ -100,6 +100,7 @@ def manages_state(rule: Rule) -> bool:
     return state is not None and bool(state.max_states or state.timeouts or needs_judgement(state))
 
 
-def manages_tcp(rule: Rule) -> bool:
-    """Whether the rule's TCP states do."""
-    return rule.state is not None and rule.state.kind is not StateKind.KEEP
+def tcp_kind(state: State | None, direction: Direction, dialect: Dialect) -> StateKind:
+    """What a state does for a TCP connection. OpenBSD's synproxy acts only on the way in."""
+    idle = dialect is Dialect.MODERN and direction is Direction.OUT
+    return StateKind.KEEP if state is None or (idle and state.kind is StateKind.SYNPROXY) else state.kind

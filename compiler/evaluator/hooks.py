@@ -1,5 +1,6 @@
 """The choices that rules leave to whoever runs them."""
 
+from dataclasses import replace
 from typing import Protocol
 
 from p4pf.compiler.addresses import AddressRange, Dynamic, Family, Prefix, TableEntry, TableRef
@@ -28,6 +29,9 @@ class Hooks(Protocol):
     def within_rate(self, ref: RuleRef) -> bool:
         """Count a packet against the rule's `max-pkt-rate`, and say if the rule still matches."""
 
+    def owner(self, packet: Descriptor) -> int | None:
+        """The user whose socket on the firewall sends or takes the packet, if there is one."""
+
 
 def pool_members(configuration: Configuration, ref: RuleRef, pool: Pool, family: int) -> list[TableEntry]:
     """A pool's prefixes of one family as they are now, each with its weight and interface."""
@@ -51,9 +55,23 @@ def _prefixes(network: Network, address: Prefix | Dynamic | AddressRange) -> lis
     if isinstance(address, Dynamic):
         # A link-local address can't stand for a host beyond its link.
         found = dynamic_prefixes(network, address)
+        if address.name == "egress" and network.per_link:
+            found = _by_default_route(network, address) or found
         return [each for each in found if each.family is Family.INET or each.value >> 118 != 0xFE80 >> 6]
     spans = ((address.first, address.last),)
     return [Prefix(address.family, *each) for each in prefixes(spans, address.family.bits)]
+
+
+def _by_default_route(network: Network, egress: Dynamic) -> list[Prefix]:
+    """The two families may have different uplinks, and a flow must have the address of its own."""
+    defaults = (route for route in network.routes if not route.prefix.prefixlen)
+    return [
+        prefix
+        for route in defaults
+        for name in route.names
+        for prefix in dynamic_prefixes(network, replace(egress, name=name))
+        if prefix.family == route.prefix.version and name != "lo0"
+    ]
 
 
 def redirect_port(rule: Rule, pool: Pool, packet: Descriptor) -> int:
@@ -93,6 +111,9 @@ class FirstChoice:
 
     def within_rate(self, ref: RuleRef) -> bool:
         return True
+
+    def owner(self, packet: Descriptor) -> int | None:
+        return None
 
     def _address(self, ref: RuleRef, pool: Pool, family: int, old: int) -> int | None:
         members = pool_members(self._configuration, ref, pool, family)

@@ -3,6 +3,7 @@
 from p4pf.compiler.addresses import Dynamic, Special, TableRef
 from p4pf.compiler.evaluator.configuration import Configuration
 from p4pf.compiler.evaluator.hooks import Hooks, pool_members
+from p4pf.compiler.evaluator.owners import accepts
 from p4pf.compiler.evaluator.packet import ECN_BITS, Descriptor
 from p4pf.compiler.evaluator.steps import AddressTest, Step
 from p4pf.compiler.protocols import TCP, UDP
@@ -97,6 +98,9 @@ class Matcher:
         # No route has a label, so `route "label"` holds no address.
         return address is None and first <= value <= last
 
+    def _owner_matches(self, step: Step) -> bool:
+        return step.unowned if step.user is None else accepts(step.user, self.hooks.owner(self.packet))
+
     def _rest_matches(self, step: Step) -> bool:
         """The parameters that have no skip step. Those with side effects come last."""
         packet, rule = self.packet, step.ref.rule
@@ -108,7 +112,11 @@ class Matcher:
             if fragment or packet.tcp_flags & flags.mask != flags.value:
                 return False
         return (
-            (step.unowned if packet.proto in (TCP, UDP) else step.sport is None and step.dport is None)
+            (
+                self._owner_matches(step)
+                if packet.proto in (TCP, UDP)
+                else step.sport is None and step.dport is None
+            )
             and rule.icmp_type in (None, packet.icmp_type)
             and rule.icmp_code in (None, packet.icmp_code)
             and (not rule.tos or rule.tos == packet.tos & ~ECN_BITS)

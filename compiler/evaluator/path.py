@@ -6,17 +6,18 @@ The controller acts on the ruling, and `p4pf trace` puts it into words.
 import enum
 from typing import NamedTuple, Protocol
 
+from p4pf.compiler.addresses import LOCALHOST
 from p4pf.compiler.evaluator.configuration import Configuration
+from p4pf.compiler.evaluator.effects import tcp_kind
 from p4pf.compiler.evaluator.flow import Flow, Leg, Steer
 from p4pf.compiler.evaluator.hooks import Hooks
 from p4pf.compiler.evaluator.packet import ECN_BITS, Descriptor, Outcome
 from p4pf.compiler.evaluator.registry import RuleRef
 from p4pf.compiler.evaluator.walk import evaluate, scrub
-from p4pf.compiler.network import NO_ROUTE, Exit
-from p4pf.compiler.rules import Dialect, Direction, Pool, RouteKind
+from p4pf.compiler.network import LOCAL, NO_ROUTE, Exit
+from p4pf.compiler.rules import Dialect, Direction, Pool, RouteKind, StateKind
 from p4pf.p4src.generated.layout import IFACE_NONE, IFACE_SELF, Flag, Policy, RulesetOption
 
-_LOOPBACK = {4: 0x7F000001, 6: 1}
 _UNFILTERED = Policy(Flag.PASS)
 _BLOCK = Policy()
 _NOT_SENT = ~(Flag.LOG | Flag.STATE | Flag.BOUND)
@@ -36,6 +37,8 @@ class Known(NamedTuple):
     leg: Leg
     inbound: Policy | None
     outbound: Policy | None
+    through: bool = False
+    """It goes from link to link, past the host."""
 
     def covers(self, middle: Flow, out_iface: int) -> bool:
         """Whether the outbound state applies to a packet that the inbound pass has made into `middle`."""
@@ -53,6 +56,8 @@ class Pass(NamedTuple):
     iface: int
     policy: Policy
     outcome: Outcome | None = None
+    tcp: StateKind = StateKind.KEEP
+    """What a new state does for a TCP connection."""
 
     @property
     def passes(self) -> bool:
@@ -96,23 +101,40 @@ class Ruling(NamedTuple):
         return self.inbound, self.outbound
 
 
-def judge(config: Configuration, hooks: PathHooks, packet: Descriptor, known: Known | None = None) -> Ruling:
-    """`packet` is as it arrives. The checks that need no rule are the pipeline's."""
+def judge(
+    config: Configuration,
+    hooks: PathHooks,
+    packet: Descriptor,
+    known: Known | None = None,
+    link: int = IFACE_NONE,
+    sport: int | None = None,
+) -> Ruling:
+    """`packet` is as it arrives. The checks that need no rule are the pipeline's.
+
+    On a `link` that the host has a side of, it only crosses between the two, unless a rule steers it.
+    `sport` is a source port that it gets between the passes.
+    """
     before = packet.flow
     inbound, packet = _pass(config, hooks, packet, known and known.inbound)
     middle = known.leg.middle if known and known.inbound else packet.flow
+    if sport is not None:
+        middle = middle._replace(sport=sport)
     ruling = Ruling(inbound, _NOT_REACHED, Leg(before, middle, middle, known and known.leg.steer))
     ruling = _obey(config, hooks, ruling, inbound)
     if ruling.failure or not inbound.passes:
         return ruling
 
     _, middle, _, steer = ruling.leg
-    way = config.network.exit(middle.family, *ruling.leg.route())
-    if way.interface == IFACE_NONE:
+    if link == IFACE_NONE or steer is not None or (known and known.through):
+        way = config.network.exit(middle.family, *ruling.leg.route())
+    else:
+        way = Exit(link) if packet.interface == IFACE_SELF else LOCAL
+    arrival = config.network.by_id(packet.interface) if link else None
+    if way.interface == IFACE_NONE or (way != LOCAL and arrival and middle.family not in arrival.forwards):
         return ruling
 
     known = known if known and known.covers(middle, way.interface) else None
-    packet = packet.leaving(way.interface, middle, inbound.policy.tag)
+    packet = packet.leaving(way.interface, middle, inbound.policy.tag or packet.tag)
     outbound, packet = _pass(config, hooks, packet, known and known.outbound)
     leg = Leg(before, middle, known.leg.after if known else packet.flow, steer)
     ruling = _obey(config, hooks, Ruling(inbound, outbound, leg, ruling.reply_steer, None, way), outbound)
@@ -149,7 +171,8 @@ def _pass(
         policy = policy._replace(flags=policy.flags | Flag.RATED)
     if scrubbed and Flag.REASSEMBLE_TCP in scrubbed.flags:
         policy = policy._replace(flags=policy.flags | Flag.REASSEMBLE_TCP)
-    return Pass(direction, iface, policy, outcome), with_tos(outcome.packet, policy)
+    kind = tcp_kind(outcome.rule.rule.state, direction, config.main.dialect)
+    return Pass(direction, iface, policy, outcome, kind), with_tos(outcome.packet, policy)
 
 
 def _obey(config: Configuration, hooks: PathHooks, ruling: Ruling, this: Pass) -> Ruling:
@@ -162,7 +185,7 @@ def _obey(config: Configuration, hooks: PathHooks, ruling: Ruling, this: Pass) -
         if not this.creates_state or divert.address is None or divert.address.family != leg.middle.family:
             return ruling._replace(failure=Failure.DIVERT)
         middle = leg.middle._replace(dst=divert.address.value, dport=divert.port or leg.middle.dport)
-        return ruling._replace(leg=Leg(leg.before, middle, middle, Steer(_LOOPBACK[middle.family])))
+        return ruling._replace(leg=Leg(leg.before, middle, middle, Steer(LOCALHOST[middle.family])))
     if route is None or route.pool is None:
         return ruling
     replying = route.kind is RouteKind.REPLY_TO

@@ -9,6 +9,7 @@ from p4pf.compiler.evaluator.packet import Descriptor
 from p4pf.compiler.evaluator.registry import RuleList, RuleRef
 from p4pf.compiler.evaluator.walk import evaluate, scrub
 from p4pf.compiler.rules import Direction
+from p4pf.p4src.generated.layout import IFACE_NONE, IFACE_SELF
 
 
 class Hold(NamedTuple):
@@ -28,16 +29,20 @@ class _Unlucky(FirstChoice):
         return False
 
 
-def reassembly(config: Configuration, fragment: Descriptor, proto: int) -> Hold | None:
+def reassembly(
+    config: Configuration, fragment: Descriptor, proto: int, link: int = IFACE_NONE
+) -> Hold | None:
     """The way in decides first. What it lets through as a fragment, the way out may still want whole.
 
     The way out is that of the destination, whatever rules say. `proto` is the one that each fragment of
-    the datagram names, so that they all fare alike.
+    the datagram names, so that they all fare alike. On the host's `link`, only that link counts.
     """
     seen = fragment._replace(proto=proto)
     if hold := _asked(config, seen):
         return hold
-    way_out = config.network.exit(seen.family, seen.dst).interface
+    if link not in (IFACE_NONE, seen.interface):
+        return _asked(config, seen.leaving(link, seen.flow))
+    way_out = IFACE_SELF if link else config.network.exit(seen.family, seen.dst).interface
     hold = _asked(config, seen.leaving(way_out, seen.flow))
     # One that can't get in is for the pipeline to block, count and log.
     return hold if hold and (not config.filters(seen.interface) or _may_pass(config, fragment)) else None

@@ -1,55 +1,99 @@
 """Rule lists laid out for a fast walk, with skip steps."""
 
 from collections.abc import Callable
-from operator import attrgetter
+from functools import cache, partial
+from itertools import compress, count
+from operator import attrgetter, eq
+from typing import Any
 
-from p4pf.compiler.addresses import Address, Endpoint, Special
+from p4pf.compiler.addresses import ANYWHERE, Address, Endpoint
 from p4pf.compiler.evaluator.anchors import Anchor
 from p4pf.compiler.evaluator.criteria import (
-    accepts_unknown_owner,
     bounds,
     family_of,
     interface_mask,
     kinds_of,
 )
-from p4pf.compiler.evaluator.effects import effect_of, verdict_of
+from p4pf.compiler.evaluator.effects import RULE_ONE, Effect, effect_of, verdict_of
+from p4pf.compiler.evaluator.owners import accepts_unknown_owner, user_test
 from p4pf.compiler.evaluator.registry import Registry, RuleList, RuleRef
 from p4pf.compiler.network import Network
-from p4pf.compiler.rules import Dialect
+from p4pf.compiler.rules import Dialect, InterfaceMatch, Rule
 
 AddressTest = tuple[int, int, bool, Address | None]
 """First, last, negated and, unless it is a literal, the address to look up instead."""
+Intervals = tuple[tuple[int, int], ...]
+_Mask = Callable[[InterfaceMatch | None], int]
+_MEMO_KEYS = {dialect: f"{dialect.value} step" for dialect in Dialect}
 
 
 def address_test(endpoint: Endpoint) -> AddressTest | None:
-    if endpoint.address is Special.ANY:
+    if endpoint.address is ANYWHERE.address:
         return (1, 0, False, None) if endpoint.negated else None
     if literal := bounds(endpoint):
         return *literal, endpoint.negated, None
     return 0, 0, endpoint.negated, endpoint.address
 
 
+def _own_part(rule: Rule, dialect: Dialect) -> tuple[Any, ...]:
+    """What turns neither on the network nor on the rule's id, in the order of `Step`."""
+    src, dst = rule.src, rule.dst
+    return (
+        int(family_of(rule) or 0),
+        address_test(src),
+        src.port.intervals() if src.port else None,
+        address_test(dst),
+        dst.port.intervals() if dst.port else None,
+        kinds_of(rule, dialect),
+        accepts_unknown_owner(rule),
+        effect_of(rule),
+        verdict_of(rule, 0),
+    )
+
+
 class Step:
     """One rule. `skips` holds, for each of `PARAMETERS`, the next rule that differs in it."""
 
-    def __init__(self, ref: RuleRef, dialect: Dialect, network: Network, registry: Registry) -> None:
+    __slots__ = (
+        *("ref", "interfaces", "direction", "family", "proto", "src", "sport", "dst", "dport", "kinds"),
+        *("received_on", "unowned", "user", "tagged", "tag", "effect", "verdict", "skips"),
+    )
+    family: int
+    src: AddressTest | None
+    sport: Intervals | None
+    dst: AddressTest | None
+    dport: Intervals | None
+    kinds: int
+    unowned: bool
+    effect: Effect
+    verdict: int
+
+    def __init__(
+        self, ref: RuleRef, dialect: Dialect, network: Network, registry: Registry, mask: _Mask
+    ) -> None:
         rule = ref.rule
+        if (own := rule.memo.get(key := _MEMO_KEYS[dialect])) is None:
+            own = rule.memo[key] = _own_part(rule, dialect)
+        (
+            self.family,
+            self.src,
+            self.sport,
+            self.dst,
+            self.dport,
+            self.kinds,
+            self.unowned,
+            self.effect,
+            verdict,
+        ) = own
         self.ref = ref
-        self.interfaces = interface_mask(network, rule.interface)
+        self.interfaces = mask(rule.interface)
         self.direction = rule.direction
-        self.family = int(family_of(rule) or 0)
         self.proto = rule.protocol or 0
-        self.src = address_test(rule.src)
-        self.sport = rule.src.port.intervals() if rule.src.port else None
-        self.dst = address_test(rule.dst)
-        self.dport = rule.dst.port.intervals() if rule.dst.port else None
-        self.kinds = kinds_of(rule, dialect)
-        self.received_on = interface_mask(network, rule.received_on)
-        self.unowned = accepts_unknown_owner(rule)
+        self.received_on = mask(rule.received_on)
+        self.user = rule.user and user_test(rule, network)
         self.tagged = registry.tag_id(rule.tagged.name) if rule.tagged else 0
         self.tag = registry.tag_id(rule.tag) if rule.tag else 0
-        self.effect = effect_of(rule)
-        self.verdict = verdict_of(rule, ref.id)
+        self.verdict = verdict | ref.id * RULE_ONE
         self.skips: tuple[int, ...] = ()
 
 
@@ -57,7 +101,8 @@ PARAMETERS = ("interfaces", "direction", "family", "proto", "src", "sport", "dst
 
 
 def make_steps(anchor: Anchor, kind: RuleList, network: Network, registry: Registry) -> list[Step]:
-    steps = [Step(ref, anchor.dialect, network, registry) for ref in anchor.lists[kind]]
+    mask = cache(partial(interface_mask, network))
+    steps = [Step(ref, anchor.dialect, network, registry, mask) for ref in anchor.lists[kind]]
     columns = [_run_ends(steps, attrgetter(name)) for name in PARAMETERS]
     for step, skips in zip(steps, zip(*columns, strict=True), strict=True):
         step.skips = skips
@@ -67,7 +112,6 @@ def make_steps(anchor: Anchor, kind: RuleList, network: Network, registry: Regis
 def _run_ends(steps: list[Step], parameter: Callable[[Step], object]) -> list[int]:
     values = list(map(parameter, steps))
     ends = list(range(1, len(steps) + 1))
-    for index in range(len(steps) - 2, -1, -1):
-        if values[index] == values[index + 1]:
-            ends[index] = ends[index + 1]
+    for index in reversed(list(compress(count(), map(eq, values, values[1:])))):
+        ends[index] = ends[index + 1]
     return ends

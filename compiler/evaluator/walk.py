@@ -10,7 +10,7 @@ from p4pf.compiler.evaluator.packet import Descriptor, Logged, Outcome
 from p4pf.compiler.evaluator.registry import DEFAULT_RULE, RuleList, RuleRef
 from p4pf.compiler.evaluator.steps import Step
 from p4pf.compiler.protocols import TCP
-from p4pf.compiler.rules import Action, AnchorCall, Dialect, Direction, Pool, PoolAddress, Rule
+from p4pf.compiler.rules import Action, AnchorCall, Dialect, Direction, Pool, PoolAddress, Rule, StateKind
 from p4pf.p4src.generated.layout import Flag, FlowKind, Policy
 
 TRANSLATION_ORDER = {
@@ -228,4 +228,5 @@ class _Walk(Matcher):
     def _manages(self, rule: Rule, word: int) -> bool:
         if self.nat or self.rdr or effects.manages_state(rule):
             return True
-        return self.packet.proto == TCP and bool(effects.manages_tcp(rule) or word & effects.REASSEMBLE_TCP)
+        kind = effects.tcp_kind(rule.state, self.packet.direction, self.configuration.main.dialect)
+        return self.packet.proto == TCP and bool(kind is not StateKind.KEEP or word & effects.REASSEMBLE_TCP)

@@ -1,6 +1,8 @@
 """Addresses, ports and pools as pfctl prints them."""
 
-from p4pf.compiler import names
+import re
+
+from p4pf.compiler import keywords, names
 from p4pf.compiler.addresses import (
     Address,
     AddressRange,
@@ -18,10 +20,19 @@ from p4pf.compiler.addresses import (
 from p4pf.compiler.rules import Dialect, IdMatch, Pool, PoolAddress, PoolType
 
 NAT_PORTS = (50001, 65535)
+_BARE_WORD = re.compile(r"[\w:][\w$%&*+.:;?@^|~-]*", re.ASCII)
 
 
 def format_string(text: str) -> str:
-    return '"' + text.replace('"', '\\"') + '"'
+    # Between double quotes, a backslash that stands alone before one would be taken for its escape.
+    quote = "'" if '\\"' in text.replace("\\\\", "") else '"'
+    return quote + text.replace(quote, "\\" + quote) + quote
+
+
+def format_word(text: str, reserved: frozenset[str] = keywords.ALL) -> str:
+    """Bare, as pfctl prints a name, unless it would then not read back."""
+    bare = _BARE_WORD.fullmatch(text) and not text.isdigit() and text not in reserved
+    return text if bare else format_string(text)
 
 
 def format_address(address: Address) -> str:
@@ -49,11 +60,10 @@ def format_table_entry(entry: TableEntry) -> str:
 
 
 def format_comparison(match: PortMatch | IdMatch) -> str:
-    if match.high is None:
-        return f"{match.operator.value} {match.low}"
     if match.operator is Operator.RANGE:
-        return f"{match.low}:{match.high}"
-    return f"{match.low} {match.operator.value} {match.high}"
+        return format_word(f"{match.low}:{match.high}")
+    low, high = (format_word(each) if isinstance(each, str) else each for each in (match.low, match.high))
+    return f"{match.operator.value} {low}" if high is None else f"{low} {match.operator.value} {high}"
 
 
 def format_endpoint(endpoint: Endpoint, protocol: int | None, port_names: bool) -> str:
@@ -62,16 +72,17 @@ def format_endpoint(endpoint: Endpoint, protocol: int | None, port_names: bool) 
     if port is None:
         return text
     if port_names and port.operator in (Operator.EQ, Operator.NE):
-        return f"{text} port {port.operator.value} {names.service_name(port.low, protocol)}"
+        return f"{text} port {port.operator.value} {port.name or names.service_name(port.low, protocol)}"
     return f"{text} port {format_comparison(port)}"
 
 
-def format_pool(pool: Pool, dialect: Dialect, *, nat: bool = False) -> str:
-    parts = [format_pool_addresses(pool, dialect)]
+def format_pool(pool: Pool, dialect: Dialect, *, nat: bool = False, echo: bool = False) -> str:
+    """With `echo`, as `pfctl -nv` has it, which leaves out some of what it takes to load the pool again."""
+    parts = [format_pool_addresses(pool, dialect, echo=echo)]
     if pool.ports and not (nat and pool.ports == NAT_PORTS and not pool.ports_reversed):
         first, last = reversed(pool.ports) if pool.ports_reversed else pool.ports
         parts.append(f"port {first}" if first == last else f"port {first}:{last}")
-    if pool.type and not pool.maps_prefix:
+    if pool.type and not (echo and pool.maps_prefix):
         parts.append(pool.type.value)
     if pool.type is PoolType.SOURCE_HASH and pool.key:
         parts.append(f"0x{pool.key.hex()}")
@@ -84,10 +95,13 @@ def format_pool(pool: Pool, dialect: Dialect, *, nat: bool = False) -> str:
     return " ".join(parts)
 
 
-def format_pool_addresses(pool: Pool, dialect: Dialect) -> str:
-    if pool.table:
+def format_pool_addresses(pool: Pool, dialect: Dialect, *, echo: bool = False) -> str:
+    if pool.table and echo:
         return f"<{pool.table}>"
-    items = [format_pool_address(item, dialect) for item in pool.addresses]
+    items = [
+        format_pool_address(item, dialect) + (f" weight {item.weight}" if item.weight and not echo else "")
+        for item in pool.addresses
+    ]
     return items[0] if len(items) == 1 else f"{{ {', '.join(items)} }}"
 
 

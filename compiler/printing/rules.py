@@ -1,6 +1,5 @@
 """Rules as pfctl prints them. The order of the parts is pfctl's, and differs between the dialects."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from p4pf.compiler import keywords, names
@@ -11,8 +10,10 @@ from p4pf.compiler.printing.addresses import (
     format_pool,
     format_pool_addresses,
     format_string,
+    format_word,
 )
 from p4pf.compiler.rules import (
+    FILTERING,
     Action,
     BlockReturn,
     Dialect,
@@ -24,31 +25,35 @@ from p4pf.compiler.rules import (
     Scrub,
     State,
     StateKind,
+    probability_of,
 )
 
 _FAMILIES = {Family.INET: "inet", Family.INET6: "inet6"}
-_BARE_WORD = re.compile(r"[\w:][\w$%&*+.:;?@^|~-]*", re.ASCII)
 
 
-def format_rule(rule: Rule, dialect: Dialect, *, port_names: bool | None = None) -> str:
-    """One line, without an inline anchor's body. Unless told, only the classic dialect names ports."""
+def format_rule(rule: Rule, dialect: Dialect, *, port_names: bool | None = None, echo: bool = False) -> str:
+    """One line, without an inline anchor's body. Unless told, only the classic dialect names ports.
+
+    It loads back as the same rule, unless `echo` asks for a pool as `pfctl -nv` has it.
+    """
     classic = dialect is Dialect.CLASSIC
     port_names = classic if port_names is None else port_names
     parts = [*_head(rule, dialect), _hosts(rule, port_names), *_conditions(rule, dialect)]
     parts += _classic_tail(rule) if classic else _modern_tail(rule)
+    parts += _targets(rule, dialect, echo) if rule.action in FILTERING else _arrow(rule)
     return " ".join(parts)
 
 
 def format_rules(
     rules: Iterable[Rule], dialect: Dialect, anchors: Mapping[str, RuleSet] | None = None
 ) -> list[str]:
-    """The rules, with the body of each inline anchor in braces after the first rule that calls it."""
+    """As `pfctl -nv`: the body of each inline anchor follows, in braces, the first rule that calls it."""
     return list(_lines(rules, dialect, dict(anchors or {}), ""))
 
 
 def _lines(rules: Iterable[Rule], dialect: Dialect, bodies: dict[str, RuleSet], indent: str) -> Iterator[str]:
     for rule in rules:
-        line = indent + format_rule(rule, dialect)
+        line = indent + format_rule(rule, dialect, echo=True)
         body = bodies.pop(rule.anchor.path, None) if rule.anchor and rule.anchor.inline else None
         if body is None or not body.rules:
             yield line
@@ -108,8 +113,9 @@ def _log(log: Log) -> str:
     return f"log ({', '.join(options)})" if options else "log"
 
 
-def _route(route: Route, dialect: Dialect) -> str:
-    return f"{route.kind.value} {format_pool(route.pool, dialect)}" if route.pool else route.kind.value
+def _route(route: Route, dialect: Dialect, echo: bool = False) -> str:
+    kind = route.kind.value
+    return f"{kind} {format_pool(route.pool, dialect, echo=echo)}" if route.pool else kind
 
 
 def _hosts(rule: Rule, port_names: bool) -> str:
@@ -146,28 +152,35 @@ def _conditions(rule: Rule, dialect: Dialect) -> Iterator[str]:
 
 
 def _modern_tail(rule: Rule) -> Iterator[str]:
-    yield from _sets(rule, _queues(rule))
+    if sets := _sets(rule, _queues(rule, keywords.MODERN)):
+        yield f"set ({sets})"
     yield from _state(rule, always=False)
     yield from _filter_scrub(rule.scrub)
     yield from _marks(rule, [])
-    if rule.af_to and rule.nat:
-        yield f"af-to {_FAMILIES[rule.af_to]} from {format_pool(rule.nat, Dialect.MODERN, nat=True)}"
-    elif rule.nat:
-        yield f"nat-to {format_pool(rule.nat, Dialect.MODERN, nat=True)}"
+
+
+def _targets(rule: Rule, dialect: Dialect, echo: bool) -> Iterator[str]:
+    if rule.nat:
+        yield f"af-to {_FAMILIES[rule.af_to]} from" if rule.af_to else "nat-to"
+        yield format_pool(rule.nat, dialect, nat=True, echo=echo)
     if rule.rdr:
-        yield f"{'to' if rule.af_to else 'rdr-to'} {format_pool(rule.rdr, Dialect.MODERN)}"
-    if rule.route:
-        yield _route(rule.route, Dialect.MODERN)
+        yield f"{'to' if rule.af_to else 'rdr-to'} {format_pool(rule.rdr, dialect, echo=echo)}"
+    if rule.route and dialect is Dialect.MODERN:
+        yield _route(rule.route, dialect, echo)
 
 
 def _classic_tail(rule: Rule) -> Iterator[str]:
     if rule.action in (Action.SCRUB, Action.NO_SCRUB):
         yield from _scrub_rule(rule)
     else:
-        yield from _sets(rule, [])
+        if sets := _sets(rule, []):
+            yield f"set ( {sets} )"
         yield from _state(rule, always=True)
         yield from _filter_scrub(rule.scrub)
-    yield from _marks(rule, _queues(rule))
+    yield from _marks(rule, _queues(rule, keywords.CLASSIC))
+
+
+def _arrow(rule: Rule) -> Iterator[str]:
     if rule.action is Action.BINAT and rule.nat:
         yield f"-> {format_pool_addresses(rule.nat, Dialect.CLASSIC)}"
     elif pool := rule.nat or rule.rdr:
@@ -175,13 +188,12 @@ def _classic_tail(rule: Rule) -> Iterator[str]:
         yield from (f"{name} {value}" for name, value in rule.extras)
 
 
-def _queues(rule: Rule) -> list[str]:
-    if len(rule.queues) > 1:
-        return [f"queue({', '.join(rule.queues)})"]
-    return [f"queue {name}" for name in rule.queues]
+def _queues(rule: Rule, reserved: frozenset[str]) -> list[str]:
+    queues = [format_word(name, reserved) for name in rule.queues]
+    return [f"queue({', '.join(queues)})"] if len(queues) > 1 else [f"queue {name}" for name in queues]
 
 
-def _sets(rule: Rule, queues: list[str]) -> Iterator[str]:
+def _sets(rule: Rule, queues: list[str]) -> str:
     sets = []
     if rule.set_prio:
         first, second = rule.set_prio
@@ -191,8 +203,7 @@ def _sets(rule: Rule, queues: list[str]) -> Iterator[str]:
         sets.append(f"tos 0x{rule.set_tos:02x}")
     if rule.delay is not None:
         sets.append(f"delay {rule.delay}")
-    if sets:
-        yield f"set ({', '.join(sets)})"
+    return ", ".join(sets)
 
 
 def _state(rule: Rule, always: bool) -> Iterator[str]:
@@ -203,10 +214,17 @@ def _state(rule: Rule, always: bool) -> Iterator[str]:
     elif rule.action is Action.PASS:
         yield "no state"
     if rule.probability is not None:
-        percent = f"{rule.probability * 100 / 2**32:f}".rstrip("0").rstrip(".")
-        yield f"probability {percent}%"
+        yield f"probability {_percent(rule.probability)}%"
     if rule.fragment:
         yield "fragment"
+
+
+def _percent(probability: int) -> str:
+    """With pfctl's six decimals, unless it takes more to mean the same."""
+    text = f"{probability * 100 / 2**32:f}"
+    if probability_of(float(text) * 0.01) != probability:
+        text = f"{probability * 100 / (2**32 - 1):.10f}"
+    return text.rstrip("0").rstrip(".")
 
 
 def _state_options(state: State) -> Iterator[str]:
@@ -234,6 +252,9 @@ def _state_options(state: State) -> Iterator[str]:
     }
     yield from (name for name, on in switches.items() if on)
     yield from (f"{name} {seconds}" for name, seconds in state.timeouts)
+    if (state.max_states or 0) >= 10 and not any(name.startswith("adaptive") for name, _ in state.timeouts):
+        # Left out, they would be worked out from `max`.
+        yield "adaptive.start 0, adaptive.end 0"
 
 
 def _scrub_options(scrub: Scrub) -> Iterator[str]:
@@ -274,14 +295,14 @@ def _marks(rule: Rule, queues: list[str]) -> Iterator[str]:
     if rule.label:
         yield f"label {format_string(rule.label)}"
     if rule.action is not Action.NAT:
-        yield from (f"{name} {value}" for name, value in rule.extras)
+        yield from (name + value if value[0] == "(" else f"{name} {value}" for name, value in rule.extras)
     if rule.once:
         yield "once"
     yield from queues
     if rule.tag:
-        yield f"tag {_word(rule.tag)}"
+        yield f"tag {_phrase(rule.tag)}"
     if rule.tagged:
-        yield f"{'! ' if rule.tagged.negated else ''}tagged {_word(rule.tagged.name)}"
+        yield f"{'! ' if rule.tagged.negated else ''}tagged {_phrase(rule.tagged.name)}"
     if rule.rtable is not None:
         yield f"rtable {rule.rtable}"
     if rule.divert:
@@ -292,10 +313,7 @@ def _marks(rule: Rule, queues: list[str]) -> Iterator[str]:
             yield f"port {rule.divert.port}"
 
 
-def _word(text: str) -> str:
-    """Bare, as pfctl prints a tag, unless it would then not read back."""
-    bare = all(
-        _BARE_WORD.fullmatch(word) and not word.isdigit() and word not in keywords.ALL
-        for word in text.split(" ")
-    )
+def _phrase(text: str) -> str:
+    """A tag may run to several bare words."""
+    bare = all(format_word(word) == word for word in text.split(" ")) and "source limiter" not in text
     return text if bare else format_string(text)

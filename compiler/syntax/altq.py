@@ -116,7 +116,7 @@ class Altq:
         options = _options(src)
         children = _children(src)
         src.finish()
-        src.context.enter("queues", src.position(0))
+        src.enter("queues")
         if "tbrsize" in options.numbers:
             raise src.rule_error("`tbrsize` is for `altq`, not for a queue")
         known = [each for each, link in self.links.items() if name in link.announced]
@@ -138,7 +138,8 @@ class Altq:
 
     def finish(self) -> list[Queue]:
         for interface, link in self.links.items():
-            defaults = [node for node in link.nodes.values() if "default" in node.options.flags]
+            nodes = [*link.nodes.values(), *([link.root] if link.scheduler == "cbq" else [])]
+            defaults = [node for node in nodes if "default" in node.options.flags]
             if len(defaults) != 1 and link.scheduler != "codelq":
                 raise Problem(link.position, f"`{interface}` needs exactly one default queue")
             if link.scheduler == "hfsc" and any(node.parent is defaults[0] for node in link.nodes.values()):
@@ -217,7 +218,7 @@ def _bucket_size(src: Cursor, name: str, options: _Options, bandwidth: int) -> i
     network, size = src.context.hosts.network, options.numbers.get("tbrsize")
     interface = network.interface(name) if network else None
     # Only an interface whose MTU is needed has to exist, as in pf.
-    if network and not interface and (not size or options.scheduler == "cbq"):
+    if network and not (interface or network.per_link) and (not size or options.scheduler == "cbq"):
         raise src.rule_error(f"`{name}` is not an interface in net.toml")
     if interface and interface.port is None and not options.bandwidth.bits:
         raise src.rule_error(f"`{name}` has no link speed, so its bandwidth must be given in bits")

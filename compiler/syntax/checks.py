@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from p4pf.compiler.addresses import Family, Operator, Prefix
-from p4pf.compiler.protocols import ICMP, ICMP6, TCP, UDP
+from p4pf.compiler.protocols import ICMP, ICMP6, SCTP, TCP, UDP
 from p4pf.compiler.rules import Action, ReturnKind, Rule, State, StateKind
 
 Fault = tuple[str, str]
@@ -18,6 +18,8 @@ def faults(rule: Rule, modern: bool) -> Iterator[Fault]:
     for address in (rule.src.address, rule.dst.address):
         if isinstance(address, Prefix) and address.length > address.family.bits:
             yield "", f"/{address.length} is too long for an IPv4 address"
+    if rule.protocol == SCTP and (rule.src.port or rule.dst.port):
+        yield "port", f"SCTP's ports are not supported: a port {_NEEDS_PORTS}"
     if rule.action in _TRANSLATION:
         if rule.action in _REDIRECTION:
             yield from _redirection(rule)
@@ -27,11 +29,13 @@ def faults(rule: Rule, modern: bool) -> Iterator[Fault]:
         yield "allow_opts", "`allow-opts` is only for pass rules"
     if rule.once and rule.action not in (Action.PASS, Action.BLOCK):
         yield "once", "`once` is only for pass and block rules"
-    if rule.action is Action.MATCH and (rule.divert or rule.route or rule.af_to):
+    if (rule.divert or rule.route or rule.af_to) and rule.action is Action.MATCH:
         yield "", "a match rule cannot divert, route or change the address family"
     if rule.state:
         yield from _state(rule, rule.state)
-    if modern:
+    if rule.nat or rule.rdr:
+        yield from _translating(rule)
+    if modern and (rule.route or rule.scrub):
         yield from _modern(rule)
 
 
@@ -66,17 +70,19 @@ def _state(rule: Rule, state: State) -> Iterator[Fault]:
         yield "state", f"`sloppy` cannot go with `{state.kind.value} state`"
 
 
+def _translating(rule: Rule) -> Iterator[Fault]:
+    part = "nat" if rule.nat else "rdr"
+    if rule.action is not Action.MATCH and not rule.state:
+        yield part, "translation needs a match rule, or a pass rule that keeps state"
+    if rule.direction is None:
+        yield part, f"`{part}-to` needs a direction, `in` or `out`"
+    if rule.af_to and rule.af_to is rule.family:
+        yield "nat", "`af-to` must name the other address family"
+
+
 def _modern(rule: Rule) -> Iterator[Fault]:
     if rule.route and not rule.state:
         yield "route", f"`{rule.route.kind.value}` needs a pass rule that keeps state"
-    if rule.nat or rule.rdr:
-        part = "nat" if rule.nat else "rdr"
-        if rule.action is not Action.MATCH and not rule.state:
-            yield part, "translation needs a match rule, or a pass rule that keeps state"
-        if rule.direction is None:
-            yield part, f"`{part}-to` needs a direction, `in` or `out`"
-    if rule.af_to and rule.af_to is rule.family:
-        yield "nat", "`af-to` must name the other address family"
     if rule.scrub and rule.family is Family.INET6 and (rule.scrub.no_df or rule.scrub.random_id):
         yield "scrub", "`no-df` and `random-id` are only for IPv4"
 

@@ -24,7 +24,13 @@ def rule(src: Cursor) -> None:
     if kind == "scrub":
         _scrub(src, draft)
     else:
-        _translation(src, draft, kind, no)
+        # The first address sets such a rule's family, which is not to turn on whose order lo0 has.
+        hosts = src.context.hosts
+        hosts.loopback6_first = False
+        try:
+            _translation(src, draft, kind, no)
+        finally:
+            hosts.loopback6_first = src.context.freebsd
     expand(src, draft)
 
 
@@ -37,7 +43,7 @@ def anchor_rule(src: Cursor) -> None:
         parts.rtable(src, draft)
     src.finish()
     scrub = draft.action is Action.SCRUB_ANCHOR
-    src.context.enter("scrub rules" if scrub else "translation rules", src.position(0))
+    src.enter("scrub rules" if scrub else "translation rules")
     ports = draft.dst_ports
     if draft.action is Action.RDR_ANCHOR and (
         draft.src_ports or len(ports) > 1 or (ports and ports[0].operator is not Operator.EQ)
@@ -64,7 +70,9 @@ def _scrub(src: Cursor, draft: Draft) -> None:
     options: dict[str, Any] = {}
     while src.word != END:
         _scrub_option(src, draft, options)
-    src.context.enter("scrub rules", src.position(0))
+        if src.peek() != END:
+            src.accept(",")
+    src.enter("scrub rules")
     if "quick" in draft.words:
         raise src.rule_error("a scrub rule cannot be `quick`: the first match wins", draft.words["quick"])
     if options.get("reassemble_tcp") and "direction" in draft.fields:
@@ -121,7 +129,7 @@ def _translation(src: Cursor, draft: Draft, kind: str, no: bool) -> None:
             raise src.error("a `no` rule translates nothing, so it takes no `->`")
         _target(src, draft, kind)
     src.finish()
-    src.context.enter("translation rules", src.position(0))
+    src.enter("translation rules")
     if not no and not draft.targets:
         raise src.rule_error(f"a {kind} rule needs `-> address`")
     for hosts in (draft.src_hosts, draft.dst_hosts):
@@ -137,29 +145,27 @@ def _target(src: Cursor, draft: Draft, kind: str) -> None:
     role = "rdr" if kind == "rdr" else "nat"
     draft.targets[role] = pools.target(src, role)
     if kind == "nat" and src.accept("map-e-portset"):
-        numbers = [src.number("the offset", 15)]
-        for what in ("the length of the port set id", "the port set id"):
-            src.expect("/")
-            numbers.append(src.number(what, 65535))
-        draft.fields["extras"] = (("map-e-portset", "/".join(map(str, numbers))),)
+        parts.port_set(src, draft)
 
 
 def _check_binat_syntax(src: Cursor, draft: Draft, start: int) -> None:
     words = src.words[start : src.index]
     source = draft.src_hosts[0] if draft.src_hosts else Host()
     listed = "from" in words and words[words.index("from") + 1] == "{"
-    if listed or source.negated or isinstance(source.address, Special) or "port" in draft.words:
+    whole = source.address is Special.ANY and "from" in words
+    special = isinstance(source.address, Special) and not whole
+    if listed or source.negated or special or "port" in draft.words:
         raise src.error("a binat rule needs `from` with one address or network, and takes no ports")
 
 
 def _finish_binat(src: Cursor, draft: Draft) -> None:
     target = draft.targets.get("nat")
     if target:
-        draft.family = pools.family_of(src, target, draft.family)
+        draft.family = pools.family_of(src, target, draft.family, filtering=False)
     if draft.family is None:
         raise src.rule_error("nothing tells the binat rule's address family", None, "add inet or inet6")
     outside = [host for host in target.hosts if host.family in (None, draft.family)] if target else []
-    ends = [host.address for host in draft.src_hosts + outside]
+    ends = [host.address for host in draft.src_hosts + outside if host.address is not Special.ANY]
     if max(len(draft.src_hosts), len(draft.dst_hosts), len(outside)) > 1 or any(
         pools.is_multiple(src, end) or not isinstance(end, Prefix | Dynamic) for end in ends
     ):

@@ -1,23 +1,28 @@
 """What the statements of one load share."""
 
+import enum
 import posixpath
+from collections import ChainMap
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from p4pf.compiler import limits
 from p4pf.compiler.addresses import Table
 from p4pf.compiler.diagnostics import Diagnostic, Position
+from p4pf.compiler.entry_lists import EntryList
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.name_lists import NameLists
-from p4pf.compiler.rules import Dialect, Rule, RuleSet, Setting
+from p4pf.compiler.rules import Action, Dialect, Rule, RuleSet, Setting
 from p4pf.compiler.syntax.hosts import Hosts
 from p4pf.compiler.syntax.lexer import LimitReached, Macros, Problem, Source
 
 # The order that the classic dialect asks of a file.
 SECTIONS = ("options", "scrub rules", "queues", "translation rules", "filter rules")
 
+EXPANSIONS = "rules after list expansion"
 _BUDGETS = {
-    "rules after list expansion": limits.RULES,
+    EXPANSIONS: limits.RULES,
     "table entries": limits.TABLE_ENTRIES,
     "pool addresses after list expansion": limits.POOL_ADDRESSES,
     "addresses from interface and host names": limits.NAMED_ADDRESSES,
@@ -28,12 +33,26 @@ _BUDGETS = {
 }
 
 
+_KINDS = {action: action.value.removeprefix("no ").removesuffix("-anchor") for action in Action}
+_LISTS = {
+    action: kind if kind in ("nat", "rdr", "binat", "scrub") else "filter" for action, kind in _KINDS.items()
+}
+
+
+class Evidence(enum.Enum):
+    """How much speaks for a dialect."""
+
+    NONE = enum.auto()
+    WEAK = enum.auto()
+    FIRM = enum.auto()
+
+
 @dataclass(eq=False)
 class OtherDialect(Exception):
     """Raised, while the dialect is still a guess, at the first construct that speaks for the other one."""
 
     position: Position
-    firm: bool = True
+    evidence: Evidence
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,11 +74,14 @@ class Scope:
     lists: dict[str, list[Rule]] = field(default_factory=dict)
     tables: dict[str, Table] = field(default_factory=dict)
     count: int = 0
+    latest: list[Rule] = field(default_factory=list)
+    """The list that was last added to."""
 
-    def add(self, rule: Rule) -> None:
-        kind = rule.action.value.removeprefix("no ").removesuffix("-anchor")
-        self.lists.setdefault(kind if kind in ("nat", "rdr", "binat", "scrub") else "filter", []).append(rule)
-        self.count += 1
+    def extend(self, rules: Sequence[Rule]) -> None:
+        """They all belong in one list."""
+        self.latest = self.lists.setdefault(_LISTS[rules[0].action], [])
+        self.latest += rules
+        self.count += len(rules)
 
     def freeze(self, dialect: Dialect) -> RuleSet:
         rules, nat, rdr, binat, scrub = (
@@ -71,13 +93,15 @@ class Scope:
 @dataclass
 class ParseContext:
     dialect: Dialect
-    guessing: bool
+    evidence: Evidence
     hosts: Hosts
     inputs: Inputs
     macros: Macros
     scope: Scope
     listing: list[str] | None
     uses: list[InterfaceUse]
+    freebsd: bool = False
+    """Whether a classic rule set has FreeBSD's names, and not those of OpenBSD 4.4."""
     because: Position | None = None
     """The construct that told the dialect."""
 
@@ -88,11 +112,34 @@ class ParseContext:
     """None if the queues are defined elsewhere, as they are when only an anchor is loaded."""
 
     policies: dict[str, str] = field(default_factory=dict)
-    """The word last given to each option that takes one. Some bear on the statements that follow."""
+    """The word last given to each option that bears on the statements that follow."""
     state_defaults: dict[str, object] | None = None
     section: int = 0
     automatic_tables: int = 0
-    _spent: dict[str, int] = field(default_factory=dict)
+    statements: int = 0
+    table_files: ChainMap[bytes, EntryList] = field(default_factory=ChainMap)
+    """What table files held, by a digest of their text: in this load, and then in earlier ones."""
+    left: dict[str, int] = field(default_factory=_BUDGETS.copy)
+    """Of each budget."""
+
+    # What the statement being parsed has done, for `memory`.
+    latest: list[tuple[str, int]] = field(default_factory=list)
+    """What it has spent."""
+    numbered: bool = False
+    """Whether it used `$nr`."""
+    unique: bool = False
+    """Whether it has consulted or done something that a later load could not repeat."""
+
+    def begin_statement(self) -> None:
+        self.latest.clear()
+        self.macros.latest.clear()
+        self.numbered = self.unique = False
+
+    def situation(self) -> Hashable:
+        """What bears on any rule from here on, and no rule changes. Only the first of a section does."""
+        defaults = tuple(self.state_defaults.items()) if self.state_defaults else ()
+        dialect = self.dialect, self.freebsd, self.evidence
+        return dialect, self.scope.path, self.section, tuple(self.policies.items()), defaults
 
     @property
     def modern(self) -> bool:
@@ -100,32 +147,40 @@ class ParseContext:
 
     @cached_property
     def names(self) -> NameLists:
-        return NameLists(self.inputs, self.dialect)
+        return NameLists(self.inputs, self.dialect, self.freebsd)
 
     def echo(self, line: str) -> None:
         if self.listing is not None:
             self.listing.append(line)
 
     def warn(self, position: Position, cause: str) -> None:
+        self.unique = True
         if len(self.warnings) < limits.ERRORS:
             self.warnings.append(Diagnostic(position, cause, warning=True))
 
     def spend(self, what: str, amount: int, position: Position) -> None:
-        self._spent[what] = self._spent.get(what, 0) + amount
-        if self._spent[what] > _BUDGETS[what]:
+        self.latest.append((what, amount))
+        self.left[what] -= amount
+        if self.left[what] < 0:
             raise LimitReached(position, f"the rule set is over the limit of {_BUDGETS[what]:,} {what}")
+
+    def spent(self, what: str) -> int:
+        return _BUDGETS[what] - max(0, self.left[what])
 
     def enter(self, section: str, position: Position) -> None:
         if self.modern:
             return
         index = SECTIONS.index(section)
-        if index < self.section and self.policies.get("require-order") != "no":
+        # `-sn` and then `-sr` list the rules in this order.
+        listed = (section, SECTIONS[self.section]) == ("scrub rules", "translation rules")
+        if index < self.section and not listed and self.policies.get("require-order") != "no":
             hint = f"the order is {', '.join(SECTIONS)}; `set require-order no` lifts it"
             raise Problem(position, f"{section} must come before {SECTIONS[self.section]}", hint)
         self.section = index
 
     def open(self, path: str, parent: Source, position: Position) -> Source:
         """A relative path is tried from the working directory, as by pfctl, then beside `parent`."""
+        self.unique = True
         self.spend("files", 1, position)
         beside = posixpath.join(posixpath.dirname(parent.name), path)
         try:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from p4pf.compiler import keywords
 from p4pf.compiler.diagnostics import Position, did_you_mean
 from p4pf.compiler.rules import Dialect
-from p4pf.compiler.syntax.context import InterfaceUse, OtherDialect, ParseContext
+from p4pf.compiler.syntax.context import SECTIONS, Evidence, InterfaceUse, OtherDialect, ParseContext
 from p4pf.compiler.syntax.lexer import END, QUOTE, Lexer, Problem, Source, Span
 
 T = TypeVar("T")
@@ -33,8 +33,8 @@ class Cursor(Lexer):
         self._reserved = (keywords.MODERN if self.modern else keywords.CLASSIC) | _PUNCTUATION
 
     def next_statement(self) -> None:
-        self.words, self.spans, self.index = [], [], 0
-        self.read_line()
+        self.index = 0
+        self.read_first_line()
         self.word = self.words[0]
 
     def advance(self) -> str:
@@ -69,21 +69,39 @@ class Cursor(Lexer):
         if self.word != END:
             raise self.unexpected(None, keywords.ALL)
 
+    def enter(self, section: str) -> None:
+        """The statement belongs to this section."""
+        if not self.modern and SECTIONS[self.context.section] != section:
+            self.context.enter(section, self.position(0))
+
     # Values.
 
     def at_name(self) -> bool:
         """Whether the next word can start a name that may also be left out."""
         word = self.word
-        return not (word in self._reserved or word in keywords.LATER_OPTIONS or _NUMBER.fullmatch(word))
+        reserved = word in self._reserved or word in keywords.LATER_OPTIONS or self.at_limiter()
+        return not (reserved or _NUMBER.fullmatch(word))
+
+    def at_limiter(self) -> bool:
+        return self.word in ("state", "source") and self.peek() == "limiter"
+
+    def refuse_limiter(self) -> None:
+        if self.at_limiter():
+            limit = "max" if self.word == "state" else "max-src-states"
+            hint = f"limit each rule's states with `keep state ({limit} N)`"
+            raise self.error(f"`{self.word} limiter` is not supported", hint, self.index)
 
     def at_value(self) -> bool:
         return self.word not in self._reserved
 
     def value(self, what: str) -> str:
         """A name or a number."""
-        if self.word in self._reserved:
+        word = self.word
+        if word in self._reserved:
             raise self.unexpected(what)
-        return self.advance().removeprefix(QUOTE)
+        self.index += 1
+        self.word = self.words[self.index]
+        return word.removeprefix(QUOTE)
 
     def name(self, what: str, longest: int = 1023) -> str:
         if _NUMBER.fullmatch(self.word):
@@ -186,17 +204,22 @@ class Cursor(Lexer):
 
     def modern_only(self, what: str) -> None:
         if not self.modern:
-            self._wrong_dialect(what, Dialect.MODERN, self.index - 1)
+            self._wrong_dialect(what, Dialect.MODERN, max(self.index - 1, 0))
 
     def mostly_classic(self) -> None:
-        """For what early modern OpenBSD or recent FreeBSD has beside `nat-to`, such as `altq`."""
-        if self.modern and self.context.guessing:
-            raise OtherDialect(self.position(self.index), firm=False)
+        """For what the modern dialect takes too, such as `altq`."""
+        if self.modern and self.context.evidence is Evidence.NONE:
+            raise OtherDialect(self.position(self.index), Evidence.WEAK)
+
+    def mostly_modern(self) -> None:
+        """For what FreeBSD has had only since 15, such as `nat-to`. It outweighs `mostly_classic`."""
+        if not self.modern and self.context.evidence is Evidence.WEAK:
+            raise OtherDialect(self.position(self.index - 1), Evidence.WEAK)
 
     def _wrong_dialect(self, what: str, needed: Dialect, index: int) -> None:
         context = self.context
-        if context.guessing:
-            raise OtherDialect(self.position(index))
+        if context.evidence is not Evidence.FIRM:
+            raise OtherDialect(self.position(index), Evidence.FIRM)
         hint = f"pass --dialect {needed.value}"
         if context.because:
             hint = f"{context.because} makes this a {context.dialect.value} rule set, and the two do not mix"
@@ -205,7 +228,7 @@ class Cursor(Lexer):
     # Errors.
 
     def position(self, first: int, last: int | None = None) -> Position:
-        return self.source.position(self.spans[first][0], self.spans[first if last is None else last][1])
+        return self.source.position(*self.span(first, first if last is None else last))
 
     def error(self, cause: str, suggestion: str | None = None, index: int | None = None) -> Problem:
         """An error at word `index`, by default the one just read."""

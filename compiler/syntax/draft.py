@@ -11,9 +11,11 @@ from p4pf.compiler.syntax.hosts import Host
 from p4pf.compiler.syntax.pools import Target
 
 LONGEST_LABEL = 63
+_DIRECTIONS = {each.value: each for each in Direction}
+_URPF_FAILED = Special.URPF_FAILED
 
 
-@dataclass
+@dataclass(slots=True)
 class Draft:
     """An empty list matches anything."""
 
@@ -51,13 +53,13 @@ class Draft:
     def settle_family(self) -> None:
         """A side whose addresses are all of one family gives the rule that family."""
         for hosts in (self.src_hosts, self.dst_hosts):
-            if self.family is None and hosts and all(host.family is hosts[0].family for host in hosts):
+            if self.family is None and hosts and len({host.family for host in hosts}) == 1:
                 self.family = hosts[0].family
 
 
 def direction(src: Cursor, draft: Draft) -> None:
-    if src.word in ("in", "out"):
-        draft.fields["direction"] = Direction(src.advance())
+    if src.word in _DIRECTIONS:
+        draft.fields["direction"] = _DIRECTIONS[src.advance()]
 
 
 def log_and_quick(src: Cursor, draft: Draft) -> None:
@@ -85,14 +87,16 @@ def from_to(src: Cursor, draft: Draft) -> None:
         draft.mark(src, "os", start)
     if src.accept("to"):
         draft.dst_hosts, draft.dst_ports = _side(src, draft)
-        if any(host.address is Special.URPF_FAILED for host in draft.dst_hosts):
-            raise src.error("`urpf-failed` can only be a source")
+        for host in draft.dst_hosts:
+            if host.address is _URPF_FAILED:
+                raise src.error("`urpf-failed` can only be a source")
 
 
 def _side(src: Cursor, draft: Draft) -> tuple[list[Host], list[PortMatch]]:
     hosts = [] if src.word == "port" else values.host_list(src)
-    if any(host.interface for host in hosts):
-        raise src.error("`@interface` is only for the next hop of a route")
+    for host in hosts:
+        if host.interface:
+            raise src.error("`@interface` is only for the next hop of a route")
     start = src.index
     if not src.accept("port"):
         return hosts, []
@@ -112,6 +116,20 @@ def tagged(src: Cursor, draft: Draft, negated: bool = False) -> None:
 
 def rtable(src: Cursor, draft: Draft) -> None:
     draft.fields["rtable"] = src.number("a routing table", 255 if src.modern else 65535)
+
+
+def add_extra(draft: Draft, name: str, text: str) -> None:
+    """They are kept in the order that pfctl prints them."""
+    extras = (*draft.fields.get("extras", ()), (name, text))
+    draft.fields["extras"] = tuple(sorted(extras, key=lambda each: (each[0] != "label", "dn" in each[0])))
+
+
+def port_set(src: Cursor, draft: Draft) -> None:
+    numbers = [values.named_number(src, src.value("the offset"), "offset", {}, 15)]
+    for what in ("length of the port set id", "port set id"):
+        src.expect("/")
+        numbers.append(values.named_number(src, src.value(f"the {what}"), what, {}, 65535))
+    add_extra(draft, "map-e-portset", "/".join(map(str, numbers)))
 
 
 SCRUB_OPTIONS = ("no-df", "random-id", "min-ttl", "max-mss", "reassemble")

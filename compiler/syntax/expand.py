@@ -4,11 +4,13 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any
 
 from p4pf.compiler import names
 from p4pf.compiler.addresses import (
     ANYWHERE,
+    LOCALHOST,
     Address,
     AddressRange,
     Dynamic,
@@ -20,10 +22,14 @@ from p4pf.compiler.addresses import (
     RouteLabel,
     Special,
 )
+from p4pf.compiler.diagnostics import Position
 from p4pf.compiler.printing.addresses import format_address
 from p4pf.compiler.protocols import ICMP, ICMP6, TCP
 from p4pf.compiler.rules import (
+    FILTERING,
+    Action,
     Direction,
+    DivertKind,
     IdMatch,
     InterfaceMatch,
     Pool,
@@ -34,6 +40,7 @@ from p4pf.compiler.rules import (
     StateKind,
 )
 from p4pf.compiler.syntax import checks, pools
+from p4pf.compiler.syntax.context import EXPANSIONS
 from p4pf.compiler.syntax.cursor import Cursor
 from p4pf.compiler.syntax.draft import LONGEST_LABEL, Draft
 from p4pf.compiler.syntax.hosts import Host
@@ -42,37 +49,42 @@ _ANY_HOST = (Host(),)
 _UNSET = (None,)
 
 
-class _Choice(NamedTuple):
-    """One item from each list."""
+_Choice = tuple[
+    InterfaceMatch | tuple[int, bool] | None,
+    int | None,
+    tuple[Family, int, int | None] | None,
+    Host,
+    PortMatch | None,
+    str | None,
+    Host,
+    PortMatch | None,
+    IdMatch | None,
+    IdMatch | None,
+]
+"""One item from each list, in the order of `_choices`."""
 
-    interface: InterfaceMatch | tuple[int, bool] | None
-    protocol: int | None
-    icmp: tuple[Family, int, int | None] | None
-    src: Host
-    src_port: PortMatch | None
-    os: str | None
-    dst: Host
-    dst_port: PortMatch | None
-    user: IdMatch | None
-    group: IdMatch | None
+# Modern pfctl varies both addresses more slowly than either port.
+_TO_MODERN = itemgetter(0, 1, 2, 3, 6, 4, 7, 5, 8, 9)
+_FROM_MODERN = itemgetter(0, 1, 2, 3, 5, 7, 4, 6, 8, 9)
+_BINATS = (Action.BINAT, Action.NO_BINAT)
 
 
 def expand(src: Cursor, draft: Draft) -> None:
     """Add the draft's rules to the current scope."""
-    position = src.position(0, src.index - 1)
-    scope, before = src.context.scope, src.context.scope.count
-    family, built = _family(src, draft), dict[object, Pool]()
-    for choice in _choices(src, draft):
-        fields = _match_fields(src, draft, choice, family)
-        if fields is None:
+    context, position = src.context, src.position(0, src.index - 1)
+    scope, before = context.scope, context.scope.count
+    family = _family(src, draft) if draft.targets else draft.family
+    built: dict[object, Pool] = {}
+    for choice in _choices(src, draft, position):
+        rule = _rule(src, draft, position, choice, family, built)
+        if rule is None:
             continue
-        if draft.targets:
-            _add_pools(src, draft, fields, built)
-        rule = Rule(draft.action, position, **fields)
-        for each in _binat_pair(src, draft, rule) if draft.binat else (rule,):
+        for each in _written_out(src, draft, rule) if draft.binat or rule.divert else (rule,):
             for part, cause in checks.faults(each, src.modern):
                 raise src.rule_error(cause, draft.words.get(part))
-            scope.add(_fill_labels(src, draft, each, rule, scope.count))
+            if each.label or each.tag or each.tagged:
+                each = _fill_labels(src, draft, each, rule, scope.count)
+            scope.extend((each,))
     if scope.count == before:
         cause = "the rule can match nothing: its addresses differ in family, or belong to another interface"
         raise src.rule_error(cause)
@@ -84,11 +96,11 @@ def _family(src: Cursor, draft: Draft) -> Family | None:
         return family or (Family.INET if af_to is Family.INET6 else Family.INET6)
     for role in ("rdr", "nat", "route"):
         if role in draft.targets:
-            family = pools.family_of(src, draft.targets[role], family)
+            family = pools.family_of(src, draft.targets[role], family, filtering=draft.action in FILTERING)
     return family
 
 
-def _choices(src: Cursor, draft: Draft) -> Iterator[_Choice]:
+def _choices(src: Cursor, draft: Draft, position: Position) -> Iterator[_Choice]:
     lists: list[Sequence[Any]] = [
         draft.interfaces or _UNSET,
         draft.protocols or _UNSET,
@@ -102,63 +114,103 @@ def _choices(src: Cursor, draft: Draft) -> Iterator[_Choice]:
         draft.groups or _UNSET,
     ]
     count = math.prod(map(len, lists)) * (2 if draft.binat else 1)
-    src.context.spend("rules after list expansion", count, src.position(0, src.index - 1))
-    if not src.modern:
-        return map(_Choice._make, itertools.product(*lists))
-    # Modern pfctl varies both addresses more slowly than either port.
-    lists[4:8] = lists[6], lists[4], lists[7], lists[5]
-    return (_Choice._make((*c[:4], c[5], c[7], c[4], c[6], *c[8:])) for c in itertools.product(*lists))
+    if (divert := draft.fields.get("divert")) and not (divert.address or draft.family):
+        count *= 2
+    src.context.spend(EXPANSIONS, count, position)
+    if count == 1 or not src.modern:
+        return itertools.product(*lists)
+    return map(_FROM_MODERN, itertools.product(*_TO_MODERN(lists)))
 
 
-def _match_fields(src: Cursor, draft: Draft, choice: _Choice, family: Family | None) -> dict[str, Any] | None:
-    """The rule's fields, or None for a combination that no packet could match."""
-    family = family or choice.src.family or choice.dst.family
-    if choice.src.family not in (None, family) or choice.dst.family not in (None, family):
+def _rule(
+    src: Cursor,
+    draft: Draft,
+    position: Position,
+    choice: _Choice,
+    family: Family | None,
+    built: dict[object, Pool],
+) -> Rule | None:
+    """None for a combination that no packet could match."""
+    interface, protocol, icmp, source, src_port, system, target, dst_port, user, group = choice
+    family = family or source.family or target.family
+    if source.family not in (None, family) or target.family not in (None, family):
         return None
     fields = draft.fields.copy()
-    fields["family"], fields["protocol"] = family, choice.protocol
-    interface = choice.interface
     if isinstance(interface, tuple):
         (fields["rdomain"], fields["rdomain_negated"]), interface = interface, None
-    for scope in (choice.src.scope, choice.dst.scope):
+    for scope in (source.scope, target.scope):
         if scope:
-            interface = interface or InterfaceMatch(scope)
+            interface, fields["rdomain"] = interface or InterfaceMatch(scope), fields.get("rdomain") or None
             if interface.name != scope:
                 return None
-    fields["interface"] = interface
-    fields["src"] = _endpoint(choice.src, choice.src_port, family)
-    fields["dst"] = _endpoint(choice.dst, choice.dst_port, family)
-    fields["os"], fields["user"], fields["group"] = choice.os, choice.user, choice.group
-    if choice.icmp:
-        of, fields["icmp_type"], fields["icmp_code"] = choice.icmp
-        if choice.protocol != (ICMP if of is Family.INET else ICMP6):
+    if not src.modern:
+        src_port, dst_port = _named(src, src_port, protocol), _named(src, dst_port, protocol)
+    start, end = _endpoint(source, src_port, family), _endpoint(target, dst_port, family)
+    if draft.action in _BINATS and family and start == ANYWHERE:
+        # Inbound, it is the pool.
+        start = Endpoint(Prefix(family, 0, 0))
+    if system is not None or user or group:
+        fields["os"], fields["user"], fields["group"] = system, user, group
+    if icmp:
+        of, fields["icmp_type"], fields["icmp_code"] = icmp
+        if protocol != (ICMP if of is Family.INET else ICMP6):
             name = "icmp" if of is Family.INET else "icmp6"
             raise src.rule_error(f"`{name}-type` needs `proto {name}`", draft.words["icmp"])
-    if choice.protocol not in (None, TCP):
+    if protocol not in (None, TCP):
         fields["flags"] = None
         if (state := fields.get("state")) and state.kind is not StateKind.KEEP:
             fields["state"] = replace(state, kind=StateKind.KEEP)
-    return fields
+    if draft.targets:
+        _add_pools(src, draft, fields, fields.get("af_to") or family, end.port, built)
+    # By place, because Python finds a keyword by a search through all the parameters.
+    direction, quick = fields.pop("direction", None), fields.pop("quick", False)
+    return Rule(draft.action, position, direction, quick, interface, family, protocol, start, end, **fields)
+
+
+def _named(src: Cursor, port: PortMatch | None, protocol: int | None) -> PortMatch | None:
+    if port is None or port.operator not in (Operator.EQ, Operator.NE):
+        return port
+    return PortMatch(port.operator, port.low, name=src.context.names.service_name(port.low, protocol))
 
 
 def _endpoint(host: Host, port: PortMatch | None, family: Family | None) -> Endpoint:
-    address = pools.fit(host.address, family)
-    if isinstance(address, Prefix) and address.length == 0:
+    address = host.address
+    if not isinstance(address, Prefix):
+        address = pools.fit(address, family)
+    elif address.length == 0:
         address = Special.ANY
-    if address is Special.ANY and port is None and not host.negated:
+    if port is None and address is ANYWHERE.address and not host.negated:
         return ANYWHERE
     return Endpoint(address, host.negated, port)
 
 
-def _add_pools(src: Cursor, draft: Draft, fields: dict[str, Any], built: dict[object, Pool]) -> None:
-    family = fields.get("af_to") or fields["family"]
+def _add_pools(
+    src: Cursor,
+    draft: Draft,
+    fields: dict[str, Any],
+    family: Family | None,
+    dst_port: PortMatch | None,
+    built: dict[object, Pool],
+) -> None:
     for role in ("rdr", "nat", "route"):
         if target := draft.targets.get(role):
-            port = fields["dst"].port if target.star else None
+            port = dst_port if target.star else None
             if (role, family, port) not in built:
                 built[role, family, port] = pools.build(src, target, family, port)
             pool = pools.name_table(src, built[role, family, port])
             fields[role] = Route(draft.route_kind, pool) if draft.route_kind and role == "route" else pool
+
+
+def _written_out(src: Cursor, draft: Draft, rule: Rule) -> Iterator[Rule]:
+    """The rules that `binat-to` and FreeBSD's `divert-to PORT` stand for."""
+    for each in _binat_pair(src, draft, rule) if draft.binat else (rule,):
+        if not each.divert or each.divert.address or each.divert.kind is not DivertKind.TO:
+            yield each
+            continue
+        only = each.family or {ICMP: Family.INET, ICMP6: Family.INET6}.get(each.protocol or 0)
+        for family in [only] if only else Family:
+            address = Prefix(family, LOCALHOST[family], family.bits)
+            yield replace(each, family=family, divert=replace(each.divert, address=address))
 
 
 def _binat_pair(src: Cursor, draft: Draft, rule: Rule) -> tuple[Rule, Rule]:
@@ -206,6 +258,8 @@ def _fill_labels(src: Cursor, draft: Draft, rule: Rule, written: Rule, number: i
 
     def fill(text: str | None) -> str | None:
         for name, value in macros.items():
+            if name == "$nr" and text and name in text:
+                src.context.numbered = True
             text = text and text.replace(name, value)
         if text and len(text) > LONGEST_LABEL:
             cause = f"`{text}` is longer than the {LONGEST_LABEL} characters of a label or tag"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
-from p4pf.compiler import names
+from p4pf.compiler.accounts import id_of
 from p4pf.compiler.addresses import Family, Prefix
 from p4pf.compiler.printing.addresses import format_string
 from p4pf.compiler.rules import Direction, Divert, DivertKind, InterfaceMatch, RouteKind, Scrub, StateKind
@@ -21,6 +21,7 @@ def read(src: Cursor, draft: Draft, only: Collection[str] | None = None) -> None
     while src.word in (only or _READERS):
         start = src.index
         _READERS[src.advance()](src, draft, start)
+    src.refuse_limiter()
     # pfctl expands a later `user` or `group` list before an earlier one.
     draft.users.reverse()
     draft.groups.reverse()
@@ -39,7 +40,12 @@ def _switch(src: Cursor, draft: Draft, start: int) -> None:
 
 
 def _accounts(src: Cursor, draft: Draft, start: int) -> None:
-    found, known = (draft.users, names.USERS) if src.words[start] == "user" else (draft.groups, names.GROUPS)
+    lists = src.context.names
+    found, known = (draft.users, lists.users) if src.words[start] == "user" else (draft.groups, lists.groups)
+    if (network := src.context.hosts.network) and network.has_host:
+        src.context.unique = True
+        # Few of BSD's numbers are this machine's too.
+        known = {name: own for name, own in known.items() if id_of(name, src.words[start] != "user") == own}
     found += reversed(src.one_or_list(lambda src: values.account(src, known)))
 
 
@@ -61,17 +67,15 @@ def _state(src: Cursor, draft: Draft, start: int) -> None:
 
 
 def _label(src: Cursor, draft: Draft, start: int) -> None:
+    if "label" in draft.words:
+        src.classic_only("a second label")
     label = src.name("a label", LONGEST_LABEL)
-    if "label" in draft.words and not src.modern:
+    if "label" in draft.words:
         if sum(name == "label" for name, _ in draft.fields.get("extras", ())) >= 4:
             raise src.error("a rule takes at most five labels")
-        _add_extra(draft, "label", format_string(label))
+        parts.add_extra(draft, "label", format_string(label))
     else:
         draft.put(src, "label", label or None, start)
-
-
-def _add_extra(draft: Draft, name: str, text: str) -> None:
-    draft.fields["extras"] = (*draft.fields.get("extras", ()), (name, text))
 
 
 def _freebsd_number(src: Cursor, draft: Draft, start: int) -> None:
@@ -82,7 +86,7 @@ def _freebsd_number(src: Cursor, draft: Draft, start: int) -> None:
     else:
         text = str(src.number(word))
     draft.mark(src, word, start)
-    _add_extra(draft, word, text)
+    parts.add_extra(draft, word, text)
 
 
 def _negated(src: Cursor, draft: Draft, start: int) -> None:
@@ -101,14 +105,24 @@ def _received_on(src: Cursor, draft: Draft, start: int) -> None:
 
 def _scrub(src: Cursor, draft: Draft, start: int) -> None:
     options: dict[str, Any] = {}
-    src.parentheses(lambda src: parts.scrub_option(src, options))
+
+    def option(src: Cursor) -> None:
+        if src.word == "set-tos":
+            src.classic_only("`set-tos` among the scrub options")
+            src.advance()
+            _SETS["tos"](src, draft, src.index - 1)
+        else:
+            parts.scrub_option(src, options)
+
+    src.parentheses(option)
     draft.put(src, "scrub", parts.scrub(options), start)
 
 
 def _queues(src: Cursor) -> tuple[str, ...]:
     def queue(src: Cursor) -> str:
         name, known = src.name("a queue name", 63), src.context.queue_names
-        if src.modern and known is not None and name not in known:
+        # A listing of rules names queues, and defines none.
+        if src.modern and known and name not in known:
             raise src.unknown("queue", name, known)
         return name
 
@@ -149,7 +163,7 @@ def _set(src: Cursor, draft: Draft, start: int) -> None:
 
 def _translation(src: Cursor, draft: Draft, start: int) -> None:
     word = src.words[start]
-    src.modern_only(f"`{word}`")
+    src.mostly_modern()
     role = "rdr" if word == "rdr-to" else "nat"
     draft.targets[role] = target = pools.target(src, role)
     draft.mark(src, role, start)
@@ -159,7 +173,7 @@ def _translation(src: Cursor, draft: Draft, start: int) -> None:
 
 
 def _af_to(src: Cursor, draft: Draft, start: int) -> None:
-    src.modern_only("`af-to`")
+    src.mostly_modern()
     draft.fields["af_to"] = Family[src.choose(("inet", "inet6"), "an address family").upper()]
     src.expect("from")
     draft.targets["nat"] = pools.target(src, "nat")
@@ -181,7 +195,9 @@ def _route(src: Cursor, draft: Draft, start: int) -> None:
 
 
 def _divert_address(src: Cursor, family: Family | None) -> Prefix:
-    for host in values.host(src):
+    hosts = values.host(src)
+    # As for a translation rule, the family does not turn on whose order lo0 has.
+    for host in sorted(hosts, key=lambda host: host.family or 0) if src.context.freebsd else hosts:
         address = host.address
         if (
             isinstance(address, Prefix)
@@ -194,11 +210,16 @@ def _divert_address(src: Cursor, family: Family | None) -> Prefix:
 
 def _divert(src: Cursor, draft: Draft, start: int) -> None:
     kind, address, port = DivertKind(src.words[start]), None, None
-    if kind is DivertKind.TO:
-        address = _divert_address(src, draft.family)
-        draft.family = address.family
-    if kind is not DivertKind.REPLY:
+    at_port = src.word.isdigit() or src.word in src.context.names.services
+    if kind is DivertKind.TO and at_port and src.peek() not in ("port", "/"):
+        cause = "this diverts to a TCP or UDP port of the loopback address: there are no divert sockets"
+        src.context.warn(src.position(start, src.index), cause)
+    elif kind is not DivertKind.REPLY:
+        if kind is DivertKind.TO:
+            address = _divert_address(src, draft.family)
+            draft.family = address.family
         src.expect("port")
+    if kind is not DivertKind.REPLY:
         port = values.single_port(src)
         if not port:
             raise src.error("packets cannot be diverted to port 0")
@@ -226,6 +247,7 @@ _READERS: dict[str, Reader] = {
     "scrub": _scrub,
     "set": _set,
     "af-to": _af_to,
+    "map-e-portset": lambda src, draft, start: parts.port_set(src, draft),
     **dict.fromkeys(("fragment", "allow-opts", "once"), _switch),
     **dict.fromkeys(("user", "group"), _accounts),
     **dict.fromkeys(("icmp-type", "icmp6-type"), _icmp),

@@ -22,13 +22,14 @@ from p4pf.compiler.syntax.draft import Draft
 from p4pf.compiler.syntax.expand import expand
 from p4pf.compiler.syntax.hosts import Host, is_loopback
 
+_ACTIONS = {each.value: each for each in Action}
 _SYN_ONLY = TcpFlags(0x02, 0x12)
 _HEAD_END = ("inet", "inet6", "proto", "from", "to", "all")
 
 
 def filter_rule(src: Cursor) -> None:
-    draft = Draft(Action(src.advance()))
-    if draft.action is Action.BLOCK:
+    draft = Draft(_ACTIONS[src.advance()])
+    if src.words[0] == "block":
         start = src.index
         draft.put(src, "block_return", _block_return(src), start)
     parts.direction(src, draft)
@@ -37,7 +38,7 @@ def filter_rule(src: Cursor) -> None:
     _classic_route(src, draft)
     _body(src, draft)
     src.finish()
-    src.context.enter("filter rules", src.position(0))
+    src.enter("filter rules")
     _apply_defaults(src, draft)
     _check_direction(src, draft)
     expand(src, draft)
@@ -127,7 +128,7 @@ def _check_direction(src: Cursor, draft: Draft) -> None:
     direction, kept = draft.fields.get("direction"), draft.fields.get("state")
     if "route" in draft.words and not direction and not (src.modern and draft.route_kind is RouteKind.DUP_TO):
         raise src.rule_error("a rule with a route needs a direction, `in` or `out`", draft.words["route"])
-    if "af_to" in draft.fields and (direction is not Direction.IN or "route" in draft.words):
+    if "af_to" in draft.fields and src.modern and (direction is not Direction.IN or "route" in draft.words):
         raise src.rule_error("`af-to` needs an inbound rule without a route", draft.words["nat"])
     if src.modern and kept and kept.kind is StateKind.SYNPROXY and direction is not Direction.IN:
         src.context.warn(src.position(*draft.words["state"]), "synproxy acts only on inbound connections")
@@ -142,7 +143,7 @@ def antispoof(src: Cursor) -> None:
     family = values.family(src)
     filter_options.read(src, shared, only=("label", "rtable", "ridentifier"))
     src.finish()
-    src.context.enter("filter rules", src.position(0))
+    src.enter("filter rules")
     hosts = src.context.hosts
     for name, dynamic in protected:
         interface = hosts.network and hosts.network.interface(name)
@@ -152,12 +153,17 @@ def antispoof(src: Cursor) -> None:
                 continue
             found = (
                 [Host(Dynamic(name, modifiers))]
-                if dynamic
+                if dynamic or hosts.follows
                 else hosts.interface_addresses(name, modifiers, None)
             )
             found = [host for host in found if family is None or host.family in (None, family)]
             if found:
-                others = [InterfaceMatch(name, negated=True)] if modifiers else []
+                # The first rule has the other interfaces, where a link-local address may be a neighbor's too.
+                others = (
+                    [InterfaceMatch(name, bool(modifiers))]
+                    if modifiers or (hosts.follows and not dynamic)
+                    else []
+                )
                 expand(src, replace(shared, family=family, interfaces=[*others], src_hosts=found))
             elif modifiers:
                 src.context.warn(

@@ -4,7 +4,7 @@ import bisect
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 
 from p4pf.compiler import limits
@@ -18,22 +18,29 @@ QUOTE = '"'
 """A quoted string is the word QUOTE + its text, so that it never equals a keyword."""
 
 Span = tuple[int, int]
+MacroUse = tuple[str, str, Position]
+"""A macro's name and value, and where it stood."""
 
 _WORD_CHARS = r"""A-Za-z0-9"$%&'*+\-.:;?@\[\]^_`|~"""
 _COMMENT_TAIL = re.compile(r"(?:[^\n\\]++|\\.|\\\Z)*+", re.DOTALL)
+_PLAIN = rf"""[A-Za-z0-9:_*][{_WORD_CHARS}]*+(?!\\\n[{_WORD_CHARS}])
+    |[(){{}},/]|!=|<>|><|<=|>=|->|-[0-9]+|[-<>!=]"""
 _TOKEN = re.compile(
     rf"""[ \t]*+(?:
-      (?P<plain>[A-Za-z0-9:_*][{_WORD_CHARS}]*+(?!\\\n[{_WORD_CHARS}])
-        |[(){{}},/]|!=|<>|><|<=|>=|->|-[0-9]+|[-<>!=])
+      (?P<plain>{_PLAIN})
      |(?P<end>\n|\Z)
      |(?P<split>[A-Za-z0-9:_*](?:[{_WORD_CHARS}]|\\\n)*+)
      |(?P<macro>\$[A-Za-z0-9_]*)
      |(?P<quoted>"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+')
      |(?P<comment>\#{_COMMENT_TAIL.pattern})
      |(?P<continuation>\\[ \t]*(?:\n|\Z))
+     |(?P<before_comment>\\(?=[ \t]*+\#))
      |(?P<stray>.))""",
     re.VERBOSE | re.DOTALL,
 )
+# The words that need no closer look, and for anything else an empty one.
+_SIMPLE_WORDS = re.compile(rf"""[ \t]*+(?:({_PLAIN}|"[ !\#-\[\]-~]*+")|.)""", re.VERBOSE)
+_SIMPLE_BYTES = 4096
 _WORD_TAIL = re.compile(f"[{_WORD_CHARS}]*")
 _SMART_QUOTES = "\u2018\u2019\u201c\u201d\u201e"
 _OPENS_STRING = re.compile(r"[\w{/<]")
@@ -68,14 +75,18 @@ class Source:
 
     def __post_init__(self) -> None:
         check_line_ends(self.text, self.name)
-        self.text = self.text.replace("\r\n", "\n")
+        if "\r" in self.text:
+            self.text = self.text.replace("\r\n", "\n")
 
     @cached_property
     def _line_starts(self) -> list[int]:
         return [0, *(match.end() for match in re.finditer("\n", self.text)), len(self.text) + 1]
 
+    def line_at(self, offset: int) -> int:
+        return bisect.bisect_right(self._line_starts, offset)
+
     def position(self, start: int, end: int) -> Position:
-        line = bisect.bisect_right(self._line_starts, start)
+        line = self.line_at(start)
         first = self._line_starts[line - 1]
         # Positions on one line share its text, however long it is.
         if self._last_line[0] != line:
@@ -98,7 +109,9 @@ class Macros:
         self._current = dict(self._given)
         self._history = list(self._given.items())
         self._expanded = 0
-        self._uses = 0
+        self.uses = 0
+        self.latest: list[MacroUse] = []
+        """The uses since it was last cleared."""
 
     def define(self, name: str, value: str, position: Position) -> None:
         """A macro from the command line keeps its value."""
@@ -116,11 +129,21 @@ class Macros:
         self._expanded += len(definition.value)
         if self._expanded > limits.EXPANDED_BYTES:
             raise LimitReached(position, f"macros expand to more than {limits.EXPANDED_BYTES >> 20} MiB")
-        self._uses += 1
-        if self._uses > limits.MACRO_USES:
+        self.uses += 1
+        if self.uses > limits.MACRO_USES:
             raise LimitReached(position, f"macros are used more than {limits.MACRO_USES:,} times")
         definition.uses.append(position)
+        self.latest.append((name, definition.value, position))
         return definition.value
+
+    def would_give(self, uses: tuple[MacroUse, ...]) -> bool:
+        """Whether `use` would give these values again, and pass no limit."""
+        expanded = self._expanded
+        for name, value, _ in uses:
+            if name not in self._current or self._current[name].value != value:
+                return False
+            expanded += len(value)
+        return expanded <= limits.EXPANDED_BYTES and self.uses + len(uses) <= limits.MACRO_USES
 
     def forget(self) -> None:
         """Start afresh, as each file of `load anchor` does."""
@@ -136,7 +159,9 @@ class Lexer:
     def __init__(self, source: Source, macros: Macros, warn: Callable[[Position, str], None]) -> None:
         self.source = source
         self.words: list[str] = []
-        self.spans: list[Span] = []
+        self._spans: list[Span] = []
+        self._simple: Span | None = None
+        """From the first word to the last, on a line whose `spans` nobody has asked for yet."""
         self._macros = macros
         self._give_warning = warn
 
@@ -144,10 +169,46 @@ class Lexer:
     def exhausted(self) -> bool:
         return self.source.offset >= len(self.source.text)
 
+    @property
+    def spans(self) -> list[Span]:
+        if self._simple:
+            text = self.source.text
+            self._spans = [match.span(1) for match in _SIMPLE_WORDS.finditer(text, *self._simple)]
+            end = self._line_end(self._simple[1])
+            self._spans.append((end, min(end + 1, len(text))))
+            self._simple = None
+        return self._spans
+
+    def span(self, first: int, last: int) -> Span:
+        if self._simple and first == 0 and last == len(self.words) - 2:
+            return self._simple
+        return self.spans[first][0], self.spans[last][1]
+
+    def read_first_line(self) -> None:
+        """As `read_line`, in place of the earlier words. A simple line is split in one step."""
+        source = self.source
+        start, end = source.offset, self._line_end(source.offset)
+        if end - start < _SIMPLE_BYTES:
+            code, _, comment = source.text[start:end].partition("#")
+            code = code.rstrip(" \t")
+            if "$" not in code and "\\" not in comment and comment.isprintable():
+                words = _SIMPLE_WORDS.findall(code)
+                if "" not in words:
+                    if QUOTE in code:
+                        words = [word[:-1] if word[0] == QUOTE else word for word in words]
+                    words.append(END)
+                    stop = start + len(code)
+                    self.words, self._simple = words, (stop - len(code.lstrip(" \t")), stop)
+                    source.offset = min(end + 1, len(source.text))
+                    return
+        self.words, self._spans, self._simple = [], [], None
+        self.read_line()
+
     def read_line(self) -> None:
         """Append one logical line and END. The line is consumed even if it raises."""
         text, offset = self.source.text, self.source.offset
         words, spans, problem = self.words, self.spans, None
+        first = len(words)
         while match := _TOKEN.match(text, offset):
             kind, offset = match.lastgroup or "", match.end()
             if kind == "plain":
@@ -157,7 +218,7 @@ class Lexer:
                 words.append(END)
                 spans.append(match.span(kind))
                 break
-            else:
+            elif kind != "before_comment" or not self._in_list(first):
                 try:
                     offset = self._special(kind, match, quiet=problem is not None)
                 except LimitReached:
@@ -174,6 +235,11 @@ class Lexer:
         if problem:
             raise problem
 
+    def _in_list(self, first: int) -> bool:
+        """There a backslash may come before a comment. `first` is above 0 on a list's later lines."""
+        words = self.words
+        return (first > 0 and "}" not in words[first:]) or words.count("{") > words.count("}")
+
     def _special(self, kind: str, match: re.Match[str], quiet: bool) -> int:
         """Handle a token that is not a plain word; return where the next one starts."""
         token, span = match[kind], match.span(kind)
@@ -188,7 +254,7 @@ class Lexer:
             pass
         elif kind == "macro":
             return self._expand(token[1:], span)
-        elif kind == "stray":
+        elif kind in ("stray", "before_comment"):
             raise Problem(self.source.position(*span), *_stray(token))
         elif kind == "continuation" and token[1:2] in (" ", "\t"):
             self._warn(span[0], "space after the backslash; the line is continued, but pf would end it here")
@@ -221,12 +287,16 @@ class Lexer:
         # The value runs into the text after it, as in `$lan:network`.
         if value and _WORD_TAIL.fullmatch(value[-1]) and (tail := _WORD_TAIL.match(self.source.text, end)):
             value, end = value + tail[0], tail.end()
+        if len(value) < _SIMPLE_BYTES and (words := _plain_words(value)):
+            self.words += words
+            self._spans += [(span[0], end)] * len(words)
+            return end
         for match in _TOKEN.finditer(value):
             kind = match.lastgroup or ""
             if kind == "macro":
                 cause = f"`${name}` holds `{match[kind]}`, and macros are not expanded inside quotes"
                 raise Problem(position, cause, 'leave it outside them: list = "{" $a $b "}"')
-            if kind == "stray":
+            if kind in ("stray", "before_comment"):
                 cause, suggestion = _stray(match[kind])
                 raise Problem(position, f"in `${name}`: {cause}", suggestion)
             if kind == "comment" and match.end() == len(value):
@@ -245,9 +315,19 @@ class Lexer:
         return rest.end()
 
 
+@lru_cache(maxsize=256)
+def _plain_words(value: str) -> tuple[str, ...]:
+    """Those of a macro's value; none if it holds anything else."""
+    words = tuple(_SIMPLE_WORDS.findall(value.rstrip(" \t")))
+    return () if "" in words or QUOTE in value else words
+
+
 def _word(kind: str, token: str) -> str:
     if kind != "quoted":
         return token.replace("\\\n", "")
+
+    if "\\" not in token and "\n" not in token:
+        return QUOTE + token[1:-1]
 
     def unescape(match: re.Match[str]) -> str:
         return "" if match[1] is None else match[1] if match[1] in (token[0], " ", "\t") else match[0]

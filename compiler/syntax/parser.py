@@ -9,13 +9,14 @@ from itertools import pairwise
 from p4pf.compiler import limits
 from p4pf.compiler.diagnostics import ConfigError, Position, did_you_mean
 from p4pf.compiler.printing import format_rules
-from p4pf.compiler.rules import AnchorCall, Queue, RuleSet
+from p4pf.compiler.rules import AnchorCall, Dialect, Queue, RuleSet
 from p4pf.compiler.syntax import anchors, classic, filters, settings, tables
 from p4pf.compiler.syntax.altq import Altq
 from p4pf.compiler.syntax.context import ParseContext, Scope
 from p4pf.compiler.syntax.cursor import Cursor
 from p4pf.compiler.syntax.expand import expand
 from p4pf.compiler.syntax.lexer import END, QUOTE, LimitReached, Problem, Source
+from p4pf.compiler.syntax.memory import Recall
 from p4pf.compiler.syntax.queues import Queues
 
 _IN_ANCHOR_BODY = ("pass", "block", "match", "anchor", "antispoof", "table", "include")
@@ -31,14 +32,14 @@ class _Load:
 
 
 class Parser:
-    def __init__(self, context: ParseContext) -> None:
+    def __init__(self, context: ParseContext, recall: Recall | None = None) -> None:
         self._context = context
+        self._recall = recall
         self._anchors: dict[str, RuleSet] = {}
         self._loads: deque[_Load] = deque()
         self._file_depth = 0
         self._body_depth = 0
         self._unnamed = 0
-        self._count = 0
         self._queues = Queues()
         self._altq = Altq()
         self._statements: dict[str, Callable[[Cursor], None]] = {
@@ -65,10 +66,14 @@ class Parser:
             ruleset = self._everything(source)
         except Problem as problem:
             raise ConfigError([*context.errors, problem.diagnostic]) from None
+        finally:
+            # Its bound methods make a cycle, which would keep all that was read until a search finds it.
+            self._statements.clear()
         if context.errors:
             raise ConfigError(context.errors)
         return replace(
             ruleset,
+            read_as=Dialect.FREEBSD if context.freebsd else context.dialect,
             anchors=tuple(self._anchors.values()),
             options=settings.options(context.settings, context.dialect),
             macros=context.macros.record(),
@@ -109,8 +114,13 @@ class Parser:
 
     def _read(self, src: Cursor, opening: Position | None = None) -> None:
         """Read statements to the end of the file or, given the place of a `{`, to its `}`."""
-        in_broken_list = False
+        in_broken_list, context, recall = False, self._context, self._recall
         while not src.exhausted:
+            start = None
+            if recall and not in_broken_list:
+                start = recall.repeat(src.source, context, self._body_depth > 0)
+                if start is None and src.exhausted:
+                    break
             try:
                 src.next_statement()
                 if in_broken_list and src.word not in self._statements and src.peek() != "=":
@@ -122,6 +132,8 @@ class Parser:
                 elif src.word != END:
                     in_broken_list = False
                     self._statement(src)
+                    if start:
+                        Recall.note(start, src.source, context)
             except LimitReached:
                 raise
             except Problem as problem:
@@ -141,11 +153,12 @@ class Parser:
             raise LimitReached(Position(problem.diagnostic.position.file), "too many errors; giving up")
 
     def _statement(self, src: Cursor) -> None:
-        self._count += 1
-        if self._count > limits.STATEMENTS:
+        self._context.statements += 1
+        if self._context.statements > limits.STATEMENTS:
             raise LimitReached(
                 src.position(0), f"the rule set is over the limit of {limits.STATEMENTS:,} statements"
             )
+        src.refuse_limiter()
         if src.peek() == "=":
             _macro(src)
         elif src.word not in self._statements:
@@ -161,6 +174,8 @@ class Parser:
             self._statements[src.word](src)
 
     def _queue(self, src: Cursor) -> None:
+        if self._context.queue_names is not None and ("on" in src.words or "parent" in src.words):
+            src.modern_only("a queue without `altq`")
         if src.modern and not self._altq.links:
             self._queues.statement(src)
         else:
@@ -181,6 +196,7 @@ class Parser:
         self._file_depth += 1
         self._read(Cursor(source, self._context))
         self._file_depth -= 1
+        self._context.unique = True
 
     def _load(self, src: Cursor) -> None:
         src.advance()
@@ -200,7 +216,7 @@ class Parser:
             raise src.error("an anchor's rules start on the line after its `{`", None, src.index + 1)
         if not inline:
             src.finish()
-        self._context.enter("filter rules", src.position(0))
+        src.enter("filter rules")
         if inline:
             call = self._inline_call(src, call)
         elif call is None:
@@ -232,7 +248,7 @@ class Parser:
         self._read(src, opening)
         self._body_depth -= 1
         self._anchors[path] = context.scope.freeze(context.dialect)
-        context.scope = outer
+        context.scope, context.unique = outer, True
 
 
 def _macro(src: Cursor) -> None:

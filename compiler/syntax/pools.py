@@ -3,6 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass, replace
+from functools import partial
 
 from p4pf.compiler.addresses import Address, Dynamic, Family, Operator, PortMatch, Prefix, Special, TableRef
 from p4pf.compiler.printing.addresses import NAT_PORTS, format_pool_address
@@ -45,17 +46,11 @@ def is_multiple(src: Cursor, address: Address | None) -> bool:
 def target(src: Cursor, role: str) -> Target:
     start = src.index
     listed = src.word == "{"
-    item = _next_hop if role == "route" else _translation_host
+    changing = not listed and "bitmask" not in src.words and (src.modern or not _TYPES.keys() & {*src.words})
+    item = partial(_next_hop if role == "route" else _translation_host, changing=changing)
     found = Target(role, [host for hosts in src.one_or_list(item) for host in hosts])
     if src.modern and listed and not all(isinstance(host.address, Prefix) for host in found.hosts):
         raise src.error("a list in a pool can hold only plain addresses")
-    if (
-        not src.modern
-        and listed
-        and role == "route"
-        and len({host.family for host in found.hosts} - {None}) > 1
-    ):
-        raise src.error("the next hops in a list must be of one address family")
     if role != "route" and src.accept("port"):
         if src.word.endswith(":*"):
             found.ports, found.star = (values.port_number(src, src.value("a port")[:-2]), None), True
@@ -63,24 +58,27 @@ def target(src: Cursor, role: str) -> Target:
             found.ports = values.port_range(src)
     _options(src, found)
     found.words = (start, src.index - 1)
+    families = {host.family for host in found.hosts} - {None}
+    if not src.modern and listed and role == "route" and len(families) > 1:
+        raise src.error("the next hops in a list must be of one address family")
     return found
 
 
-def _translation_host(src: Cursor) -> list[Host]:
-    hosts = values.weighted(src, values.host(src))
+def _translation_host(src: Cursor, changing: bool) -> list[Host]:
+    hosts = values.weighted(src, values.host(src, changing=changing))
     if hosts[0].interface:
         raise src.error("`@interface` is only for the next hop of a route")
     return hosts
 
 
-def _next_hop(src: Cursor) -> list[Host]:
+def _next_hop(src: Cursor, changing: bool) -> list[Host]:
     if src.word == "(" and src.peek(2) != ")":
         src.advance()
         name = src.interface_name()
-        hosts = [replace(host, interface=name) for host in values.host(src)]
+        hosts = [replace(host, interface=name) for host in values.host(src, changing=changing)]
         src.expect(")")
     elif src.modern:
-        hosts = values.host(src)
+        hosts = values.host(src, changing=changing and ":peer" in src.word)
         address = hosts[0].address
         if isinstance(address, Dynamic) and address.modifiers != ("peer",):
             raise src.error("a route needs a next hop, not the interface's own address", "add :peer")
@@ -102,6 +100,9 @@ def _options(src: Cursor, found: Target) -> None:
         found.type = _TYPES[word]
         if found.type is PoolType.SOURCE_HASH and src.at_name():
             found.key = _key(src)
+    if src.word == "prefer-ipv6-nexthop":
+        cause = "`prefer-ipv6-nexthop` is not supported: a next hop has the family of its packet"
+        raise src.error(cause, None, src.index)
 
 
 def _key(src: Cursor) -> bytes:
@@ -113,12 +114,12 @@ def _key(src: Cursor) -> bytes:
     return bytes.fromhex(text[2:])
 
 
-def family_of(src: Cursor, found: Target, family: Family | None) -> Family | None:
-    """The rule's family, which the pool decides if nothing else has."""
+def family_of(src: Cursor, found: Target, family: Family | None, *, filtering: bool) -> Family | None:
+    """The rule's family, which the pool decides if nothing else has. A filter rule's pool must be clear."""
     families = list(dict.fromkeys(host.family for host in found.hosts if host.family))
     if family or not families:
         return family
-    if len(families) > 1 and (src.modern or found.role == "route"):
+    if len(families) > 1 and filtering:
         raise src.rule_error("the pool has both IPv4 and IPv6 addresses", found.words, "add inet or inet6")
     return families[0]
 
@@ -145,7 +146,7 @@ def build(src: Cursor, found: Target, family: Family | None, dst_port: PortMatch
     kind = found.type
     if len(addresses) > 1 or is_multiple(src, addresses[0].address):
         kind = kind or PoolType.ROUND_ROBIN
-        if kind is PoolType.BITMASK or not (src.modern or kind is PoolType.ROUND_ROBIN):
+        if kind is PoolType.BITMASK:
             raise fail(f"a `{kind.value}` pool takes one address or network, not a list, table or interface")
     static = "static-port" in found.switches
     if static and found.role != "nat":

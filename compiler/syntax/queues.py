@@ -56,7 +56,7 @@ class Queues:
             raise src.rule_error("a queue needs `bandwidth` or `flows`")
         context.spend("queues", len(interfaces) or 1, position)
         for interface in interfaces or (None,):
-            if interface and network and not network.interface(interface):
+            if interface and network and not (network.interface(interface) or network.per_link):
                 raise src.rule_error(f"`{interface}` is not an interface in net.toml")
             spec = _Spec(name, interface, options, position)
             if "parent" in options:

@@ -1,6 +1,6 @@
 """`set` statements, and the options that they add up to."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from p4pf.compiler.rules import DEFAULT_LIMITS, DEFAULT_TIMEOUTS, Dialect, Options, Setting, Syncookies
@@ -9,8 +9,8 @@ from p4pf.compiler.syntax.cursor import UINT_MAX, Cursor
 from p4pf.compiler.syntax.lexer import END
 
 _TCP_TIMEOUTS = [name for name in DEFAULT_TIMEOUTS if name.startswith("tcp.")]
-_OPTIMIZATIONS = {
-    "normal": [DEFAULT_TIMEOUTS[name] for name in _TCP_TIMEOUTS],
+_OPTIMIZATIONS: dict[str, Sequence[int]] = {
+    **dict.fromkeys(("default", "normal"), tuple(DEFAULT_TIMEOUTS[name] for name in _TCP_TIMEOUTS)),
     "high-latency": [180, 35, 86400, 905, 50, 95, 60],
     "satellite": [180, 35, 86400, 905, 50, 95, 60],
     "conservative": [3600, 900, 432000, 3600, 600, 180, 60],
@@ -52,16 +52,20 @@ def _record(src: Cursor, name: str, value: object, shown: str | None = "") -> No
 
 def _choice(name: str, choices: Collection[str], shown: str | None = "") -> Callable[[Cursor], None]:
     def read(src: Cursor) -> None:
-        word = src.context.policies[name] = src.choose(choices, "a value")
+        word = src.choose(choices, "a value")
+        if name in ("block-policy", "state-policy", "require-order"):
+            src.context.policies[name] = word
         _record(src, name, word, shown)
 
     return read
 
 
-def _numbers(src: Cursor, kind: str, known: Collection[str]) -> None:
+def _numbers(src: Cursor, kind: str, known: Collection[str], classic: Collection[str]) -> None:
     def item(src: Cursor) -> None:
         name = src.value(f"the name of a {kind}").lower()
-        if name not in known:
+        if name in classic:
+            src.classic_only(f"`{name}`")
+        elif name not in known:
             raise src.unknown(kind, name, known)
         _record(src, f"{kind} {name}", src.number(name))
 
@@ -131,10 +135,8 @@ _READERS: dict[str, Callable[[Cursor], None]] = {
     "debug": _choice("debug", _DEBUG_LEVELS),
     "fail-policy": _choice("fail-policy", ("drop", "return")),
     "keepcounters": lambda src: _record(src, "keepcounters", "", None),
-    "timeout": lambda src: _numbers(
-        src, "timeout", [*DEFAULT_TIMEOUTS, *([] if src.modern else _SCTP_TIMEOUTS)]
-    ),
-    "limit": lambda src: _numbers(src, "limit", DEFAULT_LIMITS),
+    "timeout": lambda src: _numbers(src, "timeout", DEFAULT_TIMEOUTS, _SCTP_TIMEOUTS),
+    "limit": lambda src: _numbers(src, "limit", DEFAULT_LIMITS, ["eth-anchors"]),
     "fingerprints": lambda src: _record(src, "fingerprints", f'"{src.name("a file name")}"'),
     "block-policy": _choice("block-policy", ("drop", "return")),
     "state-policy": _choice("state-policy", ("floating", "if-bound")),

@@ -27,6 +27,10 @@ def option(src: Cursor, options: StateOptions) -> None:
 
 def _option(src: Cursor) -> StateOptions:
     known = (*_SWITCHES, *_SOURCE_LIMITS, *_OTHERS, *_TIMEOUTS)
+    if src.word.startswith("sctp."):
+        raise src.error(
+            f"`{src.word[:64]}` is not supported: SCTP has the timeouts of `other`", None, src.index
+        )
     if src.word not in known:
         raise src.unexpected("a state option", known)
     word = src.advance()

@@ -15,13 +15,14 @@ from p4pf.compiler.addresses import (
     Special,
     TableRef,
 )
-from p4pf.compiler.rules import IdMatch, InterfaceMatch, Log, Rate, TcpFlags
+from p4pf.compiler.rules import IdMatch, InterfaceMatch, Log, Rate, TcpFlags, probability_of
 from p4pf.compiler.syntax.cursor import UINT_MAX, Cursor
 from p4pf.compiler.syntax.hosts import Host, HostError, split_modifiers
 from p4pf.compiler.syntax.lexer import LimitReached
 
 _UNARY = {text: Operator(text) for text in ("=", "!=", "<", "<=", ">", ">=")}
 _BINARY = {"><": Operator.INSIDE, "<>": Operator.OUTSIDE}
+_FAMILIES = {"inet": Family.INET, "inet6": Family.INET6}
 _C_INTEGER = re.compile(r"0[xX][0-9A-Fa-f]{1,16}|[0-9]{1,20}")
 _FRACTION = re.compile(r"([0-9]{1,20}\.?[0-9]{0,40}|\.[0-9]{1,40})(.*)")
 
@@ -39,8 +40,8 @@ def quantity(text: str) -> tuple[float, str] | None:
     return (float(match[1]), match[2]) if match else None
 
 
-def _named_number(src: Cursor, text: str, what: str, known: Mapping[str, int], high: int = 255) -> int:
-    number = integer(text)
+def named_number(src: Cursor, text: str, what: str, known: Mapping[str, int], high: int = 255) -> int:
+    number = int(text) if len(text) < 10 and text.isdigit() and text.isascii() else integer(text)
     number = known.get(text) if number is None else number
     if number is None and not re.fullmatch("-?[0-9]+", text):
         raise src.unknown(what, text, known)
@@ -49,17 +50,25 @@ def _named_number(src: Cursor, text: str, what: str, known: Mapping[str, int], h
     return number
 
 
+def _accept_modern(src: Cursor, word: str) -> bool:
+    """A word that takes a number, and that the classic dialect does not reserve."""
+    if not ((src.modern or src.peek().isdigit()) and src.accept(word)):
+        return False
+    src.modern_only(f"`{word}`")
+    return True
+
+
 # Interfaces.
 
 
 def family(src: Cursor) -> Family | None:
-    return Family.INET if src.accept("inet") else Family.INET6 if src.accept("inet6") else None
+    return _FAMILIES[src.advance()] if src.word in _FAMILIES else None
 
 
 def interface(src: Cursor) -> InterfaceMatch | tuple[int, bool]:
     """An interface or, as a pair, a routing domain and whether it is negated."""
     negated = src.accept("!")
-    if src.modern and src.accept("rdomain"):
+    if _accept_modern(src, "rdomain"):
         return src.number("a routing domain", 255), negated
     return InterfaceMatch("any" if src.accept("any") else src.interface_name(), negated)
 
@@ -79,14 +88,14 @@ def plain_interfaces(src: Cursor, what: str, *, negatable: bool = False) -> list
 # Addresses.
 
 
-def host(src: Cursor) -> list[Host]:
-    """One written address, which a name may turn into several."""
+def host(src: Cursor, *, changing: bool = False, table: bool = False) -> list[Host]:
+    """One written address, which a name may turn into several. `changing`: `(name)` would do here."""
     if src.word == "<":
         return [Host(TableRef(src.table_name()))]
     if src.accept("route"):
         return [Host(RouteLabel(src.name("a route label", 31)))]
     try:
-        return [_dynamic(src)] if src.word == "(" else _static(src)
+        return [_dynamic(src)] if src.word == "(" else _static(src, changing, table)
     except HostError as error:
         raise src.error(error.cause, error.suggestion) from None
 
@@ -103,14 +112,19 @@ def _dynamic(src: Cursor) -> Host:
     return Host(Dynamic(name, modifiers, None if length == 128 else length))
 
 
-def _static(src: Cursor) -> list[Host]:
+def _static(src: Cursor, changing: bool, table: bool) -> list[Host]:
     hosts = src.context.hosts
     text = src.value("an address")
     if hosts.surveying:
         _survey(src, text)
     if src.accept("/"):
         text += "/" + src.value("a prefix length")
-    found = hosts.lookup(text)
+    if (followed := hosts.followed(text)) is None:
+        found = hosts.lookup(text)
+    elif changing and src.word != "-" and not {"binat", "binat-to"}.intersection(src.words):
+        return [Host(followed)]
+    elif not (found := hosts.for_now(followed)) and not table:
+        raise HostError(f"`{text}` has no address yet", f"write ({followed.name}:0)")
     if len(found) > 1:
         src.context.spend("addresses from interface and host names", len(found), src.position(src.index - 1))
     if not src.accept("-"):
@@ -119,6 +133,8 @@ def _static(src: Cursor) -> list[Host]:
     match ends:
         case [Prefix() as first, Prefix() as last] if first.length == last.length == first.family.bits:
             if first.family is last.family:
+                if first.value > last.value:
+                    raise HostError("an address range must run from low to high")
                 return [Host(AddressRange(first.family, first.value, last.value), first.family)]
     raise HostError("a range needs two single addresses of one family")
 
@@ -133,13 +149,13 @@ def _survey(src: Cursor, text: str) -> None:
         src.note_interface(name, "address", split_modifiers(text)[1])
 
 
-def negatable_host(src: Cursor) -> list[Host]:
+def negatable_host(src: Cursor, table: bool = False) -> list[Host]:
     negated = src.accept("!")
     if negated and src.word == "{":
         raise src.error("a list cannot be negated", "put the addresses in a table, and negate that")
     if src.word in ("any", "no-route", "urpf-failed"):
         return [Host(Special(src.advance()), negated=negated)]
-    hosts = host(src)
+    hosts = host(src, changing=not table, table=table)
     if negated:
         for each in hosts:
             each.negated = True
@@ -147,7 +163,7 @@ def negatable_host(src: Cursor) -> list[Host]:
 
 
 def weighted(src: Cursor, hosts: list[Host]) -> list[Host]:
-    if src.modern and src.accept("weight"):
+    if _accept_modern(src, "weight"):
         weight = src.number("a weight", 65535, 1)
         for each in hosts:
             each.weight = weight
@@ -157,7 +173,7 @@ def weighted(src: Cursor, hosts: list[Host]) -> list[Host]:
 def host_list(src: Cursor, depth: int = 0, *, table: bool = False) -> list[Host]:
     """Lists may nest, since a macro that holds one may stand in another."""
     if src.word != "{":
-        return weighted(src, negatable_host(src)) if table else negatable_host(src)
+        return weighted(src, negatable_host(src, table)) if table else negatable_host(src)
     if depth >= limits.LIST_DEPTH:
         raise LimitReached(src.position(src.index), f"lists nest more than {limits.LIST_DEPTH} deep")
     items = src.braces(lambda src: host_list(src, depth + 1, table=table), empty=table and not depth)
@@ -171,7 +187,7 @@ def host_list(src: Cursor, depth: int = 0, *, table: bool = False) -> list[Host]
 
 
 def port_number(src: Cursor, text: str) -> int:
-    return _named_number(src, text, "port", src.context.names.services, 65535)
+    return named_number(src, text, "port", src.context.names.services, 65535)
 
 
 def port_range(src: Cursor) -> tuple[int, int | None]:
@@ -192,20 +208,26 @@ def port(src: Cursor) -> PortMatch:
     if src.word in _UNARY:
         return PortMatch(_UNARY[src.advance()], single_port(src))
     low, high = port_range(src)
-    operator = Operator.EQ if high is None else Operator.RANGE
+    if high is None and src.word not in _BINARY:
+        return PortMatch(_UNARY["="], low)
+    operator = Operator.RANGE
     if src.word in _BINARY:
         if high is not None:
             raise src.error("a range with `:` cannot be used here")
         operator, high = _BINARY[src.advance()], single_port(src)
-    if src.modern and high is not None and (low > high or (low == high and operator is Operator.INSIDE)):
-        raise src.error("a port range must run from low to high")
+    _check_order(src, "a port range", operator, low, high)
     return PortMatch(operator, low, high)
+
+
+def _check_order(src: Cursor, what: str, operator: Operator, low: object, high: object) -> None:
+    if isinstance(low, int) and isinstance(high, int) and low + (operator is Operator.INSIDE) > high:
+        raise src.error(f"{what} must run from low to high")
 
 
 def account(src: Cursor, known: Mapping[str, int]) -> IdMatch:
     def one(text: str) -> int | str:
         if re.fullmatch("-?[0-9]+", text):
-            return _named_number(src, text, "id", {}, UINT_MAX - 1)
+            return named_number(src, text, "id", {}, UINT_MAX - 1)
         if not re.fullmatch(r"[\w.$-]{1,32}", text):
             raise src.error(f"`{text[:64]}` is not a user or group name")
         return known.get(text, text)
@@ -222,6 +244,7 @@ def account(src: Cursor, known: Mapping[str, int]) -> IdMatch:
         match = IdMatch(Operator.EQ, one(text))
     if "unknown" in (match.low, match.high) and match.operator not in (Operator.EQ, Operator.NE):
         raise src.error("`unknown` can be compared only with = and !=")
+    _check_order(src, "a range of ids", match.operator, match.low, match.high)
     return match
 
 
@@ -230,7 +253,7 @@ def account(src: Cursor, known: Mapping[str, int]) -> IdMatch:
 
 def protocol(src: Cursor) -> int:
     text = src.advance() if src.word == "skip" else src.value("a protocol")
-    number = _named_number(src, text.lower(), "protocol", src.context.names.protocols)
+    number = named_number(src, text.lower(), "protocol", src.context.names.protocols)
     if number == 0:
         raise src.error("protocol 0 cannot be matched", "leave out `proto` to match every protocol")
     return number
@@ -238,12 +261,12 @@ def protocol(src: Cursor) -> int:
 
 def icmp_code(src: Cursor, of: Family, icmp_type: int) -> int:
     known = names.ICMP_CODES.get((of, icmp_type), {})
-    return _named_number(src, src.value("an ICMP code"), "ICMP code", known)
+    return named_number(src, src.value("an ICMP code"), "ICMP code", known)
 
 
 def icmp(src: Cursor, of: Family) -> tuple[Family, int, int | None]:
     text = src.advance() if src.word == "skip" else src.value("an ICMP type")
-    icmp_type = _named_number(src, text, "ICMP type", names.ICMP_TYPES[of])
+    icmp_type = named_number(src, text, "ICMP type", names.ICMP_TYPES[of])
     return of, icmp_type, icmp_code(src, of, icmp_type) if src.accept("code") else None
 
 
@@ -266,7 +289,7 @@ def flags(src: Cursor) -> TcpFlags | None:
 
 
 def tos(src: Cursor) -> int:
-    return _named_number(src, src.value("a type of service").lower(), "type of service", names.TOS)
+    return named_number(src, src.value("a type of service").lower(), "type of service", names.TOS)
 
 
 def probability(src: Cursor) -> int:
@@ -274,7 +297,7 @@ def probability(src: Cursor) -> int:
     fraction = amount * 0.01 if unit == "%" else amount
     if unit not in ("", "%") or not 0 <= fraction <= 1:
         raise src.error("a probability is from 0 to 1, or from 0% to 100%")
-    return 2**32 if fraction == 1 else int(fraction * UINT_MAX + 0.5)
+    return probability_of(fraction)
 
 
 def rate(src: Cursor, what: str) -> Rate:

@@ -2,6 +2,6 @@
 
 from p4pf.compiler.tables.image import Image, compile_image
 from p4pf.compiler.tables.layout import TABLES
-from p4pf.compiler.tables.plans import Plan, plan_change, plan_takeover
+from p4pf.compiler.tables.plans import Ahead, Plan, plan_change, plan_takeover
 
-__all__ = ["TABLES", "Image", "Plan", "compile_image", "plan_change", "plan_takeover"]
+__all__ = ["TABLES", "Ahead", "Image", "Plan", "compile_image", "plan_change", "plan_takeover"]

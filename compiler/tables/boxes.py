@@ -8,18 +8,19 @@ from p4pf.compiler.addresses import Dynamic, Endpoint, Special, TableRef
 from p4pf.compiler.evaluator import AddressSet, Configuration, RuleList, RuleRef, pool_members
 from p4pf.compiler.evaluator.criteria import (
     EVERY_KIND,
-    accepts_unknown_owner,
     bounds,
     family_of,
     interface_mask,
     kinds_of,
 )
+from p4pf.compiler.evaluator.owners import accepts_unknown_owner
 from p4pf.compiler.evaluator.packet import ECN_BITS
+from p4pf.compiler.network import GROUPS
 from p4pf.compiler.protocols import TCP, UDP
 from p4pf.compiler.rules import Dialect, Direction, Rule, TcpFlags
 from p4pf.compiler.spans import Spans, complement, intersection, merged, runs
 from p4pf.compiler.tables.layout import ADDRESS_WIDTH
-from p4pf.p4src.generated.layout import FlowKind
+from p4pf.p4src.generated.layout import IFACE_SELF, FlowKind
 
 Needs = frozenset[tuple[Hashable, bool]]
 """Facts that a class must have (True) or lack (False)."""
@@ -27,8 +28,9 @@ NO_NEEDS: Needs = frozenset()
 
 EVERY_SCOPE = (1 << 512) - 1
 _IPV6 = 1 << 128
-_UNOWNED = complement(merged((proto << 16, proto << 16 | 0xFFFF) for proto in (TCP, UDP)), 24)
-_FLAG_ORDER = (0x01, 0x04, 0x08, 0x20, 0x40, 0x80, 0x10, 0x02)
+_OWNED = merged((proto << 16, proto << 16 | 0xFFFF) for proto in (TCP, UDP))
+_UNOWNED = complement(_OWNED, 24)
+FLAG_ORDER = (0x01, 0x04, 0x08, 0x20, 0x40, 0x80, 0x10, 0x02)
 """TCP's flags from the lowest bit of a shape up. SYN and ACK are on top, so `flags S/SA` is one prefix."""
 
 
@@ -92,11 +94,34 @@ def address_set(configuration: Configuration, name: Hashable) -> AddressSet:
     return configuration.routed(name if isinstance(name, int) else None)
 
 
+def with_socket(direction: Direction) -> list[Box]:
+    """Boxes that hold every packet for which the firewall may have a socket."""
+    box, ours = Box(service=_OWNED), frozenset({(Dynamic("self"), True)})
+    if direction is Direction.OUT:
+        return [box._replace(received=((IFACE_SELF, IFACE_SELF),))]
+    groups = merged(address_span(each.version, int(each[0]), int(each[-1])) for each in GROUPS)
+    broadcasts = frozenset({(Dynamic("self", ("broadcast",)), True)})
+    return [box._replace(dst_class=ours), box._replace(dst_class=broadcasts), box._replace(dst=groups)]
+
+
 def boxes_of(configuration: Configuration, ref: RuleRef, dialect: Dialect, direction: Direction) -> list[Box]:
-    """Disjoint boxes for what a rule matches, leaving aside tags, chance and rates."""
+    """Disjoint boxes for what a rule matches with no socket, leaving aside tags, chance and rates."""
     rule = ref.rule
     if rule.direction not in (None, direction) or ref.id in configuration.expired:
         return []
+    addresses = rule.src.address, rule.dst.address
+    if ref.list is RuleList.BINAT:
+        return _boxes(configuration, ref, dialect, direction)
+    tables = [configuration.table_key(ref.path, each.name) for each in addresses if type(each) is TableRef]
+    network, known, boxes = rule.memo.get("boxes", (None, None, None))
+    if network is not configuration.network or known != (dialect, *tables):
+        boxes = _boxes(configuration, ref, dialect, direction)
+        rule.memo["boxes"] = configuration.network, (dialect, *tables), boxes
+    return boxes  # type: ignore[no-any-return]
+
+
+def _boxes(configuration: Configuration, ref: RuleRef, dialect: Dialect, direction: Direction) -> list[Box]:
+    rule = ref.rule
     kinds = kinds_of(rule, dialect)
     if ref.list not in (RuleList.FILTER, RuleList.SCRUB):
         kinds &= 1 << FlowKind.PLAIN | 1 << FlowKind.ANSWER
@@ -191,13 +216,13 @@ def _shape(kinds: int, flags: TcpFlags | None) -> Spans | None:
             found.append((tcp, tcp | 0xFF))
         elif kind is FlowKind.PLAIN:
             found += [
-                (tcp | bits, tcp | bits) for bits in range(256) if _flags(bits) & flags.mask == flags.value
+                (tcp | bits, tcp | bits) for bits in range(256) if flags_of(bits) & flags.mask == flags.value
             ]
     return merged(found)
 
 
-def _flags(bits: int) -> int:
-    return sum(flag for place, flag in enumerate(_FLAG_ORDER) if bits >> place & 1)
+def flags_of(bits: int) -> int:
+    return sum(flag for place, flag in enumerate(FLAG_ORDER) if bits >> place & 1)
 
 
 def _tos(tos: int) -> Spans:

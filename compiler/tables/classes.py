@@ -1,192 +1,140 @@
 """From an address to its class: one lookup, however many pf tables there are and however large."""
 
-from bisect import bisect_left
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from itertools import count
+from typing import NamedTuple
 
-from p4pf.compiler.addresses import Family, Prefix, TableEntry
-from p4pf.compiler.diagnostics import ConfigError, Position
-from p4pf.compiler.entries import Change, Entry, Update
+import numpy as np
+from numpy.typing import NDArray
+
+from p4pf.compiler import prefix_keys
 from p4pf.compiler.evaluator import AddressSet
 from p4pf.compiler.evaluator.address_sets import EMPTY
-from p4pf.compiler.tables import layout
-from p4pf.compiler.tables.boxes import address_key
-from p4pf.compiler.tables.numbering import renumber
+from p4pf.compiler.prefix_keys import NO_KEYS, Keys
+from p4pf.compiler.prefix_maps import PrefixMap
+from p4pf.compiler.tables.layout import NotSmall
 
 Facts = frozenset[Hashable]
-_NO_FACTS: Facts = frozenset()
-_ADDRESS = (1 << 128) - 1
+Sets = Mapping[Hashable, AddressSet]
+Numbers = NDArray[np.int64]
 
-Timeline = tuple[int, int, int]
-"""An epoch, the class before it, and the class from it on."""
-
-
-def _key(family: int, value: int, length: int) -> int:
-    """A prefix as a number that sorts just before the prefixes inside it."""
-    return address_key(family, value) << 8 | length
+OWNER = 1 << 16
+"""A prefix's value is its class, plus this for each set that has an entry for it."""
+NO_PREFIXES = PrefixMap(np.int64(0), searched=True)
 
 
-def _prefix(key: int) -> Prefix:
-    address = key >> 8 & _ADDRESS
-    return (
-        Prefix(Family.INET6, address, key & 0xFF)
-        if key >> 136
-        else Prefix(Family.INET, address >> 96, key & 0xFF)
-    )
+class Shift(NamedTuple):
+    """For each of some prefixes: its class before and after a change, and whether a set has it then."""
+
+    before: Numbers
+    after: Numbers
+    was: NDArray[np.bool_]
+    stays: NDArray[np.bool_]
+
+    def part(self, which: slice) -> "Shift":
+        return Shift(self.before[which], self.after[which], self.was[which], self.stays[which])
 
 
-class _Finder:
-    """Longest-prefix search over a map's entries."""
+_NO_SHIFT = Shift(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.bool_), np.empty(0, np.bool_))
 
-    def __init__(self, entries: Mapping[int, Timeline]) -> None:
-        self._entries = entries
-        self._lengths = sorted({key & 0xFF for key in entries}, reverse=True)
 
-    def class_of(self, key: int) -> int:
-        own = key & 0xFF
-        for length in self._lengths:
-            if length <= own and (found := self._entries.get(key & -1 << 136 - length | length)):
-                return found[2]
-        return 0
+class Revision(NamedTuple):
+    classes: "Classes"
+    changed: Keys
+    """The prefixes in which some set differs."""
+    touched: Keys
+    """Those, and the others inside them."""
+    shift: Shift = _NO_SHIFT
+    """Of each that is touched."""
 
 
 @dataclass(frozen=True, eq=False)
-class ClassMap:
-    """One P4 table. It has an entry for each prefix of each set, and a miss is class 0, which is in none."""
+class Classes:
+    """The class of each prefix of each set. Any other address has class 0, which is in no set."""
 
-    table: str
-    action: str
-    sets: Mapping[Hashable, AddressSet] = field(default_factory=dict)
-    entries: Mapping[int, Timeline] = field(default_factory=dict)
-    ids: Mapping[Facts, int] = field(default_factory=dict)
+    sets: Sets = field(default_factory=dict)
+    prefixes: PrefixMap[np.int64] = field(default_factory=lambda: NO_PREFIXES)
+    facts: Mapping[int, Facts] = field(default_factory=dict)
+    """The sets that hold each class."""
+    sizes: Mapping[int, int] = field(default_factory=dict)
+    """In prefixes."""
 
-    def entry(self, key: int, timeline: Timeline) -> Entry:
-        return Entry(
-            self.table, (6 if key >> 136 else 4, (key >> 8 & _ADDRESS, key & 0xFF)), self.action, timeline
-        )
+    def has(self, keys: Keys) -> NDArray[np.bool_]:
+        return self.prefixes.at(keys).astype(np.bool_)
 
-    def all_entries(self) -> Iterator[Entry]:
-        return (self.entry(key, timeline) for key, timeline in self.entries.items())
+    def of(self, keys: Keys) -> Numbers:
+        return self.prefixes.around(keys) % OWNER
+
+    def shift(self, new: "Classes", keys: Keys) -> Shift:
+        return Shift(self.of(keys), new.of(keys), self.has(keys), new.has(keys))
 
     def revised(
-        self, sets: Mapping[Hashable, AddressSet], epoch: int, position: Position | None
-    ) -> "ClassChange":
-        """Follow `sets` from `epoch` on."""
-        changes = {
-            name: list(sets.get(name, EMPTY).since(self.sets.get(name, EMPTY)))
+        self, sets: Sets, first: int, taken: frozenset[int] = frozenset(), most: int | None = None
+    ) -> Revision:
+        """A new class gets every second number from `first` on, but for those that are `taken`."""
+        pairs = {
+            name: (old, new)
             for name in {**self.sets, **sets}
-            if sets.get(name) is not self.sets.get(name)
+            if (old := self.sets.get(name, EMPTY)) is not (new := sets.get(name, EMPTY))
         }
-        if not any(changes.values()):
-            return ClassChange(ClassMap(self.table, self.action, sets, self.entries, self.ids), [], [])
-        finder = _Finder(self.entries)
-        touched = self._reclassify(sets, changes, finder)
-        dropped = {entry.prefix for each in changes.values() for entry, present in each if not present}
-        gone = {
-            _key(prefix.family, prefix.value, prefix.length)
-            for prefix in dropped
-            if not any(each.get(prefix) for each in sets.values())
-        }
-        ids = renumber(self.ids, (facts for facts in [*self.ids, *touched.values()] if facts), 1)
-        wanted = {key: ids.get(facts, 0) for key, facts in touched.items()}
-        entries, writes, deletes = self._rewrite(wanted, gone, finder, epoch)
-        live = {timeline[2] for timeline in entries.values()}
-        ids = {facts: number for facts, number in ids.items() if number in live}
-        if len(entries) > layout.CLASS_PREFIXES:
-            cause = f"the tables that rules test hold more than {layout.CLASS_PREFIXES} prefixes"
-            raise ConfigError.at(position, cause)
-        if len(ids) >= layout.CLASSES:
-            raise ConfigError.at(position, f"tables overlap in more than {layout.CLASSES - 1} different ways")
-        return ClassChange(ClassMap(self.table, self.action, sets, entries, ids), writes, deletes)
+        if not pairs:
+            same = (
+                self
+                if sets.keys() == self.sets.keys()
+                else Classes(sets, self.prefixes, self.facts, self.sizes)
+            )
+            return Revision(same, NO_KEYS, NO_KEYS)
+        if most is not None and any(abs(len(old) - len(new)) > most for old, new in pairs.values()):
+            raise NotSmall
+        changes = {name: new.differing(old) for name, (old, new) in pairs.items()}
+        changed = prefix_keys.union(*changes.values())
+        keys = prefix_keys.union(changed, self.prefixes.inside(changed))
+        if most is not None and len(keys) > most:
+            raise NotSmall
 
-    def _reclassify(
-        self,
-        sets: Mapping[Hashable, AddressSet],
-        changes: Mapping[Hashable, list[tuple[TableEntry, bool]]],
-        finder: _Finder,
-    ) -> dict[int, Facts]:
-        """The new facts of each prefix at or inside one that changed."""
-        own = {
-            name: {
-                _key(e.family, e.value, e.length): not e.negated if present else None for e, present in each
-            }
-            for name, each in changes.items()
-        }
-        keys = sorted(set(self.entries).union(*own.values()))
-        meaning = {number: facts for facts, number in self.ids.items()}
-        toggled = cache(lambda facts, name, member: facts | {name} if member else facts - {name})
-        touched: dict[int, Facts] = {}
-        for name, changed in own.items():
-            for key in _inside(keys, changed):
-                member = changed.get(key)
-                if member is None:
-                    member = sets.get(name, EMPTY).covers(_prefix(key))
-                facts = touched.get(key)
-                if facts is None:
-                    facts = meaning.get(finder.class_of(key), _NO_FACTS)
-                touched[key] = toggled(facts, name, member)
-        return touched
+        before = self.prefixes.at(keys)
+        owners = before // OWNER
+        # Until all sets are done, a combination has a passing number: its place in `kinds`.
+        known, places = _numbered(old_classes := self.of(keys))
+        kinds = [self.facts.get(number, frozenset()) for number in known.tolist()]
+        for name, own in changes.items():
+            old, new = pairs[name]
+            inner = keys if len(changes) == 1 else prefix_keys.inside(keys, own)
+            owners[_places(keys, own)] += new.has(own).astype(np.int64) - old.has(own)
+            at = _places(keys, inner)
+            cases, inverse = _numbered(2 * places[at] + new.holds(inner))
+            places[at] = len(kinds) + inverse
+            kinds += [kinds[n >> 1] | {name} if n & 1 else kinds[n >> 1] - {name} for n in cases.tolist()]
 
-    def _rewrite(
-        self, wanted: Mapping[int, int], gone: set[int], finder: _Finder, epoch: int
-    ) -> tuple[dict[int, Timeline], list[Update], list[Update]]:
-        entries = dict(self.entries)
-        writes: list[Update] = []
-        for key, after in wanted.items():
-            old = entries.get(key)
-            if old is None or old[2] != after:
-                entries[key] = epoch, finder.class_of(key), after
-                writes.append((Change.MODIFY if old else Change.INSERT, self.entry(key, entries[key])))
-        # By then each of these gives what the prefix around it gives, so no packet sees it go.
-        deletes = [(Change.DELETE, self.entry(key, entries.pop(key))) for key in sorted(gone)]
-        return entries, writes, deletes
-
-    def settled(self) -> "ClassChange":
-        """With no entry depending on the epoch any more, so that the epochs can start again."""
-        flat = {key: (0, after, after) for key, (_, before, after) in self.entries.items() if before != after}
-        result = ClassMap(self.table, self.action, self.sets, {**self.entries, **flat}, self.ids)
-        return ClassChange(result, [(Change.MODIFY, self.entry(*item)) for item in flat.items()], [])
-
-    def found(self, entries: Iterable[Entry], epoch: int) -> "ClassChange":
-        """Its entries among those read from a switch, with any change that never took effect undone."""
-        timelines: dict[int, Timeline] = {}
-        writes: list[Update] = []
-        for entry in entries:
-            if entry.table != self.table or not entry.match:
-                continue
-            assert isinstance(entry.match[1], tuple)
-            key = ((entry.match[0] == 6) << 128 | entry.match[1][0]) << 8 | entry.match[1][1]
-            since, before, after = entry.params
-            timelines[key] = since, before, after
-            if since > epoch and before != after:
-                timelines[key] = 0, before, before
-                writes.append((Change.MODIFY, self.entry(key, timelines[key])))
-        return ClassChange(ClassMap(self.table, self.action, entries=timelines), writes, [])
-
-    def replacing(self, found: "ClassMap", epoch: int) -> "ClassChange":
-        """Put this map in force from `epoch` on, in place of one whose classes mean nothing to us."""
-        finder = _Finder(self.entries)
-        gone = found.entries.keys() - self.entries.keys()
-        wanted = {key: timeline[2] for key, timeline in self.entries.items()}
-        wanted.update((key, finder.class_of(key)) for key in gone)
-        entries, writes, deletes = found._rewrite(wanted, gone, _Finder(found.entries), epoch)
-        return ClassChange(ClassMap(self.table, self.action, self.sets, entries, self.ids), writes, deletes)
+        numbers = {facts: number for number, facts in self.facts.items()}
+        numbers[frozenset()] = 0
+        free = (number for number in count(first, 2) if number not in self.facts and number not in taken)
+        table = np.zeros(len(kinds), np.int64)
+        for place in np.flatnonzero(np.bincount(places)).tolist():
+            if kinds[place] not in numbers:
+                numbers[kinds[place]] = next(free)
+            # Past the limit on classes, which the caller checks, only their count matters.
+            table[place] = numbers[kinds[place]] % OWNER
+        after = np.where(owners > 0, owners * OWNER + table[places], 0)
+        sizes = Counter(self.sizes) + _sizes(after) - _sizes(before)
+        facts = {number: each for each, number in numbers.items() if number and number % OWNER in sizes}
+        facts |= {number: each for number, each in self.facts.items() if number in sizes}
+        classes = Classes(sets, self.prefixes.updated(keys, after), facts, sizes)
+        return Revision(classes, changed, keys, Shift(old_classes, table[places], before > 0, owners > 0))
 
 
-@dataclass(frozen=True, slots=True)
-class ClassChange:
-    map: ClassMap
-    writes: list[Update]
-    """For before the new epoch."""
-    deletes: list[Update]
-    """For after it."""
+def _places(keys: Keys, some: Keys) -> NDArray[np.intp] | slice:
+    return slice(None) if len(some) == len(keys) else np.searchsorted(keys, some)
 
 
-def _inside(keys: list[int], prefixes: Iterable[int]) -> Iterator[int]:
-    """Those of the sorted keys that are at or inside any of the prefixes."""
-    end = 0
-    for key in sorted(prefixes):
-        start = max(end, bisect_left(keys, key, end))
-        end = max(end, bisect_left(keys, (key & ~0xFF) + (1 << 136 - (key & 0xFF)), start))
-        yield from keys[start:end]
+def _numbered(numbers: Numbers) -> tuple[Numbers, Numbers]:
+    """Those that occur, and the place of each among them. They are small, so that takes no sorting."""
+    occurs = np.bincount(numbers) > 0
+    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[numbers]
+
+
+def _sizes(values: Numbers) -> Counter[int]:
+    counts = np.bincount(values[values > 0] % OWNER)
+    return Counter({number: int(counts[number]) for number in np.flatnonzero(counts).tolist()})

@@ -61,8 +61,8 @@ def _overlap(one: Box, other: Box) -> Box | None:
 
 def _replay(program: Program, registry: Registry, members: tuple[int, ...]) -> Context:
     applied: list[int] = []
-    history: list[tuple[int, dict[int | None, int]]] = [(0, {})]
-    """The tag, and the last rule to translate each field, after each mark that applied."""
+    history: list[tuple[int, dict[int | None, Hashable]]] = [(0, {})]
+    """The tag, and the last mark to translate each field, after each mark that applied."""
 
     def holds(fact: Hashable) -> bool:
         assert isinstance(fact, tuple)
@@ -77,7 +77,7 @@ def _replay(program: Program, registry: Registry, members: tuple[int, ...]) -> C
         mark = program.marks[index]
         if mark.stage >= resume and all(holds(fact) == wanted for fact, wanted in mark.needs):
             applied.append(index)
-            written = dict.fromkeys((None, *mark.writes), mark.counted) if mark.writes else {}
+            written = dict.fromkeys((None, *mark.writes), mark.name) if mark.writes else {}
             history.append((mark.tag or history[-1][0], history[-1][1] | written))
             sticky, resume = mark.effect.over(sticky), max(resume, mark.resume)
     counted = tuple(program.marks[index].counted for index in applied if program.marks[index].counted)

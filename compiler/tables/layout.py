@@ -1,5 +1,6 @@
 """The filter's P4 tables: names and capacities."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from p4pf.compiler.rules import Direction
@@ -7,19 +8,18 @@ from p4pf.p4src.generated.layout import TALLIED_ADDRESSES, Uses
 
 GROUP_RULES = 2048
 GROUPS = 8
+SHELVES = 64
+"""In each group, on a switch whose tables grow."""
 MARKS = 1024
 """For rules; as many again stand for the tags that packets bring from the inbound pass."""
 CLASSES = 2048
-CLASS_PREFIXES = 250_000
 CONTEXTS = 4096
 CUTS = 4096
 INDEX_ENTRIES = 32768
-INDEX_WIDTH = 136
 SCRUBS = 4096
 POOL_ENTRIES = 16384
 TALLIED_RULES = 16384
 TALLIES = ("tally_in", "tally_out")
-EPOCHS = 1 << 14
 
 
 class Stage(NamedTuple):
@@ -29,7 +29,7 @@ class Stage(NamedTuple):
     uses: int
     width: int
     capacity: int
-    """Entries for each bank."""
+    """Entries for each bank and shelf."""
 
 
 ADDRESS_WIDTH = 129
@@ -64,14 +64,16 @@ def pool_tables(direction: Direction, purpose: str) -> str:
     return f"{purpose}_{direction.value}.address"
 
 
-def _capacities() -> dict[str, int]:
+def _capacities(shelves: int, prefixes: int) -> dict[str, int]:
     sizes = {"plan": 4 * 256, "contexts": 4 * CONTEXTS, "effects": 4 * CONTEXTS, "cuts": 4 * CUTS}
-    sizes |= {"verdicts": 2 * GROUPS * GROUP_RULES, "patch_verdicts": 2 * GROUP_RULES}
-    sizes |= {"dst_classes": 2 * CLASS_PREFIXES, "src_classes": 2 * CLASS_PREFIXES}
-    sizes |= {"index": 2 * INDEX_ENTRIES}
+    sizes |= {"dst_classes": 2 * prefixes, "src_classes": 2 * prefixes}
+    sizes |= {f"by_{stage}": 2 * INDEX_ENTRIES for stage in ("dst", "src", "service")}
     for group in ("marks", "patch", *(f"group{number}" for number in range(GROUPS))):
-        sizes[f"{group}.scope"] = 4 * SCOPE.capacity
-        sizes |= {f"{group}.{stage.name}": 2 * stage.capacity for stage in VALUE_STAGES + CLASS_STAGES}
+        sizes[f"{group}.scope"] = 4 * shelves * SCOPE.capacity
+        for stage in VALUE_STAGES + CLASS_STAGES:
+            sizes[f"{group}.{stage.name}"] = 2 * shelves * stage.capacity
+        if group != "marks":
+            sizes[f"{group}.verdicts"] = 2 * shelves * GROUP_RULES
     tables = {filter_table(direction, name): size for direction in Direction for name, size in sizes.items()}
     for tally in TALLIES:
         tables[f"{tally}.rule_tables"] = TALLIED_RULES
@@ -83,8 +85,11 @@ def _capacities() -> dict[str, int]:
     return tables | {scrub_table(direction): 4 * SCRUBS for direction in Direction}
 
 
-SIZES = _capacities()
-"""The most entries that each P4 table is ever given."""
+Room = Mapping[str, int]
+"""The entries that each P4 table holds on some switch. Half of them are for a change."""
+SIZES: Room = _capacities(1, 250_000)
+"""As the P4 program declares them. These are BMv2's limits."""
+ELASTIC: Room = _capacities(SHELVES, 2_100_000)
 
 RULESET = "ruleset"
 TABLES = (RULESET, *SIZES)
@@ -93,3 +98,7 @@ TABLES = (RULESET, *SIZES)
 
 class NoRoom(Exception):
     """A change doesn't fit beside what is on the switch, so it takes a full load."""
+
+
+class NotSmall(Exception):
+    """A change takes too many writes to be made while others wait."""

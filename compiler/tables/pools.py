@@ -1,8 +1,9 @@
 """The pools that the switch chooses from by itself. Mirrors p4src/stages/translate.p4."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from p4pf.compiler.addresses import TableRef
@@ -77,7 +78,16 @@ class Pools:
 
     allocated: Mapping[Translation, _Allocated] = field(default_factory=dict)
 
-    def revised(self, configuration: Configuration, translations: Iterator[Translation]) -> "Pools":
+    def with_tables_of(self, configuration: Configuration) -> "Pools":
+        """For the same rules and network. It is this very one, unless a pool's table has changed."""
+        stale = any(each.tables(configuration) != self.allocated[each].tables for each in self._from_tables)
+        return self.revised(configuration, self.allocated) if stale else self
+
+    @cached_property
+    def _from_tables(self) -> list[Translation]:
+        return [each for each, allocated in self.allocated.items() if allocated.tables]
+
+    def revised(self, configuration: Configuration, translations: Iterable[Translation]) -> "Pools":
         allocated = {}
         for each in translations:
             old, tables = self.allocated.get(each), each.tables(configuration)
@@ -90,7 +100,7 @@ class Pools:
         return Pools(allocated)
 
     def entries(self) -> Iterator[Entry]:
-        """Without the first key, which is the copy."""
+        """The first key lacks the copy."""
         used: Counter[str] = Counter()
         for _, _, entries in self.allocated.values():
             wanted = Counter(entry.table for entry in entries)
@@ -101,18 +111,21 @@ class Pools:
 
 def _entries(configuration: Configuration, translation: Translation) -> list[Entry]:
     ref, pool, entries = translation.ref, translation.pool, []
-    name = layout.pool_tables(translation.direction, translation.purpose)
+    name, origin = layout.pool_tables(translation.direction, translation.purpose), str(ref.rule.position)
     for family in (own,) if (own := family_of(ref.rule)) else (4, 6):
         members = Members(configuration, ref, pool, family)
         word = _with_ports(_addresses(pool, members, family), translation)
         if word.choice is not Choice.ASK:
-            entries.append(Entry(f"{name}.pools", (ref.id, family), "allocated", (word.pack(),)))
+            entries.append(
+                Entry(f"{name}.pools", (0, ref.id, family), "allocated", (word.pack(),), 0, origin)
+            )
         if word.choice > Choice.FIXED:
             for run, start in zip(members.runs, members.starts, strict=False):
                 params = align(family, run.first), start, _PLACES - 1 if run.size > 1 else 0
                 places = prefixes(((start, start + run.size * run.weight - 1),), 64)
                 entries += (
-                    Entry(f"{name}.members", (ref.id, family, each), "member", params) for each in places
+                    Entry(f"{name}.members", (0, ref.id, family, each), "member", params, 0, origin)
+                    for each in places
                 )
     return entries
 
@@ -135,7 +148,10 @@ def _addresses(pool: Pool, members: Members, family: int) -> shared.Pool:
 
 
 def _with_ports(word: shared.Pool, translation: Translation) -> shared.Pool:
-    if translation.ports is None or word.choice < Choice.FIXED:
+    if word.choice < Choice.FIXED:
+        return word
+    word = word._replace(new_ids=translation.purpose == "nat" and translation.ref.list is not RuleList.BINAT)
+    if translation.ports is None:
         return word
     first, last = translation.ports
     count, tested = last - first + 1, translation.ref.rule.dst.port

@@ -86,7 +86,7 @@ def in_set(configuration: Configuration, name: Hashable, values: Spans) -> bool 
 
 
 class _Writer(NamedTuple):
-    rule: int
+    mark: Hashable
     field: Field
     values: tuple[Spans, ...]
     """Of an address, for each family. Empty if they are not known, or may change without the rules."""
@@ -105,10 +105,25 @@ class Rewrites:
     def __bool__(self) -> bool:
         return bool(self._writers)
 
+    @property
+    def writers(self) -> Hashable:
+        """All that `split` goes by, but for its premises."""
+        return tuple((box, tuple(writers)) for box, writers in self._writers.items())
+
+    @property
+    def has_written(self) -> bool:
+        return bool(self._written)
+
+    def copy(self) -> "Rewrites":
+        """For rules that add none, and find premises of their own."""
+        other = Rewrites(self._configuration)
+        other._writers, other.comparisons = dict(self._writers), self.comparisons
+        return other
+
     def clear(self) -> None:
         self._writers.clear()
 
-    def add(self, translation: Translation, box: Box) -> set[Field]:
+    def add(self, mark: Hashable, translation: Translation, box: Box) -> set[Field]:
         """Returns the fields that it writes."""
         ref, pool, spans = translation.ref, translation.pool, []
         for family, scope in ((4, box.scope & (1 << 256) - 1), (6, box.scope >> 256)):
@@ -122,7 +137,7 @@ class Rewrites:
         if not (spans and all(spans)):
             values[doubt] = ()
         loose = opened(box)._replace(context=NO_NEEDS)
-        self._writers.setdefault(loose, {}).update({_Writer(ref.id, *each): None for each in values.items()})
+        self._writers.setdefault(loose, {}).update({_Writer(mark, *each): None for each in values.items()})
         self._written.setdefault(loose, set()).update(values)
         return set(values)
 
@@ -135,7 +150,7 @@ class Rewrites:
         """Where a rule matches, and where that is in doubt. Its own translations `read` some fields."""
         tested = [field for field in Field if field in read or opened(box, (field,)) != box]
         loose = opened(box)
-        answers: dict[Field, dict[bool | None, set[int]]] = {}
+        answers: dict[Field, dict[bool | None, set[Hashable]]] = {}
         for other, writers in self._writers.items() if tested else ():
             self.comparisons += 1
             if loose.meet(other):
@@ -144,9 +159,9 @@ class Rewrites:
                     answer = self._passes(box, writer)
                     if writer.field in read and answer is not False:
                         answer = None
-                    answers.setdefault(writer.field, {}).setdefault(answer, set()).add(writer.rule)
+                    answers.setdefault(writer.field, {}).setdefault(answer, set()).add(writer.mark)
 
-        def needing(box: Box, field: Field, rules: set[int] | None) -> Box:
+        def needing(box: Box, field: Field, rules: set[Hashable] | None) -> Box:
             fact = point, Written(field, (rules and frozenset(rules)) or None)
             return box._replace(context=box.context | {(fact, rules is not None)})
 

@@ -23,7 +23,7 @@ def scrub_entries(configuration: Configuration, direction: Direction) -> list[En
     """Without the first key, which is the version."""
     if not configuration.ruleset_options & RulesetOption.SCRUB:
         return []
-    edits = {(key, *[_ANY] * 8): 0 for key in _ternaries(runs(configuration.skipped), 8)}
+    edits = {(key, *[_ANY] * 8): (0, "set skip") for key in _ternaries(runs(configuration.skipped), 8)}
     for ref, box in _unfold(configuration, configuration.main, direction, ANYTHING):
         word = effect_of(ref.rule).sets if ref.rule.action is Action.SCRUB else 0
         for family in (4, 6):
@@ -32,11 +32,11 @@ def scrub_entries(configuration: Configuration, direction: Direction) -> list[En
                 cause = f"the scrub rules need more than {layout.SCRUBS} entries on the switch"
                 raise ConfigError.at(ref.rule.position, cause, "scrub by interface, not by large tables")
             for parts in product(*columns):
-                edits.setdefault(tuple(key for part in parts for key in part), word)
+                edits.setdefault(tuple(key for part in parts for key in part), (word, str(ref.rule.position)))
     table = layout.scrub_table(direction)
     return [
-        Entry(table, key, "normalize", (word,), layout.SCRUBS - place)
-        for place, (key, word) in enumerate(edits.items())
+        Entry(table, key, "normalize", (word,), layout.SCRUBS - place, origin)
+        for place, (key, (word, origin)) in enumerate(edits.items())
     ]
 
 

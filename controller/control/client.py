@@ -8,12 +8,17 @@ import os
 import socket
 import time
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
-from typing import IO, Any
+from functools import cache
 
 from p4pf.controller.control import protocol
 from p4pf.controller.control.protocol import Json
-from p4pf.controller.errors import ControlError, InputsNeeded, Unreachable
+from p4pf.controller.errors import ControlError, Unreachable
+
+TYPE_CHECKING = False  # p4pfctl starts sooner without these
+if TYPE_CHECKING:
+    from typing import IO, Any
+
+    from p4pf.compiler.inputs import Inputs
 
 Progress = Callable[[str], None]
 
@@ -26,11 +31,26 @@ def _log_warning(message: str) -> None:
     logging.getLogger(__name__).warning("%s", message)
 
 
+def _encoded(message: Json) -> list[bytes]:
+    pieces = protocol.with_attachments(message)
+    if sum(map(len, pieces)) > protocol.MAX_REQUEST_BYTES:
+        raise ControlError(f"the request is larger than the limit of {protocol.MAX_REQUEST_BYTES >> 20} MiB")
+    return pieces
+
+
+def _send(connection: socket.socket, pieces: list[bytes]) -> None:
+    # A firewall that refuses us hangs up without reading, but has said why.
+    with contextlib.suppress(BrokenPipeError):
+        for piece in pieces:
+            connection.sendall(piece)
+
+
 class Client:
     """Each call makes its own connection, so threads may share a client and it outlives a restart.
 
     Every method raises `ControlError`. `anchor` is a path such as "ftp-proxy/12"; "" is the main rule set.
     `warn` is told of a change that is in force, but that the firewall could not save.
+    Without `dns`, a host name is an error. `note`, or else `progress`, gets remarks on an outcome.
     """
 
     def __init__(
@@ -41,12 +61,16 @@ class Client:
         timeout: float | None = None,
         progress: Progress | None = None,
         warn: Progress = _log_warning,
+        dns: bool = True,
+        note: Progress | None = None,
     ) -> None:
-        self.path = protocol.default_socket() if path is None else Path(path)
-        self._root = None if root is None else Path(root)
+        self.path = protocol.default_address() if path is None else os.fspath(path)
+        self._root = root
         self._timeout = timeout
         self._progress = progress
+        self._note = note or progress
         self._warn = warn
+        self._dns = dns
 
     # Rules
 
@@ -118,32 +142,40 @@ class Client:
 
     def submit(self, op: str, **args: Any) -> Json:
         """`request`, for text that may name files and hosts."""
-        # The firewall asks for what the text names. It can't know that a root has its own service names.
-        if op != "load" or self._root is None or "text" not in args or "files" in args:
-            with contextlib.suppress(InputsNeeded):
-                return dict(self.request(op, **args))
-        # Only now, because the parser takes longer to import than most requests take.
-        from p4pf.controller.control.gather import gather
+        return self.submit_with(self.inputs, self._root is not None, op, args)
 
-        snapshot = gather(op, args, self.request("context"), self._root)
-        return dict(self.request(op, **(args | snapshot)))
+    def submit_with(self, inputs: Callable[[], Inputs], rooted: bool | None, op: str, args: Json) -> Json:
+        """`inputs` is called only if the firewall asks. `rooted` is None if they have the firewall's root."""
+        if "files" in args:
+            return dict(self.request(op, **args))
+        return dict(self._exchange({"op": op, "args": args, "answers": {"root": rooted}}, cache(inputs)))
+
+    def inputs(self) -> Inputs:
+        """Reads the files and resolves the hosts that one text names."""
+        from p4pf.compiler.inputs import Inputs
+
+        root = None if self._root is None else os.fspath(self._root)
+        return Inputs(root) if self._dns else Inputs(root, lambda _: ())
 
     def request(self, op: str, **args: Any) -> Any:
         """Send one request and return its result."""
-        line = protocol.encode({"version": protocol.VERSION, "op": op, "args": args})
-        if len(line) > protocol.MAX_REQUEST_BYTES:
-            raise ControlError(
-                f"the request is larger than the limit of {protocol.MAX_REQUEST_BYTES >> 20} MiB"
-            )
+        return self._exchange({"op": op, "args": args}, None)
+
+    def _exchange(self, request: Json, inputs: Callable[[], Inputs] | None) -> Any:
+        pieces = _encoded({"version": protocol.VERSION, **request})
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(self._timeout)
+
+            def reply(questions: Json) -> None:
+                from p4pf.controller.control.questions import answer
+
+                _send(connection, _encoded({"answers": answer(questions, inputs()) if inputs else None}))
+
             try:
                 self._connect(connection)
-                # A firewall that refuses us hangs up without reading, but has said why.
-                with contextlib.suppress(BrokenPipeError):
-                    connection.sendall(line)
+                _send(connection, pieces)
                 with connection.makefile("rb") as lines:
-                    return self._answer(lines)
+                    return self._answer(lines, reply)
             except (FileNotFoundError, ConnectionRefusedError):
                 raise Unreachable(f"{self.path}: no firewall is running here; see `p4pf run`") from None
             except OSError as error:
@@ -154,13 +186,13 @@ class Client:
         deadline = time.monotonic() + (self._timeout or 0)
         while True:
             try:
-                return connection.connect(str(self.path))
+                return connection.connect(self.path)
             except BlockingIOError:
                 if time.monotonic() >= deadline:
                     raise TimeoutError("timed out") from None
                 time.sleep(_BUSY_PAUSE)
 
-    def _answer(self, lines: IO[bytes]) -> Any:
+    def _answer(self, lines: IO[bytes], reply: Callable[[Json], None]) -> Any:
         items: list[Any] = []
         for line in lines:
             try:
@@ -171,9 +203,11 @@ class Client:
                 raise protocol.ERRORS.get(message.get("kind", ""), ControlError)(message["error"])
             if "result" in message:
                 return items + message["result"] if items else message["result"]
+            if "questions" in message:
+                reply(message["questions"])
             items += message.get("items", ())
-            if "progress" in message and self._progress is not None:
-                self._progress(message["progress"])
+            if "progress" in message and (tell := self._note if message.get("note") else self._progress):
+                tell(message["progress"])
             if "warning" in message:
                 self._warn(message["warning"])
         raise Unreachable(f"{self.path}: the firewall closed the connection without an answer")

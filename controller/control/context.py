@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from p4pf.compiler.inputs import Inputs, Snapshot
 from p4pf.controller.active_rules import ActiveRules
-from p4pf.controller.errors import ControlError, InputsNeeded
+from p4pf.controller.control.questions import Answers, Asked
+from p4pf.controller.errors import ControlError
 from p4pf.controller.net.services import NetServices
 from p4pf.controller.rulesets.live import Loader
 from p4pf.controller.rulesets.manager import RuleManager
@@ -38,19 +39,12 @@ class Context:
 class Call(NamedTuple):
     peer: Loader
     progress: Callable[[str], None]
+    note: Callable[[str], None]
+    """A remark on the outcome, which scripts get too."""
 
 
-class _Unanswered(Inputs):
-    """The controller opens no file and resolves no name for a client: it may see more than the client may."""
-
-    def read(self, path: str, *, rooted: bool = True, pipe: bool = False) -> str:
-        if path not in self.snapshot.files:
-            raise InputsNeeded(f"the request lacks the file {path}")
-        return self.snapshot.files[path]
-
-    def resolve(self, name: str) -> list[str]:
-        raise InputsNeeded(f"the request lacks the addresses of {name}")
-
-
-def inputs_of(files: dict[str, str] | None, hosts: dict[str, list[str]] | None) -> Inputs:
-    return _Unanswered() if files is None else Inputs.replay(Snapshot(files, hosts or {}))
+def inputs_of(files: Answers | dict[str, str] | None, hosts: dict[str, list[str]] | None) -> Inputs:
+    """From a request's arguments. The server puts `Answers` there for a client that gives them."""
+    if isinstance(files, dict):
+        return Inputs.replay(Snapshot(files, hosts or {}))
+    return Asked(files or Answers(rooted=False))

@@ -1,4 +1,4 @@
-"""Parse a request's text on the client, to read the files and resolve the hosts that it names."""
+"""A load's arguments as a source, and the client's own parse, which `-v` needs for its listing."""
 
 from __future__ import annotations
 
@@ -9,35 +9,36 @@ from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.rules import Dialect
 from p4pf.controller.control.protocol import Json
 from p4pf.controller.errors import LoadError
-from p4pf.controller.rulesets.sources import Source, parse_entries, parse_net
+from p4pf.controller.rulesets.parts import PartialSource
+from p4pf.controller.rulesets.sources import Source, parse_net
 
 
 def source_of(args: Json, context: Json) -> Source:
     """An anchor speaks the main rule set's dialect, and the main rule set that of `p4pf run`, unless told."""
     anchor = args.get("anchor", "").strip("/")
     dialect = args.get("dialect") or context["dialect"]
+    main = context["main_dialect"]
+    # A classic rule set has FreeBSD's names unless `p4pf run` was told otherwise.
+    if main == "classic" and context["dialect"] != "classic":
+        main = "freebsd"
     if anchor and args.get("dialect") in (None, "auto"):
-        dialect = context["main_dialect"]
-    return Source(
-        args["text"],
-        args.get("file"),
-        anchor,
-        args.get("macros", {}),
-        Dialect.named(dialect),
-        args.get("tables_only", False),
-    )
+        dialect = main
+    parts = args.get("parts")
+    # Most rules read the same in both dialects, and a part must fit the rest.
+    if parts and dialect == "auto" and main != "modern":
+        dialect = main
+    fields = args["text"], args.get("file"), anchor, args.get("macros", {}), Dialect.named(dialect)
+    if parts:
+        return PartialSource(*fields, parts=frozenset(parts), merge=args.get("merge", False))
+    return Source(*fields, args.get("tables_only", False))
 
 
-def gather(op: str, args: Json, context: Json, root: Path | None, listing: list[str] | None = None) -> Json:
+def gather(args: Json, context: Json, inputs: Inputs, listing: list[str]) -> Json:
     """The arguments that let the firewall repeat the parse without touching a file or the DNS."""
-    inputs = Inputs(root)
     net = args.get("net") or context["net"]
     try:
         network = parse_net(net["file"], net["text"], context["ids"]).network
-        if op == "load":
-            source_of(args, context).parse(network, inputs, listing)
-        else:
-            parse_entries(args.get("words", ()), args.get("text"), args.get("file"), network, inputs)
+        source_of(args, context).parse(network, inputs, listing)
     except ConfigError as error:
         raise LoadError(str(error)) from None
     # The main file already travels as "text".

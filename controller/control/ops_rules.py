@@ -3,25 +3,32 @@
 from __future__ import annotations
 
 import asyncio
+import hashlib
+import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from p4pf.compiler.evaluator import RuleList, RuleRef
 from p4pf.compiler.printing import format_rule
+from p4pf.compiler.rules import Dialect
 from p4pf.controller.control.arguments import anchor_path, changeable_anchor
 from p4pf.controller.control.context import Call, Context, inputs_of
 from p4pf.controller.control.gather import source_of
 from p4pf.controller.control.protocol import Json
 from p4pf.controller.errors import ControlError
+from p4pf.controller.rulesets import trial
 from p4pf.controller.rulesets.counters import Traffic
 from p4pf.controller.rulesets.live import PARTS, within
 from p4pf.controller.rulesets.manager import RuleManager
+from p4pf.controller.state.listing import labels_of
 
 
 class RuleOps:
     def __init__(self, firewall: Context) -> None:
         self._firewall = firewall
         self._manager = firewall.manager
+        self._tokens: set[int] = set()
+        self._by_reference = False  # whether it is only enabled because of those
 
     async def context(self, call: Call) -> Json:
         """What a client needs to parse text as the firewall would."""
@@ -34,20 +41,61 @@ class RuleOps:
             "main_dialect": self._manager.active.config.main.dialect.value,
         }
 
-    async def load(self, call: Call, *, dry: bool = False, net: Json | None = None, **args: Any) -> Json:
+    async def load(self, call: Call, **args: Any) -> Json:
+        return await self.bounded_load(call, **args)
+
+    async def bounded_load(
+        self,
+        call: Call,
+        *,
+        confirm: int | None = None,
+        dry: bool = False,
+        net: Json | None = None,
+        **args: Any,
+    ) -> Json:
+        """Of some `parts` alone, or for `confirm` seconds. A firewall that knows neither must refuse it."""
         args["anchor"] = changeable_anchor(args.get("anchor", ""))
-        warnings = await self._manager.load(
-            source_of(args, await self.context(call)) if "text" in args else None,
+        manager = self._manager
+        source = source_of(args, await self.context(call)) if "text" in args else None
+        seconds = None if confirm is None else int(confirm)
+        on_trial = trial.Load(source, None if net is None else net["text"], seconds)
+        warnings = await manager.load(
+            source,
             inputs_of(args.get("files"), args.get("hosts")),
             net=None if net is None else (net["file"], net["text"]),
             loader=call.peer,
             progress=call.progress,
             dry=dry,
+            on_trial=on_trial,
         )
-        return {"warnings": [str(warning) for warning in warnings]}
+        if seconds is not None:
+            manager.active.pending.set()  # the upkeep watches the timer
+        return {"warnings": [*map(str, warnings), *(() if dry else on_trial.warnings)]}
+
+    async def confirmed(self, call: Call) -> None:
+        await self._manager.change(trial.confirmed)
 
     async def enable(self, call: Call, *, on: bool) -> bool:
-        return await self._manager.enable(bool(on))
+        if changed := await self._manager.enable(bool(on)):
+            self._tokens.clear()
+            self._by_reference = False
+        return changed
+
+    async def take_reference(self, call: Call) -> int:
+        """As macOS's -E. References last as long as this connection to the switch."""
+        self._by_reference |= await self._manager.enable(True)
+        token = 1 + secrets.randbelow(1 << 62)
+        self._tokens.add(token)
+        return token
+
+    async def drop_reference(self, call: Call, *, token: int) -> int:
+        """Returns how many are left. A filter that was enabled in another way has one for that."""
+        if token not in self._tokens:
+            raise ControlError("pf: token invalid")
+        self._tokens.remove(token)
+        if not (left := len(self._tokens) + (not self._by_reference)):
+            await self.enable(call, on=False)
+        return left
 
     async def flush_rules(
         self, call: Call, *, parts: list[str], anchor: str = "", recursive: bool = False
@@ -71,12 +119,21 @@ class RuleOps:
         recursive: bool = False,
         part: str = "rules",
         counters: bool = False,
+        other_ports: bool = False,
     ) -> list[Json]:
-        listing = _Listing(self._manager, PARTS[part], recursive)
+        """`other_ports` prints ports by name where the dialect has numbers, and the other way round."""
+        listing = _Listing(self._manager, PARTS[part], recursive, other_ports)
         listed = await asyncio.to_thread(listing.rules, self._existing(anchor))
         if counters:
             await self._count(listing.rows)
         return listed
+
+    async def checksum(self, call: Call) -> str:
+        """Of the main rule set's filter rules, to tell whether two firewalls have the same."""
+        listing = _Listing(self._manager, [RuleList.FILTER], recursive=False)
+        await asyncio.to_thread(listing.rules, "")
+        text = "\n".join(row["text"] for _, row in listing.rows)
+        return hashlib.md5(text.encode(errors="backslashreplace"), usedforsecurity=False).hexdigest()
 
     async def labels(self, call: Call, *, anchor: str = "", recursive: bool = False) -> list[Json]:
         listing = _Listing(self._manager, [RuleList.FILTER], recursive)
@@ -121,12 +178,15 @@ def _counts(ref: RuleRef, traffic: Traffic, states: int, created: int) -> Mappin
 class _Listing:
     """Rules as JSON. An anchor rule holds its anchor's rules if that is unnamed, or if `recursive`."""
 
-    def __init__(self, manager: RuleManager, lists: Sequence[RuleList], recursive: bool) -> None:
+    def __init__(
+        self, manager: RuleManager, lists: Sequence[RuleList], recursive: bool, other_ports: bool = False
+    ) -> None:
         self.rows: list[tuple[RuleRef, Json]] = []
         self._live = manager.live
         self._expired = manager.active.config.expired
         self._lists = lists
         self._recursive = recursive
+        self._other_ports = other_ports
 
     def rules(self, path: str) -> list[Json]:
         listed = self._own(path, ())
@@ -142,11 +202,14 @@ class _Listing:
         return [self._row(ref, (*above, path)) for kind in self._lists for ref in anchor.lists[kind]]
 
     def _row(self, ref: RuleRef, above: tuple[str, ...]) -> Json:
+        dialect = self._live.config.anchors[ref.path].dialect
+        port_names = dialect is Dialect.MODERN if self._other_ports else None
         row: Json = {
             "number": ref.number,
-            "text": format_rule(ref.rule, self._live.config.anchors[ref.path].dialect),
+            "text": format_rule(ref.rule, dialect, port_names=port_names),
             "anchor": ref.path,
             "label": ref.rule.label,
+            "labels": labels_of(ref.rule),
             "source": str(ref.rule.position),
             "expired": ref.id in self._expired,
             **self._live.loaders[ref.path]._asdict(),

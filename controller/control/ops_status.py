@@ -24,6 +24,7 @@ class StatusOps:
     def __init__(self, firewall: Context) -> None:
         self._firewall = firewall
         self._cleared = firewall.manager.live.since
+        self._cleared_alone: dict[int, float] = {}  # since then, by interface id
 
     async def info(self, call: Call) -> Json:
         firewall, now = self._firewall, time.time()
@@ -37,10 +38,12 @@ class StatusOps:
                 "name": options.loginterface,
                 "traffic": _INTERFACES.total([traffic[each.id] for each in members]),
             }
+        trial = firewall.manager.live.trial
         return {
             "enabled": rules.config.enabled,
             "since_seconds": max(0.0, now - firewall.manager.live.since),
             "counted_seconds": max(0.0, now - self._cleared),
+            "confirm_seconds": None if trial is None else trial.timer.left,
             "debug": options.debug or "err",
             "hostid": firewall.hostid,
             "loginterface": logged,
@@ -67,12 +70,17 @@ class StatusOps:
     async def drops(self, call: Call) -> dict[str, int]:
         return {reason.label: n for reason, n in (await self._firewall.switch.statistics.drops()).items()}
 
-    async def zero_info(self, call: Call) -> None:
+    async def zero_info(self, call: Call, *, interface: str | None = None) -> None:
         firewall = self._firewall
+        if interface is not None:
+            ids = firewall.interface_ids(interface)
+            await _INTERFACES.zero(firewall.switch, ids)
+            self._cleared_alone |= dict.fromkeys(ids, time.time())
+            return
         firewall.states.zero()
         await firewall.switch.statistics.zero()
         await _INTERFACES.zero(firewall.switch, (each.id for each in firewall.rules.network.interfaces))
-        self._cleared = time.time()
+        self._cleared, self._cleared_alone = time.time(), {}
 
     async def timeouts(self, call: Call) -> dict[str, int]:
         return self._firewall.rules.options.timeouts
@@ -102,7 +110,9 @@ class StatusOps:
             for row, (name, ids) in zip(rows, members.items(), strict=True):
                 row["traffic"] = _INTERFACES.total([traffic[own] for own in ids])
                 row |= {
-                    "cleared": self._cleared,
+                    "cleared": min(
+                        (self._cleared_alone.get(own, self._cleared) for own in ids), default=self._cleared
+                    ),
                     "states": sum(states[own] for own in ids),
                     "rules": rules[name],
                 }

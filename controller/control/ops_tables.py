@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from p4pf.compiler.addresses import Prefix, TableEntry
+from p4pf.compiler.entry_lists import EntryList
 from p4pf.compiler.evaluator.anchors import tables_of
 from p4pf.compiler.evaluator.configuration import TableKey
+from p4pf.compiler.tables.plans import SMALL_PREFIXES
 from p4pf.controller.control.arguments import anchor_path, table_key
 from p4pf.controller.control.context import Call, Context, inputs_of
 from p4pf.controller.control.protocol import Json
 from p4pf.controller.errors import ControlError
 from p4pf.controller.rulesets import tables
+from p4pf.controller.rulesets.changes import SMALL_TEXT, Change, in_thread
 from p4pf.controller.rulesets.commands import TableCommand, active_table
 from p4pf.controller.rulesets.counters import ADDRESSES
 from p4pf.controller.rulesets.live import Live, within
 from p4pf.controller.rulesets.sources import parse_entries
 
-_COMMANDS = (*tables.COMMANDS, "flush", "expire", "kill")
+_COMMANDS = (*tables.COMMANDS, "flush", "expire", "kill", "reset")
 
 
 class TableOps:
@@ -45,28 +49,40 @@ class TableOps:
         if command not in _COMMANDS:
             raise ControlError(f"unknown table command {command}")
         work = TableCommand(command, table_key(anchor, name), seconds=seconds)
-        if words or text is not None:
-            network, inputs = self._manager.active.network, inputs_of(files, hosts)
-            work.entries = await asyncio.to_thread(parse_entries, words, text, file, network, inputs)
-        await self._manager.change(work, call.progress, dry)
-        if command == "zero" and not dry:
-            slots = self._manager.writer.tallies.slots_of(*work.key)
-            chosen = slots if work.entries is None else [entry.prefix for entry in work.entries]
-            await ADDRESSES.zero(self._switch, [slots[prefix] for prefix in chosen if prefix in slots])
+        if command == "reset":
+            work.name, work.entries = "zero", await self._counted(work.key)
+        inputs = inputs_of(files, hosts)
+
+        def make(live: Live) -> Live:
+            if work.entries is None and (words or text is not None):
+                work.entries = parse_entries(words, text, file, live.net.network, inputs)
+            return work(live)
+
+        table = self._manager.live.config.tables.get(work.key)
+        whole = command not in ("add", "delete", "test") and not (command == "zero" and words)
+        large = whole and table is not None and len(table.addresses) > SMALL_PREFIXES
+        large |= len(text or "") > SMALL_TEXT or len(words) > SMALL_PREFIXES
+        again = None if large else lambda live: replace(work)(live)
+        await self._manager.make(Change(in_thread(make), again), call.progress, dry)
+        if work.name == "zero" and not dry:
+            keys = None if work.entries is None else EntryList.of(work.entries).keys
+            slots = await asyncio.to_thread(self._manager.writer.tallies.slots_of, *work.key, keys)
+            await ADDRESSES.zero(self._switch, slots.values())
         return await asyncio.to_thread(_outcome, work, feedback)
 
     async def addresses(
         self, call: Call, *, name: str, anchor: str = "", counters: bool = False
-    ) -> list[Json]:
+    ) -> Iterator[Json]:
         live, key = self._manager.live, table_key(anchor, name)
         addresses, ages = active_table(live, key).addresses, live.ages[key]
         traffic = await self._traffic(key) if counters else {}
 
-        def row(entry: TableEntry) -> Json:
+        def row(entry: TableEntry, cleared: float) -> Json:
             counts = traffic.get(entry.prefix) if traffic else None
-            return _entry(entry) | {"cleared": ages.of(entry)} | ({"traffic": counts} if counts else {})
+            return _entry(entry) | {"cleared": float(cleared)} | ({"traffic": counts} if counts else {})
 
-        return await asyncio.to_thread(lambda: [row(entry) for entry in tables.listing(addresses)])
+        listed = await asyncio.to_thread(tables.listing, addresses)
+        return map(row, listed, await asyncio.to_thread(ages.at, listed.keys))
 
     async def tables(
         self, call: Call, *, anchor: str = "", recursive: bool = False, counters: bool = False
@@ -82,8 +98,16 @@ class TableOps:
                 row["traffic"] = ADDRESSES.total((await self._traffic((row["anchor"], row["name"]))).values())
         return rows
 
+    async def _counted(self, key: TableKey) -> list[TableEntry]:
+        """The entries whose counters are not zero."""
+        addresses, traffic = active_table(self._manager.live, key).addresses, await self._traffic(key)
+        busy = (
+            prefix for prefix, cells in traffic.items() if any(each["packets"] for each in cells.values())
+        )
+        return [entry for prefix in busy if (entry := addresses.get(prefix))]
+
     async def _traffic(self, key: TableKey) -> dict[Prefix, Json]:
-        slots = self._manager.writer.tallies.slots_of(*key)
+        slots = await asyncio.to_thread(self._manager.writer.tallies.slots_of, *key)
         counts = await ADDRESSES.read(self._switch, slots.values())
         return {prefix: counts[slot] for prefix, slot in slots.items()}
 
@@ -108,7 +132,7 @@ def _outcome(work: TableCommand, feedback: bool) -> Json:
         "killed": int(work.killed),
         "given": given,
         "feedback": rows,
-    } | tables.tally(work.marks)
+    } | work.marks.tally()
 
 
 def _describe(live: Live, key: TableKey) -> Json:

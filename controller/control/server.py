@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import codecs
 import contextlib
 import inspect
 import json
 import logging
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +23,15 @@ from p4pf.controller.control.ops_states import StateOps
 from p4pf.controller.control.ops_status import StatusOps
 from p4pf.controller.control.ops_tables import TableOps
 from p4pf.controller.control.protocol import Json
+from p4pf.controller.control.questions import Answers, Questions
 from p4pf.controller.errors import ControlError, ControllerError, LoadError
 
 log = logging.getLogger(__name__)
 
 REQUEST_SECONDS = 60.0
 _ITEMS_A_LINE = 200
+_BYTES_A_PIECE = 1 << 20
+_MALFORMED = "the request is not one of the control protocol"
 
 
 class ControlServer:
@@ -60,29 +65,48 @@ class ControlServer:
 
         with contextlib.suppress(ConnectionError, TimeoutError):
             try:
-                call = Call(peer_of(writer), lambda message: send({"progress": message}))
+                call = Call(
+                    peer_of(writer),
+                    lambda message: send({"progress": message}),
+                    lambda message: send({"progress": message, "note": True}),
+                )
                 before = self._rules.live
-                result = await self._dispatch(call, reader)
+                result = await self._dispatch(call, reader, send)
             except ControlError as error:
                 send({"error": str(error), "kind": error.kind})
                 return
             if self._rules.unsaved and self._rules.live is not before:
                 send({"warning": f"the change is in force, but not saved yet: {self._rules.unsaved}"})
-            if isinstance(result, list):
+            if isinstance(result, list | Iterator):
                 # In pieces, so that a long listing never holds up the punts.
-                for start in range(0, len(result), _ITEMS_A_LINE):
-                    send({"items": result[start : start + _ITEMS_A_LINE]})
+                rest = iter(result)
+                while items := list(islice(rest, _ITEMS_A_LINE)):
+                    send({"items": items})
                     await writer.drain()
                     await asyncio.sleep(0)
                 result = []
             send({"result": result})
 
-    async def _dispatch(self, call: Call, reader: asyncio.StreamReader) -> Any:
+    async def _dispatch(self, call: Call, reader: asyncio.StreamReader, send: Callable[[Json], None]) -> Any:
         if call.peer.uid not in (0, os.geteuid()):
             raise ControlError("Permission denied: only the firewall's owner may control it")
-        op, args = await _read_request(reader)
+        op, args, offer = await _read_request(reader)
         if op not in self._ops:
             raise ControlError(f"unknown request {op}")
+        if offer is None:
+            return await self._call(op, call, args)
+        rooted = offer.get("root")
+        answers = Answers(self._rules.startup.root is not None if rooted is None else bool(rooted))
+        while True:
+            try:
+                return await self._call(op, call, args | {"files": answers})
+            except Questions as error:
+                questions = error.questions
+            # The client may take its time: the request holds no lock and no thread meanwhile.
+            send({"questions": questions})
+            answers.add(questions, (await _receive(reader)).get("answers"))
+
+    async def _call(self, op: str, call: Call, args: Json) -> Any:
         try:
             return await self._ops[op](call, **args)
         except ConfigError as error:
@@ -97,16 +121,43 @@ class ControlServer:
             raise ControlError(f"the request {op} failed: {type(error).__name__}: {error}") from None
 
 
-async def _read_request(reader: asyncio.StreamReader) -> tuple[str, Json]:
+async def _receive(reader: asyncio.StreamReader) -> Json:
+    """A client's line, with its attachments in their places."""
+    too_large = ControlError(f"the request is larger than {protocol.MAX_REQUEST_BYTES >> 20} MiB")
     try:
-        async with asyncio.timeout(REQUEST_SECONDS):
-            line = await reader.readline()
+        line = await reader.readline()
     except ValueError:
-        raise ControlError(f"the request is larger than {protocol.MAX_REQUEST_BYTES >> 20} MiB") from None
+        raise too_large from None
     try:
-        request = json.loads(line)
+        message = dict(json.loads(line))
+        attached = list(protocol.attachments(message))
+        if len(line) + sum(abs(size) for _, _, size in attached) > protocol.MAX_REQUEST_BYTES:
+            raise too_large
+        for holder, key, size in attached:
+            holder[key] = await _read_text(reader, size)
+    except (ValueError, TypeError, RecursionError, EOFError):
+        raise ControlError(_MALFORMED) from None
+    return message
+
+
+async def _read_text(reader: asyncio.StreamReader, size: int) -> str:
+    """In pieces, so that it never holds up the punts."""
+    encoding, errors = protocol.ATTACHMENT_ENCODING
+    decoder, text = codecs.getincrementaldecoder(encoding)(errors), ""
+    while size:
+        data = await reader.readexactly(min(size, _BYTES_A_PIECE))
+        size -= len(data)
+        text += decoder.decode(data, final=not size)
+    return text
+
+
+async def _read_request(reader: asyncio.StreamReader) -> tuple[str, Json, Json | None]:
+    async with asyncio.timeout(REQUEST_SECONDS):
+        request = await _receive(reader)
+    try:
         if request["version"] != protocol.VERSION:
             raise ControlError(f"this firewall speaks version {protocol.VERSION} of the control protocol")
-        return str(request["op"]), dict(request["args"])
-    except (ValueError, LookupError, TypeError, RecursionError):
-        raise ControlError("the request is not one of the control protocol") from None
+        offer = dict(request["answers"]) if "answers" in request else None
+        return str(request["op"]), dict(request["args"]), offer
+    except (ValueError, LookupError, TypeError):
+        raise ControlError(_MALFORMED) from None

@@ -6,6 +6,7 @@ import logging
 from itertools import product
 from typing import Any
 
+from p4pf.compiler.entries import Entry
 from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.early import scope
 from p4pf.controller.early.governor import Draws, Governor
@@ -26,6 +27,7 @@ class EarlyAccept:
         self._rules = rules
         self._settings = settings
         self._tables = Mirror(switch.link, *scope.TABLES)
+        self._wanted: list[Entry] = []
         self._governor = Governor(settings)
         self._total = Draws()
         self._reported = (-REPORT_EVERY, 0)
@@ -43,7 +45,10 @@ class EarlyAccept:
 
     async def _follow_rules(self) -> None:
         config, bank = self._rules.config, self._switch.punts.bank
-        self._tables.replace([*scope.entries(config, self._settings), *scope.routes(config, bank)])
+        wanted = [*scope.entries(config, self._settings), *scope.routes(config, bank)]
+        if wanted != self._wanted:  # most changes are bans, which leave a long exempt table alone
+            self._tables.replace(wanted)
+            self._wanted = wanted
         await self._tables.flush()
 
     async def _count(self) -> tuple[float, int, Draws]:

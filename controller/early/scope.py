@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from p4pf.compiler.aligned import align
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position
 from p4pf.compiler.entries import Entry
-from p4pf.compiler.evaluator import Configuration, RuleList, RuleRef
+from p4pf.compiler.evaluator import AddressSet, Configuration, RuleList, RuleRef
 from p4pf.compiler.evaluator.criteria import interface_mask
 from p4pf.compiler.evaluator.effects import steers
 from p4pf.compiler.network import Interface
@@ -78,6 +79,11 @@ def _exemptions(config: Configuration, name: str | None) -> list[Entry]:
         raise _refusal(f"the exempt table is not defined; add `table <{name}> persist`")
     if len(table.addresses) > MOST_EXEMPT:
         raise _refusal(f"the exempt table <{name}> has more than {MOST_EXEMPT} entries")
+    return _exempting(table.addresses)
+
+
+@lru_cache(maxsize=1)
+def _exempting(addresses: AddressSet) -> list[Entry]:
     return [
         Entry(
             p4_table,
@@ -85,5 +91,5 @@ def _exemptions(config: Configuration, name: str | None) -> list[Entry]:
             "NoAction" if each.negated else "exempt",
         )
         for p4_table in TABLES[1:3]
-        for each in table.addresses
+        for each in addresses
     ]

@@ -36,7 +36,11 @@ class Follower:
         self.complete = False
         async for slot, record in self._states.records():
             self._store.hold(Session.found(slot, record))  # those that our switch started while it was active
-        self._unconfirmed = {session.keys[0] for session in self._store.sessions()}
+        self._unconfirmed = {
+            each.keys[0]
+            for each in self._store.sessions()
+            if not messages.is_local(self._rules.network, each)
+        }
         while data := await _next_line(reader, timeout):
             try:
                 self._take(json.loads(data))

@@ -16,6 +16,7 @@ from typing import Any
 
 from p4pf.compiler.evaluator import DEFAULT_RULE, Configuration, RuleList, RuleRef
 from p4pf.compiler.evaluator.flow import Flow, Leg, Steer
+from p4pf.compiler.network import LOCAL, Network
 from p4pf.compiler.printing import format_rule
 from p4pf.compiler.protocols import TCP
 from p4pf.compiler.rules import Dialect
@@ -127,21 +128,30 @@ def involves(session: Session, addresses: Container[tuple[int, int]]) -> bool:
     return any((flow.family, end) in addresses for flow in flows for end in (flow.src, flow.dst))
 
 
+def is_local(network: Network, session: Session) -> bool:
+    """Whether one end is the host itself, whose connections no other can take over."""
+    before, _, after, _ = session.forward
+    ends = zip(session.hosted, (before.src, after.dst), strict=True)
+    return any(hosted and network.exit(before.family, end) == LOCAL for hosted, end in ends)
+
+
 def describe(config: Configuration, session: Session, now: int) -> Json | None:
-    """None for a session that is not to be copied: `no-sync`, or still proxied."""
+    """None for a session that is not to be copied: `no-sync`, the host's own, or still proxied."""
     record, leg = session.record, session.forward
     policies = {side.far: side.policy for side in session.sides()}
     shared = {far: policy for far, policy in policies.items() if _shared(config, policy)}
     withheld = [policy for far, policy in policies.items() if far not in shared]
     if (
         not shared
+        or is_local(config.network, session)
         or record.flags & SessionFlag.PROXY
         or any(Flag.TRANSLATES in each.flags for each in withheld)
     ):
         return None
     steers = (leg.steer, session.reply_steer)
     return {
-        "tuples": [key_of(leg.before), key_of(leg.middle) % _ENDS, key_of(leg.after) % _ENDS],
+        **({"hosted": session.hosted} if any(session.hosted) else {}),
+        "tuples": [session.keys[0], key_of(leg.middle) % _ENDS, key_of(leg.after) % _ENDS],
         "steers": [steer and [steer.address, _interface_name(config, steer.via)] for steer in steers],
         "sides": [_side(config, shared[far]) if far in shared else None for far in (False, True)],
         "flags": record.flags & ~SessionFlag.BY_CONTROLLER,
@@ -187,4 +197,6 @@ def rebuild(config: Configuration, message: Json, now: int) -> Session:
         **{name: message[name] for name in _AS_THEY_ARE},
     )
     record.pack()  # a number out of range is the peer's fault
-    return Session(Leg(before, middle, after, steer), record, reply_steer)
+    return Session(
+        Leg(before, middle, after, steer), record, reply_steer, message.get("hosted", (False, False))
+    )

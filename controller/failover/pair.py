@@ -3,6 +3,7 @@
 Only an active firewall listens. So one that can reach its peer stands by, and one that can't takes over.
 If the sync link alone was cut, both are active until it heals; then the one that became so later yields.
 While a standby would take over, the active switch sends only for as long as its controller renews a lease.
+Firewalls that follow their hosts need none of that: both filter, and the shared address says which is active.
 """
 
 from __future__ import annotations
@@ -16,8 +17,9 @@ from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from p4pf.common import peers, ports
+from p4pf.compiler.network import Network
 from p4pf.controller.active_rules import ActiveRules
-from p4pf.controller.errors import ControllerError, LinkError
+from p4pf.controller.errors import ControllerError, LinkError, first_cause
 from p4pf.controller.failover import messages
 from p4pf.controller.failover.follower import Follower
 from p4pf.controller.failover.leader import Leader
@@ -116,6 +118,62 @@ class Pair:
 
     async def lead(self, started: asyncio.Event, announce: Callable[[], None]) -> None:
         """Feed the standby. Raises LinkError, to start over as standby, if an older active peer turns up."""
+        async with self._listening() as (leader, group):
+
+            def lease() -> float | None:
+                return self._settings.timeout if leader.is_followed else None
+
+            group.create_task(ports.hold_lease(self._switch.link.address, lease))
+            started.set()
+            await self._watch_for_rival(leader, announce)
+
+    async def take_turns(self) -> None:
+        """Feed the peer while our host has the shared address, and otherwise copy its sessions."""
+        moved = asyncio.Event()
+
+        def leads(network: Network) -> bool:
+            return self._settings.shared is not None and network.owner(self._settings.shared) is not None
+
+        async def step_down(network: Network) -> None:
+            """Before the flows of a lost address end here, or they would end on the peer too."""
+            if leads(network) != is_active:
+                moved.clear()
+                turn.cancel()
+                await asyncio.wait([turn])
+
+        async def note_move() -> None:
+            moved.set()
+
+        self._rules.movers.insert(0, step_down)
+        self._rules.listeners.append(note_move)
+        async with asyncio.TaskGroup() as group:
+            while True:
+                is_active, self._leader = leads(self._rules.network), None
+                log.warning("this firewall is the %s one of its pair", "active" if is_active else "standby")
+                self._switch.settings.copies_seen = self._switch.clock.now if is_active else NEVER_SEEN
+                await asyncio.wait([turn := group.create_task(self._turn(is_active))])
+                await moved.wait()
+
+    async def _turn(self, is_active: bool) -> None:
+        said = ""
+        while True:
+            try:
+                with first_cause():
+                    if is_active:
+                        async with self._listening():
+                            await asyncio.Event().wait()
+                    async with self._call_peer() as call:
+                        if call is not None:
+                            await self._follower.follow(call[0], self._settings.timeout)
+            except LinkError:
+                raise
+            except ControllerError as error:
+                if said != (said := str(error)):
+                    log.warning("%s", error)
+            await asyncio.sleep(RETRY_PAUSE)
+
+    @contextlib.asynccontextmanager
+    async def _listening(self) -> AsyncIterator[tuple[Leader, asyncio.TaskGroup]]:
         self._leader = leader = Leader(self._switch, self._rules, self._states.changes)
         listen, tls = self._settings.listen, self._settings.tls
         async with asyncio.TaskGroup() as group:
@@ -125,9 +183,6 @@ class Pair:
                     await leader.feed(writer, PATIENCE)
                 finally:
                     writer.transport.abort()
-
-            def lease() -> float | None:
-                return self._settings.timeout if leader.is_followed else None
 
             def accept(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
                 if server.is_serving() and leader.standbys < MOST_STANDBYS and self._trusts(writer):
@@ -142,9 +197,7 @@ class Pair:
                 raise ControllerError(f"cannot listen on {listen}: {error.strerror or error}") from None
             with contextlib.closing(server):
                 await server.start_serving()
-                group.create_task(ports.hold_lease(self._switch.link.address, lease))
-                started.set()
-                await self._watch_for_rival(leader, announce)
+                yield leader, group
 
     async def _watch_for_rival(self, leader: Leader, announce: Callable[[], None]) -> None:
         joined = 0

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import argparse
 from dataclasses import dataclass
+from ipaddress import ip_address
 
 from p4pf.common.channels import Endpoint, Tls, protection
+from p4pf.compiler.network import Address
 from p4pf.controller.errors import ControllerError
 
 
@@ -15,6 +17,7 @@ class PairSettings:
     peer: Endpoint
     timeout: float
     tls: Tls | None  # None only if both ends are on loopback
+    shared: Address | None = None
 
     @classmethod
     def from_arguments(cls, arguments: argparse.Namespace, tls: Tls | None) -> PairSettings | None:
@@ -28,7 +31,7 @@ class PairSettings:
         if listen == peer:
             raise ControllerError("--sync-peer must be the other firewall's --sync-listen, not our own")
         needed = protection(listen, tls, "--sync-listen") or protection(peer, tls, "--sync-peer")
-        return cls(listen, peer, arguments.sync_timeout, needed)
+        return cls(listen, peer, arguments.sync_timeout, needed, arguments.sync_shared)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +43,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--sync-listen", metavar="ADDRESS:PORT", help="where the other firewall of a pair fetches our states")
     add("--sync-peer", metavar="ADDRESS:PORT", help="the other firewall's --sync-listen")
+    add(
+        "--sync-shared",
+        type=ip_address,
+        metavar="ADDRESS",
+        help="for firewalls that follow their hosts: the one that keepalived gives this address is active",
+    )
     add(
         "--sync-timeout",
         type=float,

@@ -38,12 +38,17 @@ def active_port(verb: bytes, argument: bytes, client: Address) -> int:
 
 
 def passive_port(reply: bytes, server: Address) -> int:
-    """The port in a server's reply 227 or 229."""
+    """The port in a server's reply 227 or 229.
+
+    A server behind NAT announces an address that nobody can reach, so that of the control connection counts.
+    """
     if reply.startswith(b"227"):
-        return _own_port(_classic(_SIX_NUMBERS.search(reply, 4)), server)
+        if server.version != 4:
+            raise BadAnnouncement("IPv6 needs EPSV")
+        return _high_port(_classic(_SIX_NUMBERS.search(reply, 4)).port)
     if (match := _EXTENDED_REPLY.search(reply)) is None:
         raise BadAnnouncement("cannot read the port")
-    return _own_port(End(server, int(match[2])), server)
+    return _high_port(int(match[2]))
 
 
 def active_command(verb: bytes, end: End) -> bytes:
@@ -73,6 +78,10 @@ def _classic(match: re.Match[bytes] | None) -> End:
 def _own_port(end: End, speaker: Address) -> int:
     if end.address != speaker:
         raise BadAnnouncement(f"{end.address} is a third party's address")
-    if not FIRST_PORT <= end.port <= 65535:
-        raise BadAnnouncement(f"port {end.port} is not between {FIRST_PORT} and 65535")
-    return end.port
+    return _high_port(end.port)
+
+
+def _high_port(port: int) -> int:
+    if not FIRST_PORT <= port <= 65535:
+        raise BadAnnouncement(f"port {port} is not between {FIRST_PORT} and 65535")
+    return port

@@ -1,4 +1,7 @@
-"""ARP (RFC 826) and neighbor solicitations and advertisements (RFC 4861), read and written as one."""
+"""ARP (RFC 826) and neighbor solicitations and advertisements (RFC 4861), read and written as one.
+
+A bridge that snoops sends solicitations only to those who have reported their groups by MLD (RFC 2710).
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ import struct
 from typing import NamedTuple
 
 from p4pf.compiler.network import Interface
-from p4pf.compiler.protocols import ADVERTISEMENT, SOLICITATION
+from p4pf.compiler.protocols import ADVERTISEMENT, ICMP6, SOLICITATION
 from p4pf.controller.ethernet import (
     BROADCAST,
     ETHER_ARP,
@@ -16,7 +19,7 @@ from p4pf.controller.ethernet import (
     is_station,
     link_header,
 )
-from p4pf.controller.net.packet import MalformedError, Packet, icmp_message
+from p4pf.controller.net.packet import MalformedError, Packet, icmp_message, ip_packet
 from p4pf.p4src.generated.layout import Reason
 
 _ARP = struct.Struct("!HHBBH6sI6sI")
@@ -25,6 +28,8 @@ _REQUEST, _REPLY = 1, 2
 _SOURCE_MAC, _TARGET_MAC = 1, 2
 _ROUTER, _SOLICITED, _OVERRIDE = 0x80, 0x40, 0x20
 _ON_LINK_TTL = 255  # no router can have forwarded a packet that still has it
+_QUERY, _REPORT = 130, 131
+_ROUTER_ALERT = bytes((ICMP6, 0, 5, 2, 0, 0, 1, 0))
 _ALL_NODES = 0xFF02 << 112 | 1
 _SOLICITED_NODES = 0xFF02 << 112 | 0x1FF << 24
 
@@ -49,7 +54,14 @@ class Claim(NamedTuple):
     override: bool
 
 
-def parse(frame: bytes) -> Question | Claim:
+class Query(NamedTuple):
+    """Who listens to `group`? 0 is any."""
+
+    group: int
+    mac: None = None
+
+
+def parse(frame: bytes) -> Question | Claim | Query:
     """Raises MalformedError for a message that the RFCs say to discard."""
     ether_type, _, start = link_header(frame)
     if not is_station(frame[6:12]):
@@ -71,7 +83,7 @@ def _parse_arp(data: bytes) -> Question | Claim:
     return Claim(4, sender, mac, solicited=True, override=True)
 
 
-def _parse_ndp(frame: bytes) -> Question | Claim:
+def _parse_ndp(frame: bytes) -> Question | Claim | Query:
     packet = Packet.parse(frame)
     message = packet.segment
     if packet.fragment_header:  # RFC 6980
@@ -80,11 +92,13 @@ def _parse_ndp(frame: bytes) -> Question | Claim:
         raise MalformedError
     if not packet.checksum_ok:
         raise MalformedError(Reason.PROTO_CKSUM)
+    if packet.icmp_type == _QUERY:
+        return Query(int.from_bytes(message[8:24]))
     target, macs = int.from_bytes(message[8:24]), _mac_options(message[24:])
     if packet.family == 6 and packet.ttl == _ON_LINK_TTL and packet.icmp_code == 0 and message[8] != 0xFF:
         if packet.icmp_type == SOLICITATION:
             mac = macs.get(_SOURCE_MAC)
-            if packet.src or (mac is None and packet.dst == _solicited_node(target)):
+            if packet.src or (mac is None and packet.dst == solicited_node(target)):
                 return Question(6, target, packet.src, mac, mac or frame[6:12])
         elif packet.icmp_type == ADVERTISEMENT:
             solicited, override = bool(message[4] & _SOLICITED), bool(message[4] & _OVERRIDE)
@@ -106,7 +120,7 @@ def _mac_options(data: bytes) -> dict[int, bytes]:
     return found
 
 
-def _solicited_node(address: int) -> int:
+def solicited_node(address: int) -> int:
     return _SOLICITED_NODES | address & 0xFFFFFF
 
 
@@ -127,7 +141,7 @@ def ask(link: Interface, family: int, sender: int, target: int, to: bytes | None
     """The frame that asks `to`, or everyone, who has `target`."""
     if family == 4:
         return _arp(link, to or BROADCAST, _REQUEST, sender, target)
-    return _ndp(link, to, sender, target if to else _solicited_node(target), SOLICITATION, 0, target)
+    return _ndp(link, to, sender, target if to else solicited_node(target), SOLICITATION, 0, target)
 
 
 def answer(link: Interface, question: Question) -> bytes:
@@ -144,3 +158,10 @@ def announce(link: Interface, family: int, address: int) -> bytes:
     if family == 4:
         return _arp(link, BROADCAST, _REQUEST, address, address)
     return _ndp(link, None, address, _ALL_NODES, ADVERTISEMENT, _ROUTER | _OVERRIDE, address)
+
+
+def report(link: Interface, source: int, group: int) -> bytes:
+    """The frame that asks for a group's traffic. Queriers of either version take this one's."""
+    message = icmp_message(6, source, group, _REPORT, 0, bytes(4) + group.to_bytes(16))[40:]
+    ip = ip_packet(6, source, group, 0, _ROUTER_ALERT + message, ttl=1)
+    return encapsulate(link, b"\x33\x33" + group.to_bytes(16)[12:], ETHER_IPV6, ip)

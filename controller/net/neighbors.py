@@ -2,23 +2,29 @@
 
 The controller does not see which neighbors the data plane uses, so it asks each one again from time to time.
 The P4 entry stays while it asks, and goes only when the neighbor has stopped answering.
+Where the host has a side of each link, Linux asks and answers, and this serves only what rules steer.
 """
 
 from __future__ import annotations
 
+import asyncio
+import logging
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
+from p4pf.common import netlink
+from p4pf.common.errors import SetupError
 from p4pf.compiler.aligned import align, unalign
 from p4pf.compiler.entries import Entry
-from p4pf.compiler.network import Interface, Network
-from p4pf.compiler.topology import Hop, Topology, link_local
+from p4pf.compiler.network import NO_MAC, Interface, Network
+from p4pf.compiler.topology import Hop, Topology, link_local, to_address
 from p4pf.controller.ethernet import ETHER_TYPES, encapsulate
 from p4pf.controller.net import discovery
-from p4pf.controller.net.discovery import Claim, Question
+from p4pf.controller.net.discovery import Claim, Query, Question
+from p4pf.controller.net.host import Host
 from p4pf.controller.net.mirror import Mirror
 from p4pf.controller.net.packet import MalformedError
 from p4pf.controller.net.ratelimit import SharedBucket
@@ -26,6 +32,8 @@ from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.switch.punts import Punts
 from p4pf.controller.wire import Punt
 from p4pf.p4src.generated.layout import IFACE_SELF, Reason
+
+log = logging.getLogger(__name__)
 
 LEARNED_LIMIT = 8192
 UNRESOLVED_LIMIT = 256  # on each interface
@@ -74,8 +82,16 @@ _Cache = defaultdict[int, dict[Hop, _Neighbor]]  # by interface, oldest first
 
 class Neighbors:
     def __init__(
-        self, switch: Datapath, table: Mirror, counts: Counter[str], assumed_mac: bytes | None = None
+        self,
+        switch: Datapath,
+        table: Mirror,
+        counts: Counter[str],
+        assumed_mac: bytes | None = None,
+        host: Host | None = None,
     ) -> None:
+        self._host = host
+        self._doubted: set[Hop] = set()  # for the host to ask about
+        self._news = asyncio.Event()
         self._switch = switch
         self._table = table
         self._counts = counts
@@ -124,12 +140,50 @@ class Neighbors:
 
     def announce(self, known: Topology | None = None) -> None:
         """Tell each link of our addresses on it, except for those that were just so in `known`."""
-        for link in self._topology.links.values():
+        for link in () if self._host else self._topology.links.values():
             before = known.links.get(link.id) if known else None
             unmoved = before.addresses if before and _place(before) == _place(link) else ()
             for own in link.addresses:
                 if own not in unmoved:
                     self._transmit(link, discovery.announce(link, own.version, int(own.ip)))
+            if any(own.version == 6 and own not in unmoved for own in link.addresses):
+                self._report(link)
+
+    def _report(self, link: Interface, asked: int = 0) -> None:
+        ours = (hop.address for hop in self._topology.own if hop[:2] == (link.id, 6))
+        for group in set(map(discovery.solicited_node, ours)):
+            if asked in (0, group):
+                self._transmit(link, discovery.report(link, link_local(link), group))
+
+    async def follow_host(self) -> None:
+        if (host := self._host) is None:
+            return
+        with host.watching(netlink.NEIGHBORS, self._news) as changed:
+            while True:
+                await changed()
+                doubted, self._doubted = self._doubted, set()
+                hops = [
+                    hop
+                    for cache in (self._learned, self._unresolved)
+                    for each in cache.values()
+                    for hop in each
+                ]
+                places = {
+                    hop: (self._topology.links[hop.iface].name, str(to_address(*hop[1:]))) for hop in hops
+                }
+                try:
+                    asked = {places[hop] for hop in doubted & places.keys()}
+                    known = await asyncio.to_thread(host.neighbors, asked) if places else {}
+                except SetupError as error:
+                    log.warning("%s", error)
+                    continue
+                for hop, place in places.items():
+                    if (
+                        (mac := known.get(place))
+                        and (held := self._find(hop))
+                        and (held.tries or held.mac != mac)
+                    ):
+                        self._learn(hop, mac)
 
     # Sending
 
@@ -141,9 +195,9 @@ class Neighbors:
         if not self._topology.is_other_host(*hop):
             self._switch.punts.count_drop(Reason.NO_NEIGHBOR)
             return
-        if self._assumed_mac is not None:
-            self._learn(hop, self._assumed_mac)
-            packet.send(self._assumed_mac)
+        if mac := NO_MAC if self._topology.links[hop.iface].mac == NO_MAC else self._assumed_mac:
+            self._learn(hop, mac)
+            packet.send(mac)
             return
         neighbor = self._unresolved[hop.iface].get(hop) or self._resolve(hop, packet.source)
         if len(neighbor.waiting) >= WAITING_PACKETS or self._waiting_bytes + packet.size > WAITING_BYTES:
@@ -166,11 +220,18 @@ class Neighbors:
         if not self._questions[hop.iface].take(now, source):
             return  # still due, and not held against the neighbor
         link = self._topology.links[hop.iface]
-        sender = self._topology.source(*hop) or 0
-        if hop.family == 6 and (hop.iface, 6, sender) not in self._topology.own:
-            sender = link_local(link)
-        to = neighbor.mac if neighbor.tries < TRIES else None
-        self._transmit(link, discovery.ask(link, hop.family, sender, hop.address, to))
+        if link.mac == NO_MAC:
+            neighbor.due = now + TRUSTED_FOR
+            return
+        if self._host:
+            self._doubted.add(hop)
+            self._news.set()
+        else:
+            sender = self._topology.source(*hop) or 0
+            if hop.family == 6 and (hop.iface, 6, sender) not in self._topology.own:
+                sender = link_local(link)
+            to = neighbor.mac if neighbor.tries < TRIES else None
+            self._transmit(link, discovery.ask(link, hop.family, sender, hop.address, to))
         self._counts["neighbor-questions"] += 1
         neighbor.tries += 1
         neighbor.due = now + RETRY_AFTER
@@ -215,7 +276,9 @@ class Neighbors:
         except MalformedError as error:
             self._switch.punts.count_drop(error.reason)
             return
-        if isinstance(message, Question):
+        if isinstance(message, Query):
+            self._report(link, message.group)
+        elif isinstance(message, Question):
             self._asked(link, message)
         else:
             self._told(link, message)

@@ -5,13 +5,24 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 
-from p4pf.compiler.network import Network
+from p4pf.compiler.network import Interface, Network
 from p4pf.compiler.topology import Hop, Topology
+from p4pf.controller.ethernet import ETHER_TYPES, encapsulate
 from p4pf.controller.net.fragments import split
 from p4pf.controller.net.neighbors import Neighbors, Parcel
 from p4pf.controller.net.packet import MalformedError, Packet
 from p4pf.controller.switch.punts import Punts
-from p4pf.p4src.generated.layout import IFACE_NONE, IFACE_SELF, Reason
+from p4pf.controller.wire import Decision, Punt
+from p4pf.p4src.generated.layout import (
+    HOST_SIDE,
+    IFACE_NONE,
+    IFACE_SELF,
+    Crossing,
+    Flag,
+    Inject,
+    Policy,
+    Reason,
+)
 
 
 class Output:
@@ -30,6 +41,31 @@ class Output:
         else:
             self._punts.count_drop(Reason.NO_ROUTE)
 
+    def answer(self, punt: Punt, ip: bytes) -> None:
+        """Send a packet of our own to where a punt came from."""
+        if punt.crossing.link == IFACE_NONE:
+            self.route(Packet(ip), punt.in_iface)
+        elif punt.from_host:
+            self.up(Packet(ip), punt.crossing.link)
+        else:
+            # The host may have tables and rules by which our copy of its routes would mislead.
+            frame = punt.framing(ip)
+            self._punts.transmit(frame[6:12] + frame[:6] + frame[12:], punt.crossing.port)
+
+    def up(self, packet: Packet, iface: int, tag: int = 0) -> None:
+        """Hand the host a packet of our own, as if the inbound pass had let it in."""
+        if link := self.topology.links.get(iface):
+            frame = encapsulate(link, link.mac, ETHER_TYPES[packet.family], packet.ip)
+            decision = Decision(Policy(Flag.PASS, tag=tag), Policy(Flag.PASS))
+            crossing = Crossing(iface, link.port or 0)
+            self._punts.inject(frame, iface, Inject.OWN, decision=decision, crossing=crossing)
+
+    def relay(self, punt: Punt, packet: Packet) -> None:
+        """Let a reassembled datagram cross between its link and the host, in fragments again."""
+        if link := self.topology.links.get(punt.crossing.link):
+            for ip in self._cut(packet, link, punt.fragment_size):
+                self._punts.transmit(punt.framing(ip), punt.crossing.port ^ HOST_SIDE)
+
     def send(
         self,
         packet: Packet,
@@ -43,6 +79,11 @@ class Output:
         if link is None:
             self._punts.count_drop(Reason.NO_INTERFACE)
             return
+        if packets := self._cut(packet, link, fragment_size):
+            parcel = Parcel(self._punts, link, packet.family, packet.src, packets, priority, on_failure)
+            self._neighbors.deliver(hop._replace(address=0) if hop.iface == IFACE_SELF else hop, parcel)
+
+    def _cut(self, packet: Packet, link: Interface, fragment_size: int) -> list[bytes]:
         size = min(link.mtu, fragment_size or link.mtu)
         # An IPv6 fragment that came through without reassembly is its sender's to cut.
         uncuttable = bool(packet.fragment_header)
@@ -50,10 +91,9 @@ class Output:
             packets = [packet.ip] if uncuttable else split(packet, size)
         except MalformedError as error:
             self._punts.count_drop(error.reason)
-            return
+            return []
         if len(packets[0]) > link.mtu:
             self._punts.count_drop(Reason.TOO_BIG)
-            return
+            return []
         self._counts["fragmented"] += len(packets) > 1
-        parcel = Parcel(self._punts, link, packet.family, packet.src, packets, priority, on_failure)
-        self._neighbors.deliver(hop._replace(address=0) if hop.iface == IFACE_SELF else hop, parcel)
+        return packets

@@ -15,6 +15,7 @@ from p4pf.compiler.protocols import (
     FRAGMENT,
     HOPOPTS,
     ICMP,
+    ICMP6_MLD,
     ICMP_ANSWERS,
     ICMP_ERRORS,
     ICMP_OF,
@@ -32,6 +33,8 @@ from p4pf.p4src.generated.layout import FlowKind, Reason
 DONT_FRAGMENT, MORE_FRAGMENTS = 0x4000, 0x2000
 DEFAULT_TTL = 64
 
+_IGMP = 2
+_TCP_OPTION_SIZES = {2: 4, 3: 3, 4: 2, 8: 10}
 _IPV4 = struct.Struct("!BBHHHBBHII")
 _IPV6 = struct.Struct("!IHBB16s16s")
 _TCP = struct.Struct("!HHIIBBHHH")
@@ -77,6 +80,7 @@ class Packet:
     ident = 0  # IPv4's, or that of IPv6's fragment header
     dont_fragment = False
     has_options = False  # IPv4 options; an IPv6 hop-by-hop, routing or destination options header
+    _other_options = False  # those last two
     fragment = False
     fragment_proto = 0  # the protocol that each fragment of the datagram names
     fragment_offset = 0  # in bytes
@@ -160,6 +164,7 @@ class Packet:
                 if self.fragment and at + size > len(ip):
                     break  # the chain goes on in another fragment
                 self.has_options |= proto != AH
+                self._other_options |= proto not in (AH, HOPOPTS)
                 if proto in (HOPOPTS, ROUTING) and not self.fragment_header:
                     self.fragment_link = at
             proto, link, at = FRAGMENT if self.fragment_offset else ip[at], at, at + size
@@ -222,6 +227,16 @@ class Packet:
         return self.proto == ICMP_OF[self.family]
 
     @property
+    def needs_allow_opts(self) -> bool:
+        """IGMP and MLD must carry a router alert, and may if that is their only option."""
+        if not self.has_options or self.fragment or self._other_options:
+            return self.has_options
+        if self.family == 4:
+            return self.ip[9] != _IGMP or _ipv4_option_kinds(self.ip[20 : self.header_length]) != {148}
+        is_mld = self.is_icmp and self.icmp_type in ICMP6_MLD
+        return not is_mld or _hop_by_hop_kinds(self.ip[42 : 48 + 8 * self.ip[41]]) != {5}
+
+    @property
     def flow(self) -> Flow:
         return Flow(self.family, self.proto, self.src, self.sport, self.dst, self.dport, self.is_answer)
 
@@ -277,23 +292,35 @@ class Packet:
         return self._options
 
 
+def _ipv4_option_kinds(data: bytes) -> set[int]:
+    kinds = set()
+    while (data := data.lstrip(b"\1")) and data[0] != 0:
+        kinds.add(data[0])
+        data = data[max(2, int.from_bytes(data[1:2])) :]
+    return kinds
+
+
+def _hop_by_hop_kinds(data: bytes) -> set[int]:
+    kinds = set()
+    while data := data.lstrip(b"\0"):
+        kinds.add(data[0])
+        data = data[2 + int.from_bytes(data[1:2]) :]
+    return kinds - {1}
+
+
 def _tcp_options(data: bytes) -> TcpOptions:
-    found: dict[tuple[int, int], int] = {}  # by kind and size
-    at = 0
-    while at + 1 < len(data) and data[at] != 0:
-        if data[at] == 1:
-            at += 1
-            continue
-        size = data[at + 1]
-        if size < 2 or at + size > len(data):
-            break
-        found[data[at], size] = int.from_bytes(data[at + 2 : at + size])
-        at += size
-    shift, stamps = found.get((3, 3)), found.get((8, 10))
+    """Read as p4src/parser/tcp.p4 does: to the very end, and the last of a kind counts."""
+    found: dict[int, int] = {}
+    while data := data.lstrip(b"\0\1"):
+        kind, size = data[0], int.from_bytes(data[1:2])
+        if (wanted := _TCP_OPTION_SIZES.get(kind)) and min(size, len(data)) >= wanted:
+            found[kind] = int.from_bytes(data[2:wanted])
+        data = data[max(2, size) :]
+    shift, stamps = found.get(3), found.get(8)
     return TcpOptions(
-        found.get((2, 4)),
+        found.get(2),
         None if shift is None else min(shift, 14),  # RFC 7323, section 2.3
-        (4, 2) in found,
+        4 in found,
         None if stamps is None else divmod(stamps, 1 << 32),
     )
 

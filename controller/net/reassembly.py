@@ -26,13 +26,17 @@ class Limits(NamedTuple):
 
 class Datagram(NamedTuple):
     ip: bytes
-    fragment_size: int  # of its largest fragment
+    fragment_size: int  # the most that it may leave in: in IPv6 its largest fragment, in IPv4 any size
 
 
 class _Piece(NamedTuple):
     start: int
     end: int
     data: bytes
+
+    def beyond(self, place: int) -> list[_Piece]:
+        """What is left of it from a place on, if anything is."""
+        return [_Piece(place, self.end, self.data[place - self.start :])] if place < self.end else []
 
 
 @dataclass(slots=True)
@@ -48,36 +52,23 @@ class _Partial:
     congested: bool = False
     condemned: bool = False  # kept, empty, so that the fragments still to come are dropped too
 
-    def gaps(self, start: int, end: int) -> list[tuple[int, int]]:
-        """The parts of a range that no piece covers yet."""
-        found = []
-        for place in range(
-            bisect.bisect_right(self.pieces, start, key=lambda piece: piece.end), len(self.pieces)
-        ):
-            piece = self.pieces[place]
-            if piece.start >= end:
-                break
-            if piece.start > start:
-                found.append((start, piece.start))
-            start = piece.end
-        return [*found, (start, end)] if start < end else found
-
-    def holds(self, piece: _Piece) -> bool:
-        place = bisect.bisect_left(self.pieces, piece)
-        return self.pieces[place : place + 1] == [piece]
+    def overlapped(self, piece: _Piece) -> slice:
+        """The pieces that share bytes with a new one."""
+        first = bisect.bisect_right(self.pieces, piece.start, key=lambda each: each.end)
+        return slice(first, bisect.bisect_left(self.pieces, piece.end, key=lambda each: each.start))
 
     def contradicts(self, end: int, last: bool) -> bool:
         """Whether a fragment disagrees with the others about where the datagram ends."""
         if self.size is not None:
             return end != self.size if last else end >= self.size
-        return last and bool(self.pieces) and self.pieces[-1].end > end
+        return last and bool(self.pieces) and self.pieces[-1].end >= end
 
 
 _Key = tuple[int, int, int, int, int, int]
 
 
 class Reassembler:
-    """Where IPv4 fragments overlap, the bytes that came first stay. IPv6 loses the datagram (RFC 5722)."""
+    """Where IPv4 fragments overlap, the one that starts first wins. IPv6 loses the datagram (RFC 5722)."""
 
     def __init__(self, limits: Limits, count_drop: Callable[[Reason, int], None]) -> None:
         self.limits = limits
@@ -107,29 +98,23 @@ class Reassembler:
         return datagram
 
     def _merge(self, partial: _Partial, packet: Packet, piece: _Piece) -> None:
-        if partial.condemned or partial.holds(piece):
+        place = partial.overlapped(piece)
+        old, wrong = partial.pieces[place], partial.contradicts(piece.end, not packet.more_fragments)
+        # Of two that start together, the older wins.
+        ahead = [each for each in old[:1] if each.start <= piece.start]
+        kept = piece.beyond(ahead[0].end) if ahead else [piece]
+        new = ahead + kept + (old[-1].beyond(piece.end) if old else [])
+        if partial.condemned or (packet.family == 4 and (wrong or not kept)):
             self._count_drop(Reason.FRAGMENT, 1)
-            return
-        gaps = partial.gaps(piece.start, piece.end)
-        if (
-            partial.contradicts(piece.end, not packet.more_fragments)
-            or (packet.family == 6 and gaps != [piece[:2]])
-            or len(partial.pieces) + len(gaps) > MAX_PIECES
-        ):
+        elif wrong or (packet.family == 6 and old) or len(partial.pieces) - len(old) + len(new) > MAX_PIECES:
             self._condemn(partial)
-        elif not gaps and (packet.more_fragments or partial.size is not None):
-            self._count_drop(Reason.FRAGMENT, 1)
         else:
-            self._keep(partial, packet, piece, gaps)
+            partial.pieces[place] = new
+            added = sum(len(each.data) for each in new) - sum(len(each.data) for each in old)
+            partial.received += added
+            self._keep(partial, packet, piece, added + PIECE_COST * (len(new) - len(old)))
 
-    def _keep(self, partial: _Partial, packet: Packet, piece: _Piece, gaps: list[tuple[int, int]]) -> None:
-        memory = 0
-        for start, end in gaps:
-            bisect.insort(
-                partial.pieces, _Piece(start, end, piece.data[start - piece.start : end - piece.start])
-            )
-            partial.received += end - start
-            memory += end - start + PIECE_COST
+    def _keep(self, partial: _Partial, packet: Packet, piece: _Piece, memory: int) -> None:
         if not piece.start and partial.first is None:
             partial.first = packet
             memory += packet.length
@@ -157,7 +142,8 @@ class Reassembler:
             self._count_drop(Reason.FRAGMENT, partial.fragments)
             return None
         data = b"".join(piece.data for piece in partial.pieces)
-        return Datagram(join(partial.first, data, partial.congested), partial.largest)
+        size = partial.largest if partial.first.family == 6 else 0xFFFF
+        return Datagram(join(partial.first, data, partial.congested), size)
 
     def _remove(self, key: _Key) -> int:
         partial = self._partials.pop(key)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple
 
-from p4pf.compiler.protocols import ACK, ICMP_ANSWERABLE, ICMP_ECHO, ICMP_REQUESTS, RST, TCP, UDP
+from p4pf.compiler.protocols import ACK, ICMP_ANSWERABLE, ICMP_ECHO, ICMP_REQUESTS, RST, TCP
 from p4pf.compiler.rules import BlockReturn, ReturnKind
 from p4pf.controller.net.packet import DEFAULT_TTL, Packet, icmp_message, tcp_segment
 
@@ -18,6 +18,7 @@ class Reply(enum.Enum):
     """Each has its own rate limit, so that a flood of blocked packets can't break path MTU discovery."""
 
     RESET = "reset"
+    CHALLENGE = "challenge"
     REFUSED = "refused"
     UNREACHABLE = "unreachable"
     TIME_EXCEEDED = "time-exceeded"
@@ -43,12 +44,9 @@ def too_big(mtu: int) -> IcmpError:
 
 def refusal(packet: Packet, how: BlockReturn) -> IcmpError | Reply | None:
     """What `block return` owes the sender: Reply.RESET, an ICMP error, or nothing."""
-    # A packet with a bad checksum may not be from whom it says. A fragment's can't be checked.
-    if packet.fragment_offset or (packet.proto in (TCP, UDP) and not packet.checksum_ok):
+    if packet.fragment:
         return None
-    if packet.proto == TCP and packet.flags & RST:
-        return None
-    if packet.proto == TCP and how.kind is not ReturnKind.ICMP:
+    if packet.proto == TCP and not packet.flags & RST and how.kind is not ReturnKind.ICMP:
         return Reply.RESET
     if how.kind is ReturnKind.RST:
         return None
@@ -67,12 +65,25 @@ def icmp_error(packet: Packet, error: IcmpError, source: int) -> bytes:
     return icmp_message(packet.family, source, packet.src, kind, code, error.mtu.to_bytes(4) + quote)
 
 
-def reset(packet: Packet, ttl: int | None) -> bytes:
-    """As from the host that the segment was for."""
-    seq = packet.ack if packet.flags & ACK else 0
-    ack = packet.seq + packet.sequence_length
+def _segment(packet: Packet, seq: int, ack: int, flags: int, ttl: int | None = None) -> bytes:
+    """As from the host that the packet was for."""
     ends = packet.dst, packet.src, packet.dport, packet.sport
-    return tcp_segment(packet.family, *ends, seq, ack, RST | ACK, 0, ttl=ttl or DEFAULT_TTL)
+    return tcp_segment(packet.family, *ends, seq, ack, flags, 0, ttl=ttl or DEFAULT_TTL)
+
+
+def reset(packet: Packet, ttl: int | None) -> bytes:
+    seq = packet.ack if packet.flags & ACK else 0
+    return _segment(packet, seq, packet.seq + packet.sequence_length, RST | ACK, ttl)
+
+
+def correction(packet: Packet, seq: int, ack: int) -> tuple[Reply, bytes]:
+    """For a segment that does not fit its connection, whose next numbers are `seq` and `ack`.
+
+    A wrong answer to a SYN is reset (RFC 9293), and a new SYN is told the true numbers (RFC 5961).
+    """
+    if packet.flags & ACK:
+        return Reply.RESET, _segment(packet, packet.ack, 0, RST)
+    return Reply.CHALLENGE, _segment(packet, seq, ack, ACK)
 
 
 def is_echo_request(packet: Packet) -> bool:

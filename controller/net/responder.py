@@ -13,7 +13,7 @@ from p4pf.controller.net.ratelimit import SharedBucket
 from p4pf.controller.net.replies import IcmpError, Reply
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.wire import Punt
-from p4pf.p4src.generated.layout import IFACE_SELF, Reason
+from p4pf.p4src.generated.layout import IFACE_SELF, Inject, Reason
 
 ECHO_RATE = 2000
 COUNTS = (*(f"replies-{kind.value}" for kind in Reply), "replies-limited")
@@ -26,22 +26,46 @@ class Responder:
         self._counts = counts
         self._buckets = {kind: SharedBucket(ECHO_RATE if kind is Reply.ECHO else rate) for kind in Reply}
 
-    def refuse(self, iface: int, packet: Packet, how: BlockReturn) -> None:
+    def refuse(self, punt: Punt, packet: Packet, how: BlockReturn) -> None:
         owed = replies.refusal(packet, how)
         if isinstance(owed, IcmpError):
-            self.complain(iface, packet, owed)
-        elif owed and self._between_hosts(iface, packet) and self._allowed(Reply.RESET, packet):
-            self._output.route(Packet(replies.reset(packet, how.ttl)), iface)
+            self.complain(punt, packet, owed)
+        elif owed:
+            self._send_segment(punt, packet, owed, replies.reset(packet, how.ttl))
 
-    def complain(self, iface: int, packet: Packet, error: IcmpError) -> None:
+    def correct(self, punt: Punt, packet: Packet) -> None:
+        self._send_segment(punt, packet, *replies.correction(packet, punt.next_seq, punt.next_ack))
+
+    def _send_segment(self, punt: Punt, packet: Packet, kind: Reply, ip: bytes) -> None:
+        # With a bad checksum, the numbers that the answer repeats may be wrong.
+        if packet.checksum_ok and self._between_hosts(punt.in_iface, packet) and self._allowed(kind, packet):
+            if kind is Reply.CHALLENGE and not punt.from_host:
+                # The true numbers are for whoever has the address, not for whoever has sent this SYN.
+                self._output.route(Packet(ip), punt.in_iface)
+            else:
+                self._output.answer(punt, ip)
+
+    def complain(self, punt: Punt, packet: Packet, error: IcmpError, vouched: bool = True) -> None:
+        """An error that no rule or state has `vouched` for meets the outbound rules."""
+        iface, topology, family = punt.in_iface, self._output.topology, packet.family
         if not (self._between_hosts(iface, packet) and replies.may_cause_error(packet)):
             return
-        topology = self._output.topology
+        routed = not punt.crossing.link and iface != IFACE_SELF and not is_link_local(family, packet.src)
+        back = topology.next_hop(family, packet.src) if routed else None
         # Linux drops what comes from an address of its own, so the host hears from the far end instead.
-        as_destination = iface == IFACE_SELF or topology.is_ours(iface, packet.family, packet.dst)
-        source = packet.dst if as_destination else topology.source(iface, packet.family, packet.src)
-        if source is not None and self._allowed(error.kind, packet):
-            self._output.route(Packet(replies.icmp_error(packet, error, source)), iface)
+        as_destination = iface == IFACE_SELF or topology.is_ours(iface, family, packet.dst)
+        source = (
+            packet.dst
+            if as_destination
+            else topology.source(back.iface if back else iface, family, packet.src)
+        )
+        if source is None or not self._allowed(error.kind, packet):
+            return
+        ip = replies.icmp_error(packet, error, source)
+        if back and not vouched:
+            self._switch.punts.inject(frame(family, ip), IFACE_SELF, Inject.OWN)
+        else:
+            self._output.answer(punt, ip)
 
     def echo(self, punt: Punt, packet: Packet) -> None:
         """Answering a ping is all that the firewall itself does with a packet."""

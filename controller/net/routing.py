@@ -1,4 +1,4 @@
-"""The P4 tables `interfaces` and `routes`. A new network goes to their spare bank, unseen by packets."""
+"""The P4 tables that hold the network. A new one goes to their spare bank, unseen by packets."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from p4pf.compiler.topology import Topology
 from p4pf.controller.net.devices import Devices
 from p4pf.controller.net.mirror import Mirror
 from p4pf.controller.switch.link import Link
-from p4pf.p4src.generated.layout import CPU_PORT, IFACE_NONE, IFACE_SELF
+from p4pf.p4src.generated.layout import CPU_PORT, HOST_SIDE, IFACE_NONE, IFACE_SELF
 
 _BANKS = (0, 1)
 _LARGEST_PACKET = 65535
@@ -21,7 +21,7 @@ class RoutingTables:
     """Without `interfaces`, no frame is taken."""
 
     def __init__(self, link: Link) -> None:
-        self._mirror = Mirror(link, "interfaces", "routes")
+        self._mirror = Mirror(link, "interfaces", "routes", "own_addresses")
         self._banks: dict[int, set[Entry]] = {bank: set() for bank in _BANKS}
         self._networks: dict[int, Network] = {}  # of the banks that this controller has filled
         self.attached = False
@@ -77,9 +77,12 @@ def bank_entries(network: Network, bank: int = 0) -> Iterator[Entry]:
     ways = {iface: _way_out(link) for iface, link in network.links.items()}
     ways[IFACE_SELF] = IFACE_SELF, CPU_PORT, 0, 0, _LARGEST_PACKET
     for link in network.links.values():
-        yield _arrival(link, bank)
+        yield from _crossings(network, link, bank) if network.per_link else [_arrival(link, bank)]
         for family in (4, 6):
             yield Entry("routes", (bank, link.id, family, (0, 0)), "connected", ways[link.id])
+    if not network.per_link:
+        for iface, family, address in Topology(network).own:
+            yield Entry("own_addresses", (bank, iface, family, align(family, address)), "NoAction", ())
     hosted: dict[Prefix, tuple[int, ...]] = {}
     if host := network.own_host:
         yield _arrival(host.link, bank)
@@ -99,6 +102,13 @@ def bank_entries(network: Network, bank: int = 0) -> Iterator[Entry]:
 def _arrival(link: Interface, bank: int) -> Entry:
     match = bank, link.port or 0, link.vlan or 0
     return Entry("interfaces", match, "arrive", (link.id, int.from_bytes(link.mac)))
+
+
+def _crossings(network: Network, link: Interface, bank: int) -> Iterator[Entry]:
+    port, vlan = link.port or 0, link.vlan or 0
+    mac = 0 if network.guarded else int.from_bytes(link.mac)
+    yield Entry("interfaces", (bank, port, vlan), "cross", (link.id, mac, link.id))
+    yield Entry("interfaces", (bank, port + HOST_SIDE, vlan), "cross", (IFACE_SELF, 0, link.id))
 
 
 def _way_out(link: Interface) -> tuple[int, ...]:

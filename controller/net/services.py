@@ -13,16 +13,17 @@ from p4pf.compiler.aligned import unalign
 from p4pf.compiler.entries import Change
 from p4pf.compiler.evaluator.reassembly import reassembly
 from p4pf.compiler.network import Network
-from p4pf.compiler.rules import BlockReturn, Dialect, ReturnKind
+from p4pf.compiler.rules import Dialect
 from p4pf.compiler.topology import Hop
 from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.errors import WriteError
 from p4pf.controller.ethernet import priority_of
 from p4pf.controller.net import neighbors, replies, responder
+from p4pf.controller.net.host import Host
 from p4pf.controller.net.logbook import Logbook
 from p4pf.controller.net.mirror import Mirror
 from p4pf.controller.net.output import Output
-from p4pf.controller.net.packet import MalformedError, Packet, frame
+from p4pf.controller.net.packet import MalformedError, Packet
 from p4pf.controller.net.reassembly import Limits, Reassembler
 from p4pf.controller.net.recorder import Recorder
 from p4pf.controller.net.routing import RoutingTables
@@ -42,7 +43,9 @@ class NetServices:
         routing: RoutingTables,
         settings: NetSettings,
         logbook: Logbook,
+        host: Host | None,
     ) -> None:
+        self.host = host
         self._switch = switch
         self._rules = rules
         self._routing = routing
@@ -52,7 +55,7 @@ class NetServices:
         self._counts = Counter(dict.fromkeys(names, 0))
         self._neighbor_table = Mirror(switch.link, "neighbors")
         self._neighbors = neighbors.Neighbors(
-            switch, self._neighbor_table, self._counts, settings.assumed_mac
+            switch, self._neighbor_table, self._counts, settings.assumed_mac, host
         )
         self._output = Output(switch.punts, self._neighbors, self._counts)
         self._network: Network | None = None
@@ -94,6 +97,7 @@ class NetServices:
             group.create_task(self._switch.punts.serve(Kind.NEIGHBOR, self._neighbors.receive))
             group.create_task(self._neighbor_table.run())
             group.create_task(self._age())
+            group.create_task(self._neighbors.follow_host())
 
     def stats(self) -> dict[str, int]:
         return {
@@ -117,6 +121,10 @@ class NetServices:
         """As `send`, to a given neighbor. `next_hop` is not aligned."""
         packet = Packet(ip)
         self._output.send(packet, Hop(iface, packet.family, next_hop))
+
+    def send_up(self, ip: bytes, iface: int, tag: int) -> None:
+        """As `send`, to the host's side of a link."""
+        self._output.up(Packet(ip), iface, tag)
 
     # Following the configuration
 
@@ -169,29 +177,35 @@ class NetServices:
             handler(punt, packet)
 
     def _transmit(self, punt: Punt, packet: Packet) -> None:
+        if punt.crossing.link and not punt.next_hop:
+            self._output.relay(punt, packet)
+            return
         hop = Hop(punt.out_iface, packet.family, unalign(packet.family, punt.next_hop))
         # An error that quoted a translated packet would mean nothing to its sender, and tell it too much.
         translated = Flag.TRANSLATES in punt.inbound.flags | punt.outbound.flags
 
         def complain() -> None:
             if not translated:
-                self._responder.complain(punt.in_iface, packet, replies.NO_NEIGHBOR)
+                self._complain(punt, packet, replies.NO_NEIGHBOR)
 
         self._output.send(packet, hop, punt.fragment_size, priority_of(punt.frame), complain)
 
     def _fragment(self, punt: Punt, packet: Packet) -> None:
         config, iface = self._rules.config, punt.in_iface
-        hold = reassembly(config, packet.descriptor(iface), packet.fragment_proto)
+        hold = reassembly(config, packet.descriptor(iface), packet.fragment_proto, punt.crossing.link)
         # No rule will see it, but the firewall only takes whole datagrams.
         ours = not config.filters(iface) and self._output.topology.is_ours(iface, packet.family, packet.dst)
-        if not (hold or ours):
-            self._switch.punts.inject(punt.frame, iface, Inject.AS_IS)
+        if not (hold or (ours and self.host is None)):
+            self._switch.punts.send_back(punt, punt.frame, Inject.AS_IS)
         elif hold and packet.dont_fragment and not hold.no_df:
             self._switch.punts.count_drop(Reason.FRAGMENT)
-        elif datagram := self._reassembler.add(iface, packet, self._switch.clock.seconds):
+        elif datagram := self._reassembler.add(
+            punt.crossing.link << 8 | iface, packet, self._switch.clock.seconds
+        ):
             self._counts["reassembled"] += 1
+            whole = punt.framing(datagram.ip)
             self._switch.punts.inject(
-                frame(packet.family, datagram.ip), iface, fragment_size=datagram.fragment_size
+                whole, iface, fragment_size=datagram.fragment_size, crossing=punt.crossing
             )
 
     def _reply(self, punt: Punt, packet: Packet) -> None:
@@ -200,13 +214,22 @@ class NetServices:
         if punt.reason is Reason.MATCH:
             self._refuse(punt, packet)
         elif punt.reason is Reason.STATE_MISMATCH:
-            self._responder.refuse(punt.in_iface, packet, BlockReturn(ReturnKind.RST))
+            self._responder.correct(punt, packet)
         elif punt.reason is Reason.TTL:
-            self._responder.complain(punt.in_iface, packet, replies.TIME_EXCEEDED)
+            self._complain(punt, packet, replies.TIME_EXCEEDED)
         elif punt.reason is Reason.NO_ROUTE:
-            self._responder.complain(punt.in_iface, packet, replies.NO_ROUTE)
+            self._complain(punt, packet, replies.NO_ROUTE)
         elif punt.reason is Reason.TOO_BIG and (link := self._output.topology.links.get(punt.out_iface)):
-            self._responder.complain(punt.in_iface, packet, replies.too_big(link.mtu))
+            self._complain(punt, packet, replies.too_big(link.mtu))
+
+    def _complain(self, punt: Punt, packet: Packet, error: replies.IcmpError) -> None:
+        """In pf the packet has its inbound state by now, and that lets the error out."""
+        stateful = Flag.STATE in punt.inbound.flags
+        if Inject.DECIDED in punt.inject_flags and not packet.fragment:
+            # The controller asks for no state for a packet that it knows will be dropped.
+            ref = self._rules.config.registry.rule(punt.inbound.rule)
+            stateful |= bool(ref and ref.rule.state)
+        self._responder.complain(punt, packet, error, vouched=stateful)
 
     def _refuse(self, punt: Punt, packet: Packet) -> None:
         config = self._rules.config
@@ -214,4 +237,4 @@ class NetServices:
         ref = config.registry.rule(policy.rule)
         # Only modern pf answers a blocked ICMP query.
         if ref and ref.rule.block_return and not (packet.is_icmp and config.main.dialect is Dialect.CLASSIC):
-            self._responder.refuse(punt.in_iface, packet, ref.rule.block_return)
+            self._responder.refuse(punt, packet, ref.rule.block_return)

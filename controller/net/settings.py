@@ -9,6 +9,7 @@ from pathlib import Path
 from p4pf.common import flags
 
 MAX_SNAPLEN = 65535
+ASSUMED_MAC = bytes.fromhex("02000000ffff")
 
 
 def log_socket_of(control_socket: Path) -> Path:
@@ -37,6 +38,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("log, replies and fragments").add_argument
     add("--log-file", type=Path, metavar="FILE", help="append the log to FILE, as a pflog capture")
     add("--no-log-device", dest="log_devices", action="store_false", help="don't create the pflog0 device")
+    add(
+        "--assume-neighbors",
+        dest="assumed_mac",
+        action="store_const",
+        const=ASSUMED_MAC,
+        help=f"for tests: send no ARP or NDP, and take every unlisted neighbor to be {ASSUMED_MAC.hex(':')}",
+    )
     usual = NetSettings()
     for flag, default, low, high, unit, meaning in (
         ("--log-snaplen", usual.log_snaplen, 64, MAX_SNAPLEN, "BYTES", "how much of each packet to log"),

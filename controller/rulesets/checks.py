@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from p4pf.compiler import limits
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic
 from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.host_rules import host_refusals
@@ -9,6 +10,7 @@ from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.rules import RuleSet
 from p4pf.compiler.tables import compile_image
 from p4pf.controller.rulesets.live import Live, Loader, Net
+from p4pf.controller.rulesets.parts import PartialSource
 from p4pf.controller.rulesets.sources import Source, enforceable
 
 
@@ -17,9 +19,18 @@ def empty(net: Net) -> Live:
 
 
 def loaded(
-    live: Live, source: Source, ruleset: RuleSet, loader: Loader, now: float, keep_edits: bool = False
+    live: Live,
+    source: Source,
+    ruleset: RuleSet,
+    loader: Loader,
+    now: float,
+    keep_edits: bool = False,
+    serial: int | None = None,
 ) -> Live:
-    new = live if source.tables_only else live.load_rules(ruleset, loader)
+    if isinstance(source, PartialSource):
+        new = source.load_into(live, ruleset, loader, serial)
+    else:
+        new = live if source.tables_only else live.load_rules(ruleset, loader, serial)
     new = new.load_tables(ruleset, now, keep_edits)
     check_limits(new, source.name)
     return new
@@ -35,6 +46,13 @@ def table_entries(live: Live) -> int:
     return sum(len(table.addresses) for table in live.config.tables.values())
 
 
+def table_room(live: Live) -> int:
+    """How many more entries the tables may take."""
+    return max(
+        0, min(live.config.options.limits["table-entries"], limits.TABLE_ENTRIES) - table_entries(live)
+    )
+
+
 def check_limits(live: Live, name: str) -> None:
     config = live.config
     held = {
@@ -42,9 +60,15 @@ def check_limits(live: Live, name: str) -> None:
         "table-entries": table_entries(live),
         "anchors": len(config.anchors) - 1,
     }
+    if held["table-entries"] > limits.TABLE_ENTRIES:
+        raise ConfigError.of_file(
+            name, f"the tables would be over the limit of {limits.TABLE_ENTRIES:,} entries"
+        )
     for what, count in held.items():
         if count > (limit := config.options.limits[what]):
-            raise ConfigError.of_file(name, f"{count} {what} are more than `set limit {what} {limit}` allows")
+            cause = f"{count} {what} are more than `set limit {what} {limit}` allows"
+            hint = f"load the main rule set with `set limit {what} {count}` or more"
+            raise ConfigError.of_file(name, cause, hint)
 
 
 def rehearse(source: Source, net: Net, inputs: Inputs, listing: list[str] | None = None) -> list[Diagnostic]:

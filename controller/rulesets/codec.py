@@ -3,6 +3,8 @@
 import dataclasses
 import enum
 import functools
+import json
+from collections.abc import Container
 from typing import Any
 
 from p4pf.compiler import addresses, rules
@@ -13,6 +15,9 @@ _TYPES: dict[str, Any] = {
     if dataclasses.is_dataclass(kind) or isinstance(kind, enum.EnumType)
 }
 _PLAIN = frozenset((type(None), bool, int, str, float))
+_PIECE = 1 << 20
+
+dumps = json.JSONEncoder(separators=(",", ":")).encode
 
 
 @functools.cache
@@ -33,12 +38,16 @@ def encode(value: Any) -> Any:
         return {"@": "bytes", "=": value.hex()}
     if isinstance(value, dict):
         return {"@": "dict", "=": {key: encode(item) for key, item in value.items()}}
-    fields = {
+    return {"@": kind.__name__, **encode_fields(value)}
+
+
+def encode_fields(value: Any, but: Container[str] = ()) -> dict[str, Any]:
+    kind: type = type(value)
+    return {
         name: encode(item)
         for name, default in _defaults(kind)
-        if (item := getattr(value, name)) is not default
+        if (item := getattr(value, name)) is not default and name not in but
     }
-    return {"@": kind.__name__, **fields}
 
 
 def decode(data: Any) -> Any:
@@ -53,4 +62,33 @@ def decode(data: Any) -> Any:
         return {key: decode(item) for key, item in dict(data["="]).items()}
     if "=" in data:
         return _TYPES[data["@"]](data["="])
-    return _TYPES[data["@"]](**{name: decode(item) for name, item in data.items() if name != "@"})
+    return _TYPES[data["@"]](**decode_fields(data))
+
+
+def decode_fields(data: dict[str, Any]) -> dict[str, Any]:
+    return {name: decode(item) for name, item in data.items() if name != "@"}
+
+
+class Text(list[bytes]):
+    """A value that is JSON already, in pieces."""
+
+
+def pieces_of(value: Any, comma: str = ",") -> Text:
+    """JSON values, which may hold `Text`, as JSON. No step takes long enough to hold up other threads."""
+    if isinstance(value, Text):
+        return value
+    pieces = Text()
+    if isinstance(value, dict) and value:
+        for key, item in value.items():
+            pieces += [f"{comma if pieces else '{'}{dumps(key)}:".encode(), *pieces_of(item, comma)]
+        pieces.append(b"}")
+    elif isinstance(value, list | tuple) and value and not isinstance(value[0], int | float):
+        for item in value:
+            pieces += [comma.encode() if pieces else b"[", *pieces_of(item, comma)]
+        pieces.append(b"]")
+    elif isinstance(value, str):
+        parts = (dumps(value[at : at + _PIECE])[1:-1].encode() for at in range(0, len(value), _PIECE))
+        pieces += [b'"', *parts, b'"']
+    else:
+        pieces.append(dumps(value).encode())
+    return pieces

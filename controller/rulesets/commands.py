@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
+import numpy as np
+
+from p4pf.compiler import prefix_keys
 from p4pf.compiler.addresses import TableEntry
+from p4pf.compiler.entry_lists import NEGATED, EntryList
 from p4pf.compiler.evaluator import LiveTable
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.controller.errors import TableError
-from p4pf.controller.rulesets import checks, tables
+from p4pf.controller.rulesets import checks, tables, trial
 from p4pf.controller.rulesets.live import Live
-from p4pf.controller.rulesets.tables import Ages, Mark
+from p4pf.controller.rulesets.tables import NO_MARKS, Ages, Marks
 
 _WRITES = ("add", "delete", "replace", "flush", "expire")
 
@@ -34,10 +38,15 @@ class TableCommand:
     seconds: int = 0
     created: bool = False
     killed: bool = False
-    marks: list[Mark] = field(default_factory=list)
+    marks: Marks = NO_MARKS
 
     def __call__(self, live: Live) -> Live:
+        new = self._apply(live)
+        return new if self.name == "test" else trial.also_earlier(new, self.key, replace(self)._apply)
+
+    def _apply(self, live: Live) -> Live:
         now = time.time()
+        self.created, self.marks = False, NO_MARKS
         if self.name == "kill":
             self.killed = self.key in live.ages
             return live.without_tables([self.key]) if self.killed else live
@@ -54,13 +63,15 @@ class TableCommand:
             checks.check_limits(live, f"<{self.key[1]}>")
         return live
 
-    def _marks(self, table: LiveTable, ages: Ages, now: float) -> list[Mark]:
-        entries = self.entries or ()
+    def _marks(self, table: LiveTable, ages: Ages, now: float) -> Marks:
         if self.name == "flush":
-            return [Mark("D", entry) for entry in table.addresses]
+            return Marks.all("D", table.addresses.entries())
         if self.name == "expire":
             listed = tables.listing(table.addresses)
-            return [Mark("D", entry) for entry in listed if now - ages.of(entry) > self.seconds]
-        if self.name == "test" and any(each.negated or each.length != each.family.bits for each in entries):
+            return Marks.all("D", listed.take(np.flatnonzero(now - ages.at(listed.keys) > self.seconds)))
+        entries = EntryList.of(self.entries or ())
+        if self.name == "test" and (
+            NEGATED in entries.standings or not prefix_keys.are_hosts(entries.keys).all()
+        ):
             raise TableError("Invalid argument: -T test takes addresses, not networks")
         return tables.COMMANDS[self.name](table.addresses, entries)

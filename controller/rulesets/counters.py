@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from p4pf.compiler.evaluator import Configuration
+from p4pf.compiler.evaluator import Configuration, Registry, RuleRef
 from p4pf.compiler.tables.tallies import COUNTER
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.switch.traffic import read_traffic, zero_traffic
@@ -33,6 +33,7 @@ class RuleCounters:
         self._switch = switch
         # What a set had counted when one of its members was zeroed. The other members still need it.
         self._floors: dict[tuple[int, int], Traffic] = {}
+        self._used: set[int] = set()  # ids that had counted when they were zeroed
 
     async def _cells(self, ids: Collection[int]) -> dict[int, Traffic]:
         cells = await read_traffic(self._switch, "rules", _indexes(ids))
@@ -47,21 +48,31 @@ class RuleCounters:
         return totals
 
     async def zero(self, config: Configuration, ids: Collection[int]) -> None:
+        self._used.update(own for own, each in (await self.read(config, ids)).items() if any(each))
         shares = _shares(config, ids)
         cells = await self._cells({group for _, group in shares})
         self._floors.update({(own, group): cells[group] for own, group in shares})
         await zero_traffic(self._switch, "rules", _indexes(ids))
 
-    async def free(self, config: Configuration, keep: Iterable[int]) -> None:
-        """Give back every other id, with its counter at zero for the next rule that gets it."""
-        freed = set(config.registry.collect(keep))
-        self._floors = {pair: floor for pair, floor in self._floors.items() if freed.isdisjoint(pair)}
+    async def never_used(self, config: Configuration, refs: list[RuleRef]) -> list[RuleRef]:
+        """Those that have counted no packet, and so have no states either."""
+        in_sets = {own for members in list(config.registry.sets.values()) for own in members}
+        ids = [ref.id for ref in refs if ref.id not in self._used and ref.id not in in_sets]
+        cells = await self._switch.link.used_cells("rules", _indexes(ids)) if ids else ()
+        unused = set(ids).difference(RuleCell.unpack(index).id for index in cells)
+        return [ref for ref in refs if ref.id in unused]
+
+    async def free(self, registry: Registry, ids: set[int]) -> None:
+        """Give back those that no set in use needs, with their counters at zero for the next rules."""
+        freed = registry.unneeded(registry.taken - ids)
         await zero_traffic(self._switch, "rules", _indexes(freed))
+        registry.collect(registry.taken - freed)
+        self._floors = {pair: floor for pair, floor in self._floors.items() if freed.isdisjoint(pair)}
+        self._used -= freed
 
     async def counted(self) -> set[int]:
         """The ids that have counted packets, and that states may therefore use."""
-        cells = await self._switch.link.read_counters("rules")
-        return {RuleCell.unpack(index).id for index, count in cells.items() if count.packets}
+        return {RuleCell.unpack(index).id for index in await self._switch.link.used_cells("rules")}
 
 
 class Cells(NamedTuple):
@@ -99,7 +110,8 @@ ADDRESSES = Cells(
 
 
 def _indexes(ids: Iterable[int]) -> list[int]:
-    return [RuleCell(own, outbound).pack() for own in ids for outbound in (0, 1)]
+    step, outbound = RuleCell(1, 0).pack(), RuleCell(0, 1).pack()
+    return [own * step + side for own in ids for side in (0, outbound)]
 
 
 def _shares(config: Configuration, ids: Collection[int]) -> list[tuple[int, int]]:

@@ -2,27 +2,32 @@
 
 Each line is a CRC-32 and a JSON record. The first is a header and the second holds everything; each
 later one holds one change, so a small change beside a big table costs a short line. A torn last line is
-a change that never reached the switch. When the changes outgrow the rest, the file is replaced atomically.
+a change that never reached the switch. When the changes outgrow the rest, a new file is written beside them,
+and takes the place of the old one atomically.
 """
 
 from __future__ import annotations
 
 import contextlib
-import json
+import errno
 import os
 import stat
-import tempfile
-import zlib
+from collections import deque
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.controller.errors import ControllerError
+from p4pf.controller.rulesets.journal_files import Successor, append, line_of, parse_line
 from p4pf.controller.rulesets.live import Live
-from p4pf.controller.rulesets.records import Delta, Replay, Version, difference
+from p4pf.controller.rulesets.records import Delta, Encoded, Replay, Version, difference, forget_written
 
-VERSION = 2
+VERSION = 3
 _SLACK_BYTES = 1 << 20
+_TAIL_BYTES = 1 << 18
+_PREPARED = 4  # changes that may be on their way at once
 
 
 class JournalError(ControllerError):
@@ -45,7 +50,9 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._written: Version | None = None  # None until we have written the file
-        self._instance = self._first = self._size = 0
+        self._instance = self._size = self._due = 0
+        self._generation = 0  # of the file
+        self._prepared: deque[Encoded] = deque(maxlen=_PREPARED)
 
     def read(self) -> Saved | None:
         """None if there is no journal."""
@@ -59,7 +66,7 @@ class Journal:
                 ):
                     raise JournalError(f"the journal {self.path} could have been written by another user")
                 first, *lines, _torn = file.read().split(b"\n")
-            return self._replay(_parse(first), lines)
+            return self._replay(parse_line(first), lines)
         except FileNotFoundError:
             return None
         except OSError as error:
@@ -68,34 +75,39 @@ class Journal:
             raise JournalError(f"the journal {self.path} is damaged") from None
 
     def _replay(self, header: Delta, lines: list[bytes]) -> Saved:
-        if header["version"] not in (1, VERSION):
+        if header["version"] not in range(1, VERSION + 1):
             raise JournalError(f"the journal {self.path} has version {header['version']}, not {VERSION}")
         replay = Replay()
         for line in lines:
             try:
-                record = _parse(line)
+                record = parse_line(line)
             except ValueError:
                 return Saved(header["instance"], replay.result(), complete=False)
             replay.add(record)
         return Saved(header["instance"], replay.result(), complete=True)
 
+    def prepare(self, version: Version) -> None:
+        """Encode what is large and new in it. Any thread may, at any time."""
+        encoded = self._encoded()
+        earlier = dict(encoded)
+        difference(self._written, version, encoded)
+        if new := {key: each for key, each in encoded.items() if earlier.get(key) is not each}:
+            self._prepared.append(new)
+
+    def _encoded(self) -> Encoded:
+        return {key: each for encoded in self._prepared.copy() for key, each in encoded.copy().items()}
+
     def write(self, version: Version, instance: int) -> None:
         """Return once the disk holds `version`. After a failure, it holds what it did before."""
         old = self._written if instance == self._instance else None
         try:
-            if old is None or not (self._compacted(version) or self._append(old, version)):
+            if old is None or not self._append(old, version):
                 self._rewrite(version, instance)
         except OSError as error:
             raise JournalError(f"cannot write the journal {self.path}: {error.strerror}") from None
         self._written = version
-
-    def _compacted(self, version: Version) -> bool:
-        """A disk with no room for a second copy may still take a line."""
-        if self._size > 2 * self._first + _SLACK_BYTES:
-            with contextlib.suppress(OSError):
-                self._rewrite(version, self._instance)
-                return True
-        return False
+        for encoded in self._prepared.copy():
+            forget_written(encoded, version)
 
     def _append(self, old: Version, new: Version) -> bool:
         """False if the file is no longer the one that we wrote."""
@@ -106,55 +118,70 @@ class Journal:
         try:
             if os.fstat(descriptor).st_size != self._size:
                 return False
-            if record := difference(old, new):
-                self._size += _write(descriptor, _line(record), self._size)
+            if record := difference(old, new, self._encoded()):
+                self._size = append(descriptor, line_of(record), self._size)
         finally:
             os.close(descriptor)
         return True
 
     def _rewrite(self, version: Version, instance: int) -> None:
-        prefix = f".{self.path.name}.new-"
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for left in self.path.parent.iterdir():
-            if left.name.startswith(prefix) and left.lstat().st_uid == os.geteuid():
-                left.unlink()  # by a crash or a full disk
-        descriptor, name = tempfile.mkstemp(prefix=prefix, dir=self.path.parent)
-        try:
-            # The header by itself, so that a full disk is found before the costly part.
-            size = _write(descriptor, _line({"version": VERSION, "instance": instance}), 0, sync=False)
-            size += _write(descriptor, _line(difference(None, version)), 0)
-        finally:
-            os.close(descriptor)
-        os.replace(name, self.path)
-        self._written, self._instance, self._first, self._size = version, instance, size, size
-        # Otherwise a loss of power could bring back the old file, without the lines added to this one.
-        folder = os.open(self.path.parent, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        with contextlib.closing(Successor(self.path)) as successor:
+            _begin(successor, version, instance, self._encoded())
+            successor.take_over()
+            self._written, self._instance = version, instance
+            self._went_over(successor, successor.size)
+
+    def _went_over(self, successor: Successor, first: int) -> None:
+        self._size, self._due = successor.size, 2 * first + _SLACK_BYTES
+        self._generation += 1
+        successor.sync_folder()
+
+    @property
+    def outgrown(self) -> bool:
+        return self._size > self._due
+
+    def compact(self, turn: Callable[[], AbstractContextManager[object]]) -> None:
+        """Replace the file by a shorter one, beside other writes. Raises OSError.
+
+        `turn` keeps those out, never for long. It raises OSError unless the file is ours and up to date.
+        """
+        with contextlib.ExitStack() as stack:
+            with turn():
+                if self._written is None or not self.outgrown:
+                    return None
+                version, instance, generation, copied = (
+                    self._written,
+                    self._instance,
+                    self._generation,
+                    self._size,
+                )
+                # A disk with no room for a second copy may still take lines.
+                self._due = self._size + max(_SLACK_BYTES, self._size // 4)
+                # While it is open, the old file's blocks are not freed, which takes a while.
+                old = stack.enter_context(open(self.path, "rb"))
+                successor = stack.enter_context(contextlib.closing(Successor(self.path)))
+            _begin(successor, version, instance, {})
+            first = successor.size
+            while True:
+                with turn():
+                    if generation != self._generation:
+                        return None
+                    if (size := self._size) - copied <= _TAIL_BYTES:
+                        successor.add([_read(old, copied, size)])
+                        successor.take_over()
+                        return self._went_over(successor, first)
+                successor.add([_read(old, copied, size)])
+                copied = size
 
 
-def _write(descriptor: int, data: bytes, fallback_size: int, sync: bool = True) -> int:
-    """Write it all, or else cut the file back, which leaves no half line and gives the room back."""
-    left = memoryview(data)
-    try:
-        while left:
-            left = left[os.write(descriptor, left) :]
-        if sync:
-            os.fdatasync(descriptor)
-    except OSError:
-        os.ftruncate(descriptor, fallback_size)
-        raise
-    return len(data)
+def _begin(successor: Successor, version: Version, instance: int, encoded: Encoded) -> None:
+    # The header by itself, so that a full disk is found before the costly part.
+    successor.add(line_of({"version": VERSION, "instance": instance}), sync=False)
+    successor.add(line_of(difference(None, version, encoded)))
 
 
-def _line(record: Delta) -> bytes:
-    text = json.dumps(record, separators=(",", ":")).encode()
-    return b"%08x %s\n" % (zlib.crc32(text), text)
-
-
-def _parse(line: bytes) -> Delta:
-    if int(line[:8], 16) != zlib.crc32(line[9:]):
-        raise ValueError("wrong checksum")
-    return dict(json.loads(line[9:]))
+def _read(file: BinaryIO, start: int, end: int) -> bytes:
+    data = os.pread(file.fileno(), end - start, start)
+    if len(data) != end - start:
+        raise OSError(errno.ESTALE, "the journal was cut short")
+    return data

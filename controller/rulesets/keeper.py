@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import logging
 import os
 import threading
 import time
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from p4pf.controller.rulesets.journal import Journal, JournalError, Saved
@@ -15,6 +18,7 @@ from p4pf.controller.rulesets.records import Version
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 1.0
+COMPACTION_DELAY = 2.0  # seconds in which the change that made it due has the processor
 _REST = 10  # times as long as a failed attempt took, so that retries leave the controller its time
 
 
@@ -33,6 +37,8 @@ class Keeper:
         self._damaged: list[Path] = []
         self._saving = threading.Lock()  # a cancelled change leaves its thread running
         self._left = self._stamps()
+        self._current: Journal | None = None  # the one that has the latest change
+        self._compactor: threading.Timer | None = None
 
     def _stamps(self) -> set[tuple[int, int, int]]:
         found = set()
@@ -67,6 +73,16 @@ class Keeper:
                 return saved._replace(complete=whole)
         return None
 
+    def prepare(self, version: Version) -> None:
+        """Do the costly part of saving a large change, so that other changes need not wait for it.
+
+        Call it in a thread, beside any `save`. What differs when the change is saved is encoded then.
+        """
+        if self._journal is not None:
+            self._journal.prepare(version)
+            if self._spare is not None and self.trouble is not None:
+                self._spare.prepare(version)
+
     def save(self, version: Version, instance: int) -> None:
         if self._journal is None:
             return
@@ -75,18 +91,42 @@ class Keeper:
             self._keep_damaged()
             self.trouble = _attempt(self._journal, version, instance)
             if self.trouble is None:
+                self._current = self._journal
                 self._tidy(self._journal.path)
             else:
                 spare = self._spare
-                current = spare.path if spare and not _attempt(spare, version, instance) else None
+                self._current = spare if spare and not _attempt(spare, version, instance) else None
+                current = self._current and self._current.path
                 for place in self._places:
                     _mark(place, behind=place is not current)
                 self.pause = max(RETRY_SECONDS, _REST * (time.monotonic() - began))
             self._left = self._stamps()
+            self._compact_soon(self._current)
             if self.trouble not in (None, before):
                 log.warning("%s; changes are in force, but NOT SAVED until it can be", self.trouble)
             elif self.trouble != before:
                 log.warning("the journal %s is written again: all is saved", self._journal.path)
+
+    def _compact_soon(self, journal: Journal | None) -> None:
+        if journal and journal.outgrown and not (self._compactor and self._compactor.is_alive()):
+            self._compactor = threading.Timer(COMPACTION_DELAY, self._compact, [journal])
+            self._compactor.daemon = True
+            self._compactor.start()
+
+    def _compact(self, journal: Journal) -> None:
+        with contextlib.suppress(OSError):
+            journal.compact(partial(self._turn, journal))
+
+    @contextlib.contextmanager
+    def _turn(self, journal: Journal) -> Iterator[None]:
+        with self._saving:
+            # One that is behind may name rules that have been freed since.
+            if journal is not self._current or self._stamps() != self._left:
+                raise OSError(errno.ESTALE, "the file is behind, or another controller has it")
+            try:
+                yield
+            finally:
+                self._left = self._stamps()
 
     def _tidy(self, current: Path) -> None:
         for place in self._places:

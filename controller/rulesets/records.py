@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
-from p4pf.compiler.addresses import Family, TableEntry
-from p4pf.compiler.evaluator import AddressSet, Anchor, Configuration, LiveTable, Registry, RuleList
-from p4pf.compiler.evaluator.configuration import TableKey
+from p4pf.compiler.evaluator import Anchor, Configuration, Registry, RuleList, RuleRef
 from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.rules import Dialect
-from p4pf.controller.rulesets import codec
+from p4pf.controller.rulesets import codec, rule_records, table_records, trial
+from p4pf.controller.rulesets.codec import Text
 from p4pf.controller.rulesets.live import Live, Loader, Net, Origin
-from p4pf.controller.rulesets.tables import Ages
+from p4pf.controller.rulesets.rule_records import Load
 
 Delta = dict[str, Any]
 K = TypeVar("K")
 V = TypeVar("V")
 
-_FAMILIES = {family.value: family for family in Family}
+_COSTLY_BYTES = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,15 @@ class Version:
 
     live: Live
     numbers: Mapping[str, Any]
+    refs: Mapping[tuple[int, str], Sequence[RuleRef]]
+    earlier_net: Net | None = None
+    """The network to go back to, while another is on trial."""
 
     @classmethod
-    def of(cls, live: Live) -> Version:
-        return cls(live, live.config.registry.dump())
+    def of(cls, live: Live, draft: int | None = None) -> Version:
+        saved, earlier_net = trial.to_save(live)
+        registry = live.config.registry
+        return cls(saved, registry.dump(draft), registry.refs(draft), earlier_net)
 
     def maps(self) -> dict[str, Mapping[Any, Any]]:
         live, config = self.live, self.live.config
@@ -45,6 +50,8 @@ class Version:
                 "origin": list(live.origin or ()),
                 "logins": sorted(live.logins),
                 "leads": live.leads,
+                "unconfirmed": list(live.unconfirmed),
+                "earlier_net": self.earlier_net or [],
             },
             "loads": {(serial, path): ids for serial, path, ids in self.numbers["loads"]},
             "sets": dict(self.numbers["sets"]),
@@ -57,28 +64,56 @@ class Version:
         }
 
 
+def _same(old: object, new: object) -> bool:
+    return old is new or old == new
+
+
 def _changes(old: Mapping[K, V], new: Mapping[K, V], encode: Callable[[K, V], Any]) -> list[tuple[K, Any]]:
     """Pairs of a key and its new value, which is None for a key that has gone."""
     if old is new:
         return []
-    changed = [(key, encode(key, value)) for key, value in new.items() if old.get(key) != value]
+    changed = [(key, encode(key, value)) for key, value in new.items() if not _same(old.get(key), value)]
     return [(key, None) for key in old.keys() - new.keys()] + changed
 
 
-def difference(old: Version | None, new: Version) -> Delta:
+Encoded = dict[tuple[str, Any], tuple[tuple[Any, ...], Text]]
+"""By map and key: what a large change was made from, and its text."""
+
+
+def difference(old: Version | None, new: Version, encoded: Encoded) -> Delta:
+    """It takes from `encoded` what still holds, and adds to it what was costly."""
     after = new.maps()
     before = old.maps() if old else {name: {} for name in after}
-    registry = new.live.config.registry
     encoders: dict[str, Callable[[Any, Any], Any]] = {
         "values": lambda _, value: _encode_value(value),
-        "loads": lambda _, ids: [_encode_rule(registry, own) for own in ids],
+        "loads": lambda key, ids: rule_records.encode(new.refs.get(key, ()), before["loads"].get(key), ids),
         "anchors": lambda _, anchor: _encode_anchor(anchor),
-        "tables": lambda key, table: _encode_table(before["tables"].get(key, LiveTable()), table),
-        "ages": lambda key, ages: _encode_ages(before["ages"].get(key, Ages(0, 0)), ages),
-        "edits": lambda key, edits: _changes(before["edits"].get(key, {}), edits, _as_is),
     }
-    record = {name: _changes(before[name], after[name], encoders.get(name, _as_is)) for name in after}
-    return {name: changes for name, changes in record.items() if changes}
+    encoders |= {name: partial(table_records.encode, name, before[name]) for name in table_records.NAMES}
+
+    def text(name: str, key: Any, value: Any) -> Text:
+        # A load that is taken back leaves its serial and its ids to the next.
+        source = before[name].get(key), value, name == "loads" and value and new.refs.get(key, [])[:1]
+        if (known := encoded.get((name, key))) and all(map(_same, known[0], source)):
+            return known[1]
+        pieces = codec.pieces_of(encoders.get(name, _as_is)(key, value))
+        if sum(map(len, pieces)) > _COSTLY_BYTES:
+            encoded[name, key] = source, pieces
+        return pieces
+
+    record = {name: _changes(before[name], after[name], partial(text, name)) for name in after}
+    return {name: [_pair(*change) for change in changes] for name, changes in record.items() if changes}
+
+
+def forget_written(encoded: Encoded, version: Version) -> None:
+    maps = version.maps() if encoded else {}
+    for (name, key), (source, _) in encoded.copy().items():
+        if _same(maps[name].get(key), source[1]):
+            encoded.pop((name, key), None)
+
+
+def _pair(key: Any, value: Text | None) -> Text:
+    return Text([f"[{codec.dumps(key)},".encode(), *(value or [b"null"]), b"]"])
 
 
 def _as_is(key: Any, value: Any) -> Any:
@@ -91,9 +126,8 @@ def _encode_value(value: Any) -> Any:
     return value if isinstance(value, list) else codec.encode(value)
 
 
-def _encode_rule(registry: Registry, own: int) -> list[Any]:
-    ref = registry.rule(own)
-    return [own] if ref is None else [own, ref.list.value, ref.number, codec.encode(ref.rule)]
+def _decode_net(file: str, text: str, ids: Mapping[str, int]) -> Net:
+    return Net(file, text, parse_network(text, file, ids))
 
 
 def _encode_anchor(anchor: Anchor) -> list[Any]:
@@ -101,17 +135,14 @@ def _encode_anchor(anchor: Anchor) -> list[Any]:
     return [anchor.serial, anchor.dialect.value, filled, sorted(anchor.defined_tables)]
 
 
-def _encode_table(old: LiveTable, new: LiveTable) -> Delta:
-    record: Delta = {"flags": [new.persist, new.const, new.counters], "put": [], "remove": []}
-    for entry, present in new.addresses.since(old.addresses):
-        plain = not entry.negated and entry.weight is None and entry.interface is None
-        extras = () if plain else (entry.negated, entry.weight, entry.interface)
-        record["put" if present else "remove"].append((entry.family, entry.value, entry.length, *extras))
-    return record
-
-
-def _encode_ages(old: Ages, new: Ages) -> list[Any]:
-    return [new.cleared, new.filled, _changes(old.later, new.later, _as_is)]
+def _decode_anchor(registry: Registry, loads: Mapping[tuple[int, str], Load], path: str, data: Any) -> Anchor:
+    serial, dialect, filled, defined = data
+    refs = [ref for own in (loads[serial, path].ids if filled else ()) if (ref := registry.rule(own))]
+    lists = {
+        kind: tuple(ref for ref in refs if ref.list is kind) if kind.value in filled else ()
+        for kind in RuleList
+    }
+    return Anchor(path, Dialect(dialect), lists, frozenset(defined), serial)
 
 
 def _key(data: Any) -> Any:
@@ -126,83 +157,66 @@ def _update(target: dict[Any, Any], changes: Iterable[tuple[Any, Any]]) -> None:
             target[_key(key)] = value
 
 
-# The maps that hold a map for each table, and where a record has the changes to that one.
-_INNER: dict[str, Callable[[Any], Any]] = {
-    "tables": lambda rows: [(r[:3], None) for r in rows["remove"]] + [(r[:3], r) for r in rows["put"]],
-    "ages": lambda ages: ages[2],
-    "edits": lambda edits: edits,
-}
-
-
 class Replay:
     """Adds up records. Raises LookupError, TypeError or ValueError on what `difference` did not write."""
 
     def __init__(self) -> None:
         names = ("values", "loads", "sets", "tags", "anchors", "loaders", "tables", "ages", "edits")
         self._maps: dict[str, dict[Any, Any]] = {name: {} for name in names}
-        self._inner: dict[str, dict[TableKey, dict[Any, Any]]] = {name: {} for name in _INNER}
 
     def add(self, record: Delta) -> None:
         for name, changes in record.items():
-            _update(self._maps[name], changes)
-            for key, change in changes if name in _INNER else ():
-                if change is None:
-                    del self._inner[name][_key(key)]
-                else:
-                    _update(self._inner[name].setdefault(_key(key), {}), _INNER[name](change))
+            held = self._maps[name]
+            if name == "loads":
+                changes = [
+                    (key, new and rule_records.merged(held.get(_key(key)), new)) for key, new in changes
+                ]
+            elif name in table_records.NAMES:
+                changes = table_records.decoded(name, held, changes)
+            _update(held, changes)
 
     def result(self) -> Live:
         maps, values = self._maps, self._maps["values"]
-        file, text, ids = values["net"]
-        net = Net(file, text, parse_network(text, file, ids))
+        net = _decode_net(*values["net"])
         enabled, since = values["status"]
-        registry = self._registry()
+        loads = {key: rule_records.decode(record) for key, record in maps["loads"].items()}
+        registry = self._registry(loads)
         config = Configuration(
             net.network,
             registry,
-            anchors={path: self._anchor(registry, path, *data) for path, data in maps["anchors"].items()},
-            tables={key: self._table(key, data["flags"]) for key, data in maps["tables"].items()},
+            anchors={
+                path: _decode_anchor(registry, loads, path, data) for path, data in maps["anchors"].items()
+            },
+            tables=maps["tables"],
             options=codec.decode(values["options"]),
             expired=frozenset(values["expired"]),
             enabled=enabled,
         )
-        ages = {key: Ages(data[0], data[1], self._inner["ages"][key]) for key, data in maps["ages"].items()}
-        return Live(
+        live = Live(
             config,
             net,
             since,
-            ages,
+            maps["ages"],
             {path: Loader(*data) for path, data in maps["loaders"].items()},
-            self._inner["edits"],
+            maps["edits"],
             # Version 1 has no edits, and none of these.
             Origin(*values["origin"]) if values.get("origin") else None,
             frozenset(map(tuple, values.get("logins", ()))),
             values.get("leads", False),
+            unconfirmed=tuple(values.get("unconfirmed", ())),
         )
+        earlier_net = values.get("earlier_net")
+        return trial.from_saved(live, _decode_net(*earlier_net) if earlier_net else None)
 
-    def _registry(self) -> Registry:
+    def _registry(self, loads: Mapping[tuple[int, str], Load]) -> Registry:
         """With the unloaded rules too, which states may still name."""
-        loads = self._maps["loads"]
         version, serial = self._maps["values"]["registry"]
-        numbers = [[*key, [row[0] for row in rows]] for key, rows in loads.items()]
+        numbers = [[*key, load.ids] for key, load in loads.items()]
         sets, tags = (list(self._maps[name].items()) for name in ("sets", "tags"))
         registry = Registry(
             {"format": version, "serial": serial, "loads": numbers, "sets": sets, "tags": tags}
         )
-        for (serial, path), rows in loads.items():
-            if all(len(row) > 1 for row in rows):
-                rules = [(RuleList(kind), number, codec.decode(rule)) for _, kind, number, rule in rows]
-                registry.enroll(serial, path, rules)
+        for (serial, path), load in loads.items():
+            if load.rules:
+                registry.enroll(serial, path, load.rules)
         return registry
-
-    def _anchor(
-        self, registry: Registry, path: str, serial: int, dialect: str, filled: list[str], defined: list[str]
-    ) -> Anchor:
-        rows = self._maps["loads"][serial, path] if filled else []
-        refs = [ref for row in rows if row[1] in filled and (ref := registry.rule(row[0]))]
-        lists = {kind: tuple(ref for ref in refs if ref.list is kind) for kind in RuleList}
-        return Anchor(path, Dialect(dialect), lists, frozenset(defined), serial)
-
-    def _table(self, key: TableKey, flags: list[bool]) -> LiveTable:
-        entries = (TableEntry(_FAMILIES[row[0]], *row[1:]) for row in self._inner["tables"][key].values())
-        return LiveTable(AddressSet(entries), *flags)

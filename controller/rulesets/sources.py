@@ -7,14 +7,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from p4pf.compiler import load
-from p4pf.compiler.addresses import TableEntry
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic
+from p4pf.compiler.entry_lists import EntryList
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.network import Network
 from p4pf.compiler.network_file import MAX_FILE_BYTES, parse_network
 from p4pf.compiler.rules import Dialect, RuleSet
 from p4pf.compiler.support import unsupported
+from p4pf.compiler.syntax.memory import Memory
 from p4pf.controller.rulesets.live import Net
+
+_STATEMENTS = Memory()
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Source:
             anchor=self.anchor,
             inputs=inputs,
             listing=listing,
+            memory=_STATEMENTS,
         )
 
 
@@ -70,9 +74,10 @@ def enforceable(ruleset: RuleSet, network: Network) -> list[Diagnostic]:
 
 def parse_entries(
     words: Sequence[str], text: str | None, file: str | None, network: Network, inputs: Inputs
-) -> list[TableEntry]:
+) -> EntryList:
     """The addresses of a table command: those on the command line, then those in its file."""
-    entries = load.parse_addresses(words, network, inputs=inputs) if words else []
-    if text is not None:
-        entries += load.parse_table_file(text, network, name=file or "stdin", inputs=inputs)
-    return entries
+    with inputs.collecting():
+        parts = [load.parse_addresses(words, network, inputs=inputs)] if words else []
+        if text is not None:
+            parts.append(load.parse_table_file(text, network, name=file or "stdin", inputs=inputs))
+    return EntryList.joined(parts)

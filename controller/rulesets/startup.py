@@ -13,12 +13,11 @@ from typing import NamedTuple
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.tables import compile_image
-from p4pf.controller.rulesets import checks, files
+from p4pf.controller.rulesets import checks, files, following, trial
 from p4pf.controller.rulesets.files import Rules, Startup
 from p4pf.controller.rulesets.journal import Saved
 from p4pf.controller.rulesets.keeper import Keeper
 from p4pf.controller.rulesets.live import Live, Loader, Origin
-from p4pf.controller.rulesets.sources import parse_net
 
 Veto = Callable[[Configuration], object]
 """It may refuse a configuration, by ConfigError."""
@@ -98,11 +97,12 @@ def _choose(
     """`foreign` are rule ids that states may use although the journal does not know them."""
     if saved is not None:
         saved.live.config.registry.reserve(foreign)
+        kept = trial.gone_back(saved.live)
         try:
-            return _resume(startup, saved.live, vet, fresh)
+            return resume(startup, kept, vet, fresh)
         except ConfigError as error:
-            return refuse(startup, saved.live, error)
-    net = parse_net(str(startup.net), files.text_of(startup.net))
+            return refuse(startup, kept, error)
+    net = startup.read_net()
     rules = files.read_rules(startup, net, net.text)
     live = replace(checks.empty(net), since=time.time())
     live.config.registry.reserve(foreign)
@@ -112,20 +112,20 @@ def _choose(
 
 
 def refuse(startup: Startup, kept: Live, cause: Exception) -> Choice:
-    note = f"ERROR: {startup.file} and {startup.net} are NOT LOADED, and the live rules stay in force:"
+    note = f"ERROR: {startup.file} and {startup.net_name} are NOT LOADED, and the live rules stay in force:"
     return Choice(kept, [f"{note}\n{cause}"], refused=True)
 
 
-def _resume(startup: Startup, kept: Live, vet: Veto, fresh: bool) -> Choice:
+def resume(startup: Startup, kept: Live, vet: Veto, fresh: bool) -> Choice:
     """As `p4pfctl --net NET -f FILE`, both or neither, for those that have changed.
 
     A `fresh` switch is pf's reboot: a flush, or other files that were loaded meanwhile, do not outlast it.
     """
-    text = files.text_of(startup.net)
-    net = parse_net(str(startup.net), text, kept.net.ids)
-    new_net = net.network != kept.net.network and (fresh or _net_is_edited(startup, kept, text))
+    net = startup.read_net(kept.net.ids)
+    text, follows = net.text, net.network.per_link
+    new_net = net.network != kept.net.network and (fresh or follows or _net_is_edited(startup, kept, text))
     live = kept.with_net(net) if new_net else kept
-    notes = [f"{startup.net} has changed, and is loaded"] if new_net else []
+    notes = [f"{startup.net} has changed, and is loaded"] if new_net and not follows else []
     if net.network != live.net.network:
         notes.append(
             f"{startup.net} differs from the live network, which was loaded later and stays in force; "
@@ -140,12 +140,17 @@ def _resume(startup: Startup, kept: Live, vet: Veto, fresh: bool) -> Choice:
         or (fresh and origin.hosts is None)
         or (
             origin.hosts is not None
-            and (new_net or origin.hosts != rules.origin.hosts or not files.holds(live.config, rules.ruleset))
+            and (
+                (new_net and not (follows and kept.net.network.per_link))
+                or origin.hosts != rules.origin.hosts
+                or not files.holds(live.config, rules.ruleset)
+            )
         )
     ):
         if not rules.source.text and origin.rules != rules.origin.rules:
             # It would pass everything, and is what a full disk or a loss of power makes of a saved file.
             raise ConfigError.of_file(startup.file, "the file is empty")
+        trial.vet_rules(kept, startup, rules)
         live = _loaded(live, rules)
         notes.append(f"{startup.file} is loaded: it, or something that it names, differs from the journal")
         notes += [*map(str, rules.warnings), *_kept_edits(live)]
@@ -153,12 +158,16 @@ def _resume(startup: Startup, kept: Live, vet: Veto, fresh: bool) -> Choice:
         live = _loaded(live, rules._replace(source=replace(rules.source, tables_only=True)))
     else:
         live = replace(live, origin=origin._replace(net=rules.origin.net))
+        if origin.hosts is not None:
+            following.remember(live, rules.source, rules.inputs, is_current=False)
         if not files.holds(live.config, rules.ruleset, anchors=True):
             notes.append(
                 f"{startup.file} differs from the live rules, which were loaded later and stay in force; "
                 f"`p4pfctl -f {startup.file}` loads it"
             )
     if new_net:
+        if startup.net and not follows:
+            trial.vet_net(kept, startup.net, text)
         checks.check_host_rules(live)
     if live.config is not kept.config:
         vet(live.config)
@@ -168,6 +177,7 @@ def _resume(startup: Startup, kept: Live, vet: Veto, fresh: bool) -> Choice:
 def _loaded(live: Live, rules: Rules) -> Live:
     loader = Loader(os.geteuid(), os.getpid())
     live = checks.loaded(live, rules.source, rules.ruleset, loader, time.time(), keep_edits=True)
+    following.remember(live, rules.source, rules.inputs)
     return replace(live, origin=rules.origin)
 
 
@@ -184,7 +194,7 @@ def _kept_edits(live: Live) -> list[str]:
 
 def _net_is_edited(startup: Startup, kept: Live, text: str) -> bool:
     if kept.origin is None:
-        return Path(kept.net.file).name == startup.net.name
+        return Path(kept.net.file).name == Path(startup.net_name).name
     return files.digest(text) != kept.origin.net
 
 

@@ -60,6 +60,10 @@ class Allocator:
     def ports(self, allowed: range) -> Iterator[int]:
         return (self.entropy.choice(allowed) for _ in range(RANDOM_PORT_TRIES))
 
+    def draw(self) -> int:
+        """For `probability`: a rule matches if this is below its share of 32 bits."""
+        return self.entropy.getrandbits(32)
+
     def seq_offsets(self) -> tuple[int, int]:
         """What `modulate state` adds to the numbers of the initiator, and of the responder."""
         return self._pair()

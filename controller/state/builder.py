@@ -11,7 +11,7 @@ from p4pf.controller.net.packet import Packet
 from p4pf.controller.state.allocator import Allocator
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.sources import limits_connections
-from p4pf.p4src.generated.layout import Flag, Policy, Record, SessionFlag, Timeout
+from p4pf.p4src.generated.layout import IFACE_SELF, Flag, Policy, Record, SessionFlag, Timeout
 
 _FIRST_TIMEOUT = {6: Timeout.TCP_FIRST, 17: Timeout.UDP_FIRST, 1: Timeout.ICMP_FIRST, 58: Timeout.ICMP_FIRST}
 
@@ -49,7 +49,9 @@ def _options(ruling: Ruling) -> list[State]:
     return [outcome.rule.rule.state for outcome in outcomes if outcome and outcome.rule.rule.state]
 
 
-def new_session(ruling: Ruling, packet: Packet, allocator: Allocator, old: Record | None = None) -> Session:
+def new_session(
+    ruling: Ruling, packet: Packet, allocator: Allocator, per_link: bool, old: Record | None = None
+) -> Session:
     """`old` is the record of a session that gains a state, facing the packet."""
     leg, steers_replies = ruling.leg, ruling.reply_steer is not None
     near = _stored(ruling.inbound, leg.before != leg.middle, steers_replies)
@@ -63,15 +65,15 @@ def new_session(ruling: Ruling, packet: Packet, allocator: Allocator, old: Recor
         record = Record(near=near, far=far, timeout=_FIRST_TIMEOUT.get(packet.proto, Timeout.OTHER_FIRST))
         if packet.proto == TCP:
             record = _for_tcp(record, ruling, packet, allocator)
-    session = Session(leg, record, ruling.reply_steer)
+    hosted = per_link and ruling.inbound.iface == IFACE_SELF, per_link and ruling.outbound.iface == IFACE_SELF
+    session = Session(leg, record, ruling.reply_steer, hosted)
     session.maxes = _max(ruling.inbound), _max(ruling.outbound)
     return session
 
 
 def _for_tcp(record: Record, ruling: Ruling, packet: Packet, allocator: Allocator) -> Record:
-    options = _options(ruling)
-    kinds = {state.kind for state in options}
-    flags = SessionFlag.WATCH if any(map(limits_connections, options)) else 0
+    kinds = {each.tcp for each in ruling.passes if each.creates_state}
+    flags = SessionFlag.WATCH if any(map(limits_connections, _options(ruling))) else 0
     # Numbers can only be shifted from a connection's start: later, its ends have agreed on them.
     opening = opens_connection(packet)
     if opening and StateKind.SYNPROXY in kinds:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import random
-from collections.abc import Container
+from collections.abc import Callable, Container
 
 from p4pf.compiler.evaluator import Descriptor, RuleRef, redirect_port
+from p4pf.compiler.network import LOCAL
 from p4pf.compiler.protocols import TCP, UDP
-from p4pf.compiler.rules import Pool
+from p4pf.compiler.rules import Direction, Pool
 from p4pf.controller.active_rules import ActiveRules
+from p4pf.controller.net.host import Host
 from p4pf.controller.state.pools import Pools
 from p4pf.controller.state.ports import ICMP_IDS, Ports, Scope
 from p4pf.controller.state.sources import Threshold
@@ -18,18 +19,29 @@ from p4pf.p4src.generated.layout import FlowKind
 
 class Choices:
     def __init__(
-        self, clock: Clock, rules: ActiveRules, pools: Pools, ports: Ports, entropy: random.Random
+        self,
+        clock: Clock,
+        rules: ActiveRules,
+        pools: Pools,
+        ports: Ports,
+        draw: Callable[[], int],
+        host: Host | None,
     ) -> None:
+        self._host = host
         self._clock = clock
         self._rules = rules
         self._pools = pools
         self._ports = ports
-        self._entropy = entropy
+        self._draw = draw
         self.reset((), {})
         self._rates: dict[int, tuple[RuleRef, Threshold]] = {}
 
-    def reset(self, full: Container[Scope], rated: dict[int, bool]) -> None:
-        """Before each try at a packet. Its earlier ones found `full`, and counted for `rated`."""
+    def reset(self, full: Container[Scope], rated: dict[int, bool], sender: int | None = None) -> None:
+        """Before each try at a packet. Its earlier ones found `full`, and counted for `rated`.
+
+        `sender` is the user who has sent it, if the switch knows.
+        """
+        self._sender = sender
         self._rated = rated
         self._full = full
         self.scope: Scope | None = None  # of the last port that was chosen
@@ -40,7 +52,7 @@ class Choices:
     def nat(self, ref: RuleRef, pool: Pool, packet: Descriptor) -> tuple[int, int] | None:
         flow = packet.flow
         ports = None if pool.static_port else pool.ports
-        if ports and flow.proto not in (TCP, UDP):
+        if flow.proto not in (TCP, UDP):
             ports = ICMP_IDS if packet.is_request else None
         for target in self._pools.targets(self._rules.config, ref, "nat", pool, flow):
             # With no port to choose and no other address to try, a clash shows when the session is added.
@@ -61,7 +73,16 @@ class Choices:
         return next(self._pools.targets(self._rules.config, ref, "route", pool, self._packet.flow), None)
 
     def draw(self) -> int:
-        return self._entropy.getrandbits(32)
+        return self._draw()
+
+    def owner(self, packet: Descriptor) -> int | None:
+        """As in pf, an inbound packet's socket is found by its tuple as translated so far."""
+        if self._sender is not None or self._host is None:
+            return self._sender
+        flow = packet.flow if packet.direction is Direction.IN else self._packet.flow.reverse()
+        link = self._rules.network.by_id(packet.interface)
+        is_ours = self._rules.network.exit(flow.family, flow.dst) == LOCAL
+        return self._host.owner(flow, link.name) if link and is_ours else None
 
     def within_rate(self, ref: RuleRef) -> bool:
         if ref.id not in self._rated:

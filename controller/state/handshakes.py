@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from p4pf.compiler.evaluator import RuleRef
-from p4pf.compiler.evaluator.flow import Flow, Steer
 from p4pf.compiler.protocols import ACK, FIN, RST, SEQUENCE_SPACE, SYN
 from p4pf.compiler.rules import Flush
 from p4pf.controller.active_rules import ActiveRules
@@ -45,6 +44,7 @@ class Proxy:
     to_client: int
     to_server: int
     mss: int
+    by_cookie: bool  # then any ACK is proof, and otherwise none that has a FIN
     client_window: int | None = None  # known once the client has proved itself
 
 
@@ -81,13 +81,18 @@ class Handshakes:
         if self._switch.settings.syncookies != was:
             await self._switch.polls.fence()
 
-    def _send(self, flow: Flow, steer: Steer | None, *fields: int, mss: int | None = None) -> None:
+    def _send(self, session: Session, reverse: bool, *fields: int, mss: int | None = None) -> None:
+        """A segment to the responder or, in `reverse`, to the initiator."""
         seq, ack, flags, window = fields
+        _, _, flow, steer = session.leg(reverse)
         ip = tcp_segment(
             flow.family, flow.src, flow.dst, flow.sport, flow.dport, seq, ack, flags, window, mss
         )
         iface = steer and self._rules.network.exit(flow.family, *steer).interface
-        if steer and iface:
+        if session.hosted[not reverse]:
+            state = Policy.unpack(session.record.near or session.record.far)
+            self._net.send_up(ip, state.iface, state.tag)
+        elif steer and iface:
             self._net.send_via(ip, iface, steer.address)
         else:
             self._net.send(ip)
@@ -107,7 +112,7 @@ class Handshakes:
         """Answer the SYN that would have started `session`."""
         flow = session.forward.before
         cookie, mss = self.cookies.make(flow, syn.seq, self._mss(session, syn), self._switch.clock.seconds)
-        self._send(flow.reverse(), session.reply_steer, cookie, syn.seq + 1, SYN | ACK, 0, mss=mss)
+        self._send(session, True, cookie, syn.seq + 1, SYN | ACK, 0, mss=mss)
         self._states.nodes.hits["syncookies sent"] += 1
         self._switch.punts.count_drop(Reason.SYNPROXY)
 
@@ -129,7 +134,7 @@ class Handshakes:
         """Take the first step for a new proxied session. `proof` is the client's ACK of a cookie."""
         cookie = None if proof is None else (proof.ack - 1) % SEQUENCE_SPACE
         to_client, to_server = self._states.allocator.proxy_seqs(syn.seq, cookie)
-        self._proxies[session] = Proxy(syn.seq, to_client, to_server, self._mss(session, syn))
+        self._proxies[session] = Proxy(syn.seq, to_client, to_server, self._mss(session, syn), bool(proof))
         session.claims += (partial(self._close, session),)
         self.proxy(session, proof or syn, reverse=False)
 
@@ -151,24 +156,23 @@ class Handshakes:
             self._from_client(session, self._proxies[session], packet)
 
     def _from_client(self, session: Session, proxy: Proxy, packet: Packet) -> None:
-        forward, back = session.leg(False), session.leg(True)
         position = (packet.seq - proxy.client_seq) % SEQUENCE_SPACE
         if packet.flags & SYN:
             if position == 0:
-                self._send(
-                    back.after, back.steer, proxy.to_client, packet.seq + 1, SYN | ACK, 0, mss=proxy.mss
-                )
+                self._send(session, True, proxy.to_client, packet.seq + 1, SYN | ACK, 0, mss=proxy.mss)
         elif packet.flags & RST:
             if position == 1:
                 self._states.lifecycle.end(session)
-        elif not packet.flags & ACK or (packet.flags & FIN and proxy.client_window is None):
+        elif not packet.flags & ACK or (
+            packet.flags & FIN and proxy.client_window is None and not proxy.by_cookie
+        ):
             return
         # A client that probes our closed window does so from one byte back, and that repeats a lost SYN.
         elif packet.ack == (proxy.to_client + 1) % SEQUENCE_SPACE and position in (0, 1):
             if proxy.client_window is None and not self._connect(session):
                 return
             proxy.client_window = packet.window
-            self._send(forward.after, forward.steer, proxy.to_server, 0, SYN, 0, mss=proxy.mss)
+            self._send(session, False, proxy.to_server, 0, SYN, 0, mss=proxy.mss)
 
     def _from_server(self, session: Session, proxy: Proxy, packet: Packet) -> None:
         if (
@@ -178,8 +182,7 @@ class Handshakes:
         ):
             return
         if packet.flags & RST:
-            back = session.leg(True)
-            self._send(back.after, back.steer, proxy.to_client + 1, proxy.client_seq + 1, RST | ACK, 0)
+            self._send(session, True, proxy.to_client + 1, proxy.client_seq + 1, RST | ACK, 0)
             self._states.lifecycle.end(session)
         elif packet.flags & SYN:
             self._splice(session, proxy, proxy.client_window, packet)
@@ -208,9 +211,8 @@ class Handshakes:
         )
 
         def open_windows() -> None:
-            forward, back = session.leg(False), session.leg(True)
-            self._send(forward.after, forward.steer, proxy.to_server + 1, syn_ack.seq + 1, ACK, client_window)
-            self._send(back.after, back.steer, proxy.to_client + 1, proxy.client_seq + 1, ACK, syn_ack.window)
+            self._send(session, False, proxy.to_server + 1, syn_ack.seq + 1, ACK, client_window)
+            self._send(session, True, proxy.to_client + 1, proxy.client_seq + 1, ACK, syn_ack.window)
 
         del self._proxies[session]
         self._states.lifecycle.change(session, record, open_windows)

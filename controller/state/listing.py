@@ -8,13 +8,16 @@ from p4pf.compiler import names
 from p4pf.compiler.addresses import Family, format_ip
 from p4pf.compiler.evaluator import Configuration, RuleList, RuleRef
 from p4pf.compiler.protocols import TCP
+from p4pf.compiler.rules import RouteKind, Rule
 from p4pf.controller.state.record import facing, peers, scale
+from p4pf.controller.state.session import Session
 from p4pf.controller.state.sources import tracks_sources
 from p4pf.controller.state.view import State, state_id
-from p4pf.p4src.generated.layout import Flag, Peer, PeerPhase, Policy, SessionFlag
+from p4pf.p4src.generated.layout import Flag, Peer, PeerPhase, Policy, Record, SessionFlag
 
 _DATAGRAM_PHASES = ("NO_TRAFFIC", "SINGLE", "MULTIPLE")
 _PROXY = SessionFlag.PROXY.value
+_TRANSLATES = Policy(Flag.TRANSLATES).pack()
 _PHASE = Peer(phase=PeerPhase(1)).pack()
 
 
@@ -92,6 +95,26 @@ def _caller(config: Configuration, ref: RuleRef) -> int | None:
     return next((own.number for own in leading), None)
 
 
+def labels_of(rule: Rule) -> list[str]:
+    """A classic rule may have several."""
+    more = [text[1:-1].replace("\\" + text[0], text[0]) for name, text in rule.extras if name == "label"]
+    return [rule.label, *more] if rule.label else []
+
+
+def gateways(record: Record, config: Configuration) -> dict[str, int]:
+    """Where `route-to` and `reply-to` send a session's packets, by those two names."""
+    found: dict[str, int] = {}
+    if not (record.near | record.far) & _TRANSLATES:
+        return found
+    session = Session.found(0, record)
+    for side in session.sides():
+        ref = config.registry.rule(side.policy.rule)
+        if ref and (route := ref.rule.route) and route.pool and Flag.TRANSLATES in side.policy.flags:
+            leg = session.leg(reverse=side.reversed != (route.kind is RouteKind.REPLY_TO))
+            found[route.kind.value] = leg.route().address
+    return found
+
+
 def describe(state: State, config: Configuration, now: int) -> dict[str, object]:
     """`src` sent the packet that created it. For ICMP queries the ports are the id and the type."""
     policy, _, before, after = side = state.side
@@ -121,7 +144,9 @@ def describe(state: State, config: Configuration, now: int) -> dict[str, object]
         "anchor_rule": _caller(config, ref) if ref else None,
         "label": ref.rule.label if ref else None,
         "sloppy": Flag.SLOPPY in policy.flags,
-        # Anything more for `p4pfctl -vss` to show, by name.
-        "details": {},
+        "details": {
+            # Anything more for `p4pfctl -vss` to show, by name.
+            **{kind: _address(family, hop) for kind, hop in gateways(state.record, config).items()},
+        },
         "source_tracked": ref is not None and tracks_sources(ref.rule.state),
     }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from p4pf.compiler.addresses import TableRef
 from p4pf.compiler.evaluator import Configuration, RuleRef
 from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.evaluator.hooks import graft
@@ -18,7 +19,7 @@ class Pools:
         self._sources = sources
         self._allocator = allocator
         self._configuration: Configuration | None = None
-        self._members: dict[tuple[int, str, int], Members] = {}
+        self._members: dict[tuple[RuleRef, str, int], tuple[object, Members]] = {}
 
     def targets(
         self, configuration: Configuration, ref: RuleRef, purpose: str, pool: Pool, flow: Flow
@@ -43,9 +44,15 @@ class Pools:
     ) -> Members:
         if configuration is not self._configuration:
             self._configuration = configuration
-            self._members.clear()
+            loaded = configuration.registry.rule
+            self._members = {key: each for key, each in self._members.items() if loaded(key[0].id) is key[0]}
             self._allocator.forget_unloaded(configuration.registry)
-        key = ref.id, purpose, family
-        if key not in self._members:
-            self._members[key] = Members(configuration, ref, pool, family)
-        return self._members[key]
+        # A change to another table must not cost a walk through this pool's.
+        names = (each.address.name for each in pool.addresses if isinstance(each.address, TableRef))
+        tables = [configuration.table(ref.path, name).addresses for name in names]
+        key, basis = (ref, purpose, family), (configuration.network, tables)
+        known, members = self._members.get(key, (None, None))
+        if members is None or known != basis:
+            members = Members(configuration, ref, pool, family)
+        self._members[key] = basis, members
+        return members

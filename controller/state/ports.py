@@ -14,6 +14,7 @@ from p4pf.controller.switch.datapath import Datapath
 from p4pf.p4src.generated.layout import PORTS_AT_ONCE, Op
 
 ICMP_IDS = (1, 65535)
+SPARE_PORTS = (50001, 65535)  # for a redirected flow whose own is taken
 MOST_REMEMBERED = 1024
 # A large range that was found full is not searched again for this many microseconds a port. A flood that has
 # used it up would otherwise take all our time. The switch goes on trying its few ports for each flow.

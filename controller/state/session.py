@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from p4pf.compiler.aligned import align, unalign
 from p4pf.compiler.evaluator.flow import Flow, Leg, Steer
-from p4pf.controller.state.keys import from_key, key_of
+from p4pf.controller.state.keys import from_key, is_hosted, key_of
 from p4pf.controller.state.record import REVERSED
 from p4pf.p4src.generated.layout import NO_SLOT, Flag, Onward, OnwardFlag, Policy, Record
 
@@ -63,10 +63,17 @@ class Session:
 
     __slots__ = ("claims", "forward", "keys", "maxes", "phase", "record", "reply_steer", "slot")
 
-    def __init__(self, forward: Leg, record: Record, reply_steer: Steer | None = None) -> None:
+    def __init__(
+        self,
+        forward: Leg,
+        record: Record,
+        reply_steer: Steer | None = None,
+        hosted: tuple[bool, bool] = (False, False),
+    ) -> None:
+        """`hosted` says if the initiator, or the responder, is behind the host's side of a link."""
         self.forward = forward
         # What its packets arrive as: those of the initiator, and the replies.
-        self.keys = key_of(forward.before), key_of(forward.after.reverse())
+        self.keys = key_of(forward.before, hosted[0]), key_of(forward.after.reverse(), hosted[1])
         self.reply_steer = reply_steer
         self.slot = NO_SLOT
         self.record = record  # as last read: the switch has the only current copy
@@ -78,9 +85,14 @@ class Session:
     def found(cls, slot: int, record: Record) -> Session:
         """The session that the switch holds."""
         leg = leg_of(record)
-        session = cls(leg, record, _steer(record.reply_onward, leg.before.reverse()))
+        hosted = is_hosted(record.forward_key), is_hosted(record.reply_key)
+        session = cls(leg, record, _steer(record.reply_onward, leg.before.reverse()), hosted)
         session.slot = slot
         return session
+
+    @property
+    def hosted(self) -> tuple[bool, bool]:
+        return is_hosted(self.keys[0]), is_hosted(self.keys[1])
 
     def takes(self, key: int, iface: int) -> bool:
         """Whether a packet that arrives so is this session's, and not that of a state bound elsewhere."""
@@ -113,7 +125,8 @@ def _onward(leg: Leg) -> int:
     if leg.before == leg.middle == leg.after and leg.steer is None:
         return 0
     address, via = leg.route()
-    return Onward(OnwardFlag.TRANSLATED, via, align(leg.after.family, address)).pack()
+    flags = OnwardFlag.TRANSLATED | (OnwardFlag.STEERED if leg.steer else OnwardFlag(0))
+    return Onward(flags, via, align(leg.after.family, address)).pack()
 
 
 def _steer(word: int, leaves_as: Flow) -> Steer | None:

@@ -9,17 +9,20 @@ from functools import partial
 from typing import NamedTuple
 
 from p4pf.compiler.aligned import align
+from p4pf.compiler.evaluator import RuleList
+from p4pf.compiler.evaluator.flow import Steer
 from p4pf.compiler.evaluator.path import Failure, Known, Ruling, judge
-from p4pf.compiler.protocols import TCP
+from p4pf.compiler.protocols import TCP, UDP
+from p4pf.compiler.rules import Dialect
 from p4pf.controller.active_rules import ActiveRules
-from p4pf.controller.net.packet import MalformedError, Packet, frame
+from p4pf.controller.net.packet import MalformedError, Packet
 from p4pf.controller.net.services import NetServices
 from p4pf.controller.state import icmp_errors
 from p4pf.controller.state.builder import new_session, opens_connection
 from p4pf.controller.state.choices import Choices
 from p4pf.controller.state.handshakes import Handshakes
 from p4pf.controller.state.keys import key_of
-from p4pf.controller.state.ports import Scope
+from p4pf.controller.state.ports import SPARE_PORTS, Scope
 from p4pf.controller.state.record import facing
 from p4pf.controller.state.session import Phase, Session
 from p4pf.controller.state.table import StateTable
@@ -65,14 +68,25 @@ class Job(NamedTuple):
     searches: int = 0
     full: frozenset[Scope] = frozenset()  # what those have found
     spent: frozenset[int] = frozenset()  # the `once` rules that it has used up, and may use again
+    spare: Scope | None = None  # where it gets another source port from, once it is redirected
 
     def again(self) -> Job:
         return self._replace(attempt=self.attempt + 1)
 
+    @property
+    def key(self) -> int:
+        return key_of(self.packet.flow, self.punt.from_host)
 
-def _decision(ruling: Ruling, inbound: Policy, outbound: Policy) -> Decision:
-    address, via = ruling.leg.route()
-    return Decision(inbound, outbound, via, align(ruling.leg.after.family, address))
+    @property
+    def per_link(self) -> bool:
+        return self.punt.crossing.link != IFACE_NONE
+
+
+def _crosses(ruling: Ruling) -> bool:
+    """Whether the packet goes straight between its link and the host, if that has a side of it."""
+    if ruling.inbound.iface == IFACE_SELF:
+        return ruling.leg.route() == Steer(ruling.leg.before.dst)
+    return ruling.outbound.iface == IFACE_SELF
 
 
 def _is_of(punt: Punt, session: Session) -> bool:
@@ -87,7 +101,9 @@ class SlowPath:
         self._states = states
         self._store = states.store
         self._lifecycle = states.lifecycle
-        self._choices = Choices(switch.clock, rules, states.pools, states.ports, states.allocator.entropy)
+        self._choices = Choices(
+            switch.clock, rules, states.pools, states.ports, states.allocator.draw, net.host
+        )
         self._handshakes = Handshakes(switch, rules, net, states)
         self._waiting = 0
 
@@ -125,7 +141,7 @@ class SlowPath:
             session = self._store.resolve(await send(Op.READ, punt.slot, urgent=True))
             self._forward_error(job, session if session and _is_of(punt, session) else None)
             return
-        key, own = key_of(job.packet.flow), self._own(job)
+        key, own = job.key, self._own(job)
         if own is not None and own.phase is not Phase.LIVE:
             self._decide(job, own)
             return
@@ -145,7 +161,7 @@ class SlowPath:
     def _own(self, job: Job) -> Session | None:
         if job.packet.fragment or job.packet.is_error:
             return None
-        session = self._store.by_key.get(key := key_of(job.packet.flow))
+        session = self._store.by_key.get(key := job.key)
         return session if session is not None and session.takes(key, job.punt.in_iface) else None
 
     def _decide(self, job: Job, session: Session | None = None) -> None:
@@ -185,29 +201,36 @@ class SlowPath:
             record = facing(session.record, reverse)
             policies = Policy.unpack(record.near), Policy.unpack(record.far)
         inbound, outbound = (policy if policy.iface != IFACE_NONE else None for policy in policies)
-        return Known(session.leg(reverse), inbound, outbound)
+        return Known(session.leg(reverse), inbound, outbound, not any(session.hosted))
 
     # Acting on the ruling
 
-    def _judge(self, job: Job, known: Known | None) -> Ruling:
+    def _judge(self, job: Job, known: Known | None, sport: int | None = None) -> Ruling:
         config = self._rules.config
         if job.spent:
             config = replace(config, expired=config.expired - job.spent)
-        self._choices.reset(job.full, job.rated)
-        return judge(config, self._choices, job.packet.descriptor(job.punt.in_iface), known)
+        crossing, packet = job.punt.crossing, job.packet.descriptor(job.punt.in_iface)
+        if crossing.received != IFACE_NONE:
+            packet = packet._replace(received_on=crossing.received, tag=crossing.tag)
+        self._choices.reset(job.full, job.rated, crossing.owner - 1 if crossing.owner else None)
+        return judge(config, self._choices, packet, known, crossing.link, sport)
 
     def _without_session(self, job: Job) -> None:
-        ruling = self._judge(job, None)
+        sport = self._states.ports.propose(job.spare) if job.spare and job.spare not in job.full else None
+        ruling = self._judge(job, None, sport)
+        if job.spare and sport is None:
+            self._refuse(job, ruling, Reason.STATE_INSERT)
+            return
         if self._settled_without_state(job, ruling):
             return
-        session = new_session(ruling, job.packet, self._states.allocator)
+        session = new_session(ruling, job.packet, self._states.allocator, job.per_link)
         if job.proof is not None:
             flags = session.record.flags & ~SessionFlag.MODULATE | SessionFlag.PROXY
             session.record = session.record._replace(flags=flags)
         elif self._wants_cookie(job, ruling):
             self._handshakes.send_cookie(session, job.packet)
             return
-        self._start(job, ruling, session, self._choices.scope)
+        self._start(job, ruling, session, self._choices.scope or job.spare)
 
     def _wants_cookie(self, job: Job, ruling: Ruling) -> bool:
         filtered = ruling.inbound.iface != IFACE_SELF and ruling.inbound.policy.rule != 0
@@ -244,7 +267,7 @@ class SlowPath:
             else each.unless_state()
             for each in ruling.passes
         )
-        self._inject(job, _decision(ruling, inbound, outbound), flags)
+        self._inject(job, ruling, inbound, outbound, flags)
 
     def _within_rates(self, job: Job, session: Session, known: Known, reverse: bool) -> Known:
         """Counts the packet for max-pkt-rate. As in pf, over the rate it finds no state on that side."""
@@ -275,23 +298,25 @@ class SlowPath:
             self._refuse(job, ruling, _REASONS[ruling.failure])
             return True
         inbound, outbound = ruling.passes
-        bad_options = job.packet.has_options and any(
+        bad_options = job.packet.needs_allow_opts and any(
             each.policy.rule and Flag.ALLOW_OPTS not in each.policy.flags for each in ruling.passes
         )
         if bad_options or not (inbound.passes and outbound.passes):
             # The pipeline drops it again, and so counts it and asks for the reply.
-            decision = _decision(ruling, inbound.stateless(), outbound.stateless())
+            policies = inbound.stateless(), outbound.stateless()
         elif not (inbound.creates_state or outbound.creates_state):
-            decision = _decision(ruling, inbound.unless_state(), outbound.unless_state())
+            policies = inbound.unless_state(), outbound.unless_state()
         else:
             return False
         self._conclude(job, ruling)
-        self._inject(job, decision, flags)
+        self._inject(job, ruling, *policies, flags)
         return True
 
     def _extend(self, job: Job, ruling: Ruling, old: Session, reverse: bool, scope: Scope | None) -> None:
         """Start a session again, with one more state and the windows that it had."""
-        session = new_session(ruling, job.packet, self._states.allocator, facing(old.record, reverse))
+        session = new_session(
+            ruling, job.packet, self._states.allocator, job.per_link, facing(old.record, reverse)
+        )
         session.reply_steer = session.reply_steer or old.leg(not reverse).steer
         self._start(job, ruling, session, scope)
 
@@ -318,13 +343,13 @@ class SlowPath:
             if session.record.flags & SessionFlag.PROXY:
                 self._handshakes.open(session, job.packet, job.proof)
             else:
-                self._inject(
-                    job, _decision(ruling, ruling.inbound.unless_state(), ruling.outbound.unless_state())
-                )
+                self._inject(job, ruling, ruling.inbound.unless_state(), ruling.outbound.unless_state())
         elif status is not Status.CONFLICT:
             self._refuse(job, ruling, _REFUSALS[status])
         elif rival is not None and rival.takes(session.keys[0], job.punt.in_iface):
             self._decide(job.again(), rival)
+        elif rival is not None and scope is None and self._may_change_port(job, ruling, rival):
+            self._decide(job._replace(spare=Scope.of(ruling.leg.after, SPARE_PORTS)))
         elif rival is None or not (scope and scope.gave(session.forward.after)):
             # A bucket is full, or the reply tuple that the rules leave no choice of is taken.
             self._decide(job.again())
@@ -335,6 +360,18 @@ class SlowPath:
             self._states.ports.search(scope, session.keys[1]).add_done_callback(
                 partial(self._searched, job, scope)
             )
+
+    def _may_change_port(self, job: Job, ruling: Ruling, rival: Session) -> bool:
+        """FreeBSD gives another source port to a redirected flow that would look like an older one."""
+        rdr = ruling.inbound.outcome and ruling.inbound.outcome.rdr
+        return (
+            self._rules.config.main.dialect is Dialect.CLASSIC
+            and rdr is not None
+            and rdr.list is not RuleList.BINAT
+            and job.packet.proto in (TCP, UDP)
+            and job.spare is None
+            and ruling.leg.middle in (rival.forward.middle, rival.forward.middle.reverse())
+        )
 
     def _searched(self, job: Job, scope: Scope, search: asyncio.Task[bool]) -> None:
         if not search.cancelled():
@@ -359,16 +396,26 @@ class SlowPath:
             self._refuse(job, ruling, _REASONS[ruling.failure])
             return
         self._conclude(job, ruling)
-        decision = _decision(ruling, ruling.inbound.stateless(), ruling.outbound.stateless())
-        self._switch.punts.inject(
-            frame(job.packet.family, ip), punt.in_iface, Inject(0), punt.fragment_size, decision, punt.bank
+        self._inject(
+            job, ruling, ruling.inbound.stateless(), ruling.outbound.stateless(), frame=punt.framing(ip)
         )
 
     # Outcomes
 
-    def _inject(self, job: Job, decision: Decision, flags: Inject = Inject(0)) -> None:  # noqa: B008
-        punt = job.punt
-        self._switch.punts.inject(punt.frame, punt.in_iface, flags, punt.fragment_size, decision, punt.bank)
+    def _inject(
+        self,
+        job: Job,
+        ruling: Ruling,
+        inbound: Policy,
+        outbound: Policy,
+        flags: Inject = Inject(0),  # noqa: B008
+        frame: bytes | None = None,
+    ) -> None:
+        address, via = ruling.leg.route()
+        decision = Decision(inbound, outbound, via, align(ruling.leg.after.family, address))
+        if job.per_link and not _crosses(ruling):
+            flags |= Inject.DIRECT
+        self._switch.punts.send_back(job.punt, frame or job.punt.frame, flags, decision)
 
     def _refuse(self, job: Job, ruling: Ruling, reason: Reason) -> None:
         self._switch.punts.count_drop(reason)

@@ -15,13 +15,14 @@ from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.state import pages
 from p4pf.controller.state.allocator import Allocator
 from p4pf.controller.state.claims import Claims
+from p4pf.controller.state.keys import across_host, clue_of, from_key
 from p4pf.controller.state.lifecycle import Lifecycle
 from p4pf.controller.state.pools import Pools
 from p4pf.controller.state.ports import Ports
 from p4pf.controller.state.session import Session, Side, leg_of, sides_of
 from p4pf.controller.state.sources import LIMITS, Sources
 from p4pf.controller.state.store import Store
-from p4pf.controller.state.stranded import stranded_between
+from p4pf.controller.state.stranded import missed_translation, stranded_between
 from p4pf.controller.state.timeouts import Timeouts
 from p4pf.controller.state.view import SourceNode, State
 from p4pf.controller.switch.commands import MOST_FLYING
@@ -31,6 +32,8 @@ from p4pf.p4src.generated.layout import PAGE, SWEPT, Op, Policy, Poll, Record, R
 LEAST_SWEEPS = 4  # with each poll
 MOST_SWEEPS = 400  # a second, so a large table takes longer than `interval`
 MOST_FOLLOWED = 32  # pages that are read with each poll, for the sake of our own sessions
+MOST_CLUES = 16  # each is sought in each record, so with more, all records are unpacked instead
+NOTICED_WITHIN = 2_000_000  # microseconds from a change of the host's network until the rules begin to follow
 _CREATED = RuleStates(created=(1 << 40) - 1).pack()
 
 T = TypeVar("T")
@@ -62,6 +65,8 @@ class StateTable:
         self.ports = Ports(switch, self.store.by_key, allocator)
         self.claims = Claims(rules, self.nodes, allocator)
         self._zeroed = Poll()
+        # From when states may have been made by a network that was no longer the host's.
+        self._stale_since = 0
         self._network = rules.former_network or rules.network
 
     async def start(self, *, adopt: bool) -> None:
@@ -109,17 +114,19 @@ class StateTable:
     async def _prepare_move(self, network: Network) -> None:
         """Until the new network is in force, no killed flow may start again with an old address."""
         self._switch.settings.ask = True
+        self._stale_since = self._switch.clock.now - NOTICED_WITHIN
         await self._end_stranded(network)
 
     async def _end_stranded(self, network: Network) -> None:
-        if network != self._network:
-            stranded = stranded_between(self._network, network)
+        if network != self._network and (stranded := stranded_between(self._network, network)):
             await self._end(lambda _, record: stranded(leg_of(record)))
 
     async def _follow_network(self) -> None:
         """For sessions that started as the network changed, or while there was no controller."""
         network = self._rules.network
         await self._end_stranded(network)
+        if missed := missed_translation(self._network, self._rules.config, self._stale_since):
+            await self._end(lambda _, record: missed(record))
         self._network = network
 
     async def run(self) -> None:
@@ -177,12 +184,7 @@ class StateTable:
     async def kill(self, select: Select | None = None, clues: Collection[bytes] = ()) -> int:
         """End each session that has a chosen state, and return how many states went."""
         if select is not None:
-            return await self._end(
-                lambda slot, record: any(
-                    select(slot, record, side) for side in sides_of(leg_of(record), record)
-                ),
-                clues,
-            )
+            return await self._end_flows(select, clues)
         await self.lifecycle.drain()
         await self._switch.polls.fence()
         status = self._switch.polls.status
@@ -190,6 +192,24 @@ class StateTable:
             [(page, pages.WHOLE_PAGE, status.last_generation) for page in pages.in_use(self._switch)]
         )
         return status.states
+
+    async def _end_flows(self, select: Select, clues: Collection[bytes]) -> int:
+        """A flow that the host routes has a session on either side of it, and they end together."""
+        onward: set[int] = set()
+
+        def chosen(slot: int, record: Record) -> bool:
+            if found := any(select(slot, record, side) for side in sides_of(leg_of(record), record)):
+                onward.update(across_host(record.forward_key, record.reply_key))
+            return found
+
+        states = await self._end(chosen, clues)
+        if onward:
+            flows = map(from_key, onward if len(onward) <= MOST_CLUES else ())
+            states += await self._end(
+                lambda _, record: record.forward_key in onward or record.reply_key in onward,
+                {clue_of(flow.family, flow.src) for flow in flows},
+            )
+        return states
 
     async def _end(self, chosen: Callable[[int, Record], bool], clues: Collection[bytes] = ()) -> int:
         await self.lifecycle.drain()
@@ -238,7 +258,7 @@ class StateTable:
         """The ids of unloaded rules that states and source nodes still use."""
         config = self._rules.config
         await self.lifecycle.drain()
-        unloaded = config.registry.taken - {ref.id for ref in config.refs()}
+        unloaded = config.registry.unneeded(config.by_id)
         counts = await self.rule_states(unloaded, zero=True)
         return {own for own, each in counts.items() if each.current} | self.nodes.rule_ids()
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
-from p4pf.compiler.evaluator import Configuration
+from p4pf.compiler.evaluator import Anchor, Configuration
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.switch.polls import adaptive_slope
 from p4pf.p4src.generated import layout
@@ -38,22 +38,30 @@ class Timeouts:
     def __init__(self, switch: Datapath) -> None:
         self._switch = switch
         self._cells: dict[int, layout.Timeouts] = {}  # by rule id, as the switch has them
-        self._anchors: object = None
+        self._anchors: Mapping[str, Anchor] | None = None
+        self._defaults: Mapping[str, int] = {}
+        self._timed: set[int] = set()  # the rules that have timeouts of their own
 
     async def follow(self, config: Configuration) -> None:
-        if config.anchors is self._anchors:
-            return
         defaults = config.options.timeouts
+        if config.anchors is self._anchors and defaults == self._defaults:
+            return
         self._switch.settings.adaptive = defaults["adaptive.start"], defaults["adaptive.end"]
+        if (known := self._anchors) is None:
+            ids: Iterable[int] = config.registry.taken
+        else:
+            new = (each for path, each in config.anchors.items() if each is not known.get(path))
+            ids = [*self._timed, *(ref.id for anchor in new for ref in anchor.refs())]
         # Unloaded rules too: their states go on.
-        refs = filter(None, map(config.registry.rule, config.registry.taken))
+        refs = filter(None, map(config.registry.rule, ids))
         owns = {ref.id: dict(state.timeouts) for ref in refs if (state := ref.rule.state) and state.timeouts}
+        self._timed = set(owns)
         wanted = {rule: _cell(defaults, own) for rule, own in {0: {}, **owns}.items()}
         changed = [(rule, cell) for rule, cell in wanted.items() if self._cells.get(rule) != cell]
         await asyncio.gather(
             *(self._switch.commands.send(Op.TIMEOUTS, rule, body=cell.pack()) for rule, cell in changed)
         )
-        self._cells, self._anchors = wanted, config.anchors
+        self._cells, self._anchors, self._defaults = wanted, config.anchors, defaults
 
     async def deadlines(self) -> Callable[[Record], tuple[int, int]]:
         """Tells when a record's near and far state expire, if the counts of states stay as they are."""

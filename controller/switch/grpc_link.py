@@ -7,6 +7,7 @@ cost more than the switch takes to apply an entry.
 from __future__ import annotations
 
 import asyncio
+import logging
 import secrets
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
@@ -14,15 +15,21 @@ from contextlib import contextmanager
 from typing import Any
 
 import grpc
-from finsy.proto import U128, p4r, p4r_grpc, rpc_status
+from finsy.proto import U128, p4r, p4r_grpc, rpc_code, rpc_status
+from google.protobuf.struct_pb2 import Struct
 
 from p4pf.common import peers
 from p4pf.common.channels import format_address, parse_address
 from p4pf.common.ports import PortStatus, port_status
+from p4pf.common.table_entries import ELASTIC
+from p4pf.compiler.entries import Entry
 from p4pf.controller.errors import ControllerError, LinkError
+from p4pf.controller.switch.decoding import decode
 from p4pf.controller.switch.link import BATCH, Link
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.p4src.generated.layout import Op
+
+log = logging.getLogger(__name__)
 
 DEVICE_ID = 0
 # Frames in a row, and the seconds between such bursts. A backlog sent at once would fill BMv2's egress
@@ -32,11 +39,12 @@ _BURST, _BURST_GAP = 16, 0.002
 # p4runtime-shell, 10 for finsy, the time of day for others. Even a standby's id is above all of those.
 _STANDBY = 1 << 127
 _PRIMARY = _STANDBY + (1 << 32)  # a primary's election id is at least this
+_LAST_ID = (1 << 128) - 1
 
 _CHANNEL_OPTIONS = [
     ("grpc.max_receive_message_length", -1),
     ("grpc.max_send_message_length", -1),
-    ("grpc.max_metadata_size", 1 << 20),
+    ("grpc.max_metadata_size", 8 << 20),  # a refused write has an error for each of its updates
     ("grpc.enable_http_proxy", 0),
     # BMv2 stops forwarding while a packet-in waits for the flow-control window. Keep the window
     # larger than all the punt credit, so that a frozen controller can't close it.
@@ -76,6 +84,8 @@ class GrpcLink(Link):
         else:
             self._channel = grpc.aio.secure_channel(address, credentials, _CHANNEL_OPTIONS)
         self._stub: Any = p4r_grpc.P4RuntimeStub(self._channel)
+        self._write_call: Any = self._channel.unary_unary("/p4.v1.P4Runtime/Write")
+        self._read_call: Any = self._channel.unary_stream("/p4.v1.P4Runtime/Read")
         self._stream: Any = None
         self._outbox: deque[bytes] = deque()
         self._posted = asyncio.Event()
@@ -108,16 +118,24 @@ class GrpcLink(Link):
             if not self._secure:
                 self._check_server()
             while True:
-                reply = (await self._next_message()).arbitration
-                highest = U128.decode(reply.election_id)
-                if reply.status.code == grpc.StatusCode.ALREADY_EXISTS.value[0]:
+                message = await self._next_message()
+                if not message.HasField("arbitration"):
+                    continue
+                code, highest = message.arbitration.status.code, U128.decode(message.arbitration.election_id)
+                if code == rpc_code.ALREADY_EXISTS:
                     on_standby()
-                elif reply.status.code == 0 and highest >= _PRIMARY:
+                elif code == rpc_code.OK and highest >= _PRIMARY:
                     return
-                else:
-                    # There is no other primary. The switch promotes nobody, so outbid the last one.
-                    self._election = U128.encode(max(highest, _PRIMARY) + 1 + secrets.randbelow(1 << 16))
-                    await self._claim()
+                elif U128.decode(self._election) <= max(highest, _PRIMARY - 1):  # else our bid is on its way
+                    await self._outbid(highest)
+
+    async def _outbid(self, highest: int) -> None:
+        """There is no other primary. BMv2 then promotes our low bid, and the specification nobody."""
+        if highest == _LAST_ID:
+            raise LinkError(f"a client has used up the election ids of the switch at {self.address}")
+        bid = max(highest, _PRIMARY) + 1 + secrets.randbelow(1 << 32)
+        self._election = U128.encode(min(bid, _LAST_ID))
+        await self._claim()
 
     def _check_server(self) -> None:
         """Any user may bind a free port, and pose as the switch."""
@@ -206,28 +224,52 @@ class GrpcLink(Link):
                     deliver(payload)
                 elif message.arbitration.status.code != 0:
                     raise LinkError(f"another controller has taken over the switch at {self.address}")
+                elif message.HasField("error"):
+                    log.warning("switch at %s refused a packet: %s", self.address, message.error.message)
 
     # Writes and reads
 
-    async def submit(self, request: p4r.WriteRequest) -> dict[int, p4r.Error]:
-        request.device_id = DEVICE_ID
-        request.election_id.CopyFrom(self._election)
+    async def is_elastic(self) -> bool:
         with self._errors():
             try:
-                await self._stub.Write(request)
+                answer = await self._stub.Capabilities(p4r.CapabilitiesRequest(device_id=DEVICE_ID))
+            except grpc.aio.AioRpcError as error:
+                if error.code() == grpc.StatusCode.UNIMPLEMENTED:
+                    return False
+                raise
+        features = Struct()
+        return answer.experimental.Unpack(features) and ELASTIC in features.fields
+
+    async def submit(self, updates: bytes) -> dict[int, p4r.Error]:
+        head = p4r.WriteRequest(device_id=DEVICE_ID, election_id=self._election)
+        with self._errors():
+            try:
+                await self._write_call(head.SerializeToString() + updates)
             except grpc.aio.AioRpcError as error:
                 if failures := dict(_failures(error)):
                     return failures
                 raise
         return {}
 
-    async def read(self, entities: Sequence[p4r.Entity]) -> AsyncIterator[p4r.Entity]:
+    async def _responses(self, entities: Sequence[p4r.Entity]) -> AsyncIterator[bytes]:
         with self._errors():
             for start in range(0, len(entities), BATCH):
                 request = p4r.ReadRequest(device_id=DEVICE_ID, entities=entities[start : start + BATCH])
-                async for response in self._stub.Read(request):
-                    for entity in response.entities:
-                        yield entity
+                async for response in self._read_call(request.SerializeToString()):
+                    yield response
+
+    async def read(self, entities: Sequence[p4r.Entity]) -> AsyncIterator[p4r.Entity]:
+        async for response in self._responses(entities):
+            for entity in p4r.ReadResponse.FromString(response).entities:
+                yield entity
+
+    async def read_entries(self, table: str, default: bool = False) -> list[Entry]:
+        entries: list[Entry] = []
+        async for response in self._responses([self._all_of(table, default)]):
+            for some in decode(self.pipeline, table, response):
+                entries += some
+                await asyncio.sleep(0)
+        return entries
 
 
 def _failures(error: grpc.aio.AioRpcError) -> Iterator[tuple[int, p4r.Error]]:

@@ -1,4 +1,4 @@
-"""A compiled P4 program, and the translation between our entries and its P4Runtime messages."""
+"""A compiled P4 program, its numbering, and the entries that its P4Runtime messages stand for."""
 
 from __future__ import annotations
 
@@ -6,13 +6,15 @@ import functools
 import hashlib
 import re
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from finsy.proto import p4i, p4r
 from google.protobuf import text_format
 
 from p4pf.common.errors import ReportedError
+from p4pf.common.table_entries import elastic_size
 from p4pf.compiler.entries import Entry, Match
 from p4pf.compiler.tables.layout import TABLES
 from p4pf.p4src.generated import layout
@@ -21,16 +23,13 @@ _GENERATED = Path(__file__).parents[2] / "p4src" / "generated"
 _EXACT, _LPM, _TERNARY = p4i.MatchField.EXACT, p4i.MatchField.LPM, p4i.MatchField.TERNARY
 # What every controller uses. Those of early accept are looked up only when it is on.
 _TABLES = (*TABLES, "interfaces", "routes", "neighbors")
-_COUNTERS = ("addresses", "drops", "punts", "rules", "traffic")
+_MORE_CELLS = {"rules": ("rules_1", "rules_2", "rules_3"), "addresses": ("addresses_1",)}
+_COUNTERS = ("addresses", "drops", "punts", "rules", "traffic", *chain(*_MORE_CELLS.values()))
 _METERS = ("interface_meters", "source_meters")
 
 
 class PipelineError(ReportedError):
     """The program can't be read, or lacks something that the controller needs."""
-
-
-def _bytes(value: int) -> bytes:
-    return value.to_bytes((value.bit_length() + 7) >> 3 or 1)
 
 
 def _by_tail(kind: str, objects: Iterable[Any], name: str) -> Any:
@@ -40,15 +39,23 @@ def _by_tail(kind: str, objects: Iterable[Any], name: str) -> Any:
     return found[0]
 
 
-class _Table:
+class Field(NamedTuple):
+    id: int
+    kind: int
+    top: int
+
+
+class Table:
     """One P4 table's numbering, looked up once."""
 
     def __init__(self, p4info: p4i.P4Info, name: str) -> None:
         table = _by_tail("table", p4info.tables, name)
         self.name = name
         self.id: int = table.preamble.id
+        self.size: int = table.size
+        self.elastic_size = max(self.size, elastic_size(table.preamble.annotations))
         self.fields = [
-            (field.id, field.match_type, (1 << field.bitwidth) - 1) for field in table.match_fields
+            Field(field.id, field.match_type, (1 << field.bitwidth) - 1) for field in table.match_fields
         ]
         allowed = {ref.id for ref in table.action_refs}
         actions = [action for action in p4info.actions if action.preamble.id in allowed]
@@ -57,6 +64,14 @@ class _Table:
             self.action_names[action.preamble.id]: (action.preamble.id, [param.id for param in action.params])
             for action in actions
         }
+        key = sum(
+            16 + field.bitwidth // (8 if field.match_type in (_EXACT, _LPM) else 4)
+            for field in table.match_fields
+        )
+        data = max(
+            (sum(12 + param.bitwidth // 8 for param in action.params) for action in actions), default=0
+        )
+        self.entry_bytes: int = 40 + key + data  # about the most that an update takes, without its metadata
 
     def action(self, name: str) -> tuple[int, list[int]]:
         """Its id, and those of its parameters."""
@@ -73,7 +88,7 @@ class Pipeline:
         except text_format.ParseError as error:
             raise PipelineError(f"not a P4Info text file: {error}") from None
         self.digest = hashlib.sha256(program + p4info_text.encode()).digest()
-        self._tables: dict[str, _Table] = {}
+        self._tables: dict[str, Table] = {}
 
     @classmethod
     def load(cls, json_path: Path, p4info_path: Path) -> Pipeline:
@@ -87,10 +102,10 @@ class Pipeline:
     def builtin() -> Pipeline:
         return Pipeline.load(_GENERATED / "p4pf.optimized.json", _GENERATED / "p4pf.p4info.txtpb")
 
-    def _table(self, name: str) -> _Table:
+    def table(self, name: str) -> Table:
         table = self._tables.get(name)
         if table is None:
-            table = self._tables[name] = _Table(self.p4info, name)
+            table = self._tables[name] = Table(self.p4info, name)
         return table
 
     def check(self) -> None:
@@ -112,37 +127,24 @@ class Pipeline:
             )
 
     def table_id(self, name: str) -> int:
-        return self._table(name).id
+        return self.table(name).id
 
     def counter_id(self, name: str) -> int:
         return int(_by_tail("counter", self.p4info.counters, name).preamble.id)
 
+    def counter_parts(self, name: str) -> list[int]:
+        """A large counter goes on in `NAME_1`, `NAME_2` and so on."""
+        return [self.counter_id(each) for each in (name, *_MORE_CELLS.get(name, ()))]
+
+    def counter_size(self, name: str) -> int:
+        parts = self.counter_parts(name)
+        return sum(each.size for each in self.p4info.counters if each.preamble.id in parts)
+
     def meter_id(self, name: str) -> int:
         return int(_by_tail("meter", self.p4info.meters, name).preamble.id)
 
-    def encode(
-        self, entry: Entry, into: p4r.TableEntry | None = None, key_only: bool = False
-    ) -> p4r.TableEntry:
-        table = self._table(entry.table)
-        message = p4r.TableEntry() if into is None else into
-        message.table_id = table.id
-        if entry.match is None:
-            message.is_default_action = True
-        else:
-            for field, value in zip(table.fields, entry.match, strict=True):
-                _encode_match(message, field, value)
-            if entry.priority:
-                message.priority = entry.priority
-        if entry.action and not key_only:
-            action = message.action.action
-            action.action_id, param_ids = table.action(entry.action)
-            add = action.params.add
-            for param_id, param in zip(param_ids, entry.params, strict=True):
-                add(param_id=param_id, value=_bytes(param))
-        return message
-
     def decode(self, name: str, message: p4r.TableEntry) -> Entry:
-        table = self._table(name)
+        table = self.table(name)
         given = {match.field_id: match for match in message.match}
         keys = tuple(_decode_match(given.get(number), kind, top) for number, kind, top in table.fields)
         action = message.action.action
@@ -153,27 +155,15 @@ class Pipeline:
             table.action_names.get(action.action_id, ""),
             tuple(value for _, value in params),
             message.priority,
+            origin_of(message.metadata),
         )
 
 
-def _encode_match(message: p4r.TableEntry, field: tuple[int, Any, int], value: Match) -> None:
-    number, kind, top = field
-    if isinstance(value, int):
-        message.match.add(field_id=number).exact.value = _bytes(value)
-        return
-    # P4Runtime wants a field that matches everything left out.
-    first, second = value
-    if kind == _LPM:
-        if second:
-            lpm = message.match.add(field_id=number).lpm
-            lpm.value, lpm.prefix_len = _bytes(first), second
-    elif kind == _TERNARY:
-        if second:
-            ternary = message.match.add(field_id=number).ternary
-            ternary.value, ternary.mask = _bytes(first), _bytes(second)
-    elif value != (0, top):
-        span = message.match.add(field_id=number).range
-        span.low, span.high = _bytes(first), _bytes(second)
+def origin_of(metadata: bytes) -> str:
+    try:
+        return metadata.decode("utf-8", "surrogatepass")
+    except UnicodeDecodeError:  # another client's
+        return metadata.decode(errors="replace")
 
 
 def _decode_match(match: p4r.FieldMatch | None, kind: Any, top: int) -> Match:

@@ -12,7 +12,7 @@ from p4pf.controller.switch.clock import Clock
 from p4pf.controller.switch.link import Link
 from p4pf.controller.switch.punt_queue import CAPACITY, PuntQueue
 from p4pf.controller.wire import Decision, Punt
-from p4pf.p4src.generated.layout import Inject, Kind, Reason
+from p4pf.p4src.generated.layout import Crossing, Inject, Kind, Reason
 
 log = logging.getLogger(__name__)
 
@@ -41,13 +41,24 @@ class Punts:
         fragment_size: int = 0,
         decision: Decision | None = None,
         bank: int | None = None,
+        crossing: Crossing = Crossing(),  # noqa: B008
     ) -> None:
         """Run a frame through the pipeline as if it had arrived on `iface`, whatever its MAC addresses.
 
         The pipeline drops it if another network than that of `bank` is in force by then.
         """
         bank = self.bank if bank is None else bank
-        self._link.send(wire.inject_header(iface, flags, bank, fragment_size, decision) + frame)
+        self._link.send(wire.inject_header(iface, flags, bank, fragment_size, crossing, decision) + frame)
+
+    def send_back(
+        self,
+        punt: Punt,
+        frame: bytes,
+        flags: Inject = Inject(0),  # noqa: B008
+        decision: Decision | None = None,
+    ) -> None:
+        """As `inject`, in the place of a punt."""
+        self.inject(frame, punt.in_iface, flags, punt.fragment_size, decision, punt.bank, punt.crossing)
 
     @contextlib.contextmanager
     def changing_bank(self) -> Iterator[None]:

@@ -29,8 +29,7 @@ async def read_traffic(switch: Datapath, counter: str, indexes: Iterable[int]) -
 
 
 async def zero_traffic(switch: Datapath, counter: str, indexes: Iterable[int]) -> None:
-    counts = await switch.link.read_counters(counter, indexes)
-    used = [index for index, count in counts.items() if count.packets]
+    used = await switch.link.used_cells(counter, indexes)
     await switch.link.zero_counters(counter, used)
     await _framing(switch, counter, used, clear=True)
 

@@ -2,19 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NoReturn
 
 from p4pf.engine.errors import unsupported
 from p4pf.engine.planes import CLONE_SESSION_SIZE, CLONE_SESSIONS
 from p4pf.engine.translate.layout import Json, Layout, Lookup, Table
 from p4pf.engine.translate.program import registers
+from p4pf.engine.translate.refusals import at, place_of
 from p4pf.engine.translate.values import limbs_for
+from p4pf.engine.translate.wire import has_payload
 from p4pf.p4src.optimizer import optimize
-from p4pf.p4src.optimizer.program import UnknownPrimitiveError
+from p4pf.p4src.optimizer.program import UnsupportedError
 
 _NAME = "kernel switch"
 _MAX_METADATA_LIMBS = 1024
 _LINE = 8  # limbs
 _MAX_KEY_LIMBS = {Lookup.EXACT: 63, Lookup.PREFIX: 31, Lookup.LIST: 64}
+_MAX_BUCKETS = 1 << 20  # that `@elastic` may ask of a hash map, which takes 16 bytes for each from the start
+_MAX_ENTRIES = (1 << 31) - 1
 _MAX_HEADER_BYTES = 30_000
 _MAX_HASHED_BITS = 8 * 512
 
@@ -28,7 +33,7 @@ def fitted(layout: Layout) -> Layout:
         return layout
     try:
         return Layout(optimize(layout.program))
-    except UnknownPrimitiveError as error:
+    except UnsupportedError as error:
         raise unsupported(f"so much metadata in a program that can't be optimized ({error})", _NAME) from None
 
 
@@ -83,7 +88,12 @@ class Kernel:
             kind = "HASH" if first.lookup is Lookup.EXACT else "LPM_TRIE"
             # One more, since a full trie of an older kernel refuses even to replace an entry.
             entries = 1 + sum(table.capacity for table in tables)
-            sizes = f"{entries}, {8 + 8 * first.key_limbs}, {8 * first.stride}"
+            if first.lookup is Lookup.EXACT:
+                declared = sum(
+                    max(each.source["max_size"], len(each.source.get("entries", []))) for each in tables
+                )
+                entries = min(entries, max(_MAX_BUCKETS, 1 + declared))
+            sizes = f"{min(entries, _MAX_ENTRIES)}, {8 + 8 * first.key_limbs}, {8 * first.stride}"
             yield f"MAP({name}, {kind}, {sizes}, BPF_F_NO_PREALLOC);"
             for table in tables:
                 call = f"find_{table.lookup.name.lower()}(&{name}, {table.slot}, key, {table.key_limbs})"
@@ -97,25 +107,35 @@ class Kernel:
 
 
 def _check(layout: Layout) -> None:
-    def refuse(feature: str) -> Exception:
-        return unsupported(feature, _NAME)
+    def refuse(feature: str, place: str | None = None) -> NoReturn:
+        with at(place):
+            raise unsupported(feature, _NAME)
 
     for table in layout.tables.values():
         if table.source.get("with_counters"):
-            raise refuse(f"direct counters (table {table.name})")
+            refuse(f"direct_counter (table {table.name})", place_of(table.source))
         if table.key_limbs > _MAX_KEY_LIMBS[table.lookup]:
-            raise refuse(f"a key as wide as that of table {table.name}")
+            refuse(f"a key as wide as that of table {table.name}", place_of(table.source))
+    for action in layout.actions.values():
+        if action.loops:
+            refuse("`for` loops", action.place(action.loops[0]))
     for name, header in layout.headers.items():
         width = sum(field.width for field in header.type.fields.values())
         if not header.metadata and width > 8 * _MAX_HEADER_BYTES:
-            raise refuse(f"headers of more than {_MAX_HEADER_BYTES} bytes ({name})")
+            refuse(f"headers of more than {_MAX_HEADER_BYTES} bytes ({name})")
     for calculation in layout.program.get("calculations", []):
+        users = (
+            each for each in layout.program.get("checksums", []) if each["calculation"] == calculation["name"]
+        )
+        place = place_of(next(users, calculation))
+        if has_payload(calculation):
+            refuse("checksums `_with_payload`", place)
         fields = (item["value"] for item in calculation["input"] if item["type"] == "field")
         constants = (int(item.get("bitwidth", 0)) for item in calculation["input"])
         if sum(map(layout.width, fields)) + sum(constants) > _MAX_HASHED_BITS:
-            raise refuse(f"hashes of more than {_MAX_HASHED_BITS} bits ({calculation['name']})")
+            refuse(f"hashes of more than {_MAX_HASHED_BITS} bits", place)
     if _names_shared(layout, layout.program["parsers"]):
-        raise refuse("registers, counters, meters or random() in the parser")
+        refuse("registers, counters, meters or random() in the parser")
 
 
 def _shares(layout: Layout, control: str) -> bool:

@@ -74,6 +74,11 @@ class SharedMemory:
     def store(self, address: int, data: bytes) -> None:
         self._copy(abi.Request.STORE, address, data)
 
+    def outwait(self) -> None:
+        """Returns when no packet uses what it looked up before the call, as it does only under the lock."""
+        if self._program.shared.lock:
+            self.store(0, b"")
+
     def _copy(self, request: abi.Request, address: int, data: bytes) -> bytes:
         return b"".join(
             self._bell.copy(self._program, request, address + start, data[start : start + _PIECE])

@@ -23,10 +23,11 @@ def _number(device: str) -> int:
 
 
 class Hooks:
-    def __init__(self, devices: Mapping[int, str]) -> None:
-        """`devices` is by port."""
-        self.devices = devices
-        self._loop_in, self.loop = bpf.loop_names(devices.values())
+    def __init__(self, devices: Mapping[int, str], guards: bool = False) -> None:
+        """`devices` is by port. A switch that `guards` has none: topo/guard/ attaches its programs."""
+        self.devices, self.guards = devices, guards
+        self._names = bpf.GUARDED if guards else devices.values()
+        self._loop_in, self.loop = bpf.loop_names(self._names)
         self.program: Program | None = None
         self._held: dict[int, int] = {}  # the devices that are ports now, by port
         self._mending = threading.Lock()
@@ -34,8 +35,12 @@ class Hooks:
     def left_behind(self) -> int:
         """The id of the program of a switch that has died on these ports, or 0. Any other is removed."""
         number = bpf.attached(_number(self.loop))
-        bpf.evict(self.devices.values(), spared=number)
+        bpf.evict(self._names, spared=number)
         return number
+
+    def leaving(self) -> int:
+        """The id of that switch's second program, or 0."""
+        return bpf.attached(_number(self._loop_in))
 
     def rehearse(self, program: Program) -> None:
         """Fails if the program can't be attached. With its tables empty, it passes nothing meanwhile."""
@@ -87,6 +92,8 @@ class Hooks:
         for device in set(self._held.values()) - set(found.values()):
             bpf.detach(device)
         self._held = found
+        if program.leaving and bpf.attached(shared.loop_in) != bpf.program_id(program.leaving):
+            bpf.attach(shared.loop_in, bpf.INGRESS, program.leaving)  # where nothing arrives
         for hook in (bpf.INGRESS, bpf.EGRESS):
             if bpf.attached(shared.loop_out, hook) != program.id:
                 bpf.attach(shared.loop_out, hook, program.descriptor)
@@ -104,7 +111,8 @@ class Hooks:
     def release(self) -> None:
         with self._mending:
             self.program = None
-            bpf.evict(self.devices.values())
+            if not self.guards:
+                bpf.evict(self._names)
 
 
 def _attach(name: str, device: int, program: Program) -> None:

@@ -10,9 +10,13 @@ import sys
 import sysconfig
 from pathlib import Path
 
+from finsy.proto import p4i
+from google.protobuf import text_format
+
 from p4pf.engine import build
 from p4pf.engine.errors import EngineError
 from p4pf.engine.kernel.backend import Kernel
+from p4pf.engine.planes import elastic_sizes, stretched
 from p4pf.engine.translate.layout import Layout, allow_deep_expressions
 from p4pf.engine.translate.program import translate
 from p4pf.p4src import generated
@@ -49,8 +53,18 @@ def clang() -> str:
     )
 
 
-def is_stock(program: bytes) -> bool:
-    return bool(hashlib.sha256(program).hexdigest() == _STAMPED["program_sha256"])
+def _stock_p4info() -> p4i.P4Info:
+    text = (_GENERATED / "p4pf.p4info.txtpb").read_text()
+    return text_format.Parse(text, p4i.P4Info(), allow_unknown_field=True)
+
+
+def _digest(program: bytes, p4info: p4i.P4Info) -> str:
+    sizes = "".join(f"\0{name}={size}" for name, size in sorted(elastic_sizes(p4info).items()))
+    return hashlib.sha256(program + sizes.encode()).hexdigest()
+
+
+def is_stock(program: bytes, p4info: p4i.P4Info) -> bool:
+    return bool(_digest(program, p4info) == _STAMPED["program_sha256"])
 
 
 def stock() -> bytes:
@@ -75,10 +89,10 @@ def compiled(layout: Layout) -> Path:
 def stamp(program: bytes) -> dict[str, str]:
     """Of what the object is made."""
     allow_deep_expressions()
-    layout = Layout(json.loads(program))
+    layout = stretched(program, p4info := _stock_p4info())
     source = [translate(layout, Kernel(layout)).encode(), _FLAGS.encode(), *map(Path.read_bytes, _HEADERS)]
     return {
-        "program_sha256": hashlib.sha256(program).hexdigest(),
+        "program_sha256": _digest(program, p4info),
         "source_sha256": hashlib.sha256(b"\0".join(source)).hexdigest(),
     }
 
@@ -90,7 +104,7 @@ def main() -> int:
         strip = build.ask(clang(), "-print-prog-name=llvm-objcopy")
         if not shutil.which(strip):
             raise EngineError(f"llvm-objcopy is not installed: apt-get install llvm-{_OLDEST_CLANG}")
-        command = [strip, "--strip-debug", str(compiled(Layout(json.loads(program)))), "-"]
+        command = [strip, "--strip-debug", str(compiled(stretched(program, _stock_p4info()))), "-"]
     except EngineError as error:
         print(error, file=sys.stderr)
         return 1

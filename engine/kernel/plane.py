@@ -20,6 +20,7 @@ from p4pf.engine.planes import Plane
 from p4pf.engine.translate.layout import Layout
 
 _SNDBUFFORCE, _SEND_BUFFER = 32, 8 << 20
+_ONWARD = 1 << 27  # MARK_ONWARD
 
 
 def _sender(mark: int) -> socket.socket:
@@ -32,40 +33,47 @@ def _sender(mark: int) -> socket.socket:
 
 class KernelPlane(Plane):
     def __init__(
-        self, cpu_port: int, devices: Mapping[int, str], mark: int = 0, seed: int | None = None
+        self,
+        cpu_port: int,
+        devices: Mapping[int, str],
+        mark: int = 0,
+        seed: int | None = None,
+        guards: bool = False,
     ) -> None:
         if cause := bpf.obstacle():
             raise EngineError(cause)
         self._cpu_port, self._seed = cpu_port, seed
-        self.hooks = Hooks(devices)
+        self.hooks = Hooks(devices, guards)
         self.bell = Bell(self.hooks)
         self._packet_ins = PacketIns()
         self.ring: Ring | None = None
-        self._senders = {port: _sender(mark) for port in devices}
+        self._senders = {port: _sender(mark) for port in (*devices, cpu_port)}
         self._send_drops = 0
         self._unused: Program | None = None
 
     def inherit(self) -> tuple[p4r.ForwardingPipelineConfig, Layout, KernelMemory] | None:
         """What a dead switch has left on the same ports. If nothing, it proves that our program loads."""
-        if not ((number := self.hooks.left_behind()) and (found := Program.inherit(number))):
-            self._unused = Program.load(objects.stock())
+        if not (
+            (number := self.hooks.left_behind()) and (found := Program.inherit(number, self.hooks.leaving()))
+        ):
+            self._unused = Program.load(objects.stock(), self.hooks.guards)
             self.hooks.rehearse(self._unused)
             return None
         program, config = found
-        layout = self.lay_out(config.p4_device_config)
+        layout = self.lay_out(config)
         memory = KernelMemory(layout, program, self.bell, lambda: self._install(program))
         memory.inherit()
         return config, layout, memory
 
-    def lay_out(self, program: bytes) -> Layout:
-        return fitted(super().lay_out(program))
+    def lay_out(self, config: p4r.ForwardingPipelineConfig) -> Layout:
+        return fitted(super().lay_out(config))
 
     def prepare(self, config: p4r.ForwardingPipelineConfig, layout: Layout) -> KernelMemory:
         unused, self._unused = self._unused, None
-        if objects.is_stock(config.p4_device_config):
-            program = unused or Program.load(objects.stock())
+        if objects.is_stock(config.p4_device_config, config.p4info):
+            program = unused or Program.load(objects.stock(), self.hooks.guards)
         else:
-            program = Program.load(objects.compiled(layout).read_bytes())
+            program = Program.load(objects.compiled(layout).read_bytes(), self.hooks.guards)
         if self._seed is not None:
             program.shared.random = self._seed
         program.remember(config)
@@ -85,11 +93,15 @@ class KernelPlane(Plane):
     def deliver(self, port: int, frame: bytes, is_answer: bool) -> None:
         if port == self._cpu_port:
             self._packet_ins.put(frame, is_answer)
-        elif device := self.hooks.devices.get(port):
-            try:
+            return
+        try:
+            if device := self.hooks.devices.get(port):
                 self._senders[port].sendto(frame, (device, 0))
-            except OSError:
-                self._send_drops += 1
+            elif self.hooks.guards:
+                mark = socket.SOL_SOCKET, socket.SO_MARK, (_ONWARD | port).to_bytes(4, "little")
+                self._senders[self._cpu_port].sendmsg([frame], [mark], 0, (self.hooks.loop, 0))
+        except OSError:
+            self._send_drops += 1
 
     def ping(self) -> None:
         if program := self.hooks.program:

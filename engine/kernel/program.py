@@ -17,15 +17,17 @@ from p4pf.engine.kernel.objects import CODE_DIGEST
 
 _LOG_BYTES = 64 << 20
 _ARRAY = 2
+_ENTRIES = b"p4pf", b"p4pf_leaving"
 _FIRST = bytes(4)
 
 
 class Program:
-    def __init__(self, descriptor: int) -> None:
-        self.descriptor = descriptor
+    def __init__(self, descriptor: int, leaving: int | None = None) -> None:
+        """`leaving` is the program for the egress of guarded devices, which shares the maps."""
+        self.descriptor, self.leaving = descriptor, leaving
         self.id = bpf.program_id(descriptor)
         self.maps = bpf.maps_of(descriptor)
-        for each in (descriptor, *(each.descriptor for each in self.maps.values())):
+        for each in filter(None, (descriptor, leaving, *(each.descriptor for each in self.maps.values()))):
             weakref.finalize(self, os.close, each)
         cores = self.maps["cores"]
         self.memory, self.mailbox = (
@@ -36,23 +38,25 @@ class Program:
         self.contexts = [abi.Context.from_buffer(self.mailbox, start) for start in starts]
 
     @classmethod
-    def load(cls, image: bytes) -> Self:
+    def load(cls, image: bytes, guards: bool = False) -> Self:
         libbpf = bpf.library()
         if not (opened := libbpf.bpf_object__open_mem(image, len(image), None)):
             raise EngineError(f"libbpf cannot read the program: {os.strerror(ctypes.get_errno())}")
         try:
             cores = libbpf.bpf_object__find_map_by_name(opened, b"cores")
             libbpf.bpf_map__set_max_entries(cores, 1 + libbpf.libbpf_num_possible_cpus())
-            entry = libbpf.bpf_object__next_program(opened, None)
+            entry, leaving = (libbpf.bpf_object__find_program_by_name(opened, name) for name in _ENTRIES)
+            libbpf.bpf_program__set_autoload(leaving, guards)
             log = (ctypes.c_char * _LOG_BYTES).from_buffer(mmap.mmap(-1, _LOG_BYTES))
-            libbpf.bpf_program__set_log_buf(entry, log, _LOG_BYTES)
+            for each in (entry, leaving):
+                libbpf.bpf_program__set_log_buf(each, log, _LOG_BYTES)
             if code := -libbpf.bpf_object__load(opened):
                 said = [
                     line for line in log.value.decode().splitlines()[-2:] if not line.startswith("processed ")
                 ]
                 cause = f"its verifier says: {said[-1]}" if said else os.strerror(code)
                 raise EngineError(f"Linux {os.uname().release} refuses the program: {cause}")
-            program = cls(os.dup(libbpf.bpf_program__fd(entry)))
+            program = cls(*(os.dup(libbpf.bpf_program__fd(each)) for each in (entry, leaving)[: 1 + guards]))
         finally:
             libbpf.bpf_object__close(opened)
         program.shared.clock_start = time.monotonic_ns()
@@ -70,7 +74,7 @@ class Program:
             os.close(descriptor)
 
     @classmethod
-    def inherit(cls, number: int) -> tuple[Self, p4r.ForwardingPipelineConfig] | None:
+    def inherit(cls, number: int, leaving: int = 0) -> tuple[Self, p4r.ForwardingPipelineConfig] | None:
         """The program with this id and its configuration, if this very version of p4pf has loaded it."""
         try:
             stored = bpf.open_map(number, "config")
@@ -81,4 +85,7 @@ class Program:
         if not value.startswith(CODE_DIGEST):
             return None
         config = p4r.ForwardingPipelineConfig.FromString(zlib.decompress(value[len(CODE_DIGEST) :]))
-        return cls(bpf.check(bpf.library().bpf_prog_get_fd_by_id(number))), config
+        descriptors = (
+            bpf.check(bpf.library().bpf_prog_get_fd_by_id(each)) for each in (number, leaving) if each
+        )
+        return cls(*descriptors), config

@@ -34,6 +34,12 @@ class Device:
             pipeline.install()
             self._pipeline = pipeline
 
-    def check_id(self, number: int) -> None:
+    @property
+    def config(self) -> p4r.ForwardingPipelineConfig | None:
+        return None if self._pipeline is None else self._pipeline.config
+
+    def check_id(self, number: int, role: str | int = "") -> None:
         if number != self.number:
             raise RequestError(grpc.StatusCode.NOT_FOUND, f"this is device {self.number}, not {number}")
+        if role:
+            raise RequestError(grpc.StatusCode.NOT_FOUND, f"there is no role {role}, only the default one")

@@ -1,18 +1,24 @@
 """Counters, meters and clone sessions, which are plain arrays in C (see externs.h and context.h)."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import grpc
+import numpy as np
 from finsy.proto import p4r
 
+from p4pf.common import protobuf
+from p4pf.common.protobuf import Numbers
+from p4pf.common.table_entries import ENTITIES
 from p4pf.engine import native
 from p4pf.engine.errors import RequestError, invalid, unsupported
 from p4pf.engine.native import Op
+from p4pf.engine.p4runtime.columns import Limbs
 from p4pf.engine.planes import CLONE_SESSION_SIZE, CLONE_SESSIONS, Memory
 from p4pf.engine.translate.layout import Array
 
 _CELLS_AT_ONCE = 1024
+_CELLS_PER_RESPONSE = 4096
 _MAX_BURST = (1 << 32) - 1
 _MAX_REPLICAS = 63
 _MILLION = 1_000_000
@@ -51,9 +57,17 @@ class _Cells:
             yield from enumerate(self._format.iter_unpack(cells or b""), start)
 
 
+def _counter_entity(counter_id: int, indexes: Numbers, cells: Limbs) -> protobuf.Part:
+    """As a field of a ReadResponse, with the field numbers of p4runtime.proto."""
+    nested, number = protobuf.nested, protobuf.number
+    data = nested(3, number(1, cells[:, 1]), number(2, cells[:, 0]))  # bytes, then packets
+    return nested(ENTITIES, nested(7, number(1, counter_id), nested(2, number(1, indexes)), data))
+
+
 class Counters(_Cells):
     def write(self, entry: p4r.CounterEntry) -> bytes:
-        return self._store(entry, entry.data.packet_count, entry.data.byte_count)
+        commands = self._store(entry, entry.data.packet_count, entry.data.byte_count)
+        return commands if entry.HasField("data") else b""
 
     def read(self, memory: Memory, number: int, wanted: p4r.CounterEntry) -> Iterator[p4r.Entity]:
         for index, (packets, size) in self._load(memory, wanted):
@@ -63,10 +77,28 @@ class Counters(_Cells):
             entry.data.packet_count, entry.data.byte_count = packets, size
             yield entity
 
+    def dump(self, memory: Memory, counter_id: int, indexes: Sequence[int] | None) -> Iterator[bytes] | None:
+        """As `read` for each index, or for all, in serialized ReadResponses. None if one is out of range."""
+        if indexes is not None and not 0 <= min(indexes) <= max(indexes) < self._size:
+            return None
+        wanted = np.arange(self._size) if indexes is None else np.array(indexes)
+        starts = range(0, len(wanted), _CELLS_PER_RESPONSE)
+        return (self._response(memory, counter_id, wanted[at : at + _CELLS_PER_RESPONSE]) for at in starts)
+
+    def _response(self, memory: Memory, counter_id: int, indexes: Numbers) -> bytes:
+        cells, blocks = np.empty((len(indexes), 2), np.uint64), indexes // _CELLS_AT_ONCE
+        for _, rows in protobuf.groups(blocks, np.ones(len(blocks), np.bool_)):
+            first, last, size = int(indexes[rows].min()), int(indexes[rows].max()), self._format.size
+            found = memory.query(Op.LOAD, self._address + first * size, bytes((last + 1 - first) * size))
+            cells[rows] = np.frombuffer(found or b"", np.uint64).reshape(-1, 2)[indexes[rows] - first]
+        return protobuf.packed(_counter_entity(counter_id, indexes, cells), len(indexes))
+
 
 class Meters(_Cells):
     def write(self, entry: p4r.MeterEntry) -> bytes:
         config = entry.config
+        if config.eburst or entry.HasField("counter_data"):
+            raise unsupported("an excess burst or counters on a meter")
         numbers = (config.cir, config.cburst, config.pir, config.pburst)
         if not entry.HasField("config") or set(numbers) == {-1}:
             return self._store(entry, *[0] * 8)

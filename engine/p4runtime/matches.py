@@ -1,21 +1,21 @@
 """A table entry's match fields, to and from the one integer that identifies it in C (see table.h)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import grpc
 from finsy.proto import p4i, p4r
 
-from p4pf.engine.errors import invalid
-from p4pf.engine.translate.layout import Json, Lookup, Table
+from p4pf.engine.errors import RequestError, invalid
+from p4pf.engine.translate.layout import Lookup, Table
 from p4pf.engine.translate.values import LIMB, ones
-
-_MAX_PRIORITY = (1 << 31) - 1
 
 
 def to_number(data: bytes, limit: int) -> int:
     number = int.from_bytes(data)
     if number > limit or not data:
-        raise invalid(f"a value is missing, of the wrong kind, or wider than {limit.bit_length()} bits")
+        cause = f"a value is empty, or wider than {limit.bit_length()} bits"
+        raise RequestError(grpc.StatusCode.OUT_OF_RANGE, cause)
     return number
 
 
@@ -38,7 +38,7 @@ class Matches:
         self._priority = 2 * self._extra
         self._fields: dict[int, _Field] = {}
         for key, info in zip(table.key, described, strict=True):
-            if info.bitwidth != key.width:
+            if info.bitwidth not in (0, key.width):  # P4Info gives none for an `error`
                 raise invalid(f"P4Info and JSON disagree on the width of {info.name} in {table.name}")
             kind = p4i.MatchField.MatchType.Name(info.match_type).lower()
             if kind != key.kind and (kind, key.kind) != ("optional", "ternary"):
@@ -48,13 +48,27 @@ class Matches:
     def encode(self, entry: p4r.TableEntry) -> int:
         if (entry.priority <= 0) if self._is_list else entry.priority:
             raise invalid(f"{self._name} {'needs a positive' if self._is_list else 'takes no'} priority")
-        identity = entry.priority << self._priority
+        return entry.priority << self._priority | self._key(entry)
+
+    def names_one(self, wanted: p4r.TableEntry) -> bool:
+        """Whether a read gives an entry's whole identity."""
+        return bool(wanted.match and (wanted.priority or not self._is_list))
+
+    def selector(self, wanted: p4r.TableEntry) -> Callable[[int], bool]:
+        """Tells the identities that a read asks for by their match or their priority."""
+        key, priority, shift = self._key(wanted) if wanted.match else None, wanted.priority, self._priority
+        return lambda identity: key in (None, identity & ones(shift)) and priority in (0, identity >> shift)
+
+    def _key(self, entry: p4r.TableEntry) -> int:
+        identity = 0
         remaining = self._fields.copy()
         for match in entry.match:
             field = remaining.pop(match.field_id, None)
             if field is None:
                 raise invalid(f"match field {match.field_id} is repeated, or is not in {self._name}")
             kind, full, position, mask = field
+            if not match.HasField(kind):  # type: ignore[arg-type]
+                raise invalid(f"match field {match.field_id} of {self._name} takes a match of kind {kind}")
             if kind == "exact" and not self._is_list:
                 identity |= (to_number(match.exact.value, full) & mask) << position
             else:
@@ -63,21 +77,6 @@ class Matches:
             if field.kind == "exact":
                 raise invalid(f"exact match field {number} of {self._name} is missing")
             identity |= self._place(field, 0, field.full if field.kind == "range" else 0)
-        return identity
-
-    def encode_constant(self, source: Json) -> int:
-        """For `const entries`, where the lowest priority wins."""
-        identity = (_MAX_PRIORITY - int(source["priority"])) << self._priority if self._is_list else 0
-        for field, match in zip(self._fields.values(), source["match_key"], strict=True):
-            if field.kind == "range":
-                identity |= self._place(
-                    field, *(int(match[end], 16) & field.full for end in ("start", "end"))
-                )
-                continue
-            mask = int(match["mask"], 16) & field.full if "mask" in match else field.full
-            if "prefix_length" in match:
-                mask ^= field.full >> match["prefix_length"]
-            identity |= self._place(field, int(match["key"], 16) & mask, mask)
         return identity
 
     def _place(self, field: _Field, value: int, mask: int) -> int:

@@ -1,13 +1,20 @@
 """Table entries and their direct counters. The only copy is in C; an entry travels as one integer."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
+import grpc
+import numpy as np
 from finsy.proto import p4i, p4r
 
+from p4pf.common import protobuf
+from p4pf.common.protobuf import Numbers
+from p4pf.common.table_entries import Run
 from p4pf.engine import native
-from p4pf.engine.errors import denied, invalid, unsupported
+from p4pf.engine.errors import RequestError, denied, invalid, unsupported
 from p4pf.engine.native import Op
+from p4pf.engine.p4runtime.columns import Action, Columns, Limbs, fits
+from p4pf.engine.p4runtime.constants import constant_entries
+from p4pf.engine.p4runtime.labels import NO_LABEL, Label, Labels
 from p4pf.engine.p4runtime.matches import Matches, to_bytes, to_number
 from p4pf.engine.planes import Memory
 from p4pf.engine.translate.layout import ENTRY_HEAD, Json, Table
@@ -15,14 +22,15 @@ from p4pf.engine.translate.values import LIMB, ones
 
 _IDENTITY = LIMB * ENTRY_HEAD
 _WORD = ones(LIMB)
-_SCAN_BYTES = 1 << 16
-_OPS = {p4r.Update.INSERT: Op.INSERT, p4r.Update.MODIFY: Op.MODIFY, p4r.Update.DELETE: Op.DELETE}
-
-
-class _Action(NamedTuple):
-    code: int
-    params: dict[int, tuple[int, int]]  # id -> (position in the entry, all ones)
-    scope: int
+_MARK = 32  # it lies above the action's code
+_FIRST_SCAN = 64  # entries; most tables are small
+_SCAN_BYTES = 1 << 18
+_RESPONSE_BYTES = 1 << 20  # of metadata
+_OPS: dict[int, Op] = {
+    p4r.Update.INSERT: Op.INSERT,
+    p4r.Update.MODIFY: Op.MODIFY,
+    p4r.Update.DELETE: Op.DELETE,
+}
 
 
 def _counts(data: p4r.CounterData) -> int:
@@ -32,6 +40,14 @@ def _counts(data: p4r.CounterData) -> int:
 def _fill_counts(image: int, data: p4r.CounterData) -> None:
     data.packet_count = image >> LIMB & ones(LIMB - 1)
     data.byte_count = image >> 2 * LIMB & ones(LIMB - 1)
+
+
+def _check_extras(entry: p4r.TableEntry) -> None:
+    if entry.is_const or entry.HasField("time_since_last_hit"):
+        raise invalid("`is_const` and `time_since_last_hit` can only be read")
+    meters = entry.HasField("meter_config") or entry.HasField("meter_counter_data")
+    if meters or entry.idle_timeout_ns:
+        raise unsupported("idle timeouts or direct meters on table entries")
 
 
 class Entries:
@@ -57,42 +73,65 @@ class Entries:
         return image
 
     def initial_commands(self) -> list[bytes]:
-        if self._table.source.get("entries"):
-            raise unsupported(f"const entries in {self._table.name}, which P4Info does not list")
-        return [self._command(Op.SET_DEFAULT, self._first_default)]
+        commands = [self._command(Op.SET_DEFAULT, self._first_default)]
+        for identity, action in constant_entries(self._table):
+            commands.append(self._command(Op.INSERT, identity << _IDENTITY | self._constant_action(action)))
+        return commands
 
 
 class VisibleEntries(Entries):
     """A table that P4Info lists, and so one that a controller can read and write."""
 
-    def __init__(self, table: Table, address: int, info: p4i.Table, actions: dict[int, p4i.Action]) -> None:
+    def __init__(
+        self, table: Table, address: int, info: p4i.Table, actions: dict[int, p4i.Action], labels: Labels
+    ) -> None:
         super().__init__(table, address)
         self._id = info.preamble.id
         self._matches = Matches(table, info.match_fields)
         self._constant = info.is_const_table or "entries" in table.source
+        self._constant_default = bool(table.source.get("default_entry", {}).get("action_const"))
         self.counted = bool(table.source.get("with_counters"))
         self._actions = {ref.id: self._action(actions[ref.id], ref.scope) for ref in info.action_refs}
         self._action_ids = {action.code: number for number, action in self._actions.items()}
+        self._labels = labels
+        field_ids = [field.id for field in info.match_fields]
+        is_plain = fits(table) and not self._constant
+        self.columns = Columns(table, address, field_ids, self._actions) if is_plain else None
 
-    def _action(self, info: p4i.Action, scope: int) -> _Action:
+    def _action(self, info: p4i.Action, scope: int) -> Action:
         number = {action.name: number for number, action in self._table.actions.items()}[info.preamble.name]
         params = {
             param.id: (self._data + LIMB * limb, ones(width))
             for param, (limb, width) in zip(info.params, self._table.actions[number].params, strict=True)
         }
-        return _Action(self._table.code_of(number), params, scope)
-
-    def initial_commands(self) -> list[bytes]:
-        commands = [self._command(Op.SET_DEFAULT, self._first_default)]
-        for source in self._table.source.get("entries", []):
-            image = self._matches.encode_constant(source) << _IDENTITY
-            commands.append(self._command(Op.INSERT, image | self._constant_action(source["action_entry"])))
-        return commands
+        return Action(self._table.code_of(number), params, scope)
 
     def write(self, kind: p4r.Update.Type.ValueType, entry: p4r.TableEntry) -> bytes:
+        commands, label = self._write(kind, entry), (entry.metadata, entry.controller_metadata)
+        if label == NO_LABEL or kind == p4r.Update.DELETE:
+            return commands
+        if not (entry.HasField("action") or entry.is_default_action):
+            commands = self._command(Op.SET_MARK, self._matches.encode(entry) << _IDENTITY) + commands
+        mark = self._labels.hold(label).to_bytes(4, "little")
+        return commands[: native.MARK_OFFSET] + mark + commands[native.MARK_OFFSET + 4 :]
+
+    def write_run(self, kind: int, run: Run, data: bytes) -> Iterator[tuple[Numbers, Limbs, list[bytes]]]:
+        """The places, commands and metadata of the valid updates, if any. They have no marks yet."""
+        op, action = _OPS.get(kind), self._actions.get(run.action)
+        may_act = action is not None and action.scope != p4i.ActionRef.DEFAULT_ONLY
+        if self.columns and op is not None and (may_act or op is Op.DELETE):
+            commands, valid = self.columns.commands(op, run, data)
+            if valid.any():
+                texts = [b""] if op is Op.DELETE else run.metadata.of(valid).texts(data)
+                yield run.places[valid], commands if valid.all() else commands[valid], texts
+
+    def _write(self, kind: p4r.Update.Type.ValueType, entry: p4r.TableEntry) -> bytes:
+        if kind != p4r.Update.DELETE:
+            _check_extras(entry)
         if entry.is_default_action:
             return self._write_default(kind, entry)
-        if self._constant:
+        sets_counter = kind == p4r.Update.MODIFY and entry.HasField("counter_data")
+        if self._constant and (entry.HasField("action") or not sets_counter):
             raise denied(f"{self._table.name} has const entries")
         if not self._table.key:
             raise invalid(f"{self._table.name} has no key, and so only a default action")
@@ -102,8 +141,8 @@ class VisibleEntries(Entries):
         image = self._matches.encode(entry) << _IDENTITY
         if op is Op.DELETE:
             return self._command(op, image)
-        if entry.idle_timeout_ns or entry.metadata or entry.HasField("meter_config"):
-            raise unsupported("idle timeouts, direct meters or metadata on table entries")
+        if op is Op.MODIFY and not entry.HasField("action"):
+            return self._set_counter(image, entry.counter_data if entry.HasField("counter_data") else None)
         image |= self._encode_action(entry.action.action, p4i.ActionRef.DEFAULT_ONLY)
         if not entry.HasField("counter_data"):
             return self._command(op, image)
@@ -116,7 +155,14 @@ class VisibleEntries(Entries):
         if entry.table_entry.is_default_action:
             raise unsupported("direct counters on default actions")
         image = self._matches.encode(entry.table_entry) << _IDENTITY
-        return self._command(Op.SET_COUNTER, image | _counts(entry.data))
+        return self._set_counter(image, entry.data if entry.HasField("data") else None)
+
+    def _set_counter(self, image: int, data: p4r.CounterData | None) -> bytes:
+        """With no data nothing changes, but the entry must exist."""
+        if data is None:
+            return self._command(Op.FIND, image)
+        self._require_counter()
+        return self._command(Op.SET_COUNTER, image | _counts(data))
 
     def _require_counter(self) -> None:
         if not self.counted:
@@ -125,8 +171,10 @@ class VisibleEntries(Entries):
     def _write_default(self, kind: p4r.Update.Type.ValueType, entry: p4r.TableEntry) -> bytes:
         if kind != p4r.Update.MODIFY or entry.match or entry.priority:
             raise invalid("a default action can only be modified, and has no match or priority")
-        if self._table.source.get("default_entry", {}).get("action_const"):
+        if self._constant_default:
             raise denied(f"{self._table.name} has a const default action")
+        if entry.HasField("counter_data"):
+            raise unsupported("direct counters on default actions")
         if not entry.HasField("action"):
             return self._command(Op.SET_DEFAULT, self._first_default)
         return self._command(
@@ -143,8 +191,8 @@ class VisibleEntries(Entries):
         remaining = params.copy()
         for param in call.params:
             place = remaining.pop(param.param_id, None)
-            if place is None:
-                raise invalid(f"action parameter {param.param_id} is unknown or repeated")
+            if place is None or not param.value:
+                raise invalid(f"action parameter {param.param_id} is unknown, repeated or empty")
             image |= to_number(param.value, place[1]) << place[0]
         if remaining:
             raise invalid(f"action parameter {min(remaining)} is missing")
@@ -152,11 +200,18 @@ class VisibleEntries(Entries):
 
     def read(self, memory: Memory, wanted: p4r.TableEntry) -> Iterator[p4r.Entity]:
         with_counts = self.counted and wanted.HasField("counter_data") and not wanted.is_default_action
-        for image in self._images(memory, wanted):
+        constant = self._constant_default if wanted.is_default_action else self._constant
+        for image, (text, cookie) in self._images(memory, wanted):
+            if wanted.metadata not in (b"", text) or wanted.controller_metadata not in (0, cookie):
+                continue
+            number = self._action_ids.get(image & ones(_MARK))
+            if wanted.action.action.action_id not in (0, number):
+                continue
             entity = p4r.Entity()
             entry = entity.table_entry
             self._decode_key(image, entry, wanted.is_default_action)
-            if (number := self._action_ids.get(image & _WORD)) is not None:
+            entry.is_const, entry.metadata, entry.controller_metadata = constant, text, cookie
+            if number is not None:
                 call = entry.action.action
                 call.action_id = number
                 for param, (position, full) in self._actions[number].params.items():
@@ -165,9 +220,20 @@ class VisibleEntries(Entries):
                 _fill_counts(image, entry.counter_data)
             yield entity
 
+    def dump(self, memory: Memory) -> Iterator[bytes]:
+        assert self.columns
+        for entries, labels in self._scan(memory):
+            texts, cookies = zip(*labels, strict=True)
+            step = _RESPONSE_BYTES // max(1, *map(len, texts)) or 1
+            for start in range(0, len(texts), step):
+                part = slice(start, start + step)
+                yield from self.columns.entities(self._id, entries[part], texts[part], cookies[part])
+
     def read_counters(self, memory: Memory, wanted: p4r.TableEntry) -> Iterator[p4r.Entity]:
         self._require_counter()
-        for image in self._images(memory, wanted):
+        if self._matches.names_one(wanted) and not any(self._images(memory, wanted)):
+            raise RequestError(grpc.StatusCode.NOT_FOUND, "the entry does not exist")
+        for image, _ in self._images(memory, wanted):
             entity = p4r.Entity()
             self._decode_key(image, entity.direct_counter_entry.table_entry, wanted.is_default_action)
             _fill_counts(image, entity.direct_counter_entry.data)
@@ -178,27 +244,47 @@ class VisibleEntries(Entries):
         if is_default:
             entry.is_default_action = True
         else:
-            self._matches.decode(image >> _IDENTITY & ones(self._data - _IDENTITY), entry)
+            self._matches.decode(self._identity(image), entry)
 
-    def _images(self, memory: Memory, wanted: p4r.TableEntry) -> Iterator[int]:
+    def _identity(self, image: int) -> int:
+        return image >> _IDENTITY & ones(self._data - _IDENTITY)
+
+    def _images(self, memory: Memory, wanted: p4r.TableEntry) -> Iterator[tuple[int, Label]]:
         if wanted.is_default_action:
+            if wanted.match or wanted.priority:
+                raise invalid("a default action has no match or priority")
             op, image = Op.GET_DEFAULT, 0
-        elif wanted.match or wanted.priority:
+        elif self._matches.names_one(wanted):
             op, image = Op.FIND, self._matches.encode(wanted) << _IDENTITY
         else:
-            yield from self._scan(memory)
+            chosen = self._matches.selector(wanted)
+            for entries, labels in self._scan(memory):
+                for entry, label in zip(protobuf.as_bytes(entries.view(np.uint8)), labels, strict=True):
+                    if chosen(self._identity(image := int.from_bytes(entry, "little"))):
+                        yield image, label
             return
-        if found := memory.query(op, self._address, image.to_bytes(self._size, "little")):
-            yield int.from_bytes(found, "little")
+        with self._labels.lock:
+            found = memory.query(op, self._address, image.to_bytes(self._size, "little"))
+            image = int.from_bytes(found or b"", "little")
+            (label,) = self._labels.find([(image & _WORD) >> _MARK])
+        if found:
+            yield image, label
 
-    def _scan(self, memory: Memory) -> Iterator[int]:
+    def _scan(self, memory: Memory) -> Iterator[tuple[Limbs, list[Label]]]:
         """Entries never move, so one that exists throughout the scan is seen exactly once."""
-        first, room = 1, bytes(max(_SCAN_BYTES, self._size))
-        while body := memory.query(Op.SCAN, self._address, first.to_bytes(8, "little") + room):
-            count = int.from_bytes(body[:8], "little")
-            for start in range(8, 8 + count * self._size, self._size):
-                if (image := int.from_bytes(body[start : start + self._size], "little")) & _WORD:
-                    yield image
-            if count < len(room) // self._size:
+        first, most = 1, _FIRST_SCAN
+        while True:
+            with self._labels.lock:
+                body = memory.query(
+                    Op.SCAN, self._address, first.to_bytes(8, "little") + bytes(most * self._size)
+                )
+                assert body is not None
+                count = int.from_bytes(body[:8], "little")
+                entries = np.frombuffer(body, np.uint64, offset=8).reshape(most, -1)[:count]
+                entries = entries[entries[:, 0] != 0]
+                labels = self._labels.find(entries.view(np.uint32)[:, 1].tolist())
+            if labels:
+                yield entries, labels
+            if count < most:
                 return
-            first += count
+            first, most = first + count, _SCAN_BYTES // self._size or 1

@@ -1,7 +1,7 @@
 /* The control plane's reads and writes. Each command runs between two packets, and is answered in place. */
 #include "runtime.h"
 
-enum op { INSERT, MODIFY, DELETE, FIND, SET_COUNTER, GET_DEFAULT, SET_DEFAULT, SCAN, LOAD, STORE };
+enum op { INSERT, MODIFY, DELETE, FIND, SET_COUNTER, GET_DEFAULT, SET_DEFAULT, SCAN, LOAD, STORE, SET_MARK };
 
 struct command {
     u16 op, outcome;
@@ -21,6 +21,25 @@ static void scan(const struct table *table, u64 *body, u64 size)
     memcpy(body + 1, entry_at(table, (u32)first), body[0] * table->stride * 8);
 }
 
+/*
+ * The upper half of an entry's first limb is its mark, by which the server finds its metadata. A command that
+ * inserts, changes or deletes an entry is answered with the mark that has lost a use: its own, if it failed.
+ */
+static void replace(u64 *entry, struct command *command)
+{
+    u64 old = entry[ENTRY_ACTION];
+    memcpy(entry, command->body, command->size);
+    command->body[ENTRY_ACTION] = old;
+}
+
+static enum outcome insert(struct table *table, u64 *entry)
+{
+    enum outcome outcome = table_insert(table, entry);
+    if (outcome == DONE)
+        entry[ENTRY_ACTION] = 0;
+    return outcome;
+}
+
 static enum outcome visit(struct table *table, struct command *command)
 {
     u64 *body = command->body;
@@ -32,9 +51,13 @@ static enum outcome visit(struct table *table, struct command *command)
         memcpy(body, entry, command->size);
     } else if (command->op == SET_COUNTER) {
         memcpy(entry + ENTRY_PACKETS, body + ENTRY_PACKETS, 2 * sizeof *entry);
+    } else if (command->op == SET_MARK) {
+        u64 old = entry[ENTRY_ACTION];
+        entry[ENTRY_ACTION] = body[ENTRY_ACTION] | (u32)old;
+        body[ENTRY_ACTION] = old;
     } else {
         memcpy(body + ENTRY_PACKETS, entry + ENTRY_PACKETS, 2 * sizeof *entry);
-        memcpy(entry, body, command->size);
+        replace(entry, command);
     }
     return DONE;
 }
@@ -44,14 +67,14 @@ static enum outcome run(struct command *command)
     struct table *table = command->target;
     switch (command->op) {
     case INSERT:
-        return table_insert(table, command->body);
+        return insert(table, command->body);
     case DELETE:
-        return table_delete(table, command->body + ENTRY_IDENTITY);
+        return table_delete(table, command->body);
     case GET_DEFAULT:
         memcpy(command->body, table->entries, command->size);
         return DONE;
     case SET_DEFAULT:
-        memcpy(table->entries, command->body, command->size);
+        replace(table->entries, command);
         return DONE;
     case SCAN:
         scan(table, command->body, command->size);
@@ -71,7 +94,8 @@ u8 *commands_run(u8 *next, const u8 *end)
 {
     for (const u8 *start = next; next < end && next - start < SHARE;) {
         struct command *command = (struct command *)next;
-        command->outcome = run(command);
+        if ((command->outcome = run(command)) == AGAIN)
+            break;
         next += sizeof *command + command->size;
     }
     return next;

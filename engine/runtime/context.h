@@ -22,6 +22,7 @@ struct context {
     u64 length, port;
     /* A TCP super-packet has several segments, and `excess` bytes of payload beyond the first. */
     u64 segments, wire_length, excess;
+    u64 owner; /* always 0: only the kernel switch sees sockets */
     u8 *output; /* where the deparser writes */
     u64 written;
     u64 now; /* microseconds */

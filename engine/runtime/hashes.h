@@ -54,6 +54,12 @@ static inline u64 hash_csum16(const u8 *bytes, size_t size)
     return finish_csum16(sum);
 }
 
+/* Given the checksum of `done` bytes, that of those and these together. */
+static inline u64 extend_csum16(u64 checksum, u64 done, const u8 *bytes, size_t size)
+{
+    return finish_csum16((checksum ^ 0xffff) + ((hash_csum16(bytes, size) ^ 0xffff) << 8 * (done % 2)));
+}
+
 static inline u64 hash_identity(const u8 *bytes, size_t size)
 {
     u64 value = 0;

@@ -32,6 +32,20 @@ INLINE u64 *entry_found(const struct table *table, u64 number, u64 stride)
     return number ? table->entries + number * stride : NULL;
 }
 
+/* For watching.py. A report leaves as a frame for a port that no switch has: a word, then two runs of limbs. */
+BULK void report(struct context *c, u64 port, u64 word, const u64 *first, u64 firsts, const u64 *second, u64 seconds)
+{
+    u64 size = 8 * (1 + firsts + seconds);
+    u8 *out = c->emit(c, port, size, size);
+    if (!out)
+        return;
+    memcpy(out, &word, 8);
+    if (firsts)
+        memcpy(out + 8, first, 8 * firsts);
+    if (seconds)
+        memcpy(out + 8 + 8 * firsts, second, 8 * seconds);
+}
+
 INLINE void note_count(struct context *c, u64 slot, u64 index)
 {
     c->counted.cells[c->counted.total++ % COUNTS_KEPT] = slot << 32 | index;

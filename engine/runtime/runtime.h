@@ -14,14 +14,15 @@ enum { MAX_SUPER_PACKET = (1 << 19) + 512 }; /* the kernel's GSO_MAX_SIZE, with 
 
 /* region.c */
 EXPORT void *region_new(u64 size);
-EXPORT void region_prefer_huge(void *region, u64 offset, u64 size);
+EXPORT void region_prefer_huge(void *region, u64 size);
+void *region_grow(void *region, u64 size, u64 new_size);
 EXPORT void region_free(void *region, u64 size);
 
 /* table.c and trie.c */
-enum outcome { DONE, DUPLICATE, MISSING, FULL };
+enum outcome { DONE, DUPLICATE, MISSING, FULL, AGAIN /* once packets have had their turn */ };
 u32 table_find(const struct table *table, const u64 *identity);
 enum outcome table_insert(struct table *table, const u64 *entry);
-enum outcome table_delete(struct table *table, const u64 *identity);
+enum outcome table_delete(struct table *table, u64 *entry);
 void trie_insert(struct table *table, u32 entry);
 void trie_remove(struct table *table, u32 entry);
 

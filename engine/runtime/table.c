@@ -1,25 +1,20 @@
-/* Changing tables. All memory is reserved for the declared size, so no update ever waits for a rehash. */
+/* Changing tables. Their memory grows in steps that are short enough to fall between two packets. */
 #include <stdlib.h>
 #include <sys/random.h>
 
 #include "runtime.h"
 
-static u64 entries_size(const struct table *table) { return (table->capacity + 1ull) * table->stride * 8; }
-static u64 index_size(const struct table *table) { return (table->index_mask + 1ull) * 8; }
-static u64 order_size(const struct table *table) { return table->lookup == LOOKUP_LIST ? table->capacity * 4ull : 0; }
+enum { FIRST_SLOTS = 256, SLOTS_PER_STEP = 1 << 13 };
 
-/* A prefix adds at most two nodes: its own, and one where it parts from the others. */
-static u64 nodes_size(const struct table *table)
-{
-    return table->lookup == LOOKUP_PREFIX ? (2ull * table->capacity + 1) * table->node_size : 0;
-}
+static u64 index_size(const struct table *table) { return (table->index_mask + 1ull) * 8; }
 
 EXPORT void table_free(struct table *table)
 {
-    region_free(table->entries, entries_size(table));
+    region_free(table->entries, table->entries_size);
     region_free(table->index, index_size(table));
-    region_free(table->order, order_size(table));
-    region_free(table->nodes, nodes_size(table));
+    region_free(table->next_index, 2 * index_size(table));
+    region_free(table->order, table->order_size);
+    region_free(table->nodes, table->nodes_size);
     free(table);
 }
 
@@ -37,19 +32,13 @@ EXPORT struct table *table_new(u32 lookup, u32 key_limbs, u32 range_limbs, u32 i
         .stride = ENTRY_IDENTITY + identity_limbs + data_limbs,
         .node_size = (u32)sizeof(struct node) + 8 * key_limbs,
         .capacity = capacity,
-        .index_mask = 1,
+        .index_mask = FIRST_SLOTS - 1,
     };
-    while (table->index_mask < capacity + capacity / 2)
-        table->index_mask = 2 * table->index_mask + 1;
-    table->entries = region_new(entries_size(table));
+    table->entries_size = 8ull * table->stride;
+    table->entries = region_new(table->entries_size);
     table->index = region_new(index_size(table));
-    table->order = region_new(order_size(table));
-    table->nodes = region_new(nodes_size(table));
-    /* Entries and nodes fill from the start, so a table with few of them stays on small pages. */
-    region_prefer_huge(table->entries, HUGE_PAGE, entries_size(table));
-    region_prefer_huge(table->nodes, HUGE_PAGE, nodes_size(table));
-    if (table->lookup == LOOKUP_EXACT)
-        region_prefer_huge(table->index, 0, index_size(table));
+    table->order = region_new(0);
+    table->nodes = region_new(0);
     if (table->entries && table->index && table->order && table->nodes &&
         getrandom(table->secret, sizeof table->secret, 0) == sizeof table->secret)
         return table;
@@ -84,14 +73,72 @@ static void list_remove(struct table *table, u32 entry)
     memmove(table->order + rank, table->order + rank + 1, (table->count - rank - 1) * sizeof *table->order);
 }
 
+/* Returns the region, moved or not. `size` stays below `needed` if there is no memory. */
+static void *reserve(void *region, u64 *size, u64 needed)
+{
+    void *grown = needed > *size ? region_grow(region, *size, 2 * needed) : NULL;
+    if (!grown)
+        return region;
+    region_prefer_huge(grown, *size = 2 * needed);
+    return grown;
+}
+
+static int reserve_entry(struct table *table)
+{
+    u64 entries = (table->entries_used + 2ull) * table->stride * 8;
+    /* A prefix adds at most two nodes: its own, and one where it parts from the others. */
+    u64 nodes = table->lookup == LOOKUP_PREFIX ? (table->nodes_used + 3ull) * table->node_size : 0;
+    u64 order = table->lookup == LOOKUP_LIST ? (table->count + 1ull) * sizeof *table->order : 0;
+    table->entries = reserve(table->entries, &table->entries_size, entries);
+    table->nodes = reserve(table->nodes, &table->nodes_size, nodes);
+    table->order = reserve(table->order, &table->order_size, order);
+    return entries <= table->entries_size && nodes <= table->nodes_size && order <= table->order_size;
+}
+
+/* A small index stays nearly empty, so that a miss takes one probe. A large one has the census for that. */
+static int is_crowded(const struct table *table)
+{
+    return table->count > table->index_mask / (table->index_mask < LARGE_INDEX ? 8 : 2);
+}
+
+/* One step. Lookups use the old index until the last, and no other command runs meanwhile. */
+static enum outcome double_index(struct table *table)
+{
+    if (!table->next_index) {
+        if (!(table->next_index = region_new(2 * index_size(table))))
+            return FULL;
+        region_prefer_huge(table->next_index, 2 * index_size(table));
+        table->slots_copied = 0;
+    }
+    u32 mask = 2 * table->index_mask + 1;
+    for (u32 i = 0; i < SLOTS_PER_STEP && table->slots_copied <= table->index_mask; i++) {
+        u64 slot = table->index[table->slots_copied++];
+        if (!slot)
+            continue;
+        u32 at = (u32)(slot >> 32);
+        while (table->next_index[at & mask])
+            at++;
+        table->next_index[at & mask] = slot;
+    }
+    if (table->slots_copied > table->index_mask) {
+        region_free(table->index, index_size(table));
+        table->index = table->next_index;
+        table->index_mask = mask;
+        table->next_index = NULL;
+    }
+    return AGAIN;
+}
+
 enum outcome table_insert(struct table *table, const u64 *entry)
 {
     u32 hash = hash_limbs(table, entry + ENTRY_IDENTITY, table->identity_limbs);
     u64 *slot = index_slot(table, entry + ENTRY_IDENTITY, table->identity_limbs, hash);
     if (*slot)
         return DUPLICATE;
-    if (table->count == table->capacity)
+    if (table->count == table->capacity || !reserve_entry(table))
         return FULL;
+    if (is_crowded(table))
+        return double_index(table);
     u32 number = table->vacant_entry;
     if (number)
         table->vacant_entry = (u32)entry_at(table, number)[ENTRY_PACKETS];
@@ -123,8 +170,10 @@ static void index_remove(struct table *table, u32 hole)
     table->index[hole] = 0;
 }
 
-enum outcome table_delete(struct table *table, const u64 *identity)
+/* `entry` gives the identity, and gets the first limb of what was deleted. */
+enum outcome table_delete(struct table *table, u64 *entry)
 {
+    const u64 *identity = entry + ENTRY_IDENTITY;
     u32 hash = hash_limbs(table, identity, table->identity_limbs);
     u64 *slot = index_slot(table, identity, table->identity_limbs, hash);
     u32 number = (u32)*slot;
@@ -138,6 +187,7 @@ enum outcome table_delete(struct table *table, const u64 *identity)
     table->count--;
     table->last_found = 0;
     table->census[hash >> CENSUS_SHIFT]--;
+    entry[ENTRY_ACTION] = entry_at(table, number)[ENTRY_ACTION];
     entry_at(table, number)[ENTRY_ACTION] = 0;
     entry_at(table, number)[ENTRY_PACKETS] = table->vacant_entry;
     table->vacant_entry = number;

@@ -31,6 +31,9 @@ struct table {
     u32 node_size, range_limbs;
     u32 lookup, key_limbs, identity_limbs, capacity;
     u32 entries_used, vacant_entry, nodes_used, vacant_node;
+    u64 entries_size, nodes_size, order_size; /* in bytes */
+    u64 *next_index; /* twice as large; it takes over once it has all the slots */
+    u32 slots_copied;
     u32 census[CENSUS]; /* entries by the top of their hash, which spares most misses a trip to a large index */
 };
 

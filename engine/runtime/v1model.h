@@ -32,6 +32,7 @@ INLINE void before_ingress(struct context *c, struct phv *p, struct registers *r
     STD_checksum_error(p) = checksum_error(c, p, r);
     STD_deq_qdepth(p) = c->segments - 1;
     STD_enq_qdepth(p) = c->excess;
+    STD_enq_timestamp(p) = c->owner;
 }
 
 INLINE void run_ingress(struct context *c, struct phv *p, struct registers *r)

@@ -4,8 +4,9 @@ import graphlib
 
 from p4pf.engine.errors import invalid
 from p4pf.engine.translate import primitives, values
-from p4pf.engine.translate.layout import ENTRY_HEAD, Action, Json, Layout, Table
+from p4pf.engine.translate.layout import ENTRY_HEAD, REPORT, Action, Json, Layout, Table
 from p4pf.engine.translate.parts import Parts
+from p4pf.engine.translate.refusals import at, place_of
 from p4pf.engine.translate.scope import Scope
 
 
@@ -30,7 +31,7 @@ class Control:
     def _node(self, scope: Scope, name: str) -> None:
         self._scope, self._block = scope, scope.block
         node = self._nodes[name]
-        with self._block.nested():
+        with at(place_of(node)), self._block.nested():
             if "expression" in node:
                 self._block.line(f"if ({self._scope.truth(node['expression'])})")
                 self._block.line(f"    {self._goto(node['true_next'])}")
@@ -43,16 +44,21 @@ class Control:
 
     def _apply(self, table: Table) -> None:
         default = table.source.get("default_entry", {})
-        if not table.key and default.get("action_const") and not default.get("action_data"):
+        port = table.source.get(REPORT)
+        if not (table.key or port or default.get("action_data")) and default.get("action_const"):
             # This is how p4c writes a plain statement: there is nothing to look up.
             self._run(table, default["action_id"], "NULL", "0")
             return
-        self._block.line(
-            f"u64 *hit = {self._lookup(table)}, *entry = hit ? hit : DEFAULT_ENTRY({table.slot});"
-        )
+        key = self._key(table) if table.key else "NULL"
+        found = f"find_{table.slot}({key})" if table.key else "NULL"
+        self._block.line(f"u64 *hit = {found}, *entry = hit ? hit : DEFAULT_ENTRY({table.slot});")
+        if port:
+            identity = f"entry + ENTRY_IDENTITY, {table.identity_limbs}"
+            limbs = table.key_limbs if table.key else 0
+            self._block.line(f"report(c, {int(port)}, hit != NULL, {key}, {limbs}, {identity});")
         if table.source.get("with_counters"):
             self._block.line("if (hit) count_packet(entry + ENTRY_PACKETS, c);")
-        with self._block.nested("switch (entry[ENTRY_ACTION])"):
+        with self._block.nested("switch ((u32)entry[ENTRY_ACTION])"):
             for action_id in table.actions:
                 with self._block.nested(f"case {table.code_of(action_id)}:"):
                     self._run(table, action_id, f"entry + {ENTRY_HEAD + table.identity_limbs}", "hit")
@@ -60,17 +66,14 @@ class Control:
             self._goto(table.source["next_tables"].get("__MISS__", table.source["base_default_next"]))
         )
 
-    def _lookup(self, table: Table) -> str:
-        if not table.key:
-            return "NULL"
+    def _key(self, table: Table) -> str:
         parts = []
         for field in table.key:
             value = self._scope.value({"type": "field", "value": field.target})
             parts.append(
                 values.shifted(values.bitwise("&", value, values.constant(field.mask)), field.position)
             )
-        key = self._block.limbs(values.union(parts), table.key_limbs)
-        return f"find_{table.slot}({key})"
+        return self._block.limbs(values.union(parts), table.key_limbs)
 
     def _call(self, action: Action, data: str) -> None:
         if action.params and data == "NULL":

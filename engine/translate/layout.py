@@ -4,29 +4,28 @@ The generated C and the P4Runtime server both work from this, so they cannot dis
 """
 
 import enum
+import itertools
+import json
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from p4pf.engine.errors import invalid, unsupported
+from p4pf.engine.translate.refusals import at, place_of
 from p4pf.engine.translate.values import LIMB, limbs_for
 
 Json = Any
 
 ENTRY_HEAD = 3  # action, packets, bytes: see table.h
+REPORT = "report_to"  # a port, which watching.py adds to the tables and primitives that it wants to hear of
+JUMPS = ("_jump", "_jump_if_zero")
 MAX_WIDTH = 1 << 16
 MAX_SIZE = 1 << 28
 _NESTING = 20_000  # p4c nests one level for each operand of a long `++` or `&&`
 _LARGE_REGISTER = 1 << 24  # bytes
-_REFUSED_SECTIONS = {
-    "header_unions": "header unions",
-    "parse_vsets": "parser value sets",
-    "learn_lists": "digests",
-    "extern_instances": "custom externs",
-}
 
 
 def allow_deep_expressions() -> None:
@@ -71,6 +70,12 @@ class Header:
     code: str
     type: HeaderType
     metadata: bool = False
+    rivals: tuple[str, ...] = ()  # the code of the other members of its header union
+
+    @property
+    def validation(self) -> str:
+        """C that makes it valid."""
+        return " ".join([f"{self.code}.valid = 1;", *(f"{rival}.valid = 0;" for rival in self.rivals)])
 
     @property
     def valid(self) -> str:
@@ -93,13 +98,18 @@ class Stack:
     code: str
     type: HeaderType
     size: int
+    filled_in_order: bool
+    """Only `extract(stack.next)` changes it, so no element is valid while `next` is 0."""
+    rivals: tuple[str, ...] = ()
+    """A stack of header unions is a stack for each member, and they move together. These are the others."""
 
     @property
     def next(self) -> str:
         return f"{self.code}_next"
 
     def element(self, index: str) -> Header:
-        return Header(f"{self.code}[bounded({index}, {self.size})]", self.type)
+        own, *rivals = (f"{code}[bounded({index}, {self.size})]" for code in (self.code, *self.rivals))
+        return Header(own, self.type, rivals=tuple(rivals))
 
 
 @dataclass(frozen=True)
@@ -115,7 +125,18 @@ class Action:
 
     @property
     def exits(self) -> bool:
-        return any(primitive["op"] == "exit" for primitive in self.primitives)
+        return bool(self.loops) or any(primitive["op"] == "exit" for primitive in self.primitives)
+
+    @cached_property
+    def loops(self) -> list[int]:
+        """The steps that jump backwards."""
+        jumps = ((index, step) for index, step in enumerate(self.primitives) if step["op"] in JUMPS)
+        return [index for index, step in jumps if int(step["parameters"][-1]["value"], 16) <= index]
+
+    def place(self, index: int) -> str:
+        """Of a step. p4c gives a jump none, so it takes that of the step before it."""
+        places = map(place_of, reversed(self.primitives[: index + 1]))
+        return next(filter(None, places), f"action {self.name}")
 
 
 @dataclass(frozen=True)
@@ -210,17 +231,19 @@ class Layout:
     """`slot` numbers index the pointers that the runtime hands to the program."""
 
     def __init__(self, program: Json) -> None:
-        for section, feature in _REFUSED_SECTIONS.items():
-            if program.get(section):
-                raise unsupported(feature)
         self.program = program
         self.slots = 0
         self.types = {t["name"]: _header_type(n, t) for n, t in enumerate(program["header_types"])}
         self.headers: dict[str, Header] = {}
         self.stacks: dict[str, Stack] = {}
+        self.unions: dict[str, list[Header]] = {}
+        self.union_stacks: dict[str, dict[str, Stack]] = {}  # by the name of the member
         self._place_headers()
         self.actions = {a["id"]: _action(n, a) for n, a in enumerate(program["actions"])}
-        self.tables = {t["name"]: self._table(t) for p in program["pipelines"] for t in p["tables"]}
+        self.tables: dict[str, Table] = {}
+        for source in (table for pipeline in program["pipelines"] for table in pipeline["tables"]):
+            with at(place_of(source)):
+                self.tables[source["name"]] = self._table(source)
         self.registers = {
             r["name"]: _register(n, r) for n, r in enumerate(program.get("register_arrays", []))
         }
@@ -238,12 +261,60 @@ class Layout:
         for number, source in enumerate(self.program.get("header_stacks", [])):
             code = f"p->s{number}_{identifier(source['name'])}"
             members = source["header_ids"]
-            self.stacks[source["name"]] = Stack(code, self.types[source["header_type"]], len(members))
+            kind, in_order = self.types[source["header_type"]], self._is_filled_in_order(source["name"])
+            self.stacks[source["name"]] = Stack(code, kind, len(members), in_order)
             stacked |= {member: f"{code}[{index}]" for index, member in enumerate(members)}
+        for source in self.program.get("header_union_stacks", []):
+            stacked |= self._place_union_stack(source)
+        codes = {}
         for number, source in enumerate(self.program["headers"]):
             place = "p->meta." if source["metadata"] else "p->"
-            code = stacked.get(source["id"], f"{place}h{number}_{identifier(source['name'])}")
-            self.headers[source["name"]] = Header(code, self.types[source["header_type"]], source["metadata"])
+            codes[source["id"]] = stacked.get(source["id"], f"{place}h{number}_{identifier(source['name'])}")
+        union_of = {
+            member: each for each in self.program.get("header_unions", []) for member in each["header_ids"]
+        }
+        for source in self.program["headers"]:
+            union = union_of.get(number := source["id"])
+            rivals = tuple(codes[each] for each in union["header_ids"] if each != number) if union else ()
+            header = Header(codes[number], self.types[source["header_type"]], source["metadata"], rivals)
+            self.headers[source["name"]] = header
+            if union:
+                self.unions.setdefault(union["name"], []).append(header)
+
+    def _place_union_stack(self, source: Json) -> dict[int, str]:
+        """Returns the code of each of its headers, by id."""
+        (kind,) = (
+            each for each in self.program["header_union_types"] if each["name"] == source["union_type"]
+        )
+        unions = {each["id"]: each["header_ids"] for each in self.program["header_unions"]}
+        rows = [unions[number] for number in source["header_union_ids"]]
+        names = [f"{source['name']}.{member}" for member, _ in kind["headers"]]
+        codes = [f"p->s{number}_{identifier(name)}" for number, name in enumerate(names, len(self.stacks))]
+        members = self.union_stacks[source["name"]] = {}
+        for (member, header_type), name, code in zip(kind["headers"], names, codes, strict=True):
+            rivals = tuple(each for each in codes if each != code)
+            self.stacks[name] = members[member] = Stack(
+                code, self.types[header_type], len(rows), False, rivals
+            )
+        return {
+            number: f"{code}[{index}]"
+            for index, row in enumerate(rows)
+            for number, code in zip(row, codes, strict=True)
+        }
+
+    def stacks_of(self, name: str) -> list[Stack]:
+        return list(self.union_stacks[name].values()) if name in self.union_stacks else [self.stacks[name]]
+
+    def _is_filled_in_order(self, stack: str) -> bool:
+        states = (state for parser in self.program["parsers"] for state in parser["parse_states"])
+        steps = [step for state in states for step in state["parser_ops"] if step["op"] != "verify"]
+        others = [step for step in steps if step["parameters"][:1] != [{"type": "stack", "value": stack}]]
+        return f'"{stack}' not in json.dumps([others, self.program["actions"]])
+
+    def runs(self, headers: Iterable[Header]) -> Iterator[tuple[str, Iterator[Header]]]:
+        """Neighbors, each run with a C condition that is false only if all of it is invalid."""
+        guards = {each.code: each.next for each in self.stacks.values() if each.filled_in_order}
+        return itertools.groupby(headers, lambda header: guards.get(header.code.partition("[")[0], "1"))
 
     def _slot(self) -> int:
         self.slots += 1
@@ -255,15 +326,16 @@ class Layout:
 
     def _meter(self, source: Json) -> Array:
         if source.get("is_direct"):
-            raise unsupported(f"direct meters ({source['name']})")
+            with at(place_of(source)):
+                raise unsupported(f"direct_meter ({source['name']})")
         return self._array(source, 8, counts_bytes=source["type"] == "bytes")
 
     def _table(self, source: Json) -> Table:
         name = source["name"]
         if source["type"] != "simple":
-            raise unsupported(f"action profiles (table {name})")
+            raise unsupported(f"action_profile or action_selector (table {name})")
         if source.get("support_timeout"):
-            raise unsupported(f"idle timeouts (table {name})")
+            raise unsupported(f"support_timeout (table {name})")
         kinds = {field["match_type"] for field in source["key"]}
         if unknown := kinds - {"exact", "lpm", "ternary", "optional", "range"}:
             raise unsupported(f"the match kind {min(unknown)} (table {name})")
@@ -271,7 +343,8 @@ class Layout:
             Lookup.LIST if kinds - {"exact", "lpm"} else Lookup.PREFIX if "lpm" in kinds else Lookup.EXACT
         )
         size = _bounded(source["max_size"], MAX_SIZE, f"the size of {name}")
-        capacity = max(size, len(source.get("entries", []))) if kinds else 0
+        elastic = _bounded(source.get("elastic_size", 0), MAX_SIZE, f"the elastic size of {name}")
+        capacity = max(size, elastic, len(source.get("entries", []))) if kinds else 0
         actions = {number: self.actions[number] for number in source["action_ids"]}
         return Table(name, self._slot(), lookup, self._key(source), actions, capacity, source)
 

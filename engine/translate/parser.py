@@ -4,6 +4,7 @@ from p4pf.engine.errors import invalid, unsupported
 from p4pf.engine.translate import primitives, values, wire
 from p4pf.engine.translate.layout import Header, Json, Layout
 from p4pf.engine.translate.parts import Parts
+from p4pf.engine.translate.refusals import at, place_of
 from p4pf.engine.translate.scope import Scope
 from p4pf.engine.translate.values import LIMB, Value
 
@@ -32,11 +33,14 @@ class Parser:
 
     def _state(self, scope: Scope, name: str) -> None:
         self._scope, self._block = scope, scope.block
-        for operation in self._states[name]["parser_ops"]:
+        state = self._states[name]
+        # p4c records no line for a state, nor for most of what it does.
+        with at(f"parser state {name}"):
+            for operation in state["parser_ops"]:
+                with self._block.nested():
+                    self._operation(operation["op"], operation["parameters"])
             with self._block.nested():
-                self._operation(operation["op"], operation["parameters"])
-        with self._block.nested():
-            self._select(self._states[name])
+                self._select(state)
 
     def _goto(self, state: str | None) -> str:
         return f"return PARSED + {self._errors['NoError']};" if state is None else self._parts.goto(state)
@@ -58,11 +62,13 @@ class Parser:
 
     def _operation(self, op: str, parameters: list[Json]) -> None:
         match op, parameters:
-            case "extract" | "extract_VL", [target, *length] if target["type"] == "stack":
-                stack = self._layout.stacks[target["value"]]
+            case "extract" | "extract_VL", [target, *length] if target["type"] in ("stack", "union_stack"):
+                path = [target["value"]] if target["type"] == "stack" else target["value"]
+                stack = self._layout.stacks[".".join(path)]
                 self._fail_if(f"{stack.next} >= {stack.size}", "StackOutOfBounds")
                 self._extract(stack.element(stack.next), length)
-                self._block.line(f"{stack.next}++;")
+                for each in self._layout.stacks_of(path[0]):
+                    self._block.line(f"{each.next}++;")
             case "extract" | "extract_VL", [target, *length]:
                 self._extract(self._scope.header(target), length)
             case "set", [target, source] if source["type"] == "lookahead":
@@ -78,7 +84,8 @@ class Parser:
                 self._need(size)
                 self._block.line(f"p->pass.parsed += {size};")
             case "primitive", [primitive]:
-                primitives.statement(self._scope, primitive)
+                with at(place_of(primitive)):
+                    primitives.statement(self._scope, primitive)
             case _:
                 raise unsupported(f"the parser operation {op}")
 
@@ -106,7 +113,7 @@ class Parser:
             self._block.line(f"{header.code}.varbit_bytes = {extra};")
             self._block.line(f"COPY_VARBIT({target}, {start} + {offset // 8}, {extra}, {field.width // 8});")
             self._block.line(f"{start} = FRAME_AT(p->pass.parsed + {extra});")
-        self._block.line(f"{header.code}.valid = 1;")
+        self._block.line(header.validation)
         self._block.line(f"p->pass.parsed += {header.size};")
 
     def _lookahead(self, node: Json) -> tuple[Value, int]:
@@ -134,6 +141,8 @@ class Parser:
             if "default" in (transition.get("type"), transition.get("value")):
                 otherwise = transition["next_state"]
                 break
+            if transition.get("type") == "parse_vset":
+                raise unsupported(f"value_set ({transition['value']})")
             mask = values.constant(int(transition["mask"], 16) if transition.get("mask") else -1)
             wanted = values.constant(int(transition["value"], 16) & mask.low)
             matches = self._block.condition(values.equal(values.bitwise("&", key, mask), wanted))

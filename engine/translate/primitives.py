@@ -3,10 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from p4pf.engine.errors import invalid, unsupported
+from p4pf.engine.errors import invalid
 from p4pf.engine.translate import values, wire
-from p4pf.engine.translate.layout import Action, Array, Json, Layout, Register
+from p4pf.engine.translate.layout import JUMPS, REPORT, Action, Array, Header, Json, Layout, Register, Stack
+from p4pf.engine.translate.refusals import at, of_primitive
 from p4pf.engine.translate.scope import Scope
+from p4pf.engine.translate.values import limbs_for
+
+MOST_TURNS = 1 << 20  # of all the loops in one call of an action
 
 
 def actions(layout: Layout) -> Iterator[str]:
@@ -28,29 +32,41 @@ def weight(layout: Layout, action: Action) -> int:
 def _action(layout: Layout, source: Action) -> Scope:
     scope = Scope(layout, source.params)
     end = len(source.primitives)
+    if source.loops:
+        scope.block.line("u64 turns = 0;")
     for index, primitive in enumerate(source.primitives):
         scope.block.label(f"step{index}")
-        if primitive["op"] in ("_jump", "_jump_if_zero"):
-            _jump(scope, primitive["parameters"], index, end)
-        else:
-            statement(scope, primitive)
+        with at(source.place(index)):
+            if index in source.loops:
+                _count_turn(scope)
+            if primitive["op"] in JUMPS:
+                _jump(scope, primitive["parameters"], end)
+            else:
+                statement(scope, primitive)
     scope.block.label(f"step{end}")
     return scope
 
 
-def _jump(scope: Scope, parameters: list[Json], index: int, end: int) -> None:
+def _count_turn(scope: Scope) -> None:
+    """A loop that does not end would stop the switch."""
+    with scope.block.nested(f"if (++turns > {MOST_TURNS})"):
+        _mark_to_drop(scope)
+        scope.block.line("p->pass.exited = 1;")
+        scope.block.line("return;")
+
+
+def _jump(scope: Scope, parameters: list[Json], end: int) -> None:
     *condition, offset = parameters
-    target = scope.value(offset)
-    if not target.is_constant or target.low <= index:
-        raise unsupported("loops inside an action")
+    target = max(int(offset["value"], 16), 0)
     with scope.block.nested():
         guard = f"if (!{scope.truth(condition[0])}) " if condition else ""
-        scope.block.line(f"{guard}goto step{min(target.low, end)};")
+        scope.block.line(f"{guard}goto step{min(target, end)};")
 
 
 def statement(scope: Scope, primitive: Json) -> None:
     if primitive["op"] not in _PRIMITIVES:
-        raise unsupported(f"the primitive {primitive['op']}")
+        raise of_primitive(primitive["op"])
+    scope.report_to = int(primitive.get(REPORT, 0))
     with scope.block.nested():
         _PRIMITIVES[primitive["op"]](scope, *primitive["parameters"])
 
@@ -71,7 +87,7 @@ def _add_header(scope: Scope, node: Json) -> None:
     header = scope.header(node)
     with scope.block.nested(f"if (!{header.valid})"):
         scope.block.line(f"CLEAR({header.code});")
-        scope.block.line(f"{header.code}.valid = 1;")
+        scope.block.line(header.validation)
         scope.block.line(f"p->pass.length += {header.type.fixed_bytes};")
 
 
@@ -81,22 +97,32 @@ def _remove_header(scope: Scope, node: Json) -> None:
     scope.block.line(f"{header.code}.valid = 0;")
 
 
-def _assign_header(scope: Scope, target: Json, source: Json) -> None:
-    to, origin = scope.header(target), scope.header(source)
+def _copy_header(scope: Scope, to: Header, origin: Header) -> None:
     if to.code != origin.code:
         scope.block.line(f"if ({origin.valid}) COPY({to.code}, {origin.code}); else {to.code}.valid = 0;")
+        if to.rivals:
+            scope.block.line(f"if ({to.valid}) {{ {to.validation} }}")
+
+
+def _assign_union(scope: Scope, target: Json, source: Json) -> None:
+    for to, origin in zip(*(scope.layout.unions[node["value"]] for node in (target, source)), strict=True):
+        _copy_header(scope, to, origin)
 
 
 def _assign_stack(scope: Scope, target: Json, source: Json) -> None:
-    to, origin = (scope.layout.stacks[node["value"]] for node in (target, source))
-    if (to.type, to.size) != (origin.type, origin.size):
-        raise invalid("a header stack is assigned from one of another type")
-    scope.block.line(f"COPY({to.code}, {origin.code});")
-    scope.block.line(f"{to.next} = {origin.next};")
+    for to, origin in zip(*(scope.layout.stacks_of(node["value"]) for node in (target, source)), strict=True):
+        if (to.type, to.size) != (origin.type, origin.size):
+            raise invalid("a header stack is assigned from one of another type")
+        scope.block.line(f"COPY({to.code}, {origin.code});")
+        scope.block.line(f"{to.next} = {origin.next};")
 
 
-def _shift_stack(scope: Scope, node: Json, amount: Json, push: bool) -> None:
-    stack = scope.layout.stacks[node["value"]]
+def _shift_stacks(scope: Scope, node: Json, amount: Json, push: bool) -> None:
+    for stack in scope.layout.stacks_of(node["value"]):
+        _shift_stack(scope, stack, amount, push)
+
+
+def _shift_stack(scope: Scope, stack: Stack, amount: Json, push: bool) -> None:
     count = min(max(int(amount["value"], 16), 0), stack.size)
     kept = stack.size - count
     to, origin = (count, 0) if push else (0, count)
@@ -118,6 +144,11 @@ def _cell(scope: Scope, array: Array | Register, index: Json) -> Iterator[str]:
         place = f"within({position}, {max(array.size, 1)})"
         scope.block.line(f"UNUSED u64 *cell = {array.cell(place)};")
         yield position
+        if scope.report_to:
+            limbs = limbs_for(array.width) if isinstance(array, Register) else 0
+            scope.block.line(f"report(c, {scope.report_to}, {position}, cell, {limbs}, NULL, 0);")
+    if scope.report_to:
+        scope.block.line(f"else report(c, {scope.report_to}, {position}, NULL, 0, NULL, 0);")
 
 
 def _register_read(scope: Scope, target: Json, name: Json, index: Json) -> None:
@@ -176,12 +207,14 @@ _PRIMITIVES: dict[str, Callable[..., None]] = {
     "assign_VL": assign,
     "modify_field": assign,
     "add_header": _add_header,
-    "add_header_fast": lambda scope, node: scope.block.line(f"{scope.header(node).code}.valid = 1;"),
+    "add_header_fast": lambda scope, node: scope.block.line(scope.header(node).validation),
     "remove_header": _remove_header,
-    "assign_header": _assign_header,
+    "assign_header": lambda scope, to, origin: _copy_header(scope, scope.header(to), scope.header(origin)),
+    "assign_union": _assign_union,
     "assign_header_stack": _assign_stack,
-    "push": lambda scope, stack, count: _shift_stack(scope, stack, count, push=True),
-    "pop": lambda scope, stack, count: _shift_stack(scope, stack, count, push=False),
+    "assign_union_stack": _assign_stack,
+    "push": lambda scope, stack, count: _shift_stacks(scope, stack, count, push=True),
+    "pop": lambda scope, stack, count: _shift_stacks(scope, stack, count, push=False),
     "register_read": _register_read,
     "register_write": _register_write,
     "count": _count,

@@ -107,9 +107,10 @@ def _standard_metadata(layout: Layout) -> str:
 
 def _invalidate_headers(layout: Layout) -> str:
     scope = Scope(layout)
-    for header in layout.headers.values():
-        if not header.metadata:
-            scope.block.line(f"{header.valid} = 0;")
+    for guard, headers in layout.runs(each for each in layout.headers.values() if not each.metadata):
+        with scope.block.nested(f"if ({guard})"):
+            for header in headers:
+                scope.block.line(f"{header.valid} = 0;")
     for stack in layout.stacks.values():
         scope.block.line(f"{stack.next} = 0;")
     return scope.function("invalidate_headers")

@@ -12,6 +12,7 @@ from p4pf.engine.translate.values import Value
 PARAMETERS = (
     "UNUSED struct context *restrict c, UNUSED struct phv *restrict p, UNUSED struct registers *restrict r"
 )
+_FIELDS = ("field", "stack_field", "union_stack_field", "access_field")
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Place:
     @property
     def unsigned(self) -> Value:
         if self.field.varbit:
-            raise unsupported("a varbit inside an expression")
+            raise unsupported("this use of a varbit: it can be assigned, hashed, and compared with == or !=")
         return values.array(self.code, self.field.width)
 
 
@@ -40,6 +41,7 @@ class Scope:
     def __init__(self, layout: Layout, params: Sequence[tuple[int, int]] = ()) -> None:
         self.layout = layout
         self.block = Block()
+        self.report_to = 0  # the statement in hand's REPORT
         self._params = params
 
     def function(self, name: str, extra: str = "") -> str:
@@ -82,6 +84,13 @@ class Scope:
         if node.get("op") == "access_field":
             header = self.header(node["left"])
             return Place(header, list(header.type.fields.values())[node["right"]])
+        if (
+            node.get("type") in ("field", "union_stack_field")
+            and node["value"][0] in self.layout.union_stacks
+        ):
+            # `stack.last.member.field`, which p4c writes as a field with a dot in its name.
+            member, name = ".".join(node["value"][1:]).split(".")
+            return self.place({"type": "stack_field", "value": [f"{node['value'][0]}.{member}", name]})
         if node.get("type") == "stack_field":
             stack = self.layout.stacks[node["value"][0]]
             header = stack.element(f"{stack.next} - 1")
@@ -102,14 +111,21 @@ class Scope:
             case "runtime_data" | "local":
                 limb, width = self._params[node["value"]]
                 return values.array(f"(data + {limb})", width)
-            case "field" | "stack_field" | "access_field":
+            case kind if kind in _FIELDS:
                 return self._read(self.place(node))
             case "register":
                 return values.array(*self.cell(*node["value"]))
             case "valid":
                 return values.word(self.header(node["right"]).valid, 1)
+            case "valid_union" if (union := _unwrap(node["right"])).get("value") in self.layout.unions:
+                return values.union(
+                    [values.word(each.valid, 1) for each in self.layout.unions[union["value"]]]
+                )
+            case "==" | "!=" as op if all(self._is_varbit(node[side]) for side in ("left", "right")):
+                same = self._same_varbits(self.place(node["left"]), self.place(node["right"]))
+                return same if op == "==" else values.negate(same)
             case "size_stack" | "last_stack_index":
-                size = values.word(self.layout.stacks[node["right"]["value"]].next, 32)
+                size = values.word(self.layout.stacks_of(node["right"]["value"])[0].next, 32)
                 return values.arithmetic("-", size, values.constant(int(node["op"] != "size_stack")))
             case "?":
                 truth, yes, no = (self.value(node[part]) for part in ("cond", "left", "right"))
@@ -130,6 +146,26 @@ class Scope:
             cell = array.cell(position.low)
             return self.block.pointer(cell) if array.large else cell, array.width
         return self.block.pointer(array.cell(f"within({self.scalar(index, 32)}, {array.size})")), array.width
+
+    def _is_varbit(self, node: Json) -> bool:
+        """Without `place`, which may write C."""
+        node = _unwrap(node)
+        if node.get("op") == "access_field":
+            stack = self.layout.stacks.get((_unwrap(node["left"]).get("left") or {}).get("value", ""))
+            return stack is not None and list(stack.type.fields.values())[node["right"]].varbit
+        return node.get("type") in _FIELDS and self.place(node).field.varbit
+
+    def _same_varbits(self, left: Place, right: Place) -> Value:
+        """The same length and the same bits. What lies beyond the length is left over from earlier."""
+        size = self.block.bind(f"{left.header.code}.varbit_bytes")
+        difference = f"{size} ^ {right.header.code}.varbit_bytes"
+        for start in range(0, min(left.field.width, right.field.width) // 8, 8):
+            used = self.block.bind(f"at_most({size} - at_most({size}, {start}), 8)")
+            word = f"(load_be({left.code} + {start}, 8) ^ load_be({right.code} + {start}, 8))"
+            difference = self.block.bind(
+                f"({difference}) | pick(is_zero({used}), 0, {word} >> (64 - 8 * {used}) % 64)"
+            )
+        return values.word(f"is_zero({difference})", 1)
 
     def _read(self, place: Place) -> Value:
         if place.field.member == "valid":

@@ -6,6 +6,7 @@ from p4pf.engine.errors import unsupported
 from p4pf.engine.translate import values
 from p4pf.engine.translate.block import Block
 from p4pf.engine.translate.layout import Field, Json, Layout
+from p4pf.engine.translate.refusals import at, place_of
 from p4pf.engine.translate.scope import Place, Scope
 from p4pf.engine.translate.values import Value
 
@@ -48,33 +49,62 @@ def _write(block: Block, parts: Sequence[Part]) -> None:
 
 def deparser(layout: Layout) -> str:
     (source,) = layout.program["deparsers"]
-    if source.get("primitives"):
-        raise unsupported("statements other than emit in the deparser")
+    for primitive in source.get("primitives", []):
+        with at(place_of(primitive)):
+            raise unsupported("statements other than emit() in the deparser")
     headers = [layout.headers[name] for name in source["order"]]
     measure, emit = Scope(layout), Scope(layout)
     measure.block.line("u64 size = 0;")
     emit.block.line("c->written = 0;")
-    for header in headers:
-        measure.block.line(f"size += {header.valid} * {header.size};")
-        with emit.block.nested(f"if ({header.valid})"):
-            emit.block.line("u8 *out = OUTPUT_AT(c->written);")
-            _write(emit.block, [Place(header, field) for field in header.type.fields.values()])
-            emit.block.line(f"c->written += {header.size};")
-        emit.block.line("BARRIER;")
+    for guard, run in layout.runs(headers):
+        with measure.block.nested(f"if ({guard})"), emit.block.nested(f"if ({guard})"):
+            for header in run:
+                measure.block.line(f"size += {header.valid} * {header.size};")
+                with emit.block.nested(f"if ({header.valid})"):
+                    emit.block.line("u8 *out = OUTPUT_AT(c->written);")
+                    _write(emit.block, [Place(header, field) for field in header.type.fields.values()])
+                    emit.block.line(f"c->written += {header.size};")
+                emit.block.line("BARRIER;")
     measure.block.line("return size;")
     emit.block.line("return 0;")
     return measure.routine("headers_size") + emit.routine("deparse")
 
 
+def _calculation(layout: Layout, name: str) -> Json:
+    return {item["name"]: item for item in layout.program["calculations"]}[name]
+
+
 def calculate(scope: Scope, name: str) -> str:
     """Emits a named hash and returns the C variable that holds it."""
-    source = {item["name"]: item for item in scope.layout.program["calculations"]}[name]
+    source = _calculation(scope.layout, name)
     if source["algo"] not in _ALGORITHMS:
-        raise unsupported(f"the hash algorithm {source['algo']}")
-    runs = _runs(scope, source["input"])
+        raise unsupported(f"HashAlgorithm.{source['algo']}")
+    if not has_payload(source):
+        return _hash(scope, source["algo"], _runs(scope, source["input"]))
+    if source["algo"] != "csum16":
+        raise unsupported(f"a checksum `_with_payload` by HashAlgorithm.{source['algo']}, only by csum16")
+    runs = _runs(scope, source["input"][:-1])
+    fields = _hash(scope, "csum16", runs)
+    size = " + ".join(f"{valid} * {_size(parts)}" for valid, parts in runs) or "0"
+    payload = "FRAME_AT(p->pass.parsed), c->length - p->pass.parsed"
+    return scope.block.bind(f"extend_csum16({fields}, {size}, {payload})")
+
+
+def has_payload(calculation: Json) -> bool:
+    return any(item["type"] == "payload" for item in calculation["input"])
+
+
+def _size(parts: Sequence[Part]) -> str:
+    """C for their number of bytes."""
+    varbits = [part for part in parts if isinstance(part, Place) and part.field.varbit]
+    fixed = sum(map(_width, parts)) - sum(map(_width, varbits))
+    return f"({' + '.join([str(-(-fixed // 8)), *(f'{each.header.code}.varbit_bytes' for each in varbits)])})"
+
+
+def _hash(scope: Scope, algorithm: str, runs: Sequence[tuple[str, list[Part]]]) -> str:
     block, result = scope.block, scope.block.name()
     block.line(f"u64 {result} = 0;")
-    if source["algo"] == "csum16" and all(_is_summable(parts) for _, parts in runs):
+    if algorithm == "csum16" and all(_is_summable(parts) for _, parts in runs):
         for valid, parts in runs:
             with block.nested(f"if ({valid})"):
                 block.line(f"{result} += {_sum(block, parts)};")
@@ -85,7 +115,7 @@ def calculate(scope: Scope, name: str) -> str:
         for valid, parts in runs:
             with block.nested(f"if ({valid})"):
                 _write(block, parts)
-        block.line(f"{result} = hash_{source['algo']}(input, (u64)(out - input));")
+        block.line(f"{result} = hash_{algorithm}(input, (u64)(out - input));")
     return result
 
 
@@ -127,18 +157,25 @@ def _runs(scope: Scope, inputs: Sequence[Json]) -> list[tuple[str, list[Part]]]:
 def checksums(layout: Layout) -> str:
     verify, update = Scope(layout), Scope(layout)
     for source in layout.program.get("checksums", []):
-        if source["type"] != "generic":
-            raise unsupported(f"checksums of type {source['type']}")
-        target = {"type": "field", "value": source["target"]}
-        condition = source.get("if_cond") or {"type": "bool", "value": True}
-        if source.get("verify", True):
-            with verify.block.nested(
-                f"if ({verify.place(target).header.valid} && {verify.truth(condition)})"
-            ):
-                result = calculate(verify, source["calculation"])
-                verify.block.line(f"if ({result} != {verify.scalar(target)}) return 1;")
-        if source.get("update", True):
-            with update.block.nested(f"if ({update.truth(condition)})"):
-                update.assign(target, values.word(calculate(update, source["calculation"])))
+        with at(place_of(source)):
+            _checksum(verify, update, source)
     verify.block.line("return 0;")
     return verify.step("checksum_error") + update.function("update_checksums")
+
+
+def _checksum(verify: Scope, update: Scope, source: Json) -> None:
+    if source["type"] != "generic":
+        raise unsupported(f"checksums of type {source['type']}")
+    target = {"type": "field", "value": source["target"]}
+    condition = source.get("if_cond") or {"type": "bool", "value": True}
+    if source.get("verify", True):
+        # A super-packet's own checksum has not been computed yet.
+        whole = "c->segments == 1 && " * has_payload(_calculation(verify.layout, source["calculation"]))
+        with verify.block.nested(
+            f"if ({whole}{verify.place(target).header.valid} && {verify.truth(condition)})"
+        ):
+            result = calculate(verify, source["calculation"])
+            verify.block.line(f"if ({result} != {verify.scalar(target)}) return 1;")
+    if source.get("update", True):
+        with update.block.nested(f"if ({update.truth(condition)})"):
+            update.assign(target, values.word(calculate(update, source["calculation"])))

@@ -1,7 +1,7 @@
 // Made from p4src/layout.p4 by `make p4`. Do not edit.
 
 // The controller looks for this name in the compiled program.
-register<bit<8>>(1) layout_9619f281abd0b182;
+register<bit<8>>(1) layout_22dcafabee34d79a;
 
 const int POLICY_BYTES = 16;
 typedef bit<128> policy_bits_t;
@@ -9,33 +9,37 @@ const int SETUP_BYTES = 10;
 typedef bit<80> setup_bits_t;
 const int VERDICT_BYTES = 26;
 typedef bit<208> verdict_bits_t;
-const int POOL_BYTES = 74;
-typedef bit<592> pool_bits_t;
-const int VERSION_BYTES = 2;
-typedef bit<16> version_bits_t;
+const int POOL_BYTES = 75;
+typedef bit<600> pool_bits_t;
+const int VERSION_BYTES = 8;
+typedef bit<64> version_bits_t;
 const int RULESET_OPTION_BYTES = 1;
 typedef bit<8> ruleset_option_bits_t;
+const int RULESET_MODE_BYTES = 33;
+typedef bit<264> ruleset_mode_bits_t;
 const int PART_BYTES = 1;
 typedef bit<8> part_bits_t;
+const int SHELVES_BYTES = 8;
+typedef bit<64> shelves_bits_t;
 const int RULE_CELL_BYTES = 3;
 typedef bit<24> rule_cell_bits_t;
 const int ADDRESS_CELL_BYTES = 3;
 typedef bit<24> address_cell_bits_t;
 const int TRAFFIC_CELL_BYTES = 2;
 typedef bit<16> traffic_cell_bits_t;
-const int KEY_BYTES = 39;
-typedef bit<312> key_bits_t;
+const int KEY_BYTES = 40;
+typedef bit<320> key_bits_t;
 const int ONWARD_BYTES = 18;
 typedef bit<144> onward_bits_t;
 const int PEER_BYTES = 24;
 typedef bit<192> peer_bits_t;
-const int ENDS_BYTES = 153;
-typedef bit<1224> ends_bits_t;
+const int ENDS_BYTES = 156;
+typedef bit<1248> ends_bits_t;
 const int INFO_BYTES = 61;
 typedef bit<488> info_bits_t;
 const int LIVE_BYTES = 55;
 typedef bit<440> live_bits_t;
-const int RECORD_BYTES = 269;
+const int RECORD_BYTES = 272;
 const int STAMPS_BYTES = 20;
 typedef bit<160> stamps_bits_t;
 const int TIMEOUTS_BYTES = 64;
@@ -50,6 +54,10 @@ const int TOTALS_BYTES = 38;
 typedef bit<304> totals_bits_t;
 const int SETTINGS_BYTES = 75;
 typedef bit<600> settings_bits_t;
+const int CROSSING_BYTES = 10;
+typedef bit<80> crossing_bits_t;
+const int NOTE_BYTES = 20;
+typedef bit<160> note_bits_t;
 const int COMMAND_BYTES = 31;
 typedef bit<248> command_bits_t;
 const int POLL_BYTES = 186;
@@ -57,15 +65,17 @@ const int TRANSMIT_BYTES = 3;
 typedef bit<24> transmit_bits_t;
 const int INJECT_BYTES = 1;
 typedef bit<8> inject_bits_t;
-const int INJECTION_BYTES = 55;
-typedef bit<440> injection_bits_t;
-const int PUNT_HEADER_BYTES = 74;
-typedef bit<592> punt_header_bits_t;
+const int INJECTION_BYTES = 65;
+typedef bit<520> injection_bits_t;
+const int PUNT_HEADER_BYTES = 92;
+typedef bit<736> punt_header_bits_t;
 
 const bit<9>  CPU_PORT    = 255;
+const bit<9>  HOST_SIDE   = 256;
 const bit<32> LOG_SESSION = 1;
-const bit<32> RULE_IDS    = 131072;
+const bit<32> RULE_IDS    = 262144;
 const bit<32> TALLIED_ADDRESSES = 65536;
+const bit<32> COUNTER_CELLS     = 131072;
 typedef bit<48> time_t;
 typedef bit<8> iface_t;
 const iface_t IFACE_NONE = 0;
@@ -133,11 +143,12 @@ struct pool_t {
     bit<16>   first_port;
     bit<32>   ports;
     bit<16>   port_shift;
+    bit<8>    new_ids;
 }
 struct version_t {
     bit<1>  bank;
     bit<1>  phase;
-    bit<14> epoch;
+    bit<62> epoch;
 }
 struct ruleset_option_t {
     bool loaded;
@@ -145,8 +156,13 @@ struct ruleset_option_t {
     bool reassemble;
     bool scrub;
     bool stateless;
-    bool no_df_fragments;
+    bool modern;
     bool bank;
+    bool notes;
+}
+struct ruleset_mode_t {
+    bit<256>         skipped;
+    ruleset_option_t options;
 }
 struct part_t {
     bool dst_class;
@@ -157,6 +173,16 @@ struct part_t {
     bool by_dst;
     bool by_src;
     bool by_service;
+}
+struct shelves_t {
+    bit<8> group7;
+    bit<8> group6;
+    bit<8> group5;
+    bit<8> group4;
+    bit<8> group3;
+    bit<8> group2;
+    bit<8> group1;
+    bit<8> group0;
 }
 enum bit<16> Uses {
     DST = 1, SRC = 2, SERVICE = 4, SPORT = 8, SHAPE = 16, DST_CLASS = 32, SRC_CLASS = 64, CONTEXT = 128,
@@ -201,6 +227,7 @@ const bit<32> PAGE        = 64;
 const bit<32> SWEPT       = 16;
 const time_t NEVER_SEEN = 1 << 46;
 struct key_t {
+    bit<8>    hosted;
     Family    family;
     Proto     proto;
     FlowKind  kind;
@@ -211,6 +238,7 @@ struct key_t {
 }
 struct onward_t {
     bool      translated;
+    bool      steered;
     iface_t   via;
     address_t route;
 }
@@ -333,6 +361,21 @@ struct settings_t {
     bit<128> draw_key;
     bit<192> hash_key;
 }
+struct crossing_t {
+    iface_t link;
+    bit<16> port;
+    iface_t received;
+    bit<16> tag;
+    bit<32> owner;
+}
+struct note_t {
+    bit<32> mark;
+    iface_t received;
+    bit<16> tag;
+    bit<8>  unread;
+    time_t  good_until;
+    time_t  doubt_until;
+}
 enum bit<8> Op {
     NONE     = 0,
     TRANSMIT = 1,
@@ -391,6 +434,8 @@ struct inject_t {
     bool over_rate;
     bool as_is;
     bool approved;
+    bool direct;
+    bool own;
 }
 struct injection_t {
     Op        op;
@@ -398,6 +443,7 @@ struct injection_t {
     bit<8>    bank;
     iface_t   iface;
     bit<16>   fragment_size;
+    crossing_t crossing;
     policy_t  inbound;
     policy_t  outbound;
     iface_t   via;
@@ -433,6 +479,9 @@ struct punt_header_t {
     address_t next_hop;
     policy_t  inbound;
     policy_t  outbound;
+    crossing_t crossing;
+    bit<32>   next_seq;
+    bit<32>   next_ack;
 }
 
 #define unpack_policy(bits) { \
@@ -657,24 +706,26 @@ verdict_bits_t pack_verdict(in verdict_t value) {
 }
 
 #define unpack_pool(bits) { \
-    choice = (Choice) (bits)[591:584], \
-    address = (address_t) (bits)[583:456], \
-    kept = (address_t) (bits)[455:328], \
-    length = (bits)[327:256], \
-    key = (bits)[255:64], \
-    first_port = (bits)[63:48], \
-    ports = (bits)[47:16], \
-    port_shift = (bits)[15:0] \
+    choice = (Choice) (bits)[599:592], \
+    address = (address_t) (bits)[591:464], \
+    kept = (address_t) (bits)[463:336], \
+    length = (bits)[335:264], \
+    key = (bits)[263:72], \
+    first_port = (bits)[71:56], \
+    ports = (bits)[55:24], \
+    port_shift = (bits)[23:8], \
+    new_ids = (bits)[7:0] \
 }
 
-#define pool_choice(bits) ((Choice) (bits)[591:584])
-#define pool_address(bits) ((address_t) (bits)[583:456])
-#define pool_kept(bits) ((address_t) (bits)[455:328])
-#define pool_length(bits) ((bits)[327:256])
-#define pool_key(bits) ((bits)[255:64])
-#define pool_first_port(bits) ((bits)[63:48])
-#define pool_ports(bits) ((bits)[47:16])
-#define pool_port_shift(bits) ((bits)[15:0])
+#define pool_choice(bits) ((Choice) (bits)[599:592])
+#define pool_address(bits) ((address_t) (bits)[591:464])
+#define pool_kept(bits) ((address_t) (bits)[463:336])
+#define pool_length(bits) ((bits)[335:264])
+#define pool_key(bits) ((bits)[263:72])
+#define pool_first_port(bits) ((bits)[71:56])
+#define pool_ports(bits) ((bits)[55:24])
+#define pool_port_shift(bits) ((bits)[23:8])
+#define pool_new_ids(bits) ((bits)[7:0])
 
 pool_bits_t pack_pool(in pool_t value) {
     return ((((bit<8>) value.choice
@@ -684,28 +735,30 @@ pool_bits_t pack_pool(in pool_t value) {
         ++ (((bit<192>) value.key
         ++ (bit<16>) value.first_port)
         ++ ((bit<32>) value.ports
-        ++ (bit<16>) value.port_shift)));
+        ++ ((bit<16>) value.port_shift
+        ++ (bit<8>) value.new_ids))));
 }
 
 #define unpack_version(bits) { \
-    bank = (bits)[15:15], \
-    phase = (bits)[14:14], \
-    epoch = (bits)[13:0] \
+    bank = (bits)[63:63], \
+    phase = (bits)[62:62], \
+    epoch = (bits)[61:0] \
 }
 
-#define version_bank(bits) ((bits)[15:15])
-#define version_phase(bits) ((bits)[14:14])
-#define version_epoch(bits) ((bits)[13:0])
+#define version_bank(bits) ((bits)[63:63])
+#define version_phase(bits) ((bits)[62:62])
+#define version_epoch(bits) ((bits)[61:0])
 
 version_bits_t pack_version(in version_t value) {
     return ((bit<1>) value.bank
         ++ ((bit<1>) value.phase
-        ++ (bit<14>) value.epoch));
+        ++ (bit<62>) value.epoch));
 }
 
 #define unpack_ruleset_option(bits) { \
+    notes = (bits)[7:7] == 1, \
     bank = (bits)[6:6] == 1, \
-    no_df_fragments = (bits)[5:5] == 1, \
+    modern = (bits)[5:5] == 1, \
     stateless = (bits)[4:4] == 1, \
     scrub = (bits)[3:3] == 1, \
     reassemble = (bits)[2:2] == 1, \
@@ -713,8 +766,9 @@ version_bits_t pack_version(in version_t value) {
     loaded = (bits)[0:0] == 1 \
 }
 
+#define ruleset_option_notes(bits) ((bits)[7:7] == 1)
 #define ruleset_option_bank(bits) ((bits)[6:6] == 1)
-#define ruleset_option_no_df_fragments(bits) ((bits)[5:5] == 1)
+#define ruleset_option_modern(bits) ((bits)[5:5] == 1)
 #define ruleset_option_stateless(bits) ((bits)[4:4] == 1)
 #define ruleset_option_scrub(bits) ((bits)[3:3] == 1)
 #define ruleset_option_reassemble(bits) ((bits)[2:2] == 1)
@@ -722,14 +776,43 @@ version_bits_t pack_version(in version_t value) {
 #define ruleset_option_loaded(bits) ((bits)[0:0] == 1)
 
 ruleset_option_bits_t pack_ruleset_option(in ruleset_option_t value) {
-    return (((1w0
+    return ((((bit<1>) value.notes
         ++ (bit<1>) value.bank)
-        ++ ((bit<1>) value.no_df_fragments
+        ++ ((bit<1>) value.modern
         ++ (bit<1>) value.stateless))
         ++ (((bit<1>) value.scrub
         ++ (bit<1>) value.reassemble)
         ++ ((bit<1>) value.enabled
         ++ (bit<1>) value.loaded)));
+}
+
+#define unpack_ruleset_mode(bits) { \
+    skipped = (bits)[263:8], \
+    options = { \
+        notes = (bits)[7:7] == 1, \
+        bank = (bits)[6:6] == 1, \
+        modern = (bits)[5:5] == 1, \
+        stateless = (bits)[4:4] == 1, \
+        scrub = (bits)[3:3] == 1, \
+        reassemble = (bits)[2:2] == 1, \
+        enabled = (bits)[1:1] == 1, \
+        loaded = (bits)[0:0] == 1 \
+    } \
+}
+
+#define ruleset_mode_skipped(bits) ((bits)[263:8])
+#define ruleset_mode_options(bits) ((bits)[7:0])
+
+ruleset_mode_bits_t pack_ruleset_mode(in ruleset_mode_t value) {
+    return ((((bit<256>) value.skipped
+        ++ (bit<1>) value.options.notes)
+        ++ ((bit<1>) value.options.bank
+        ++ (bit<1>) value.options.modern))
+        ++ (((bit<1>) value.options.stateless
+        ++ (bit<1>) value.options.scrub)
+        ++ ((bit<1>) value.options.reassemble
+        ++ ((bit<1>) value.options.enabled
+        ++ (bit<1>) value.options.loaded))));
 }
 
 #define unpack_part(bits) { \
@@ -761,6 +844,37 @@ part_bits_t pack_part(in part_t value) {
         ++ (bit<1>) value.marks)
         ++ ((bit<1>) value.src_class
         ++ (bit<1>) value.dst_class)));
+}
+
+#define unpack_shelves(bits) { \
+    group7 = (bits)[63:56], \
+    group6 = (bits)[55:48], \
+    group5 = (bits)[47:40], \
+    group4 = (bits)[39:32], \
+    group3 = (bits)[31:24], \
+    group2 = (bits)[23:16], \
+    group1 = (bits)[15:8], \
+    group0 = (bits)[7:0] \
+}
+
+#define shelves_group7(bits) ((bits)[63:56])
+#define shelves_group6(bits) ((bits)[55:48])
+#define shelves_group5(bits) ((bits)[47:40])
+#define shelves_group4(bits) ((bits)[39:32])
+#define shelves_group3(bits) ((bits)[31:24])
+#define shelves_group2(bits) ((bits)[23:16])
+#define shelves_group1(bits) ((bits)[15:8])
+#define shelves_group0(bits) ((bits)[7:0])
+
+shelves_bits_t pack_shelves(in shelves_t value) {
+    return ((((bit<8>) value.group7
+        ++ (bit<8>) value.group6)
+        ++ ((bit<8>) value.group5
+        ++ (bit<8>) value.group4))
+        ++ (((bit<8>) value.group3
+        ++ (bit<8>) value.group2)
+        ++ ((bit<8>) value.group1
+        ++ (bit<8>) value.group0)));
 }
 
 #define unpack_rule_cell(bits) { \
@@ -815,6 +929,7 @@ traffic_cell_bits_t pack_traffic_cell(in traffic_cell_t value) {
 }
 
 #define unpack_key(bits) { \
+    hosted = (bits)[319:312], \
     family = (Family) (bits)[311:304], \
     proto = (Proto) (bits)[303:296], \
     kind = (FlowKind) (bits)[295:288], \
@@ -824,6 +939,7 @@ traffic_cell_bits_t pack_traffic_cell(in traffic_cell_t value) {
     dport = (bits)[15:0] \
 }
 
+#define key_hosted(bits) ((bits)[319:312])
 #define key_family(bits) ((Family) (bits)[311:304])
 #define key_proto(bits) ((Proto) (bits)[303:296])
 #define key_kind(bits) ((FlowKind) (bits)[295:288])
@@ -833,7 +949,8 @@ traffic_cell_bits_t pack_traffic_cell(in traffic_cell_t value) {
 #define key_dport(bits) ((bits)[15:0])
 
 key_bits_t pack_key(in key_t value) {
-    return (((bit<8>) value.family
+    return ((((bit<8>) value.hosted
+        ++ (bit<8>) value.family)
         ++ ((bit<8>) value.proto
         ++ (bit<8>) value.kind))
         ++ (((bit<128>) value.src
@@ -843,20 +960,23 @@ key_bits_t pack_key(in key_t value) {
 }
 
 #define unpack_onward(bits) { \
+    steered = (bits)[137:137] == 1, \
     translated = (bits)[136:136] == 1, \
     via = (iface_t) (bits)[135:128], \
     route = (address_t) (bits)[127:0] \
 }
 
+#define onward_steered(bits) ((bits)[137:137] == 1)
 #define onward_translated(bits) ((bits)[136:136] == 1)
 #define onward_via(bits) ((iface_t) (bits)[135:128])
 #define onward_route(bits) ((address_t) (bits)[127:0])
 
 onward_bits_t pack_onward(in onward_t value) {
-    return ((7w0
-        ++ (bit<1>) value.translated)
+    return ((6w0
+        ++ (bit<1>) value.steered)
+        ++ ((bit<1>) value.translated
         ++ ((bit<8>) value.via
-        ++ (bit<128>) value.route));
+        ++ (bit<128>) value.route)));
 }
 
 #define unpack_peer(bits) { \
@@ -901,24 +1021,27 @@ peer_bits_t pack_peer(in peer_t value) {
 
 #define unpack_ends(bits) { \
     forward_key = { \
-        family = (Family) (bits)[1223:1216], \
-        proto = (Proto) (bits)[1215:1208], \
-        kind = (FlowKind) (bits)[1207:1200], \
-        src = (address_t) (bits)[1199:1072], \
-        sport = (bits)[1071:1056], \
-        dst = (address_t) (bits)[1055:928], \
-        dport = (bits)[927:912] \
+        hosted = (bits)[1247:1240], \
+        family = (Family) (bits)[1239:1232], \
+        proto = (Proto) (bits)[1231:1224], \
+        kind = (FlowKind) (bits)[1223:1216], \
+        src = (address_t) (bits)[1215:1088], \
+        sport = (bits)[1087:1072], \
+        dst = (address_t) (bits)[1071:944], \
+        dport = (bits)[943:928] \
     }, \
     middle_key = { \
-        family = (Family) (bits)[911:904], \
-        proto = (Proto) (bits)[903:896], \
-        kind = (FlowKind) (bits)[895:888], \
-        src = (address_t) (bits)[887:760], \
-        sport = (bits)[759:744], \
-        dst = (address_t) (bits)[743:616], \
-        dport = (bits)[615:600] \
+        hosted = (bits)[927:920], \
+        family = (Family) (bits)[919:912], \
+        proto = (Proto) (bits)[911:904], \
+        kind = (FlowKind) (bits)[903:896], \
+        src = (address_t) (bits)[895:768], \
+        sport = (bits)[767:752], \
+        dst = (address_t) (bits)[751:624], \
+        dport = (bits)[623:608] \
     }, \
     reply_key = { \
+        hosted = (bits)[607:600], \
         family = (Family) (bits)[599:592], \
         proto = (Proto) (bits)[591:584], \
         kind = (FlowKind) (bits)[583:576], \
@@ -928,53 +1051,60 @@ peer_bits_t pack_peer(in peer_t value) {
         dport = (bits)[303:288] \
     }, \
     forward_onward = { \
+        steered = (bits)[281:281] == 1, \
         translated = (bits)[280:280] == 1, \
         via = (iface_t) (bits)[279:272], \
         route = (address_t) (bits)[271:144] \
     }, \
     reply_onward = { \
+        steered = (bits)[137:137] == 1, \
         translated = (bits)[136:136] == 1, \
         via = (iface_t) (bits)[135:128], \
         route = (address_t) (bits)[127:0] \
     } \
 }
 
-#define ends_forward_key(bits) ((bits)[1223:912])
-#define ends_middle_key(bits) ((bits)[911:600])
-#define ends_reply_key(bits) ((bits)[599:288])
+#define ends_forward_key(bits) ((bits)[1247:928])
+#define ends_middle_key(bits) ((bits)[927:608])
+#define ends_reply_key(bits) ((bits)[607:288])
 #define ends_forward_onward(bits) ((bits)[287:144])
 #define ends_reply_onward(bits) ((bits)[143:0])
 
 ends_bits_t pack_ends(in ends_t value) {
-    return (((((bit<8>) value.forward_key.family
+    return ((((((bit<8>) value.forward_key.hosted
+        ++ (bit<8>) value.forward_key.family)
         ++ ((bit<8>) value.forward_key.proto
         ++ (bit<8>) value.forward_key.kind))
         ++ (((bit<128>) value.forward_key.src
         ++ (bit<16>) value.forward_key.sport)
         ++ ((bit<128>) value.forward_key.dst
         ++ (bit<16>) value.forward_key.dport)))
-        ++ (((bit<8>) value.middle_key.family
+        ++ ((((bit<8>) value.middle_key.hosted
+        ++ (bit<8>) value.middle_key.family)
         ++ ((bit<8>) value.middle_key.proto
         ++ (bit<8>) value.middle_key.kind))
         ++ (((bit<128>) value.middle_key.src
         ++ (bit<16>) value.middle_key.sport)
         ++ ((bit<128>) value.middle_key.dst
-        ++ (bit<16>) value.middle_key.dport))))
-        ++ ((((bit<8>) value.reply_key.family
-        ++ ((bit<8>) value.reply_key.proto
-        ++ (bit<8>) value.reply_key.kind))
-        ++ (((bit<128>) value.reply_key.src
-        ++ (bit<16>) value.reply_key.sport)
-        ++ ((bit<128>) value.reply_key.dst
-        ++ (bit<16>) value.reply_key.dport)))
-        ++ (((7w0
+        ++ ((bit<16>) value.middle_key.dport
+        ++ (bit<8>) value.reply_key.hosted)))))
+        ++ (((((bit<8>) value.reply_key.family
+        ++ (bit<8>) value.reply_key.proto)
+        ++ ((bit<8>) value.reply_key.kind
+        ++ (bit<128>) value.reply_key.src))
+        ++ (((bit<16>) value.reply_key.sport
+        ++ (bit<128>) value.reply_key.dst)
+        ++ ((bit<16>) value.reply_key.dport
+        ++ 6w0)))
+        ++ ((((bit<1>) value.forward_onward.steered
         ++ (bit<1>) value.forward_onward.translated)
         ++ ((bit<8>) value.forward_onward.via
         ++ (bit<128>) value.forward_onward.route))
-        ++ ((7w0
-        ++ (bit<1>) value.reply_onward.translated)
+        ++ ((6w0
+        ++ (bit<1>) value.reply_onward.steered)
+        ++ ((bit<1>) value.reply_onward.translated
         ++ ((bit<8>) value.reply_onward.via
-        ++ (bit<128>) value.reply_onward.route)))));
+        ++ (bit<128>) value.reply_onward.route))))));
 }
 
 #define unpack_info(bits) { \
@@ -1429,6 +1559,53 @@ settings_bits_t pack_settings(in settings_t value) {
         ++ (bit<192>) value.hash_key))));
 }
 
+#define unpack_crossing(bits) { \
+    link = (iface_t) (bits)[79:72], \
+    port = (bits)[71:56], \
+    received = (iface_t) (bits)[55:48], \
+    tag = (bits)[47:32], \
+    owner = (bits)[31:0] \
+}
+
+#define crossing_link(bits) ((iface_t) (bits)[79:72])
+#define crossing_port(bits) ((bits)[71:56])
+#define crossing_received(bits) ((iface_t) (bits)[55:48])
+#define crossing_tag(bits) ((bits)[47:32])
+#define crossing_owner(bits) ((bits)[31:0])
+
+crossing_bits_t pack_crossing(in crossing_t value) {
+    return (((bit<8>) value.link
+        ++ (bit<16>) value.port)
+        ++ ((bit<8>) value.received
+        ++ ((bit<16>) value.tag
+        ++ (bit<32>) value.owner)));
+}
+
+#define unpack_note(bits) { \
+    mark = (bits)[159:128], \
+    received = (iface_t) (bits)[127:120], \
+    tag = (bits)[119:104], \
+    unread = (bits)[103:96], \
+    good_until = (time_t) (bits)[95:48], \
+    doubt_until = (time_t) (bits)[47:0] \
+}
+
+#define note_mark(bits) ((bits)[159:128])
+#define note_received(bits) ((iface_t) (bits)[127:120])
+#define note_tag(bits) ((bits)[119:104])
+#define note_unread(bits) ((bits)[103:96])
+#define note_good_until(bits) ((time_t) (bits)[95:48])
+#define note_doubt_until(bits) ((time_t) (bits)[47:0])
+
+note_bits_t pack_note(in note_t value) {
+    return (((bit<32>) value.mark
+        ++ ((bit<8>) value.received
+        ++ (bit<16>) value.tag))
+        ++ ((bit<8>) value.unread
+        ++ ((bit<48>) value.good_until
+        ++ (bit<48>) value.doubt_until)));
+}
+
 #define unpack_command(bits) { \
     op = (Op) (bits)[247:240], \
     status = (Status) (bits)[239:232], \
@@ -1477,36 +1654,51 @@ transmit_bits_t pack_transmit(in transmit_t value) {
 }
 
 #define unpack_inject(bits) { \
+    own = (bits)[5:5] == 1, \
+    direct = (bits)[4:4] == 1, \
     approved = (bits)[3:3] == 1, \
     as_is = (bits)[2:2] == 1, \
     over_rate = (bits)[1:1] == 1, \
     decided = (bits)[0:0] == 1 \
 }
 
+#define inject_own(bits) ((bits)[5:5] == 1)
+#define inject_direct(bits) ((bits)[4:4] == 1)
 #define inject_approved(bits) ((bits)[3:3] == 1)
 #define inject_as_is(bits) ((bits)[2:2] == 1)
 #define inject_over_rate(bits) ((bits)[1:1] == 1)
 #define inject_decided(bits) ((bits)[0:0] == 1)
 
 inject_bits_t pack_inject(in inject_t value) {
-    return ((4w0
-        ++ (bit<1>) value.approved)
-        ++ ((bit<1>) value.as_is
+    return ((2w0
+        ++ ((bit<1>) value.own
+        ++ (bit<1>) value.direct))
+        ++ (((bit<1>) value.approved
+        ++ (bit<1>) value.as_is)
         ++ ((bit<1>) value.over_rate
         ++ (bit<1>) value.decided)));
 }
 
 #define unpack_injection(bits) { \
-    op = (Op) (bits)[439:432], \
+    op = (Op) (bits)[519:512], \
     flags = { \
-        approved = (bits)[427:427] == 1, \
-        as_is = (bits)[426:426] == 1, \
-        over_rate = (bits)[425:425] == 1, \
-        decided = (bits)[424:424] == 1 \
+        own = (bits)[509:509] == 1, \
+        direct = (bits)[508:508] == 1, \
+        approved = (bits)[507:507] == 1, \
+        as_is = (bits)[506:506] == 1, \
+        over_rate = (bits)[505:505] == 1, \
+        decided = (bits)[504:504] == 1 \
     }, \
-    bank = (bits)[423:416], \
-    iface = (iface_t) (bits)[415:408], \
-    fragment_size = (bits)[407:392], \
+    bank = (bits)[503:496], \
+    iface = (iface_t) (bits)[495:488], \
+    fragment_size = (bits)[487:472], \
+    crossing = { \
+        link = (iface_t) (bits)[471:464], \
+        port = (bits)[463:448], \
+        received = (iface_t) (bits)[447:440], \
+        tag = (bits)[439:424], \
+        owner = (bits)[423:392] \
+    }, \
     inbound = { \
         timed = (bits)[390:390] == 1, \
         needs_if_tcp_state = (bits)[389:389] == 1, \
@@ -1579,11 +1771,12 @@ inject_bits_t pack_inject(in inject_t value) {
     gateway = (address_t) (bits)[127:0] \
 }
 
-#define injection_op(bits) ((Op) (bits)[439:432])
-#define injection_flags(bits) ((bits)[431:424])
-#define injection_bank(bits) ((bits)[423:416])
-#define injection_iface(bits) ((iface_t) (bits)[415:408])
-#define injection_fragment_size(bits) ((bits)[407:392])
+#define injection_op(bits) ((Op) (bits)[519:512])
+#define injection_flags(bits) ((bits)[511:504])
+#define injection_bank(bits) ((bits)[503:496])
+#define injection_iface(bits) ((iface_t) (bits)[495:488])
+#define injection_fragment_size(bits) ((bits)[487:472])
+#define injection_crossing(bits) ((bits)[471:392])
 #define injection_inbound(bits) ((bits)[391:264])
 #define injection_outbound(bits) ((bits)[263:136])
 #define injection_via(bits) ((iface_t) (bits)[135:128])
@@ -1591,188 +1784,209 @@ inject_bits_t pack_inject(in inject_t value) {
 
 injection_bits_t pack_injection(in injection_t value) {
     return (((((((bit<8>) value.op
-        ++ 4w0)
-        ++ ((bit<1>) value.flags.approved
-        ++ (bit<1>) value.flags.as_is))
-        ++ (((bit<1>) value.flags.over_rate
-        ++ (bit<1>) value.flags.decided)
+        ++ 2w0)
+        ++ ((bit<1>) value.flags.own
+        ++ ((bit<1>) value.flags.direct
+        ++ (bit<1>) value.flags.approved)))
+        ++ (((bit<1>) value.flags.as_is
+        ++ (bit<1>) value.flags.over_rate)
+        ++ ((bit<1>) value.flags.decided
         ++ ((bit<8>) value.bank
-        ++ ((bit<8>) value.iface
-        ++ (bit<16>) value.fragment_size))))
-        ++ (((1w0
-        ++ (bit<1>) value.inbound.timed)
+        ++ (bit<8>) value.iface))))
+        ++ ((((bit<16>) value.fragment_size
+        ++ (bit<8>) value.crossing.link)
+        ++ ((bit<16>) value.crossing.port
+        ++ ((bit<8>) value.crossing.received
+        ++ (bit<16>) value.crossing.tag)))
+        ++ (((bit<32>) value.crossing.owner
+        ++ (1w0
+        ++ (bit<1>) value.inbound.timed))
         ++ ((bit<1>) value.inbound.needs_if_tcp_state
         ++ ((bit<1>) value.inbound.needs_if_state
-        ++ (bit<1>) value.inbound.needs_always)))
-        ++ (((bit<1>) value.inbound.rated
+        ++ (bit<1>) value.inbound.needs_always)))))
+        ++ (((((bit<1>) value.inbound.rated
         ++ (bit<1>) value.inbound.reversed)
         ++ ((bit<1>) value.inbound.translates
         ++ ((bit<1>) value.inbound.count_tables
-        ++ (bit<1>) value.inbound.set_prio)))))
-        ++ (((((bit<1>) value.inbound.set_tos
+        ++ (bit<1>) value.inbound.set_prio)))
+        ++ (((bit<1>) value.inbound.set_tos
         ++ (bit<1>) value.inbound.reassemble_tcp)
         ++ ((bit<1>) value.inbound.random_id
-        ++ (bit<1>) value.inbound.no_df))
-        ++ (((bit<1>) value.inbound.allow_opts
-        ++ (bit<1>) value.inbound.sloppy)
-        ++ ((bit<1>) value.inbound.bound
+        ++ ((bit<1>) value.inbound.no_df
+        ++ (bit<1>) value.inbound.allow_opts))))
+        ++ ((((bit<1>) value.inbound.sloppy
+        ++ (bit<1>) value.inbound.bound)
         ++ ((bit<1>) value.inbound.urgent
-        ++ (bit<1>) value.inbound.log_all))))
-        ++ ((((bit<1>) value.inbound.log
-        ++ (bit<1>) value.inbound.reply)
+        ++ ((bit<1>) value.inbound.log_all
+        ++ (bit<1>) value.inbound.log)))
+        ++ (((bit<1>) value.inbound.reply
         ++ ((bit<1>) value.inbound.evaluate
-        ++ ((bit<1>) value.inbound.state
-        ++ (bit<1>) value.inbound.pass)))
-        ++ (((bit<20>) value.inbound.rule
-        ++ (bit<20>) value.inbound.matches)
-        ++ ((bit<16>) value.inbound.tag
-        ++ ((bit<16>) value.inbound.max_mss
-        ++ (bit<8>) value.inbound.min_ttl))))))
-        ++ ((((((bit<8>) value.inbound.tos
-        ++ (bit<4>) value.inbound.prio)
-        ++ ((bit<4>) value.inbound.ack_prio
-        ++ (bit<8>) value.inbound.iface))
-        ++ ((1w0
-        ++ (bit<1>) value.outbound.timed)
-        ++ ((bit<1>) value.outbound.needs_if_tcp_state
-        ++ ((bit<1>) value.outbound.needs_if_state
-        ++ (bit<1>) value.outbound.needs_always))))
-        ++ ((((bit<1>) value.outbound.rated
-        ++ (bit<1>) value.outbound.reversed)
-        ++ ((bit<1>) value.outbound.translates
-        ++ ((bit<1>) value.outbound.count_tables
-        ++ (bit<1>) value.outbound.set_prio)))
-        ++ (((bit<1>) value.outbound.set_tos
-        ++ (bit<1>) value.outbound.reassemble_tcp)
+        ++ (bit<1>) value.inbound.state))
+        ++ ((bit<1>) value.inbound.pass
+        ++ ((bit<20>) value.inbound.rule
+        ++ (bit<20>) value.inbound.matches))))))
+        ++ ((((((bit<16>) value.inbound.tag
+        ++ (bit<16>) value.inbound.max_mss)
+        ++ ((bit<8>) value.inbound.min_ttl
+        ++ ((bit<8>) value.inbound.tos
+        ++ (bit<4>) value.inbound.prio)))
+        ++ (((bit<4>) value.inbound.ack_prio
+        ++ (bit<8>) value.inbound.iface)
+        ++ (1w0
+        ++ ((bit<1>) value.outbound.timed
+        ++ (bit<1>) value.outbound.needs_if_tcp_state))))
+        ++ ((((bit<1>) value.outbound.needs_if_state
+        ++ (bit<1>) value.outbound.needs_always)
+        ++ ((bit<1>) value.outbound.rated
+        ++ ((bit<1>) value.outbound.reversed
+        ++ (bit<1>) value.outbound.translates)))
+        ++ (((bit<1>) value.outbound.count_tables
+        ++ ((bit<1>) value.outbound.set_prio
+        ++ (bit<1>) value.outbound.set_tos))
+        ++ ((bit<1>) value.outbound.reassemble_tcp
         ++ ((bit<1>) value.outbound.random_id
-        ++ ((bit<1>) value.outbound.no_df
-        ++ (bit<1>) value.outbound.allow_opts)))))
-        ++ (((((bit<1>) value.outbound.sloppy
-        ++ (bit<1>) value.outbound.bound)
+        ++ (bit<1>) value.outbound.no_df)))))
+        ++ (((((bit<1>) value.outbound.allow_opts
+        ++ (bit<1>) value.outbound.sloppy)
+        ++ ((bit<1>) value.outbound.bound
         ++ ((bit<1>) value.outbound.urgent
-        ++ ((bit<1>) value.outbound.log_all
-        ++ (bit<1>) value.outbound.log)))
-        ++ (((bit<1>) value.outbound.reply
-        ++ (bit<1>) value.outbound.evaluate)
+        ++ (bit<1>) value.outbound.log_all)))
+        ++ (((bit<1>) value.outbound.log
+        ++ (bit<1>) value.outbound.reply)
+        ++ ((bit<1>) value.outbound.evaluate
         ++ ((bit<1>) value.outbound.state
-        ++ ((bit<1>) value.outbound.pass
-        ++ (bit<20>) value.outbound.rule))))
-        ++ ((((bit<20>) value.outbound.matches
-        ++ (bit<16>) value.outbound.tag)
+        ++ (bit<1>) value.outbound.pass))))
+        ++ ((((bit<20>) value.outbound.rule
+        ++ (bit<20>) value.outbound.matches)
+        ++ ((bit<16>) value.outbound.tag
         ++ ((bit<16>) value.outbound.max_mss
-        ++ ((bit<8>) value.outbound.min_ttl
-        ++ (bit<8>) value.outbound.tos)))
-        ++ (((bit<4>) value.outbound.prio
-        ++ (bit<4>) value.outbound.ack_prio)
+        ++ (bit<8>) value.outbound.min_ttl)))
+        ++ (((bit<8>) value.outbound.tos
+        ++ ((bit<4>) value.outbound.prio
+        ++ (bit<4>) value.outbound.ack_prio))
         ++ ((bit<8>) value.outbound.iface
         ++ ((bit<8>) value.via
         ++ (bit<128>) value.gateway)))))));
 }
 
 #define unpack_punt_header(bits) { \
-    kind = (Kind) (bits)[591:584], \
-    reason = (Reason) (bits)[583:576], \
-    in_iface = (iface_t) (bits)[575:568], \
-    out_iface = (iface_t) (bits)[567:560], \
-    bank = (bits)[559:552], \
+    kind = (Kind) (bits)[735:728], \
+    reason = (Reason) (bits)[727:720], \
+    in_iface = (iface_t) (bits)[719:712], \
+    out_iface = (iface_t) (bits)[711:704], \
+    bank = (bits)[703:696], \
     inject_flags = { \
-        approved = (bits)[547:547] == 1, \
-        as_is = (bits)[546:546] == 1, \
-        over_rate = (bits)[545:545] == 1, \
-        decided = (bits)[544:544] == 1 \
+        own = (bits)[693:693] == 1, \
+        direct = (bits)[692:692] == 1, \
+        approved = (bits)[691:691] == 1, \
+        as_is = (bits)[690:690] == 1, \
+        over_rate = (bits)[689:689] == 1, \
+        decided = (bits)[688:688] == 1 \
     }, \
-    fragment_size = (bits)[543:528], \
-    lookup = (Lookup) (bits)[527:520], \
-    reverse = (bits)[519:512], \
-    slot = (slot_t) (bits)[511:480], \
-    generation = (bits)[479:432], \
-    now = (time_t) (bits)[431:384], \
-    next_hop = (address_t) (bits)[383:256], \
+    fragment_size = (bits)[687:672], \
+    lookup = (Lookup) (bits)[671:664], \
+    reverse = (bits)[663:656], \
+    slot = (slot_t) (bits)[655:624], \
+    generation = (bits)[623:576], \
+    now = (time_t) (bits)[575:528], \
+    next_hop = (address_t) (bits)[527:400], \
     inbound = { \
-        timed = (bits)[254:254] == 1, \
-        needs_if_tcp_state = (bits)[253:253] == 1, \
-        needs_if_state = (bits)[252:252] == 1, \
-        needs_always = (bits)[251:251] == 1, \
-        rated = (bits)[250:250] == 1, \
-        reversed = (bits)[249:249] == 1, \
-        translates = (bits)[248:248] == 1, \
-        count_tables = (bits)[247:247] == 1, \
-        set_prio = (bits)[246:246] == 1, \
-        set_tos = (bits)[245:245] == 1, \
-        reassemble_tcp = (bits)[244:244] == 1, \
-        random_id = (bits)[243:243] == 1, \
-        no_df = (bits)[242:242] == 1, \
-        allow_opts = (bits)[241:241] == 1, \
-        sloppy = (bits)[240:240] == 1, \
-        bound = (bits)[239:239] == 1, \
-        urgent = (bits)[238:238] == 1, \
-        log_all = (bits)[237:237] == 1, \
-        log = (bits)[236:236] == 1, \
-        reply = (bits)[235:235] == 1, \
-        evaluate = (bits)[234:234] == 1, \
-        state = (bits)[233:233] == 1, \
-        pass = (bits)[232:232] == 1, \
-        rule = (bits)[231:212], \
-        matches = (bits)[211:192], \
-        tag = (bits)[191:176], \
-        max_mss = (bits)[175:160], \
-        min_ttl = (bits)[159:152], \
-        tos = (bits)[151:144], \
-        prio = (bits)[143:140], \
-        ack_prio = (bits)[139:136], \
-        iface = (iface_t) (bits)[135:128] \
+        timed = (bits)[398:398] == 1, \
+        needs_if_tcp_state = (bits)[397:397] == 1, \
+        needs_if_state = (bits)[396:396] == 1, \
+        needs_always = (bits)[395:395] == 1, \
+        rated = (bits)[394:394] == 1, \
+        reversed = (bits)[393:393] == 1, \
+        translates = (bits)[392:392] == 1, \
+        count_tables = (bits)[391:391] == 1, \
+        set_prio = (bits)[390:390] == 1, \
+        set_tos = (bits)[389:389] == 1, \
+        reassemble_tcp = (bits)[388:388] == 1, \
+        random_id = (bits)[387:387] == 1, \
+        no_df = (bits)[386:386] == 1, \
+        allow_opts = (bits)[385:385] == 1, \
+        sloppy = (bits)[384:384] == 1, \
+        bound = (bits)[383:383] == 1, \
+        urgent = (bits)[382:382] == 1, \
+        log_all = (bits)[381:381] == 1, \
+        log = (bits)[380:380] == 1, \
+        reply = (bits)[379:379] == 1, \
+        evaluate = (bits)[378:378] == 1, \
+        state = (bits)[377:377] == 1, \
+        pass = (bits)[376:376] == 1, \
+        rule = (bits)[375:356], \
+        matches = (bits)[355:336], \
+        tag = (bits)[335:320], \
+        max_mss = (bits)[319:304], \
+        min_ttl = (bits)[303:296], \
+        tos = (bits)[295:288], \
+        prio = (bits)[287:284], \
+        ack_prio = (bits)[283:280], \
+        iface = (iface_t) (bits)[279:272] \
     }, \
     outbound = { \
-        timed = (bits)[126:126] == 1, \
-        needs_if_tcp_state = (bits)[125:125] == 1, \
-        needs_if_state = (bits)[124:124] == 1, \
-        needs_always = (bits)[123:123] == 1, \
-        rated = (bits)[122:122] == 1, \
-        reversed = (bits)[121:121] == 1, \
-        translates = (bits)[120:120] == 1, \
-        count_tables = (bits)[119:119] == 1, \
-        set_prio = (bits)[118:118] == 1, \
-        set_tos = (bits)[117:117] == 1, \
-        reassemble_tcp = (bits)[116:116] == 1, \
-        random_id = (bits)[115:115] == 1, \
-        no_df = (bits)[114:114] == 1, \
-        allow_opts = (bits)[113:113] == 1, \
-        sloppy = (bits)[112:112] == 1, \
-        bound = (bits)[111:111] == 1, \
-        urgent = (bits)[110:110] == 1, \
-        log_all = (bits)[109:109] == 1, \
-        log = (bits)[108:108] == 1, \
-        reply = (bits)[107:107] == 1, \
-        evaluate = (bits)[106:106] == 1, \
-        state = (bits)[105:105] == 1, \
-        pass = (bits)[104:104] == 1, \
-        rule = (bits)[103:84], \
-        matches = (bits)[83:64], \
-        tag = (bits)[63:48], \
-        max_mss = (bits)[47:32], \
-        min_ttl = (bits)[31:24], \
-        tos = (bits)[23:16], \
-        prio = (bits)[15:12], \
-        ack_prio = (bits)[11:8], \
-        iface = (iface_t) (bits)[7:0] \
-    } \
+        timed = (bits)[270:270] == 1, \
+        needs_if_tcp_state = (bits)[269:269] == 1, \
+        needs_if_state = (bits)[268:268] == 1, \
+        needs_always = (bits)[267:267] == 1, \
+        rated = (bits)[266:266] == 1, \
+        reversed = (bits)[265:265] == 1, \
+        translates = (bits)[264:264] == 1, \
+        count_tables = (bits)[263:263] == 1, \
+        set_prio = (bits)[262:262] == 1, \
+        set_tos = (bits)[261:261] == 1, \
+        reassemble_tcp = (bits)[260:260] == 1, \
+        random_id = (bits)[259:259] == 1, \
+        no_df = (bits)[258:258] == 1, \
+        allow_opts = (bits)[257:257] == 1, \
+        sloppy = (bits)[256:256] == 1, \
+        bound = (bits)[255:255] == 1, \
+        urgent = (bits)[254:254] == 1, \
+        log_all = (bits)[253:253] == 1, \
+        log = (bits)[252:252] == 1, \
+        reply = (bits)[251:251] == 1, \
+        evaluate = (bits)[250:250] == 1, \
+        state = (bits)[249:249] == 1, \
+        pass = (bits)[248:248] == 1, \
+        rule = (bits)[247:228], \
+        matches = (bits)[227:208], \
+        tag = (bits)[207:192], \
+        max_mss = (bits)[191:176], \
+        min_ttl = (bits)[175:168], \
+        tos = (bits)[167:160], \
+        prio = (bits)[159:156], \
+        ack_prio = (bits)[155:152], \
+        iface = (iface_t) (bits)[151:144] \
+    }, \
+    crossing = { \
+        link = (iface_t) (bits)[143:136], \
+        port = (bits)[135:120], \
+        received = (iface_t) (bits)[119:112], \
+        tag = (bits)[111:96], \
+        owner = (bits)[95:64] \
+    }, \
+    next_seq = (bits)[63:32], \
+    next_ack = (bits)[31:0] \
 }
 
-#define punt_header_kind(bits) ((Kind) (bits)[591:584])
-#define punt_header_reason(bits) ((Reason) (bits)[583:576])
-#define punt_header_in_iface(bits) ((iface_t) (bits)[575:568])
-#define punt_header_out_iface(bits) ((iface_t) (bits)[567:560])
-#define punt_header_bank(bits) ((bits)[559:552])
-#define punt_header_inject_flags(bits) ((bits)[551:544])
-#define punt_header_fragment_size(bits) ((bits)[543:528])
-#define punt_header_lookup(bits) ((Lookup) (bits)[527:520])
-#define punt_header_reverse(bits) ((bits)[519:512])
-#define punt_header_slot(bits) ((slot_t) (bits)[511:480])
-#define punt_header_generation(bits) ((bits)[479:432])
-#define punt_header_now(bits) ((time_t) (bits)[431:384])
-#define punt_header_next_hop(bits) ((address_t) (bits)[383:256])
-#define punt_header_inbound(bits) ((bits)[255:128])
-#define punt_header_outbound(bits) ((bits)[127:0])
+#define punt_header_kind(bits) ((Kind) (bits)[735:728])
+#define punt_header_reason(bits) ((Reason) (bits)[727:720])
+#define punt_header_in_iface(bits) ((iface_t) (bits)[719:712])
+#define punt_header_out_iface(bits) ((iface_t) (bits)[711:704])
+#define punt_header_bank(bits) ((bits)[703:696])
+#define punt_header_inject_flags(bits) ((bits)[695:688])
+#define punt_header_fragment_size(bits) ((bits)[687:672])
+#define punt_header_lookup(bits) ((Lookup) (bits)[671:664])
+#define punt_header_reverse(bits) ((bits)[663:656])
+#define punt_header_slot(bits) ((slot_t) (bits)[655:624])
+#define punt_header_generation(bits) ((bits)[623:576])
+#define punt_header_now(bits) ((time_t) (bits)[575:528])
+#define punt_header_next_hop(bits) ((address_t) (bits)[527:400])
+#define punt_header_inbound(bits) ((bits)[399:272])
+#define punt_header_outbound(bits) ((bits)[271:144])
+#define punt_header_crossing(bits) ((bits)[143:64])
+#define punt_header_next_seq(bits) ((bits)[63:32])
+#define punt_header_next_ack(bits) ((bits)[31:0])
 
 punt_header_bits_t pack_punt_header(in punt_header_t value) {
     return (((((((bit<8>) value.kind
@@ -1780,82 +1994,91 @@ punt_header_bits_t pack_punt_header(in punt_header_t value) {
         ++ ((bit<8>) value.in_iface
         ++ ((bit<8>) value.out_iface
         ++ (bit<8>) value.bank)))
-        ++ ((4w0
-        ++ (bit<1>) value.inject_flags.approved)
+        ++ ((2w0
+        ++ ((bit<1>) value.inject_flags.own
+        ++ (bit<1>) value.inject_flags.direct))
+        ++ ((bit<1>) value.inject_flags.approved
         ++ ((bit<1>) value.inject_flags.as_is
-        ++ ((bit<1>) value.inject_flags.over_rate
-        ++ (bit<1>) value.inject_flags.decided))))
-        ++ ((((bit<16>) value.fragment_size
-        ++ (bit<8>) value.lookup)
+        ++ (bit<1>) value.inject_flags.over_rate))))
+        ++ ((((bit<1>) value.inject_flags.decided
+        ++ ((bit<16>) value.fragment_size
+        ++ (bit<8>) value.lookup))
         ++ ((bit<8>) value.reverse
         ++ ((bit<32>) value.slot
         ++ (bit<48>) value.generation)))
         ++ (((bit<48>) value.now
-        ++ (bit<128>) value.next_hop)
-        ++ (1w0
+        ++ ((bit<128>) value.next_hop
+        ++ 1w0))
         ++ ((bit<1>) value.inbound.timed
-        ++ (bit<1>) value.inbound.needs_if_tcp_state)))))
-        ++ (((((bit<1>) value.inbound.needs_if_state
-        ++ (bit<1>) value.inbound.needs_always)
-        ++ ((bit<1>) value.inbound.rated
+        ++ ((bit<1>) value.inbound.needs_if_tcp_state
+        ++ (bit<1>) value.inbound.needs_if_state)))))
+        ++ (((((bit<1>) value.inbound.needs_always
+        ++ (bit<1>) value.inbound.rated)
         ++ ((bit<1>) value.inbound.reversed
-        ++ (bit<1>) value.inbound.translates)))
-        ++ (((bit<1>) value.inbound.count_tables
-        ++ (bit<1>) value.inbound.set_prio)
+        ++ ((bit<1>) value.inbound.translates
+        ++ (bit<1>) value.inbound.count_tables)))
+        ++ (((bit<1>) value.inbound.set_prio
         ++ ((bit<1>) value.inbound.set_tos
-        ++ ((bit<1>) value.inbound.reassemble_tcp
-        ++ (bit<1>) value.inbound.random_id))))
-        ++ ((((bit<1>) value.inbound.no_df
-        ++ (bit<1>) value.inbound.allow_opts)
-        ++ ((bit<1>) value.inbound.sloppy
+        ++ (bit<1>) value.inbound.reassemble_tcp))
+        ++ ((bit<1>) value.inbound.random_id
+        ++ ((bit<1>) value.inbound.no_df
+        ++ (bit<1>) value.inbound.allow_opts))))
+        ++ ((((bit<1>) value.inbound.sloppy
         ++ ((bit<1>) value.inbound.bound
-        ++ (bit<1>) value.inbound.urgent)))
-        ++ (((bit<1>) value.inbound.log_all
+        ++ (bit<1>) value.inbound.urgent))
+        ++ ((bit<1>) value.inbound.log_all
         ++ ((bit<1>) value.inbound.log
-        ++ (bit<1>) value.inbound.reply))
-        ++ ((bit<1>) value.inbound.evaluate
+        ++ (bit<1>) value.inbound.reply)))
+        ++ (((bit<1>) value.inbound.evaluate
         ++ ((bit<1>) value.inbound.state
-        ++ (bit<1>) value.inbound.pass))))))
-        ++ ((((((bit<20>) value.inbound.rule
-        ++ (bit<20>) value.inbound.matches)
-        ++ ((bit<16>) value.inbound.tag
-        ++ ((bit<16>) value.inbound.max_mss
-        ++ (bit<8>) value.inbound.min_ttl)))
-        ++ (((bit<8>) value.inbound.tos
-        ++ (bit<4>) value.inbound.prio)
-        ++ ((bit<4>) value.inbound.ack_prio
-        ++ ((bit<8>) value.inbound.iface
-        ++ 1w0))))
-        ++ ((((bit<1>) value.outbound.timed
-        ++ (bit<1>) value.outbound.needs_if_tcp_state)
+        ++ (bit<1>) value.inbound.pass))
+        ++ ((bit<20>) value.inbound.rule
+        ++ ((bit<20>) value.inbound.matches
+        ++ (bit<16>) value.inbound.tag))))))
+        ++ ((((((bit<16>) value.inbound.max_mss
+        ++ (bit<8>) value.inbound.min_ttl)
+        ++ ((bit<8>) value.inbound.tos
+        ++ ((bit<4>) value.inbound.prio
+        ++ (bit<4>) value.inbound.ack_prio)))
+        ++ (((bit<8>) value.inbound.iface
+        ++ (1w0
+        ++ (bit<1>) value.outbound.timed))
+        ++ ((bit<1>) value.outbound.needs_if_tcp_state
         ++ ((bit<1>) value.outbound.needs_if_state
-        ++ ((bit<1>) value.outbound.needs_always
-        ++ (bit<1>) value.outbound.rated)))
-        ++ (((bit<1>) value.outbound.reversed
-        ++ ((bit<1>) value.outbound.translates
-        ++ (bit<1>) value.outbound.count_tables))
+        ++ (bit<1>) value.outbound.needs_always))))
+        ++ ((((bit<1>) value.outbound.rated
+        ++ ((bit<1>) value.outbound.reversed
+        ++ (bit<1>) value.outbound.translates))
+        ++ ((bit<1>) value.outbound.count_tables
         ++ ((bit<1>) value.outbound.set_prio
-        ++ ((bit<1>) value.outbound.set_tos
-        ++ (bit<1>) value.outbound.reassemble_tcp)))))
-        ++ (((((bit<1>) value.outbound.random_id
-        ++ (bit<1>) value.outbound.no_df)
+        ++ (bit<1>) value.outbound.set_tos)))
+        ++ (((bit<1>) value.outbound.reassemble_tcp
+        ++ ((bit<1>) value.outbound.random_id
+        ++ (bit<1>) value.outbound.no_df))
         ++ ((bit<1>) value.outbound.allow_opts
         ++ ((bit<1>) value.outbound.sloppy
-        ++ (bit<1>) value.outbound.bound)))
-        ++ (((bit<1>) value.outbound.urgent
+        ++ (bit<1>) value.outbound.bound)))))
+        ++ (((((bit<1>) value.outbound.urgent
         ++ (bit<1>) value.outbound.log_all)
         ++ ((bit<1>) value.outbound.log
         ++ ((bit<1>) value.outbound.reply
-        ++ (bit<1>) value.outbound.evaluate))))
-        ++ ((((bit<1>) value.outbound.state
-        ++ (bit<1>) value.outbound.pass)
-        ++ ((bit<20>) value.outbound.rule
+        ++ (bit<1>) value.outbound.evaluate)))
+        ++ (((bit<1>) value.outbound.state
+        ++ ((bit<1>) value.outbound.pass
+        ++ (bit<20>) value.outbound.rule))
         ++ ((bit<20>) value.outbound.matches
-        ++ (bit<16>) value.outbound.tag)))
-        ++ (((bit<16>) value.outbound.max_mss
-        ++ ((bit<8>) value.outbound.min_ttl
-        ++ (bit<8>) value.outbound.tos))
-        ++ ((bit<4>) value.outbound.prio
+        ++ ((bit<16>) value.outbound.tag
+        ++ (bit<16>) value.outbound.max_mss))))
+        ++ ((((bit<8>) value.outbound.min_ttl
+        ++ ((bit<8>) value.outbound.tos
+        ++ (bit<4>) value.outbound.prio))
         ++ ((bit<4>) value.outbound.ack_prio
-        ++ (bit<8>) value.outbound.iface)))))));
+        ++ ((bit<8>) value.outbound.iface
+        ++ (bit<8>) value.crossing.link)))
+        ++ (((bit<16>) value.crossing.port
+        ++ ((bit<8>) value.crossing.received
+        ++ (bit<16>) value.crossing.tag))
+        ++ ((bit<32>) value.crossing.owner
+        ++ ((bit<32>) value.next_seq
+        ++ (bit<32>) value.next_ack)))))));
 }

@@ -6,16 +6,18 @@ import enum
 import functools
 from typing import NamedTuple
 
-DIGEST = "9619f281abd0b182"
+DIGEST = "22dcafabee34d79a"
 CPU_PORT = 255
+HOST_SIDE = 256
 LOG_SESSION = 1
-RULE_IDS = 131072
+RULE_IDS = 262144
 TALLIED_ADDRESSES = 65536
+COUNTER_CELLS = 131072
 IFACE_NONE = 0
 IFACE_SELF = 255
 FRAMING_OF_RULES = 0
-FRAMING_OF_ADDRESSES = 262144
-FRAMING_OF_TRAFFIC = 524288
+FRAMING_OF_ADDRESSES = 524288
+FRAMING_OF_TRAFFIC = 786432
 REASONS = 32
 NO_SLOT = 0
 SLOTS = 1048576
@@ -29,20 +31,22 @@ QUIET_CREDIT = 24
 POLICY_BYTES = 16
 SETUP_BYTES = 10
 VERDICT_BYTES = 26
-POOL_BYTES = 74
-VERSION_BYTES = 2
+POOL_BYTES = 75
+VERSION_BYTES = 8
 RULESET_OPTION_BYTES = 1
+RULESET_MODE_BYTES = 33
 PART_BYTES = 1
+SHELVES_BYTES = 8
 RULE_CELL_BYTES = 3
 ADDRESS_CELL_BYTES = 3
 TRAFFIC_CELL_BYTES = 2
-KEY_BYTES = 39
+KEY_BYTES = 40
 ONWARD_BYTES = 18
 PEER_BYTES = 24
-ENDS_BYTES = 153
+ENDS_BYTES = 156
 INFO_BYTES = 61
 LIVE_BYTES = 55
-RECORD_BYTES = 269
+RECORD_BYTES = 272
 STAMPS_BYTES = 20
 TIMEOUTS_BYTES = 64
 SHARE_BYTES = 8
@@ -50,12 +54,14 @@ BOOKING_BYTES = 32
 RULE_STATES_BYTES = 8
 TOTALS_BYTES = 38
 SETTINGS_BYTES = 75
+CROSSING_BYTES = 10
+NOTE_BYTES = 20
 COMMAND_BYTES = 31
 POLL_BYTES = 186
 TRANSMIT_BYTES = 3
 INJECT_BYTES = 1
-INJECTION_BYTES = 55
-PUNT_HEADER_BYTES = 74
+INJECTION_BYTES = 65
+PUNT_HEADER_BYTES = 92
 
 
 class Code(enum.IntEnum):
@@ -381,33 +387,36 @@ class Pool(NamedTuple):
     first_port: int = 0
     ports: int = 0
     port_shift: int = 0
+    new_ids: int = 0
 
     def pack(self) -> int:
-        if self.address >> 128 or self.kept >> 128 or self.length >> 72 or self.key >> 192 or self.first_port >> 16 or self.ports >> 32 or self.port_shift >> 16:
+        if self.address >> 128 or self.kept >> 128 or self.length >> 72 or self.key >> 192 or self.first_port >> 16 or self.ports >> 32 or self.port_shift >> 16 or self.new_ids >> 8:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.choice << 584
-            | self.address << 456
-            | self.kept << 328
-            | self.length << 256
-            | self.key << 64
-            | self.first_port << 48
-            | self.ports << 16
-            | self.port_shift << 0
+            self.choice << 592
+            | self.address << 464
+            | self.kept << 336
+            | self.length << 264
+            | self.key << 72
+            | self.first_port << 56
+            | self.ports << 24
+            | self.port_shift << 8
+            | self.new_ids << 0
         )
 
     @staticmethod
     def unpack(word: int) -> Pool:
         return tuple.__new__(
             Pool, (
-            _Choice[word >> 584 & 0xff],
-            word >> 456 & 0xffffffffffffffffffffffffffffffff,
-            word >> 328 & 0xffffffffffffffffffffffffffffffff,
-            word >> 256 & 0xffffffffffffffffff,
-            word >> 64 & 0xffffffffffffffffffffffffffffffffffffffffffffffff,
-            word >> 48 & 0xffff,
-            word >> 16 & 0xffffffff,
-            word >> 0 & 0xffff,
+            _Choice[word >> 592 & 0xff],
+            word >> 464 & 0xffffffffffffffffffffffffffffffff,
+            word >> 336 & 0xffffffffffffffffffffffffffffffff,
+            word >> 264 & 0xffffffffffffffffff,
+            word >> 72 & 0xffffffffffffffffffffffffffffffffffffffffffffffff,
+            word >> 56 & 0xffff,
+            word >> 24 & 0xffffffff,
+            word >> 8 & 0xffff,
+            word >> 0 & 0xff,
         ))
 
 
@@ -417,11 +426,11 @@ class Version(NamedTuple):
     epoch: int = 0
 
     def pack(self) -> int:
-        if self.bank >> 1 or self.phase >> 1 or self.epoch >> 14:
+        if self.bank >> 1 or self.phase >> 1 or self.epoch >> 62:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.bank << 15
-            | self.phase << 14
+            self.bank << 63
+            | self.phase << 62
             | self.epoch << 0
         )
 
@@ -429,9 +438,9 @@ class Version(NamedTuple):
     def unpack(word: int) -> Version:
         return tuple.__new__(
             Version, (
-            word >> 15 & 0x1,
-            word >> 14 & 0x1,
-            word >> 0 & 0x3fff,
+            word >> 63 & 0x1,
+            word >> 62 & 0x1,
+            word >> 0 & 0x3fffffffffffffff,
         ))
 
 
@@ -441,11 +450,33 @@ class RulesetOption(enum.IntFlag):
     REASSEMBLE = 1 << 2
     SCRUB = 1 << 3
     STATELESS = 1 << 4
-    NO_DF_FRAGMENTS = 1 << 5
+    MODERN = 1 << 5
     BANK = 1 << 6
+    NOTES = 1 << 7
 
 
 _RulesetOption = functools.cache(RulesetOption)
+
+
+class RulesetMode(NamedTuple):
+    skipped: int = 0
+    options: RulesetOption = RulesetOption(0)
+
+    def pack(self) -> int:
+        if self.skipped >> 256:
+            raise ValueError(f"a field is out of range in {self}")
+        return (
+            self.skipped << 8
+            | int(self.options) << 0
+        )
+
+    @staticmethod
+    def unpack(word: int) -> RulesetMode:
+        return tuple.__new__(
+            RulesetMode, (
+            word >> 8 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
+            _RulesetOption(word >> 0 & 0xff),
+        ))
 
 
 class Part(enum.IntFlag):
@@ -460,6 +491,45 @@ class Part(enum.IntFlag):
 
 
 _Part = functools.cache(Part)
+
+
+class Shelves(NamedTuple):
+    group7: int = 0
+    group6: int = 0
+    group5: int = 0
+    group4: int = 0
+    group3: int = 0
+    group2: int = 0
+    group1: int = 0
+    group0: int = 0
+
+    def pack(self) -> int:
+        if self.group7 >> 8 or self.group6 >> 8 or self.group5 >> 8 or self.group4 >> 8 or self.group3 >> 8 or self.group2 >> 8 or self.group1 >> 8 or self.group0 >> 8:
+            raise ValueError(f"a field is out of range in {self}")
+        return (
+            self.group7 << 56
+            | self.group6 << 48
+            | self.group5 << 40
+            | self.group4 << 32
+            | self.group3 << 24
+            | self.group2 << 16
+            | self.group1 << 8
+            | self.group0 << 0
+        )
+
+    @staticmethod
+    def unpack(word: int) -> Shelves:
+        return tuple.__new__(
+            Shelves, (
+            word >> 56 & 0xff,
+            word >> 48 & 0xff,
+            word >> 40 & 0xff,
+            word >> 32 & 0xff,
+            word >> 24 & 0xff,
+            word >> 16 & 0xff,
+            word >> 8 & 0xff,
+            word >> 0 & 0xff,
+        ))
 
 
 class RuleCell(NamedTuple):
@@ -535,6 +605,7 @@ class TrafficCell(NamedTuple):
 
 
 class Key(NamedTuple):
+    hosted: int = 0
     family: int = 0
     proto: int = 0
     kind: FlowKind = FlowKind.PLAIN
@@ -544,10 +615,11 @@ class Key(NamedTuple):
     dport: int = 0
 
     def pack(self) -> int:
-        if self.family >> 8 or self.proto >> 8 or self.src >> 128 or self.sport >> 16 or self.dst >> 128 or self.dport >> 16:
+        if self.hosted >> 8 or self.family >> 8 or self.proto >> 8 or self.src >> 128 or self.sport >> 16 or self.dst >> 128 or self.dport >> 16:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.family << 304
+            self.hosted << 312
+            | self.family << 304
             | self.proto << 296
             | self.kind << 288
             | self.src << 160
@@ -560,6 +632,7 @@ class Key(NamedTuple):
     def unpack(word: int) -> Key:
         return tuple.__new__(
             Key, (
+            word >> 312 & 0xff,
             word >> 304 & 0xff,
             word >> 296 & 0xff,
             _FlowKind[word >> 288 & 0xff],
@@ -572,6 +645,7 @@ class Key(NamedTuple):
 
 class OnwardFlag(enum.IntFlag):
     TRANSLATED = 1 << 0
+    STEERED = 1 << 1
 
 
 _OnwardFlag = functools.cache(OnwardFlag)
@@ -595,7 +669,7 @@ class Onward(NamedTuple):
     def unpack(word: int) -> Onward:
         return tuple.__new__(
             Onward, (
-            _OnwardFlag(word >> 136 & 0x1),
+            _OnwardFlag(word >> 136 & 0x3),
             word >> 128 & 0xff,
             word >> 0 & 0xffffffffffffffffffffffffffffffff,
         ))
@@ -659,8 +733,8 @@ class Ends(NamedTuple):
 
     def pack(self) -> int:
         return (
-            self.forward_key.pack() << 912
-            | self.middle_key.pack() << 600
+            self.forward_key.pack() << 928
+            | self.middle_key.pack() << 608
             | self.reply_key.pack() << 288
             | self.forward_onward.pack() << 144
             | self.reply_onward.pack() << 0
@@ -670,9 +744,9 @@ class Ends(NamedTuple):
     def unpack(word: int) -> Ends:
         return tuple.__new__(
             Ends, (
-            Key.unpack(word >> 912 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff),
-            Key.unpack(word >> 600 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff),
-            Key.unpack(word >> 288 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff),
+            Key.unpack(word >> 928 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff),
+            Key.unpack(word >> 608 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff),
+            Key.unpack(word >> 288 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff),
             Onward.unpack(word >> 144 & 0xffffffffffffffffffffffffffffffffffff),
             Onward.unpack(word >> 0 & 0xffffffffffffffffffffffffffffffffffff),
         ))
@@ -780,11 +854,11 @@ class Record(NamedTuple):
     responder: int = 0
 
     def pack(self) -> int:
-        if self.forward_key >> 312 or self.middle_key >> 312 or self.reply_key >> 312 or self.forward_onward >> 144 or self.reply_onward >> 144 or self.generation >> 48 or self.flags >> 6 or self.created >> 48 or self.initiator_offset >> 32 or self.responder_offset >> 32 or self.initiator_stamp_offset >> 32 or self.responder_stamp_offset >> 32 or self.near >> 128 or self.far >> 128 or self.last_seen >> 48 or self.initiator >> 192 or self.responder >> 192:
+        if self.forward_key >> 320 or self.middle_key >> 320 or self.reply_key >> 320 or self.forward_onward >> 144 or self.reply_onward >> 144 or self.generation >> 48 or self.flags >> 6 or self.created >> 48 or self.initiator_offset >> 32 or self.responder_offset >> 32 or self.initiator_stamp_offset >> 32 or self.responder_stamp_offset >> 32 or self.near >> 128 or self.far >> 128 or self.last_seen >> 48 or self.initiator >> 192 or self.responder >> 192:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.forward_key << 1840
-            | self.middle_key << 1528
+            self.forward_key << 1856
+            | self.middle_key << 1536
             | self.reply_key << 1216
             | self.forward_onward << 1072
             | self.reply_onward << 928
@@ -807,9 +881,9 @@ class Record(NamedTuple):
     def unpack(word: int) -> Record:
         return tuple.__new__(
             Record, (
-            word >> 1840 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
-            word >> 1528 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
-            word >> 1216 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
+            word >> 1856 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
+            word >> 1536 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
+            word >> 1216 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
             word >> 1072 & 0xffffffffffffffffffffffffffffffffffff,
             word >> 928 & 0xffffffffffffffffffffffffffffffffffff,
             word >> 878 & 0xffffffffffff,
@@ -1073,6 +1147,69 @@ class Settings(NamedTuple):
         ))
 
 
+class Crossing(NamedTuple):
+    link: int = 0
+    port: int = 0
+    received: int = 0
+    tag: int = 0
+    owner: int = 0
+
+    def pack(self) -> int:
+        if self.link >> 8 or self.port >> 16 or self.received >> 8 or self.tag >> 16 or self.owner >> 32:
+            raise ValueError(f"a field is out of range in {self}")
+        return (
+            self.link << 72
+            | self.port << 56
+            | self.received << 48
+            | self.tag << 32
+            | self.owner << 0
+        )
+
+    @staticmethod
+    def unpack(word: int) -> Crossing:
+        return tuple.__new__(
+            Crossing, (
+            word >> 72 & 0xff,
+            word >> 56 & 0xffff,
+            word >> 48 & 0xff,
+            word >> 32 & 0xffff,
+            word >> 0 & 0xffffffff,
+        ))
+
+
+class Note(NamedTuple):
+    mark: int = 0
+    received: int = 0
+    tag: int = 0
+    unread: int = 0
+    good_until: int = 0
+    doubt_until: int = 0
+
+    def pack(self) -> int:
+        if self.mark >> 32 or self.received >> 8 or self.tag >> 16 or self.unread >> 8 or self.good_until >> 48 or self.doubt_until >> 48:
+            raise ValueError(f"a field is out of range in {self}")
+        return (
+            self.mark << 128
+            | self.received << 120
+            | self.tag << 104
+            | self.unread << 96
+            | self.good_until << 48
+            | self.doubt_until << 0
+        )
+
+    @staticmethod
+    def unpack(word: int) -> Note:
+        return tuple.__new__(
+            Note, (
+            word >> 128 & 0xffffffff,
+            word >> 120 & 0xff,
+            word >> 104 & 0xffff,
+            word >> 96 & 0xff,
+            word >> 48 & 0xffffffffffff,
+            word >> 0 & 0xffffffffffff,
+        ))
+
+
 class Command(NamedTuple):
     op: Op = Op.NONE
     status: Status = Status.DONE
@@ -1219,6 +1356,8 @@ class Inject(enum.IntFlag):
     OVER_RATE = 1 << 1
     AS_IS = 1 << 2
     APPROVED = 1 << 3
+    DIRECT = 1 << 4
+    OWN = 1 << 5
 
 
 _Inject = functools.cache(Inject)
@@ -1230,6 +1369,7 @@ class Injection(NamedTuple):
     bank: int = 0
     iface: int = 0
     fragment_size: int = 0
+    crossing: Crossing = Crossing()
     inbound: Policy = Policy()
     outbound: Policy = Policy()
     via: int = 0
@@ -1239,11 +1379,12 @@ class Injection(NamedTuple):
         if self.bank >> 8 or self.iface >> 8 or self.fragment_size >> 16 or self.via >> 8 or self.gateway >> 128:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.op << 432
-            | int(self.flags) << 424
-            | self.bank << 416
-            | self.iface << 408
-            | self.fragment_size << 392
+            self.op << 512
+            | int(self.flags) << 504
+            | self.bank << 496
+            | self.iface << 488
+            | self.fragment_size << 472
+            | self.crossing.pack() << 392
             | self.inbound.pack() << 264
             | self.outbound.pack() << 136
             | self.via << 128
@@ -1254,11 +1395,12 @@ class Injection(NamedTuple):
     def unpack(word: int) -> Injection:
         return tuple.__new__(
             Injection, (
-            _Op[word >> 432 & 0xff],
-            _Inject(word >> 424 & 0xff),
-            word >> 416 & 0xff,
-            word >> 408 & 0xff,
-            word >> 392 & 0xffff,
+            _Op[word >> 512 & 0xff],
+            _Inject(word >> 504 & 0xff),
+            word >> 496 & 0xff,
+            word >> 488 & 0xff,
+            word >> 472 & 0xffff,
+            Crossing.unpack(word >> 392 & 0xffffffffffffffffffff),
             Policy.unpack(word >> 264 & 0xffffffffffffffffffffffffffffffff),
             Policy.unpack(word >> 136 & 0xffffffffffffffffffffffffffffffff),
             word >> 128 & 0xff,
@@ -1282,45 +1424,54 @@ class PuntHeader(NamedTuple):
     next_hop: int = 0
     inbound: Policy = Policy()
     outbound: Policy = Policy()
+    crossing: Crossing = Crossing()
+    next_seq: int = 0
+    next_ack: int = 0
 
     def pack(self) -> int:
-        if self.in_iface >> 8 or self.out_iface >> 8 or self.bank >> 8 or self.fragment_size >> 16 or self.reverse >> 8 or self.slot >> 32 or self.generation >> 48 or self.now >> 48 or self.next_hop >> 128:
+        if self.in_iface >> 8 or self.out_iface >> 8 or self.bank >> 8 or self.fragment_size >> 16 or self.reverse >> 8 or self.slot >> 32 or self.generation >> 48 or self.now >> 48 or self.next_hop >> 128 or self.next_seq >> 32 or self.next_ack >> 32:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.kind << 584
-            | self.reason << 576
-            | self.in_iface << 568
-            | self.out_iface << 560
-            | self.bank << 552
-            | int(self.inject_flags) << 544
-            | self.fragment_size << 528
-            | self.lookup << 520
-            | self.reverse << 512
-            | self.slot << 480
-            | self.generation << 432
-            | self.now << 384
-            | self.next_hop << 256
-            | self.inbound.pack() << 128
-            | self.outbound.pack() << 0
+            self.kind << 728
+            | self.reason << 720
+            | self.in_iface << 712
+            | self.out_iface << 704
+            | self.bank << 696
+            | int(self.inject_flags) << 688
+            | self.fragment_size << 672
+            | self.lookup << 664
+            | self.reverse << 656
+            | self.slot << 624
+            | self.generation << 576
+            | self.now << 528
+            | self.next_hop << 400
+            | self.inbound.pack() << 272
+            | self.outbound.pack() << 144
+            | self.crossing.pack() << 64
+            | self.next_seq << 32
+            | self.next_ack << 0
         )
 
     @staticmethod
     def unpack(word: int) -> PuntHeader:
         return tuple.__new__(
             PuntHeader, (
-            _Kind[word >> 584 & 0xff],
-            _Reason[word >> 576 & 0xff],
-            word >> 568 & 0xff,
-            word >> 560 & 0xff,
-            word >> 552 & 0xff,
-            _Inject(word >> 544 & 0xff),
-            word >> 528 & 0xffff,
-            _Lookup[word >> 520 & 0xff],
-            word >> 512 & 0xff,
-            word >> 480 & 0xffffffff,
-            word >> 432 & 0xffffffffffff,
-            word >> 384 & 0xffffffffffff,
-            word >> 256 & 0xffffffffffffffffffffffffffffffff,
-            Policy.unpack(word >> 128 & 0xffffffffffffffffffffffffffffffff),
-            Policy.unpack(word >> 0 & 0xffffffffffffffffffffffffffffffff),
+            _Kind[word >> 728 & 0xff],
+            _Reason[word >> 720 & 0xff],
+            word >> 712 & 0xff,
+            word >> 704 & 0xff,
+            word >> 696 & 0xff,
+            _Inject(word >> 688 & 0xff),
+            word >> 672 & 0xffff,
+            _Lookup[word >> 664 & 0xff],
+            word >> 656 & 0xff,
+            word >> 624 & 0xffffffff,
+            word >> 576 & 0xffffffffffff,
+            word >> 528 & 0xffffffffffff,
+            word >> 400 & 0xffffffffffffffffffffffffffffffff,
+            Policy.unpack(word >> 272 & 0xffffffffffffffffffffffffffffffff),
+            Policy.unpack(word >> 144 & 0xffffffffffffffffffffffffffffffff),
+            Crossing.unpack(word >> 64 & 0xffffffffffffffffffff),
+            word >> 32 & 0xffffffff,
+            word >> 0 & 0xffffffff,
         ))

@@ -40,7 +40,7 @@ def merge_branches(entry: Node) -> None:
                 Block(others, [Statement("assign") as no]),
             ]:
                 if no.target == target and exits == others:
-                    choice = assign(target, apply("?", node.inputs[0], yes, no.operands[1]))
+                    choice = assign(target, apply("?", node.inputs[0], yes, no.operands[1]), no.control)
                     merged[node] = Block(list(exits), [choice])
 
 

@@ -26,6 +26,7 @@ class Statement:
     op: str
     operands: tuple[Expr, ...]
     hashed: frozenset[Expr] = frozenset()  # read through a named calculation
+    control: str | None = field(default=None, compare=False)  # that it came from
 
     @property
     def target(self) -> Expr | None:
@@ -70,8 +71,8 @@ class Statement:
         return any(read[target] & changed for changed in (~kept, *parts.values()))
 
 
-def assign(target: Expr, value: Expr) -> Statement:
-    return Statement("assign", (target, value))
+def assign(target: Expr, value: Expr, control: str | None = None) -> Statement:
+    return Statement("assign", (target, value), control=control)
 
 
 @dataclass(eq=False)
@@ -81,6 +82,7 @@ class Node:
     exits: list[Node | None] = field(default_factory=list, repr=False)  # None ends the control
     statements: list[Statement] = field(default_factory=list)  # only a block has any
     inputs: list[Expr] = field(default_factory=list)  # a branch's test, or a lookup's key
+    control: str | None = None  # that a branch came from
 
     def fields(self) -> set[Expr]:
         used = [*self.inputs, *(part for each in self.statements for part in (*each.operands, *each.hashed))]

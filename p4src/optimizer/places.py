@@ -6,8 +6,10 @@ packet. A write to a register cell does neither. Ingress is one thread, so it ca
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
+from p4pf.p4src.controls import LABEL
 from p4pf.p4src.optimizer.bits import reads
 from p4pf.p4src.optimizer.expressions import ZERO, Expr, Json, apply, constant, leaf, ones
 from p4pf.p4src.optimizer.graph import Block, Lookup, Node, Statement, assign, in_order, reachable
@@ -76,7 +78,8 @@ def _copy_keys(program: Program, cells: set[Expr]) -> None:
                 if value in cells or value.op not in ("variable", "field") or value.mask != mask:
                     copy = leaf("variable", (_SCRATCH, f"key.{len(copies)}"), mask)
                     node.inputs[at] = copies.setdefault(key, copy)
-                    preludes[node].statements += [] if key in current else [assign(copies[key], value)]
+                    if key not in current:
+                        preludes[node].statements.append(assign(copies[key], value, node.source.get(LABEL)))
                     current.add(key)
         for following in node.exits:
             held[following] = held.get(following, current) & current
@@ -103,7 +106,7 @@ def _move_to_cells(program: Program, variables: list[Expr]) -> None:
     for node in reachable(program.ingress):
         node.inputs = [each.substitute(places) for each in node.inputs]
         node.statements = [
-            Statement(each.op, tuple(operand.substitute(places) for operand in each.operands), each.hashed)
+            replace(each, operands=tuple(operand.substitute(places) for operand in each.operands))
             for each in node.statements
         ]
 

@@ -1,9 +1,11 @@
 """Reads p4c's JSON into a graph, and writes the graph back."""
 
 import itertools
+import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from p4pf.p4src.controls import LABEL
 from p4pf.p4src.optimizer import graph
 from p4pf.p4src.optimizer.bits import reads, simplify
 from p4pf.p4src.optimizer.expressions import (
@@ -26,12 +28,26 @@ _ONLY_INTO_FIELDS = ("lookahead", "stack_field")
 _VALID = [["$valid$", 1]]  # every header has this field
 
 
-class UnknownPrimitiveError(Exception):
-    """The optimizer can't tell what a primitive reads and writes."""
+class UnsupportedError(Exception):
+    """The optimizer can't tell what some part of the program reads and writes."""
+
+
+def _check(tree: Json) -> None:
+    """These use fields where no statement shows it."""
+    found = {
+        "direct meters": any(each["is_direct"] for each in tree.get("meter_arrays", ())),
+        "action profiles": any(each.get("action_profiles") for each in tree["pipelines"]),
+        "header unions": tree.get("header_unions"),
+        "statements in the deparser": any(each.get("primitives") for each in tree.get("deparsers", ())),
+        "a variable index into a header stack": '"dereference_header_stack"' in json.dumps(tree),
+    }
+    for what in filter(found.get, found):
+        raise UnsupportedError(f"the optimizer does not know {what}")
 
 
 class Program:
     def __init__(self, tree: Json) -> None:
+        _check(tree)
         self.tree = tree
         self.arrays = {each["name"]: each for each in tree["register_arrays"]}
         self.named: dict[Any, Expr] = {
@@ -86,15 +102,17 @@ class Program:
 
     def _statement(self, primitive: Json, named: dict[Any, Expr]) -> Statement:
         if primitive["op"] not in (*graph.WRITERS, *graph.READERS, *graph.HEADER_CHANGERS):
-            raise UnknownPrimitiveError(f"the optimizer does not know the primitive {primitive['op']}")
+            raise UnsupportedError(f"the optimizer does not know the primitive {primitive['op']}")
         operands = tuple(from_json(each, named) for each in primitive["parameters"])
+        control = primitive.get(LABEL)
         if primitive["op"] == "register_read":
             # BMv2 aborts on an operand that is out of range. P4 leaves the value of such a read open.
             target, array, index = operands
             in_range = apply("<", index, constant(self.arrays[array.value]["size"]))
-            return assign(target, apply("register", array, apply("?", in_range, index, ZERO))).rewritten()
+            cell = apply("register", array, apply("?", in_range, index, ZERO))
+            return assign(target, cell, control).rewritten()
         hashed = [self._hashed[each.value] for each in operands if each.op == "calculation"]
-        return Statement(primitive["op"], operands, frozenset().union(*hashed)).rewritten()
+        return Statement(primitive["op"], operands, frozenset().union(*hashed), control).rewritten()
 
     def _control(self, source: Json) -> Block:
         places: dict[str | None, Node] = {
@@ -103,7 +121,7 @@ class Program:
         for each in source["conditionals"]:
             exits = [places.get(each[way]) for way in ("true_next", "false_next")]
             test = simplify(from_json(each["expression"], self.named))
-            places[each["name"]].exits = [Branch(exits, inputs=[test])]
+            places[each["name"]].exits = [Branch(exits, inputs=[test], control=each.get(LABEL))]
         for each in source["tables"]:
             following = {case: places.get(name) for case, name in each["next_tables"].items()}
             places[each["name"]].exits = [self._table(each, following)]
@@ -128,11 +146,14 @@ class Program:
         steps: dict[int, Node] = {len(action["primitives"]): Block([end])}
         for at, primitive in reversed(list(enumerate(action["primitives"]))):
             match self._statement(primitive, named):
+                case Statement("_jump" | "_jump_if_zero", (*_, to)) if to.value <= at:
+                    raise UnsupportedError("the optimizer does not know loops")
                 case Statement("_jump", (to,)):
                     steps[at] = steps[to.value]
                 case Statement("_jump_if_zero", (value, to)):
                     test = simplify(apply("==", value, ZERO))
-                    steps[at] = Branch([steps[to.value], steps[at + 1]], inputs=[test])
+                    exits: list[Node | None] = [steps[to.value], steps[at + 1]]
+                    steps[at] = Branch(exits, inputs=[test], control=primitive.get(LABEL))
                 case statement:
                     steps[at] = Block([steps[at + 1]], [statement])
         return steps[0]
@@ -173,7 +194,7 @@ class Program:
                 if is_better_negated(test):
                     test, yes, no = negated(test), no, yes
                 ways = {"expression": to_json(test), "true_next": names[yes], "false_next": names[no]}
-                source["conditionals"].append(head | ways)
+                source["conditionals"].append(head | ways | _labelled(node.control))
             elif node.statements:
                 source["action_calls"].append(head | {"action_id": number, "next_node": names[node.exits[0]]})
                 yield head | {"runtime_data": [], "primitives": list(map(_primitive, node.statements))}
@@ -213,7 +234,11 @@ def _primitive(statement: Statement, *more: Expr) -> Json:
         elif operand.op == "local":
             node["type"] = "runtime_data"
         parameters.append(node)
-    return {"op": statement.op, "parameters": parameters}
+    return {"op": statement.op, "parameters": parameters} | _labelled(statement.control)
+
+
+def _labelled(control: str | None) -> Json:
+    return {LABEL: control} if control else {}
 
 
 def _parser_operation(statement: Statement) -> Json:

@@ -33,7 +33,9 @@ def _shorten(statements: list[Statement], after: Bits, always: Bits) -> None:
     for index in reversed(range(len(statements))):
         statement = statements[index]
         target = statement.target
-        if statement.op in ASSIGNMENTS and target and target.op == "variable" and target not in always:
+        # A lookahead can end the parser, even if nothing reads its result.
+        is_plain = statement.op in ASSIGNMENTS and statement.operands[1].op != "lookahead"
+        if is_plain and target and target.op == "variable" and target not in always:
             statement = statements[index] = statement.rewritten(simplify, live.get(target, 0))
             if target not in live or statement.operands[1] == target:
                 del statements[index]
@@ -48,7 +50,7 @@ def _shorten(statements: list[Statement], after: Bits, always: Bits) -> None:
 def _inlined(statement: Statement, rest: list[Statement], after: Bits) -> list[Statement] | None:
     """The rest of a block with an assignment's value in place of its target, if that is sound and pays."""
     target, value = statement.operands
-    if target.mask < 0 or value.op == "lookahead":
+    if target.mask < 0:
         return None
 
     def rewrite(expr: Expr, wanted: int = ALL) -> Expr:

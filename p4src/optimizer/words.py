@@ -127,7 +127,8 @@ def _rewrite(nodes: list[Node], words: _Words) -> None:
         target, value = statement.operands
         word, offset = places[target]
         rest = masked(word, word.mask & ~moved(target.mask, offset))
-        return assign(word, apply("|", rest, shifted(masked(value, target.mask), offset))).rewritten()
+        whole = apply("|", rest, shifted(masked(value, target.mask), offset))
+        return assign(word, whole, statement.control).rewritten()
 
     for node in nodes:
         node.inputs = list(map(sliced, node.inputs))

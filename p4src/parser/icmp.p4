@@ -26,8 +26,29 @@
             (Proto.ICMP6, Icmp.TOO_BIG6):           icmp6_error;
             (Proto.ICMP6, Icmp.TIME_EXCEEDED6):     icmp6_error;
             (Proto.ICMP6, Icmp.PARAMETER_PROBLEM6): icmp6_error;
+            (Proto.ICMP6, Icmp.NEIGHBOR_SOLICIT):   solicitation;
             default:                                accept;
         }
+    }
+
+    // Only the two usual shapes: with no option, or one.
+    state solicitation {
+        transition select(meta.l4_length) {
+            24:      solicited;
+            32:      solicited_with_option;
+            default: accept;
+        }
+    }
+
+    state solicited {
+        packet.extract(hdr.solicited);
+        transition accept;
+    }
+
+    state solicited_with_option {
+        packet.extract(hdr.solicited);
+        packet.extract(hdr.link_option);
+        transition accept;
     }
 
     state icmp_query {
@@ -115,17 +136,26 @@
 
     // `place` is where the next header starts.
     state quoted_extension {
-        transition select(place <= size && place <= 256) {
+        transition select(place <= size) {
             true:    quoted_whole_extension;
             default: accept;
         }
     }
 
     state quoted_whole_extension {
-        packet.extract(hdr.quoted_extensions.next, (bit<32>) (place - 4) << 3);
         meta.quoted_proto = (Proto) peek[31:24];
         size = size - place;
-        transition quoted_payload;
+        transition quoted_piece;
+    }
+
+    state quoted_piece {
+        peek = (bit<32>) (place < EXTENSION_BYTES ? place : EXTENSION_BYTES);
+        packet.extract(hdr.quoted_extensions.next, (peek - 4) << 3);
+        place = place - (bit<16>) peek;
+        transition select(place) {
+            0:       quoted_payload;
+            default: quoted_piece;
+        }
     }
 
     state quoted_transport {

@@ -98,6 +98,7 @@
     // A source route, loose or strict, would show the rules another destination than the real one.
     state ipv4_option {
         verify(peek[7:0] >= 2 && peek[7:0] <= left && peek[15:8] != 131 && peek[15:8] != 137, error.BadExtension);
+        meta.option_kinds = meta.option_kinds | (peek[15:8] == 148 ? ROUTER_ALERT : OTHER_OPTION);
         left = left - peek[7:0];
         transition options_walk;
     }
@@ -108,5 +109,13 @@
         verify(left >= 2 && peek[7:0] <= left - 2 && peek[15:14] == 0 && (peek[15:8] != 5 || peek[7:0] == 2),
                error.BadExtension);
         left = left - 2 - peek[7:0];
+        transition select(peek[15:8]) {
+            1:       options_walk;   // padding
+            default: hop_by_hop_kind;
+        }
+    }
+
+    state hop_by_hop_kind {
+        meta.option_kinds = meta.option_kinds | (peek[15:8] == 5 ? ROUTER_ALERT : OTHER_OPTION);
         transition options_walk;
     }

@@ -6,8 +6,9 @@
 parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     bit<32> peek;      // the start of an extension header or TCP option
     bit<16> size;      // of a header, in bytes
-    bit<16> place;     // IPv4's flags and fragment offset; in a quote, the size of a header
+    bit<16> place;     // IPv4's flags and fragment offset; later, the size of a header or of a piece of one
     bit<8>  left;      // option bytes not yet walked
+    bit<8>  from;      // the same, before the current TCP option
     bit<2048> options; // of the IP header, right-aligned
 
     state start {
@@ -45,6 +46,7 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
             Ether.IPV4: ipv4;
             Ether.IPV6: ipv6;
             Ether.VLAN: vlan;
+            Ether.ARP:  arp;
             default:    accept;
         }
     }
@@ -54,8 +56,14 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
         transition select(hdr.vlan.type) {
             Ether.IPV4: ipv4;
             Ether.IPV6: ipv6;
+            Ether.ARP:  arp;
             default:    accept;
         }
+    }
+
+    state arp {
+        packet.extract(hdr.arp);
+        transition accept;
     }
 
     state ipv4 {
@@ -145,6 +153,7 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
         peek = packet.lookahead<bit<32>>();
         size = ((bit<16>) peek[23:16] + 1) << 3;
         meta.ip_options = true;
+        meta.option_kinds = OTHER_OPTION;
         transition extension;
     }
 
@@ -182,19 +191,27 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
     // Takes the header of `size` bytes that starts with `peek`.
     state extension {
         verify(size <= meta.l4_length, error.BadLength);
-        verify(size <= 256, error.BadExtension);
-        packet.extract(hdr.extensions.next, (bit<32>) (size - 4) << 3);
         meta.next_header = (Proto) peek[31:24];
         meta.l4_length = meta.l4_length - size;
-        transition select(hdr.ipv6.isValid()) {
-            true:    ipv6_payload;
-            default: ipv4_transport;
+        transition extension_piece;
+    }
+
+    // The hop-by-hop header counts against the limit too.
+    state extension_piece {
+        place = size < EXTENSION_BYTES ? size : EXTENSION_BYTES;
+        packet.extract(hdr.extensions.next, (bit<32>) (place - 4) << 3);
+        verify(!hdr.hop_by_hop.isValid() || !hdr.extensions[EXTENSIONS - 1].isValid(), error.BadExtension);
+        size = size - place;
+        transition select(size, hdr.ipv6.isValid()) {
+            (0, true):  ipv6_payload;
+            (0, false): ipv4_transport;
+            default:    extension_piece;
         }
     }
 
     state udp {
         packet.extract(hdr.udp);
-        verify(hdr.udp.length >= 8 && hdr.udp.length <= meta.l4_length && hdr.udp.dport != 0, error.BadLength);
+        verify(hdr.udp.length >= 8 && hdr.udp.length <= meta.l4_length, error.BadLength);
         transition accept;
     }
 

@@ -2,7 +2,7 @@
 
     state tcp {
         packet.extract(hdr.tcp);
-        verify(hdr.tcp.words >= 5 && BYTES(hdr.tcp) <= meta.l4_length && hdr.tcp.dport != 0, error.BadLength);
+        verify(hdr.tcp.words >= 5 && BYTES(hdr.tcp) <= meta.l4_length, error.BadLength);
         transition select(hdr.tcp.words) {
             5:       accept;
             8:       tcp_maybe_usual;
@@ -71,53 +71,57 @@
         transition tcp_walk;
     }
 
-    // Past the end, `peek` reads as the end-of-options mark.
+    // Hosts differ in where they stop, so the walk never does: an end mark is padding, and no option is under 2 bytes.
     state tcp_walk {
         peek = (bit<32>) SHIFT_DOWN(meta.options.bytes ++ 32w0, left);
-        transition select(peek) {
-            0x00000000 &&& 0xff000000: accept;
-            0x01000000 &&& 0xff000000: tcp_no_op;
-            0x00000000 &&& 0x00fe0000: accept;   // a length below 2 ends the walk, as it does on a host
-            default:                   tcp_option;
+        transition select(left, peek) {
+            (0, _):                         accept;
+            (_, 0x00000000 &&& 0xfe000000): tcp_padding;
+            (_, 0x00000000 &&& 0x00fe0000): tcp_too_short;
+            default:                        tcp_option;
         }
     }
 
-    state tcp_no_op {
+    state tcp_padding {
         left = left - 1;
         transition tcp_walk;
     }
 
+    state tcp_too_short {
+        left = left < 2 ? 0 : left - 2;
+        transition tcp_walk;
+    }
+
+    // An option counts if enough of it is there, whatever more its length claims.
     state tcp_option {
-        // An option that runs past the end takes `left` below zero.
-        size = (bit<16>) left - (bit<16>) peek[23:16];
-        left = (bit<8>) size;
-        transition select(size, peek) {
-            (0x8000 &&& 0x8000, _):         accept;
-            (_, 0x02040000 &&& 0xffff0000): tcp_mss;
-            (_, 0x03030000 &&& 0xffff0000): tcp_scale;
-            (_, 0x080a0000 &&& 0xffff0000): tcp_stamp;
-            (_, 0x05020000 &&& 0xff070000): tcp_sack;
-            default:                        tcp_walk;
+        from = left;
+        left = peek[23:16] < left ? left - peek[23:16] : 0;
+        size = (bit<16>) (from - left);
+        transition select(peek[31:24], size) {
+            (2, 4 .. 63):  tcp_mss;
+            (3, 3 .. 63):  tcp_scale;
+            (5, 10 .. 63): tcp_sack;
+            (8, 10 .. 63): tcp_stamp;
+            default:       tcp_walk;
         }
     }
 
-    // A second copy of an option would escape its rewriting.
     state tcp_mss {
-        verify(meta.options.mss_place == 0, error.BadOption);
-        meta.options.mss_place = left + MSS_LENGTH;
+        meta.options.mss_ones = meta.options.mss_ones | SHIFT_UP(320w1, from - MSS_LENGTH);
         transition tcp_walk;
     }
 
     state tcp_stamp {
-        verify(meta.options.stamp_place == 0, error.BadOption);
-        meta.options.stamp_place = left + STAMP_LENGTH;
+        meta.options.stamp_twice = meta.options.stamp_place != 0;
+        meta.options.stamp_place = from;
         transition tcp_walk;
     }
 
+    // Only whole blocks.
     state tcp_sack {
-        verify(meta.options.sack_place == 0, error.BadOption);
-        meta.options.sack_place = left + peek[23:16];
-        meta.options.sack_length = peek[23:16];
+        meta.options.sack_twice = meta.options.sack_place != 0;
+        meta.options.sack_place = from;
+        meta.options.sack_length = 2 + (from - left - 2 & 0xf8);
         transition tcp_walk;
     }
 

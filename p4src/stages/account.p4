@@ -3,14 +3,27 @@
 #include "framing.p4"
 #include "tally.p4"
 
-counter(2 * RULE_IDS, CounterType.packets_and_bytes) rules;
+// Each of these goes on where the one before ends.
+counter(COUNTER_CELLS, CounterType.packets_and_bytes) rules;
+counter(COUNTER_CELLS, CounterType.packets_and_bytes) rules_1;
+counter(COUNTER_CELLS, CounterType.packets_and_bytes) rules_2;
+counter(COUNTER_CELLS, CounterType.packets_and_bytes) rules_3;
+
 counter(2048, CounterType.packets_and_bytes) traffic;
 counter(REASONS, CounterType.packets) drops;
 
 control CountRule(in bit<20> id, in bit<1> outbound, in bit<32> surplus) {
     apply {
         bit<32> index = (bit<32>) pack_rule_cell({ id, outbound });
-        rules.count(index);
+        if (index < COUNTER_CELLS) {
+            rules.count(index);
+        } else if (index < 2 * COUNTER_CELLS) {
+            rules_1.count(index - COUNTER_CELLS);
+        } else if (index < 3 * COUNTER_CELLS) {
+            rules_2.count(index - 2 * COUNTER_CELLS);
+        } else {
+            rules_3.count(index - 3 * COUNTER_CELLS);
+        }
         CountFraming.apply(FRAMING_OF_RULES + index, surplus);
     }
 }

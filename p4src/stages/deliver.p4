@@ -53,10 +53,11 @@ control Admit(in metadata_t meta, in mac_t station, in Kind punt, in standard_me
 }
 
 control Deliver(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
-    Account() account;
-    Admit()   admit_log;
-    Admit()   admit_punt;
-    Resolve() resolve;
+    Account()    account;
+    Admit()      admit_log;
+    Admit()      admit_punt;
+    Resolve()    resolve;
+    Neighborly() neighborly;
 
     apply {
         bool settled = meta.punt == Kind.NONE || meta.punt == Kind.REPLY;
@@ -65,9 +66,11 @@ control Deliver(inout headers_t hdr, inout metadata_t meta, inout standard_metad
                 meta.punt = Kind.LOCAL;
             } else if (EXCEEDS_MTU(meta, std) || meta.injection.fragment_size != 0) {
                 meta.punt = Kind.TRANSMIT;
-            } else {
+            } else if (!meta.route.relayed) {
                 resolve.apply(hdr, meta);
             }
+        } else if (meta.punt == Kind.NEIGHBOR) {
+            neighborly.apply(hdr, meta, std);
         } else if (meta.injection.flags.decided && (meta.punt == Kind.EVALUATE || meta.punt == Kind.URGENT)) {
             // Never ask twice.
             meta.reason = Reason.STATE_INSERT;
@@ -88,7 +91,8 @@ control Deliver(inout headers_t hdr, inout metadata_t meta, inout standard_metad
                     fragment_size = meta.injection.fragment_size, lookup = meta.session.lookup,
                     reverse = (bit<8>) (bit<1>) meta.session.reverse, slot = meta.session.slot,
                     generation = meta.session.info.generation, now = meta.now, next_hop = meta.route.next_hop,
-                    inbound = meta.inbound, outbound = meta.outbound
+                    inbound = meta.inbound, outbound = meta.outbound, crossing = meta.crossing,
+                    next_seq = meta.session.dst.seqlo + meta.edits.ack_offset, next_ack = meta.session.src.seqlo
                 }) };
                 std.egress_spec = CPU_PORT;
             } else if (meta.reason == Reason.NONE) {

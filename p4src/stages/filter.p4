@@ -2,28 +2,26 @@
 
 #include "filter_group.p4"
 
-#define LOWEST(rules) (rules & (0 - rules))
-
 #define AS_VERDICT(policy) ((verdict_bits_t) pack_policy(policy))
 
-// Whether a group is still to be searched.
-#define WANTS(walk, group) (HAS(walk.groups, 1 << group) && walk.possible == 0)
+// Whether a group may still hold the winner.
+#define WANTS(walk, group) HAS(walk.groups, 1 << group)
 
 control Filter(in flow_t flow, in version_bits_t version_bits, in iface_t iface, in iface_t received_on, in bit<16> tag,
                out policy_t policy, out setup_t setup) {
     version_t version;
     walk_t walk;
 
-    Group() marks;
-    Group() group0;
-    Group() group1;
-    Group() group2;
-    Group() group3;
-    Group() group4;
-    Group() group5;
-    Group() group6;
-    Group() group7;
-    Group() patch;    // rules that were added since the last full load
+    Group(false) marks;
+    Group(true) group0;
+    Group(true) group1;
+    Group(true) group2;
+    Group(true) group3;
+    Group(true) group4;
+    Group(true) group5;
+    Group(true) group6;
+    Group(true) group7;
+    Group(true) patch;    // rules that were added since the last full load
 
     action run(bit<8> groups, part_bits_t parts) {
         walk.groups = ~(8w0xff << groups);
@@ -45,35 +43,42 @@ control Filter(in flow_t flow, in version_bits_t version_bits, in iface_t iface,
         size = 1024;
     }
 
-    action among(bit<8> groups) {
-        walk.groups = groups;
+    action among(bit<8> groups, shelves_bits_t shelves) {
+        walk.groups = walk.groups & groups;
+        walk.shelves = walk.shelves | shelves;
     }
 
-    // Skip steps over whole groups. A miss skips none.
-    table index {
-        key = { walk.bank : exact; walk.indexed : lpm; }
-        actions = { among; @defaultonly NoAction; }
-        const default_action = NoAction;
-        size = 65536;
+    // Skip steps over whole groups and shelves.
+    table by_dst {
+        key = { walk.bank : exact; flow.family : exact; flow.dst : lpm; }
+        actions = { among; @defaultonly NoAction; } const default_action = NoAction; size = 65536;
+    }
+    table by_src {
+        key = { walk.bank : exact; flow.family : exact; flow.src : lpm; }
+        actions = { among; @defaultonly NoAction; } const default_action = NoAction; size = 65536;
+    }
+    table by_service {
+        key = { walk.bank : exact; walk.service : lpm; }
+        actions = { among; @defaultonly NoAction; } const default_action = NoAction; size = 65536;
     }
 
     // An entry holds the class from before and after its last change, so many entries can change at one instant.
-    action set_dst_class(bit<16> since, class_t before, class_t after) {
-        walk.dst_class = (bit<16>) version.epoch >= since ? after : before;
+    action set_dst_class(bit<64> since, class_t before, class_t after) {
+        walk.dst_class = (bit<64>) version.epoch >= since ? after : before;
     }
 
-    table dst_classes {
+    @elastic(4200000) table dst_classes {
         key = { flow.family : exact; flow.dst : lpm; }
         actions = { set_dst_class; @defaultonly NoAction; }
         const default_action = NoAction;
         size = 500000;
     }
 
-    action set_src_class(bit<16> since, class_t before, class_t after) {
-        walk.src_class = (bit<16>) version.epoch >= since ? after : before;
+    action set_src_class(bit<64> since, class_t before, class_t after) {
+        walk.src_class = (bit<64>) version.epoch >= since ? after : before;
     }
 
-    table src_classes {
+    @elastic(4200000) table src_classes {
         key = { flow.family : exact; flow.src : lpm; }
         actions = { set_src_class; @defaultonly NoAction; }
         const default_action = NoAction;
@@ -95,36 +100,6 @@ control Filter(in flow_t flow, in version_bits_t version_bits, in iface_t iface,
         actions = { set_context; @defaultonly no_context; }
         const default_action = no_context;
         size = 16384;
-    }
-
-    action decide(verdict_bits_t verdict, verdict_bits_t replaces, bit<16> cut, bit<16> rank) {
-        walk.verdict = verdict;
-        walk.replaces = replaces;
-        walk.cut = cut;
-        walk.rank = rank;
-    }
-
-    table verdicts {
-        key = { walk.bank : exact; walk.group : exact; walk.possible : exact; }
-        actions = { decide; @defaultonly block; }
-        const default_action = block;
-        size = 32768;
-    }
-
-    // `rank` is that of the first rule in the groups that this one beats.
-    action overrule(verdict_bits_t verdict, verdict_bits_t replaces, bit<16> cut, bit<16> rank) {
-        if (rank <= walk.rank) {
-            walk.verdict = verdict;
-            walk.replaces = replaces;
-            walk.cut = cut;
-        }
-    }
-
-    table patch_verdicts {
-        key = { walk.bank : exact; walk.possible : exact; }
-        actions = { overrule; @defaultonly block; }
-        const default_action = block;
-        size = 4096;
     }
 
     action reach(rules_t reached) {
@@ -163,46 +138,38 @@ control Filter(in flow_t flow, in version_bits_t version_bits, in iface_t iface,
         walk.copy = (bit<8>) (version.bank ++ version.phase);
         plan.apply();
         if (walk.parts.by_dst || walk.parts.by_src || walk.parts.by_service) {
+            if (walk.parts.by_dst) { by_dst.apply(); }
+            if (walk.parts.by_src) { by_src.apply(); }
             if (walk.parts.by_service) {
-                walk.indexed = SERVICE(flow) ++ 112w0;
-            } else {
-                walk.indexed = (bit<8>) flow.family ++ (walk.parts.by_src ? flow.src : flow.dst);
+                walk.service = SERVICE(flow);
+                by_service.apply();
             }
-            index.apply();
         }
         if (walk.parts.dst_class || walk.parts.src_class || walk.parts.marks) {
             if (walk.parts.dst_class) { dst_classes.apply(); }
             if (walk.parts.src_class) { src_classes.apply(); }
             if (walk.parts.marks) {
                 walk.context = tag;
-                marks.apply(flow, iface, received_on, walk);
+                marks.apply(flow, iface, received_on, walk.copy, walk);
                 walk.marks = walk.possible;
                 if (walk.parts.context) { contexts.apply(); }
             }
         }
         if (walk.groups != 0) {
-            walk.possible = 0;
-            if (HAS(walk.groups, 1)) { group0.apply(flow, iface, received_on, walk); }
+            walk.rank = ~32w0;
+            if (WANTS(walk, 0)) { group0.apply(flow, iface, received_on, shelves_group0(walk.shelves) | walk.copy, walk); }
             if (HAS(walk.groups, 0x0e)) {
-                if (WANTS(walk, 1)) { group1.apply(flow, iface, received_on, walk); }
-                if (WANTS(walk, 2)) { group2.apply(flow, iface, received_on, walk); }
-                if (WANTS(walk, 3)) { group3.apply(flow, iface, received_on, walk); }
+                if (WANTS(walk, 1)) { group1.apply(flow, iface, received_on, shelves_group1(walk.shelves) | walk.copy, walk); }
+                if (WANTS(walk, 2)) { group2.apply(flow, iface, received_on, shelves_group2(walk.shelves) | walk.copy, walk); }
+                if (WANTS(walk, 3)) { group3.apply(flow, iface, received_on, shelves_group3(walk.shelves) | walk.copy, walk); }
             }
             if (HAS(walk.groups, 0xf0)) {
-                if (WANTS(walk, 4)) { group4.apply(flow, iface, received_on, walk); }
-                if (WANTS(walk, 5)) { group5.apply(flow, iface, received_on, walk); }
-                if (WANTS(walk, 6)) { group6.apply(flow, iface, received_on, walk); }
-                if (WANTS(walk, 7)) { group7.apply(flow, iface, received_on, walk); }
+                if (WANTS(walk, 4)) { group4.apply(flow, iface, received_on, shelves_group4(walk.shelves) | walk.copy, walk); }
+                if (WANTS(walk, 5)) { group5.apply(flow, iface, received_on, shelves_group5(walk.shelves) | walk.copy, walk); }
+                if (WANTS(walk, 6)) { group6.apply(flow, iface, received_on, shelves_group6(walk.shelves) | walk.copy, walk); }
+                if (WANTS(walk, 7)) { group7.apply(flow, iface, received_on, shelves_group7(walk.shelves) | walk.copy, walk); }
             }
-            walk.possible = LOWEST(walk.possible);
-            verdicts.apply();
-            if (walk.parts.patch) {
-                patch.apply(flow, iface, received_on, walk);
-                if (walk.possible != 0) {
-                    walk.possible = LOWEST(walk.possible);
-                    patch_verdicts.apply();
-                }
-            }
+            if (walk.parts.patch) { patch.apply(flow, iface, received_on, walk.copy, walk); }
         }
         if (walk.parts.marks && walk.marks != 0 && policy_pass(verdict_policy(walk.verdict))) {
             if (walk.cut != 0) { cuts.apply(); }

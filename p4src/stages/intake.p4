@@ -46,8 +46,8 @@ control Describe(in headers_t hdr, inout metadata_t meta) {
 control Intake(inout headers_t hdr, inout metadata_t meta, in standard_metadata_t std) {
     Arrive() arrive;
 
-    action use_ruleset(version_bits_t version, ruleset_option_bits_t options) {
-        meta.ruleset = { version, unpack_ruleset_option(options) };
+    action use_ruleset(version_bits_t version, ruleset_mode_bits_t mode) {
+        meta.ruleset = { version, unpack_ruleset_option(ruleset_mode_options(mode)), ruleset_mode_skipped(mode) };
     }
 
     // Changing this default action is the one write that puts a rule set, and its network, in force.
@@ -62,12 +62,13 @@ control Intake(inout headers_t hdr, inout metadata_t meta, in standard_metadata_
         if (hdr.inject.isValid()) {
             meta.injection = unpack_injection(hdr.inject.body);
             meta.in_iface = meta.injection.iface;
+            meta.crossing = meta.injection.crossing;
             // What the controller concluded about one network must not be carried out on the next.
             if ((meta.injection.bank == 1) != meta.ruleset.options.bank) {
                 meta.reason = Reason.CONGESTION;
             }
         } else if (hdr.ethernet.isValid()) {
-            arrive.apply(hdr, meta, std.ingress_port);
+            arrive.apply(hdr, meta, std.ingress_port, OWNER(std));
         }
     }
 }
@@ -78,21 +79,29 @@ control Intake(inout headers_t hdr, inout metadata_t meta, in standard_metadata_
 // Neither end is multicast or loopback. This spares most packets the exact tests.
 #define PLAINLY_UNICAST(ipv4) (ipv4.isValid() && ipv4.src < 0xe0000000 && ipv4.src >> 24 != 127 && ipv4.dst >> 24 != 127)
 
+const bit<32> ALL_HOSTS = 0xe0000001;
+
+// What no router forwards is dropped on any interface. A flaw is what only a filter minds.
 control Sanity(in headers_t hdr, inout metadata_t meta, in standard_metadata_t std) {
+    action flawed(Reason reason) {
+        meta.flaw = reason;
+        meta.reason = INSPECTS(meta, meta.in_iface) ? reason : Reason.NONE;
+    }
+
     apply {
         if (!GOING(meta)) {
             return;
         }
         if (std.parser_error != error.NoError) {
-            if (std.parser_error == error.BadOption) {
-                meta.reason = Reason.NORMALIZE;
-            } else if (std.parser_error == error.BadExtension || std.parser_error == error.StackOutOfBounds) {
+            if (std.parser_error == error.BadExtension || std.parser_error == error.StackOutOfBounds) {
                 meta.reason = Reason.IP_OPTION;
             } else {
                 meta.reason = Reason.SHORT;
             }
         } else if (meta.flow.family == Family.NONE) {
-            if ((hdr.vlan.isValid() ? hdr.vlan.type : hdr.ethernet.type) == Ether.ARP) {
+            // The host's other protocols cross like ARP. Behind one more tag, Linux could find IP.
+            Ether type = hdr.vlan.isValid() ? hdr.vlan.type : hdr.ethernet.type;
+            if (hdr.arp.isValid() || (PER_LINK(meta) && type != Ether.VLAN && type != Ether.OUTER_VLAN)) {
                 meta.punt = Kind.NEIGHBOR;
             } else {
                 meta.reason = Reason.NOT_IP;
@@ -113,30 +122,47 @@ control Sanity(in headers_t hdr, inout metadata_t meta, in standard_metadata_t s
         } else if (hdr.tcp.isValid()) {
             // A SYN can't also end the connection. Without SYN there must be ACK or RST. FIN, PSH and URG need ACK.
             bit<8> flags = hdr.tcp.flags;
-            if (flags & (TCP_SYN | TCP_ACK) != TCP_ACK
-                && ((HAS(flags, TCP_SYN) ? HAS(flags, TCP_RST | TCP_FIN) : !HAS(flags, TCP_ACK | TCP_RST))
-                    || (!HAS(flags, TCP_ACK) && HAS(flags, TCP_FIN | TCP_PSH | TCP_URG)))) {
-                meta.reason = meta.ruleset.options.enabled ? Reason.NORMALIZE : Reason.NONE;
+            if (flags & (TCP_SYN | TCP_ACK) == TCP_ACK && hdr.tcp.dport != 0) {
+                // The usual case, in one test.
+            } else if (hdr.tcp.dport == 0) {
+                flawed(Reason.SHORT);
+            } else if ((HAS(flags, TCP_SYN) ? HAS(flags, TCP_RST | TCP_FIN) : !HAS(flags, TCP_RST))
+                       || (!HAS(flags, TCP_ACK) && HAS(flags, TCP_FIN | TCP_PSH | TCP_URG))) {
+                flawed(Reason.NORMALIZE);
+            }
+        } else if (hdr.udp.isValid()) {
+            if (hdr.udp.dport == 0) {
+                flawed(Reason.SHORT);
             }
         } else if (meta.flow.proto == (meta.flow.family == Family.INET ? Proto.ICMP6 : Proto.ICMP)) {
             // The other family's ICMP would pass rules that test its type without having one.
-            meta.reason = Reason.NORMALIZE;
+            flawed(Reason.NORMALIZE);
         } else if (meta.flow.kind == FlowKind.FRAGMENT) {
             if (meta.ruleset.options.reassemble && meta.ruleset.options.enabled
                 && !meta.injection.flags.as_is && !meta.injection.flags.decided) {
                 meta.punt = Kind.FRAGMENT;
-            } else if (hdr.ipv4.isValid() && HAS(hdr.ipv4.fragment, IPV4_DF)
-                       && meta.ruleset.options.no_df_fragments) {
-                meta.reason = Reason.FRAGMENT;
+            } else if (hdr.ipv4.isValid() && HAS(hdr.ipv4.fragment, IPV4_DF) && meta.ruleset.options.modern) {
+                flawed(Reason.FRAGMENT);
+            }
+        } else if (hdr.ipv4.isValid() && hdr.ipv4.proto == Proto.IGMP) {
+            // IGMP and MLD must carry a router alert, so that needs no allow-opts.
+            meta.ip_options = meta.ip_options && meta.option_kinds != ROUTER_ALERT;
+            if (hdr.ipv4.dst == ALL_HOSTS && meta.ttl != 1) {
+                flawed(Reason.IP_OPTION);
             }
         } else if (meta.flow.proto == Proto.ICMP6) {
-            // Their hop limits prove that these come from the link itself.
             Icmp type = hdr.icmp.type;
+            meta.ip_options = meta.ip_options && !(IS_MLD(type) && meta.option_kinds == ROUTER_ALERT);
+            // Their hop limits prove that these come from the link itself.
             if (IS_DISCOVERY(type) && meta.ttl != 255) {
                 meta.reason = Reason.NORMALIZE;
-            } else if (IS_MLD(type) && (meta.ttl != 1 || !is_link_local(Family.INET6, meta.flow.src))) {
-                meta.reason = Reason.IP_OPTION;
-            } else if ((type == Icmp.NEIGHBOR_SOLICIT || type == Icmp.NEIGHBOR_ADVERT) && !hdr.inject.isValid()) {
+            } else if (IS_MLD(type) && (meta.ttl != 1 || !(is_link_local(Family.INET6, meta.flow.src)
+                                                           || (meta.flow.src == 0 && FROM_HOST(meta))))) {
+                flawed(Reason.IP_OPTION);
+            } else if (!hdr.inject.isValid()
+                       && (type == Icmp.NEIGHBOR_SOLICIT || type == Icmp.NEIGHBOR_ADVERT
+                           || ((PER_LINK(meta) ? IS_MLD(type) : type == Icmp.LISTENER_QUERY)
+                               && is_multicast(Family.INET6, meta.flow.dst)))) {
                 meta.punt = Kind.NEIGHBOR;
             }
         }

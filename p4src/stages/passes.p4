@@ -4,7 +4,17 @@
 #include "scrub.p4"
 #include "translate.p4"
 
-#define FILTERING(meta, iface) (iface != IFACE_SELF && meta.ruleset.options.enabled)
+// On a skipped interface a state does not apply, unless its connection can't do without what it rewrites.
+control Bypass(in metadata_t meta, in iface_t iface, inout policy_t policy) {
+    apply {
+        if (meta.ruleset.skipped != 0) {
+            if (policy.state && SKIPPED(meta, iface) && !policy.translates
+                && !meta.session.info.modulate && !meta.session.info.stamps) {
+                policy = BARE_PASS;
+            }
+        }
+    }
+}
 
 #define ASKS_FOR_EDITS(policy) (policy.no_df || policy.random_id || policy.reassemble_tcp || policy.set_tos \
                                 || policy.set_prio || policy.max_mss != 0 || policy.min_ttl != 0)
@@ -77,6 +87,7 @@ control Inbound(inout metadata_t meta) {
         }
         if (meta.inbound.pass) {
             // A state, or early accept, has passed it already.
+            Bypass.apply(meta, meta.in_iface, meta.inbound);
         } else if (meta.injection.flags.decided) {
             meta.inbound = meta.injection.inbound;
         } else if (!FILTERING(meta, meta.in_iface)) {
@@ -93,7 +104,7 @@ control Inbound(inout metadata_t meta) {
                     rdr_in.apply(meta, setup.rdr, translates);
                 }
                 if (setup.nat != 0 && GOING(meta)) {
-                    nat_in.apply(meta, setup.nat, translates);
+                    nat_in.apply(meta, setup.nat, PER_LINK(meta), translates);
                 }
                 if (translates) {
                     meta.inbound.translates = true;
@@ -147,9 +158,13 @@ control FilterOutbound(inout metadata_t meta) {
 
     apply {
         // The route has moved away from an if-bound state. Its translation can't follow.
-        bool moved = meta.outbound.bound && meta.outbound.iface != meta.out_iface;
-        if ((moved || (meta.session.info.second && !meta.outbound.pass)) && meta.inbound.iface != IFACE_NONE
-            && !meta.session.lapsed && !meta.session.info.watch && !meta.outbound.translates) {
+        // A reply-to moves the packet only after it has met the state.
+        bool replied = meta.route.steered && meta.outbound.translates && meta.outbound.reversed != meta.session.reverse;
+        bool moved = meta.outbound.bound && meta.outbound.iface != meta.out_iface && !replied;
+        bool twice = (moved || (meta.session.info.second && !meta.outbound.pass)) && meta.inbound.iface != IFACE_NONE
+                     && !meta.session.lapsed && !meta.session.info.watch && !meta.outbound.translates;
+        bool alien = meta.session.lookup == Lookup.ALIEN && !meta.translated && meta.flow.kind <= FlowKind.ANSWER;
+        if ((twice || alien) && !meta.route.relayed && INSPECTS(meta, meta.out_iface)) {
             Borrow.apply(meta);
             moved = moved && meta.session.lender == NO_SLOT;
         }
@@ -158,21 +173,25 @@ control FilterOutbound(inout metadata_t meta) {
             meta.outbound = { evaluate = true, ... };
         } else if (moved || !meta.outbound.pass) {
             meta.session.lapsed = meta.session.lapsed || moved;
-            if (meta.injection.flags.decided) {
+            if (meta.flaw != Reason.NONE) {
+                meta.outbound = BARE_PASS;
+                meta.reason = INSPECTS(meta, meta.out_iface) ? meta.flaw : Reason.NONE;
+            } else if (meta.injection.flags.decided) {
                 meta.outbound = meta.injection.outbound;
             } else if (!FILTERING(meta, meta.out_iface)) {
                 meta.outbound = BARE_PASS;
             } else {
                 setup_t setup;
-                filter_out.apply(meta.flow, meta.ruleset.version, meta.out_iface, meta.in_iface, meta.inbound.tag,
-                                 meta.outbound, setup);
+                iface_t received = meta.crossing.received != IFACE_NONE ? meta.crossing.received : meta.in_iface;
+                filter_out.apply(meta.flow, meta.ruleset.version, meta.out_iface, received,
+                                 meta.inbound.tag | meta.crossing.tag, meta.outbound, setup);
                 if (SETS_UP(setup, meta.outbound, meta)) {
                     meta.opening.modulate = meta.opening.modulate || setup.modulate;
                     meta.opening.outbound_max = setup.max;
                     // An outbound rdr-to would change the route, so the compiler leaves it to the controller.
                     bool translates = false;
                     if (setup.nat != 0) {
-                        nat_out.apply(meta, setup.nat, translates);
+                        nat_out.apply(meta, setup.nat, false, translates);
                     }
                     if (translates) {
                         meta.outbound.translates = true;
@@ -204,6 +223,7 @@ control Outbound(in headers_t hdr, inout metadata_t meta, in standard_metadata_t
             meta.flow.sport = meta.translation.sport;
         }
 
+        Bypass.apply(meta, meta.out_iface, meta.outbound);
         if (!meta.outbound.pass || meta.outbound.bound) {
             rules.apply(meta);
         }

@@ -12,12 +12,31 @@ bit<64> unmodulate(in bit<64> block, in bit<32> offset) {
     return ((bit<32>) (block >> 32) - offset) ++ ((bit<32>) block - offset);
 }
 
-control RewriteTcp(inout headers_t hdr, in tcp_options_t options, in edits_t edits) {
-    apply {
-        bit<384> before = hdr.tcp.seq ++ hdr.tcp.ack ++ options.bytes;
-        bit<320> change = 0;
-        bit<8> after;   // the bytes that follow an option
+// The bits to flip so that no 16-bit value in `bytes` is over `most`. `ones` has the lowest bit of each value.
+// All are compared at once: one that is too large carries into the bit above it.
+bit<320> clamping(in bit<320> bytes, in bit<320> ones, in bit<16> most) {
+    bit<320> values = (ones << 16) - ones;
+    bit<320> limits = ones * (bit<320>) most;
+    bit<320> carries = ((bytes & values) + (values - limits)) & (ones << 16);
+    return (bytes ^ limits) & (carries - (carries >> 16));
+}
 
+// Either side's filter clears the bits that mean nothing.
+#define NORMALIZES(meta) (INSPECTS(meta, meta.in_iface) || INSPECTS(meta, meta.out_iface))
+
+#define TCP_MUTABLE(tcp) (tcp.seq ++ tcp.ack ++ 4w0 ++ tcp.reserved ++ 8w0 ++ tcp.urgent)
+
+control RewriteTcp(inout headers_t hdr, in metadata_t meta, in tcp_options_t options, in edits_t edits) {
+    apply {
+        bit<416> before = TCP_MUTABLE(hdr.tcp) ++ options.bytes;
+        bit<320> change = 0;
+
+        if (hdr.tcp.reserved != 0 || hdr.tcp.urgent != 0) {
+            if (NORMALIZES(meta)) {
+                hdr.tcp.reserved = meta.ruleset.options.modern ? 0 : hdr.tcp.reserved & TCP_AE;
+                hdr.tcp.urgent = HAS(hdr.tcp.flags, TCP_URG) ? hdr.tcp.urgent : 0;
+            }
+        }
         if (edits.seq_offset != 0 || edits.ack_offset != 0) {
             bit<32> offset = edits.ack_offset;
             hdr.tcp.seq = hdr.tcp.seq + edits.seq_offset;
@@ -25,7 +44,7 @@ control RewriteTcp(inout headers_t hdr, in tcp_options_t options, in edits_t edi
                 hdr.tcp.ack = hdr.tcp.ack - offset;
             }
             if (options.sack_place != 0) {
-                after = options.sack_place - options.sack_length;
+                bit<8> after = options.sack_place - options.sack_length;   // the bytes that follow the option
                 bit<256> blocks = (bit<256>) SHIFT_DOWN(options.bytes, after);
                 blocks = blocks ^ (unmodulate((bit<64>) (blocks >> 192), offset) ++ unmodulate((bit<64>) (blocks >> 128), offset)
                                    ++ unmodulate((bit<64>) (blocks >> 64), offset) ++ unmodulate((bit<64>) blocks, offset));
@@ -35,17 +54,13 @@ control RewriteTcp(inout headers_t hdr, in tcp_options_t options, in edits_t edi
         if (edits.stamp_change != 0) {
             change = change | SHIFT_UP((bit<320>) edits.stamp_change, options.stamp_place - STAMP_LENGTH);
         }
-        if (options.mss_place != 0 && HAS(hdr.tcp.flags, TCP_SYN) && edits.max_mss != 0) {
-            after = options.mss_place - MSS_LENGTH;
-            bit<16> mss = (bit<16>) SHIFT_DOWN(options.bytes, after);
-            if (mss > edits.max_mss) {
-                change = change | SHIFT_UP((bit<320>) (mss ^ edits.max_mss), after);
-            }
+        if (options.mss_ones != 0 && edits.max_mss != 0) {
+            change = change | clamping(options.bytes, options.mss_ones, edits.max_mss);
         }
 
         bit<320> bytes = options.bytes ^ change;
         hash(hdr.tcp.checksum, HashAlgorithm.csum16, 16w0,
-             PATCHED(hdr.tcp.checksum, before, hdr.tcp.seq ++ hdr.tcp.ack ++ bytes), 32w65536);
+             PATCHED(hdr.tcp.checksum, before, TCP_MUTABLE(hdr.tcp) ++ bytes), 32w65536);
         if (change != 0) {
             if (hdr.tcp_options4.isValid()) {
                 hdr.tcp_options4.bytes = (bit<32>) bytes;
@@ -101,8 +116,9 @@ control Rewrite(inout headers_t hdr, inout metadata_t meta) {
             RewriteTransport.apply(hdr, meta.session.key, meta.translation);
         }
         if (hdr.tcp.isValid() && (meta.edits.seq_offset != 0 || meta.edits.ack_offset != 0 || meta.edits.stamp_change != 0
-                                  || (meta.edits.max_mss != 0 && meta.options.mss_place != 0))) {
-            RewriteTcp.apply(hdr, meta.options, meta.edits);
+                                  || (meta.edits.max_mss != 0 && meta.options.mss_ones != 0)
+                                  || hdr.tcp.reserved != 0 || hdr.tcp.urgent != 0)) {
+            RewriteTcp.apply(hdr, meta, meta.options, meta.edits);
         }
 
         if (hdr.ipv6.isValid()) {
@@ -110,7 +126,8 @@ control Rewrite(inout headers_t hdr, inout metadata_t meta) {
             hdr.ipv6.tos = meta.flow.tos;
             hdr.ipv6.src = meta.flow.src;
             hdr.ipv6.dst = meta.flow.dst;
-        } else if (!meta.translated && !meta.edits.scrubbed && meta.ttl == hdr.ipv4.ttl - 1) {
+        } else if (!meta.translated && !meta.edits.scrubbed && meta.ttl == hdr.ipv4.ttl - 1
+                   && !HAS(hdr.ipv4.fragment, IPV4_RESERVED)) {
             // Only the TTL falls, so the checksum rises by 0x0100, with its carry brought round.
             hdr.ipv4.ttl = meta.ttl;
             hdr.ipv4.checksum = hdr.ipv4.checksum + (hdr.ipv4.checksum >= 0xfeff ? 16w0x0101 : 16w0x0100);
@@ -120,6 +137,11 @@ control Rewrite(inout headers_t hdr, inout metadata_t meta) {
             hdr.ipv4.tos = meta.flow.tos;
             hdr.ipv4.src = (bit<32>) (meta.flow.src >> 96);
             hdr.ipv4.dst = (bit<32>) (meta.flow.dst >> 96);
+            if (HAS(hdr.ipv4.fragment, IPV4_RESERVED)) {
+                if (NORMALIZES(meta)) {
+                    hdr.ipv4.fragment = hdr.ipv4.fragment & ~IPV4_RESERVED;
+                }
+            }
             if (meta.edits.no_df) {
                 hdr.ipv4.fragment = hdr.ipv4.fragment & ~IPV4_DF;
             }
@@ -131,7 +153,12 @@ control Rewrite(inout headers_t hdr, inout metadata_t meta) {
         }
 
         Ether type = meta.flow.family == Family.INET ? Ether.IPV4 : Ether.IPV6;
-        if (meta.route.vlan == 0) {
+        if (meta.route.relayed) {
+            meta.route.vlan = hdr.vlan.isValid() ? hdr.vlan.id : 0;
+        }
+        if (meta.route.relayed && !meta.edits.set_prio) {
+            // The tag stays as it is.
+        } else if (meta.route.vlan == 0) {
             if (hdr.vlan.isValid()) {
                 hdr.vlan.setInvalid();
                 hdr.ethernet.type = type;

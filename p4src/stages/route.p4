@@ -2,7 +2,7 @@
 // The first two have a second bank, so that a new network comes into force together with its rules.
 
 // Names the interface that a frame arrived on, and takes only frames that are meant for it.
-control Arrive(inout headers_t hdr, inout metadata_t meta, in bit<9> port) {
+control Arrive(inout headers_t hdr, inout metadata_t meta, in bit<9> port, in bit<32> owner) {
     bit<12> vlan;
 
     action arrive(iface_t iface, mac_t mac) {
@@ -10,10 +10,18 @@ control Arrive(inout headers_t hdr, inout metadata_t meta, in bit<9> port) {
         meta.route.src_mac = mac;
     }
 
+    // Either side of a link that the host has. With no `mac`, Linux has sorted out the frames for others.
+    action cross(iface_t iface, mac_t mac, iface_t wire) {
+        arrive(iface, mac);
+        meta.crossing.link = wire;
+        meta.crossing.port = (bit<16>) port;
+        meta.crossing.owner = owner;
+    }
+
     // A key for each (port, VLAN id), with 0 for untagged frames. The host port arrives on IFACE_SELF.
     table interfaces {
         key = { meta.ruleset.options.bank: exact; port: exact; vlan: exact; }
-        actions = { arrive; NoAction; }
+        actions = { arrive; cross; NoAction; }
         const default_action = NoAction;
         size = 2 * 512;
     }
@@ -22,7 +30,7 @@ control Arrive(inout headers_t hdr, inout metadata_t meta, in bit<9> port) {
         vlan = hdr.vlan.isValid() ? hdr.vlan.id : 0;
         if (!interfaces.apply().hit) {
             meta.reason = Reason.NO_INTERFACE;
-        } else if (hdr.ethernet.dst != meta.route.src_mac && !HAS(hdr.ethernet.dst, MAC_GROUP)) {
+        } else if (hdr.ethernet.dst != meta.route.src_mac && !HAS(hdr.ethernet.dst, MAC_GROUP) && meta.route.src_mac != 0) {
             meta.reason = Reason.NOT_FOR_US;
         }
     }
@@ -67,7 +75,27 @@ control Route(inout metadata_t meta, inout standard_metadata_t std) {
         } else if (!meta.translated) {
             meta.route.next_hop = meta.flow.dst;
         }
-        routes.apply();
+        if (!PER_LINK(meta)) {
+            // The pipeline routes.
+        } else if (meta.injection.flags.decided) {
+            meta.route.relayed = !meta.injection.flags.direct;
+        } else if (meta.in_iface == IFACE_SELF) {
+            // By the link that the host chose, unless a state steers it or changes its destination.
+            meta.route.relayed = meta.route.via == IFACE_NONE && meta.route.next_hop == meta.flow.dst;
+        } else {
+            // Only an inbound route-to starts a session that goes from link to link.
+            meta.route.relayed = meta.session.hosted || meta.session.lookup != Lookup.FOUND;
+        }
+        if (!meta.route.relayed || meta.ruleset.options.notes) {
+            routes.apply();
+        }
+        if (meta.route.relayed) {
+            meta.route.noted = meta.ruleset.options.notes && meta.in_iface != IFACE_SELF && meta.out_iface != IFACE_SELF;
+            meta.out_iface = meta.in_iface == IFACE_SELF ? meta.crossing.link : IFACE_SELF;
+            std.egress_spec = OTHER_SIDE(meta);
+            meta.route.mtu = 0xffff;
+            meta.route.next_hop = 0;
+        }
     }
 }
 

@@ -1,6 +1,19 @@
 // Counts packets by address, for pf tables that have `counters`.
 
-counter(4 * TALLIED_ADDRESSES, CounterType.packets_and_bytes) addresses;
+// The second goes on where the first ends.
+counter(COUNTER_CELLS, CounterType.packets_and_bytes) addresses;
+counter(COUNTER_CELLS, CounterType.packets_and_bytes) addresses_1;
+
+control CountAddress(in bit<32> cell, in bit<32> surplus) {
+    apply {
+        if (cell < COUNTER_CELLS) {
+            addresses.count(cell);
+        } else {
+            addresses_1.count(cell - COUNTER_CELLS);
+        }
+        CountFraming.apply(FRAMING_OF_ADDRESSES + cell, surplus);
+    }
+}
 
 // The addresses are those of the real ends: the source before translation, and the destination after it.
 control Tally(in metadata_t meta, in policy_t policy, in bit<1> outbound, in bool passed, in bit<32> surplus) {
@@ -25,7 +38,6 @@ control Tally(in metadata_t meta, in policy_t policy, in bit<1> outbound, in boo
 
     action count(bit<16> slot) {
         cell = (bit<32>) pack_address_cell({ slot, outbound, (bit<1>) passed });
-        addresses.count(cell);
     }
 
     table sources {
@@ -50,10 +62,10 @@ control Tally(in metadata_t meta, in policy_t policy, in bit<1> outbound, in boo
             src = reply ? meta.flow.dst : sender;
             dst = reply ? sender : meta.flow.dst;
             switch (sources.apply().action_run) {
-                count: { CountFraming.apply(FRAMING_OF_ADDRESSES + cell, surplus); }
+                count: { CountAddress.apply(cell, surplus); }
             }
             switch (destinations.apply().action_run) {
-                count: { CountFraming.apply(FRAMING_OF_ADDRESSES + cell, surplus); }
+                count: { CountAddress.apply(cell, surplus); }
             }
         }
     }

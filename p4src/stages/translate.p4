@@ -91,7 +91,7 @@ control NextIfTaken(in key_bits_t reply, inout ports_t ports) {
 // A port need only be free towards the one remote address and port. Start tests the last of these tries.
 const bit<32> PORT_TRIES = 8;
 
-control ChoosePort(in bit<16> first, in bit<32> count, inout key_t key) {
+control ChoosePort(in bit<16> first, in bit<32> count, in bool to_host, inout key_t key) {
     bit<64> drawn;
     ports_t ports;
     key_bits_t reply;
@@ -100,7 +100,9 @@ control ChoosePort(in bit<16> first, in bit<32> count, inout key_t key) {
         bit<32> step = 1 + (bit<32>) ((drawn & 0xffffffff) * (bit<64>) (count - 1) >> 32);
         ports = { count, count > PORT_TRIES ? step : 1, (bit<32>) ((drawn >> 32) * (bit<64>) count >> 32), true };
         key.sport = first;
-        reply = pack_key(reversed(key));
+        key_t answer = reversed(key);
+        answer.hosted = (bit<8>) (bit<1>) to_host;
+        reply = pack_key(answer);
     }
 
     apply {
@@ -156,15 +158,15 @@ control Redirect(inout metadata_t meta, in bit<20> rule, inout bool translates) 
     }
 }
 
-control Nat(inout metadata_t meta, in bit<20> rule, inout bool translates) {
+control Nat(inout metadata_t meta, in bit<20> rule, in bool to_host, inout bool translates) {
     ChooseAddress() address;
 
     apply {
         key_t key = LEAVING(meta);
         pool_t pool;
         address.apply(meta, rule, 0, key.src, pool);
-        if (pool.ports != 0 && (HAS_PORTS(meta.flow) || IS_QUERY(meta.flow))) {
-            ChoosePort.apply(HAS_PORTS(meta.flow) ? pool.first_port : 1, HAS_PORTS(meta.flow) ? pool.ports : 65535, key);
+        if ((pool.ports != 0 && HAS_PORTS(meta.flow)) || (pool.new_ids != 0 && IS_QUERY(meta.flow))) {
+            ChoosePort.apply(HAS_PORTS(meta.flow) ? pool.first_port : 1, HAS_PORTS(meta.flow) ? pool.ports : 65535, to_host, key);
             meta.opening.drew_port = true;
         }
         Adopt.apply(meta, pool.choice, key, translates);

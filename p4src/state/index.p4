@@ -45,7 +45,8 @@ struct place_t {
 action multiply(in key_bits_t key, out bit<64> product) {
     bit<320> secret;
     index_secret.read(secret, 0);
-    product = (bit<64>) ((bit<320>) key * secret >> 256);
+    // The key's first byte meets too few bits of the secret to be sure of changing the product.
+    product = (bit<64>) ((bit<320>) key * secret >> 256) ^ (bit<64>) key_hosted(key);
 }
 
 // Scatters runs of ports and addresses.

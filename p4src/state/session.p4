@@ -3,7 +3,7 @@
 // An ICMP error travels like a reply to the packet that it quotes, so it takes that packet's reverse key.
 control QuotedKey(in headers_t hdr, in Proto proto, out key_t key) {
     apply {
-        key_t quoted = { Family.INET6, proto, FlowKind.PLAIN, hdr.quoted_ipv6.src, 0, hdr.quoted_ipv6.dst, 0 };
+        key_t quoted = { 0, Family.INET6, proto, FlowKind.PLAIN, hdr.quoted_ipv6.src, 0, hdr.quoted_ipv6.dst, 0 };
         if (hdr.quoted_ipv4.isValid()) {
             quoted.family = Family.INET;
             quoted.src = hdr.quoted_ipv4.src ++ 96w0;
@@ -101,8 +101,10 @@ control Join(inout metadata_t meta, in ends_t ends) {
             || (meta.flow.tcp_flags & (TCP_SYN | TCP_ACK) == TCP_SYN
                 && meta.session.src.phase >= PeerPhase.FIN_WAIT_2 && meta.session.dst.phase >= PeerPhase.FIN_WAIT_2)) {
             meta.session.lookup = Lookup.OVER;
+            End.apply(meta.session.slot);
         } else {
             meta.session.lookup = Lookup.FOUND;
+            meta.session.hosted = (ends.forward_key.hosted | ends.reply_key.hosted) != meta.session.key.hosted;
             meta.inbound = inbound;
             meta.outbound = outbound;
             if (meta.flow.kind == FlowKind.ERROR) {
@@ -116,6 +118,7 @@ control Join(inout metadata_t meta, in ends_t ends) {
             if (onward.translated && meta.session.lookup == Lookup.FOUND) {
                 meta.translated = true;
                 meta.translation = reversed(meta.session.reverse ? ends.forward_key : ends.reply_key);
+                meta.route.steered = onward.steered;
                 meta.route.via = onward.via;
                 meta.route.next_hop = onward.route;
             }
@@ -128,7 +131,7 @@ control FindSession(in headers_t hdr, inout metadata_t meta) {
 
     apply {
         // An ICMP error that the controller has decided on is already translated.
-        if (!GOING(meta) || !meta.ruleset.options.enabled
+        if (!GOING(meta) || !meta.ruleset.options.enabled || meta.injection.flags.own || meta.flaw != Reason.NONE
             || (meta.flow.kind > FlowKind.ANSWER && (!hdr.quoted_transport.isValid() || meta.injection.flags.decided))) {
             return;
         }
@@ -143,9 +146,10 @@ control FindSession(in headers_t hdr, inout metadata_t meta) {
         if (meta.flow.kind == FlowKind.ERROR) {
             QuotedKey.apply(hdr, meta.quoted_proto, meta.session.key);
         } else {
-            meta.session.key = { meta.flow.family, meta.flow.proto, meta.flow.kind,
+            meta.session.key = { 0, meta.flow.family, meta.flow.proto, meta.flow.kind,
                                  meta.flow.src, meta.flow.sport, meta.flow.dst, meta.flow.dport };
         }
+        meta.session.key.hosted = (bit<8>) (bit<1>) FROM_HOST(meta);
         place_t place;
         Probe.apply(pack_key(meta.session.key), meta.in_iface, place);
         meta.session.lookup = place.fit == FIT_ALIEN ? Lookup.ALIEN : Lookup.FREE;
@@ -166,8 +170,24 @@ control FindSession(in headers_t hdr, inout metadata_t meta) {
     }
 }
 
-// A flow that crosses the firewall twice has two sessions, and its replies may take a shorter way back: in by the
-// state of one, and out by that of the other. The packet's own session tracks it.
+// Makes a session the packet's own, although it came in past that session's bound state.
+control Visit(inout session_t session, in slot_t slot, in info_bits_t info, in bool reverse) {
+    apply {
+        live_bits_t live;
+        slot_lives.read(live, slot);
+        session.lookup = Lookup.FOUND;
+        session.slot = slot;
+        session.reverse = reverse;
+        session.info = unpack_info(info);
+        session.live = unpack_live(live);
+        session.src = reverse ? session.live.responder : session.live.initiator;
+        session.dst = reverse ? session.live.initiator : session.live.responder;
+    }
+}
+
+// Lets a packet out by the state of a session that did not let it in: the inbound state is bound elsewhere, or the
+// flow crosses the firewall twice and its replies take a shorter way back. A packet's own session tracks it if it has
+// or starts one, and otherwise the lender does.
 control Borrow(inout metadata_t meta) {
     apply {
         key_t leaving = LEAVING(meta);
@@ -189,11 +209,20 @@ control Borrow(inout metadata_t meta) {
             bool forward = wanted == ends_forward_key(ends);
             policy_bits_t policy = forward ? info_near(info) : info_far(info);
             // With timeouts of their own, its two states may not have expired together.
-            if (!expired && !policy_timed(info_near(info) | info_far(info)) && policy_state(policy)
-                && (forward || wanted == ends_reply_key(ends))
-                && !onward_translated(forward ? ends_reply_onward(ends) : ends_forward_onward(ends))) {
+            bool lends = !expired && !policy_timed(info_near(info) | info_far(info)) && policy_state(policy)
+                         && !policy_rated(policy) && !info_proxy(info) && !info_watch(info)
+                         && (forward || wanted == ends_reply_key(ends))
+                         && !onward_translated(forward ? ends_reply_onward(ends) : ends_forward_onward(ends))
+                         && !(HAS(meta.flow.tcp_flags, TCP_SYN) && booking_timeout(booking) == Timeout.TCP_CLOSED);
+            // A new session would take any segment for its first, and so get it past the lender's windows.
+            bool unchecked = IS_NEW_STATE(meta.inbound) && meta.flow.proto == Proto.TCP && !policy_sloppy(policy);
+            if (lends && !unchecked) {
                 meta.outbound = unpack_policy(policy);
-                meta.session.lender = place.slot;
+                if (meta.inbound.state) {
+                    meta.session.lender = place.slot;
+                } else {
+                    Visit.apply(meta.session, place.slot, info, forward);
+                }
             }
         }
     }

@@ -19,8 +19,8 @@ control Read(in slot_t slot, inout record_t record) {
     }
 }
 
-// The key that the replies to a packet have.
+// The key that the replies to a packet have, if they come by a link.
 key_t reversed(in key_t key) {
     bool asks = (key.proto == Proto.ICMP || key.proto == Proto.ICMP6) && key.kind == FlowKind.PLAIN;
-    return { key.family, key.proto, asks ? FlowKind.ANSWER : FlowKind.PLAIN, key.dst, key.dport, key.src, key.sport };
+    return { 0, key.family, key.proto, asks ? FlowKind.ANSWER : FlowKind.PLAIN, key.dst, key.dport, key.src, key.sport };
 }

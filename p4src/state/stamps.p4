@@ -29,7 +29,7 @@ control TrackStamps(inout metadata_t meta, in bool established) {
             time_t idle = meta.now + STAMPS_GRACE - src.when;
             bit<32> ticks = (bit<32>) ((idle >> 10) + (idle >> 13));
 
-            if (checked && (
+            if (meta.options.stamp_twice || checked && (
                     // No value older than one that the receiver has already echoed.
                     !SEQ_GE(value, dst.echoed)
                     // No clock that runs faster than a host's may.

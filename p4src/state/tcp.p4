@@ -94,14 +94,15 @@ control TrackTcp(in tcp_h tcp, in bit<32> plain_ack, in bit<16> length, in tcp_o
             && (!HAS(tcp.flags, TCP_RST) || tcp.seq - src.seqlo + 1 <= 2));
 
         // Before the other end has spoken, and once one end has closed, stragglers get more room,
-        // but they keep nothing alive.
+        // but they keep nothing alive. Even then a reset must come near the window.
+        bool reset = HAS(tcp.flags, TCP_RST);
         valid = refresh || (
             (dst.phase == PeerPhase.CLOSED || dst.phase >= PeerPhase.FIN_WAIT_2 || src.phase >= PeerPhase.FIN_WAIT_2)
-            && SEQ_GE(src.seqhi + ACK_SLACK, tcp.seq + (bit<32>) length)
-            && SEQ_GE(tcp.seq, src.seqlo - ACK_SLACK));
+            && SEQ_GE(src.seqhi + ACK_SLACK, reset ? tcp.seq + (bit<32>) length : data_end)
+            && SEQ_GE(reset ? tcp.seq : seq, src.seqlo - ACK_SLACK));
 
         // No new SYN into a live connection, even one that is half closed.
-        if (tcp.flags & (TCP_SYN | TCP_ACK) == TCP_SYN && !sloppy
+        if (tcp.flags & (TCP_SYN | TCP_ACK) == TCP_SYN
             && src.phase >= PeerPhase.ESTABLISHED && dst.phase >= PeerPhase.ESTABLISHED) {
             valid = false;
         }

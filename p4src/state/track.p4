@@ -4,9 +4,6 @@
 #include "stamps.p4"
 #include "steady.p4"
 
-// A policy from a record has its interface already.
-#define IS_NEW_STATE(policy) (policy.state && policy.iface == IFACE_NONE)
-
 // A policy as a record keeps it: logging only under `log (all)`.
 control AsState(in policy_t policy, in iface_t iface, in bool reverse, out policy_t kept) {
     apply {
@@ -47,7 +44,9 @@ control TrackConnection(in headers_t hdr, inout metadata_t meta, out Timeout tim
             meta.reason = Reason.STATE_MISMATCH;
             // A server that remembers an older connection answers a SYN with that one's numbers. The client
             // would reset it, and so succeed with its next SYN. It never sees this packet, so we do.
-            if (behind == PeerPhase.SYN_SENT && ahead == PeerPhase.SYN_SENT && hdr.tcp.flags & (TCP_ACK | TCP_RST) == TCP_ACK) {
+            // In the same way, a client that has forgotten a connection is told its numbers, and resets it.
+            if ((behind == PeerPhase.SYN_SENT && ahead == PeerPhase.SYN_SENT && hdr.tcp.flags & (TCP_ACK | TCP_RST) == TCP_ACK)
+                || (behind >= PeerPhase.ESTABLISHED && hdr.tcp.flags & (TCP_SYN | TCP_ACK) == TCP_SYN)) {
                 meta.punt = Kind.REPLY;
             }
         } else if (meta.session.info.watch && established) {
@@ -67,9 +66,6 @@ control Open(in headers_t hdr, inout metadata_t meta) {
     Draw() for_stamps;
 
     apply {
-        if (meta.session.lookup == Lookup.OVER) {
-            End.apply(meta.session.slot);
-        }
         meta.session.slot = NO_SLOT;
         meta.session.info = { created = meta.now, ... };
         meta.session.live = { ... };
@@ -121,6 +117,9 @@ control Commit(inout metadata_t meta, in Timeout timeout, in bool changed) {
             policy_t outbound;
             AsState.apply(meta.inbound, meta.in_iface, meta.session.reverse, inbound);
             AsState.apply(meta.outbound, meta.out_iface, meta.session.reverse, outbound);
+            if (meta.session.lender != NO_SLOT) {
+                outbound = NO_POLICY;
+            }
             meta.session.info.near = meta.session.reverse ? outbound : inbound;
             meta.session.info.far = meta.session.reverse ? inbound : outbound;
         }
@@ -136,9 +135,10 @@ control Commit(inout metadata_t meta, in Timeout timeout, in bool changed) {
         } else {
             key_t after = LEAVING(meta);
             ends = { meta.session.key, after, reversed(after), { ... }, { ... } };
+            ends.reply_key.hosted = (bit<8>) (bit<1>) TO_HOST(meta);
             if (meta.translated) {
-                ends.forward_onward = { true, IFACE_NONE, after.dst };
-                ends.reply_onward = { true, IFACE_NONE, meta.session.key.src };
+                ends.forward_onward = { true, false, IFACE_NONE, after.dst };
+                ends.reply_onward = { true, false, IFACE_NONE, meta.session.key.src };
                 if (meta.outbound.translates) {
                     ends.middle_key = meta.opening.middle;
                 }
@@ -227,6 +227,10 @@ control KeepState(in headers_t hdr, inout metadata_t meta, in standard_metadata_
                 bool reverse = meta.session.reverse;
                 meta.edits.seq_offset = reverse ? meta.session.info.responder_offset : meta.session.info.initiator_offset;
                 meta.edits.ack_offset = reverse ? meta.session.info.initiator_offset : meta.session.info.responder_offset;
+                if (meta.options.sack_twice) {
+                    meta.reason = Reason.NORMALIZE;
+                    return;
+                }
             }
             if (!changed) {
                 TrackSteady.apply(hdr.tcp, hdr.tcp.ack - meta.edits.ack_offset, meta.tcp_data, meta.session, done);

@@ -1,9 +1,12 @@
 """The base class of every PTF test."""
 
 import atexit
+import os
+import re
 import sys
 import time
 from collections import Counter
+from pathlib import Path
 
 from ptf import testutils
 from ptf.base_tests import BaseTest
@@ -11,13 +14,18 @@ from tiers import reason_to_leave_out
 
 from harness.firewall_process import Firewall
 from harness.frames import Arrival, framed
+from harness.options import OPTIONS
 from harness.standard_net import NET
 from harness.wire_checks import bad_checksums
+from p4pf.common.errors import ReportedError
+from p4pf.compiler.network_file import load_network, parse_network
+from p4pf.compiler.text import decode
 from p4pf.controller.control import Client
 from p4pf.topo.switch import choose_target
 
 DEADLINE = 20.0
 _STANDARD = (NET, (), False, False)
+_SUITES = Path(__file__).resolve().parents[1]
 _firewalls = {}
 
 
@@ -38,8 +46,10 @@ class FirewallTest(BaseTest):
     Tests with equal `net`, `flags`, `clock` and `separate` share one firewall, because BMv2 is slow to start.
     """
 
-    rules = "block all"
-    net = NET
+    rules = OPTIONS.rules or "block all"  # text, or the name of a file beside the test's
+    net = OPTIONS.net or NET  # likewise
+    root = OPTIONS.root  # a folder under which the rules' absolute paths lie
+    assume_neighbors = None  # by default, unless it is a suite of ptf-tests/ whose network lists [neighbors]
     flags = ()
     clock = False  # time stands still but for `let_pass`, which only the engine can do
     or_real_time = False  # a test with `clock` runs on BMv2 too, and waits there
@@ -57,7 +67,38 @@ class FirewallTest(BaseTest):
             if not self.or_real_time:
                 self.skipTest("only the engine's clock can be set")
             self.clock = False
-        self._key = (self.net, tuple(self.flags), self.clock, self.separate)
+        try:
+            self._set_up_firewall()
+        except ReportedError as error:
+            raise self.failureException(str(error)) from None
+
+    @property
+    def _folder(self):
+        return Path(sys.modules[type(self).__module__].__file__).parent
+
+    def _located(self, given):
+        """The Path of the file that is meant, or else the text. No rule and no TOML is one word."""
+        if isinstance(given, Path):
+            return self._folder / given
+        is_name = "\n" not in given and (
+            re.fullmatch(r"[\w~/-]*[./][\w./-]+", given) or os.path.isfile(self._folder / given)
+        )
+        return self._folder / os.path.expanduser(given) if is_name else given
+
+    def _all_flags(self):
+        assumes = self.assume_neighbors
+        if assumes is None:
+            assumes = self._folder.resolve() != _SUITES or not parse_network(self.net).neighbors
+        return (*self._root_flags(), *["--assume-neighbors"] * assumes, *self.flags)
+
+    def _root_flags(self):
+        return ("--root", self._folder / self.root) if self.root else ()
+
+    def _set_up_firewall(self):
+        if isinstance(net := self._located(self.net), Path):
+            load_network(net)  # for errors that name the file
+            self.net = decode(net.read_bytes())
+        self._key = (self.net, self._all_flags(), self.clock, self.separate)
         self._key += (self.id(),) if self.fresh else ()
         costly = self.target != "embedded" and (self.slow_on_bmv2 or self._key != _STANDARD)
         if reason := reason_to_leave_out(self.slow or costly):
@@ -73,7 +114,7 @@ class FirewallTest(BaseTest):
         if reused:
             self._reset()
         else:
-            self.firewall.start(self.rules)
+            self.firewall.start(self._located(self.rules))
         self.dataplane.flush()
 
     def _reset(self):
@@ -104,9 +145,8 @@ class FirewallTest(BaseTest):
         return out
 
     def load(self, rules, *arguments):
-        """Replaces the main rule set, and keeps the states."""
-        self.firewall.rules_file.write_text(rules)
-        self.pfctl(*arguments, "-f", self.firewall.rules_file)
+        """Replaces the main rule set with text or a file, and keeps the states."""
+        self.pfctl(*self._root_flags(), *arguments, "-f", self.firewall.file_of(self._located(rules)))
 
     def drops(self):
         """The number of packets dropped so far, by reason."""

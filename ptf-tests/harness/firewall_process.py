@@ -5,18 +5,20 @@ import itertools
 import json
 import socket
 import struct
-import tempfile
 from pathlib import Path
 
 import ptf
 from ptf.dataplane import DataPlane
 
+from harness.options import OPTIONS
 from p4pf.cli.pfctl.main import run as run_pfctl
+from p4pf.common.serving import socket_folder
 from p4pf.common.tools import run_tool
 from p4pf.compiler.network_file import parse_network
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.switch.grpc_link import GrpcLink
-from p4pf.controller.switch.pipeline import Pipeline
+from p4pf.controller.switch.variants import load_pipeline
+from p4pf.topo import bmv2_flags
 from p4pf.topo.child import Child, p4pf_command
 from p4pf.topo.links import add_veth, disable_offloads
 
@@ -37,10 +39,10 @@ class Firewall:
     def __init__(self, target, net, flags=(), clock=False, separate=False):
         self.target, self.flags, self.separate = target, flags, separate
         self.network = parse_network(net)
-        self._folder = tempfile.TemporaryDirectory(prefix="ptf-")
+        self._folder = socket_folder()
         self.directory = Path(self._folder.name)
         self.socket = self.directory / "control.sock"
-        self.rules_file = self.directory / "pf.conf"
+        self._rules = self.rules_file = self.directory / "pf.conf"
         self.net_file = self.directory / "net.toml"
         self.net_file.write_text(net)
         self.address = f"unix:{self.directory}/switch.sock"
@@ -66,17 +68,28 @@ class Firewall:
             self.dataplane.ports[0, port].socket.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, 1 << 25)
 
     def start(self, rules):
-        self.rules_file.write_text(rules)
+        """`rules` is text, or a Path."""
+        self.file_of(rules)
         if self.separate:
             self.start_switch()
         self.start_controller()
+
+    def file_of(self, rules):
+        """A user's own file is read where it is, so that errors name it and it finds the files beside it."""
+        if isinstance(rules, Path):
+            self._rules = rules
+        else:
+            self._rules = self.rules_file
+            self.rules_file.write_text(rules)
+        return self._rules
 
     def start_switch(self):
         self.switch = self._spawn("the switch", "switch", "--net", self.net_file, *self._switch_flags())
 
     def start_controller(self, *flags):
-        files = ["-f", self.rules_file, "--net", self.net_file, "--journal", self.directory / "journal"]
+        files = ["-f", self._rules, "--net", self.net_file, "--journal", self.directory / "journal"]
         switch = ["--connect", self.address] if self.separate else self._switch_flags()
+        files += ["--pipeline", OPTIONS.pipeline] if OPTIONS.pipeline else []
         arguments = ["run", *files, "--socket", self.socket, *switch, *self.flags, *flags]
         self.controller = self._spawn("the controller", *arguments)
 
@@ -87,7 +100,13 @@ class Firewall:
         self.switch.kill()
 
     def _switch_flags(self):
-        flags = ["--target", self.target, "--listen", self.address]
+        flags = [
+            "--target",
+            self.target,
+            "--listen",
+            self.address,
+            *bmv2_flags.as_argument(OPTIONS.bmv2_flags),
+        ]
         flags += [f"--interface={port}@{device}" for port, device in self.devices.items()]
         return flags + (["--clock-file", self._clock_file] if self._clock_file else [])
 
@@ -115,7 +134,7 @@ class Firewall:
         """Awaits `work(datapath)` on a connection of its own, while no controller runs."""
 
         async def connected():
-            link = GrpcLink(self.address, Pipeline.builtin())
+            link = GrpcLink(self.address, load_pipeline(OPTIONS.pipeline))
             await link.connect(20, lambda: None)
             if not await link.find_pipeline():
                 await link.set_pipeline()

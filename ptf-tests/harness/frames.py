@@ -10,10 +10,10 @@ from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether
 
 from harness.wire_checks import split
+from p4pf.controller.net.settings import ASSUMED_MAC
 
 _IPV4, _IPV6, _VLAN = b"\x08\x00", b"\x86\xdd", b"\x81\x00"
-_STRANGER = bytes.fromhex("02000000ffff")
-_NEIGHBOR_DISCOVERY = range(133, 138)
+_NEIGHBOR_DISCOVERY = (131, *range(133, 138))
 
 
 def framed(network, packet, on=None):
@@ -29,7 +29,7 @@ def framed(network, packet, on=None):
     assert on or route, f"no route to {source}: say which interface with `on`"
     interface = network.interface(on) if on else route.interface
     hop = route.gateway if route and route.gateway else source
-    mac = next((each.mac for each in network.neighbors if each.address == hop), _STRANGER)
+    mac = next((each.mac for each in network.neighbors if each.address == hop), ASSUMED_MAC)
     tag = _VLAN + struct.pack("!H", interface.vlan) if interface.vlan else b""
     return interface.port, interface.mac + mac + tag + (_IPV6 if is_ipv6 else _IPV4) + data
 
@@ -70,7 +70,7 @@ class Arrival:
 
     @property
     def is_link_control(self):
-        """ARP and NDP, which the firewall may send at any moment."""
+        """ARP, NDP and MLD reports, which the firewall may send at any moment."""
         if self.ip is None:
             return True
         datagram = split(self.ip)

@@ -1,7 +1,7 @@
 """pf's stateful behaviour: a plain list of states, met once inbound and once outbound.
 
-Only the verdict of the rules comes from the product, through its evaluator. Where docs/states.md lists a
-difference from pf the model follows it, and says "Unlike pf". Times are in microseconds.
+Only the verdict of the rules comes from the product, through its evaluator. Where docs/differences.md
+lists a difference from pf the model follows it, and says "Unlike pf". Times are in microseconds.
 """
 
 import copy
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 from harness import model_peers as peers
-from harness.model_packets import ACK, ECHO, RST, TCP, UDP, WRAP, Ends
+from harness.model_packets import ACK, ECHO, RST, SYN, TCP, UDP, WRAP, Ends
 from p4pf.compiler import evaluator
 from p4pf.compiler.load import load_ruleset
 from p4pf.compiler.rules import Direction, Rule, StateKind
@@ -21,11 +21,11 @@ SECOND = 1_000_000
 
 
 class Dropped(Exception):
-    """`reasons` are the counters that may take the packet. `reset` says that its sender gets an RST."""
+    """`reasons` are the counters that may take the packet. `answer` is the flags, seq and ack it draws."""
 
-    def __init__(self, event, *reasons, reset=False):
+    def __init__(self, event, *reasons, answer=None):
         super().__init__(event)
-        self.event, self.reasons, self.reset = event, reasons, reset
+        self.event, self.reasons, self.answer = event, reasons, answer
 
 
 class Unspecified(Exception):
@@ -211,12 +211,12 @@ class _Crossing(evaluator.FirstChoice):
         """Takes the port that the firewall chose, if it was free to choose it."""
         address, _ = super().nat(ref, pool, view)
         ends = _ends(view._replace(src=address))
-        if pool.static_port or (
-            ends.proto not in (TCP, UDP) and self.packet.icmp_type != ECHO.get(ends.proto)
-        ):
+        if self.packet.icmp_type == ECHO.get(ends.proto):
+            ports = range(1, 65536)
+        elif pool.static_port or ends.proto not in (TCP, UDP):
             ports = [ends.sport]
         else:
-            ports = range(1, 65536) if ends.proto in ECHO else range(pool.ports[0], pool.ports[1] + 1)
+            ports = range(pool.ports[0], pool.ports[1] + 1)
 
         def is_free(port):
             return self.model.find(ends._replace(sport=port).reversed()) in (
@@ -236,6 +236,8 @@ class _Crossing(evaluator.FirstChoice):
         before = self.packet.ends
         inbound = self._state(IN, before) or self._rules(IN, before)
         middle = inbound.result(IN) if inbound else before
+        if self.alien and (lent := self._lent_state(middle)):
+            return self._visit(lent)
         outbound = self._outbound_state(middle) or self._rules(OUT, middle)
         after = outbound.result(OUT) if outbound else middle
         states = [state for state in (inbound, outbound) if state]
@@ -256,6 +258,24 @@ class _Crossing(evaluator.FirstChoice):
         flow.senders, flow.states, self.result = {before: src, after.reversed(): dst}, states, flow
         src.packets += 1
         return self._modulated(src, dst)._replace(ends=after)
+
+    def _lent_state(self, ends):
+        """The outbound state of a packet whose inbound one is bound elsewhere."""
+        self.flow = self.found.copy()
+        state = self._outbound_state(ends)
+        if state is None:
+            self.flow = None
+        return state
+
+    def _visit(self, state):
+        """Unlike pf, only a plain flow lends its state. ptf-tests/bound_states.py tests the others."""
+        flow = self.flow
+        plain = all(each.before == each.after and not each.own_timeouts for each in flow.states)
+        self._settled(plain and not self.created and not (self.packet.flags & SYN and flow.closed))
+        self.result, (src, dst), _ = self._track([state])
+        self.events.append("lent")
+        src.packets += 1
+        return self._modulated(src, dst)
 
     def _held_by_expired(self, ends):
         """An expired flow gives way at once only to a packet on one of its own tuples."""
@@ -296,9 +316,13 @@ class _Crossing(evaluator.FirstChoice):
 
     def _check_segment(self, src, dst, sloppy):
         verdict = peers.track_segment(src, dst, self.packet, sloppy)
+        if verdict == "new SYN":
+            self._settled(dst.offset is not None)
+            numbers = ((dst.sent or 0) + dst.offset) % WRAP, src.sent
+            raise Dropped(verdict, "state-mismatch", answer=(ACK, *numbers))
         if verdict not in ("exact", "loose"):
-            opening = src.phase == dst.phase == peers.SYN_SENT
-            raise Dropped(verdict, "state-mismatch", reset=opening and self.packet.flags & (ACK | RST) == ACK)
+            resets = src.phase == dst.phase == peers.SYN_SENT and self.packet.flags & (ACK | RST) == ACK
+            raise Dropped(verdict, "state-mismatch", answer=(RST, self.packet.ack, 0) if resets else None)
         self.events += ["sloppy" if sloppy else verdict] + ["scaled"] * bool(peers.shift(src, dst))
         return verdict
 

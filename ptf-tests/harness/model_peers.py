@@ -91,6 +91,8 @@ def track_segment(src, dst, segment, sloppy):
     acknowledges = flags & ACK and dst.sent is not None and not (flags & RST and segment.ack == 0)
     ack = segment.ack - dst.offset if acknowledges else dst.sent or 0
 
+    if segment.opens and min(src.phase, dst.phase) >= ESTABLISHED:
+        return "new SYN"
     verdict = "exact" if sloppy else _check(src, dst, segment, start, end, ack)
     if verdict not in ("exact", "loose"):
         return verdict
@@ -127,8 +129,6 @@ def _meet(src, dst, segment):
 
 
 def _check(src, dst, segment, start, end, ack):
-    if segment.opens and min(src.phase, dst.phase) >= ESTABLISHED:
-        return "new SYN"
     skew = distance(dst.sent or 0, ack)
     faults = {
         "beyond the window": distance(end - bool(segment.flags & FIN), src.allowed) > 0,
@@ -140,8 +140,10 @@ def _check(src, dst, segment, start, end, ack):
     fault = next((name for name, found in faults.items() if found), None)
     if fault is None:
         return "exact"
-    # Unlike pf, this holds a segment without data to its sequence number too.
-    strays = max(distance(segment.seq + segment.size, src.allowed), distance(src.sent, segment.seq))
+    last = end - bool(segment.flags & FIN)
+    if segment.flags & RST:  # unlike pf, it is held to its sequence number even without data
+        start, last = segment.seq, segment.seq + segment.size
+    strays = max(distance(last, src.allowed), distance(src.sent, start))
     lenient = dst.phase == CLOSED or max(src.phase, dst.phase) >= FIN_WAIT_2
     return "loose" if lenient and strays <= ACK_SLACK else fault
 

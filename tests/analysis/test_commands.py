@@ -1,4 +1,4 @@
-"""The four commands, as a user runs them."""
+"""trace, lint, diff and optimize, as a user runs them."""
 
 import json
 import subprocess
@@ -69,7 +69,9 @@ def test_trace_refuses_a_bad_packet(p4pf, packet, cause):
         ("on self udp 127.0.0.1 203.0.113.7:53", "dropped (its source"),
         ("on lan icmp 2001:db8:1::2 2001:db8:3::2 icmp-type routeradv", "dropped (neighbor"),
         ("on lan icmp 2001:db8:1::2 2001:db8:1::1 icmp-type 131", "dropped (before the rules"),
-        ("on lan icmp fe80::2 ff02::1 icmp-type 131", "delivered"),
+        ("on lan icmp fe80::2 ff02::1 icmp-type 131", "dropped (the firewall gets broadcasts"),
+        ("on lan icmp fe80::2 ff02::1 icmp-type 130", "delivered to the firewall (before the rules"),
+        ("on lan udp 0.0.0.0:68 255.255.255.255:67", "dropped (the firewall gets broadcasts"),
         ("on lan icmp fe80::2 ff02::1 icmp-type neighbrsol", "delivered to the firewall (before the rules"),
     ],
 )
@@ -107,6 +109,8 @@ def test_nothing_is_concluded_from_guessed_addresses(p4pf):
 
 
 RDR = "rdr {} on wan proto tcp to 198.51.100.1 port 80 -> 10.0.0.80"
+OVERLOAD = "pass in proto tcp to port 22 keep state (max-src-conn 3, overload <o>)"
+UNBLOCKED = "unblocked-overload"
 
 
 @pytest.mark.parametrize(
@@ -130,6 +134,15 @@ RDR = "rdr {} on wan proto tcp to 198.51.100.1 port 80 -> 10.0.0.80"
             [("bypassed-block", 2, [3])],
         ),
         (RDR.format("pass") + "; block in", []),
+        (OVERLOAD, [(UNBLOCKED, 1, [])]),
+        (OVERLOAD + '; block to <o>; anchor "a"', [(UNBLOCKED, 1, [])]),
+        ("block in; block in log from <o>; " + OVERLOAD, [(UNBLOCKED, 3, [2])]),
+        ("block quick from <o>; " + OVERLOAD, []),
+        ("block in; " + OVERLOAD.replace("to port", "from ! <o> to port"), []),
+        (OVERLOAD + "; match in from <o> tag X; block out tagged X", []),
+        (OVERLOAD + "; pass in inet proto tcp from <o> rdr-to 10.0.2.2", []),
+        ("anchor {; block quick from <o>; }; " + OVERLOAD, []),
+        ("anchor {; table <o> persist; block quick from <o>; }; " + OVERLOAD, [(UNBLOCKED, 5, [])]),
     ],
 )
 def test_findings(rules, expected):
@@ -163,6 +176,6 @@ def test_optimize_puts_busy_rules_first_but_not_past_a_rival(p4pf):
 
 
 def test_the_commands_need_no_grpc():
-    modules = ", ".join(f"p4pf.cli.{name}" for name in ("trace", "lint", "diff", "optimize"))
+    modules = ", ".join(f"p4pf.cli.{name}" for name in ("trace", "lint", "check", "diff", "optimize"))
     code = f"import sys, {modules}; sys.exit('grpc' in sys.modules or 'finsy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

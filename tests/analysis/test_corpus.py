@@ -11,7 +11,7 @@ from p4pf.cli.main import main
 long = pytest.mark.skipif(ROUNDS == 1, reason="takes long; set P4PF_ANALYSIS_ROUNDS to 2 or more")
 
 FINDINGS = {
-    "01": ["10 unused-table", "11 unused-table"],
+    "01": ["10 unused-table", "11 unused-table", "47 unblocked-overload"],
     # localhost lies in lo0:network, which line 21 blocks with quick.
     "02": ["10 unused-macro", "13 unused-table", "31 shadowed"],
     "03": [],
@@ -70,6 +70,36 @@ def test_optimize_is_proved(capsys, number):
     assert (status, found["result"]) == (0, "proved")
     assert found["rules"]["after"] <= found["rules"]["before"]
     assert found["visited"]["after"] <= found["visited"]["before"]
+
+
+BREAKS = {
+    "01": ("block in log", "pass in log", 2),
+    "03": ("block return out quick on egress inet6", "block return out quick on $lan inet6", 12),
+    "14": ("nat on $ext_if from $localnet", "nat on $ext_if proto tcp from $localnet", 10),
+}
+"""A line's words, what they become, and the line of an expectation that then fails."""
+
+
+@pytest.mark.parametrize("number", BREAKS)
+def test_a_policy_is_proved_and_catches_a_broken_line(capsys, tmp_path, number):
+    [root] = corpus("real").glob(f"{number}-*")
+    rules, (words, broken, line) = (root / "etc/pf.conf").read_text(), BREAKS[number]
+    assert rules.count(words) == 1 and main(["init", str(root / "etc/pf.conf"), "--root", str(root)]) == 0
+    (tmp_path / "net.toml").write_text(capsys.readouterr().out)
+    policy = Path(__file__).with_name("policies") / f"{number}.policy"
+
+    def check(text):
+        (tmp_path / "pf.conf").write_text(text)
+        flags = ["--net", str(tmp_path / "net.toml"), "--root", str(root), "--json"]
+        status = main(["check", str(tmp_path / "pf.conf"), str(policy), *flags])
+        return status, {
+            each["line"]: each["result"] for each in json.loads(capsys.readouterr().out)["expectations"]
+        }
+
+    status, found = check(rules)
+    assert (status, list(found.values())) == (0, ["proved"] * 10)
+    status, found = check(rules.replace(words, broken))
+    assert (status, found[line]) == (1, "refuted")
 
 
 @long

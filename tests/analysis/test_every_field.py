@@ -9,6 +9,7 @@ from analysis_support import NETWORK, subject
 from p4pf.compiler import addresses, rules
 from p4pf.compiler.analysis.compare import Result, compare
 from p4pf.compiler.diagnostics import ConfigError
+from p4pf.compiler.entry_lists import EntryList
 from p4pf.compiler.load import load_ruleset
 from p4pf.compiler.syntax.settings import _READERS
 
@@ -168,8 +169,8 @@ REFUSED = {
     "Divert.kind": "pass out divert-packet port 1",
 }
 NO_BEHAVIOUR = (
-    "Rule.position Table.position RuleSet.warnings Prefix.origin TableEntry.origin",
-    "Pool.table Pool.maps_prefix Pool.ports_reversed",
+    "Rule.position Rule.memo Table.position RuleSet.warnings Prefix.origin TableEntry.origin",
+    "Pool.table Pool.maps_prefix Pool.ports_reversed PortMatch.name RuleSet.read_as",
 )
 """Where something came from, or how it is printed."""
 TEXTS = {"Setting", "Macro", "Queue"}
@@ -186,7 +187,7 @@ def values(item, field):
         for each in dataclasses.fields(item):
             value = getattr(item, each.name)
             yield from [value] if f"{type(item).__name__}.{each.name}" == field else values(value, field)
-    elif isinstance(item, tuple):
+    elif isinstance(item, tuple | EntryList):
         for each in item:
             yield from values(each, field)
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from p4pf.bench import peers, report, targets
-from p4pf.bench.experiments import EXPERIMENTS
+from p4pf.bench import peers, profile, report, targets
+from p4pf.bench.experiments import EXPERIMENTS, loads
 from p4pf.bench.results import Results
 from p4pf.bench.sizing import validation
 from p4pf.bench.sizing.model import two_resources
@@ -24,7 +24,7 @@ def sample(case, subject, x, **figures):
 
 def verdict(results, start, firewall=ENGINE):
     rows = targets.rows(results)
-    return next(each[3] for each in rows if each[0].startswith(start) and each[1] == firewall)
+    return next((each[3] for each in rows if each[0].startswith(start) and each[1] == firewall), None)
 
 
 def test_targets_compare_medians_and_say_what_was_missed():
@@ -32,7 +32,7 @@ def test_targets_compare_medians_and_say_what_was_missed():
     samples = [sample("rules", *point, lossless=rate) for point, rates in points.items() for rate in rates]
     results = Results(samples=[*samples, sample("no-rules", "bmv2-bare", 0, lossless=20)])
     assert verdict(results, "10,000 rules, against our own") == "**missed**: 0.7x ±10%"
-    assert verdict(results, "10,000 rules, against our own", BMV2) == "not measured"
+    assert verdict(results, "10,000 rules, against our own", BMV2) is None
     assert verdict(results, "10,000 rules, against bare", BMV2) == "met: 0.45x"
 
 
@@ -45,7 +45,7 @@ def test_the_kernel_switch_is_judged_by_cpu_time_and_not_by_rate():
     results = Results()
     for case, figures in points.items():
         results.samples += [sample(case, name, 1, per_cpu=each, rate=1) for name, each in figures.items()]
-    assert [each[1:] for each in targets.rows(results, measured_only=True)[1:]] == [
+    assert [each[1:] for each in targets.rows(results)[1:]] == [
         [KERNEL, "≥ 1.15x", "**missed**: 1.1x"],
         [KERNEL, "≥ 0.9x", "met: 0.95x"],
         [KERNEL, "≥ 10x", "met: 12x (0.8x nftables with sets)"],
@@ -64,11 +64,13 @@ def test_subjects_that_took_turns_are_compared_round_by_round():
 
 
 def test_a_time_must_stay_below_its_target():
-    times = {ENGINE: 3, BMV2: 12, "nftables": 0.3}
-    results = Results(samples=[sample("load", name, 10_000, seconds=each) for name, each in times.items()])
-    assert [verdict(results, "Time to load", name) for name in (BMV2, ENGINE)] == [
+    times = {ENGINE: 1.2, KERNEL: 12, "nftables": 0.3}
+    results = Results(
+        samples=[sample("changes", name, loads.LOAD, seconds=each) for name, each in times.items()]
+    )
+    assert [verdict(results, "Time to load 10,000", name) for name in (KERNEL, ENGINE)] == [
         "**missed**: 40x",
-        "met: 10x",
+        "met: 4x",
     ]
 
 
@@ -130,7 +132,9 @@ def test_the_slower_kill_is_judged_and_only_at_full_size(sessions, expected):
 def test_results_of_the_first_release_still_render(tmp_path, monkeypatch):
     monkeypatch.setattr(report, "_draw", lambda *_: [])
     report.write_report(Results.read(DOCS.parent / "tests/stored/c9b7e5e/results.json"), tmp_path)
-    assert f"against Linux | {ENGINE} | ≥ 0.7x | not measured |" in (tmp_path / "report.md").read_text()
+    text = (tmp_path / "report.md").read_text()
+    assert "## Targets" in text and "not measured" not in text.lower()
+    assert "### By stage" in text and "### ClassBench" not in text
 
 
 def test_kept_results_say_so_until_they_are_measured_again(tmp_path, monkeypatch):
@@ -183,11 +187,44 @@ def test_held_out_runs_do_not_move_the_fit():
     assert "**missed**" in verdict(results, "SyFi's worst error on")
 
 
-def test_the_report_has_only_what_was_measured(tmp_path):
+def report_of(folder, *samples, command="bench"):
     about = dict.fromkeys(("cpu", "linux", "python", "bmv2", "iptables", "nftables"), "1")
-    about |= {"cpus": 2, "virtual": False, "commands": ["bench"]}
-    report.write_report(Results(about, samples=[sample("rules", ENGINE, 100, lossless=123_000)]), tmp_path)
-    text = (tmp_path / "report.md").read_text()
+    about |= {"cpus": 2, "virtual": False, "commands": [command]}
+    report.write_report(Results(about, samples=list(samples)), folder)
+    return (folder / "report.md").read_text()
+
+
+def headings(text):
+    return re.findall(r"^##.*", text, re.MULTILINE)
+
+
+def rounds(program, *times):
+    own = ({f"us in {name}": time for name, time in each.items()} for each in times)
+    return [sample("controls", program, "UDP", whole_us=9, program_us=sum(us.values()), **us) for us in own]
+
+
+def test_two_programs_are_compared_control_by_control_and_round_by_round(tmp_path):
+    ours = rounds("built-in", *({"Route": time, "Polled": 0.01} for time in (2, 4, 3)))
+    theirs = rounds("variant", *({"Route": time, "Mine": 0.5} for time in (2.25, 4.25, 3.25)))
+    header, whole, _, *rows = profile.rows(Results(samples=ours + theirs))
+    assert (header[0], whole[1]) == ("µs a packet, built-in → variant", "9.00 → 9.00 (+0.00 ±0.00)")
+    assert rows == [["Mine", "0.00 → 0.50 (+0.50 ±0.00)"], ["Route", "3.00 → 3.25 (+0.25 ±0.00)"]]
+    assert profile.rows(Results(samples=ours))[3:] == [["Route", "3.00 ±0.50"]]
+    text = report_of(tmp_path, *ours, *theirs, command="bench --pipeline 'a`b'")
+    assert headings(text) == ["## Where a packet's time goes", "### In each P4 control"]
+    assert "(controls.png)" in text and "`` bench --pipeline 'a`b' ``" in text
+
+
+def test_a_section_keeps_its_introduction_for_any_of_its_parts(tmp_path):
+    text = report_of(tmp_path, sample("nat-stream", "masquerade", 1, rate=1e6, per_cpu=1e6))
+    assert headings(text) == ["## Against Linux", "### One TCP stream"]
+    assert "CPU time here is that of every core" in text and "10,000 UDP flows" not in text
+
+
+def test_the_report_has_only_what_was_measured(tmp_path):
+    text = report_of(tmp_path, sample("rules", ENGINE, 100, lossless=123_000))
+    assert headings(text) == ["## Rules"]
+    assert not re.search("not measured|no plot|With 10,000 rules|nftables", text, re.IGNORECASE)
     assert "| 100 | 123 |" in text and "{{" not in text
     assert (
         re.findall(r"\((\S+\.png)\)", text) == [each.name for each in tmp_path.glob("*.png")] == ["rules.png"]

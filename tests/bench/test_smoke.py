@@ -13,15 +13,15 @@ import pytest
 from tiers import can_isolate
 
 from p4pf.bench import programs, rulesets, stream, traffic, wiring
-from p4pf.bench.experiments import linux, stateful
+from p4pf.bench.experiments import linux, loads, stateful
 from p4pf.bench.results import Results
 from p4pf.bench.run import EFFORTS, Run
 from p4pf.bench.sizing.validation import PAPER
 from p4pf.bench.subjects import ENGINE
 from p4pf.bench.wiring import Bed
 from p4pf.common.errors import SetupError
+from p4pf.common.namespaces import network_of
 from p4pf.common.tools import run_tool
-from p4pf.topo.namespaces import network_of
 from p4pf.topo.switch import available_targets
 
 needs_root = pytest.mark.skipif(not can_isolate(), reason="network namespaces need root")
@@ -38,6 +38,11 @@ def test_the_c_has_no_warnings(name, tmp_path, monkeypatch):
     monkeypatch.setenv("P4PF_ENGINE_WERROR", "1")
     result = subprocess.run([programs.build(name, tmp_path)], capture_output=True, text=True)
     assert result.stderr.startswith(f"{name}: usage")
+
+
+def test_the_stopwatch_has_no_warnings(tmp_path, monkeypatch):
+    monkeypatch.setenv("P4PF_ENGINE_WERROR", "1")
+    assert programs.build("stopwatch", tmp_path, library=True).exists()
 
 
 @needs_root
@@ -151,7 +156,7 @@ def test_each_switch_is_measured_beside_linux(target, tmp_path, monkeypatch):
     assert run.results.notes == []
     for case in "nat-flows", "nat-stream":
         measured = {each["subject"] for each in run.results.select(case) if each["per_cpu"] > 0}
-        assert measured == {"masquerade", f"p4pf-{target}"}
+        assert measured == {"masquerade", f"p4pf-{target}", *["p4pf-guard"] * (target == "kernel")}
 
 
 @needs_root
@@ -225,3 +230,14 @@ def test_one_experiment_alone_writes_results_and_a_report(tmp_path):
     subprocess.run([*command, "-o", tmp_path], check=True, capture_output=True)
     assert Results.read(tmp_path / "results.json").subjects("unfiltered") == ["cable", "router", "relay"]
     assert "| relay |" in (tmp_path / "report.md").read_text()
+
+
+@needs_root
+@pytest.mark.slow
+def test_every_change_is_measured_beside_nft(run):
+    if not run.available("nftables"):
+        pytest.skip("nft is not installed")
+    loads.loads(run)
+    for name in ("nftables", ENGINE):
+        assert run.results.xs("changes", name) == [loads.LOAD, loads.EDIT, loads.INSERT, loads.REPLACE]
+    assert len(run.results.xs("small-changes", ENGINE)) == 4

@@ -151,6 +151,60 @@ def test_broken_rules_are_reported_with_their_line(tmp_path, capsys):
     assert f"{tmp_path}/pf.conf:2: " in capsys.readouterr().err
 
 
+GATEWAY = """\
+block
+match out on wan inet from lan:network nat-to (wan)
+pass in on lan
+pass out
+pass in on wan proto tcp to (wan) port 80 rdr-to 10.0.9.80 port 8080
+pass in on guest to ! lan:network
+"""
+
+
+def starter_policy(tmp_path, capsys, rules, *flags):
+    """Its lines, once `check` has proved it."""
+    net, policy = tmp_path / "net.toml", tmp_path / "policy"
+    assert main(["init", str(rules), "--policy", str(policy), *flags]) == 0
+    net.write_text(capsys.readouterr().out)
+    assert main(["check", str(rules), str(policy), "--net", str(net), *flags]) == 0
+    capsys.readouterr()
+    return policy.read_text().splitlines()
+
+
+def test_the_starter_policy_holds_and_catches_a_break(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (rules := Path("pf.conf")).write_text(GATEWAY)
+    assert set(starter_policy(tmp_path, capsys, rules)) > {
+        "expect block on wan to lan:network",
+        "expect block on guest to lan:network",
+        "expect pass on wan inet proto tcp from any to (wan) port 80 reaches 10.0.9.80 port 8080",
+        "expect block on wan inet proto tcp to (wan) port { 0:79 81:65535 }",
+        "expect pass on lan inet proto tcp from lan:network to any port { 80 443 }",
+        "#expect never out on wan inet from guest:network",
+    }
+    again = ["init", "pf.conf", "--net", "net.toml", "--policy"]
+    assert (main([*again, "other"]), Path("other").read_text()) == (0, Path("policy").read_text())
+    rules.write_text(GATEWAY.replace(" to ! lan:network", ""))
+    assert main([*again, "policy"]) == 1 and "exists" in capsys.readouterr().err
+    assert main(["check", "pf.conf", "policy", "--net", "net.toml"]) == 1
+
+
+@pytest.mark.parametrize(
+    "rules", ["", "pass", 'block\nanchor "x"', "block probability 9%", "nat all -> 192.0.2.1"]
+)
+def test_any_rules_get_a_policy_that_holds(tmp_path, capsys, rules):
+    (tmp_path / "pf.conf").write_text(rules)
+    assert starter_policy(tmp_path, capsys, tmp_path / "pf.conf")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not CORPUS, reason="P4PF_CORPUS is not set")
+@pytest.mark.parametrize("number", ["01", "02", "03", "05", "06", "07", "13", "14", "17", "19"])
+def test_real_rule_sets_get_a_policy_that_holds(tmp_path, capsys, number):
+    [root] = Path(CORPUS, "real").glob(f"{number}-*")
+    assert starter_policy(tmp_path, capsys, root / "etc/pf.conf", "--root", str(root))
+
+
 @pytest.mark.skipif(not CORPUS, reason="P4PF_CORPUS is not set")
 def test_real_rule_sets_load_with_their_starter(tmp_path, capsys):
     refused = []

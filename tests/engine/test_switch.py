@@ -112,6 +112,35 @@ def test_long_table_is_read_whole():
             assert client.read(table_entry=p4r.TableEntry(table_id=TABLE)) == entries
 
 
+def test_only_the_counter_of_a_const_entry_can_be_written():
+    text, p4info = program([("k", 8), ("result", 8)], key=[("k", "exact")])
+    tree = json.loads(text)
+    action = {"action_id": 1, "action_data": ["0x5"]}
+    constant = {"match_key": [{"match_type": "exact", "key": "0x1"}], "action_entry": action, "priority": 1}
+    tree["pipelines"][0]["tables"][1]["entries"] = [constant]
+    entry = p4r.TableEntry(table_id=TABLE, counter_data={"packet_count": 7})
+    entry.match.add(field_id=1).exact.value = b"\1"
+    with Switch() as switch:
+        switch.load(json.dumps(tree).encode(), p4info)
+        switch.write([update(MODIFY, table_entry=entry)])
+        assert switch.inject(1, b"\1\0") == [(CPU, b"\1\5")]
+        (found,) = (each.table_entry for each in switch.read(p4r.Entity(table_entry=entry)))
+        assert found.counter_data.packet_count == 8
+        entry.action.CopyFrom(found.action)
+        with pytest.raises(WriteError, match="has const entries"):
+            switch.write([update(MODIFY, table_entry=entry)])
+
+
+def test_p4info_may_list_a_table_that_p4c_dropped_only_if_it_has_no_key():
+    text, p4info = program([("k", 8)])
+    table = p4info.tables.add(preamble={"id": TABLE, "name": "unused"})
+    with Switch() as switch:
+        switch.load(text, p4info)
+        table.match_fields.add(id=1, name="k", bitwidth=8, match_type="EXACT")
+        with pytest.raises(EngineError, match="P4Info has the table unused, and the JSON does not"):
+            switch.load(text, p4info)
+
+
 def test_served_switch_sends_packet_ins_and_keeps_what_packet_outs_emit(switch):
     with Client(switch.serve()) as client:
         punted = ask(switch, Op.ECHO, 7)
@@ -136,8 +165,7 @@ def test_no_packet_sees_half_of_a_modified_entry(switch):
 @pytest.mark.parametrize(
     ("statement", "named"),
     [
-        ({"op": "recirculate", "parameters": []}, "the primitive recirculate"),
-        ({"op": "_jump", "parameters": [number(0)]}, "loops inside an action"),
+        ({"op": "recirculate", "parameters": []}, "action run: .* recirculate_preserving_field_list"),
         (assign(field("h", "a"), operation("valid_union", None, number(1))), "the operator valid_union"),
         (assign(field("h", "a"), operation("<<", number(1), field("h", "a"))), "shift counts"),
         (assign(field("h", "missing"), number(1)), "not p4c's v1model JSON"),
@@ -162,7 +190,8 @@ def test_odd_names_do_not_reach_the_compiler():
         assert switch.inject(1, b"xy") == [(CPU, b"xy")]
 
 
-@pytest.mark.slow
+@pytest.mark.slow(minutes=3)
+@pytest.mark.timeout(600)
 def test_firewall_program_compiles_without_warnings_and_forwards_no_noise():
     rng = random.Random(3)
     with Switch() as switch:

@@ -158,8 +158,26 @@ async def test_refusals_reach_neither_the_server_nor_the_rules(rig):
         await rig.client.send(line)
         assert (await rig.client.reader.readline())[:3] == code
     assert await rig.command(b"PASV\r\n") == b"PASV\r\n"
-    assert b"425 The firewall refuses: 127.0.0.2" in await rig.answer(b"227 (127,0,0,2,16,1)\r\n")
+    assert b"425 The firewall refuses: port 25" in await rig.answer(b"227 (127,0,0,1,0,25)\r\n")
     assert not rig.firewall.loaded
+
+
+@pytest.mark.parametrize("announced", [b"192,168,7,7", b"0,0,0,0", b"203,0,113,9"])
+def test_only_the_port_of_a_passive_reply_counts(announced):
+    async def body(rig):
+        await rig.session()
+        await rig.command(b"PASV\r\n")
+        told = await rig.answer(b"227 Entering Passive Mode (%s,16,1)\r\n" % announced)
+        assert told == b"227 Entering Passive Mode (127,0,0,1,16,1).\r\n"
+        (rules,) = rig.firewall.loaded.values()
+        assert set(re.findall(r"to (\S+ port \d+)", rules)) == {"127.0.0.1 port 4097"}
+
+    scenario(body)()
+
+
+def test_a_server_of_ipv6_cannot_answer_pasv():
+    with pytest.raises(BadAnnouncement, match="EPSV"):
+        announcements.passive_port(b"227 (0,0,0,0,16,1)\r\n", ip_address("::1"))
 
 
 @pytest.mark.parametrize("ending", ["client", "server", "long command", "long reply", "proxy"])

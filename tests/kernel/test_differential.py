@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -15,7 +14,6 @@ from finsy.proto import p4r
 from kernel_support import CPU, by_port, play
 from lab_support import FULL, ROOT, needs_kernel, needs_root
 from rules_support import NET, NETWORK
-from tiers import DEADLINE_VARIABLE, OUT_OF_TIME
 
 from p4pf.controller.rulesets.files import Startup
 from p4pf.controller.switch.pipeline import Pipeline
@@ -61,7 +59,7 @@ def record(folder, conversations):
     (folder / "net.toml").write_text(NET)
     with pytest.MonkeyPatch.context() as patch:
         noting("set_clock", lambda _, time: ["clock", time, None])
-        noting("write", lambda _, updates: ["write", texts(updates), None])
+        noting("write", lambda _, request: ["write", request.hex(), None])
         noting("read", lambda found, entity: ["read", *texts([entity]), texts(found)])
         noting("inject", lambda sent, port, frame: ["frame", [port, frame.hex()], by_port(sent)])
         with Rig(Startup(folder / "pf.conf", folder / "net.toml"), SEED, None, captured=False) as rig:
@@ -96,15 +94,13 @@ def test_a_variant_is_compiled_on_demand_and_agrees(tmp_path):
         assert play(recording, objects.PROGRAM.with_name("p4pf.json")) == len(frames_out(recording))
 
 
-@pytest.mark.slow
+@pytest.mark.slow(minutes=6)
 @pytest.mark.skipif(
     not (shutil.which("qemu-system-x86_64") and (GUEST / "boot").exists() and os.uname().machine == "x86_64"),
     reason="it takes qemu-system-x86 and Debian 12's kernel, which scripts/unpack-guest fetches",
 )
-@pytest.mark.timeout(420)
+@pytest.mark.timeout(900)
 def test_debians_oldest_kernel_takes_the_program_and_agrees(tmp_path):
-    if time.time() + 180 > float(os.environ.get(DEADLINE_VARIABLE, "inf")):
-        pytest.skip(OUT_OF_TIME)  # it takes that much longer than other slow tests
     recording = record(tmp_path, 60)
     (tmp_path / "recording.json").write_text(json.dumps(recording))
     start = tmp_path / "start"

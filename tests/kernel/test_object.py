@@ -32,7 +32,5 @@ def test_another_program_without_clang_is_refused_with_the_package(monkeypatch, 
 
 
 def test_direct_counters_are_refused_by_name():
-    with pytest.raises(
-        EngineError, match=r"kernel switch does not support direct counters \(table answers\)"
-    ):
+    with pytest.raises(EngineError, match=r"kernel switch does not support direct_counter \(table answers\)"):
         Kernel(Layout(json.loads(sampler()[0])))

@@ -12,7 +12,7 @@ from p4pf.p4src.generate import COMPILER
 
 
 @needs_root
-@pytest.mark.slow
+@pytest.mark.slow(minutes=7)
 @pytest.mark.timeout(900)
 @pytest.mark.skipif(not shutil.which(COMPILER), reason=f"{COMPILER} is not on PATH")
 def test_the_recipe(tmp_path, monkeypatch):

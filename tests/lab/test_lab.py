@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -85,16 +86,23 @@ def test_switch_class_in_another_topology():
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_demo(target):
+def test_demo(target, tmp_path):
     family = Family()
     command = [*DEMO, "--target", target]
-    result = subprocess.run(
-        command, cwd=ROOT, capture_output=True, text=True, env=family.environment, timeout=600
-    )
+    (deep := tmp_path / ("too-long-for-a-socket" * 6)).mkdir()
+    environment = {**family.environment, "TMPDIR": str(deep)}
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, env=environment, timeout=600)
     assert result.returncode == 0, result.stdout + result.stderr
     assert f"ready: {target}" in result.stdout
     assert result.stdout.count("ok: ") == 11
     assert not family.members()
+
+
+@pytest.fixture
+def scratch():
+    """So short a TMPDIR that the folders of sockets go there too, which they would not in `tmp_path`."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        yield Path(folder)
 
 
 @pytest.mark.parametrize(
@@ -107,26 +115,31 @@ def test_demo(target):
     ids=["ctrl-c", "sigterm", "sigkill"],
 )
 @pytest.mark.slow
-def test_nothing_is_left_behind(command, cue, number, tmp_path):
+def test_nothing_is_left_behind(command, cue, number, scratch):
     family, links = Family(), socket.if_nameindex()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    environment = {**family.environment, "TMPDIR": str(tmp_path)}
+    environment = {**family.environment, "TMPDIR": str(scratch)}
     with subprocess.Popen(
         command, **pipes, cwd=ROOT, text=True, env=environment, start_new_session=True
     ) as process:
         print(
             "laptop setsid -f nohup sleep 600 >/dev/null 2>&1; echo detached", file=process.stdin, flush=True
         )
-        assert any(cue in line for line in process.stdout)
+        output = ""
+        while cue not in output:
+            line = process.stdout.readline()
+            assert line, f"it ended before {cue!r}:\n{output}"
+            output += line
         assert len(family.members()) > 8
         # A terminal sends Ctrl-C to the whole group; kill(1) reaches one process.
         (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
-        assert "Traceback" not in process.stdout.read()
+        output += process.stdout.read()
+    assert "Traceback" not in output, output
     if number == signal.SIGKILL:
         wait_until(lambda: not family.members())
     else:
-        assert process.returncode == 128 + number
-        assert not list(tmp_path.iterdir())
+        assert process.returncode == 128 + number, output
+        assert not list(scratch.iterdir())
     # The namespaces have no names, so they and their links end with their last process.
     assert not family.members()
     assert socket.if_nameindex() == links

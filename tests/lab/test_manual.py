@@ -60,7 +60,7 @@ def test_completion(tmp_path):
         "p4pf run --targ": "--target",
         "p4pf run --target e": "embedded",
         "p4pfctl -s st": "states",
-        "p4pfctl -t x -T re": "replace",
+        "p4pfctl -t x -T re": "replace reset",
         "p4pfctl --so": "--socket",
         "p4pfctl -f scr": "script",
         "p4pfctl -nvf scr": "script",

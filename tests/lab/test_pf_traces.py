@@ -19,36 +19,31 @@ if "P4PF_CORPUS" not in os.environ or not FOLDER.is_dir():
     pytest.skip("the traces of pf are in P4PF_CORPUS, which is not set", allow_module_level=True)
 
 pytestmark = needs_root
-TRACES = [json.loads(line) for line in (FOLDER / "traces.jsonl").read_text().splitlines()]
-# Of those that were expected to differ, the flows that need two sessions, or a reply tuple that is taken.
-TRACES += [
+TRACES = [
     trace
-    for trace in map(json.loads, (FOLDER / "differences.jsonl").read_text().splitlines())
-    if any(name in trace["name"] for name in ("if-bound-second-state", "twice-through", "rdr-then-direct"))
+    for name in ("traces.jsonl", "differences.jsonl")
+    for trace in map(json.loads, (FOLDER / name).read_text().splitlines())
+    if trace["kind"] != "pf-quirk"
 ]
 FIREWALLS = {"embedded": 3, "kernel": 3, "bmv2": 2}  # at once: most of a trace is spent listening to silence
 SHARES = {"sample": TRACES[::6], "rest": [trace for number, trace in enumerate(TRACES) if number % 6]}
 RUNS = [(target, share) for target in FIREWALLS for share in SHARES]
 
-# In none of these does a packet pass that pf blocks.
+# docs/differences.md gives the reasons. In none of these does a packet pass that pf blocks.
 DIFFERENT = {
-    "modulate-synproxy/synproxy-outbound": "synproxy acts on outbound rules too",
-    "pfctl/kill-interface-floating": "-i kills floating states too",
-    "pools-routing/reply-to-bound-routed": "reply-to can't move a reply away from its bound interface",
-    "rules/reserved-flag": "the reserved flag is not cleared",
-    "rules/skip-unchecked": "TCP flags are checked on skipped interfaces too",
-    "scrub/max-mss-after-end": "options behind the end mark are not read",
-    "scrub/max-mss-twice": "a repeated MSS option is dropped",
-    "scrub/two-mss-no-scrub": "a repeated MSS option is dropped",
-    "state-policy/if-bound-stateless-elsewhere": "a bound state on the way in hides the one on the way out",
-    "tcp/option-after-end": "options behind the end mark are not read",
-    "tcp/option-length-zero": "options behind one of length zero are not read",
-    "tcp/reserved-bits": "reserved bits are not cleared",
-    "tcp/stale-ack": "the reset has ACK set",
-    "tcp/synack-wrong-ack": "the reset has ACK set",
-    "tcp/synack-wrong-ack-v6": "the reset has ACK set",
-    "tcp/urgent-pointer": "an idle urgent pointer is not cleared",
-    "translation/nat-static-port-echo": "static-port keeps an echo id",
+    "documented-difference/binat-network-plain": "networks map host for host",
+    "documented-difference/block-return-outbound-after-rdr": "the answer hides the inner address",
+    "documented-difference/blocked-outbound-leaves-state": "a blocked packet leaves no state",
+    "documented-difference/fragments-smaller-link-v6": "no fragment of a refused datagram leaves",
+    "documented-difference/fragments-tiny-first-v6": "the first fragment must hold all headers",
+    "documented-difference/fragments-two-interfaces": "fragments of two interfaces are not joined",
+    "documented-difference/kill-one-state": "both states are killed",
+    "documented-difference/modulate-synproxy-syncookies-blocked": "a blocked SYN gets no cookie",
+    "documented-difference/modulate-synproxy-synproxy-blocked-out": "a blocked SYN is not proxied",
+    "documented-difference/pools-routing-round-robin-blocked": "a blocked packet takes no turn",
+    "documented-difference/tcp-syn-fin": "SYN with FIN is dropped",
+    "documented-difference/tcp-syn-fin-bare": "SYN with FIN is dropped",
+    "documented-difference/translation-nat-timestamp-query": "every query gets a new id",
 }
 
 
@@ -123,7 +118,9 @@ def results(player):
 
 def marks(target, share):
     needs = {"bmv2": [needs_bmv2], "kernel": [needs_kernel]}.get(target, [])
-    return needs + [pytest.mark.slow] * ((target, share) != ("embedded", "sample"))
+    return needs + [pytest.mark.slow(minutes=1 if share == "sample" else 2)] * (
+        (target, share) != ("embedded", "sample")
+    )
 
 
 def case(target, share, name):

@@ -21,11 +21,12 @@ from scapy.layers.l2 import ARP, Ether
 
 from p4pf.cli.pfctl.main import run as run_pfctl
 from p4pf.common.errors import SetupError
+from p4pf.common.namespaces import network_of
 from p4pf.common.ports import PortStatus, port_status
 from p4pf.common.tools import run_tool
 from p4pf.topo.child import Child, p4pf_command
 from p4pf.topo.links import add_veth, set_sysctl
-from p4pf.topo.namespaces import network_of, private_network
+from p4pf.topo.namespaces import private_network
 
 pytestmark = needs_root
 

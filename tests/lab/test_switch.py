@@ -17,11 +17,11 @@ from scapy.utils import rdpcap
 
 from p4pf.common import peers
 from p4pf.common.errors import SetupError
+from p4pf.common.namespaces import network_of
 from p4pf.common.tools import run_tool
 from p4pf.topo.child import Child, p4pf_command
 from p4pf.topo.lab import Lab
 from p4pf.topo.links import add_veth
-from p4pf.topo.namespaces import network_of
 from p4pf.topo.switch import BMV2, SwitchOptions, SwitchProcess, available_targets
 
 pytestmark = needs_root

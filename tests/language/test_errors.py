@@ -64,8 +64,9 @@ def test_every_error_is_reported_once(text, lines):
         ("ports = { 1 2 }", "quotes"),
         ('a = "1"\nb = "{ $a }"\npass proto tcp to port $b', '"{" $a $b "}"'),
         ('a = ""\nmatch in rdr-to $a', "`$a` is empty"),
-        ("scrub in\nmatch out nat-to 192.0.2.1", "stdin:1 makes this a classic"),
-        ("set require-order no\npass out nat-to (dc0)\nnat -> (dc0)", "stdin:2 makes this a modern"),
+        ("scrub in\nmatch out nat-to 192.0.2.1 least-states", "stdin:1 makes this a classic"),
+        ("set require-order no\npass on rdomain 0\nnat -> (dc0)", "stdin:2 makes this a modern"),
+        ("pass in tag A source limiter x", "max-src-states"),
         ("pass on lan:network", "no modifier"),
         ("pass\nscrub in", "require-order"),
     ],
@@ -80,12 +81,20 @@ def test_suggestions(text, wanted):
     [
         ("pass from 10.0.0.1 to ::1", "can match nothing"),
         ("pass from lan/64", "too long for an IPv4"),
+        ("pass from { ::1\n::2 } \\ # more\n", "only as its last character"),
         ("pass from 10.1", "not an address"),
         ("pass from lan:network/8", "cannot take a prefix length"),
         ("pass from lan:peer", "has no address"),
         ("pass from 10.0.0.1 - ::1", "one family"),
         ("pass to urpf-failed", "only be a source"),
         ("pass proto tcp to port 9:5", "low to high"),
+        ("scrub\npass proto tcp from any port 500:100", "low to high"),
+        ("rdr proto tcp to port 9:5 -> 10.0.0.2", "low to high"),
+        ("nat proto udp from any port { 1 9 <> 5 } -> 192.0.2.1", "low to high"),
+        ("scrub proto tcp to port 5 >< 5", "low to high"),
+        ("pass from 10.0.0.9 - 10.0.0.1", "low to high"),
+        ("pass proto tcp user 9 >< 5", "low to high"),
+        ("pass proto tcp group 9:5", "low to high"),
         ("pass proto tcp to port > 5:9", "cannot be used here"),
         ("pass proto tcp user > unknown", "= and !="),
         ("pass user root", "needs `proto tcp`"),
@@ -123,8 +132,11 @@ def test_suggestions(text, wanted):
         ("queue r on dc0 bandwidth 1M\nqueue d parent x bandwidth 1M default", "is the default"),
         ("queue r on dc0 bandwidth 1M\nqueue r parent r bandwidth 1M", "own ancestor"),
         ("ether pass", "not supported"),
+        ("scrub\nmatch nat-to 192.0.2.1", "needs a direction"),
+        ("scrub\npass out no state nat-to 192.0.2.1", "keeps state"),
+        ("scrub\nmatch out nat-to lan", "both IPv4 and IPv6"),
         ("nat from 10.0.0.1", "needs `-> address`"),
-        ("nat -> { 192.0.2.1 192.0.2.2 } random", "one address or network"),
+        ("nat -> { 192.0.2.1 192.0.2.2 } bitmask", "one address or network"),
         ("rdr proto tcp to port > 5 -> 10.0.0.2", "one destination port"),
         ("binat from 10.0.0.0/24 to any -> 192.0.2.1", "same size"),
         ("binat inet from 10.0.0.2 to any -> (inside:0)", "one address or network"),
@@ -144,7 +156,7 @@ def test_refused_by_the_parser(text, cause):
 
 def test_a_given_dialect_refuses_the_other():
     assert "classic dialect" in errors("nat -> 192.0.2.1", dialect=Dialect.MODERN)[0].cause
-    assert "modern dialect" in errors("pass in rdr-to 10.0.0.2", dialect=Dialect.CLASSIC)[0].cause
+    assert "modern dialect" in errors("pass in all route-to 10.0.0.2", dialect=Dialect.CLASSIC)[0].cause
 
 
 def test_a_table_file_reports_each_bad_line():
@@ -165,6 +177,8 @@ def test_a_table_file_reports_each_bad_line():
         ("scrub in\nblock proto ah", "proto ah"),
         ("pass rtable 1", "rtable"),
         ("pass on rdomain 1", "rdomain"),
+        ("pass on ! rdomain 0", "rdomain"),
+        ("rdr proto tcp -> 10.0.0.2 port 9:5", "low to high"),
         ("pass prio 1", "prio"),
         ("pass to route x", "route"),
         ("pass dup-to 192.0.2.1", "dup-to"),
@@ -197,6 +211,7 @@ def test_parsed_but_refused(text, word):
         ("pass log (to pflog1)", "one log"),
         ('set fingerprints "/etc/pf.os"', "fingerprints"),
         ("scrub fragment crop", "crop"),
+        ("nat -> 192.0.2.1\npass in rdr-to 10.0.0.2\npass out nat-to (dc0)", "translated again"),
         ("pass on lna", "`lna` is not an interface"),
     ],
 )

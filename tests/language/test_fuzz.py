@@ -5,7 +5,6 @@ P4PF_FUZZ_SEED picks other cases.
 """
 
 import contextlib
-import itertools
 import os
 import random
 import re
@@ -14,16 +13,15 @@ import time
 
 import pytest
 from language_samples import CLASSIC, MODERN
-from language_support import NET_TOML, NETWORK
+from language_support import NET_TOML, NETWORK, assert_loads_back
 
 from p4pf.compiler import keywords
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.inputs import Inputs, Snapshot
 from p4pf.compiler.load import interface_uses, load_ruleset, parse_table_file
 from p4pf.compiler.network_file import parse_network
-from p4pf.compiler.printing import format_rule, format_table_entry
+from p4pf.compiler.printing import format_table_entry
 from p4pf.compiler.rules import Dialect
-from p4pf.compiler.support import unsupported
 from p4pf.compiler.text import decode
 
 FILES = {"rules": 'a = "lan"\nblock on $a\n', "list": "10.0.0.0/8 !10.1/16\n", "loop": 'include "loop"\n'}
@@ -77,20 +75,7 @@ def try_rules(rng, data):
     if rng.random() < 0.1:
         interface_uses(text, inputs=inputs())
     ruleset = load_ruleset(text, NETWORK, dialect=rng.choice([None, *Dialect]), inputs=inputs(), listing=[])
-    if any(not each.warning for each in unsupported(ruleset, NETWORK)):
-        return
-    for rule in itertools.islice(ruleset.all_rules(), 5):
-        if not rule.anchor and not rule.queues:
-            check_prints_back(format_rule(rule, ruleset.dialect), ruleset.dialect)
-
-
-def check_prints_back(line, dialect):
-    lines = []
-    try:
-        load_ruleset(line, NETWORK, dialect=dialect, inputs=inputs(), listing=lines)
-    except ConfigError as error:
-        pytest.fail(f"a printed rule does not parse: {error}")
-    assert lines == [line]
+    assert_loads_back(ruleset, inputs=inputs())
 
 
 def try_table(rng, data):

@@ -15,14 +15,13 @@ PORTS = "{" + " ".join(map(str, range(1, 1001))) + "}"
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (f"pass proto tcp from port {PORTS} to port {PORTS}", "100,000 rules"),
+        (f"pass proto tcp from port {PORTS} to port {PORTS}", "120,000 rules"),
         ('a = "' + "x" * 999 + '"\n' + "a = $a $a\n" * 40, "longer than 1 MiB"),
-        ('a = "' + "x" * 999_999 + '"\n' + "b = $a\n" * 9, "more than 8 MiB"),
+        ('a = "' + "x" * 999_999 + '"\n' + "b = $a\n" * 34, "more than 32 MiB"),
         ("pass from " + "{" * 5000, "nest more than 32"),
         ("anchor {\n" * 5000, "nest more than 64"),
         ('anchor "' + "a/" * 65 + 'b"', "nest more than 64"),
-        ("\n" * (limits.LINES + 1), "2,000,000 lines"),
-        ("#" * (limits.FILE_BYTES + 1), "32 MiB"),
+        ("\n" * (limits.LINES + 1), "5,000,000 lines"),
         ("pas\n" * 5000, "too many errors"),
         ("pass probability " + "9" * 5000, "from 0 to 1"),
         ("set limit states " + "9" * 5000, "must be from"),
@@ -33,13 +32,24 @@ def test_past_a_limit(text, cause):
     assert cause in errors(text)[-1].cause
 
 
+def test_a_file_that_is_too_large_is_not_read(tmp_path):
+    with open(tmp_path / "large", "wb") as file:
+        file.truncate(limits.FILE_BYTES + 1)
+    assert "256 MiB" in errors(tmp_path / "large")[0].cause
+
+
+def test_a_text_that_is_too_large(monkeypatch):
+    monkeypatch.setattr(limits, "FILE_BYTES", 10)
+    assert "larger than the limit" in errors("#" * 11)[0].cause
+
+
 def test_at_the_depth_limits():
     assert len(load("anchor {\n" * 64 + "}\n" * 64).anchors) == 64
     assert len(load("pass from " + "{" * 32 + "::1" + "}" * 32).rules) == 1
 
 
 def test_too_many_table_entries():
-    with pytest.raises(ConfigError, match="1,000,000 table entries"):
+    with pytest.raises(ConfigError, match="2,000,000 table entries"):
         parse_table_file("::1\n" * (limits.TABLE_ENTRIES + 1), NETWORK)
 
 

@@ -8,6 +8,7 @@ import pytest
 from language_support import NETWORK, errors, load
 
 from p4pf.compiler.addresses import Operator, PortMatch
+from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.inputs import Inputs, Snapshot
 from p4pf.compiler.load import interface_uses, parse_addresses, parse_table_file
 from p4pf.compiler.printing import format_table_entry
@@ -23,6 +24,12 @@ from p4pf.compiler.rules import Dialect, PoolType, ReturnKind, Syncookies
         ("scrub in\nmatch all", Dialect.CLASSIC),
         ('rule_ = "rdr-anchor x"\n$rule_', Dialect.CLASSIC),
         ("set require-order no", Dialect.CLASSIC),
+        ("scrub in\nmatch out nat-to (dc0)", Dialect.CLASSIC),
+        ("set keepcounters\nscrub in\nmatch out nat-to (dc0)", Dialect.CLASSIC),
+        ("match out nat-to (dc0)\npass in route-to (dc0 192.0.2.1) all", Dialect.CLASSIC),
+        ("set keepcounters\nmatch out nat-to (dc0)", Dialect.MODERN),
+        ("set timeout sctp.first 5", Dialect.CLASSIC),
+        ("pass label a label b", Dialect.CLASSIC),
         (
             "altq on dc0 priq bandwidth 1Mb queue a\nqueue a priq(default)\npass out queue a nat-to (dc0)",
             Dialect.MODERN,
@@ -109,6 +116,36 @@ def test_a_plain_entry_beats_its_own_negation_with_a_warning(entries):
     ruleset = load(f"table <t> {{ {entries} }}")
     assert [format_table_entry(entry) for entry in ruleset.tables[0].entries] == ["::1"]
     assert "both with and without" in ruleset.warnings[0].cause
+
+
+@pytest.mark.parametrize("dialect", [Dialect.CLASSIC, Dialect.FREEBSD])
+@pytest.mark.parametrize("entries", ["!::1 ::1", "::1 !::1"])
+def test_in_the_classic_dialect_the_first_entry_stands(entries, dialect):
+    ruleset = load(f"table <t> {{ {entries} }}", dialect=dialect)
+    assert [format_table_entry(entry) for entry in ruleset.tables[0].entries] == entries.split()[:1]
+    assert ruleset.warnings == ()
+
+
+def test_a_block_list_as_published():
+    text = "; List 2027-01-01 - (c) Someone\n;\n192.0.2.0/24 ; SBL123 10.0.0.1\r\n::1\t;x # y\n10.0.0.2 # a;b"
+    assert [format_table_entry(entry) for entry in parse_table_file(text, NETWORK)] == [
+        "192.0.2.0/24",
+        "::1",
+        "10.0.0.2",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("10.0.0.1;10.0.0.2", "not an address"),
+        ("10.0.0.1; 10.0.0.2", "not an address"),
+        ("; list\r10.0.0.1\r10.0.0.2\r", "carriage return"),
+    ],
+)
+def test_a_semicolon_hides_no_address_unseen(text, cause):
+    with pytest.raises(ConfigError, match=cause):
+        parse_table_file(text, NETWORK)
 
 
 def test_table_files_and_command_lines():

@@ -20,6 +20,15 @@ def test_modern_ports_can_be_named():
     assert format_rule(rule, Dialect.MODERN, port_names=True).endswith("port = ssh")
 
 
+def test_only_the_echo_of_a_file_shortens_a_pool():
+    text = "match in rdr-to { 10.0.0.2 weight 3, 10.0.0.3 }\nmatch from 10.0.0.0/24 binat-to 192.0.2.0/24"
+    assert [format_rule(rule, Dialect.MODERN).partition("-to ")[2] for rule in load(text).rules] == [
+        "{ 10.0.0.2 weight 3, 10.0.0.3 } round-robin",
+        "192.0.2.0/24 bitmask static-port",
+        "10.0.0.0/24 bitmask",
+    ]
+
+
 def test_a_rule_with_both_translations_prints_both():
     line = "match in inet all nat-to 10.0.0.1 rdr-to 10.0.0.2"
     assert listing(line) == [line]

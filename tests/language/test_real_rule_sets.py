@@ -1,7 +1,7 @@
 """Published rule sets, against a network made from the names in each."""
 
 import pytest
-from language_support import corpus, load
+from language_support import assert_loads_back, corpus, load
 
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.inputs import Inputs
@@ -14,7 +14,7 @@ ROOTS = sorted(corpus("real").iterdir())
 REFUSED = {
     "04": ({104, 105, 109}, "address"),
     "15": ({180, 182}, "macro"),
-    "18": ({54, 55, 56, 59, 60}, "rtable"),
+    "18": ({54, 55, 59}, "rtable"),
 }
 
 
@@ -36,6 +36,7 @@ def test_loads_or_is_refused_for_the_known_reason(root):
         ruleset = load(root / "etc/pf.conf", network, root)
         problems = [each for each in unsupported(ruleset, network) if not each.warning]
         assert ruleset.rules
+        assert_loads_back(ruleset, network)
         assert ruleset.dialect is (Dialect.MODERN if root.name < "10" else Dialect.CLASSIC)
     except ConfigError as error:
         problems = error.diagnostics

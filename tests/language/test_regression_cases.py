@@ -1,9 +1,9 @@
-"""pfctl's own regression cases. docs/benchmarks.md explains those that differ."""
+"""pfctl's own regression cases."""
 
 import re
 
 import pytest
-from language_support import corpus, listing, load
+from language_support import assert_loads_back, corpus, listing, load
 
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.network_file import load_network
@@ -18,7 +18,7 @@ ALSO_REPORTED = {"modern/pfail53": {14}, "classic/pfail53": {5, 20}}
 
 def cases(pattern):
     names = sorted(str(path.relative_to(FOLDER).with_suffix("")) for path in FOLDER.glob(f"*/{pattern}.in"))
-    different = pytest.mark.xfail(strict=True, reason="listed in docs/benchmarks.md")
+    different = pytest.mark.xfail(strict=True, reason="known to differ")
     return [pytest.param(name, marks=[different] if name in DIFFERENT else []) for name in names]
 
 
@@ -35,6 +35,7 @@ def test_prints_and_prints_back(case):
     written, printed, options = case
     for text in (written, printed):
         assert "".join(f"{line}\n" for line in listing(text, **options)) == printed
+    assert_loads_back(load(written, **options), NETWORK)
 
 
 @pytest.mark.parametrize("name", cases("pfail*"))

@@ -49,11 +49,11 @@ def test_any_cut_in_any_order_gives_the_datagram(family):
         whole = Packet(ip)
         assert not any(early)
         assert (whole.segment, whole.proto, whole.fragment) == (data, 17, False)
-        assert size == max(each.length for each in pieces)
+        assert size == (0xFFFF if family == 4 else max(each.length for each in pieces))
     assert (cache.fragments, cache.memory, +cache.drops) == (0, 0, {})
 
 
-def test_where_ipv4_fragments_overlap_the_first_bytes_stay():
+def test_where_ipv4_fragments_overlap_the_one_that_starts_first_wins():
     rng = random.Random(5)
     for _ in range(500):
         cache, blocks, out = Cache(), {}, []
@@ -62,10 +62,13 @@ def test_where_ipv4_fragments_overlap_the_first_bytes_stay():
             start = rng.randrange(12)
             end = min(12, start + rng.randrange(1, 6))
             data = rng.randbytes(8 * (end - start))
-            for block in range(start, end):
-                blocks.setdefault(block, data[8 * (block - start) :][:8])
+            # Each block holds its bytes, and which fragment they are from.
+            owner, block = blocks.get(start, (None, None))[1], start
+            while owner and block < end and blocks.get(block, (None, None))[1] is owner:
+                block += 1
+            blocks |= {each: (data[8 * (each - start) :][:8], data) for each in range(block, end)}
             out = cache.feed(piece(4, 8 * start, data, more=end < 12))
-        assert out == [b"".join(blocks[block] for block in range(12))]
+        assert out == [b"".join(blocks[block][0] for block in range(12))]
         assert (cache.fragments, cache.memory) == (0, 0)
 
 
@@ -78,10 +81,20 @@ def test_an_ipv6_overlap_loses_the_datagram_and_its_later_fragments():
 
 
 @both_families
-def test_a_repeated_fragment_is_harmless(family):
-    cache, first = Cache(), piece(family, 0, bytes(16))
-    assert cache.feed(first, first, piece(family, 16, b"end", more=False)) == [bytes(16) + b"end"]
-    assert cache.drops == {Reason.FRAGMENT: 1}
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        [(0, 16, True), (0, 16, True), (16, 8, False)],
+        [(16, 8, False), (24, 8, False), (0, 16, True)],
+        [(16, 8, False), (24, 8, True), (0, 16, True)],
+        [(0, 16, True), (8, 8, False), (16, 8, False)],
+    ],
+    ids=["repeated", "two ends", "past the end", "end within"],
+)
+def test_a_misfit_costs_ipv4_one_fragment_and_ipv6_the_datagram(family, pieces):
+    cache = Cache()
+    out = cache.feed(*(piece(family, start, bytes(size), more) for start, size, more in pieces))
+    assert (out, cache.drops[Reason.FRAGMENT]) == (([bytes(24)], 1) if family == 4 else ([], 3))
 
 
 @both_families
@@ -89,13 +102,11 @@ def test_a_repeated_fragment_is_harmless(family):
     "pieces",
     [
         [(0, 12, True), (16, 8, False), (8, 8, True)],
-        [(16, 8, False), (24, 8, False), (0, 16, True)],
-        [(16, 8, False), (24, 8, True), (0, 16, True)],
         [(24, 8, True), (16, 8, False), (0, 16, True)],
         [(0, 65496, True), (65496, 100, False)],
         [(0, 8, True), (8, 0, False)],
     ],
-    ids=["ragged", "two ends", "past the end", "early end", "too long", "empty"],
+    ids=["ragged", "early end", "too long", "empty"],
 )
 def test_impossible_fragments_are_counted_and_give_nothing(family, pieces):
     cache = Cache()

@@ -13,7 +13,7 @@ from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.engine import build
 from p4pf.p4src.generate import GENERATED, optimized
 from p4pf.p4src.optimizer import optimize
-from p4pf.p4src.optimizer.program import UnknownPrimitiveError
+from p4pf.p4src.optimizer.program import UnsupportedError
 from p4pf.replay.rig import Rig
 
 
@@ -43,5 +43,5 @@ def test_the_built_in_program_is_what_the_optimizer_makes():
 def test_an_unknown_primitive_is_refused():
     tree = json.loads((GENERATED / "p4pf.json").read_text())
     tree["actions"][0]["primitives"].append({"op": "exit", "parameters": []})
-    with pytest.raises(UnknownPrimitiveError, match="exit"):
+    with pytest.raises(UnsupportedError, match="exit"):
         optimize(tree)

@@ -14,6 +14,7 @@ def isolated(monkeypatch, tmp_path):
         raise socket.gaierror
 
     monkeypatch.setattr(socket, "getaddrinfo", unknown)
+    monkeypatch.setattr(socket, "getnameinfo", unknown)
     monkeypatch.setenv("P4PF_SOCKET", str(tmp_path / "none"))
 
 

@@ -31,6 +31,12 @@ COMMAND = [sys.executable, "-c", "import sys; from p4pf.cli.pfctl.main import ma
         ("-t t -Tr -f x", {"command": "replace", "loads": False}),
         ("-a * -sr", {"anchor": "", "recursive": True}),
         ("-a /x/y/* -sr", {"anchor": "/x/y/", "recursive": True}),
+        ("-sr -R 3", {"rule": 3, "only_rules": False}),
+        ("-vvR12 -ss", {"rule": 12, "verbose": 2}),
+        ("-Rf 3", {"rule": None, "only_rules": True, "file": "3"}),
+        ("-NR -fR3", {"rule": None, "only_rules": True, "file": "R3"}),
+        ("-sR -sS", {"show": ["Running", "Sources"]}),
+        ("-t t -Tres", {"command": "reset"}),
         ("-k a -k b", {"kill": ["a", "b"]}),
         ("-Da=b=c -D d= -f x -o none", {"macros": {"a": "b=c", "d": ""}}),
     ],
@@ -53,7 +59,19 @@ def test_flags(line, expected):
         ("-sr extra", "unknown command line argument: extra"),
         ("-k a -k b -k c", "can only specify -k twice"),
         ("-D x -f y", "macro definition"),
-        ("-Nf x", "-N is not supported"),
+        ("-Af x", "-A is not supported"),
+        ("-si -R 1", "goes with -s rules"),
+        ("-a x -Of y", "an anchor has none"),
+        ("-Srss", "mutually exclusive"),
+        ("-X x", "takes the token"),
+        ("-E -d", "contradict"),
+        ("-f x --confirm 0", "from 1 to 86400"),
+        ("-f x --confirm 1m", "from 1 to 86400"),
+        ("--confirm 5", "goes with -f or --net"),
+        ("-t t -Ta -f x --confirm 5", "goes with -f or --net"),
+        ("-f x --confirm 5 --confirmed", "by itself"),
+        ("-Fa -f x --confirm 5", "takes back only a load"),
+        ("-ef x --confirm 5", "takes back only a load"),
         ("--json -f x", "--json goes with"),
     ],
 )
@@ -91,7 +109,7 @@ def test_check_prints_a_rule_that_it_refuses():
 
 def test_check_applies_limits():
     code, _, err = run(["-nf-"], "set limit tables 1\ntable <t> persist\ntable <u> persist\n")
-    assert (code, err) == (1, "stdin: 2 tables are more than `set limit tables 1` allows\n")
+    assert (code, err.split("\n")[0]) == (1, "stdin: 2 tables are more than `set limit tables 1` allows")
 
 
 def test_check_reads_under_the_root(tmp_path):

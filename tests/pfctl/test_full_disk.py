@@ -11,7 +11,7 @@ from pfctl_support import MemoryLink
 
 from p4pf.controller.control import Client
 from p4pf.controller.errors import LinkError
-from p4pf.controller.rulesets import journal, keeper
+from p4pf.controller.rulesets import journal, journal_files, keeper
 from p4pf.controller.switch.link import Count
 
 RULES = "table <bad> persist\nblock from <bad>\npass in keep state (max-src-conn 1, overload <bad>)\n"
@@ -93,7 +93,7 @@ def test_a_line_is_added_when_there_is_no_room_for_a_second_copy(controller, mon
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr(journal, "_SLACK_BYTES", -(1 << 20))
-    monkeypatch.setattr(journal.tempfile, "mkstemp", no_room)
+    monkeypatch.setattr(journal_files.tempfile, "mkstemp", no_room)
     assert "not saved" not in controller.run("-t", "bad", "-Ta", "10.0.0.1")[2]
     assert bans(controller.start()) == ["10.0.0.1"]
 

@@ -3,6 +3,7 @@
 import pytest
 
 from p4pf.compiler.evaluator import registry
+from p4pf.controller.rulesets import upkeep
 
 
 def tagging(*names):
@@ -38,6 +39,15 @@ def test_a_tag_stays_while_a_state_carries_it(controller):
     carried.add(numbers.tag_id("A"))
     controller.load("block all\n")
     for left in (["A"], []):
-        controller.wait(controller.rules.ids.collect(controller.rules.active.config))
+        controller.wait(controller.rules.ids.collect())
         assert [name for name, _ in numbers.dump()["tags"]] == left
         carried.clear()
+
+
+def test_bans_do_not_put_off_the_freeing_of_ids(controller):
+    controller.load("block from <bad>\n")
+    controller.rules.changed -= 2
+    controller.out("-t", "bad", "-T", "add", "192.0.2.1")
+    controller.wait(upkeep._tidy(controller.rules))
+    config = controller.rules.active.config
+    assert config.registry.unneeded(config.by_id) == set()

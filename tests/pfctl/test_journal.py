@@ -5,10 +5,12 @@ import random
 from pathlib import Path
 
 import pytest
+from lab_support import wait_until
 from pfctl_support import NET, MemoryLink
 
 from p4pf.controller.errors import LinkError
-from p4pf.controller.rulesets import journal
+from p4pf.controller.rulesets import journal, keeper
+from p4pf.controller.rulesets.journal_files import line_of
 from p4pf.controller.switch.link import Count
 
 RULES = """
@@ -53,7 +55,7 @@ def test_a_restart_keeps_everything_after_any_changes(controller, tmp_path):
         )[2]
         assert "failed" not in err
         if chance.random() < 0.1:
-            controller.wait(controller.rules.ids.collect(controller.rules.active.config))
+            controller.wait(controller.rules.ids.collect())
         if chance.random() < 0.3:
             controller.run("-e")
             before = everything(controller)
@@ -62,9 +64,10 @@ def test_a_restart_keeps_everything_after_any_changes(controller, tmp_path):
 
 
 @pytest.mark.parametrize("dialect", ["modern", "classic"])
-def test_a_journal_of_version_1_opens_whole(controller, dialect):
-    """The first release wrote these, and printed what `shown` holds."""
-    folder = Path(__file__).parent / "journals_v1"
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_journal_of_an_earlier_version_opens_whole(controller, dialect, version):
+    """The last release of that version wrote these, and printed what `shown` holds."""
+    folder = Path(__file__).parent / f"journals_v{version}"
     known = json.loads((folder / f"{dialect}.json").read_text())
     for edit in ("", "block from 192.0.2.99\n"):
         controller.startup.journal.write_bytes((folder / f"{dialect}.journal").read_bytes())
@@ -139,7 +142,7 @@ def test_a_torn_line_is_a_change_that_never_happened(controller):
     [
         (lambda path: path.write_bytes(path.read_bytes().replace(b"pass", b"past")), "is damaged"),
         (lambda path: path.write_bytes(b""), "is damaged"),
-        (lambda path: path.write_bytes(journal._line({"version": 99})), "has version 99"),
+        (lambda path: path.write_bytes(b"".join(line_of({"version": 99}))), "has version 99"),
         (lambda path: path.chmod(0o666), "another user"),
     ],
 )
@@ -170,7 +173,14 @@ def test_a_small_change_is_a_short_line_and_the_file_stays_bounded(controller, m
     assert json.loads(path.read_bytes().splitlines()[0][9:])["version"] == journal.VERSION
     controller.out("-FT")
     monkeypatch.setattr(journal, "_SLACK_BYTES", 0)
-    for _ in range(20):
+    monkeypatch.setattr(keeper, "COMPACTION_DELAY", 0)
+
+    def short_again():
         controller.out("-t", "t", "-Ta", "192.0.2.1")
         controller.out("-t", "t", "-Tk")
-    assert path.stat().st_size < 5000
+        return path.stat().st_size < 5000
+
+    controller.start()
+    for _ in range(40):
+        short_again()
+    wait_until(short_again, 20)

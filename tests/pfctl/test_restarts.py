@@ -1,6 +1,7 @@
 """What a start makes of edited files, of rules whose owners are gone, and of where the journal lies."""
 
 import argparse
+import json
 import os
 import subprocess
 from dataclasses import replace
@@ -27,6 +28,12 @@ def table(controller, name="bad"):
     return controller.out("-t", name, "-Ts").split()
 
 
+def ages_of(controller):
+    return {
+        row["address"]: row["cleared"] for row in json.loads(controller.out("-t", "bad", "-Ts", "--json"))
+    }
+
+
 def said(controller):
     return "\n".join(controller.rules.notes)
 
@@ -51,13 +58,13 @@ def test_an_edited_file_is_loaded_beside_the_bans_and_anchors(controller, restar
     controller.out("-t", "bad", "-Ta", "203.0.113.7")
     controller.out("-t", "bad", "-Td", "192.0.2.2")
     controller.load("block from 203.0.113.8\n", "f2b/ssh")
-    ages = controller.rules.live.ages["", "bad"].later
+    ages = ages_of(controller)
     assert restart().rules.notes == []
     restart(BANS.replace("192.0.2.1", "192.0.2.3") + EDIT)
     assert "is loaded" in said(controller) and "<bad> keeps 2 changes" in said(controller)
     assert controller.out("-sr").endswith(EDIT) and "203.0.113.8" in controller.out("-a", "f2b/ssh", "-sr")
     assert table(controller) == ["192.0.2.3", "203.0.113.7"]
-    assert ages.items() <= controller.rules.live.ages["", "bad"].later.items()
+    assert ages_of(controller)["203.0.113.7"] == ages["203.0.113.7"] > ages["192.0.2.1"]
     assert table(restart(BANS)) == ["192.0.2.1", "203.0.113.7"]
     # A load by hand sets the table, as in pf, and no later start undoes that.
     controller.out("-f", controller.startup.file)

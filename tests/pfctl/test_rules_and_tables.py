@@ -237,10 +237,11 @@ def test_options(controller):
     assert controller.out("-sr") == "block drop all\n"
 
 
-@pytest.mark.parametrize("what", "nrASsiIlqtmToa")
+@pytest.mark.parametrize("what", "nrASsiIlqtmToaRce")
 def test_every_listing_has_both_forms(controller, what):
     assert isinstance(controller.json("-s", what), list | dict)
-    assert controller.run("-vvs", what)[::2] == (0, "")
+    code, _, err = controller.run("-vvs", what)
+    assert code == 0 and (err.startswith("p4pfctl: there are no ") if what in "qoe" else not err)
 
 
 def test_network_reload_keeps_interface_ids_and_tells_listeners(controller, tmp_path):

@@ -1,33 +1,15 @@
 """Listing and killing states and source nodes."""
 
 from dataclasses import replace
-from ipaddress import ip_address
 
 import pytest
+from pfctl_support import end, state_of
 
-from p4pf.compiler.evaluator.flow import Flow, Leg
+from p4pf.compiler.evaluator.flow import Flow
 from p4pf.controller.control import Client
-from p4pf.controller.state.session import Session
-from p4pf.controller.state.view import SourceNode, State
+from p4pf.controller.state.view import SourceNode
 from p4pf.controller.switch.link import Count
-from p4pf.p4src.generated.layout import Flag, Peer, PeerFlag, PeerPhase, Policy, Record
-
-
-def end(address, port):
-    return int(ip_address(address)), port
-
-
-def state(slot, side, policy, before, after):
-    peers = (
-        Peer(3, 180, 1000, 1500, flags=PeerFlag.SCALES, shift=7, phase=PeerPhase.SYN_SENT),
-        Peer(2, 120, 2**32 - 1, 9, flags=PeerFlag.SCALES, shift=6),
-    )
-    record = Record(
-        created=4_500_000, responder_offset=5, initiator=peers[0].pack(), responder=peers[1].pack()
-    )
-    leg = Leg(before, after if side == "near" else before, after)
-    session = Session(leg, record._replace(**{side: policy.pack()}))
-    return State(slot, session.whole_record(), *session.sides(), 3725)
+from p4pf.p4src.generated.layout import Flag, Policy
 
 
 @pytest.fixture
@@ -38,12 +20,12 @@ def held(controller):
     wan = controller.rules.active.network.interface("wan").id
     policy, remote = Policy(Flag.STATE, out, iface=wan), end("203.0.113.7", 80)
     flows = (Flow(4, 6, *src, *remote) for src in (end("10.0.0.2", 1234), end("198.51.100.1", 50001)))
-    nat = state(0x55, "far", policy, *flows)
+    nat = state_of(0x55, "far", policy, *flows)
     remote = end("203.0.113.7", 999)
     flows = (Flow(4, 6, *remote, *dst) for dst in (end("198.51.100.1", 80), end("10.0.0.80", 8080)))
-    rdr = state(2, "near", Policy(Flag.STATE | Flag.BOUND, inbound, iface=wan), *flows)
+    rdr = state_of(2, "near", Policy(Flag.STATE | Flag.BOUND, inbound, iface=wan), *flows)
     flow = Flow(6, 17, *end("2001:db8::2", 5), *end("2001:db8::7", 53))
-    six = state(3, "far", policy._replace(iface=wan - 1), flow, flow)
+    six = state_of(3, "far", policy._replace(iface=wan - 1), flow, flow)
     controller.states.held = [nat, rdr, six]
     return controller
 
@@ -71,10 +53,25 @@ def test_listing(held):
         (["-k", "::/0", "-i", "wan"], [0x55, 2, 3], "killed 0 states from 1 sources and 0 destinations"),
         (["-k", "label", "-k", "out"], [2], "killed 2 states"),
         (["-k", "id", "-k", "00000000000000ab/00000007"], [2, 3], "killed 1 states"),
-        (["-k", "nat", "-k", "198.51.100.1"], [2, 3], "killed 1 states"),
+        (["-k", "id", "-k", "00000000000000ab/2"], [0x55, 2, 3], "killed 0 states"),
+        (["-k", "nat", "-k", "10.0.0.2"], [2, 3], "killed 1 states"),
+        (["-k", "nat", "-k", "198.51.100.1"], [0x55, 2, 3], "killed 0 states"),
+        (["-k", "198.51.100.1"], [0x55, 2, 3], "killed 0 states from 1 sources and 0 destinations"),
+        (["-Mk", "198.51.100.1"], [2, 3], "killed 1 states from 1 sources and 0 destinations"),
+        (
+            ["-k", "label", "-k", "x"],
+            [0x55, 2, 3],
+            "no rule that creates states has the label x\nkilled 0 states",
+        ),
         (["-k", "key", "-k", "tcp 10.0.0.80:8080 <- 203.0.113.7:999"], [0x55, 3], "killed 1 states"),
         (["-k", "key", "-k", "udp 2001:db8::2[5] -> [2001:db8::7]:53"], [0x55, 2], "killed 1 states"),
-        (["-Fs", "-i", "wan"], [3], "2 states cleared"),
+        (["-Fs", "-Mi", "wan"], [3], "2 states cleared"),
+        (
+            ["-Fs", "-i", "wan"],
+            [0x55, 3],
+            "1 floating states are not bound to wan; -M ends those too\n1 states cleared",
+        ),
+        (["-Fs", "-i", "all"], [2], "2 states cleared"),
         (["-Fs"], [], "3 states cleared"),
     ],
 )
@@ -94,12 +91,12 @@ def test_a_bad_key_kills_nothing(held, keys):
 def test_a_state_outlives_its_rule(held):
     rule = held.states.held[1].side.policy.rule
     held.load("block all\n")
-    held.wait(held.rules.ids.collect(held.rules.active.config))
+    held.wait(held.rules.ids.collect())
     held.start()
     assert held.rules.active.rule_of(rule).rule.label == "in"
     assert held.run("-k", "label", "-k", "in")[2] == "killed 1 states\n"
     held.link.counters["rules"][2 * rule] = Count(1, 1)
-    held.wait(held.rules.ids.collect(held.rules.active.config))
+    held.wait(held.rules.ids.collect())
     assert held.rules.active.rule_of(rule) is None and not held.link.counters["rules"]
 
 

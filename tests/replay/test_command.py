@@ -14,6 +14,8 @@ import pytest
 from replay_support import CLIENT, PUBLIC, REMOTE, command, files, pcap, tcp, udp
 
 from p4pf.controller.rulesets.files import Startup
+from p4pf.controller.switch.pipeline import Pipeline
+from p4pf.controller.switch.variants import save_pipeline
 from p4pf.replay import job, progress
 from p4pf.topo.child import p4pf_command
 
@@ -51,6 +53,16 @@ pass          2        0  lan > wan  udp 10.0.0.2:1000 (198.51.100.1:6000) -> 20
 Frames seen only leaving the firewall, and replayed from where they came: 1
 """  # noqa: E501
     )
+
+
+def test_a_variant_takes_the_place_of_our_program(arguments, tmp_path):
+    path = save_pipeline(Pipeline.builtin(), tmp_path)
+    words = *arguments, "--on", "lan", "lan.pcap"
+    assert command(*words, "--pipeline", path) == command(*words)
+    p4info = path.with_suffix(".p4info.txtpb")
+    p4info.write_text(p4info.read_text().replace('.gateway"', '.renamed"'))
+    status, _, err = command(*words, "--pipeline", path)
+    assert status == 2 and "renamed" in err
 
 
 @pytest.mark.parametrize(

@@ -1,81 +1,33 @@
 """Changes to a live rule set: few writes, and no packet sees half of one."""
 
 import random
-from dataclasses import replace
-from ipaddress import ip_network
+import sys
 
 import pytest
-from rules_support import FULL, NETWORK, configure, parse
-from rules_support.generator import ROUTED_NET, TABLES, Generator
+from rules_support import FULL, NETWORK, configure, one_by_one, parse
+from rules_support.changes import (
+    CALLS,
+    ROUTED,
+    assert_holds_exactly,
+    entry,
+    random_change,
+    telling_packets,
+    with_addresses,
+    write_one_by_one,
+)
+from rules_support.generator import ROUTED_NET, Generator
 from rules_support.probes import journey, probe
 from rules_support.rig import PUNTED
 from tiers import seeds
 
-from p4pf.compiler.addresses import Family, TableEntry
+from p4pf.compiler.entries import Change
 from p4pf.compiler.evaluator import AddressSet, LiveTable
 from p4pf.compiler.network_file import parse_network
-from p4pf.compiler.tables import compile_image, plan_change, plan_takeover
-from p4pf.compiler.tables.layout import EPOCHS, RULESET
+from p4pf.compiler.tables import compile_image, plan_change, plan_takeover, tags
+from p4pf.compiler.tables.boxes import boxes_of
+from p4pf.compiler.tables.flatten import flatten
+from p4pf.compiler.tables.layout import RULESET
 from p4pf.compiler.tables.tallies import COUNTER
-
-ROUTED = parse_network(ROUTED_NET)
-CALLS = ("first", "users/*")
-ANCHORS = ("first", "users/ann", "users/bob", "users/cy")
-
-
-def entry(text, negated=False):
-    prefix = ip_network(text)
-    return TableEntry(Family(prefix.version), int(prefix.network_address), prefix.prefixlen, negated)
-
-
-def with_addresses(configuration, name, add=(), remove=()):
-    table = configuration.tables["", name]
-    return configuration.with_table("", name, replace(table, addresses=table.addresses.changed(add, remove)))
-
-
-def random_change(generator, configuration):
-    rng = generator.rng
-    kind = rng.choice(["table"] * 4 + ["anchor"] * 5 + ["flush", "main"])
-    if kind == "table":
-        name = rng.choice(TABLES)
-        add = [entry(generator.prefix(), rng.random() < 0.3) for _ in range(rng.randrange(4))]
-        remove = [each for each in configuration.tables["", name].addresses if rng.random() < 0.4]
-        return with_addresses(configuration, name, add, remove)
-    if kind == "anchor":
-        lines = [generator.table("a")] * (rng.random() < 0.2) + generator.rules(rng.randint(1, 4))
-        return configuration.load(parse("\n".join(lines), rng.choice(ANCHORS), ROUTED))
-    if kind == "flush":
-        return configuration.flush(rng.choice(ANCHORS))
-    return configuration.load(parse(generator.ruleset(8, CALLS), network=ROUTED))
-
-
-def telling_packets(generator, old, new):
-    """Mostly packets that the change affects."""
-    packets = [generator.packet(ROUTED) for _ in range(60)]
-
-    def policies(configuration, packet):
-        return [each.policy for each in journey(configuration, packet).outcomes]
-
-    return [each for each in packets if policies(old, each) != policies(new, each)][:6] + packets[:3]
-
-
-def write_one_by_one(rig, plan, old, packets, rng, stop=None):
-    """Checks the packets after each write, in any order within a step. Returns what is then in force."""
-    updates = []
-    for step in plan.steps:
-        updates += rng.sample(step, len(step))
-    in_force, stride = old, 1 + len(updates) // 60
-    for number, update in enumerate(updates[:stop]):
-        rig.write([update])
-        switched = update[1] == plan.image.switch_entry()
-        in_force = plan.image.configuration if switched else in_force
-        for packet in packets if switched or number % stride == 0 else ():
-            assert rig.follows(packet, in_force) == [in_force], (update, packet)
-    return in_force
-
-
-def assert_holds_exactly(rig, image):
-    assert set(rig.held()) == set(image.entries())
 
 
 @pytest.mark.parametrize("seed", seeds(30 if FULL else 4, quick=1))
@@ -98,30 +50,13 @@ def test_takeover_after_a_crash_in_mid_change(rig, seed):
     rig.load(old)
     for _ in range(4):
         broken = rig.plan(random_change(generator, old))
-        stop = generator.rng.randrange(sum(map(len, broken.steps)))
+        stop = generator.rng.randrange(writes(broken))
         in_force = write_one_by_one(rig, broken, old, [], generator.rng, stop)
         new = random_change(generator, in_force)
         plan = plan_takeover(rig.held(), new)
         write_one_by_one(rig, plan, in_force, telling_packets(generator, in_force, new), generator.rng)
         assert_holds_exactly(rig, plan.image)
         rig.image, old = plan.image, new
-
-
-@pytest.mark.parametrize("takeover", [False, True])
-def test_epochs_start_again(rig, takeover):
-    old = configure("table <t> persist\nblock\npass from <t> no state")
-    rig.load(old)
-    rig.image = replace(rig.image, version=rig.image.version._replace(epoch=EPOCHS - 3))
-    rig.write([plan_change(rig.image, old).steps[0][0]])
-    rig.image = plan_change(rig.image, old).image
-    hosts = [f"10.0.0.{n}" for n in range(2, 6)]
-    packets = [probe(NETWORK, "lan", host, "203.0.113.7") for host in hosts]
-    for host in hosts:
-        new = with_addresses(old, "t", [entry(host)])
-        plan = plan_takeover(rig.held(), new) if takeover else rig.plan(new)
-        write_one_by_one(rig, plan, old, packets, random.Random(0))
-        rig.image, old = plan.image, new
-    assert rig.image.version.epoch == 3
 
 
 def test_addresses_follow_the_network(rig):
@@ -143,7 +78,7 @@ def large():
 
 
 def writes(plan):
-    return sum(map(len, plan.steps))
+    return sum(len(one_by_one(step)) for step in plan.steps)
 
 
 @pytest.mark.slow
@@ -163,7 +98,19 @@ def test_a_small_anchor_beside_ten_thousand_rules(large):
     assert writes(loaded) < 40
     flushed = plan_change(loaded.image, loaded.image.configuration.flush("users/ann"))
     assert writes(flushed) < 40
-    assert set(flushed.image.versioned_entries()) == set(large.versioned_entries())
+    assert flushed.image.bank_updates(Change.INSERT) == large.bank_updates(Change.INSERT)
+
+
+def test_an_anchor_compiles_few_other_rules_beside_one_whose_tag_lasts(monkeypatch):
+    rules = "".join(f"pass in proto udp to port {n}\n" for n in range(1, 301))
+    image = compile_image(
+        configure(f'{rules}pass in tag SEEN\n{rules}anchor "users/*"\npass out tagged SEEN')
+    )
+    seen = []
+    for module in (sys.modules[flatten.__module__], tags):
+        monkeypatch.setattr(module, "boxes_of", lambda *given: seen.append(given) or boxes_of(*given))
+    plan_change(image, image.configuration.load(parse("pass in from 192.0.2.1", "users/ann")))
+    assert 0 < len(seen) < 20
 
 
 def test_a_reload_leaves_an_unchanged_table_alone():

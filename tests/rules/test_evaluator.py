@@ -109,7 +109,7 @@ def test_anchors_in_a_loop_are_refused():
 
 
 def test_anchors_that_multiply_are_refused():
-    with pytest.raises(ConfigError, match="more than 100000 rules"):
+    with pytest.raises(ConfigError, match="more than 120000 rules"):
         configure('anchor "a0"', **{f"a{n}": f'anchor "/a{n + 1}"\n' * 2 for n in range(40)})
 
 

@@ -9,7 +9,7 @@ from rules_support.probes import probe
 
 from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.rules import Direction
-from p4pf.compiler.tables import classifier, compile_image, index
+from p4pf.compiler.tables import compile_image, index, layout
 from p4pf.compiler.tables.layout import VALUE_STAGES
 from p4pf.p4src.generated.layout import Part, RulesetOption
 
@@ -18,11 +18,11 @@ C, R = "10.0.0.2", "203.0.113.7"
 
 @pytest.fixture
 def small_groups(monkeypatch):
-    monkeypatch.setattr(classifier, "GROUP_RULES", 8)
+    monkeypatch.setattr(layout, "GROUP_RULES", 8)
 
 
 def index_of(configuration):
-    return compile_image(configuration).classifiers[Direction.IN].base.index
+    return next(iter(compile_image(configuration).classifiers[Direction.IN].base.arrangement.indexes), None)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_the_index_is_on_what_tells_the_rules_apart(rig, small_groups, part, rul
     numbers = random.Random(1).sample(range(2, 90), 60)
     configuration = configure("\n".join(["pass no state", *(f"block {rule.format(n)}" for n in numbers)]))
     assert index_of(configuration).part == part
-    assert max(groups.bit_count() for _, groups in index_of(configuration).lookups) == 2
+    assert max(map(int.bit_count, index_of(configuration).lookups.results)) == 2
     rig.load(configuration)
     for number in range(2, 92):
         assert rig.check(probe(NETWORK, "lan", **packet(number)))
@@ -46,7 +46,7 @@ def test_the_index_is_on_what_tells_the_rules_apart(rig, small_groups, part, rul
 
 def test_no_index_where_every_group_has_a_rule_for_any_value(small_groups):
     rules = (f"block to 203.0.113.{n}\nblock from 10.0.0.{n}" for n in range(2, 30))
-    assert not index_of(configure("\n".join(rules))).lookups
+    assert index_of(configure("\n".join(rules))) is None
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -54,12 +54,12 @@ def test_no_index_where_every_group_has_a_rule_for_any_value(small_groups):
 def test_any_index_keeps_the_verdicts_of_random_rules(rig, monkeypatch, seed, stage):
     network, generator = parse_network(ROUTED_NET), Generator(random.Random(seed))
     configuration = configure(generator.ruleset(10), network)
-    atoms = max(len(each.program.atoms) for each in compile_image(configuration).classifiers.values())
-    monkeypatch.setattr(classifier, "GROUP_RULES", -(-atoms // 8))
-    monkeypatch.setattr(index, "_PARTS", {stage: index._PARTS[stage]})
+    atoms = max(len(each.base.atoms) for each in compile_image(configuration).classifiers.values())
+    monkeypatch.setattr(layout, "GROUP_RULES", -(-atoms // 8))
+    monkeypatch.setattr(index, "STAGES", [each for each in index.STAGES if each.name == stage])
     monkeypatch.setattr(index, "_LEAST_SKIPPED", -1)
     rig.load(configuration)
-    assert all(each.base.index.lookups for each in rig.image.classifiers.values())
+    assert all(each.base.arrangement.indexes for each in rig.image.classifiers.values())
     for _ in range(100):
         rig.check(generator.packet(network))
 

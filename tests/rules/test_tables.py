@@ -23,8 +23,9 @@ C, S, R, WAN = "10.0.0.2", "10.0.0.80", "203.0.113.7", "198.51.100.1"
 
 
 def test_the_program_has_room_for_what_the_compiler_writes():
-    sizes = {each.preamble.alias: each.size for each in Pipeline.builtin().p4info.tables}
-    assert {table: sizes[table] for table in layout.SIZES} == layout.SIZES
+    tables = {name: Pipeline.builtin().table(name) for name in layout.SIZES}
+    assert {name: table.size for name, table in tables.items()} == layout.SIZES
+    assert {name: table.elastic_size for name, table in tables.items()} == layout.ELASTIC
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
@@ -123,8 +124,8 @@ def test_a_small_rule_set_uses_one_group():
             "stdin:2048: .*don't fit",
         ),
         (
-            "CLASS_PREFIXES",
-            2,
+            "SIZES",
+            layout.SIZES | {"filter_in.src_classes": 4},
             "table <t> { 1.1.1.1 2.2.2.2 3.3.3.3 }\nblock from <t>",
             "stdin:2: .*more than 2 prefixes",
         ),
@@ -135,7 +136,7 @@ def test_a_small_rule_set_uses_one_group():
 def test_too_much_is_refused_with_a_place(monkeypatch, limit, value, rules, cause):
     monkeypatch.setattr(layout, limit, value)
     with pytest.raises(ConfigError, match=cause):
-        compile_image(configure(rules))
+        compile_image(configure(rules), layout.SIZES)
 
 
 def test_compile_prints_a_write_request_and_counts(tmp_path, capsys):

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from p4pf.compiler.entries import Block
 from p4pf.compiler.evaluator import Configuration
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.load import load_ruleset
@@ -25,3 +26,11 @@ def configure(text, network=NETWORK, root=None, **anchors):
     for path, rules in anchors.items():
         configuration = configuration.load(parse(rules, path.replace("__", "/"), network))
     return configuration
+
+
+def one_by_one(updates):
+    return [
+        (change, one)
+        for change, each in updates
+        for one in (each.entries() if isinstance(each, Block) else [each])
+    ]

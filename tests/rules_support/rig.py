@@ -6,11 +6,12 @@ and leaves no state. What is dropped shows in the rule counters.
 
 from finsy.proto import p4r
 
-from p4pf.compiler.entries import Change
+from p4pf.compiler.entries import Change, size_of
 from p4pf.compiler.evaluator import FirstChoice
 from p4pf.compiler.tables import TABLES, plan_change, plan_takeover
 from p4pf.controller import wire
 from p4pf.controller.net.routing import bank_entries
+from p4pf.controller.switch.encoding import encode
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.engine import Switch
 from p4pf.p4src.generated.layout import Command, Flag, Kind, Op, Poll
@@ -27,18 +28,16 @@ class _Unlucky(FirstChoice):
 
 
 class Rig:
-    def __init__(self):
-        self.pipeline = Pipeline.builtin()
-        self.switch = Switch()
+    def __init__(self, pipeline=None, switch=None):
+        self.pipeline = pipeline or Pipeline.builtin()
+        self.switch = switch or Switch()
         self.switch.load(self.pipeline.program, self.pipeline.p4info)
         self.image = None
         self._routes = []
 
     def write(self, updates):
-        messages = [p4r.Update(type=change.value) for change, _ in updates]
-        for message, (change, entry) in zip(messages, updates, strict=True):
-            self.pipeline.encode(entry, message.entity.table_entry, key_only=change is Change.DELETE)
-        self.switch.write(messages)
+        for piece in encode(self.pipeline, updates, lambda: 4096):
+            self.switch.write(piece.data)
 
     def held(self):
         wanted = [("ruleset", True), *((table, False) for table in TABLES)]
@@ -60,16 +59,16 @@ class Rig:
     def load(self, configuration):
         """Returns the number of writes."""
         if self.image is None or configuration.network is not self.image.configuration.network:
-            self._route(configuration.network)
+            self.route(configuration.network)
         plan = self.plan(configuration)
-        for step in plan.steps:
+        for step in (*plan.steps, plan.leftovers):
             self.write(step)
         self.image = plan.image
-        return sum(map(len, plan.steps))
+        return sum(size_of(update) for step in plan.steps for update in step)
 
-    def _route(self, network):
+    def route(self, network, bank=0):
         self.write([(Change.DELETE, entry) for entry in self._routes])
-        entries = {(entry.table, entry.match): entry for entry in bank_entries(network)}
+        entries = {(entry.table, entry.match): entry for entry in bank_entries(network, bank)}
         self._routes = [
             each._replace(params=(*each.params[:4], 1, *each.params[5:])) if len(each.params) > 4 else each
             for each in entries.values()

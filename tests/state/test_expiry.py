@@ -4,6 +4,8 @@ import pytest
 from gateway_support import CLIENTS, REMOTE
 
 from p4pf.compiler.evaluator.flow import Flow
+from p4pf.compiler.inputs import Inputs
+from p4pf.controller.rulesets.parts import PartialSource
 
 OWN = "pass in keep state (udp.first 20)\n"
 
@@ -51,3 +53,12 @@ def test_any_number_of_rules_may_have_timeouts_of_their_own(gateway):
     gateway.let_pass(280)
     assert len(gateway.records()) == 20
     assert [round(state.expires_in) for state in gateway.listed()] == [*range(1, 21)]
+
+
+def test_a_load_of_the_options_alone_changes_the_timeouts(gateway):
+    gateway.load("pass")
+    source = PartialSource("set timeout udp.first 7", None, parts=frozenset({"options"}))
+    gateway.wait(gateway.rig.firewall.manager.load(source, Inputs(None)))
+    assert gateway.send(Flow(4, 17, CLIENTS[0], 9, REMOTE, 1))
+    gateway.let_pass(7.05)
+    assert gateway.records() == []

@@ -5,6 +5,7 @@ import asyncio
 from replay_support import NET
 from scapy.layers.inet import IP, UDP
 
+from p4pf.compiler.load import load_ruleset
 from p4pf.compiler.network_file import parse_network
 from p4pf.controller.rulesets.files import Startup
 from p4pf.replay.rig import Rig
@@ -21,10 +22,27 @@ def test_a_tag_is_freed_with_the_last_state_that_carries_it(tmp_path):
 
         async def tags_after(change):
             await change
-            await rules.ids.collect(rules.active.config)
+            await rules.ids.collect()
             left.append(rules.active.config.registry.tag_name(tag))
 
         left = []
         rig.do(lambda: asyncio.create_task(tags_after(rules.flush("", False, ["rules"]))))
         rig.do(lambda: asyncio.create_task(tags_after(rig.firewall.states.kill())))
         assert left == ["INSIDE", None]
+
+
+def test_the_switch_is_not_asked_about_a_load_that_is_on_its_way(tmp_path):
+    (tmp_path / "pf.conf").write_text("pass\n")
+    (tmp_path / "net.toml").write_text(NET)
+    with Rig(Startup(tmp_path / "pf.conf", tmp_path / "net.toml"), 1, None) as rig:
+        config, states, asked = rig.firewall.manager.active.config, rig.firewall.states, []
+        config.load(load_ruleset("block\n", config.network), config.registry.draft())
+
+        async def rule_states(ids, zero):
+            asked.append(set(ids))
+            return {}
+
+        states.rule_states = rule_states
+        rig.advance(0)
+        rig.do(lambda: asyncio.create_task(states.rule_ids()))
+        assert asked == [set()]

@@ -103,7 +103,7 @@ class Chance(FirstChoice):
 
     def nat(self, ref, pool, packet):
         address, port = super().nat(ref, pool, packet)
-        if pool.ports and not pool.static_port:
+        if packet.is_request or (pool.ports and not pool.static_port):
             allowed = range(1, 65536) if packet.is_request else range(pool.ports[0], pool.ports[1] + 1)
             port = self.lot.choice(
                 [*(each for each in self.ports if each in allowed), self.lot.choice(allowed)]

@@ -44,7 +44,9 @@ def test_a_journal_with_every_kind_of_rule(controller, dialect):
     assert controller.start("pass sideways\n").rules.adopted
     assert model() == parsed
     for command, shown in stored(f"{dialect}.shown.json").items():
-        assert controller.out(*command.split()) == shown
+        # That release listed a pool of several addresses by a name that does not load back.
+        listed = shown.replace("rdr-to <__automatic_0>", "rdr-to { 10.0.0.2 weight 3, 10.0.0.3 }")
+        assert controller.out(*command.split()) == listed
 
 
 def test_the_control_protocol(controller):

@@ -15,9 +15,9 @@ from p4pf.compiler.evaluator import AddressSet, Anchor, RuleList, RuleRef, pool_
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.evaluator.criteria import bounds, interface_mask
 from p4pf.compiler.evaluator.steps import Step
-from p4pf.compiler.network import NO_ROUTE
+from p4pf.compiler.network import LOCAL, NO_ROUTE
 from p4pf.compiler.rules import AnchorCall, Direction, InterfaceMatch, Pool
-from p4pf.compiler.spans import Spans, longest_match, merged, points, runs, table_spans
+from p4pf.compiler.spans import Spans, longest_match, merged, points, runs
 from p4pf.p4src.generated.layout import FlowKind
 
 
@@ -65,7 +65,6 @@ class Model:
         routes = ((int(each[0]), int(each[-1]), way) for each, way in exits if each.version == space.family)
         self.exits = longest_match([(0, (1 << space.family.bits) - 1, NO_ROUTE), *routes])
         self.open_tables, self._disputed = subject.open_tables(world), disputed
-        self._spans: dict[AddressSet, Spans] = {}
         self._matches: dict[tuple[Step, View], Packets] = {}
         self._fixed: dict[Step, Packets] = {}
         self._fields: dict[Hashable, Packets] = {}
@@ -98,7 +97,7 @@ class Model:
         if call.wildcard or not children:
             yield f"{call.path}/*" if call.wildcard else call.path, always
         for child in children:
-            if child.path in self.subject.fixed_anchors:
+            if child.path in self.subject.fixed_anchors(self.world):
                 yield child, always
             else:
                 replaced = self.space.unknown("replaced", child.path) if any(child.refs()) else always
@@ -151,6 +150,11 @@ class Model:
         if step not in self._fixed:
             self._fixed[step] = self._unchanging(step)
         found = self._fixed[step] & self.on(rule.interface, view.interface)
+        if self.world.sockets and step.user:
+            end = view.dst if view.direction is Direction.IN else space.whole(space.src)
+            owned = space.own | self._test(end, self.exits[LOCAL])
+            unowned = space.all if step.unowned else space.none
+            found &= ~space.tcp_or_udp | owned.ite(space.unknown("owner", rule.user, rule.group), unowned)
         if rule.tos:
             found &= space.none if rule.tos & 3 else self._test(view.dscp, points([rule.tos >> 2]))
         if rule.tagged:
@@ -179,7 +183,7 @@ class Model:
             found &= space.among(space.icmp_code, rule.icmp_code)
         if self.world.owners and (rule.user or rule.group):
             found &= ~space.tcp_or_udp | space.unknown("owner", rule.user, rule.group)
-        elif not step.unowned:
+        elif not step.unowned and not (self.world.sockets and step.user):
             found &= ~space.tcp_or_udp
         return found & self.on(rule.received_on, space.whole(space.arrival)) if rule.received_on else found
 
@@ -236,11 +240,9 @@ class Model:
         return self.world.network and (isinstance(address, Dynamic | Special) or self.subject.moves(address))
 
     def _in_set(self, addresses: AddressSet, cases: Cases[Value]) -> Packets:
-        """Remembered by the set, because a large table's spans are slow to hash."""
         if (cases, addresses) not in self._fields:
-            if addresses not in self._spans:
-                self._spans[addresses] = table_spans(addresses, self.space.family)
-            self._fields[cases, addresses] = self.space.test(cases, self._spans[addresses])
+            held = (packets & self.space.in_table(value, addresses) for value, packets in cases.sets.items())
+            self._fields[cases, addresses] = self.space.union(held)
         return self._fields[cases, addresses]
 
     def _in_table(self, key: TableKey, cases: Cases[Value]) -> Packets:

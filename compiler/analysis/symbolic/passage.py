@@ -18,16 +18,29 @@ from p4pf.compiler.evaluator.effects import reassembling
 from p4pf.compiler.network import LOCAL, NO_ROUTE
 from p4pf.compiler.protocols import ICMP_OF, RST, SYN
 from p4pf.compiler.rules import Action, Dialect, Direction, Divert, Pool, RouteKind
-from p4pf.compiler.spans import points
+from p4pf.compiler.spans import merged, points
+
+
+def link_scoped(model: Model) -> Packets:
+    """The packets for which a host with a side of each link chooses one, which is `Space.exit`."""
+    space, network = model.space, model.subject.network
+    if not network.per_link:
+        return space.none
+    scoped = topology.Topology(network).crowds[space.family]
+    scoped += topology.LINK_ONLY[Family.INET6] if space.family is Family.INET6 else ()
+    return space.own & space.within(space.dst, merged(scoped)) & space.within(space.dst, model.exits[LOCAL])
 
 
 class Passage:
-    def __init__(self, model: Model, packets: Packets) -> None:
+    def __init__(self, model: Model, packets: Packets, on_wire: bool = False) -> None:
+        """`on_wire` adds what `follow_on_wire` does."""
         self.model, self.space = model, model.space
         space = model.space
         self.walks: dict[Direction, Walk] = {}
         self.inputs: dict[Hashable, Cases[Value]] = {}
         self._scrubs: dict[Direction, Walk] = {}
+        self.scrubs: list[Walk] = []
+        """Every walk of the `scrub` rules, those that look for reassembly too."""
         self._found: dict[Aspect, list[tuple[Hashable, Packets]]] = {aspect: [] for aspect in Aspect}
         self._view = View.on_arrival(space)
         self._modern = model.configuration.main.dialect is Dialect.MODERN
@@ -37,22 +50,34 @@ class Passage:
         self._target: Cases[Value] = Cases()
         self._via: Cases[Value | None] = space.whole(None)
 
-        arrival = self._view
-        self.going = packets & ~self._reassemble(arrival, packets & space.fragment)
+        arrival, self._flawed = self._view, space.flawed()
+        fragments = space.fragment & ~self._flawed
+        self.going = packets & ~self._reassemble(arrival, packets & fragments & ~space.own)
         """The packets that are still on their way; in the end, those that get through."""
         filtered = self.going
         self._pass(self.going & ~space.own)
-        admitted = self._with_luck(self.walks[Direction.IN].passes & space.fragment)
-        held = self._reassemble_outbound(arrival, admitted)
+        admitted = self._with_luck(self.walks[Direction.IN].passes & fragments)
+        held = self._reassemble_outbound(arrival, admitted | packets & fragments & space.own)
         self.going &= ~held
         filtered &= ~held
+        scoped = link_scoped(model) if on_wire else space.none
+        for link in model.subject.network.links if scoped.satisfiable() else ():
+            self._steer(scoped & space.among(space.exit, link), arrival.dst, space.constant(8, link))
         interface, _ = self._route()
-        leaving = self.going & ~self._is(interface, LOCAL.interface)
+        self.outbound = leaving = self.going & ~self._is(interface, LOCAL.interface)
+        """The packets that the inbound pass and the routes send towards a link."""
         for _, fields in checks.on_leaving(space.family):
-            self.going &= ~(leaving & space.having(fields, self._view.dst))
+            self.going &= ~(leaving & ~scoped & space.having(fields, self._view.dst))
+        if on_wire:
+            self._ask_host()
         self._view = self._view._replace(direction=Direction.OUT, interface=interface)
         self._pass(leaving & self.going)
         self.aspects = self._sum_up(filtered)
+
+    @property
+    def view(self) -> View:
+        """The packets as they end up. The interface is that by which they leave, if they do."""
+        return self._view._replace(interface=self.aspects[Aspect.INTERFACE])
 
     def governed_by(self, ref: RuleRef, direction: Direction) -> Packets:
         """The packets that the rule, or another from the same statement, decides or applies to."""
@@ -67,9 +92,19 @@ class Passage:
     def _is(self, interface: Cases[Value], number: int) -> Packets:
         return self.space.test(interface, points([number]))
 
+    def _ask_host(self) -> None:
+        space, network = self.space, self.model.subject.network
+        closed = (each.id for each in network.links.values() if space.family not in each.forwards)
+        self.going &= ~(self.outbound & space.among(space.arrival, *closed))
+        if not network.per_link:
+            routed = self._via.sets.get(None, space.none)
+            targets = self._view.dst.replace(self._steered, self._target).only(routed & ~self.outbound)
+            self.going &= ~space.test(targets, topology.Topology(network).crowds[space.family])
+
     def _reassemble(self, view: View, fragments: Packets) -> Packets:
         """Returns the fragments that one side holds."""
-        held = list(self._held(Walk(self.model, view, fragments), fragments))
+        self.scrubs.append(walk := Walk(self.model, view, fragments))
+        held = list(self._held(walk, fragments))
         self._found[Aspect.VERDICT] += held
         return self.space.union(packets for _, packets in held)
 
@@ -103,7 +138,10 @@ class Passage:
 
     def _pass(self, packets: Packets) -> None:
         space, direction = self.space, self._view.direction
+        refused = packets & self._flawed & ~self.model.skipped(self._view.interface)
+        self.going, packets = self.going & ~refused, packets & ~refused
         scrub = self._scrubs[direction] = Walk(self.model, self._view, packets).scrub()
+        self.scrubs.append(scrub)
         view = self._view._replace(dscp=scrub.edits.dscp(self._view.dscp))
         walk = self.walks[direction] = Walk(self.model, view, packets).run()
         self.inputs |= scrub.inputs | walk.inputs
@@ -115,17 +153,18 @@ class Passage:
             elif winner.rule.action is Action.PASS:
                 self._obey(winner, won, walk, view.src)
             elif reply := winner.rule.block_return:
-                silent = space.none if self._modern else space.icmp
-                resets = space.has_flags(RST, RST)
-                for tcp, own in ((True, won & space.tcp & ~resets), (False, won & ~space.tcp & ~silent)):
-                    self._found[Aspect.REPLY].append((treatment.reply_text(reply, space.family, tcp), own))
+                answered = won & ~space.fragment & (space.all if self._modern else ~space.icmp)
+                resettable = space.tcp & ~space.has_flags(RST, RST)
+                for resets, own in ((True, answered & resettable), (False, answered & ~resettable)):
+                    self._found[Aspect.REPLY].append((treatment.reply_text(reply, space.family, resets), own))
         allowed = (won for ref, won in walk.deciders.items() if isinstance(ref, Visit) or ref.rule.allow_opts)
         self.going &= ~(space.ip_options & packets & ~walk.skipped & ~space.union(allowed))
 
     def _obey(self, ref: RuleRef, packets: Packets, walk: Walk, source: Cases[Value]) -> None:
         rule, space, direction = ref.rule, self.space, self._view.direction
         state = treatment.state_of(self.model.configuration, ref)
-        texts = [treatment.state_text(state, tcp) for tcp in (True, False)]
+        dialect = self.model.configuration.main.dialect
+        texts = [treatment.state_text(state, direction, dialect, tcp) for tcp in (True, False)]
         parts = [packets] if texts[0] == texts[1] else [packets & space.tcp, packets & ~space.tcp]
         self._found[treatment.STATE[direction]] += zip(texts, parts, strict=False)
         if rule.divert and direction is Direction.IN:
@@ -234,7 +273,10 @@ class Passage:
             if via is not None:
                 interface, hops = interface.put(packets, via), hops.replace(packets, targets)
         lost = self.going & self._is(interface, NO_ROUTE.interface)
-        self._found[Aspect.REPLY].append((treatment.unreachable_text(space.family, 0), lost))
+        per_link = self.model.subject.network.per_link
+        vouched = space.all if per_link else space.own | self.walks[Direction.IN].stateful
+        for sure, packets in ((True, lost & vouched), (False, lost & ~vouched)):
+            self._found[Aspect.REPLY].append((treatment.no_route_text(space.family, sure), packets))
         self.going &= ~lost
         return interface, hops
 

@@ -64,9 +64,9 @@ def agrees(
     return not any(cases.only(packets).sets for name, cases in baseline.items() if name not in seen)
 
 
-def lone_walks(model: Model) -> list[Walk]:
+def lone_walks(model: Model, arrivals: Packets) -> list[Walk]:
     """The inbound pass and the outbound one."""
-    packets = {Direction.IN: model.space.arrivals(model.subject.network), Direction.OUT: model.space.all}
+    packets = {Direction.IN: arrivals & ~model.space.flawed(), Direction.OUT: model.space.all}
     return [Walk(model, any_packet(model, direction), packets[direction]).run() for direction in Direction]
 
 

@@ -1,7 +1,7 @@
 """Every packet of one family as boolean variables, and numbers made of them."""
 
 import bisect
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -11,6 +11,8 @@ from p4pf.compiler import protocols
 from p4pf.compiler.addresses import Family, Prefix
 from p4pf.compiler.analysis import checks, treatment
 from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
+from p4pf.compiler.analysis.symbolic.large_tables import LargeTables, spans_of
+from p4pf.compiler.evaluator import AddressSet
 from p4pf.compiler.network import Network
 from p4pf.compiler.protocols import ICMP_OF, TCP, UDP
 from p4pf.compiler.spans import Spans, holds, points
@@ -37,8 +39,8 @@ class Value:
 
 
 class Space:
-    def __init__(self, family: Family) -> None:
-        self.family = family
+    def __init__(self, family: Family, large: LargeTables | None = None) -> None:
+        self.family, self._large = family, large or LargeTables(family)
         self._manager = BCDDManager(MOST_NODES, _CACHE_ENTRIES, 1)
         self.all, self.none = self._manager.true(), self._manager.false()
         self.unknowns: dict[tuple[Any, ...], Packets] = {}
@@ -46,6 +48,10 @@ class Space:
         self.values: dict[Hashable, Value] = {}
         self._tests: dict[tuple[Value, Spans], Packets] = {}
         self._tags: dict[str | None, int] = {None: 0}
+        self._kinds: dict[Value, tuple[Packets, Cases[int]]] = {}
+        """For each address that a large table was asked about: the variables of its kind, and its kind."""
+        self.choices = self.all
+        """The variables of all that is `chosen`, as a cube."""
 
         # The order of the skip steps also gave the smallest diagrams for ClassBench's rule sets.
         self.arrival, self.exit, self.proto = (Value(self._fresh(8)) for _ in range(3))
@@ -55,6 +61,14 @@ class Space:
         self.flags, self.icmp_type, self.icmp_code = (Value(self._fresh(8)) for _ in range(3))
         self.dscp = Value(self._fresh(6))
 
+        self.fields: tuple[Value, ...] = (
+            self.arrival,
+            self.proto,
+            Value((self.fragment, self.ip_options)),
+            self.src,
+            self.sport,
+        )
+        self.fields += (self.dst, self.dport, self.flags, self.icmp_type, self.icmp_code, self.dscp)
         self._fields = {"interface": self.arrival, "proto": self.proto, "src": self.src, "dst": self.dst}
         self._fields |= {"dport": self.dport, "tcp_flags": self.flags, "icmp_type": self.icmp_type}
         self._fields["kind"] = Value((self.fragment, self.fragment))  # FRAGMENT, or else PLAIN
@@ -77,6 +91,9 @@ class Space:
             found |= each
         return found
 
+    def intersection(self, sets: Iterable[Packets]) -> Packets:
+        return ~self.union(~each for each in sets)
+
     def whole(self, value: T) -> Cases[T]:
         return Cases([(value, self.all)])
 
@@ -98,6 +115,7 @@ class Space:
         """Any one number of `spans`, or any at all. Equal keys stand for the same choice."""
         if key not in self.values:
             bits = self._fresh(width)
+            self.choices &= self.intersection(reversed(bits))
             if spans is not None:
                 valid, first = self.within(Value(bits), spans), self.constant(width, spans[0][0])
                 bits = tuple(valid.ite(free, fixed) for free, fixed in zip(bits, first.bits, strict=True))
@@ -167,6 +185,62 @@ class Space:
     def test(self, cases: Cases[Value], spans: Spans) -> Packets:
         return self.union(packets & self.within(value, spans) for value, packets in cases.sets.items())
 
+    def in_table(self, value: Value, addresses: AddressSet) -> Packets:
+        if value.constant is not None:
+            return self.all if addresses.contains(self.family, value.constant) else self.none
+        if bit := self._large.bit(addresses):
+            return self.union(packets for kind, packets in self._kind_of(value).sets.items() if kind & bit)
+        return self.within(value, spans_of(addresses, self.family))
+
+    def _kind_of(self, address: Value) -> Cases[int]:
+        """Any kind that the address's cell has."""
+        if address not in self._kinds:
+            cells = self._large.cells
+            index = Value(self._fresh(max(map(len, cells)).bit_length()))
+            variables, top = self.intersection(index.bits), (1 << len(index.bits)) - 1
+            self.choices &= variables if address.label else self.all
+            cases = Cases(
+                (
+                    kind,
+                    self.within(address, spans) & self.within(index, ((n, top if kind == kinds[-1] else n),)),
+                )
+                for kinds, spans in cells.items()
+                for n, kind in enumerate(kinds)
+            )
+            self._kinds[address] = variables, cases
+        return self._kinds[address][1]
+
+    def real(self, packets: Packets) -> Packets:
+        """Some of the packets whose addresses are of the kind that the set takes them for, if any are.
+
+        A set may hold others too. That does no harm to a proof, but an example must come from here.
+        """
+        asked = [each for each, (variables, _) in self._kinds.items() if packets.exists(variables) != packets]
+        # Each is tried alone first, so that a hopeless one is not tried for every place of another.
+        if any(next(self._placed(packets, [each]), None) is None for each in asked[1:]):
+            return self.none
+        return next(self._placed(packets, asked), self.none)
+
+    def possible(self, packets: Packets) -> bool:
+        return self.real(packets).satisfiable()
+
+    def _placed(self, packets: Packets, addresses: Sequence[Value]) -> Iterator[Packets]:
+        """The parts of the set in which each of the addresses lies in one span of its kind."""
+        if not addresses:
+            yield packets
+            return
+        for kind, own in self._kinds[addresses[0]][1].sets.items():
+            pending = [(packets & own, self._large.by_kind[kind])]
+            while pending:
+                part, spans = pending.pop()
+                if not part.satisfiable():
+                    continue
+                part &= self._build(addresses[0].bits, ((spans[0][0], spans[-1][1]),))
+                if len(spans) > 1:
+                    pending += [(part, spans[len(spans) // 2 :]), (part, spans[: len(spans) // 2])]
+                elif part.satisfiable():
+                    yield from self._placed(part, addresses[1:])
+
     def has_flags(self, value: int, mask: int) -> Packets:
         found = self.none if value & ~mask else self.all
         for shift, bit in enumerate(reversed(self.flags.bits)):
@@ -207,13 +281,25 @@ class Space:
             )
         return found
 
-    def arrivals(self, network: Network) -> Packets:
-        """The packets that can arrive, or that the firewall can send, and that get as far as the rules."""
+    def flawed(self) -> Packets:
+        """The packets that get past no side but a skipped one, and meet no rule."""
+        return self.union(self.having(fields) for _, fields in checks.flaws(self.family))
+
+    def stopped(self) -> Packets:
+        """The packets that are dropped as they arrive, on any interface."""
+        return self.union(self.having(fields) for _, fields in checks.on_arrival(self.family))
+
+    def filterable(self, per_link: bool) -> Packets:
+        """Neither neighbor discovery, nor with a protocol that is only an extension header."""
         later = self.fragment & self.among(self.proto, protocols.LATER_FRAGMENT[self.family])
         absent = self.among(self.proto, *protocols.EXTENSIONS[self.family]) & ~later
-        stopped = (checks.NEIGHBOR_DISCOVERY, *(fields for _, fields in checks.on_arrival(self.family)))
+        discovery = self.union(map(self.having, checks.neighbor_discovery(self.family, per_link)))
+        return ~absent & (self.flawed() | ~discovery)
+
+    def arrivals(self, network: Network) -> Packets:
+        """The packets that can arrive, or that the firewall can send, and that get as far as a pass."""
         sent = self.among(self.arrival, *network.links) | self.own & ~self.fragment
-        return sent & ~absent & ~self.union(map(self.having, stopped))
+        return sent & self.filterable(per_link=True) & ~self.stopped()
 
 
 def _less(own: Packets, others: Mapping[Any, Packets], value: Any, shared: set[Any]) -> Packets:

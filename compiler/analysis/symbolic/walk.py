@@ -292,7 +292,7 @@ class Walk:
             if pool.ports and not pool.static_port:
                 label = treatment.ports_label(pool.ports)
                 self._choose("sport", packets & space.has_ports, label, 16, (pool.ports,))
-                self._put("sport", packets & space.requests, space.chosen("id", treatment.NEW_ICMP_ID, 16))
+            self._put("sport", packets & space.requests, space.chosen("id", treatment.NEW_ICMP_ID, 16))
         if pool := rule.rdr:
             packets = self._address(ref, pool, packets, "dst")
             if ports := pool.ports:

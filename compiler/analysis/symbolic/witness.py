@@ -1,6 +1,6 @@
 """Choosing, from a set of packets, one that looks like everyday traffic."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from ipaddress import ip_address
 
 from p4pf.compiler import protocols, topology
@@ -23,8 +23,15 @@ class Witnesses:
         self._preferences = [*self._kinds(), *self._addresses(), *self._details()]
 
     def narrow(self, packets: Packets) -> Packets:
+        """The set must be `possible`."""
+        hoped = self._space.real(self._preferred(packets, Packets.satisfiable))
+        return (
+            hoped if hoped.satisfiable() else self._space.real(self._preferred(packets, self._space.possible))
+        )
+
+    def _preferred(self, packets: Packets, is_left: Callable[[Packets], bool]) -> Packets:
         for preferred in self._preferences:
-            if (narrower := packets & preferred).satisfiable():
+            if (narrower := packets & preferred) != packets and is_left(narrower):
                 packets = narrower
         return packets
 

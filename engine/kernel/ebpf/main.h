@@ -1,6 +1,7 @@
 /*
  * The last include of a program for the kernel. One tc program sits on every port's ingress, and on both hooks of
  * the loop's far end. A frame that user space sends there rings a bell: it has put a request in the first context.
+ * A second program is for the egress of guarded devices, since a program can't tell which hook it is on.
  */
 #pragma once
 
@@ -8,6 +9,8 @@
 
 #include "lock.h"
 #include "offloads.h"
+
+#include "guard.h"
 #include "output.h"
 
 struct core {
@@ -19,9 +22,10 @@ struct core {
 /* The loader makes it one for user space, and one for each core that the machine can have. */
 MAP(cores, ARRAY, 1, 4, sizeof(struct core), BPF_F_MMAPABLE);
 
+enum { PORT_BITS = 9 };
 enum request { REQUEST_NONE, REQUEST_FRAME, REQUEST_LOAD, REQUEST_STORE };
 
-_Static_assert(__builtin_offsetof(struct context, frame) == 8328, "abi.py must follow");
+_Static_assert(__builtin_offsetof(struct context, frame) == 8336, "abi.py must follow");
 _Static_assert(__builtin_offsetof(typeof(shared), memory) == 6272, "abi.py must follow");
 
 /* Otherwise clang reaches each field from the core's start, too far for an instruction, and spills the addresses. */
@@ -159,22 +163,16 @@ INLINE u64 port_of(u32 device)
     return search_ports(device);
 }
 
-SECTION("tc") int p4pf(skb *packet)
+INLINE struct core *this_core(void) { return (struct core *)cell_in(&cores, 1 + bpf_get_smp_processor_id()); }
+
+/* Returns tc's verdict on a frame that comes in by `port`. */
+INLINE int arrive(skb *packet, u64 port, u64 owner, int looped)
 {
-    int looped = packet->ifindex == shared.settings.loop_out;
-    if (looped && !packet->ingress_ifindex) {
-        if (packet->mark == MARK_BELL)
-            serve(packet);
-        return TC_ACT_STOLEN;
-    }
-    struct core *core = (struct core *)cell_in(&cores, 1 + bpf_get_smp_processor_id());
+    struct core *core = this_core();
     struct context *c = &core->context;
-    if (looped && packet->mark & MARK_PARCEL) {
-        deliver_parcel(c, packet);
-        return TC_ACT_STOLEN;
-    }
-    c->port = looped ? packet->mark ^ MARK_ARRIVAL : port_of(packet->ifindex);
-    if (c->port >= DROP_PORT || !read_headers(c, packet))
+    c->port = port;
+    c->owner = owner;
+    if (port >= DROP_PORT || !read_headers(c, packet))
         return TC_ACT_SHOT;
     if (note_offloads(c, packet))
         return process(core, packet);
@@ -182,8 +180,49 @@ SECTION("tc") int p4pf(skb *packet)
         c->unfit++;
         return TC_ACT_SHOT;
     }
-    packet->mark = MARK_ARRIVAL | c->port;
+    /* The socket stays behind. Its owner goes in two halves. */
+    packet->mark = MARK_ARRIVAL | owner >> 16 << PORT_BITS | port;
+    packet->tc_index = (u16)owner;
     return bpf_redirect(shared.settings.loop_in, 0);
+}
+
+SECTION("tc") int p4pf(skb *packet)
+{
+    int looped = packet->ifindex == shared.settings.loop_out;
+    if (looped && !packet->ingress_ifindex) {
+        const struct guarded *to;
+        if (packet->mark == MARK_BELL)
+            serve(packet);
+        else if (packet->mark & MARK_ONWARD && (to = find_guarded(BY_PORT | packet->mark % HOST_SIDE)))
+            return send_to_guarded(packet, to->device, packet->mark ^ MARK_ONWARD);
+        return TC_ACT_STOLEN;
+    }
+    if (looped && packet->mark & MARK_PARCEL) {
+        deliver_parcel(&this_core()->context, packet);
+        return TC_ACT_STOLEN;
+    }
+    if (looped && !(packet->mark & MARK_ARRIVAL))
+        return TC_ACT_SHOT;
+    u64 port = looped ? packet->mark & DROP_PORT : port_of(packet->ifindex);
+    u64 owner = looped ? (u32)(packet->mark >> PORT_BITS << 16) | packet->tc_index : 0;
+    if (!looped && !shared.settings.port_count && (port = enter_guarded(packet, 0)) == DROP_PORT + 1)
+        return TC_ACT_UNSPEC;
+    /* At tcx, any verdict that it does not know would let the packet in. */
+    int verdict = arrive(packet, port, owner, looped);
+    return verdict == TC_ACT_STOLEN && !shared.settings.port_count ? TC_ACT_SHOT : verdict;
+}
+
+SECTION("tc") int p4pf_leaving(skb *packet)
+{
+    u64 port = enter_guarded(packet, 1);
+    if (port == DROP_PORT + 1)
+        return TC_ACT_UNSPEC;
+    int verdict = arrive(packet, port, packet->sk ? bpf_get_socket_uid(packet) + 1 : 0, 0);
+    if (verdict != TC_ACT_STOLEN)
+        return verdict;
+    /* It ends on the loop. Told of a drop, Linux would not send the other fragments of a datagram. */
+    packet->mark = 0;
+    return bpf_redirect(shared.settings.loop_out, 0);
 }
 
 char licence[] SECTION("license") = "Apache-2.0";

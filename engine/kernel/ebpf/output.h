@@ -8,8 +8,10 @@
 enum { RING_BYTES = 8 << 20, RING_FOR_ARRIVALS = 2 << 20 };
 MAP(ring, RINGBUF, RING_BYTES, 0, 0, 0);
 
-/* On the loop, a packet's mark says that it is an arrival and by which port, or else which parcel it belongs to. */
-enum { MARK_ARRIVAL = 1 << 30, MARK_PARCEL = 1 << 29, MARK_BELL = 1 << 28, PARCELS = 4096, PREFIX_LIMBS = 30 };
+/* On the loop, a packet's mark says that it is an arrival and by which port, or which parcel it belongs to,
+ * or that user space sends it to a guarded port. */
+enum { MARK_ARRIVAL = 1 << 30, MARK_PARCEL = 1 << 29, MARK_BELL = 1 << 28, MARK_ONWARD = 1 << 27 };
+enum { PARCELS = 4096, PREFIX_LIMBS = 30 };
 
 /* What an output had before its IP header, while the rest goes round the loop. */
 struct parcel {
@@ -85,8 +87,11 @@ ROUTINE u64 send_by_ring(struct context *c, struct phv *p, skb *packet, u64 port
     parcel->size = prefix;
     parcel->limit = at_most(p->pass.limit, MAX_FRAME);
     wide_copy(parcel->prefix, (const u64 *)c->output, PREFIX_LIMBS);
+    u32 own_mark = packet->mark;
     packet->mark = mark;
-    return c->packet_in_drops += !!bpf_clone_redirect(packet, shared.settings.loop_in, 0);
+    c->packet_in_drops += !!bpf_clone_redirect(packet, shared.settings.loop_in, 0);
+    packet->mark = own_mark;
+    return 0;
 }
 
 /* A wire frame that has come round. A later parcel may have taken the place of its own, even meanwhile. */
@@ -106,15 +111,26 @@ ROUTINE u64 deliver_parcel(struct context *c, skb *packet)
 
 MAP(gate, ARRAY, 1, 4, 8, 0); /* see common/bpf.py */
 
+/* Returns tc's verdict. Only a redirection takes off the header that a leaving packet has got for the program. */
+ROUTINE int hand_on(struct context *c, skb *packet, u64 port)
+{
+    const struct guarded *to = find_guarded(BY_PORT | port % HOST_SIDE);
+    if (!c || !to)
+        return TC_ACT_SHOT;
+    if (to->device == packet->ifindex && port == (c->port ^ HOST_SIDE) && (port >= HOST_SIDE || !to->is_headerless))
+        return TC_ACT_UNSPEC;
+    return send_to_guarded(packet, to->device, port);
+}
+
 /* Returns tc's verdict. */
 INLINE int send_in_place(struct context *c, struct phv *p, skb *packet, u64 port)
 {
     u32 device = shared.settings.devices[bounded(port, DROP_PORT)];
-    if (!device && port != shared.settings.cpu_port)
+    if (!device && port != shared.settings.cpu_port && shared.settings.port_count)
         return TC_ACT_SHOT;
     u64 link = is_tag(load_be(c->output + MACS, 2)) ? ETHERNET + TAG : ETHERNET, size = p->pass.parsed - c->link;
     u64 type = load_be(OUTPUT_AT(link - 2), 2);
-    if (!device || size > MAX_HEADER || c->written != link + size || p->pass.limit < c->length + TAG ||
+    if (port == shared.settings.cpu_port || size > MAX_HEADER || c->written != link + size || p->pass.limit < c->length + TAG ||
         type != load_be(FRAME_AT(c->link - 2), 2) || is_tag(type)) {
         send_by_ring(c, p, packet, port);
         return TC_ACT_STOLEN;
@@ -134,6 +150,8 @@ INLINE int send_in_place(struct context *c, struct phv *p, skb *packet, u64 port
         c->unfit++;
         return TC_ACT_SHOT;
     }
+    if (!device)
+        return hand_on(c, packet, port);
     packet->mark = 0;
     return bpf_redirect(device, 0);
 }

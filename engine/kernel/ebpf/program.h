@@ -30,6 +30,8 @@ KERNEL_HELPER(long, l4_csum_replace, skb *, u32 offset, u64 from, u64 to, u64 fl
 KERNEL_HELPER(i64, csum_update, skb *, u32 sum);
 KERNEL_HELPER(long, skb_vlan_push, skb *, u16 protocol, u16 tag);
 KERNEL_HELPER(long, skb_vlan_pop, skb *);
+KERNEL_HELPER(long, skb_change_head, skb *, u32 size, u64 flags);
+KERNEL_HELPER(u32, get_socket_uid, skb *);
 KERNEL_HELPER(long, redirect, u32 device, u64 flags);
 KERNEL_HELPER(long, clone_redirect, skb *, u32 device, u64 flags);
 
@@ -46,6 +48,7 @@ struct context {
     u64 request, port, length; /* user space sets these in the first context, which is its own */
     u64 lock_timeouts, packet_in_drops, unfit;
     u64 now, segments, wire_length, excess;
+    u64 owner; /* of the socket that has sent it: the user id plus one, or 0 */
     u64 readable, written;
     u64 link, transport, checksum; /* offsets in the frame; see offloads.h */
     u64 has_pseudo_sum, cursor;

@@ -1,0 +1,1 @@
+"""What `p4pf compile --explain` says of a compiled image."""

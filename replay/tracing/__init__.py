@@ -1,0 +1,1 @@
+"""One packet's way through the real pipeline, for `p4pf trace --tables`."""
