@@ -32,7 +32,12 @@ def _refusals(rule: Rule, network: Network, local: list[Prefix]) -> Iterator[tup
     if (rule.user or rule.group) and _may_have_owner(rule, None if network.per_link else local):
         yield from _owner_refusals(rule, network)
     turned = {Direction.IN: rule.nat, Direction.OUT: rule.rdr}.get(rule.direction) if rule.direction else None
-    if network.per_link and turned and any(_is_local(item.address, local) for item in turned.addresses):
+    if (
+        network.per_link
+        and turned
+        and not rule.af_to
+        and any(_is_local(item.address, local) for item in turned.addresses)
+    ):
         yield (
             "as in pf, inbound `nat-to` and outbound `rdr-to` can't give the host's own address",
             "translate in the other direction",

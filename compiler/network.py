@@ -26,6 +26,7 @@ InterfaceAddress = IPv4Interface | IPv6Interface
 Modifier = Literal["network", "broadcast", "peer"]
 
 MAX_INTERFACES = 254
+MAX_RTABLE = 255
 MIN_MTU, MIN_IPV6_MTU, DEFAULT_MTU, MAX_MTU = 68, 1280, 1500, 9216
 NO_MAC = bytes(6)
 """That of a device without an Ethernet header."""
@@ -71,6 +72,13 @@ class Interface:
     """If not, a running firewall takes that of the port's device in place of `mac`."""
     forwards: tuple[int, ...] = (4, 6)
     """The families in which what arrives here may be routed on."""
+    members: tuple[str, ...] | None = None
+    """Those of a bridge."""
+
+    @property
+    def carries(self) -> bool:
+        """Whether packets can be routed to it."""
+        return self.port is not None or bool(self.members)
 
     def select(self, modifier: Modifier | None = None, *, no_alias: bool = False) -> tuple[Prefix, ...]:
         """The addresses that `name`, `name:network`, `name:0` and so on stand for in a rule."""
@@ -112,6 +120,7 @@ class Route:
     gateway: Address | None = None
     others: tuple[str, ...] = ()
     """The interfaces of its other paths, among which Linux shares the flows."""
+    rtable: int = 0
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -171,7 +180,7 @@ class OwnHost:
 
 @dataclass(frozen=True)
 class Network:
-    """`routes` holds connected and static routes alike, one for each prefix."""
+    """`routes` holds connected and static routes alike, one for each prefix. They are table 0."""
 
     interfaces: tuple[Interface, ...]
     routes: tuple[Route, ...] = ()
@@ -182,6 +191,8 @@ class Network:
     """In place of `own_host`, the host has a side of each link. It routes, and the firewall follows it."""
     guarded: bool = False
     """And it is the very machine whose devices the links are."""
+    other_routes: tuple[Route, ...] = ()
+    """Those of the tables that `rtable` chooses."""
 
     @property
     def source(self) -> str:
@@ -206,11 +217,27 @@ class Network:
         """The interfaces that frames can arrive on and leave by."""
         return {each.id: each for each in self.interfaces if each.port is not None}
 
+    @cached_property
+    def bridges(self) -> dict[int, tuple[Interface, ...]]:
+        """The members of each bridge."""
+        return {
+            each.id: tuple(self._by_name[name] for name in each.members)
+            for each in self.interfaces
+            if each.members is not None
+        }
+
+    def home(self, interface_id: int) -> int:
+        """The interface that has the addresses and neighbors of this one's link: its bridge, or itself."""
+        return self._homes.get(interface_id, interface_id)
+
     def with_interfaces(self, interfaces: Iterable[Interface]) -> "Network":
         """With these in place of the ones of the same id, in the routes too."""
         by_id = self._by_id | {each.id: each for each in interfaces}
-        routes = tuple(replace(route, interface=by_id[route.interface.id]) for route in self.routes)
-        return replace(self, interfaces=tuple(by_id.values()), routes=routes)
+        routes, others = (
+            tuple(replace(route, interface=by_id[route.interface.id]) for route in each)
+            for each in (self.routes, self.other_routes)
+        )
+        return replace(self, interfaces=tuple(by_id.values()), routes=routes, other_routes=others)
 
     @cached_property
     def ports(self) -> dict[int, Interface]:
@@ -245,25 +272,41 @@ class Network:
         """The first interface that holds `address` as its own."""
         return self._owners.get(address)
 
-    def route(self, address: Address) -> Route | None:
+    def route(self, address: Address, rtable: int = 0) -> Route | None:
         """The longest match for `address`."""
-        return self._routes.longest(address.version, int(address))
+        table = self._routes.get(rtable)
+        return table and table.longest(address.version, int(address))
 
-    def exit(self, family: int, address: int, via: int = IFACE_NONE) -> Exit:
+    def exit(self, family: int, address: int, via: int = IFACE_NONE, rtable: int = 0) -> Exit:
         """What the P4 table `routes` gives. `via` is the interface that a rule's route names."""
         if via == IFACE_NONE:
-            return self._exits.longest(family, address) or NO_ROUTE
-        return Exit(via) if via in self.links else NO_ROUTE
+            table = self._exits.get(rtable)
+            return (table and table.longest(family, address)) or NO_ROUTE
+        return Exit(via) if via in self.links or self.bridges.get(via) else NO_ROUTE
+
+    @property
+    def exits(self) -> dict[Prefix, Exit]:
+        return self.rtables[0]
 
     @cached_property
-    def exits(self) -> dict[Prefix, Exit]:
-        """The routes as the pipeline holds them, with what ends at the firewall."""
+    def rtables(self) -> dict[int, dict[Prefix, Exit]]:
+        """The routing tables as the pipeline holds them, each with what ends at the firewall."""
+        return {number: self._exits_of(routes) for number, routes in self._tables.items()}
+
+    @cached_property
+    def _tables(self) -> dict[int, list[Route]]:
+        tables = {0: list(self.routes)}
+        for route in self.other_routes:
+            tables.setdefault(route.rtable, []).append(route)
+        return tables
+
+    def _exits_of(self, routes: Iterable[Route]) -> dict[Prefix, Exit]:
         found = {}
-        for route in self.routes:
+        for route in routes:
             first, length = route.prefix.network_address, route.prefix.prefixlen
             if not any(first in each and length >= each.prefixlen for each in NEVER_FORWARDED):
                 way = Exit(route.interface.id, None if route.gateway is None else int(route.gateway))
-                found[route.prefix] = NO_ROUTE if route.interface.port is None else way
+                found[route.prefix] = way if route.interface.carries else NO_ROUTE
         local = (*NEVER_FORWARDED, *self.addresses_of("self"), *self.addresses_of("self", "broadcast"))
         return found | dict.fromkeys(local, LOCAL)
 
@@ -285,9 +328,16 @@ class Network:
         return {own.ip: each for each in reversed(self.interfaces) for own in each.addresses}
 
     @cached_property
-    def _routes(self) -> _PrefixMap[Route]:
-        return _PrefixMap({route.prefix: route for route in self.routes})
+    def _homes(self) -> dict[int, int]:
+        return {member.id: bridge for bridge, members in self.bridges.items() for member in members}
 
     @cached_property
-    def _exits(self) -> _PrefixMap[Exit]:
-        return _PrefixMap(self.exits)
+    def _routes(self) -> dict[int, _PrefixMap[Route]]:
+        return {
+            number: _PrefixMap({route.prefix: route for route in routes})
+            for number, routes in self._tables.items()
+        }
+
+    @cached_property
+    def _exits(self) -> dict[int, _PrefixMap[Exit]]:
+        return {number: _PrefixMap(exits) for number, exits in self.rtables.items()}

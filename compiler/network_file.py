@@ -10,6 +10,7 @@ from p4pf.compiler.network import (
     DEFAULT_MTU,
     MAX_INTERFACES,
     MAX_MTU,
+    MAX_RTABLE,
     MIN_IPV6_MTU,
     MIN_MTU,
     NO_MAC,
@@ -24,6 +25,7 @@ from p4pf.compiler.network import (
     default_mac,
     is_scoped,
 )
+from p4pf.compiler.network_bridges import bridged
 from p4pf.compiler.network_values import (
     parse_address,
     parse_device,
@@ -83,7 +85,8 @@ def parse_network(text: str | bytes, file: str = "net.toml", previous: Previous 
 def _complete(top: Section, interfaces: tuple[Interface, ...], linux: bool) -> Network:
     """What `linux` has needs no checks, and lists its connected routes too."""
     links = Network(interfaces, () if linux else _connected(top.table("interfaces"), interfaces))
-    network = _with_egress(Network(interfaces, links.routes + _static(top.table("routes"), links, linux)))
+    main, others = _routes(top.table("routes"), links, linux)
+    network = _with_egress(Network(interfaces, links.routes + main, other_routes=others))
     links = Network(network.interfaces, network.routes[: len(links.routes)])
     network = replace(network, neighbors=_neighbors(top.table("neighbors"), links))
     return replace(network, hosts=_hosts(top.table("hosts"), network))
@@ -117,7 +120,7 @@ def _interfaces(table: Section, previous: Previous, linux: bool) -> tuple[Interf
     ids = _assign_ids(list(table.values), previous)
     sections = list(table.tables())
     plain = {section.name: _interface(section, ids[section.name], linux) for section in sections}
-    interfaces = tuple(_inherit(section, plain) for section in sections)
+    interfaces = bridged(sections, [_inherit(section, plain) for section in sections], linux)
     if not linux:
         _check_distinct(sections, interfaces)
     return interfaces
@@ -134,7 +137,7 @@ def _assign_ids(names: list[str], previous: Previous) -> dict[str, int]:
 
 
 def _interface(section: Section, interface_id: int, linux: bool) -> Interface:
-    keys = "port", "device", "mac", "mtu", "addresses", "peer", "groups", "parent", "vlan"
+    keys = "port", "device", "mac", "mtu", "addresses", "peer", "groups", "parent", "vlan", "members"
     section.allow(*keys, *("forwards",) * linux)
     name = section.name
     if not linux:
@@ -154,6 +157,7 @@ def _interface(section: Section, interface_id: int, linux: bool) -> Interface:
         vlan=section.number("vlan", 1, 4094),
         mac_is_set=linux or "mac" in section.values,
         forwards=section.many("forwards", parse_family) if "forwards" in section.values else (4, 6),
+        members=section.many("members", str) if "members" in section.values else None,
     )
 
 
@@ -224,10 +228,10 @@ def _claims(interface: Interface) -> list[tuple[str, str]]:
 def _connected(table: Section, interfaces: tuple[Interface, ...]) -> tuple[Route, ...]:
     routes: dict[Prefix, Route] = {}
     # A network that a portless interface shares is reached by the one that can carry packets.
-    for interface in sorted(interfaces, key=lambda each: each.port is None):
+    for interface in sorted(interfaces, key=lambda each: not each.carries):
         for prefix in interface.select("network"):
             holder = routes.setdefault(prefix, Route(prefix, interface)).interface
-            if holder is not interface and interface.port is not None:
+            if holder is not interface and interface.carries:
                 cause = f"network {prefix} is already on {holder.name}"
                 table.table(interface.name).refuse("addresses", cause)
     # Two uplinks from one provider may share a peer; the first gets the route.
@@ -254,7 +258,20 @@ def _locate(text: str, links: Network) -> tuple[Interface, Address]:
     raise ValueError(f"{address} is unreachable: it is on no interface's network")
 
 
-def _static(table: Section, links: Network, linux: bool) -> tuple[Route, ...]:
+def _routes(table: Section, links: Network, linux: bool) -> tuple[tuple[Route, ...], tuple[Route, ...]]:
+    """Those of `[routes]`, and those of each `[routes.N]`."""
+    numbered = [key for key, value in table.values.items() if key.isdecimal() and isinstance(value, dict)]
+    plain = replace(table, values={key: value for key, value in table.values.items() if key not in numbered})
+    others: list[Route] = []
+    for key in numbered:
+        if key in map(str, range(1, MAX_RTABLE + 1)):
+            others += _static(table.table(key), links, linux, int(key))
+        else:
+            table.refuse(key, f"a routing table has a number from 1 to {MAX_RTABLE}; `[routes]` is table 0")
+    return _static(plain, links, linux), tuple(others)
+
+
+def _static(table: Section, links: Network, linux: bool, rtable: int = 0) -> tuple[Route, ...]:
     def next_hop(text: str) -> tuple[Interface, Address | None]:
         written, _, scope = text.partition("%")
         if interface := links.interface(text):
@@ -265,7 +282,8 @@ def _static(table: Section, links: Network, linux: bool) -> tuple[Route, ...]:
             raise ValueError(_unknown_interface(text, (each.name for each in links.interfaces)))
         return _locate(text, links)
 
-    routes = {route.prefix: route for route in links.routes}
+    connected = () if rtable else links.routes
+    routes = {route.prefix: route for route in connected}
     for key in table.values:
         prefix = table.convert(key, key, parse_prefix)
         if prefix is None or not (hops := table.many(key, next_hop)):
@@ -277,13 +295,16 @@ def _static(table: Section, links: Network, linux: bool) -> tuple[Route, ...]:
             table.refuse(
                 key, "only a host of its own shares a route among gateways; add it there, with `per_link`"
             )
+        elif not linux and links.home(interface.id) != interface.id:
+            table.refuse(key, f"{interface.name} is a member of a bridge; name the bridge")
         elif gateway is not None and gateway.version != prefix.version:
             table.refuse(key, f"{prefix} needs an IPv{prefix.version} gateway")
         elif prefix in routes:
             table.refuse(key, f"{prefix} is already reached through {routes[prefix].interface.name}")
         else:
-            routes[prefix] = Route(prefix, interface, gateway, tuple(each.name for each, _ in hops[1:]))
-    return tuple(routes.values())[len(links.routes) :]
+            others = tuple(each.name for each, _ in hops[1:])
+            routes[prefix] = Route(prefix, interface, gateway, others, rtable)
+    return tuple(routes.values())[len(connected) :]
 
 
 def _with_egress(network: Network) -> Network:
@@ -335,9 +356,12 @@ def _host(section: Section, network: Network) -> Host | None:
     interface = network.interface(on)
     if interface is None:
         section.refuse("on", _unknown_interface(on, (each.name for each in network.interfaces)))
+    elif interface.members is not None:
+        section.refuse("on", f"{on} is a bridge; name one of its members")
     elif interface.port is None:
         section.refuse("on", f"{on} has no `port`, so no host can be on it")
     # The firewall never asks for a listed neighbor, so the host must have the listed MAC address.
     own = {each.ip for each in addresses}
-    listed = (each.mac for each in network.neighbors if each.interface is interface and each.address in own)
+    link = interface and network.home(interface.id)
+    listed = (each.mac for each in network.neighbors if each.interface.id == link and each.address in own)
     return Host(section.name, on, mac or next(listed, default_mac(f"host {section.name}")), addresses)

@@ -433,6 +433,7 @@ class RuleSet:
     binat_rules: tuple[Rule, ...] = ()
     scrub_rules: tuple[Rule, ...] = ()
     """Four classic lists, each with its `no` and anchor rules. The first match wins."""
+    ether_rules: tuple[Rule, ...] = ()
     tables: tuple[Table, ...] = ()
 
     # The rest is set only on the rule set that a load returns.
@@ -447,7 +448,8 @@ class RuleSet:
 
     def all_rules(self) -> Iterator[Rule]:
         """The rules of every list, without those of anchors."""
-        for rules in (self.scrub_rules, self.nat_rules, self.rdr_rules, self.binat_rules, self.rules):
+        classic = self.scrub_rules, self.nat_rules, self.rdr_rules, self.binat_rules
+        for rules in (self.ether_rules, *classic, self.rules):
             yield from rules
 
     def walk(self) -> Iterator["RuleSet"]:

@@ -5,30 +5,36 @@ from collections.abc import Iterator
 from p4pf.compiler import limits
 from p4pf.compiler.addresses import AddressRange, Dynamic, RouteLabel
 from p4pf.compiler.diagnostics import Diagnostic, Position, did_you_mean
+from p4pf.compiler.evaluator import families
 from p4pf.compiler.evaluator.anchors import pools_of
+from p4pf.compiler.evaluator.copies import copy_target
+from p4pf.compiler.evaluator.effects import copies
 from p4pf.compiler.host_rules import host_refusals
-from p4pf.compiler.network import Network
+from p4pf.compiler.network import MAX_RTABLE, Network
 from p4pf.compiler.protocols import AH
 from p4pf.compiler.rules import (
     FILTERING,
     Action,
     Dialect,
+    Direction,
     DivertKind,
     InterfaceMatch,
+    PoolType,
     RouteKind,
     Rule,
     RuleSet,
+    StateKind,
 )
 
 _NAMING = (InterfaceMatch, Dynamic)
-_NOT_SHAPED = "queues have no effect: traffic is not shaped"
+_NOT_SHAPED = "dummynet has no effect: shape with queues"
 _AH_IS_SEEN_THROUGH = "blocking `proto ah` is not supported: the rules see the protocol behind it"
 _TRANSLATED_TWICE = "if a nat, rdr or binat rule has translated a packet, it is translated again here"
 _IGNORED_SETTINGS = {
     "fingerprints": "`set fingerprints` has no effect: `os` is not supported",
     "fail-policy": "`set fail-policy` has no effect: a packet whose state cannot be made is dropped silently",
     "keepcounters": "`set keepcounters` has no effect",
-    "limit eth-anchors": "`set limit eth-anchors` has no effect: `ether` rules are not supported",
+    "limit eth-anchors": "`set limit eth-anchors` has no effect",
     "timeout sctp": "SCTP timeouts have no effect: SCTP uses those of `other`",
 }
 
@@ -44,9 +50,10 @@ def unsupported(ruleset: RuleSet, network: Network) -> list[Diagnostic]:
         blind = (rule for rule in rules if rule.protocol == AH and rule.action is Action.BLOCK)
         errors += [Diagnostic(rule.position, _AH_IS_SEEN_THROUGH) for rule in blind]
     errors += host_refusals(rules, network)
+    errors += _bridge_refusals(rules, network) if network.bridges else ()
     errors += _table_limit(ruleset)
     warnings: dict[str, Diagnostic] = {}
-    for position, cause in _no_effect(ruleset, rules):
+    for position, cause in (*_no_effect(ruleset, rules), *_missing(ruleset, rules, network)):
         warnings.setdefault(cause, Diagnostic(position, cause, warning=True))
     return [*dict.fromkeys(errors), *warnings.values(), *_unknown_interfaces(ruleset, rules, network)]
 
@@ -55,17 +62,21 @@ def _refusals(rule: Rule) -> Iterator[str]:
     if rule.os is not None:
         yield "`os` is not supported: the switch does not fingerprint operating systems"
     if rule.af_to:
-        yield "`af-to` is not supported: there is no translation between IPv4 and IPv6"
-    if rule.rtable:
-        yield "`rtable` is not supported: the only routing table is 0"
+        yield from _af_to_refusals(rule)
+    if rule.rtable and rule.rtable > MAX_RTABLE:
+        yield f"`rtable` takes a number up to {MAX_RTABLE}"
+    if rule.rtable and rule.action not in (Action.PASS, Action.BLOCK, Action.MATCH):
+        yield f"`rtable` is not supported on `{rule.action.value}` rules: put it on a pass or match rule"
     if rule.rdomain or rule.rdomain_negated:
         yield "`rdomain` is not supported: every interface is in routing domain 0"
     if rule.prio is not None:
         yield "matching on `prio` is not supported: packets carry no queueing priority"
     if isinstance(rule.src.address, RouteLabel) or isinstance(rule.dst.address, RouteLabel):
         yield "`route` labels are not supported: routes in net.toml have none"
-    if rule.route and rule.route.kind in (RouteKind.DUP_TO, RouteKind.FASTROUTE):
-        yield f"`{rule.route.kind.value}` is not supported: a packet takes one ordinary path"
+    if rule.route and rule.route.kind is RouteKind.FASTROUTE:
+        yield "`fastroute` is not supported: a packet takes one ordinary path"
+    if copies(rule) and copy_target(rule) is None:
+        yield "`dup-to` takes one address, not a pool: a state does not remember a choice for its copies"
     if rule.divert and rule.divert.kind is not DivertKind.TO:
         yield f"`{rule.divert.kind.value}` is not supported: the switch has no divert sockets"
     if rule.state and rule.state.allow_related:
@@ -74,25 +85,67 @@ def _refusals(rule: Rule) -> Iterator[str]:
         if name in ("map-e-portset", "max-pkt-size"):
             yield f"`{name}` is not supported"
     for pool in pools_of(rule):
-        if pool.endpoint_independent:
-            yield "`endpoint-independent` is not supported: each connection gets its own port"
+        if pool.endpoint_independent and pool is not rule.nat:
+            yield "`endpoint-independent` is only for a new source"
         if pool.ports_reversed and pool is rule.rdr:
             yield "the new ports must run from low to high"
         if isinstance(pool.addresses[0].address, AddressRange | RouteLabel):
             yield "a range or a route label is not supported as a pool; use a network or a list"
 
 
+def _af_to_refusals(rule: Rule) -> Iterator[str]:
+    if rule.direction is not Direction.IN:
+        yield "`af-to` is only for inbound rules, since it comes before the route"
+    if rule.route or rule.divert:
+        yield "`af-to` can't stand beside a route or `divert-to`"
+    if rule.state and rule.state.kind is StateKind.SYNPROXY:
+        yield "`af-to` can't stand beside `synproxy state`"
+    if rule.nat and rule.nat.type is PoolType.BITMASK:
+        yield "`af-to` can't keep bits of the source: `bitmask` needs two addresses of one family"
+    if families.destination(rule) is None:
+        lengths = ", ".join(f"/{length}" for length in families.PREFIX_LENGTHS)
+        yield f"`af-to` needs an IPv6 prefix for the destination, of {lengths} or longer"
+
+
+def _bridge_refusals(rules: list[Rule], network: Network) -> Iterator[Diagnostic]:
+    """FreeBSD filters a frame on a bridge and again on its member. Here one pass could undo the other."""
+    named = {rule.interface.name: rule for rule in rules if rule.interface}
+    for bridge in (each for each in network.interfaces if each.members and each.name in named):
+        member = next((named[name] for name in bridge.members or () if name in named), None)
+        passing = (rule for rule in rules if rule.action is Action.PASS)
+        whole = next((rule for rule in passing if rule.interface == InterfaceMatch(bridge.name)), None)
+        if member and whole:
+            cause = f"`on {bridge.name}` stands for its members, so it would overrule {member.position}"
+            yield Diagnostic(whole.position, cause, "name the members, or give them a group")
+
+
+def _missing(ruleset: RuleSet, rules: list[Rule], network: Network) -> Iterator[tuple[Position, str]]:
+    for setting in (each for each in ruleset.options.settings if each.name == "skip"):
+        for bridge in filter(None, map(network.interface, setting.value.split())):
+            if bridge.members is not None:
+                yield (
+                    setting.position,
+                    f"the members of {bridge.name} are filtered unless they are skipped too",
+                )
+    for rule in rules:
+        if rule.rtable and rule.direction is Direction.OUT:
+            yield rule.position, "`rtable` has no effect outbound: the route is chosen by then"
+        elif rule.rtable and rule.rtable not in network.rtables:
+            yield (
+                rule.position,
+                f"{network.source} has no routing table {rule.rtable}, so these packets have no route",
+            )
+
+
 def _no_effect(ruleset: RuleSet, rules: list[Rule]) -> Iterator[tuple[Position, str]]:
     for setting in ruleset.options.settings:
         if cause := _IGNORED_SETTINGS.get(setting.name.partition(".")[0]):
             yield setting.position, cause
-    for queue in ruleset.queues:
-        yield queue.position, _NOT_SHAPED
     listed = any(pools_of(rule) for rule in rules if rule.action not in FILTERING)
     for rule in rules:
         if listed and rule.action in FILTERING and (rule.nat or rule.rdr):
             yield rule.position, _TRANSLATED_TWICE
-        if rule.queues or (rule.extras and any(name.startswith("dn") for name, _ in rule.extras)):
+        if rule.extras and any(name.startswith("dn") for name, _ in rule.extras):
             yield rule.position, _NOT_SHAPED
         if rule.extras and any(name == "ridentifier" for name, _ in rule.extras):
             yield rule.position, "`ridentifier` is printed, but not logged"

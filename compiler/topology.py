@@ -55,10 +55,11 @@ def link_local(interface: Interface) -> int:
 class Topology:
     def __init__(self, network: Network) -> None:
         self.network = network
-        self.links, self.host = network.links, network.own_host
+        self.links = {each.id: each for each in network.interfaces if each.carries}
+        self.host = network.own_host
         self.own = {
             Hop(each.id, own.version, int(own.ip)) for each in network.interfaces for own in each.addresses
-        } | {Hop(each.id, 6, link_local(each)) for each in self.links.values()}
+        } | {Hop(each.id, 6, link_local(each)) for each in self.links.values() if self.is_present(each)}
         self._global = {(hop.family, hop.address) for hop in self.own if not is_link_local(*hop[1:])}
         broadcasts = by_family(*network.addresses_of("self", "broadcast"))
         self.crowds = {family: merged(CROWD[family] + broadcasts[family]) for family in CROWD}
@@ -68,9 +69,13 @@ class Topology:
             if route.gateway is not None
         }
 
+    def is_present(self, link: Interface) -> bool:
+        """Whether the firewall is a station there. It is not on a member, or on a bridge with no address."""
+        return self.network.home(link.id) == link.id and (link.members is None or bool(link.addresses))
+
     def is_ours(self, iface: int, family: int, address: int) -> bool:
         """A link-local address is ours only on its own link."""
-        return (family, address) in self._global or (iface, family, address) in self.own
+        return (family, address) in self._global or (self.network.home(iface), family, address) in self.own
 
     def is_hosted(self, family: int, address: int) -> bool:
         """Whether the firewall's own host holds the address."""
@@ -103,7 +108,7 @@ class Topology:
     def next_hop(self, family: int, destination: int, scope: int = IFACE_NONE) -> Hop | None:
         """`scope` is the interface on whose link a link-local destination is."""
         if is_link_local(family, destination):
-            return Hop(scope, family, destination) if scope in self.links else None
+            return Hop(self.network.home(scope), family, destination) if scope in self.links else None
         address = to_address(family, destination)
         route = self.network.route(address)
         if route is None or route.interface.id not in self.links or holds(MARTIAN[family], destination):
@@ -114,10 +119,11 @@ class Topology:
 
     def source(self, iface: int, family: int, destination: int) -> int | None:
         """The address to answer from. An interface that has none that would do borrows another's."""
+        link = self.links[self.network.home(iface)]
         if is_link_local(family, destination):
-            return link_local(self.links[iface])
+            return link_local(link)
         address = to_address(family, destination)
-        for interface in (self.links[iface], *self.links.values()):
+        for interface in (link, *self.links.values()):
             if (own := interface.source_for(address)) is not None and not is_scoped(own):
                 return int(own)
         return None

@@ -48,6 +48,11 @@ header ipv4_h {
     bit<32> dst;
 }
 
+#define IPV4_MUTABLE(ip) (8w0 ++ ip.tos ++ ip.id ++ ip.fragment ++ ip.ttl ++ 8w0 ++ ip.src ++ ip.dst)
+
+// What to sum for the checksum of data that has changed.
+#define PATCHED(checksum, before, after) { ~checksum, ~(before), after }
+
 header ipv4_options_h {
     varbit<320> bytes;
 }

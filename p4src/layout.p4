@@ -6,11 +6,18 @@
 
 const bit<9>  CPU_PORT    = 255;
 const bit<9>  HOST_SIDE   = 256;       // added to a link's port, it gives that of the host's side of the link
-const bit<32> LOG_SESSION = 1;         // the clone session that copies logged packets to the CPU port
+const bit<9>  NO_PORT     = 511;       // that of a bridge, until one of its members is chosen. It drops
 const bit<32> RULE_IDS    = 262144;    // for the old rules and the new ones of a load
 const bit<32> TALLIED_ADDRESSES = 65536;
 const bit<32> COUNTER_CELLS     = 131072;  // BMv2 answers a read with one message, and gRPC's clients take 4 MB
 
+// Clone sessions.
+const bit<32> LOG_SESSION    = 1;      // to the CPU port
+const bit<32> COPY_SESSIONS  = 256;    // plus a port: to that port
+const bit<32> FLOOD_SESSIONS = 512;    // plus the id of a bridge's member: to the other members
+
+typedef bit<18> rule_t;                // a counter id
+typedef bit<9>  queues_t;              // stands for the two queues of a `set queue`; 0 for none
 typedef bit<48> time_t;                // microseconds since the switch started
 
 typedef bit<8> iface_t;
@@ -41,18 +48,17 @@ struct policy_t {
     bool    translates;           // in a record: the session dies with this state
     bool    reversed;             // in a record: a reply created this state
     bool    rated;                // in a record: the controller counts it for max-pkt-rate
-    bool    needs_always;         // within the filter: when a pass takes the controller
-    bool    needs_if_state;
-    bool    needs_if_tcp_state;
+    bool    dup;                  // dup-to
     bool    timed;                // the rule has timeouts of its own
-    bit<20> rule;                 // the deciding rule's counter id; 0 counts nothing
-    bit<20> matches;              // that of the set of match rules that applied
+    queues_t queues;
+    rule_t  rule;                 // the deciding rule's counter id; 0 counts nothing
+    rule_t  matches;              // that of the set of match rules that applied
     bit<16> tag;
     bit<16> max_mss;              // 0 leaves the MSS alone
     bit<8>  min_ttl;
     bit<8>  tos;
-    bit<4>  prio;
-    bit<4>  ack_prio;             // for empty ACKs and low-delay packets
+    bit<3>  prio;
+    bit<3>  ack_prio;             // for empty ACKs and low-delay packets
     iface_t iface;                // where the state was created; the filter leaves it IFACE_NONE
 }
 
@@ -61,8 +67,12 @@ struct setup_t {
     bool    modulate;
     bool    forces_state;         // a classic translation keeps state whatever the filter says
     bool    forces_bound;         // and binds it, under `set state-policy if-bound`
-    bit<20> nat;                  // the rule whose pool gives the new source; 0 for none
-    bit<20> rdr;
+    bool    needs_always;         // when a pass takes the controller
+    bool    needs_if_state;
+    bool    needs_if_tcp_state;
+    bit<8>  rtable;
+    rule_t  nat;                  // the rule whose pool gives the new source; 0 for none
+    rule_t  rdr;
     bit<32> max;                  // the most states of the deciding rule; 0 for any number
 }
 
@@ -70,6 +80,14 @@ struct setup_t {
 struct verdict_t {
     setup_t  setup;
     policy_t policy;
+}
+
+// What the `ether` rules say of a frame. The default passes it.
+struct ether_verdict_t {
+    bool     block;
+    rule_t   rule;
+    bit<16>  tag;                 // 0 leaves the frame's tag, and its queues, as they are
+    queues_t queues;
 }
 
 // How a pool gives an address.
@@ -93,6 +111,9 @@ struct pool_t {
     bit<32>   ports;              // how many; 0 keeps the packet's
     bit<16>   port_shift;         // rdr: added to the old port, before it is taken modulo `ports`
     bit<8>    new_ids;            // nat: 1 gives ICMP queries new ids, whatever becomes of ports
+    bit<8>    asks_for_udp;       // nat: 1 if endpoint-independent, since the controller keeps those mappings
+    Family    family;             // af-to: the new one
+    bit<8>    embedding;          // and the bits of an IPv6 address before the IPv4 one, less any that RFC 6052 skips
 }
 
 // What one write to the P4 table `ruleset` switches. A full load fills the other bank. The small tables have a
@@ -111,7 +132,11 @@ struct ruleset_option_t {
     bool stateless;         // no rule keeps state or asks the controller, so only older states matter
     bool modern;            // the dialect: OpenBSD normalizes a little more than FreeBSD
     bool bank;              // the second bank of `interfaces` and `routes` is in force
-    bool notes;             // the host routes, and outbound rules test tags or `received-on`
+    bool notes;             // the host routes, and the way out depends on tags, `received-on` or queues
+    bool ether_in;          // there are `ether` rules for this direction
+    bool ether_out;
+    bool queues;            // a rule sets a queue or a priority
+    bool copies;            // a rule has dup-to
 }
 
 struct ruleset_mode_t {
@@ -159,7 +184,7 @@ enum bit<8> FlowKind {
 // ---- Counters: the index of a cell in each
 
 struct rule_cell_t {
-    bit<20> id;
+    rule_t  id;
     bit<1>  outbound;
 }
 
@@ -219,7 +244,8 @@ struct onward_t {
     bool      translated; // they leave as the reverse of the other direction's key, and by the last two
     bool      steered;    // a rule has chosen their route
     iface_t   via;        // set by route-to and reply-to
-    address_t route;      // the address to look up in the routing table
+    bit<8>    rtable;
+    address_t route;      // the address to look up there
 }
 
 // Timeout classes, named as in `set timeout`.
@@ -323,8 +349,8 @@ struct share_t {
     iface_t binding;          // see index.p4
     bool    timed;
     bool    translates;
-    bit<20> rule;
-    bit<20> matches;
+    rule_t  rule;
+    rule_t  matches;
 }
 
 // All that it takes to free a slot again. Only the switch reads it.
@@ -370,15 +396,36 @@ struct settings_t {
     bit<192> hash_key;        // for source-hash
 }
 
-// ---- The host's side of each link
+// ---- Bridges, and the host's side of each link
 
-// What is known of a packet that crosses between a link and the host. All 0 where the host has no side of its own.
+const bit<32> STATION_BUCKETS = 16384;       // of four each
+const time_t  STATION_LIFE    = 240000000;
+
+struct station_t {
+    iface_t bridge;
+    bit<16> vlan;
+    mac_t   mac;
+}
+
+// Where a bridge has last seen a station. Only the switch reads it.
+struct learned_t {
+    station_t station;
+    iface_t   member;
+    time_t    until;
+}
+
+// What is known of a frame before the rules see it. It goes to the controller and back with the frame.
 struct crossing_t {
-    iface_t link;
-    bit<16> port;             // where it arrived
-    iface_t received;         // of a packet that the host routes: where it came in, and the tag that it got there
-    bit<16> tag;
-    bit<32> owner;            // of one that the host sends: its socket's user id plus one, if the switch knows it
+    iface_t  link;            // where the host has a side of each link: this frame's. Otherwise IFACE_NONE
+    bit<16>  port;            // where it arrived, on such a link or on a bridge
+    iface_t  received;        // of a packet that the host routes: where it came in
+    bit<16>  tag;             // from there, or from an `ether` rule
+    bit<32>  owner;           // of one that the host sends: its socket's user id plus one, if the switch knows it
+    queues_t queues;          // as the tag
+    bit<7>   prio;            // plus one
+    iface_t  bridge;          // if it arrived on a member
+    bit<8>   bridged;         // 1 if the pipeline is to bridge it, since it is not for the bridge's own MAC address
+    iface_t  way;             // the member that it leaves by, if that is known
 }
 
 // What the inbound pass leaves for the outbound one, while the host routes the packet. Only the switch reads it.
@@ -386,9 +433,34 @@ struct note_t {
     bit<32> mark;
     iface_t received;
     bit<16> tag;
+    queues_t queues;
+    bit<7>  prio;
     bit<8>  unread;
     time_t  good_until;
     time_t  doubt_until;      // an unread note has been overwritten
+}
+
+// ---- dup-to
+
+// Where a rule's copies go.
+struct hop_t {
+    iface_t   iface;          // IFACE_NONE for no copy
+    bit<16>   port;           // CPU_PORT leaves the rest to the controller
+    bit<16>   vlan;
+    bit<16>   mtu;
+    mac_t     src_mac;
+    mac_t     dst_mac;
+    address_t next_hop;
+}
+
+// The copies that egress has yet to make of a packet. Only the switch reads it.
+struct copies_t {
+    hop_t   outbound;
+    hop_t   inbound;
+    key_t   leaving;          // the packet's tuple, and that which it had between the passes
+    key_t   middle;
+    bit<8>  bank;
+    bit<16> fragment_size;
 }
 
 // ---- Messages. They are the first bytes of a payload: P4Runtime's metadata costs a protobuf message for each field.
@@ -414,7 +486,8 @@ enum bit<8> Op {
     CHANGES  = 13,   // these three read cells of a register, and clear the bits that the command masks
     FRAMING  = 14,
     STATES   = 15,
-    ANSWER   = 16    // a command on its way back. Every kind of punt has a lower number
+    STATION  = 16,   // the member on which a bridge has a station
+    ANSWER   = 17    // a command on its way back. Every kind of punt has a lower number
 }
 const bit<32> PORTS_AT_ONCE = 16;
 typedef bit<1024> cells_t;
@@ -455,6 +528,9 @@ const bit<16> QUIET_CREDIT    = 24;    // the part of it that only quiet station
 struct transmit_t {
     Op      op;
     bit<16> port;
+    iface_t iface;            // for the `ether` rules, as is the tag. IFACE_NONE passes them by
+    bit<16> tag;
+    bit<32> priority;         // see LINUX_PRIORITY
 }
 
 struct inject_t {
@@ -478,13 +554,14 @@ struct injection_t {
     policy_t  outbound;
     iface_t   via;            // a stateless route-to
     address_t gateway;        // 0 routes as usual
+    bit<8>    rtable;
 }
 
 // Why a packet goes to the controller. Each kind has its own credit and meters.
 enum bit<8> Kind {
     NONE      = 0,
     URGENT    = 1,    // as EVALUATE, for a rule with a high `set prio`
-    NEIGHBOR  = 2,    // ARP, a neighbor solicitation or advertisement, or an MLD query
+    NEIGHBOR  = 2,    // ARP, a neighbor solicitation or advertisement, or an MLD query. If `out_iface` is a bridge, flood it
     HANDSHAKE = 3,    // of a session under synproxy or a connection limit
     TRANSMIT  = 4,    // passed and rewritten, but needs a neighbor or fragmenting
     RELATED   = 5,    // an ICMP error that quotes a session
@@ -516,4 +593,6 @@ struct punt_header_t {
     crossing_t crossing;
     bit<32>   next_seq;       // of a TCP session: the next numbers to and from the sender, as that knows them
     bit<32>   next_ack;
+    bit<16>   mtu;            // the longest that the packet could be, as it arrived
+    bit<32>   priority;
 }

@@ -45,14 +45,18 @@ struct opening_t {
 }
 
 struct route_t {
-    bool      relayed;     // it crosses between a link and the host, and keeps its Ethernet header
+    bool      relayed;     // it crosses a bridge, or between a link and the host, and keeps its Ethernet header
     bool      noted;       // and the host is to route it on
     bool      steered;     // its session has a route of its own
+    bit<8>    forwards;    // of the host: a bit for each family that it routes from this link, 1 << 4 and 1 << 6
+    Family    family;      // that it leaves in
     iface_t   via;         // set by route-to and reply-to
+    bit<8>    rtable;
     address_t next_hop;    // the address to route, then the neighbor to send to
     bit<16>   mtu;
     bit<12>   vlan;
     mac_t     src_mac;
+    mac_t     dst_mac;     // only on a bridge is it known before the outbound pass
 }
 
 // Where the parser found TCP options. A place counts the bytes from an option's start to the end; 0 for none.
@@ -86,8 +90,9 @@ struct edits_t {
     bool    random_id;
     bool    reassemble_tcp;
     bool    set_prio;
-    bit<4>  prio;
-    bit<4>  ack_prio;
+    bit<3>  prio;
+    bit<3>  ack_prio;
+    queues_t queues;
     bit<16> max_mss;
     bit<32> seq_offset;    // to add to its sequence number
     bit<32> ack_offset;    // to take from its acknowledgements
@@ -97,7 +102,7 @@ struct edits_t {
 // A packet's part in the draw for early accept. Less one, this is its index in the counter.
 enum bit<8> Early { NONE = 0, ACCEPTED = 1, PASSED = 2, BLOCKED = 3 }
 
-enum bit<8> FieldList { LOG = 1 }
+enum bit<8> FieldList { LOG = 1, DUP = 2 }
 
 struct metadata_t {
     flow_t        flow;
@@ -134,6 +139,8 @@ struct metadata_t {
     policy_t      outbound;
     time_t        now;
     @field_list(FieldList.LOG) punt_header_bits_t logged;   // for the copy that goes to the log
+    bool          copied;         // and for those of dup-to
+    @field_list(FieldList.DUP) copies_bits_t copies;
 }
 
 const policy_t NO_POLICY = { ... };
@@ -156,6 +163,20 @@ const policy_t BARE_PASS = { pass = true, ... };   // where no rules apply
 
 // So it does with the user id of the socket that a frame comes from, plus one. It is 0 unless the kernel switch knows.
 #define OWNER(std) (std.enq_timestamp)
+
+// The switch gives a frame this priority as it hands it to Linux, whose qdiscs take it for a class. 0 leaves it as it is.
+#define LINUX_PRIORITY(std) (std.deq_timedelta)
+
+// Such a packet takes the second of a rule's queues and priorities.
+#define IS_QUICK(meta) ((HAS(meta.flow.tcp_flags, TCP_ACK) && meta.tcp_data == 0) || HAS(meta.flow.tos, TOS_LOW_DELAY))
+#define PRIO(meta)     (IS_QUICK(meta) ? meta.edits.ack_prio : meta.edits.prio)
+
+// What the packet has been given so far, or else has come with. The priority is one higher, and 0 for none.
+#define TAG(meta)     (meta.inbound.tag != 0 ? meta.inbound.tag : meta.crossing.tag)
+#define QUEUES(meta)  (meta.edits.queues != 0 ? meta.edits.queues : meta.crossing.queues)
+#define PRIO_UP(meta) (meta.edits.set_prio ? (bit<7>) PRIO(meta) + 1 : meta.crossing.prio)
+
+#define CHANGES_FAMILY(meta) (meta.route.family != meta.flow.family)
 
 // The host has a side of its own on the packet's link. It then does the routing, between the two passes.
 #define PER_LINK(meta)  (meta.crossing.link != IFACE_NONE)

@@ -2,11 +2,13 @@
 
 typedef bit<48> mac_t;
 const mac_t MAC_GROUP = 1 << 40;   // set in multicast and broadcast addresses
+const mac_t MAC_SPANNING_TREE = 0x0180c2000000;   // no bridge forwards the 15 addresses after it
 
 // IPv4 addresses fill the top 32 bits, so that prefix lengths mean the same in both families.
 typedef bit<128> address_t;
 
 enum bit<16> Ether { IPV4 = 0x0800, ARP = 0x0806, VLAN = 0x8100, IPV6 = 0x86dd, OUTER_VLAN = 0x88a8 }
+const bit<16> ETHER_LENGTHS = 0x0600;   // a smaller type is a length, and LLC follows
 
 enum bit<8> Family { NONE = 0, INET = 4, INET6 = 6 }
 
@@ -35,6 +37,9 @@ const bit<4> TCP_AE  = 0x1;   // the last of the reserved bits, which Accurate E
 
 const bit<8> TOS_ECN       = 0x03;
 const bit<8> TOS_LOW_DELAY = 0x10;
+
+const bit<16> IPV4_MIN_MTU = 68;
+const bit<16> IPV6_MIN_MTU = 1280;
 
 const bit<16> IPV4_RESERVED = 0x8000;
 const bit<16> IPV4_DF       = 0x4000;

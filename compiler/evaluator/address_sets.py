@@ -184,7 +184,7 @@ def routed(network: Network, interface: int | None) -> AddressSet:
 
     A link-local address belongs to the link it is seen on, so it is on every interface.
     """
-    entries, named = [], interface and network.by_id(interface)
+    entries, named = [], interface and network.by_id(network.home(interface))
     for route in network.routes:
         first = route.prefix.network_address
         elsewhere = (

@@ -40,6 +40,9 @@ class Anchor:
             if rule.tagged and rule.tagged.name:
                 registry.tag_id(rule.tagged.name, rule.position)
         refs = iter(registry.enroll(serial, ruleset.path, rules))
+        for _, _, rule in rules:
+            if rule.queues:
+                registry.queues_id(rule.queues, rule.position)
         lists = {kind: tuple(islice(refs, len(getattr(ruleset, kind.value)))) for kind in RuleList}
         defined = frozenset(table.name for table in ruleset.tables)
         return cls(ruleset.path, ruleset.dialect, lists, defined, serial)

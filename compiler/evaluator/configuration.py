@@ -9,7 +9,7 @@ from p4pf.compiler.addresses import Dynamic, TableEntry
 from p4pf.compiler.evaluator.address_sets import EMPTY, AddressSet, dynamic_prefixes, routed
 from p4pf.compiler.evaluator.anchors import Anchor, AnchorTree, per_anchor
 from p4pf.compiler.evaluator.criteria import interface_mask
-from p4pf.compiler.evaluator.effects import reassembling
+from p4pf.compiler.evaluator.effects import copies, reassembling
 from p4pf.compiler.evaluator.owners import user_test
 from p4pf.compiler.evaluator.registry import Registry, RuleList, RuleRef
 from p4pf.compiler.evaluator.steps import Step, make_steps
@@ -51,6 +51,19 @@ def _asking_of_inbound(anchor: Anchor) -> list[Rule]:
     return [rule for rule in rules if rule.tagged or rule.received_on][:1] or [
         rule for rule in rules if rule.user
     ]
+
+
+@per_anchor
+def _stages(anchor: Anchor) -> RulesetOption:
+    """Those that the pipeline skips unless some rule needs them."""
+    options = RulesetOption(0)
+    for rule in (ref.rule for ref in anchor.refs() if ref.rule.queues or ref.rule.set_prio or ref.rule.route):
+        options |= RulesetOption.QUEUES if rule.queues or rule.set_prio else 0
+        options |= RulesetOption.COPIES if copies(rule) else 0
+    for ref in anchor.lists[RuleList.ETHER]:
+        options |= RulesetOption.ETHER_IN if ref.rule.direction is not Direction.OUT else 0
+        options |= RulesetOption.ETHER_OUT if ref.rule.direction is not Direction.IN else 0
+    return options
 
 
 def _no_rules() -> dict[str, Anchor]:
@@ -180,10 +193,10 @@ class Configuration:
 
     @cached_property
     def skipped(self) -> int:
-        """A bit for each interface under `set skip`."""
+        """A bit for each interface under `set skip`. As in pf, a bridge's members are not skipped with it."""
         mask = 0
         for name in self.options.skip:
-            mask |= interface_mask(self.network, InterfaceMatch(name))
+            mask |= interface_mask(self.network, InterfaceMatch(name), with_members=False)
         return mask
 
     def filters(self, interface: int) -> bool:
@@ -200,9 +213,12 @@ class Configuration:
             options |= RulesetOption.ENABLED
         if self.options.reassemble:
             options |= RulesetOption.REASSEMBLE
+        for anchor in self.anchors.values():
+            options |= _stages(anchor)
         outbound = (rule for anchor in self.anchors.values() for rule in _asking_of_inbound(anchor))
-        if self.network.per_link and any(
-            rule.tagged or rule.received_on or user_test(rule, self.network) for rule in outbound
+        if self.network.per_link and (
+            RulesetOption.QUEUES in options
+            or any(rule.tagged or rule.received_on or user_test(rule, self.network) for rule in outbound)
         ):
             options |= RulesetOption.NOTES
         for anchor in self.anchors.values():

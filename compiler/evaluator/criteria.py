@@ -10,15 +10,17 @@ EVERY_KIND = 0b1111
 _LITERAL = (Prefix, AddressRange)
 
 
-def interface_mask(network: Network, match: InterfaceMatch | None) -> int:
-    """A bit for each interface id that matches."""
+def interface_mask(network: Network, match: InterfaceMatch | None, *, with_members: bool = True) -> int:
+    """A bit for each interface id that matches. A bridge stands for its members, since no frame is on it."""
     if match is None:
         return EVERY_INTERFACE
     if match.name == "any":
         members = tuple(each for each in network.interfaces if "lo" not in each.groups)
     else:
         members = network.members(match.name)
-    mask = sum(1 << each.id for each in members)
+    if with_members:
+        members += tuple(member for each in members for member in network.bridges.get(each.id, ()))
+    mask = sum({1 << each.id for each in members})
     return mask ^ EVERY_INTERFACE if match.negated else mask
 
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from p4pf.compiler.evaluator.registry import QUEUE_PAIRS, Registry
 from p4pf.compiler.rules import Action, Dialect, Direction, RouteKind, Rule, Scrub, State, StateKind
 from p4pf.p4src.generated.layout import Flag, Policy
 
@@ -19,6 +20,7 @@ _MAX_MSS = Policy(max_mss=0xFFFF).pack()
 _MIN_TTL = Policy(min_ttl=0xFF).pack()
 _TOS = Policy(tos=0xFF).pack()
 _PRIO = Policy(Flag.URGENT, prio=7, ack_prio=7).pack()
+_QUEUES = Policy(queues=QUEUE_PAIRS).pack()
 
 
 class Effect(NamedTuple):
@@ -58,6 +60,14 @@ def effect_of(rule: Rule) -> Effect:
     return Effect(sets, replaces)
 
 
+def with_queues(effect: Effect, rule: Rule, registry: Registry) -> Effect:
+    if not rule.queues:
+        return effect
+    sets = Policy(queues=registry.queues_id(rule.queues, rule.position)).pack()
+    return Effect(effect.sets | sets, effect.replaces | _QUEUES)
+
+
+_DUP = Policy(Flag.DUP).pack()
 _REPLY = Policy(Flag.REPLY).pack()
 _SLOPPY = Policy(Flag.SLOPPY).pack()
 _TIMED = Policy(Flag.TIMED).pack()
@@ -70,7 +80,7 @@ def verdict_of(rule: Rule, rule_id: int) -> int:
     word = rule_id * RULE_ONE | (LOG if rule.log else 0)
     if rule.action is Action.BLOCK:
         return word | (_REPLY if rule.block_return else 0)
-    word |= PASS | (_ALLOW_OPTS if rule.allow_opts else 0)
+    word |= PASS | (_ALLOW_OPTS if rule.allow_opts else 0) | (_DUP if copies(rule) else 0)
     if state := rule.state:
         word |= STATE | (BOUND if state.if_bound else 0) | (_SLOPPY if state.sloppy else 0)
         word |= _TIMED if state.timeouts else 0
@@ -85,7 +95,11 @@ def reassembling(rule: Rule) -> Scrub | None:
 
 def steers(rule: Rule) -> bool:
     """Whether the rule sends packets somewhere other than along their route."""
-    return bool(rule.divert or (rule.route and rule.route.kind is not RouteKind.FASTROUTE))
+    return bool(rule.divert or (rule.route and rule.route.kind in (RouteKind.ROUTE_TO, RouteKind.REPLY_TO)))
+
+
+def copies(rule: Rule) -> bool:
+    return rule.route is not None and rule.route.kind is RouteKind.DUP_TO
 
 
 def needs_judgement(state: State) -> bool:

@@ -25,10 +25,14 @@ class Flow(NamedTuple):
 
 
 class Steer(NamedTuple):
-    """Where route-to or reply-to sends a packet: to an address, on a given interface or by the routes."""
+    """Where route-to or reply-to sends a packet: to an address, on a given interface or by the routes.
+
+    Under `rtable` alone, the address is the packet's own destination.
+    """
 
     address: int
     via: int = IFACE_NONE
+    rtable: int = 0
 
 
 class Leg(NamedTuple):
@@ -38,6 +42,10 @@ class Leg(NamedTuple):
     middle: Flow
     after: Flow
     steer: Steer | None = None
+
+    @property
+    def changes_family(self) -> bool:
+        return self.before.family != self.after.family
 
     def route(self) -> Steer:
         return self.steer or Steer(self.after.dst)

@@ -35,7 +35,6 @@ class Run(NamedTuple):
 class Members:
     def __init__(self, configuration: Configuration, ref: RuleRef, pool: Pool, family: int) -> None:
         self.entries = pool_members(configuration, ref, pool, family)
-        self._family = family
         # A table's negated entries cut addresses out of larger prefixes.
         holes = merged(
             span
@@ -67,9 +66,9 @@ class Members:
         runs = (run for run in self.runs if 0 <= address - run.first < run.size)
         return next((Target(address, run.interface) for run in runs), None)
 
-    def hashed(self, source: int, multiplier: int) -> int:
+    def hashed(self, family: int, source: int, multiplier: int) -> int:
         """The place that source-hash gives a source. Mirrors p4src/stages/translate.p4."""
-        product = (align(self._family, source) * multiplier >> 128) % _WORD
+        product = (align(family, source) * multiplier >> 128) % _WORD
         return (product ^ product >> 32) * 0x9E3779B97F4A7C15 % _WORD * self.length >> 64
 
 

@@ -80,3 +80,4 @@ class Outcome(NamedTuple):
     trail: tuple[RuleRef, ...] = ()
     """Every rule that matched, anchor rules included, in order."""
     visited: int = 0
+    rtable: int = 0

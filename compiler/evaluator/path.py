@@ -4,17 +4,18 @@ The controller acts on the ruling, and `p4pf trace` puts it into words.
 """
 
 import enum
+from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 from p4pf.compiler.addresses import LOCALHOST
 from p4pf.compiler.evaluator.configuration import Configuration
-from p4pf.compiler.evaluator.effects import tcp_kind
+from p4pf.compiler.evaluator.effects import steers, tcp_kind
 from p4pf.compiler.evaluator.flow import Flow, Leg, Steer
 from p4pf.compiler.evaluator.hooks import Hooks
 from p4pf.compiler.evaluator.packet import ECN_BITS, Descriptor, Outcome
 from p4pf.compiler.evaluator.registry import RuleRef
 from p4pf.compiler.evaluator.walk import evaluate, scrub
-from p4pf.compiler.network import LOCAL, NO_ROUTE, Exit
+from p4pf.compiler.network import LOCAL, NO_ROUTE, Exit, Network
 from p4pf.compiler.rules import Dialect, Direction, Pool, RouteKind, StateKind
 from p4pf.p4src.generated.layout import IFACE_NONE, IFACE_SELF, Flag, Policy, RulesetOption
 
@@ -95,10 +96,25 @@ class Ruling(NamedTuple):
     failure: Failure | None = None
     exit: Exit = NO_ROUTE
     """The route that led to the outbound pass."""
+    bridged: bool = False
+    """It crosses the bridge that it arrived on, and is not routed."""
+    member: int = IFACE_NONE
+    """That by which it leaves a bridge."""
+    undecided: int = IFACE_NONE
+    """A bridge that it is to leave by, and whose member is not given. The ruling is then incomplete."""
 
     @property
     def passes(self) -> tuple[Pass, Pass]:
         return self.inbound, self.outbound
+
+
+class Bridging(NamedTuple):
+    """What the bridges know of a frame."""
+
+    crosses: bool = False
+    """It has arrived on a member, and is not for the bridge's own MAC address."""
+    members: Mapping[int, int] = {}
+    """By bridge, the member that it would leave by."""
 
 
 def judge(
@@ -108,6 +124,7 @@ def judge(
     known: Known | None = None,
     link: int = IFACE_NONE,
     sport: int | None = None,
+    bridging: Bridging = Bridging(),  # noqa: B008
 ) -> Ruling:
     """`packet` is as it arrives. The checks that need no rule are the pipeline's.
 
@@ -124,28 +141,55 @@ def judge(
     if ruling.failure or not inbound.passes:
         return ruling
 
-    _, middle, _, steer = ruling.leg
-    if link == IFACE_NONE or steer is not None or (known and known.through):
-        way = config.network.exit(middle.family, *ruling.leg.route())
+    network, (_, middle, _, steer), foreign = config.network, ruling.leg, ruling.leg.changes_family
+    if bridging.crosses and steer is None and not foreign:
+        ruling, way = ruling._replace(bridged=True), Exit(network.home(packet.interface))
     else:
-        way = Exit(link) if packet.interface == IFACE_SELF else LOCAL
-    arrival = config.network.by_id(packet.interface) if link else None
+        if rtable := inbound.outcome and inbound.outcome.rtable:
+            steer = steer or Steer(middle.dst)
+            steer = steer if steer.via else steer._replace(rtable=rtable)
+            ruling = ruling._replace(leg=ruling.leg._replace(steer=steer))
+        if link == IFACE_NONE or steer is not None or foreign or (known and known.through):
+            way = network.exit(middle.family, *ruling.leg.route())
+        else:
+            way = Exit(link) if packet.interface == IFACE_SELF else LOCAL
+    arrival = network.by_id(packet.interface) if link else None
     if way.interface == IFACE_NONE or (way != LOCAL and arrival and middle.family not in arrival.forwards):
         return ruling
+    if foreign and way == LOCAL:
+        return ruling  # it would reach the firewall past the rules for its new family
+    ruling, iface = _leave_by(network, ruling._replace(exit=way), way.interface, bridging)
+    if ruling.undecided or foreign:
+        # pf gives what af-to has made no outbound pass.
+        return ruling._replace(outbound=Pass(Direction.OUT, iface, _UNFILTERED if foreign else _BLOCK))
 
-    known = known if known and known.covers(middle, way.interface) else None
-    packet = packet.leaving(way.interface, middle, inbound.policy.tag or packet.tag)
+    known = known if known and known.covers(middle, iface) else None
+    packet = packet.leaving(iface, middle, inbound.policy.tag or packet.tag)
     outbound, packet = _pass(config, hooks, packet, known and known.outbound)
-    leg = Leg(before, middle, known.leg.after if known else packet.flow, steer)
-    ruling = _obey(config, hooks, Ruling(inbound, outbound, leg, ruling.reply_steer, None, way), outbound)
+    after = known.leg.after if known else packet.flow
+    if steer and steer.rtable and steer.address == middle.dst:
+        steer = steer._replace(address=after.dst)
+    ruling = _obey(
+        config, hooks, ruling._replace(outbound=outbound, leg=Leg(before, middle, after, steer)), outbound
+    )
     if ruling.failure is Failure.ROUTE and outbound.outcome:
         # A way out that leads nowhere is not logged.
         return ruling._replace(outbound=outbound._replace(outcome=outbound.outcome._replace(logs=())))
-    if outbound.creates_state and (route := ruling.leg.route()) != (middle.dst, IFACE_NONE):
-        # An outbound route-to or rdr-to sends the packet elsewhere, and that is where its state is bound.
-        iface = config.network.exit(middle.family, *route).interface or way.interface
-        return ruling._replace(outbound=outbound._replace(iface=iface))
-    return ruling
+    route = ruling.leg.route()
+    if ruling.leg.steer is None if ruling.bridged else route == Steer(middle.dst):
+        return ruling
+    # An outbound route-to or rdr-to sends the packet elsewhere, and that is where its state is bound.
+    last = network.exit(middle.family, *route).interface or iface
+    ruling, iface = _leave_by(network, ruling._replace(bridged=False), last, bridging)
+    return ruling._replace(outbound=outbound._replace(iface=iface)) if outbound.creates_state else ruling
+
+
+def _leave_by(network: Network, ruling: Ruling, iface: int, bridging: Bridging) -> tuple[Ruling, int]:
+    """With the interface that the frame is on as it leaves: a member, in place of a bridge."""
+    if iface not in network.bridges:
+        return ruling, iface
+    member = bridging.members.get(iface, IFACE_NONE)
+    return ruling._replace(member=member, undecided=IFACE_NONE if member else iface), member or iface
 
 
 def with_tos(packet: Descriptor, policy: Policy) -> Descriptor:
@@ -186,7 +230,7 @@ def _obey(config: Configuration, hooks: PathHooks, ruling: Ruling, this: Pass) -
             return ruling._replace(failure=Failure.DIVERT)
         middle = leg.middle._replace(dst=divert.address.value, dport=divert.port or leg.middle.dport)
         return ruling._replace(leg=Leg(leg.before, middle, middle, Steer(LOCALHOST[middle.family])))
-    if route is None or route.pool is None:
+    if route is None or route.pool is None or not steers(ref.rule):
         return ruling
     replying = route.kind is RouteKind.REPLY_TO
     if replying and replies_miss(config, this, leg.before):
@@ -203,7 +247,7 @@ def replies_miss(config: Configuration, this: Pass, flow: Flow) -> bool:
         Flag.BOUND in this.policy.flags
         and this.direction is Direction.IN
         and config.main.dialect is Dialect.MODERN
-        and config.network.exit(flow.family, flow.src).interface != this.iface
+        and config.network.exit(flow.family, flow.src).interface != config.network.home(this.iface)
     )
 
 

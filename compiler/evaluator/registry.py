@@ -1,4 +1,4 @@
-"""The numbers by which the data plane knows rules, sets of rules and tags."""
+"""The numbers by which the data plane knows rules, sets of rules, tags and queues."""
 
 import enum
 import threading
@@ -13,6 +13,7 @@ from p4pf.p4src.generated.layout import COUNTER_CELLS, RULE_IDS
 
 _FORMAT = 1
 _TAGS = 65535
+QUEUE_PAIRS = 511
 
 
 class RuleList(enum.Enum):
@@ -21,6 +22,7 @@ class RuleList(enum.Enum):
     RDR = "rdr_rules"
     BINAT = "binat_rules"
     SCRUB = "scrub_rules"
+    ETHER = "ether_rules"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -75,6 +77,7 @@ class Registry:
         self._tags: dict[str, int] = dict(saved["tags"])
         self._tag_names = {own: name for name, own in self._tags.items()}
         self._tag_cursor = max(self._tag_names, default=1)
+        self._queues: dict[tuple[str, ...], int] = {tuple(pair): own for own, pair in saved.get("queues", ())}
         self._rules = {DEFAULT_RULE.id: DEFAULT_RULE}
         self._taken = {0, DEFAULT_RULE.id, *self._members}.union(*self._loads.values())
         self._cursor = max(self._taken)
@@ -90,6 +93,7 @@ class Registry:
             "loads": [[serial, path, ids] for (serial, path), ids in loads.items()],
             "sets": [[own, list(ids)] for own, ids in self._members.copy().items()],
             "tags": [list(item) for item in self._tags.copy().items()],
+            "queues": [[own, list(pair)] for own, pair in self.queues.items()],
         }
 
     def refs(self, draft: int | None = None) -> Mapping[_Load, Sequence[RuleRef]]:
@@ -140,6 +144,30 @@ class Registry:
 
     def tag_name(self, tag: int) -> str | None:
         return self._tag_names.get(tag)
+
+    def queues_id(self, names: tuple[str, ...], position: Position | None = None) -> int:
+        """For the one or two queues that a rule names. An id that no rule needs is the last to be reused."""
+        with self._taking:
+            if (pair := (names[0], names[-1])) not in self._queues:
+                if len(self._queues) < QUEUE_PAIRS:
+                    self._queues[pair] = len(self._queues) + 1
+                elif idle := self._idle_queues():
+                    self._queues[pair] = self._queues.pop(idle)
+                else:
+                    cause = f"more than {QUEUE_PAIRS} queues and pairs of queues, counting those of old rules"
+                    raise ConfigError.at(position, cause)
+            return self._queues[pair]
+
+    def _idle_queues(self) -> tuple[str, ...] | None:
+        drafted = (ref for draft in self._drafts.values() for refs in draft.loads.values() for ref in refs)
+        named = {ref.rule.queues for ref in chain(self._rules.values(), drafted)}
+        used = {(names[0], names[-1]) for names in named if names}
+        return next((pair for pair in self._queues if pair not in used), None)
+
+    @property
+    def queues(self) -> dict[int, tuple[str, ...]]:
+        """What a policy's `queues` stands for: the queue of most packets, and that of the quick ones."""
+        return {own: pair for pair, own in self._queues.copy().items()}
 
     @property
     def spare_tags(self) -> int:

@@ -14,7 +14,7 @@ from p4pf.compiler.evaluator.criteria import (
     interface_mask,
     kinds_of,
 )
-from p4pf.compiler.evaluator.effects import RULE_ONE, Effect, effect_of, verdict_of
+from p4pf.compiler.evaluator.effects import RULE_ONE, Effect, effect_of, verdict_of, with_queues
 from p4pf.compiler.evaluator.owners import accepts_unknown_owner, user_test
 from p4pf.compiler.evaluator.registry import Registry, RuleList, RuleRef
 from p4pf.compiler.network import Network
@@ -85,6 +85,7 @@ class Step:
             self.effect,
             verdict,
         ) = own
+        self.effect = with_queues(self.effect, rule, registry)
         self.ref = ref
         self.interfaces = mask(rule.interface)
         self.direction = rule.direction

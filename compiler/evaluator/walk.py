@@ -1,7 +1,7 @@
 """One pass of the rules over one packet: the reference for the tables, and the controller's slow path."""
 
 from p4pf.compiler.addresses import TableRef
-from p4pf.compiler.evaluator import effects
+from p4pf.compiler.evaluator import effects, families
 from p4pf.compiler.evaluator.anchors import Anchor
 from p4pf.compiler.evaluator.configuration import Configuration
 from p4pf.compiler.evaluator.hooks import FirstChoice, Hooks, graft, pool_members
@@ -69,6 +69,7 @@ class _Walk(Matcher):
         self.winner_anchor: RuleRef | None = None
         self.decisions = 0
         self.sticky = 0
+        self.rtable = 0
         self.classic = False
         self.logs_matches = False
         self.nat: RuleRef | None = None
@@ -149,6 +150,7 @@ class _Walk(Matcher):
     def _apply(self, step: Step, caller: RuleRef | None) -> None:
         self.matches.append(step.ref)
         self.sticky = step.effect.over(self.sticky)
+        self._choose_table(step.ref.rule)
         if step.ref.rule.log:
             self.logs.append(Logged(step.ref, caller, self.packet))
 
@@ -158,7 +160,27 @@ class _Walk(Matcher):
         if self.logs_matches and not (self.logs and self.logs[-1].rule is ref):
             self.logs.append(Logged(ref, caller, self.packet))
 
+    def _choose_table(self, rule: Rule) -> None:
+        """Outbound, the route has been looked up."""
+        if rule.rtable is not None and self.packet.direction is Direction.IN:
+            self.rtable = rule.rtable
+
+    def _change_family(self, ref: RuleRef) -> None:
+        """The destination first, since a port must be free towards it."""
+        rule, target = ref.rule, families.destination(ref.rule)
+        moved = target and rule.af_to and families.in_family(self.packet, rule.af_to, target.length)
+        if not (target and moved and rule.nat and (chosen := self.hooks.rdr(ref, target.pool, moved))):
+            raise _PoolEmpty(ref)
+        moved = moved._replace(dst=chosen[0], dport=chosen[1])
+        if (chosen := self.hooks.nat(ref, rule.nat, moved)) is None:
+            raise _PoolEmpty(ref)
+        self.packet, self.nat, self.rdr = moved._replace(src=chosen[0], sport=chosen[1]), ref, ref
+
     def _translate(self, ref: RuleRef) -> None:
+        if ref.rule.af_to:
+            if self.packet.kind < FlowKind.ERROR:
+                self._change_family(ref)
+            return
         if ref.rule.nat:
             if (chosen := self.hooks.nat(ref, ref.rule.nat, self.packet)) is None:
                 raise _PoolEmpty(ref)
@@ -186,6 +208,7 @@ class _Walk(Matcher):
         passes = ref.rule.action is Action.PASS
         if passes:
             self._translate(ref)
+            self._choose_table(ref.rule)
             word |= winner.effect.over(self.sticky) if winner else self.sticky
         if ref.rule.log and not (self.logs_matches and any(each.rule is ref for each in self.logs)):
             self.logs.append(Logged(ref, self.winner_anchor, self.packet))
@@ -223,10 +246,11 @@ class _Walk(Matcher):
             once=tuple(each for each in self.trail if each.rule.once),
             trail=tuple(self.trail),
             visited=self.visited,
+            rtable=self.rtable if passes else 0,
         )
 
     def _manages(self, rule: Rule, word: int) -> bool:
-        if self.nat or self.rdr or effects.manages_state(rule):
+        if self.nat or self.rdr or self.rtable or effects.manages_state(rule):
             return True
         kind = effects.tcp_kind(rule.state, self.packet.direction, self.configuration.main.dialect)
         return self.packet.proto == TCP and bool(kind is not StateKind.KEEP or word & effects.REASSEMBLE_TCP)

@@ -15,6 +15,7 @@ from p4pf.compiler.diagnostics import ConfigError, Position
 from p4pf.compiler.evaluator import DEFAULT_RULE, Anchor, Configuration, RuleList, RuleRef, effects
 from p4pf.compiler.evaluator.owners import user_test
 from p4pf.compiler.evaluator.walk import TRANSLATION_ORDER, counts_tables
+from p4pf.compiler.network import MAX_RTABLE
 from p4pf.compiler.rules import Action, AnchorCall, Dialect, Direction, Rule, StateKind
 from p4pf.compiler.tables import layout, rewrites
 from p4pf.compiler.tables.boxes import ANYTHING, NO_NEEDS, Box, boxes_of, with_socket
@@ -23,16 +24,16 @@ from p4pf.compiler.tables.program import FILTER_STAGE, Atom, Mark, Point, Premis
 from p4pf.compiler.tables.rewrites import Field, Rewrites, in_set, read_by
 from p4pf.compiler.tables.runs import DECIDING, Run, runs_of
 from p4pf.compiler.tables.tags import lasting_tags
-from p4pf.p4src.generated.layout import RULE_IDS, Flag, Policy, Setup, SetupFlag, Verdict
+from p4pf.p4src.generated.layout import RULE_IDS, Flag, Policy, RulesetOption, Setup, SetupFlag, Verdict
 
 # What the tests of translated fields may add. Past that, the evaluator gets the packets translated so far.
 _REWRITTEN_BOXES = 1024
 _COMPARISONS = 64
 _EVALUATE = Policy(Flag.EVALUATE).pack()
 _URGENT = Policy(Flag.URGENT).pack()
-_NEEDS_ALWAYS = Policy(Flag.NEEDS_ALWAYS).pack()
-_NEEDS_IF_STATE = Policy(Flag.NEEDS_IF_STATE).pack()
-_NEEDS_IF_TCP_STATE = Policy(Flag.NEEDS_IF_TCP_STATE).pack()
+_NEEDS_ALWAYS = Verdict(Setup(SetupFlag.NEEDS_ALWAYS)).pack()
+_NEEDS_IF_STATE = Verdict(Setup(SetupFlag.NEEDS_IF_STATE)).pack()
+_NEEDS_IF_TCP_STATE = Verdict(Setup(SetupFlag.NEEDS_IF_TCP_STATE)).pack()
 _TAG_ONE = Policy(tag=1).pack()
 _DEFAULT_VERDICT = effects.verdict_of(DEFAULT_RULE.rule, DEFAULT_RULE.id)
 
@@ -118,12 +119,17 @@ class _Flattener:
                 yield Atom(atom.box._replace(context=context), _EVALUATE | atom.verdict & _URGENT, atom.rule)
 
     def _arriving_tags(self) -> list[Mark]:
-        """The tag from the inbound pass acts as a mark before all others."""
-        if self._direction is Direction.IN:
+        """The tag from the inbound pass, or from an `ether` rule, acts as a mark before all others."""
+        if (
+            self._direction is Direction.IN
+            and RulesetOption.ETHER_IN not in self._configuration.ruleset_options
+        ):
             return []
         if len(self._tested) > layout.MARKS:
             position = list(self._tested.values())[layout.MARKS]
-            raise ConfigError.at(position, f"outbound rules test more than {layout.MARKS} different tags")
+            raise ConfigError.at(
+                position, f"{self._direction.value}bound rules test more than {layout.MARKS} different tags"
+            )
         return [Mark(Box(context=frozenset({(tag, True)})), tag, tag=tag) for tag in sorted(self._tested)]
 
     def _reach(self, *name: object) -> None:
@@ -297,7 +303,7 @@ class _Flattener:
     def _effect(self, ref: RuleRef) -> effects.Effect:
         """With what the rule asks of a new state, and of the controller."""
         rule, setup, replaced = ref.rule, Setup(), Setup()
-        sets, replaces = effects.effect_of(rule)
+        sets, replaces = effects.with_queues(effects.effect_of(rule), rule, self._configuration.registry)
         if rule.action is Action.PASS and effects.steers(rule):
             sets |= _NEEDS_ALWAYS
         if state := rule.state:
@@ -320,7 +326,9 @@ class _Flattener:
             if ref.list is not RuleList.FILTER:
                 bound = SetupFlag.FORCES_BOUND & -self._configuration.options.if_bound
                 setup = setup._replace(flags=SetupFlag.FORCES_STATE | bound)
-        if any(setup):
+        if rule.rtable is not None and self._direction is Direction.IN:
+            setup, replaced = setup._replace(rtable=rule.rtable), replaced._replace(rtable=MAX_RTABLE)
+        if any(setup) or any(replaced):
             sets, replaces = sets | Verdict(setup).pack(), replaces | Verdict(replaced).pack()
         return effects.Effect(sets, replaces)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from p4pf.compiler.addresses import TableRef
 from p4pf.compiler.aligned import align
 from p4pf.compiler.entries import Entry
-from p4pf.compiler.evaluator import AddressSet, Configuration, RuleList, RuleRef
+from p4pf.compiler.evaluator import AddressSet, Configuration, RuleList, RuleRef, families
 from p4pf.compiler.evaluator.criteria import family_of
 from p4pf.compiler.evaluator.members import Members, hash_multiplier
 from p4pf.compiler.network import Network
@@ -39,6 +39,8 @@ class Translation(NamedTuple):
         if self.ref.list is RuleList.BINAT:
             addresses = own.addresses if own and self.purpose == "nat" else (PoolAddress(rule.src.address),)
             return Pool(addresses, PoolType.BITMASK)
+        if rule.af_to and self.purpose == "rdr" and (target := families.destination(rule)):
+            return target.pool
         assert own is not None
         return own
 
@@ -62,7 +64,7 @@ def translations_of(ref: RuleRef, direction: Direction) -> list[Translation]:
     if ref.list is RuleList.BINAT:
         purposes = ["nat" if direction is Direction.OUT else "rdr"] if rule.nat else []
     else:
-        purposes = ["nat"] * bool(rule.nat) + ["rdr"] * bool(rule.rdr)
+        purposes = ["nat"] * bool(rule.nat) + ["rdr"] * bool(rule.rdr or rule.af_to)
     return [Translation(ref, direction, purpose) for purpose in purposes]
 
 
@@ -113,15 +115,18 @@ def _entries(configuration: Configuration, translation: Translation) -> list[Ent
     ref, pool, entries = translation.ref, translation.pool, []
     name, origin = layout.pool_tables(translation.direction, translation.purpose), str(ref.rule.position)
     for family in (own,) if (own := family_of(ref.rule)) else (4, 6):
-        members = Members(configuration, ref, pool, family)
-        word = _with_ports(_addresses(pool, members, family), translation)
+        new = ref.rule.af_to or family
+        members = Members(configuration, ref, pool, new)
+        word = _with_ports(_addresses(pool, members, new), translation)
+        if ref.rule.af_to and (target := families.destination(ref.rule)):
+            word = word._replace(family=new, embedding=families.embedding(target.length))
         if word.choice is not Choice.ASK:
             entries.append(
                 Entry(f"{name}.pools", (0, ref.id, family), "allocated", (word.pack(),), 0, origin)
             )
         if word.choice > Choice.FIXED:
             for run, start in zip(members.runs, members.starts, strict=False):
-                params = align(family, run.first), start, _PLACES - 1 if run.size > 1 else 0
+                params = align(new, run.first), start, _PLACES - 1 if run.size > 1 else 0
                 places = prefixes(((start, start + run.size * run.weight - 1),), 64)
                 entries += (
                     Entry(f"{name}.members", (0, ref.id, family, each), "member", params, 0, origin)
@@ -151,6 +156,7 @@ def _with_ports(word: shared.Pool, translation: Translation) -> shared.Pool:
     if word.choice < Choice.FIXED:
         return word
     word = word._replace(new_ids=translation.purpose == "nat" and translation.ref.list is not RuleList.BINAT)
+    word = word._replace(asks_for_udp=translation.pool.endpoint_independent)
     if translation.ports is None:
         return word
     first, last = translation.ports

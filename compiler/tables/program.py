@@ -11,7 +11,7 @@ from p4pf.compiler.evaluator.effects import NO_EFFECT, Effect
 from p4pf.compiler.spans import Spans
 from p4pf.compiler.tables.boxes import NO_NEEDS, Box, Needs
 from p4pf.compiler.tables.pools import Translation
-from p4pf.p4src.generated.layout import Flag, Policy
+from p4pf.p4src.generated.layout import Flag, Policy, Setup, SetupFlag, Verdict
 
 Point = tuple[Hashable, ...]
 """A place in the walk, named by the mark or anchor boundary before it.
@@ -33,7 +33,7 @@ Premises = dict[tuple[Hashable, Spans], bool | None]
 """Whether each of some sets of addresses holds all that a pool can give, or none of it."""
 
 FILTER_STAGE = 2
-_NEEDS_SESSION = Policy(Flag.STATE | Flag.EVALUATE | Flag.NEEDS_ALWAYS).pack()
+_NEEDS_SESSION = Verdict(Setup(SetupFlag.NEEDS_ALWAYS), Policy(Flag.STATE | Flag.EVALUATE)).pack()
 
 
 class Atom(NamedTuple):

@@ -56,6 +56,7 @@ class Version:
             "loads": {(serial, path): ids for serial, path, ids in self.numbers["loads"]},
             "sets": dict(self.numbers["sets"]),
             "tags": dict(self.numbers["tags"]),
+            "queues": dict(self.numbers["queues"]),
             "anchors": config.anchors,
             "loaders": live.loaders,
             "tables": config.tables,
@@ -161,7 +162,7 @@ class Replay:
     """Adds up records. Raises LookupError, TypeError or ValueError on what `difference` did not write."""
 
     def __init__(self) -> None:
-        names = ("values", "loads", "sets", "tags", "anchors", "loaders", "tables", "ages", "edits")
+        names = ("values", "loads", "sets", "tags", "queues", "anchors", "loaders", "tables", "ages", "edits")
         self._maps: dict[str, dict[Any, Any]] = {name: {} for name in names}
 
     def add(self, record: Delta) -> None:
@@ -212,10 +213,8 @@ class Replay:
         """With the unloaded rules too, which states may still name."""
         version, serial = self._maps["values"]["registry"]
         numbers = [[*key, load.ids] for key, load in loads.items()]
-        sets, tags = (list(self._maps[name].items()) for name in ("sets", "tags"))
-        registry = Registry(
-            {"format": version, "serial": serial, "loads": numbers, "sets": sets, "tags": tags}
-        )
+        named = {name: list(self._maps[name].items()) for name in ("sets", "tags", "queues")}
+        registry = Registry({"format": version, "serial": serial, "loads": numbers, **named})
         for (serial, path), load in loads.items():
             if load.rules:
                 registry.enroll(serial, path, load.rules)

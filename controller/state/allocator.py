@@ -41,7 +41,9 @@ class Allocator:
         if pool.type is PoolType.RANDOM:
             start = self.entropy.randrange(members.length)
         elif pool.type is PoolType.SOURCE_HASH:
-            start = members.hashed(flow.src, hash_multiplier(pool.key) if pool.key else self.hash_key)
+            start = members.hashed(
+                flow.family, flow.src, hash_multiplier(pool.key) if pool.key else self.hash_key
+            )
         else:
             start = self._turns.get((ref.id, purpose), 0) if pool.type else 0
         places = ((start + step) % members.length for step in range(min(members.length, MOST_TRIED)))

@@ -1,22 +1,24 @@
 // Made from p4src/layout.p4 by `make p4`. Do not edit.
 
 // The controller looks for this name in the compiled program.
-register<bit<8>>(1) layout_22dcafabee34d79a;
+register<bit<8>>(1) layout_f4d30162071176cb;
 
 const int POLICY_BYTES = 16;
 typedef bit<128> policy_bits_t;
-const int SETUP_BYTES = 10;
-typedef bit<80> setup_bits_t;
-const int VERDICT_BYTES = 26;
-typedef bit<208> verdict_bits_t;
-const int POOL_BYTES = 75;
-typedef bit<600> pool_bits_t;
+const int SETUP_BYTES = 11;
+typedef bit<88> setup_bits_t;
+const int VERDICT_BYTES = 27;
+typedef bit<216> verdict_bits_t;
+const int ETHER_VERDICT_BYTES = 6;
+typedef bit<48> ether_verdict_bits_t;
+const int POOL_BYTES = 78;
+typedef bit<624> pool_bits_t;
 const int VERSION_BYTES = 8;
 typedef bit<64> version_bits_t;
-const int RULESET_OPTION_BYTES = 1;
-typedef bit<8> ruleset_option_bits_t;
-const int RULESET_MODE_BYTES = 33;
-typedef bit<264> ruleset_mode_bits_t;
+const int RULESET_OPTION_BYTES = 2;
+typedef bit<16> ruleset_option_bits_t;
+const int RULESET_MODE_BYTES = 34;
+typedef bit<272> ruleset_mode_bits_t;
 const int PART_BYTES = 1;
 typedef bit<8> part_bits_t;
 const int SHELVES_BYTES = 8;
@@ -29,53 +31,66 @@ const int TRAFFIC_CELL_BYTES = 2;
 typedef bit<16> traffic_cell_bits_t;
 const int KEY_BYTES = 40;
 typedef bit<320> key_bits_t;
-const int ONWARD_BYTES = 18;
-typedef bit<144> onward_bits_t;
+const int ONWARD_BYTES = 19;
+typedef bit<152> onward_bits_t;
 const int PEER_BYTES = 24;
 typedef bit<192> peer_bits_t;
-const int ENDS_BYTES = 156;
-typedef bit<1248> ends_bits_t;
+const int ENDS_BYTES = 158;
+typedef bit<1264> ends_bits_t;
 const int INFO_BYTES = 61;
 typedef bit<488> info_bits_t;
 const int LIVE_BYTES = 55;
 typedef bit<440> live_bits_t;
-const int RECORD_BYTES = 272;
+const int RECORD_BYTES = 274;
 const int STAMPS_BYTES = 20;
 typedef bit<160> stamps_bits_t;
 const int TIMEOUTS_BYTES = 64;
 typedef bit<512> timeouts_bits_t;
-const int SHARE_BYTES = 8;
-typedef bit<64> share_bits_t;
-const int BOOKING_BYTES = 32;
-typedef bit<256> booking_bits_t;
+const int SHARE_BYTES = 7;
+typedef bit<56> share_bits_t;
+const int BOOKING_BYTES = 30;
+typedef bit<240> booking_bits_t;
 const int RULE_STATES_BYTES = 8;
 typedef bit<64> rule_states_bits_t;
 const int TOTALS_BYTES = 38;
 typedef bit<304> totals_bits_t;
 const int SETTINGS_BYTES = 75;
 typedef bit<600> settings_bits_t;
-const int CROSSING_BYTES = 10;
-typedef bit<80> crossing_bits_t;
-const int NOTE_BYTES = 20;
-typedef bit<160> note_bits_t;
+const int STATION_BYTES = 9;
+typedef bit<72> station_bits_t;
+const int LEARNED_BYTES = 16;
+typedef bit<128> learned_bits_t;
+const int CROSSING_BYTES = 15;
+typedef bit<120> crossing_bits_t;
+const int NOTE_BYTES = 22;
+typedef bit<176> note_bits_t;
+const int HOP_BYTES = 35;
+typedef bit<280> hop_bits_t;
+const int COPIES_BYTES = 153;
+typedef bit<1224> copies_bits_t;
 const int COMMAND_BYTES = 31;
 typedef bit<248> command_bits_t;
 const int POLL_BYTES = 186;
-const int TRANSMIT_BYTES = 3;
-typedef bit<24> transmit_bits_t;
+const int TRANSMIT_BYTES = 10;
+typedef bit<80> transmit_bits_t;
 const int INJECT_BYTES = 1;
 typedef bit<8> inject_bits_t;
-const int INJECTION_BYTES = 65;
-typedef bit<520> injection_bits_t;
-const int PUNT_HEADER_BYTES = 92;
-typedef bit<736> punt_header_bits_t;
+const int INJECTION_BYTES = 71;
+typedef bit<568> injection_bits_t;
+const int PUNT_HEADER_BYTES = 103;
+typedef bit<824> punt_header_bits_t;
 
 const bit<9>  CPU_PORT    = 255;
 const bit<9>  HOST_SIDE   = 256;
-const bit<32> LOG_SESSION = 1;
+const bit<9>  NO_PORT     = 511;
 const bit<32> RULE_IDS    = 262144;
 const bit<32> TALLIED_ADDRESSES = 65536;
 const bit<32> COUNTER_CELLS     = 131072;
+const bit<32> LOG_SESSION    = 1;
+const bit<32> COPY_SESSIONS  = 256;
+const bit<32> FLOOD_SESSIONS = 512;
+typedef bit<18> rule_t;
+typedef bit<9>  queues_t;
 typedef bit<48> time_t;
 typedef bit<8> iface_t;
 const iface_t IFACE_NONE = 0;
@@ -100,31 +115,40 @@ struct policy_t {
     bool    translates;
     bool    reversed;
     bool    rated;
-    bool    needs_always;
-    bool    needs_if_state;
-    bool    needs_if_tcp_state;
+    bool    dup;
     bool    timed;
-    bit<20> rule;
-    bit<20> matches;
+    queues_t queues;
+    rule_t  rule;
+    rule_t  matches;
     bit<16> tag;
     bit<16> max_mss;
     bit<8>  min_ttl;
     bit<8>  tos;
-    bit<4>  prio;
-    bit<4>  ack_prio;
+    bit<3>  prio;
+    bit<3>  ack_prio;
     iface_t iface;
 }
 struct setup_t {
     bool    modulate;
     bool    forces_state;
     bool    forces_bound;
-    bit<20> nat;
-    bit<20> rdr;
+    bool    needs_always;
+    bool    needs_if_state;
+    bool    needs_if_tcp_state;
+    bit<8>  rtable;
+    rule_t  nat;
+    rule_t  rdr;
     bit<32> max;
 }
 struct verdict_t {
     setup_t  setup;
     policy_t policy;
+}
+struct ether_verdict_t {
+    bool     block;
+    rule_t   rule;
+    bit<16>  tag;
+    queues_t queues;
 }
 enum bit<8> Choice {
     ASK    = 0,
@@ -144,6 +168,9 @@ struct pool_t {
     bit<32>   ports;
     bit<16>   port_shift;
     bit<8>    new_ids;
+    bit<8>    asks_for_udp;
+    Family    family;
+    bit<8>    embedding;
 }
 struct version_t {
     bit<1>  bank;
@@ -159,6 +186,10 @@ struct ruleset_option_t {
     bool modern;
     bool bank;
     bool notes;
+    bool ether_in;
+    bool ether_out;
+    bool queues;
+    bool copies;
 }
 struct ruleset_mode_t {
     bit<256>         skipped;
@@ -195,7 +226,7 @@ enum bit<8> FlowKind {
     FRAGMENT = 3
 }
 struct rule_cell_t {
-    bit<20> id;
+    rule_t  id;
     bit<1>  outbound;
 }
 struct address_cell_t {
@@ -240,6 +271,7 @@ struct onward_t {
     bool      translated;
     bool      steered;
     iface_t   via;
+    bit<8>    rtable;
     address_t route;
 }
 enum bit<8> Timeout {
@@ -323,8 +355,8 @@ struct share_t {
     iface_t binding;
     bool    timed;
     bool    translates;
-    bit<20> rule;
-    bit<20> matches;
+    rule_t  rule;
+    rule_t  matches;
 }
 struct booking_t {
     bit<48> generation;
@@ -361,20 +393,56 @@ struct settings_t {
     bit<128> draw_key;
     bit<192> hash_key;
 }
+const bit<32> STATION_BUCKETS = 16384;
+const time_t  STATION_LIFE    = 240000000;
+struct station_t {
+    iface_t bridge;
+    bit<16> vlan;
+    mac_t   mac;
+}
+struct learned_t {
+    station_t station;
+    iface_t   member;
+    time_t    until;
+}
 struct crossing_t {
-    iface_t link;
-    bit<16> port;
-    iface_t received;
-    bit<16> tag;
-    bit<32> owner;
+    iface_t  link;
+    bit<16>  port;
+    iface_t  received;
+    bit<16>  tag;
+    bit<32>  owner;
+    queues_t queues;
+    bit<7>   prio;
+    iface_t  bridge;
+    bit<8>   bridged;
+    iface_t  way;
 }
 struct note_t {
     bit<32> mark;
     iface_t received;
     bit<16> tag;
+    queues_t queues;
+    bit<7>  prio;
     bit<8>  unread;
     time_t  good_until;
     time_t  doubt_until;
+}
+struct hop_t {
+    iface_t   iface;
+    bit<16>   port;
+    bit<16>   vlan;
+    bit<16>   mtu;
+    mac_t     src_mac;
+    mac_t     dst_mac;
+    address_t next_hop;
+}
+struct copies_t {
+    hop_t   outbound;
+    hop_t   inbound;
+    key_t   leaving;
+    key_t   middle;
+    bit<8>  bank;
+    bit<16> fragment_size;
 }
 enum bit<8> Op {
     NONE     = 0,
@@ -393,7 +461,8 @@ enum bit<8> Op {
     CHANGES  = 13,
     FRAMING  = 14,
     STATES   = 15,
-    ANSWER   = 16
+    STATION  = 16,
+    ANSWER   = 17
 }
 const bit<32> PORTS_AT_ONCE = 16;
 typedef bit<1024> cells_t;
@@ -428,6 +497,9 @@ const bit<16> QUIET_CREDIT    = 24;
 struct transmit_t {
     Op      op;
     bit<16> port;
+    iface_t iface;
+    bit<16> tag;
+    bit<32> priority;
 }
 struct inject_t {
     bool decided;
@@ -448,6 +520,7 @@ struct injection_t {
     policy_t  outbound;
     iface_t   via;
     address_t gateway;
+    bit<8>    rtable;
 }
 enum bit<8> Kind {
     NONE      = 0,
@@ -482,204 +555,218 @@ struct punt_header_t {
     crossing_t crossing;
     bit<32>   next_seq;
     bit<32>   next_ack;
+    bit<16>   mtu;
+    bit<32>   priority;
 }
 
 #define unpack_policy(bits) { \
-    timed = (bits)[126:126] == 1, \
-    needs_if_tcp_state = (bits)[125:125] == 1, \
-    needs_if_state = (bits)[124:124] == 1, \
-    needs_always = (bits)[123:123] == 1, \
-    rated = (bits)[122:122] == 1, \
-    reversed = (bits)[121:121] == 1, \
-    translates = (bits)[120:120] == 1, \
-    count_tables = (bits)[119:119] == 1, \
-    set_prio = (bits)[118:118] == 1, \
-    set_tos = (bits)[117:117] == 1, \
-    reassemble_tcp = (bits)[116:116] == 1, \
-    random_id = (bits)[115:115] == 1, \
-    no_df = (bits)[114:114] == 1, \
-    allow_opts = (bits)[113:113] == 1, \
-    sloppy = (bits)[112:112] == 1, \
-    bound = (bits)[111:111] == 1, \
-    urgent = (bits)[110:110] == 1, \
-    log_all = (bits)[109:109] == 1, \
-    log = (bits)[108:108] == 1, \
-    reply = (bits)[107:107] == 1, \
-    evaluate = (bits)[106:106] == 1, \
-    state = (bits)[105:105] == 1, \
-    pass = (bits)[104:104] == 1, \
-    rule = (bits)[103:84], \
-    matches = (bits)[83:64], \
-    tag = (bits)[63:48], \
-    max_mss = (bits)[47:32], \
-    min_ttl = (bits)[31:24], \
-    tos = (bits)[23:16], \
-    prio = (bits)[15:12], \
-    ack_prio = (bits)[11:8], \
+    timed = (bits)[127:127] == 1, \
+    dup = (bits)[126:126] == 1, \
+    rated = (bits)[125:125] == 1, \
+    reversed = (bits)[124:124] == 1, \
+    translates = (bits)[123:123] == 1, \
+    count_tables = (bits)[122:122] == 1, \
+    set_prio = (bits)[121:121] == 1, \
+    set_tos = (bits)[120:120] == 1, \
+    reassemble_tcp = (bits)[119:119] == 1, \
+    random_id = (bits)[118:118] == 1, \
+    no_df = (bits)[117:117] == 1, \
+    allow_opts = (bits)[116:116] == 1, \
+    sloppy = (bits)[115:115] == 1, \
+    bound = (bits)[114:114] == 1, \
+    urgent = (bits)[113:113] == 1, \
+    log_all = (bits)[112:112] == 1, \
+    log = (bits)[111:111] == 1, \
+    reply = (bits)[110:110] == 1, \
+    evaluate = (bits)[109:109] == 1, \
+    state = (bits)[108:108] == 1, \
+    pass = (bits)[107:107] == 1, \
+    queues = (queues_t) (bits)[106:98], \
+    rule = (rule_t) (bits)[97:80], \
+    matches = (rule_t) (bits)[79:62], \
+    tag = (bits)[61:46], \
+    max_mss = (bits)[45:30], \
+    min_ttl = (bits)[29:22], \
+    tos = (bits)[21:14], \
+    prio = (bits)[13:11], \
+    ack_prio = (bits)[10:8], \
     iface = (iface_t) (bits)[7:0] \
 }
 
-#define policy_timed(bits) ((bits)[126:126] == 1)
-#define policy_needs_if_tcp_state(bits) ((bits)[125:125] == 1)
-#define policy_needs_if_state(bits) ((bits)[124:124] == 1)
-#define policy_needs_always(bits) ((bits)[123:123] == 1)
-#define policy_rated(bits) ((bits)[122:122] == 1)
-#define policy_reversed(bits) ((bits)[121:121] == 1)
-#define policy_translates(bits) ((bits)[120:120] == 1)
-#define policy_count_tables(bits) ((bits)[119:119] == 1)
-#define policy_set_prio(bits) ((bits)[118:118] == 1)
-#define policy_set_tos(bits) ((bits)[117:117] == 1)
-#define policy_reassemble_tcp(bits) ((bits)[116:116] == 1)
-#define policy_random_id(bits) ((bits)[115:115] == 1)
-#define policy_no_df(bits) ((bits)[114:114] == 1)
-#define policy_allow_opts(bits) ((bits)[113:113] == 1)
-#define policy_sloppy(bits) ((bits)[112:112] == 1)
-#define policy_bound(bits) ((bits)[111:111] == 1)
-#define policy_urgent(bits) ((bits)[110:110] == 1)
-#define policy_log_all(bits) ((bits)[109:109] == 1)
-#define policy_log(bits) ((bits)[108:108] == 1)
-#define policy_reply(bits) ((bits)[107:107] == 1)
-#define policy_evaluate(bits) ((bits)[106:106] == 1)
-#define policy_state(bits) ((bits)[105:105] == 1)
-#define policy_pass(bits) ((bits)[104:104] == 1)
-#define policy_rule(bits) ((bits)[103:84])
-#define policy_matches(bits) ((bits)[83:64])
-#define policy_tag(bits) ((bits)[63:48])
-#define policy_max_mss(bits) ((bits)[47:32])
-#define policy_min_ttl(bits) ((bits)[31:24])
-#define policy_tos(bits) ((bits)[23:16])
-#define policy_prio(bits) ((bits)[15:12])
-#define policy_ack_prio(bits) ((bits)[11:8])
+#define policy_timed(bits) ((bits)[127:127] == 1)
+#define policy_dup(bits) ((bits)[126:126] == 1)
+#define policy_rated(bits) ((bits)[125:125] == 1)
+#define policy_reversed(bits) ((bits)[124:124] == 1)
+#define policy_translates(bits) ((bits)[123:123] == 1)
+#define policy_count_tables(bits) ((bits)[122:122] == 1)
+#define policy_set_prio(bits) ((bits)[121:121] == 1)
+#define policy_set_tos(bits) ((bits)[120:120] == 1)
+#define policy_reassemble_tcp(bits) ((bits)[119:119] == 1)
+#define policy_random_id(bits) ((bits)[118:118] == 1)
+#define policy_no_df(bits) ((bits)[117:117] == 1)
+#define policy_allow_opts(bits) ((bits)[116:116] == 1)
+#define policy_sloppy(bits) ((bits)[115:115] == 1)
+#define policy_bound(bits) ((bits)[114:114] == 1)
+#define policy_urgent(bits) ((bits)[113:113] == 1)
+#define policy_log_all(bits) ((bits)[112:112] == 1)
+#define policy_log(bits) ((bits)[111:111] == 1)
+#define policy_reply(bits) ((bits)[110:110] == 1)
+#define policy_evaluate(bits) ((bits)[109:109] == 1)
+#define policy_state(bits) ((bits)[108:108] == 1)
+#define policy_pass(bits) ((bits)[107:107] == 1)
+#define policy_queues(bits) ((queues_t) (bits)[106:98])
+#define policy_rule(bits) ((rule_t) (bits)[97:80])
+#define policy_matches(bits) ((rule_t) (bits)[79:62])
+#define policy_tag(bits) ((bits)[61:46])
+#define policy_max_mss(bits) ((bits)[45:30])
+#define policy_min_ttl(bits) ((bits)[29:22])
+#define policy_tos(bits) ((bits)[21:14])
+#define policy_prio(bits) ((bits)[13:11])
+#define policy_ack_prio(bits) ((bits)[10:8])
 #define policy_iface(bits) ((iface_t) (bits)[7:0])
 
 policy_bits_t pack_policy(in policy_t value) {
-    return (((((1w0
-        ++ (bit<1>) value.timed)
-        ++ ((bit<1>) value.needs_if_tcp_state
-        ++ (bit<1>) value.needs_if_state))
-        ++ (((bit<1>) value.needs_always
-        ++ (bit<1>) value.rated)
-        ++ ((bit<1>) value.reversed
-        ++ (bit<1>) value.translates)))
-        ++ ((((bit<1>) value.count_tables
-        ++ (bit<1>) value.set_prio)
-        ++ ((bit<1>) value.set_tos
-        ++ (bit<1>) value.reassemble_tcp))
-        ++ (((bit<1>) value.random_id
-        ++ (bit<1>) value.no_df)
-        ++ ((bit<1>) value.allow_opts
-        ++ (bit<1>) value.sloppy))))
-        ++ (((((bit<1>) value.bound
-        ++ (bit<1>) value.urgent)
-        ++ ((bit<1>) value.log_all
-        ++ (bit<1>) value.log))
-        ++ (((bit<1>) value.reply
-        ++ (bit<1>) value.evaluate)
-        ++ ((bit<1>) value.state
-        ++ (bit<1>) value.pass)))
-        ++ ((((bit<20>) value.rule
-        ++ (bit<20>) value.matches)
-        ++ ((bit<16>) value.tag
-        ++ (bit<16>) value.max_mss))
-        ++ (((bit<8>) value.min_ttl
-        ++ (bit<8>) value.tos)
-        ++ ((bit<4>) value.prio
-        ++ ((bit<4>) value.ack_prio
-        ++ (bit<8>) value.iface))))));
+    return (((((bit<1>) value.timed
+        ++ ((bit<1>) value.dup
+        ++ (bit<1>) value.rated))
+        ++ (((bit<1>) value.reversed
+        ++ (bit<1>) value.translates)
+        ++ ((bit<1>) value.count_tables
+        ++ (bit<1>) value.set_prio)))
+        ++ ((((bit<1>) value.set_tos
+        ++ (bit<1>) value.reassemble_tcp)
+        ++ ((bit<1>) value.random_id
+        ++ (bit<1>) value.no_df))
+        ++ (((bit<1>) value.allow_opts
+        ++ (bit<1>) value.sloppy)
+        ++ ((bit<1>) value.bound
+        ++ (bit<1>) value.urgent))))
+        ++ (((((bit<1>) value.log_all
+        ++ (bit<1>) value.log)
+        ++ ((bit<1>) value.reply
+        ++ (bit<1>) value.evaluate))
+        ++ (((bit<1>) value.state
+        ++ (bit<1>) value.pass)
+        ++ ((bit<9>) value.queues
+        ++ (bit<18>) value.rule)))
+        ++ ((((bit<18>) value.matches
+        ++ (bit<16>) value.tag)
+        ++ ((bit<16>) value.max_mss
+        ++ (bit<8>) value.min_ttl))
+        ++ (((bit<8>) value.tos
+        ++ (bit<3>) value.prio)
+        ++ ((bit<3>) value.ack_prio
+        ++ (bit<8>) value.iface)))));
 }
 
 #define unpack_setup(bits) { \
-    forces_bound = (bits)[74:74] == 1, \
-    forces_state = (bits)[73:73] == 1, \
-    modulate = (bits)[72:72] == 1, \
-    nat = (bits)[71:52], \
-    rdr = (bits)[51:32], \
+    needs_if_tcp_state = (bits)[81:81] == 1, \
+    needs_if_state = (bits)[80:80] == 1, \
+    needs_always = (bits)[79:79] == 1, \
+    forces_bound = (bits)[78:78] == 1, \
+    forces_state = (bits)[77:77] == 1, \
+    modulate = (bits)[76:76] == 1, \
+    rtable = (bits)[75:68], \
+    nat = (rule_t) (bits)[67:50], \
+    rdr = (rule_t) (bits)[49:32], \
     max = (bits)[31:0] \
 }
 
-#define setup_forces_bound(bits) ((bits)[74:74] == 1)
-#define setup_forces_state(bits) ((bits)[73:73] == 1)
-#define setup_modulate(bits) ((bits)[72:72] == 1)
-#define setup_nat(bits) ((bits)[71:52])
-#define setup_rdr(bits) ((bits)[51:32])
+#define setup_needs_if_tcp_state(bits) ((bits)[81:81] == 1)
+#define setup_needs_if_state(bits) ((bits)[80:80] == 1)
+#define setup_needs_always(bits) ((bits)[79:79] == 1)
+#define setup_forces_bound(bits) ((bits)[78:78] == 1)
+#define setup_forces_state(bits) ((bits)[77:77] == 1)
+#define setup_modulate(bits) ((bits)[76:76] == 1)
+#define setup_rtable(bits) ((bits)[75:68])
+#define setup_nat(bits) ((rule_t) (bits)[67:50])
+#define setup_rdr(bits) ((rule_t) (bits)[49:32])
 #define setup_max(bits) ((bits)[31:0])
 
 setup_bits_t pack_setup(in setup_t value) {
-    return ((5w0
-        ++ ((bit<1>) value.forces_bound
-        ++ (bit<1>) value.forces_state))
-        ++ (((bit<1>) value.modulate
-        ++ (bit<20>) value.nat)
-        ++ ((bit<20>) value.rdr
-        ++ (bit<32>) value.max)));
+    return (((6w0
+        ++ (bit<1>) value.needs_if_tcp_state)
+        ++ ((bit<1>) value.needs_if_state
+        ++ ((bit<1>) value.needs_always
+        ++ (bit<1>) value.forces_bound)))
+        ++ (((bit<1>) value.forces_state
+        ++ ((bit<1>) value.modulate
+        ++ (bit<8>) value.rtable))
+        ++ ((bit<18>) value.nat
+        ++ ((bit<18>) value.rdr
+        ++ (bit<32>) value.max))));
 }
 
 #define unpack_verdict(bits) { \
     setup = { \
-        forces_bound = (bits)[202:202] == 1, \
-        forces_state = (bits)[201:201] == 1, \
-        modulate = (bits)[200:200] == 1, \
-        nat = (bits)[199:180], \
-        rdr = (bits)[179:160], \
+        needs_if_tcp_state = (bits)[209:209] == 1, \
+        needs_if_state = (bits)[208:208] == 1, \
+        needs_always = (bits)[207:207] == 1, \
+        forces_bound = (bits)[206:206] == 1, \
+        forces_state = (bits)[205:205] == 1, \
+        modulate = (bits)[204:204] == 1, \
+        rtable = (bits)[203:196], \
+        nat = (rule_t) (bits)[195:178], \
+        rdr = (rule_t) (bits)[177:160], \
         max = (bits)[159:128] \
     }, \
     policy = { \
-        timed = (bits)[126:126] == 1, \
-        needs_if_tcp_state = (bits)[125:125] == 1, \
-        needs_if_state = (bits)[124:124] == 1, \
-        needs_always = (bits)[123:123] == 1, \
-        rated = (bits)[122:122] == 1, \
-        reversed = (bits)[121:121] == 1, \
-        translates = (bits)[120:120] == 1, \
-        count_tables = (bits)[119:119] == 1, \
-        set_prio = (bits)[118:118] == 1, \
-        set_tos = (bits)[117:117] == 1, \
-        reassemble_tcp = (bits)[116:116] == 1, \
-        random_id = (bits)[115:115] == 1, \
-        no_df = (bits)[114:114] == 1, \
-        allow_opts = (bits)[113:113] == 1, \
-        sloppy = (bits)[112:112] == 1, \
-        bound = (bits)[111:111] == 1, \
-        urgent = (bits)[110:110] == 1, \
-        log_all = (bits)[109:109] == 1, \
-        log = (bits)[108:108] == 1, \
-        reply = (bits)[107:107] == 1, \
-        evaluate = (bits)[106:106] == 1, \
-        state = (bits)[105:105] == 1, \
-        pass = (bits)[104:104] == 1, \
-        rule = (bits)[103:84], \
-        matches = (bits)[83:64], \
-        tag = (bits)[63:48], \
-        max_mss = (bits)[47:32], \
-        min_ttl = (bits)[31:24], \
-        tos = (bits)[23:16], \
-        prio = (bits)[15:12], \
-        ack_prio = (bits)[11:8], \
+        timed = (bits)[127:127] == 1, \
+        dup = (bits)[126:126] == 1, \
+        rated = (bits)[125:125] == 1, \
+        reversed = (bits)[124:124] == 1, \
+        translates = (bits)[123:123] == 1, \
+        count_tables = (bits)[122:122] == 1, \
+        set_prio = (bits)[121:121] == 1, \
+        set_tos = (bits)[120:120] == 1, \
+        reassemble_tcp = (bits)[119:119] == 1, \
+        random_id = (bits)[118:118] == 1, \
+        no_df = (bits)[117:117] == 1, \
+        allow_opts = (bits)[116:116] == 1, \
+        sloppy = (bits)[115:115] == 1, \
+        bound = (bits)[114:114] == 1, \
+        urgent = (bits)[113:113] == 1, \
+        log_all = (bits)[112:112] == 1, \
+        log = (bits)[111:111] == 1, \
+        reply = (bits)[110:110] == 1, \
+        evaluate = (bits)[109:109] == 1, \
+        state = (bits)[108:108] == 1, \
+        pass = (bits)[107:107] == 1, \
+        queues = (queues_t) (bits)[106:98], \
+        rule = (rule_t) (bits)[97:80], \
+        matches = (rule_t) (bits)[79:62], \
+        tag = (bits)[61:46], \
+        max_mss = (bits)[45:30], \
+        min_ttl = (bits)[29:22], \
+        tos = (bits)[21:14], \
+        prio = (bits)[13:11], \
+        ack_prio = (bits)[10:8], \
         iface = (iface_t) (bits)[7:0] \
     } \
 }
 
-#define verdict_setup(bits) ((bits)[207:128])
+#define verdict_setup(bits) ((bits)[215:128])
 #define verdict_policy(bits) ((bits)[127:0])
 
 verdict_bits_t pack_verdict(in verdict_t value) {
-    return (((((5w0
-        ++ (bit<1>) value.setup.forces_bound)
-        ++ ((bit<1>) value.setup.forces_state
-        ++ ((bit<1>) value.setup.modulate
-        ++ (bit<20>) value.setup.nat)))
-        ++ (((bit<20>) value.setup.rdr
-        ++ (bit<32>) value.setup.max)
-        ++ (1w0
-        ++ ((bit<1>) value.policy.timed
-        ++ (bit<1>) value.policy.needs_if_tcp_state))))
-        ++ ((((bit<1>) value.policy.needs_if_state
-        ++ (bit<1>) value.policy.needs_always)
+    return (((((6w0
+        ++ (bit<1>) value.setup.needs_if_tcp_state)
+        ++ ((bit<1>) value.setup.needs_if_state
+        ++ ((bit<1>) value.setup.needs_always
+        ++ (bit<1>) value.setup.forces_bound)))
+        ++ (((bit<1>) value.setup.forces_state
+        ++ (bit<1>) value.setup.modulate)
+        ++ ((bit<8>) value.setup.rtable
+        ++ ((bit<18>) value.setup.nat
+        ++ (bit<18>) value.setup.rdr))))
+        ++ ((((bit<32>) value.setup.max
+        ++ (bit<1>) value.policy.timed)
+        ++ ((bit<1>) value.policy.dup
         ++ ((bit<1>) value.policy.rated
-        ++ ((bit<1>) value.policy.reversed
-        ++ (bit<1>) value.policy.translates)))
-        ++ (((bit<1>) value.policy.count_tables
-        ++ (bit<1>) value.policy.set_prio)
+        ++ (bit<1>) value.policy.reversed)))
+        ++ (((bit<1>) value.policy.translates
+        ++ ((bit<1>) value.policy.count_tables
+        ++ (bit<1>) value.policy.set_prio))
         ++ ((bit<1>) value.policy.set_tos
         ++ ((bit<1>) value.policy.reassemble_tcp
         ++ (bit<1>) value.policy.random_id)))))
@@ -694,49 +781,79 @@ verdict_bits_t pack_verdict(in verdict_t value) {
         ++ ((bit<1>) value.policy.evaluate
         ++ (bit<1>) value.policy.state))))
         ++ ((((bit<1>) value.policy.pass
-        ++ (bit<20>) value.policy.rule)
-        ++ ((bit<20>) value.policy.matches
-        ++ ((bit<16>) value.policy.tag
-        ++ (bit<16>) value.policy.max_mss)))
-        ++ (((bit<8>) value.policy.min_ttl
-        ++ (bit<8>) value.policy.tos)
-        ++ ((bit<4>) value.policy.prio
-        ++ ((bit<4>) value.policy.ack_prio
+        ++ (bit<9>) value.policy.queues)
+        ++ ((bit<18>) value.policy.rule
+        ++ ((bit<18>) value.policy.matches
+        ++ (bit<16>) value.policy.tag)))
+        ++ (((bit<16>) value.policy.max_mss
+        ++ ((bit<8>) value.policy.min_ttl
+        ++ (bit<8>) value.policy.tos))
+        ++ ((bit<3>) value.policy.prio
+        ++ ((bit<3>) value.policy.ack_prio
         ++ (bit<8>) value.policy.iface))))));
 }
 
-#define unpack_pool(bits) { \
-    choice = (Choice) (bits)[599:592], \
-    address = (address_t) (bits)[591:464], \
-    kept = (address_t) (bits)[463:336], \
-    length = (bits)[335:264], \
-    key = (bits)[263:72], \
-    first_port = (bits)[71:56], \
-    ports = (bits)[55:24], \
-    port_shift = (bits)[23:8], \
-    new_ids = (bits)[7:0] \
+#define unpack_ether_verdict(bits) { \
+    block = (bits)[43:43] == 1, \
+    rule = (rule_t) (bits)[42:25], \
+    tag = (bits)[24:9], \
+    queues = (queues_t) (bits)[8:0] \
 }
 
-#define pool_choice(bits) ((Choice) (bits)[599:592])
-#define pool_address(bits) ((address_t) (bits)[591:464])
-#define pool_kept(bits) ((address_t) (bits)[463:336])
-#define pool_length(bits) ((bits)[335:264])
-#define pool_key(bits) ((bits)[263:72])
-#define pool_first_port(bits) ((bits)[71:56])
-#define pool_ports(bits) ((bits)[55:24])
-#define pool_port_shift(bits) ((bits)[23:8])
-#define pool_new_ids(bits) ((bits)[7:0])
+#define ether_verdict_block(bits) ((bits)[43:43] == 1)
+#define ether_verdict_rule(bits) ((rule_t) (bits)[42:25])
+#define ether_verdict_tag(bits) ((bits)[24:9])
+#define ether_verdict_queues(bits) ((queues_t) (bits)[8:0])
+
+ether_verdict_bits_t pack_ether_verdict(in ether_verdict_t value) {
+    return ((4w0
+        ++ (bit<1>) value.block)
+        ++ ((bit<18>) value.rule
+        ++ ((bit<16>) value.tag
+        ++ (bit<9>) value.queues)));
+}
+
+#define unpack_pool(bits) { \
+    choice = (Choice) (bits)[623:616], \
+    address = (address_t) (bits)[615:488], \
+    kept = (address_t) (bits)[487:360], \
+    length = (bits)[359:288], \
+    key = (bits)[287:96], \
+    first_port = (bits)[95:80], \
+    ports = (bits)[79:48], \
+    port_shift = (bits)[47:32], \
+    new_ids = (bits)[31:24], \
+    asks_for_udp = (bits)[23:16], \
+    family = (Family) (bits)[15:8], \
+    embedding = (bits)[7:0] \
+}
+
+#define pool_choice(bits) ((Choice) (bits)[623:616])
+#define pool_address(bits) ((address_t) (bits)[615:488])
+#define pool_kept(bits) ((address_t) (bits)[487:360])
+#define pool_length(bits) ((bits)[359:288])
+#define pool_key(bits) ((bits)[287:96])
+#define pool_first_port(bits) ((bits)[95:80])
+#define pool_ports(bits) ((bits)[79:48])
+#define pool_port_shift(bits) ((bits)[47:32])
+#define pool_new_ids(bits) ((bits)[31:24])
+#define pool_asks_for_udp(bits) ((bits)[23:16])
+#define pool_family(bits) ((Family) (bits)[15:8])
+#define pool_embedding(bits) ((bits)[7:0])
 
 pool_bits_t pack_pool(in pool_t value) {
     return ((((bit<8>) value.choice
-        ++ (bit<128>) value.address)
-        ++ ((bit<128>) value.kept
-        ++ (bit<72>) value.length))
-        ++ (((bit<192>) value.key
-        ++ (bit<16>) value.first_port)
-        ++ ((bit<32>) value.ports
+        ++ ((bit<128>) value.address
+        ++ (bit<128>) value.kept))
+        ++ ((bit<72>) value.length
+        ++ ((bit<192>) value.key
+        ++ (bit<16>) value.first_port)))
+        ++ (((bit<32>) value.ports
         ++ ((bit<16>) value.port_shift
-        ++ (bit<8>) value.new_ids))));
+        ++ (bit<8>) value.new_ids))
+        ++ ((bit<8>) value.asks_for_udp
+        ++ ((bit<8>) value.family
+        ++ (bit<8>) value.embedding))));
 }
 
 #define unpack_version(bits) { \
@@ -756,6 +873,10 @@ version_bits_t pack_version(in version_t value) {
 }
 
 #define unpack_ruleset_option(bits) { \
+    copies = (bits)[11:11] == 1, \
+    queues = (bits)[10:10] == 1, \
+    ether_out = (bits)[9:9] == 1, \
+    ether_in = (bits)[8:8] == 1, \
     notes = (bits)[7:7] == 1, \
     bank = (bits)[6:6] == 1, \
     modern = (bits)[5:5] == 1, \
@@ -766,6 +887,10 @@ version_bits_t pack_version(in version_t value) {
     loaded = (bits)[0:0] == 1 \
 }
 
+#define ruleset_option_copies(bits) ((bits)[11:11] == 1)
+#define ruleset_option_queues(bits) ((bits)[10:10] == 1)
+#define ruleset_option_ether_out(bits) ((bits)[9:9] == 1)
+#define ruleset_option_ether_in(bits) ((bits)[8:8] == 1)
 #define ruleset_option_notes(bits) ((bits)[7:7] == 1)
 #define ruleset_option_bank(bits) ((bits)[6:6] == 1)
 #define ruleset_option_modern(bits) ((bits)[5:5] == 1)
@@ -776,19 +901,28 @@ version_bits_t pack_version(in version_t value) {
 #define ruleset_option_loaded(bits) ((bits)[0:0] == 1)
 
 ruleset_option_bits_t pack_ruleset_option(in ruleset_option_t value) {
-    return ((((bit<1>) value.notes
-        ++ (bit<1>) value.bank)
+    return (((4w0
+        ++ ((bit<1>) value.copies
+        ++ (bit<1>) value.queues))
+        ++ ((bit<1>) value.ether_out
+        ++ ((bit<1>) value.ether_in
+        ++ (bit<1>) value.notes)))
+        ++ (((bit<1>) value.bank
         ++ ((bit<1>) value.modern
         ++ (bit<1>) value.stateless))
         ++ (((bit<1>) value.scrub
         ++ (bit<1>) value.reassemble)
         ++ ((bit<1>) value.enabled
-        ++ (bit<1>) value.loaded)));
+        ++ (bit<1>) value.loaded))));
 }
 
 #define unpack_ruleset_mode(bits) { \
-    skipped = (bits)[263:8], \
+    skipped = (bits)[271:16], \
     options = { \
+        copies = (bits)[11:11] == 1, \
+        queues = (bits)[10:10] == 1, \
+        ether_out = (bits)[9:9] == 1, \
+        ether_in = (bits)[8:8] == 1, \
         notes = (bits)[7:7] == 1, \
         bank = (bits)[6:6] == 1, \
         modern = (bits)[5:5] == 1, \
@@ -800,17 +934,22 @@ ruleset_option_bits_t pack_ruleset_option(in ruleset_option_t value) {
     } \
 }
 
-#define ruleset_mode_skipped(bits) ((bits)[263:8])
-#define ruleset_mode_options(bits) ((bits)[7:0])
+#define ruleset_mode_skipped(bits) ((bits)[271:16])
+#define ruleset_mode_options(bits) ((bits)[15:0])
 
 ruleset_mode_bits_t pack_ruleset_mode(in ruleset_mode_t value) {
     return ((((bit<256>) value.skipped
-        ++ (bit<1>) value.options.notes)
-        ++ ((bit<1>) value.options.bank
-        ++ (bit<1>) value.options.modern))
-        ++ (((bit<1>) value.options.stateless
-        ++ (bit<1>) value.options.scrub)
-        ++ ((bit<1>) value.options.reassemble
+        ++ (4w0
+        ++ (bit<1>) value.options.copies))
+        ++ (((bit<1>) value.options.queues
+        ++ (bit<1>) value.options.ether_out)
+        ++ ((bit<1>) value.options.ether_in
+        ++ (bit<1>) value.options.notes)))
+        ++ (((bit<1>) value.options.bank
+        ++ ((bit<1>) value.options.modern
+        ++ (bit<1>) value.options.stateless))
+        ++ (((bit<1>) value.options.scrub
+        ++ (bit<1>) value.options.reassemble)
         ++ ((bit<1>) value.options.enabled
         ++ (bit<1>) value.options.loaded))));
 }
@@ -878,16 +1017,16 @@ shelves_bits_t pack_shelves(in shelves_t value) {
 }
 
 #define unpack_rule_cell(bits) { \
-    id = (bits)[20:1], \
+    id = (rule_t) (bits)[18:1], \
     outbound = (bits)[0:0] \
 }
 
-#define rule_cell_id(bits) ((bits)[20:1])
+#define rule_cell_id(bits) ((rule_t) (bits)[18:1])
 #define rule_cell_outbound(bits) ((bits)[0:0])
 
 rule_cell_bits_t pack_rule_cell(in rule_cell_t value) {
-    return (3w0
-        ++ ((bit<20>) value.id
+    return (5w0
+        ++ ((bit<18>) value.id
         ++ (bit<1>) value.outbound));
 }
 
@@ -960,22 +1099,25 @@ key_bits_t pack_key(in key_t value) {
 }
 
 #define unpack_onward(bits) { \
-    steered = (bits)[137:137] == 1, \
-    translated = (bits)[136:136] == 1, \
-    via = (iface_t) (bits)[135:128], \
+    steered = (bits)[145:145] == 1, \
+    translated = (bits)[144:144] == 1, \
+    via = (iface_t) (bits)[143:136], \
+    rtable = (bits)[135:128], \
     route = (address_t) (bits)[127:0] \
 }
 
-#define onward_steered(bits) ((bits)[137:137] == 1)
-#define onward_translated(bits) ((bits)[136:136] == 1)
-#define onward_via(bits) ((iface_t) (bits)[135:128])
+#define onward_steered(bits) ((bits)[145:145] == 1)
+#define onward_translated(bits) ((bits)[144:144] == 1)
+#define onward_via(bits) ((iface_t) (bits)[143:136])
+#define onward_rtable(bits) ((bits)[135:128])
 #define onward_route(bits) ((address_t) (bits)[127:0])
 
 onward_bits_t pack_onward(in onward_t value) {
     return ((6w0
-        ++ (bit<1>) value.steered)
-        ++ ((bit<1>) value.translated
+        ++ ((bit<1>) value.steered
+        ++ (bit<1>) value.translated))
         ++ ((bit<8>) value.via
+        ++ ((bit<8>) value.rtable
         ++ (bit<128>) value.route)));
 }
 
@@ -1021,54 +1163,56 @@ peer_bits_t pack_peer(in peer_t value) {
 
 #define unpack_ends(bits) { \
     forward_key = { \
-        hosted = (bits)[1247:1240], \
-        family = (Family) (bits)[1239:1232], \
-        proto = (Proto) (bits)[1231:1224], \
-        kind = (FlowKind) (bits)[1223:1216], \
-        src = (address_t) (bits)[1215:1088], \
-        sport = (bits)[1087:1072], \
-        dst = (address_t) (bits)[1071:944], \
-        dport = (bits)[943:928] \
+        hosted = (bits)[1263:1256], \
+        family = (Family) (bits)[1255:1248], \
+        proto = (Proto) (bits)[1247:1240], \
+        kind = (FlowKind) (bits)[1239:1232], \
+        src = (address_t) (bits)[1231:1104], \
+        sport = (bits)[1103:1088], \
+        dst = (address_t) (bits)[1087:960], \
+        dport = (bits)[959:944] \
     }, \
     middle_key = { \
-        hosted = (bits)[927:920], \
-        family = (Family) (bits)[919:912], \
-        proto = (Proto) (bits)[911:904], \
-        kind = (FlowKind) (bits)[903:896], \
-        src = (address_t) (bits)[895:768], \
-        sport = (bits)[767:752], \
-        dst = (address_t) (bits)[751:624], \
-        dport = (bits)[623:608] \
+        hosted = (bits)[943:936], \
+        family = (Family) (bits)[935:928], \
+        proto = (Proto) (bits)[927:920], \
+        kind = (FlowKind) (bits)[919:912], \
+        src = (address_t) (bits)[911:784], \
+        sport = (bits)[783:768], \
+        dst = (address_t) (bits)[767:640], \
+        dport = (bits)[639:624] \
     }, \
     reply_key = { \
-        hosted = (bits)[607:600], \
-        family = (Family) (bits)[599:592], \
-        proto = (Proto) (bits)[591:584], \
-        kind = (FlowKind) (bits)[583:576], \
-        src = (address_t) (bits)[575:448], \
-        sport = (bits)[447:432], \
-        dst = (address_t) (bits)[431:304], \
-        dport = (bits)[303:288] \
+        hosted = (bits)[623:616], \
+        family = (Family) (bits)[615:608], \
+        proto = (Proto) (bits)[607:600], \
+        kind = (FlowKind) (bits)[599:592], \
+        src = (address_t) (bits)[591:464], \
+        sport = (bits)[463:448], \
+        dst = (address_t) (bits)[447:320], \
+        dport = (bits)[319:304] \
     }, \
     forward_onward = { \
-        steered = (bits)[281:281] == 1, \
-        translated = (bits)[280:280] == 1, \
-        via = (iface_t) (bits)[279:272], \
-        route = (address_t) (bits)[271:144] \
+        steered = (bits)[297:297] == 1, \
+        translated = (bits)[296:296] == 1, \
+        via = (iface_t) (bits)[295:288], \
+        rtable = (bits)[287:280], \
+        route = (address_t) (bits)[279:152] \
     }, \
     reply_onward = { \
-        steered = (bits)[137:137] == 1, \
-        translated = (bits)[136:136] == 1, \
-        via = (iface_t) (bits)[135:128], \
+        steered = (bits)[145:145] == 1, \
+        translated = (bits)[144:144] == 1, \
+        via = (iface_t) (bits)[143:136], \
+        rtable = (bits)[135:128], \
         route = (address_t) (bits)[127:0] \
     } \
 }
 
-#define ends_forward_key(bits) ((bits)[1247:928])
-#define ends_middle_key(bits) ((bits)[927:608])
-#define ends_reply_key(bits) ((bits)[607:288])
-#define ends_forward_onward(bits) ((bits)[287:144])
-#define ends_reply_onward(bits) ((bits)[143:0])
+#define ends_forward_key(bits) ((bits)[1263:944])
+#define ends_middle_key(bits) ((bits)[943:624])
+#define ends_reply_key(bits) ((bits)[623:304])
+#define ends_forward_onward(bits) ((bits)[303:152])
+#define ends_reply_onward(bits) ((bits)[151:0])
 
 ends_bits_t pack_ends(in ends_t value) {
     return ((((((bit<8>) value.forward_key.hosted
@@ -1078,32 +1222,34 @@ ends_bits_t pack_ends(in ends_t value) {
         ++ (((bit<128>) value.forward_key.src
         ++ (bit<16>) value.forward_key.sport)
         ++ ((bit<128>) value.forward_key.dst
-        ++ (bit<16>) value.forward_key.dport)))
-        ++ ((((bit<8>) value.middle_key.hosted
-        ++ (bit<8>) value.middle_key.family)
-        ++ ((bit<8>) value.middle_key.proto
-        ++ (bit<8>) value.middle_key.kind))
-        ++ (((bit<128>) value.middle_key.src
-        ++ (bit<16>) value.middle_key.sport)
-        ++ ((bit<128>) value.middle_key.dst
+        ++ ((bit<16>) value.forward_key.dport
+        ++ (bit<8>) value.middle_key.hosted))))
+        ++ ((((bit<8>) value.middle_key.family
+        ++ (bit<8>) value.middle_key.proto)
+        ++ ((bit<8>) value.middle_key.kind
+        ++ (bit<128>) value.middle_key.src))
+        ++ (((bit<16>) value.middle_key.sport
+        ++ (bit<128>) value.middle_key.dst)
         ++ ((bit<16>) value.middle_key.dport
-        ++ (bit<8>) value.reply_key.hosted)))))
-        ++ (((((bit<8>) value.reply_key.family
-        ++ (bit<8>) value.reply_key.proto)
-        ++ ((bit<8>) value.reply_key.kind
-        ++ (bit<128>) value.reply_key.src))
-        ++ (((bit<16>) value.reply_key.sport
-        ++ (bit<128>) value.reply_key.dst)
-        ++ ((bit<16>) value.reply_key.dport
-        ++ 6w0)))
-        ++ ((((bit<1>) value.forward_onward.steered
-        ++ (bit<1>) value.forward_onward.translated)
-        ++ ((bit<8>) value.forward_onward.via
-        ++ (bit<128>) value.forward_onward.route))
-        ++ ((6w0
-        ++ (bit<1>) value.reply_onward.steered)
-        ++ ((bit<1>) value.reply_onward.translated
+        ++ ((bit<8>) value.reply_key.hosted
+        ++ (bit<8>) value.reply_key.family)))))
+        ++ (((((bit<8>) value.reply_key.proto
+        ++ (bit<8>) value.reply_key.kind)
+        ++ ((bit<128>) value.reply_key.src
+        ++ (bit<16>) value.reply_key.sport))
+        ++ (((bit<128>) value.reply_key.dst
+        ++ (bit<16>) value.reply_key.dport)
+        ++ (6w0
+        ++ ((bit<1>) value.forward_onward.steered
+        ++ (bit<1>) value.forward_onward.translated))))
+        ++ ((((bit<8>) value.forward_onward.via
+        ++ (bit<8>) value.forward_onward.rtable)
+        ++ ((bit<128>) value.forward_onward.route
+        ++ 6w0))
+        ++ (((bit<1>) value.reply_onward.steered
+        ++ (bit<1>) value.reply_onward.translated)
         ++ ((bit<8>) value.reply_onward.via
+        ++ ((bit<8>) value.reply_onward.rtable
         ++ (bit<128>) value.reply_onward.route))))));
 }
 
@@ -1121,71 +1267,69 @@ ends_bits_t pack_ends(in ends_t value) {
     initiator_stamp_offset = (bits)[319:288], \
     responder_stamp_offset = (bits)[287:256], \
     near = { \
-        timed = (bits)[254:254] == 1, \
-        needs_if_tcp_state = (bits)[253:253] == 1, \
-        needs_if_state = (bits)[252:252] == 1, \
-        needs_always = (bits)[251:251] == 1, \
-        rated = (bits)[250:250] == 1, \
-        reversed = (bits)[249:249] == 1, \
-        translates = (bits)[248:248] == 1, \
-        count_tables = (bits)[247:247] == 1, \
-        set_prio = (bits)[246:246] == 1, \
-        set_tos = (bits)[245:245] == 1, \
-        reassemble_tcp = (bits)[244:244] == 1, \
-        random_id = (bits)[243:243] == 1, \
-        no_df = (bits)[242:242] == 1, \
-        allow_opts = (bits)[241:241] == 1, \
-        sloppy = (bits)[240:240] == 1, \
-        bound = (bits)[239:239] == 1, \
-        urgent = (bits)[238:238] == 1, \
-        log_all = (bits)[237:237] == 1, \
-        log = (bits)[236:236] == 1, \
-        reply = (bits)[235:235] == 1, \
-        evaluate = (bits)[234:234] == 1, \
-        state = (bits)[233:233] == 1, \
-        pass = (bits)[232:232] == 1, \
-        rule = (bits)[231:212], \
-        matches = (bits)[211:192], \
-        tag = (bits)[191:176], \
-        max_mss = (bits)[175:160], \
-        min_ttl = (bits)[159:152], \
-        tos = (bits)[151:144], \
-        prio = (bits)[143:140], \
-        ack_prio = (bits)[139:136], \
+        timed = (bits)[255:255] == 1, \
+        dup = (bits)[254:254] == 1, \
+        rated = (bits)[253:253] == 1, \
+        reversed = (bits)[252:252] == 1, \
+        translates = (bits)[251:251] == 1, \
+        count_tables = (bits)[250:250] == 1, \
+        set_prio = (bits)[249:249] == 1, \
+        set_tos = (bits)[248:248] == 1, \
+        reassemble_tcp = (bits)[247:247] == 1, \
+        random_id = (bits)[246:246] == 1, \
+        no_df = (bits)[245:245] == 1, \
+        allow_opts = (bits)[244:244] == 1, \
+        sloppy = (bits)[243:243] == 1, \
+        bound = (bits)[242:242] == 1, \
+        urgent = (bits)[241:241] == 1, \
+        log_all = (bits)[240:240] == 1, \
+        log = (bits)[239:239] == 1, \
+        reply = (bits)[238:238] == 1, \
+        evaluate = (bits)[237:237] == 1, \
+        state = (bits)[236:236] == 1, \
+        pass = (bits)[235:235] == 1, \
+        queues = (queues_t) (bits)[234:226], \
+        rule = (rule_t) (bits)[225:208], \
+        matches = (rule_t) (bits)[207:190], \
+        tag = (bits)[189:174], \
+        max_mss = (bits)[173:158], \
+        min_ttl = (bits)[157:150], \
+        tos = (bits)[149:142], \
+        prio = (bits)[141:139], \
+        ack_prio = (bits)[138:136], \
         iface = (iface_t) (bits)[135:128] \
     }, \
     far = { \
-        timed = (bits)[126:126] == 1, \
-        needs_if_tcp_state = (bits)[125:125] == 1, \
-        needs_if_state = (bits)[124:124] == 1, \
-        needs_always = (bits)[123:123] == 1, \
-        rated = (bits)[122:122] == 1, \
-        reversed = (bits)[121:121] == 1, \
-        translates = (bits)[120:120] == 1, \
-        count_tables = (bits)[119:119] == 1, \
-        set_prio = (bits)[118:118] == 1, \
-        set_tos = (bits)[117:117] == 1, \
-        reassemble_tcp = (bits)[116:116] == 1, \
-        random_id = (bits)[115:115] == 1, \
-        no_df = (bits)[114:114] == 1, \
-        allow_opts = (bits)[113:113] == 1, \
-        sloppy = (bits)[112:112] == 1, \
-        bound = (bits)[111:111] == 1, \
-        urgent = (bits)[110:110] == 1, \
-        log_all = (bits)[109:109] == 1, \
-        log = (bits)[108:108] == 1, \
-        reply = (bits)[107:107] == 1, \
-        evaluate = (bits)[106:106] == 1, \
-        state = (bits)[105:105] == 1, \
-        pass = (bits)[104:104] == 1, \
-        rule = (bits)[103:84], \
-        matches = (bits)[83:64], \
-        tag = (bits)[63:48], \
-        max_mss = (bits)[47:32], \
-        min_ttl = (bits)[31:24], \
-        tos = (bits)[23:16], \
-        prio = (bits)[15:12], \
-        ack_prio = (bits)[11:8], \
+        timed = (bits)[127:127] == 1, \
+        dup = (bits)[126:126] == 1, \
+        rated = (bits)[125:125] == 1, \
+        reversed = (bits)[124:124] == 1, \
+        translates = (bits)[123:123] == 1, \
+        count_tables = (bits)[122:122] == 1, \
+        set_prio = (bits)[121:121] == 1, \
+        set_tos = (bits)[120:120] == 1, \
+        reassemble_tcp = (bits)[119:119] == 1, \
+        random_id = (bits)[118:118] == 1, \
+        no_df = (bits)[117:117] == 1, \
+        allow_opts = (bits)[116:116] == 1, \
+        sloppy = (bits)[115:115] == 1, \
+        bound = (bits)[114:114] == 1, \
+        urgent = (bits)[113:113] == 1, \
+        log_all = (bits)[112:112] == 1, \
+        log = (bits)[111:111] == 1, \
+        reply = (bits)[110:110] == 1, \
+        evaluate = (bits)[109:109] == 1, \
+        state = (bits)[108:108] == 1, \
+        pass = (bits)[107:107] == 1, \
+        queues = (queues_t) (bits)[106:98], \
+        rule = (rule_t) (bits)[97:80], \
+        matches = (rule_t) (bits)[79:62], \
+        tag = (bits)[61:46], \
+        max_mss = (bits)[45:30], \
+        min_ttl = (bits)[29:22], \
+        tos = (bits)[21:14], \
+        prio = (bits)[13:11], \
+        ack_prio = (bits)[10:8], \
         iface = (iface_t) (bits)[7:0] \
     } \
 }
@@ -1218,72 +1362,68 @@ info_bits_t pack_info(in info_t value) {
         ++ ((((bit<32>) value.initiator_offset
         ++ (bit<32>) value.responder_offset)
         ++ ((bit<32>) value.initiator_stamp_offset
-        ++ ((bit<32>) value.responder_stamp_offset
-        ++ 1w0)))
+        ++ (bit<32>) value.responder_stamp_offset))
         ++ (((bit<1>) value.near.timed
-        ++ (bit<1>) value.near.needs_if_tcp_state)
-        ++ ((bit<1>) value.near.needs_if_state
-        ++ ((bit<1>) value.near.needs_always
-        ++ (bit<1>) value.near.rated)))))
-        ++ (((((bit<1>) value.near.reversed
-        ++ (bit<1>) value.near.translates)
-        ++ ((bit<1>) value.near.count_tables
-        ++ ((bit<1>) value.near.set_prio
-        ++ (bit<1>) value.near.set_tos)))
-        ++ (((bit<1>) value.near.reassemble_tcp
-        ++ (bit<1>) value.near.random_id)
-        ++ ((bit<1>) value.near.no_df
+        ++ (bit<1>) value.near.dup)
+        ++ ((bit<1>) value.near.rated
+        ++ ((bit<1>) value.near.reversed
+        ++ (bit<1>) value.near.translates)))))
+        ++ (((((bit<1>) value.near.count_tables
+        ++ (bit<1>) value.near.set_prio)
+        ++ ((bit<1>) value.near.set_tos
+        ++ (bit<1>) value.near.reassemble_tcp))
+        ++ (((bit<1>) value.near.random_id
+        ++ (bit<1>) value.near.no_df)
         ++ ((bit<1>) value.near.allow_opts
-        ++ (bit<1>) value.near.sloppy))))
-        ++ ((((bit<1>) value.near.bound
-        ++ (bit<1>) value.near.urgent)
-        ++ ((bit<1>) value.near.log_all
+        ++ ((bit<1>) value.near.sloppy
+        ++ (bit<1>) value.near.bound))))
+        ++ ((((bit<1>) value.near.urgent
+        ++ (bit<1>) value.near.log_all)
         ++ ((bit<1>) value.near.log
-        ++ (bit<1>) value.near.reply)))
-        ++ (((bit<1>) value.near.evaluate
-        ++ (bit<1>) value.near.state)
-        ++ ((bit<1>) value.near.pass
-        ++ ((bit<20>) value.near.rule
-        ++ (bit<20>) value.near.matches))))))
+        ++ ((bit<1>) value.near.reply
+        ++ (bit<1>) value.near.evaluate)))
+        ++ (((bit<1>) value.near.state
+        ++ (bit<1>) value.near.pass)
+        ++ ((bit<9>) value.near.queues
+        ++ ((bit<18>) value.near.rule
+        ++ (bit<18>) value.near.matches))))))
         ++ ((((((bit<16>) value.near.tag
         ++ (bit<16>) value.near.max_mss)
         ++ ((bit<8>) value.near.min_ttl
-        ++ ((bit<8>) value.near.tos
-        ++ (bit<4>) value.near.prio)))
-        ++ (((bit<4>) value.near.ack_prio
-        ++ (bit<8>) value.near.iface)
-        ++ (1w0
+        ++ (bit<8>) value.near.tos))
+        ++ (((bit<3>) value.near.prio
+        ++ (bit<3>) value.near.ack_prio)
+        ++ ((bit<8>) value.near.iface
         ++ ((bit<1>) value.far.timed
-        ++ (bit<1>) value.far.needs_if_tcp_state))))
-        ++ ((((bit<1>) value.far.needs_if_state
-        ++ (bit<1>) value.far.needs_always)
-        ++ ((bit<1>) value.far.rated
-        ++ ((bit<1>) value.far.reversed
-        ++ (bit<1>) value.far.translates)))
-        ++ (((bit<1>) value.far.count_tables
-        ++ (bit<1>) value.far.set_prio)
-        ++ ((bit<1>) value.far.set_tos
-        ++ ((bit<1>) value.far.reassemble_tcp
-        ++ (bit<1>) value.far.random_id)))))
-        ++ (((((bit<1>) value.far.no_df
-        ++ (bit<1>) value.far.allow_opts)
-        ++ ((bit<1>) value.far.sloppy
-        ++ ((bit<1>) value.far.bound
-        ++ (bit<1>) value.far.urgent)))
-        ++ (((bit<1>) value.far.log_all
-        ++ (bit<1>) value.far.log)
-        ++ ((bit<1>) value.far.reply
+        ++ (bit<1>) value.far.dup))))
+        ++ ((((bit<1>) value.far.rated
+        ++ (bit<1>) value.far.reversed)
+        ++ ((bit<1>) value.far.translates
+        ++ ((bit<1>) value.far.count_tables
+        ++ (bit<1>) value.far.set_prio)))
+        ++ (((bit<1>) value.far.set_tos
+        ++ (bit<1>) value.far.reassemble_tcp)
+        ++ ((bit<1>) value.far.random_id
+        ++ ((bit<1>) value.far.no_df
+        ++ (bit<1>) value.far.allow_opts)))))
+        ++ (((((bit<1>) value.far.sloppy
+        ++ (bit<1>) value.far.bound)
+        ++ ((bit<1>) value.far.urgent
+        ++ (bit<1>) value.far.log_all))
+        ++ (((bit<1>) value.far.log
+        ++ (bit<1>) value.far.reply)
         ++ ((bit<1>) value.far.evaluate
-        ++ (bit<1>) value.far.state))))
-        ++ ((((bit<1>) value.far.pass
-        ++ (bit<20>) value.far.rule)
-        ++ ((bit<20>) value.far.matches
+        ++ ((bit<1>) value.far.state
+        ++ (bit<1>) value.far.pass))))
+        ++ ((((bit<9>) value.far.queues
+        ++ (bit<18>) value.far.rule)
+        ++ ((bit<18>) value.far.matches
         ++ ((bit<16>) value.far.tag
         ++ (bit<16>) value.far.max_mss)))
         ++ (((bit<8>) value.far.min_ttl
         ++ (bit<8>) value.far.tos)
-        ++ ((bit<4>) value.far.prio
-        ++ ((bit<4>) value.far.ack_prio
+        ++ ((bit<3>) value.far.prio
+        ++ ((bit<3>) value.far.ack_prio
         ++ (bit<8>) value.far.iface)))))));
 }
 
@@ -1399,60 +1539,60 @@ timeouts_bits_t pack_timeouts(in timeouts_t value) {
 }
 
 #define unpack_share(bits) { \
-    states = (bits)[57:50], \
-    binding = (iface_t) (bits)[49:42], \
-    translates = (bits)[41:41] == 1, \
-    timed = (bits)[40:40] == 1, \
-    rule = (bits)[39:20], \
-    matches = (bits)[19:0] \
+    states = (bits)[53:46], \
+    binding = (iface_t) (bits)[45:38], \
+    translates = (bits)[37:37] == 1, \
+    timed = (bits)[36:36] == 1, \
+    rule = (rule_t) (bits)[35:18], \
+    matches = (rule_t) (bits)[17:0] \
 }
 
-#define share_states(bits) ((bits)[57:50])
-#define share_binding(bits) ((iface_t) (bits)[49:42])
-#define share_translates(bits) ((bits)[41:41] == 1)
-#define share_timed(bits) ((bits)[40:40] == 1)
-#define share_rule(bits) ((bits)[39:20])
-#define share_matches(bits) ((bits)[19:0])
+#define share_states(bits) ((bits)[53:46])
+#define share_binding(bits) ((iface_t) (bits)[45:38])
+#define share_translates(bits) ((bits)[37:37] == 1)
+#define share_timed(bits) ((bits)[36:36] == 1)
+#define share_rule(bits) ((rule_t) (bits)[35:18])
+#define share_matches(bits) ((rule_t) (bits)[17:0])
 
 share_bits_t pack_share(in share_t value) {
-    return ((6w0
+    return ((2w0
         ++ ((bit<8>) value.states
         ++ (bit<8>) value.binding))
         ++ (((bit<1>) value.translates
         ++ (bit<1>) value.timed)
-        ++ ((bit<20>) value.rule
-        ++ (bit<20>) value.matches)));
+        ++ ((bit<18>) value.rule
+        ++ (bit<18>) value.matches)));
 }
 
 #define unpack_booking(bits) { \
-    generation = (bits)[255:208], \
-    timeout = (Timeout) (bits)[207:200], \
-    half_open = (bits)[199:192], \
+    generation = (bits)[239:192], \
+    timeout = (Timeout) (bits)[191:184], \
+    half_open = (bits)[183:176], \
     near = { \
-        states = (bits)[185:178], \
-        binding = (iface_t) (bits)[177:170], \
-        translates = (bits)[169:169] == 1, \
-        timed = (bits)[168:168] == 1, \
-        rule = (bits)[167:148], \
-        matches = (bits)[147:128] \
+        states = (bits)[173:166], \
+        binding = (iface_t) (bits)[165:158], \
+        translates = (bits)[157:157] == 1, \
+        timed = (bits)[156:156] == 1, \
+        rule = (rule_t) (bits)[155:138], \
+        matches = (rule_t) (bits)[137:120] \
     }, \
     far = { \
-        states = (bits)[121:114], \
-        binding = (iface_t) (bits)[113:106], \
-        translates = (bits)[105:105] == 1, \
-        timed = (bits)[104:104] == 1, \
-        rule = (bits)[103:84], \
-        matches = (bits)[83:64] \
+        states = (bits)[117:110], \
+        binding = (iface_t) (bits)[109:102], \
+        translates = (bits)[101:101] == 1, \
+        timed = (bits)[100:100] == 1, \
+        rule = (rule_t) (bits)[99:82], \
+        matches = (rule_t) (bits)[81:64] \
     }, \
     forward_way = (bits)[63:32], \
     reply_way = (bits)[31:0] \
 }
 
-#define booking_generation(bits) ((bits)[255:208])
-#define booking_timeout(bits) ((Timeout) (bits)[207:200])
-#define booking_half_open(bits) ((bits)[199:192])
-#define booking_near(bits) ((bits)[191:128])
-#define booking_far(bits) ((bits)[127:64])
+#define booking_generation(bits) ((bits)[239:192])
+#define booking_timeout(bits) ((Timeout) (bits)[191:184])
+#define booking_half_open(bits) ((bits)[183:176])
+#define booking_near(bits) ((bits)[175:120])
+#define booking_far(bits) ((bits)[119:64])
 #define booking_forward_way(bits) ((bits)[63:32])
 #define booking_reply_way(bits) ((bits)[31:0])
 
@@ -1460,20 +1600,20 @@ booking_bits_t pack_booking(in booking_t value) {
     return (((((bit<48>) value.generation
         ++ (bit<8>) value.timeout)
         ++ ((bit<8>) value.half_open
-        ++ 6w0))
+        ++ 2w0))
         ++ (((bit<8>) value.near.states
         ++ (bit<8>) value.near.binding)
         ++ ((bit<1>) value.near.translates
         ++ ((bit<1>) value.near.timed
-        ++ (bit<20>) value.near.rule))))
-        ++ ((((bit<20>) value.near.matches
-        ++ 6w0)
+        ++ (bit<18>) value.near.rule))))
+        ++ ((((bit<18>) value.near.matches
+        ++ 2w0)
         ++ ((bit<8>) value.far.states
         ++ ((bit<8>) value.far.binding
         ++ (bit<1>) value.far.translates)))
         ++ (((bit<1>) value.far.timed
-        ++ (bit<20>) value.far.rule)
-        ++ ((bit<20>) value.far.matches
+        ++ (bit<18>) value.far.rule)
+        ++ ((bit<18>) value.far.matches
         ++ ((bit<32>) value.forward_way
         ++ (bit<32>) value.reply_way)))));
 }
@@ -1559,51 +1699,223 @@ settings_bits_t pack_settings(in settings_t value) {
         ++ (bit<192>) value.hash_key))));
 }
 
-#define unpack_crossing(bits) { \
-    link = (iface_t) (bits)[79:72], \
-    port = (bits)[71:56], \
-    received = (iface_t) (bits)[55:48], \
-    tag = (bits)[47:32], \
-    owner = (bits)[31:0] \
+#define unpack_station(bits) { \
+    bridge = (iface_t) (bits)[71:64], \
+    vlan = (bits)[63:48], \
+    mac = (mac_t) (bits)[47:0] \
 }
 
-#define crossing_link(bits) ((iface_t) (bits)[79:72])
-#define crossing_port(bits) ((bits)[71:56])
-#define crossing_received(bits) ((iface_t) (bits)[55:48])
-#define crossing_tag(bits) ((bits)[47:32])
-#define crossing_owner(bits) ((bits)[31:0])
+#define station_bridge(bits) ((iface_t) (bits)[71:64])
+#define station_vlan(bits) ((bits)[63:48])
+#define station_mac(bits) ((mac_t) (bits)[47:0])
+
+station_bits_t pack_station(in station_t value) {
+    return ((bit<8>) value.bridge
+        ++ ((bit<16>) value.vlan
+        ++ (bit<48>) value.mac));
+}
+
+#define unpack_learned(bits) { \
+    station = { \
+        bridge = (iface_t) (bits)[127:120], \
+        vlan = (bits)[119:104], \
+        mac = (mac_t) (bits)[103:56] \
+    }, \
+    member = (iface_t) (bits)[55:48], \
+    until = (time_t) (bits)[47:0] \
+}
+
+#define learned_station(bits) ((bits)[127:56])
+#define learned_member(bits) ((iface_t) (bits)[55:48])
+#define learned_until(bits) ((time_t) (bits)[47:0])
+
+learned_bits_t pack_learned(in learned_t value) {
+    return (((bit<8>) value.station.bridge
+        ++ (bit<16>) value.station.vlan)
+        ++ ((bit<48>) value.station.mac
+        ++ ((bit<8>) value.member
+        ++ (bit<48>) value.until)));
+}
+
+#define unpack_crossing(bits) { \
+    link = (iface_t) (bits)[119:112], \
+    port = (bits)[111:96], \
+    received = (iface_t) (bits)[95:88], \
+    tag = (bits)[87:72], \
+    owner = (bits)[71:40], \
+    queues = (queues_t) (bits)[39:31], \
+    prio = (bits)[30:24], \
+    bridge = (iface_t) (bits)[23:16], \
+    bridged = (bits)[15:8], \
+    way = (iface_t) (bits)[7:0] \
+}
+
+#define crossing_link(bits) ((iface_t) (bits)[119:112])
+#define crossing_port(bits) ((bits)[111:96])
+#define crossing_received(bits) ((iface_t) (bits)[95:88])
+#define crossing_tag(bits) ((bits)[87:72])
+#define crossing_owner(bits) ((bits)[71:40])
+#define crossing_queues(bits) ((queues_t) (bits)[39:31])
+#define crossing_prio(bits) ((bits)[30:24])
+#define crossing_bridge(bits) ((iface_t) (bits)[23:16])
+#define crossing_bridged(bits) ((bits)[15:8])
+#define crossing_way(bits) ((iface_t) (bits)[7:0])
 
 crossing_bits_t pack_crossing(in crossing_t value) {
-    return (((bit<8>) value.link
+    return ((((bit<8>) value.link
         ++ (bit<16>) value.port)
         ++ ((bit<8>) value.received
         ++ ((bit<16>) value.tag
-        ++ (bit<32>) value.owner)));
+        ++ (bit<32>) value.owner)))
+        ++ (((bit<9>) value.queues
+        ++ (bit<7>) value.prio)
+        ++ ((bit<8>) value.bridge
+        ++ ((bit<8>) value.bridged
+        ++ (bit<8>) value.way))));
 }
 
 #define unpack_note(bits) { \
-    mark = (bits)[159:128], \
-    received = (iface_t) (bits)[127:120], \
-    tag = (bits)[119:104], \
+    mark = (bits)[175:144], \
+    received = (iface_t) (bits)[143:136], \
+    tag = (bits)[135:120], \
+    queues = (queues_t) (bits)[119:111], \
+    prio = (bits)[110:104], \
     unread = (bits)[103:96], \
     good_until = (time_t) (bits)[95:48], \
     doubt_until = (time_t) (bits)[47:0] \
 }
 
-#define note_mark(bits) ((bits)[159:128])
-#define note_received(bits) ((iface_t) (bits)[127:120])
-#define note_tag(bits) ((bits)[119:104])
+#define note_mark(bits) ((bits)[175:144])
+#define note_received(bits) ((iface_t) (bits)[143:136])
+#define note_tag(bits) ((bits)[135:120])
+#define note_queues(bits) ((queues_t) (bits)[119:111])
+#define note_prio(bits) ((bits)[110:104])
 #define note_unread(bits) ((bits)[103:96])
 #define note_good_until(bits) ((time_t) (bits)[95:48])
 #define note_doubt_until(bits) ((time_t) (bits)[47:0])
 
 note_bits_t pack_note(in note_t value) {
-    return (((bit<32>) value.mark
-        ++ ((bit<8>) value.received
-        ++ (bit<16>) value.tag))
-        ++ ((bit<8>) value.unread
+    return ((((bit<32>) value.mark
+        ++ (bit<8>) value.received)
+        ++ ((bit<16>) value.tag
+        ++ (bit<9>) value.queues))
+        ++ (((bit<7>) value.prio
+        ++ (bit<8>) value.unread)
         ++ ((bit<48>) value.good_until
         ++ (bit<48>) value.doubt_until)));
+}
+
+#define unpack_hop(bits) { \
+    iface = (iface_t) (bits)[279:272], \
+    port = (bits)[271:256], \
+    vlan = (bits)[255:240], \
+    mtu = (bits)[239:224], \
+    src_mac = (mac_t) (bits)[223:176], \
+    dst_mac = (mac_t) (bits)[175:128], \
+    next_hop = (address_t) (bits)[127:0] \
+}
+
+#define hop_iface(bits) ((iface_t) (bits)[279:272])
+#define hop_port(bits) ((bits)[271:256])
+#define hop_vlan(bits) ((bits)[255:240])
+#define hop_mtu(bits) ((bits)[239:224])
+#define hop_src_mac(bits) ((mac_t) (bits)[223:176])
+#define hop_dst_mac(bits) ((mac_t) (bits)[175:128])
+#define hop_next_hop(bits) ((address_t) (bits)[127:0])
+
+hop_bits_t pack_hop(in hop_t value) {
+    return (((bit<8>) value.iface
+        ++ ((bit<16>) value.port
+        ++ (bit<16>) value.vlan))
+        ++ (((bit<16>) value.mtu
+        ++ (bit<48>) value.src_mac)
+        ++ ((bit<48>) value.dst_mac
+        ++ (bit<128>) value.next_hop)));
+}
+
+#define unpack_copies(bits) { \
+    outbound = { \
+        iface = (iface_t) (bits)[1223:1216], \
+        port = (bits)[1215:1200], \
+        vlan = (bits)[1199:1184], \
+        mtu = (bits)[1183:1168], \
+        src_mac = (mac_t) (bits)[1167:1120], \
+        dst_mac = (mac_t) (bits)[1119:1072], \
+        next_hop = (address_t) (bits)[1071:944] \
+    }, \
+    inbound = { \
+        iface = (iface_t) (bits)[943:936], \
+        port = (bits)[935:920], \
+        vlan = (bits)[919:904], \
+        mtu = (bits)[903:888], \
+        src_mac = (mac_t) (bits)[887:840], \
+        dst_mac = (mac_t) (bits)[839:792], \
+        next_hop = (address_t) (bits)[791:664] \
+    }, \
+    leaving = { \
+        hosted = (bits)[663:656], \
+        family = (Family) (bits)[655:648], \
+        proto = (Proto) (bits)[647:640], \
+        kind = (FlowKind) (bits)[639:632], \
+        src = (address_t) (bits)[631:504], \
+        sport = (bits)[503:488], \
+        dst = (address_t) (bits)[487:360], \
+        dport = (bits)[359:344] \
+    }, \
+    middle = { \
+        hosted = (bits)[343:336], \
+        family = (Family) (bits)[335:328], \
+        proto = (Proto) (bits)[327:320], \
+        kind = (FlowKind) (bits)[319:312], \
+        src = (address_t) (bits)[311:184], \
+        sport = (bits)[183:168], \
+        dst = (address_t) (bits)[167:40], \
+        dport = (bits)[39:24] \
+    }, \
+    bank = (bits)[23:16], \
+    fragment_size = (bits)[15:0] \
+}
+
+#define copies_outbound(bits) ((bits)[1223:944])
+#define copies_inbound(bits) ((bits)[943:664])
+#define copies_leaving(bits) ((bits)[663:344])
+#define copies_middle(bits) ((bits)[343:24])
+#define copies_bank(bits) ((bits)[23:16])
+#define copies_fragment_size(bits) ((bits)[15:0])
+
+copies_bits_t pack_copies(in copies_t value) {
+    return ((((((bit<8>) value.outbound.iface
+        ++ (bit<16>) value.outbound.port)
+        ++ ((bit<16>) value.outbound.vlan
+        ++ (bit<16>) value.outbound.mtu))
+        ++ (((bit<48>) value.outbound.src_mac
+        ++ (bit<48>) value.outbound.dst_mac)
+        ++ ((bit<128>) value.outbound.next_hop
+        ++ (bit<8>) value.inbound.iface)))
+        ++ ((((bit<16>) value.inbound.port
+        ++ (bit<16>) value.inbound.vlan)
+        ++ ((bit<16>) value.inbound.mtu
+        ++ (bit<48>) value.inbound.src_mac))
+        ++ (((bit<48>) value.inbound.dst_mac
+        ++ (bit<128>) value.inbound.next_hop)
+        ++ ((bit<8>) value.leaving.hosted
+        ++ (bit<8>) value.leaving.family))))
+        ++ (((((bit<8>) value.leaving.proto
+        ++ (bit<8>) value.leaving.kind)
+        ++ ((bit<128>) value.leaving.src
+        ++ (bit<16>) value.leaving.sport))
+        ++ (((bit<128>) value.leaving.dst
+        ++ (bit<16>) value.leaving.dport)
+        ++ ((bit<8>) value.middle.hosted
+        ++ (bit<8>) value.middle.family)))
+        ++ ((((bit<8>) value.middle.proto
+        ++ (bit<8>) value.middle.kind)
+        ++ ((bit<128>) value.middle.src
+        ++ (bit<16>) value.middle.sport))
+        ++ (((bit<128>) value.middle.dst
+        ++ (bit<16>) value.middle.dport)
+        ++ ((bit<8>) value.bank
+        ++ (bit<16>) value.fragment_size)))));
 }
 
 #define unpack_command(bits) { \
@@ -1641,16 +1953,25 @@ command_bits_t pack_command(in command_t value) {
 }
 
 #define unpack_transmit(bits) { \
-    op = (Op) (bits)[23:16], \
-    port = (bits)[15:0] \
+    op = (Op) (bits)[79:72], \
+    port = (bits)[71:56], \
+    iface = (iface_t) (bits)[55:48], \
+    tag = (bits)[47:32], \
+    priority = (bits)[31:0] \
 }
 
-#define transmit_op(bits) ((Op) (bits)[23:16])
-#define transmit_port(bits) ((bits)[15:0])
+#define transmit_op(bits) ((Op) (bits)[79:72])
+#define transmit_port(bits) ((bits)[71:56])
+#define transmit_iface(bits) ((iface_t) (bits)[55:48])
+#define transmit_tag(bits) ((bits)[47:32])
+#define transmit_priority(bits) ((bits)[31:0])
 
 transmit_bits_t pack_transmit(in transmit_t value) {
-    return ((bit<8>) value.op
-        ++ (bit<16>) value.port);
+    return (((bit<8>) value.op
+        ++ (bit<16>) value.port)
+        ++ ((bit<8>) value.iface
+        ++ ((bit<16>) value.tag
+        ++ (bit<32>) value.priority)));
 }
 
 #define unpack_inject(bits) { \
@@ -1680,107 +2001,112 @@ inject_bits_t pack_inject(in inject_t value) {
 }
 
 #define unpack_injection(bits) { \
-    op = (Op) (bits)[519:512], \
+    op = (Op) (bits)[567:560], \
     flags = { \
-        own = (bits)[509:509] == 1, \
-        direct = (bits)[508:508] == 1, \
-        approved = (bits)[507:507] == 1, \
-        as_is = (bits)[506:506] == 1, \
-        over_rate = (bits)[505:505] == 1, \
-        decided = (bits)[504:504] == 1 \
+        own = (bits)[557:557] == 1, \
+        direct = (bits)[556:556] == 1, \
+        approved = (bits)[555:555] == 1, \
+        as_is = (bits)[554:554] == 1, \
+        over_rate = (bits)[553:553] == 1, \
+        decided = (bits)[552:552] == 1 \
     }, \
-    bank = (bits)[503:496], \
-    iface = (iface_t) (bits)[495:488], \
-    fragment_size = (bits)[487:472], \
+    bank = (bits)[551:544], \
+    iface = (iface_t) (bits)[543:536], \
+    fragment_size = (bits)[535:520], \
     crossing = { \
-        link = (iface_t) (bits)[471:464], \
-        port = (bits)[463:448], \
-        received = (iface_t) (bits)[447:440], \
-        tag = (bits)[439:424], \
-        owner = (bits)[423:392] \
+        link = (iface_t) (bits)[519:512], \
+        port = (bits)[511:496], \
+        received = (iface_t) (bits)[495:488], \
+        tag = (bits)[487:472], \
+        owner = (bits)[471:440], \
+        queues = (queues_t) (bits)[439:431], \
+        prio = (bits)[430:424], \
+        bridge = (iface_t) (bits)[423:416], \
+        bridged = (bits)[415:408], \
+        way = (iface_t) (bits)[407:400] \
     }, \
     inbound = { \
-        timed = (bits)[390:390] == 1, \
-        needs_if_tcp_state = (bits)[389:389] == 1, \
-        needs_if_state = (bits)[388:388] == 1, \
-        needs_always = (bits)[387:387] == 1, \
-        rated = (bits)[386:386] == 1, \
-        reversed = (bits)[385:385] == 1, \
-        translates = (bits)[384:384] == 1, \
-        count_tables = (bits)[383:383] == 1, \
-        set_prio = (bits)[382:382] == 1, \
-        set_tos = (bits)[381:381] == 1, \
-        reassemble_tcp = (bits)[380:380] == 1, \
-        random_id = (bits)[379:379] == 1, \
-        no_df = (bits)[378:378] == 1, \
-        allow_opts = (bits)[377:377] == 1, \
-        sloppy = (bits)[376:376] == 1, \
-        bound = (bits)[375:375] == 1, \
-        urgent = (bits)[374:374] == 1, \
-        log_all = (bits)[373:373] == 1, \
-        log = (bits)[372:372] == 1, \
-        reply = (bits)[371:371] == 1, \
-        evaluate = (bits)[370:370] == 1, \
-        state = (bits)[369:369] == 1, \
-        pass = (bits)[368:368] == 1, \
-        rule = (bits)[367:348], \
-        matches = (bits)[347:328], \
-        tag = (bits)[327:312], \
-        max_mss = (bits)[311:296], \
-        min_ttl = (bits)[295:288], \
-        tos = (bits)[287:280], \
-        prio = (bits)[279:276], \
-        ack_prio = (bits)[275:272], \
-        iface = (iface_t) (bits)[271:264] \
+        timed = (bits)[399:399] == 1, \
+        dup = (bits)[398:398] == 1, \
+        rated = (bits)[397:397] == 1, \
+        reversed = (bits)[396:396] == 1, \
+        translates = (bits)[395:395] == 1, \
+        count_tables = (bits)[394:394] == 1, \
+        set_prio = (bits)[393:393] == 1, \
+        set_tos = (bits)[392:392] == 1, \
+        reassemble_tcp = (bits)[391:391] == 1, \
+        random_id = (bits)[390:390] == 1, \
+        no_df = (bits)[389:389] == 1, \
+        allow_opts = (bits)[388:388] == 1, \
+        sloppy = (bits)[387:387] == 1, \
+        bound = (bits)[386:386] == 1, \
+        urgent = (bits)[385:385] == 1, \
+        log_all = (bits)[384:384] == 1, \
+        log = (bits)[383:383] == 1, \
+        reply = (bits)[382:382] == 1, \
+        evaluate = (bits)[381:381] == 1, \
+        state = (bits)[380:380] == 1, \
+        pass = (bits)[379:379] == 1, \
+        queues = (queues_t) (bits)[378:370], \
+        rule = (rule_t) (bits)[369:352], \
+        matches = (rule_t) (bits)[351:334], \
+        tag = (bits)[333:318], \
+        max_mss = (bits)[317:302], \
+        min_ttl = (bits)[301:294], \
+        tos = (bits)[293:286], \
+        prio = (bits)[285:283], \
+        ack_prio = (bits)[282:280], \
+        iface = (iface_t) (bits)[279:272] \
     }, \
     outbound = { \
-        timed = (bits)[262:262] == 1, \
-        needs_if_tcp_state = (bits)[261:261] == 1, \
-        needs_if_state = (bits)[260:260] == 1, \
-        needs_always = (bits)[259:259] == 1, \
-        rated = (bits)[258:258] == 1, \
-        reversed = (bits)[257:257] == 1, \
-        translates = (bits)[256:256] == 1, \
-        count_tables = (bits)[255:255] == 1, \
-        set_prio = (bits)[254:254] == 1, \
-        set_tos = (bits)[253:253] == 1, \
-        reassemble_tcp = (bits)[252:252] == 1, \
-        random_id = (bits)[251:251] == 1, \
-        no_df = (bits)[250:250] == 1, \
-        allow_opts = (bits)[249:249] == 1, \
-        sloppy = (bits)[248:248] == 1, \
-        bound = (bits)[247:247] == 1, \
-        urgent = (bits)[246:246] == 1, \
-        log_all = (bits)[245:245] == 1, \
-        log = (bits)[244:244] == 1, \
-        reply = (bits)[243:243] == 1, \
-        evaluate = (bits)[242:242] == 1, \
-        state = (bits)[241:241] == 1, \
-        pass = (bits)[240:240] == 1, \
-        rule = (bits)[239:220], \
-        matches = (bits)[219:200], \
-        tag = (bits)[199:184], \
-        max_mss = (bits)[183:168], \
-        min_ttl = (bits)[167:160], \
-        tos = (bits)[159:152], \
-        prio = (bits)[151:148], \
-        ack_prio = (bits)[147:144], \
-        iface = (iface_t) (bits)[143:136] \
+        timed = (bits)[271:271] == 1, \
+        dup = (bits)[270:270] == 1, \
+        rated = (bits)[269:269] == 1, \
+        reversed = (bits)[268:268] == 1, \
+        translates = (bits)[267:267] == 1, \
+        count_tables = (bits)[266:266] == 1, \
+        set_prio = (bits)[265:265] == 1, \
+        set_tos = (bits)[264:264] == 1, \
+        reassemble_tcp = (bits)[263:263] == 1, \
+        random_id = (bits)[262:262] == 1, \
+        no_df = (bits)[261:261] == 1, \
+        allow_opts = (bits)[260:260] == 1, \
+        sloppy = (bits)[259:259] == 1, \
+        bound = (bits)[258:258] == 1, \
+        urgent = (bits)[257:257] == 1, \
+        log_all = (bits)[256:256] == 1, \
+        log = (bits)[255:255] == 1, \
+        reply = (bits)[254:254] == 1, \
+        evaluate = (bits)[253:253] == 1, \
+        state = (bits)[252:252] == 1, \
+        pass = (bits)[251:251] == 1, \
+        queues = (queues_t) (bits)[250:242], \
+        rule = (rule_t) (bits)[241:224], \
+        matches = (rule_t) (bits)[223:206], \
+        tag = (bits)[205:190], \
+        max_mss = (bits)[189:174], \
+        min_ttl = (bits)[173:166], \
+        tos = (bits)[165:158], \
+        prio = (bits)[157:155], \
+        ack_prio = (bits)[154:152], \
+        iface = (iface_t) (bits)[151:144] \
     }, \
-    via = (iface_t) (bits)[135:128], \
-    gateway = (address_t) (bits)[127:0] \
+    via = (iface_t) (bits)[143:136], \
+    gateway = (address_t) (bits)[135:8], \
+    rtable = (bits)[7:0] \
 }
 
-#define injection_op(bits) ((Op) (bits)[519:512])
-#define injection_flags(bits) ((bits)[511:504])
-#define injection_bank(bits) ((bits)[503:496])
-#define injection_iface(bits) ((iface_t) (bits)[495:488])
-#define injection_fragment_size(bits) ((bits)[487:472])
-#define injection_crossing(bits) ((bits)[471:392])
-#define injection_inbound(bits) ((bits)[391:264])
-#define injection_outbound(bits) ((bits)[263:136])
-#define injection_via(bits) ((iface_t) (bits)[135:128])
-#define injection_gateway(bits) ((address_t) (bits)[127:0])
+#define injection_op(bits) ((Op) (bits)[567:560])
+#define injection_flags(bits) ((bits)[559:552])
+#define injection_bank(bits) ((bits)[551:544])
+#define injection_iface(bits) ((iface_t) (bits)[543:536])
+#define injection_fragment_size(bits) ((bits)[535:520])
+#define injection_crossing(bits) ((bits)[519:400])
+#define injection_inbound(bits) ((bits)[399:272])
+#define injection_outbound(bits) ((bits)[271:144])
+#define injection_via(bits) ((iface_t) (bits)[143:136])
+#define injection_gateway(bits) ((address_t) (bits)[135:8])
+#define injection_rtable(bits) ((bits)[7:0])
 
 injection_bits_t pack_injection(in injection_t value) {
     return (((((((bit<8>) value.op
@@ -1799,194 +2125,203 @@ injection_bits_t pack_injection(in injection_t value) {
         ++ ((bit<8>) value.crossing.received
         ++ (bit<16>) value.crossing.tag)))
         ++ (((bit<32>) value.crossing.owner
-        ++ (1w0
-        ++ (bit<1>) value.inbound.timed))
-        ++ ((bit<1>) value.inbound.needs_if_tcp_state
-        ++ ((bit<1>) value.inbound.needs_if_state
-        ++ (bit<1>) value.inbound.needs_always)))))
-        ++ (((((bit<1>) value.inbound.rated
-        ++ (bit<1>) value.inbound.reversed)
-        ++ ((bit<1>) value.inbound.translates
-        ++ ((bit<1>) value.inbound.count_tables
-        ++ (bit<1>) value.inbound.set_prio)))
-        ++ (((bit<1>) value.inbound.set_tos
-        ++ (bit<1>) value.inbound.reassemble_tcp)
+        ++ ((bit<9>) value.crossing.queues
+        ++ (bit<7>) value.crossing.prio))
+        ++ ((bit<8>) value.crossing.bridge
+        ++ ((bit<8>) value.crossing.bridged
+        ++ (bit<8>) value.crossing.way)))))
+        ++ (((((bit<1>) value.inbound.timed
+        ++ (bit<1>) value.inbound.dup)
+        ++ ((bit<1>) value.inbound.rated
+        ++ ((bit<1>) value.inbound.reversed
+        ++ (bit<1>) value.inbound.translates)))
+        ++ (((bit<1>) value.inbound.count_tables
+        ++ ((bit<1>) value.inbound.set_prio
+        ++ (bit<1>) value.inbound.set_tos))
+        ++ ((bit<1>) value.inbound.reassemble_tcp
         ++ ((bit<1>) value.inbound.random_id
-        ++ ((bit<1>) value.inbound.no_df
-        ++ (bit<1>) value.inbound.allow_opts))))
-        ++ ((((bit<1>) value.inbound.sloppy
-        ++ (bit<1>) value.inbound.bound)
+        ++ (bit<1>) value.inbound.no_df))))
+        ++ ((((bit<1>) value.inbound.allow_opts
+        ++ (bit<1>) value.inbound.sloppy)
+        ++ ((bit<1>) value.inbound.bound
         ++ ((bit<1>) value.inbound.urgent
-        ++ ((bit<1>) value.inbound.log_all
-        ++ (bit<1>) value.inbound.log)))
-        ++ (((bit<1>) value.inbound.reply
-        ++ ((bit<1>) value.inbound.evaluate
-        ++ (bit<1>) value.inbound.state))
+        ++ (bit<1>) value.inbound.log_all)))
+        ++ (((bit<1>) value.inbound.log
+        ++ ((bit<1>) value.inbound.reply
+        ++ (bit<1>) value.inbound.evaluate))
+        ++ ((bit<1>) value.inbound.state
         ++ ((bit<1>) value.inbound.pass
-        ++ ((bit<20>) value.inbound.rule
-        ++ (bit<20>) value.inbound.matches))))))
-        ++ ((((((bit<16>) value.inbound.tag
-        ++ (bit<16>) value.inbound.max_mss)
-        ++ ((bit<8>) value.inbound.min_ttl
-        ++ ((bit<8>) value.inbound.tos
-        ++ (bit<4>) value.inbound.prio)))
-        ++ (((bit<4>) value.inbound.ack_prio
-        ++ (bit<8>) value.inbound.iface)
-        ++ (1w0
-        ++ ((bit<1>) value.outbound.timed
-        ++ (bit<1>) value.outbound.needs_if_tcp_state))))
-        ++ ((((bit<1>) value.outbound.needs_if_state
-        ++ (bit<1>) value.outbound.needs_always)
-        ++ ((bit<1>) value.outbound.rated
+        ++ (bit<9>) value.inbound.queues))))))
+        ++ ((((((bit<18>) value.inbound.rule
+        ++ (bit<18>) value.inbound.matches)
+        ++ ((bit<16>) value.inbound.tag
+        ++ ((bit<16>) value.inbound.max_mss
+        ++ (bit<8>) value.inbound.min_ttl)))
+        ++ (((bit<8>) value.inbound.tos
+        ++ (bit<3>) value.inbound.prio)
+        ++ ((bit<3>) value.inbound.ack_prio
+        ++ ((bit<8>) value.inbound.iface
+        ++ (bit<1>) value.outbound.timed))))
+        ++ ((((bit<1>) value.outbound.dup
+        ++ (bit<1>) value.outbound.rated)
         ++ ((bit<1>) value.outbound.reversed
-        ++ (bit<1>) value.outbound.translates)))
-        ++ (((bit<1>) value.outbound.count_tables
-        ++ ((bit<1>) value.outbound.set_prio
-        ++ (bit<1>) value.outbound.set_tos))
-        ++ ((bit<1>) value.outbound.reassemble_tcp
+        ++ ((bit<1>) value.outbound.translates
+        ++ (bit<1>) value.outbound.count_tables)))
+        ++ (((bit<1>) value.outbound.set_prio
+        ++ ((bit<1>) value.outbound.set_tos
+        ++ (bit<1>) value.outbound.reassemble_tcp))
         ++ ((bit<1>) value.outbound.random_id
-        ++ (bit<1>) value.outbound.no_df)))))
-        ++ (((((bit<1>) value.outbound.allow_opts
-        ++ (bit<1>) value.outbound.sloppy)
-        ++ ((bit<1>) value.outbound.bound
+        ++ ((bit<1>) value.outbound.no_df
+        ++ (bit<1>) value.outbound.allow_opts)))))
+        ++ (((((bit<1>) value.outbound.sloppy
+        ++ (bit<1>) value.outbound.bound)
         ++ ((bit<1>) value.outbound.urgent
-        ++ (bit<1>) value.outbound.log_all)))
-        ++ (((bit<1>) value.outbound.log
-        ++ (bit<1>) value.outbound.reply)
+        ++ ((bit<1>) value.outbound.log_all
+        ++ (bit<1>) value.outbound.log)))
+        ++ (((bit<1>) value.outbound.reply
         ++ ((bit<1>) value.outbound.evaluate
-        ++ ((bit<1>) value.outbound.state
-        ++ (bit<1>) value.outbound.pass))))
-        ++ ((((bit<20>) value.outbound.rule
-        ++ (bit<20>) value.outbound.matches)
-        ++ ((bit<16>) value.outbound.tag
+        ++ (bit<1>) value.outbound.state))
+        ++ ((bit<1>) value.outbound.pass
+        ++ ((bit<9>) value.outbound.queues
+        ++ (bit<18>) value.outbound.rule))))
+        ++ ((((bit<18>) value.outbound.matches
+        ++ (bit<16>) value.outbound.tag)
         ++ ((bit<16>) value.outbound.max_mss
-        ++ (bit<8>) value.outbound.min_ttl)))
-        ++ (((bit<8>) value.outbound.tos
-        ++ ((bit<4>) value.outbound.prio
-        ++ (bit<4>) value.outbound.ack_prio))
-        ++ ((bit<8>) value.outbound.iface
+        ++ ((bit<8>) value.outbound.min_ttl
+        ++ (bit<8>) value.outbound.tos)))
+        ++ (((bit<3>) value.outbound.prio
+        ++ ((bit<3>) value.outbound.ack_prio
+        ++ (bit<8>) value.outbound.iface))
         ++ ((bit<8>) value.via
-        ++ (bit<128>) value.gateway)))))));
+        ++ ((bit<128>) value.gateway
+        ++ (bit<8>) value.rtable)))))));
 }
 
 #define unpack_punt_header(bits) { \
-    kind = (Kind) (bits)[735:728], \
-    reason = (Reason) (bits)[727:720], \
-    in_iface = (iface_t) (bits)[719:712], \
-    out_iface = (iface_t) (bits)[711:704], \
-    bank = (bits)[703:696], \
+    kind = (Kind) (bits)[823:816], \
+    reason = (Reason) (bits)[815:808], \
+    in_iface = (iface_t) (bits)[807:800], \
+    out_iface = (iface_t) (bits)[799:792], \
+    bank = (bits)[791:784], \
     inject_flags = { \
-        own = (bits)[693:693] == 1, \
-        direct = (bits)[692:692] == 1, \
-        approved = (bits)[691:691] == 1, \
-        as_is = (bits)[690:690] == 1, \
-        over_rate = (bits)[689:689] == 1, \
-        decided = (bits)[688:688] == 1 \
+        own = (bits)[781:781] == 1, \
+        direct = (bits)[780:780] == 1, \
+        approved = (bits)[779:779] == 1, \
+        as_is = (bits)[778:778] == 1, \
+        over_rate = (bits)[777:777] == 1, \
+        decided = (bits)[776:776] == 1 \
     }, \
-    fragment_size = (bits)[687:672], \
-    lookup = (Lookup) (bits)[671:664], \
-    reverse = (bits)[663:656], \
-    slot = (slot_t) (bits)[655:624], \
-    generation = (bits)[623:576], \
-    now = (time_t) (bits)[575:528], \
-    next_hop = (address_t) (bits)[527:400], \
+    fragment_size = (bits)[775:760], \
+    lookup = (Lookup) (bits)[759:752], \
+    reverse = (bits)[751:744], \
+    slot = (slot_t) (bits)[743:712], \
+    generation = (bits)[711:664], \
+    now = (time_t) (bits)[663:616], \
+    next_hop = (address_t) (bits)[615:488], \
     inbound = { \
-        timed = (bits)[398:398] == 1, \
-        needs_if_tcp_state = (bits)[397:397] == 1, \
-        needs_if_state = (bits)[396:396] == 1, \
-        needs_always = (bits)[395:395] == 1, \
-        rated = (bits)[394:394] == 1, \
-        reversed = (bits)[393:393] == 1, \
-        translates = (bits)[392:392] == 1, \
-        count_tables = (bits)[391:391] == 1, \
-        set_prio = (bits)[390:390] == 1, \
-        set_tos = (bits)[389:389] == 1, \
-        reassemble_tcp = (bits)[388:388] == 1, \
-        random_id = (bits)[387:387] == 1, \
-        no_df = (bits)[386:386] == 1, \
-        allow_opts = (bits)[385:385] == 1, \
-        sloppy = (bits)[384:384] == 1, \
-        bound = (bits)[383:383] == 1, \
-        urgent = (bits)[382:382] == 1, \
-        log_all = (bits)[381:381] == 1, \
-        log = (bits)[380:380] == 1, \
-        reply = (bits)[379:379] == 1, \
-        evaluate = (bits)[378:378] == 1, \
-        state = (bits)[377:377] == 1, \
-        pass = (bits)[376:376] == 1, \
-        rule = (bits)[375:356], \
-        matches = (bits)[355:336], \
-        tag = (bits)[335:320], \
-        max_mss = (bits)[319:304], \
-        min_ttl = (bits)[303:296], \
-        tos = (bits)[295:288], \
-        prio = (bits)[287:284], \
-        ack_prio = (bits)[283:280], \
-        iface = (iface_t) (bits)[279:272] \
+        timed = (bits)[487:487] == 1, \
+        dup = (bits)[486:486] == 1, \
+        rated = (bits)[485:485] == 1, \
+        reversed = (bits)[484:484] == 1, \
+        translates = (bits)[483:483] == 1, \
+        count_tables = (bits)[482:482] == 1, \
+        set_prio = (bits)[481:481] == 1, \
+        set_tos = (bits)[480:480] == 1, \
+        reassemble_tcp = (bits)[479:479] == 1, \
+        random_id = (bits)[478:478] == 1, \
+        no_df = (bits)[477:477] == 1, \
+        allow_opts = (bits)[476:476] == 1, \
+        sloppy = (bits)[475:475] == 1, \
+        bound = (bits)[474:474] == 1, \
+        urgent = (bits)[473:473] == 1, \
+        log_all = (bits)[472:472] == 1, \
+        log = (bits)[471:471] == 1, \
+        reply = (bits)[470:470] == 1, \
+        evaluate = (bits)[469:469] == 1, \
+        state = (bits)[468:468] == 1, \
+        pass = (bits)[467:467] == 1, \
+        queues = (queues_t) (bits)[466:458], \
+        rule = (rule_t) (bits)[457:440], \
+        matches = (rule_t) (bits)[439:422], \
+        tag = (bits)[421:406], \
+        max_mss = (bits)[405:390], \
+        min_ttl = (bits)[389:382], \
+        tos = (bits)[381:374], \
+        prio = (bits)[373:371], \
+        ack_prio = (bits)[370:368], \
+        iface = (iface_t) (bits)[367:360] \
     }, \
     outbound = { \
-        timed = (bits)[270:270] == 1, \
-        needs_if_tcp_state = (bits)[269:269] == 1, \
-        needs_if_state = (bits)[268:268] == 1, \
-        needs_always = (bits)[267:267] == 1, \
-        rated = (bits)[266:266] == 1, \
-        reversed = (bits)[265:265] == 1, \
-        translates = (bits)[264:264] == 1, \
-        count_tables = (bits)[263:263] == 1, \
-        set_prio = (bits)[262:262] == 1, \
-        set_tos = (bits)[261:261] == 1, \
-        reassemble_tcp = (bits)[260:260] == 1, \
-        random_id = (bits)[259:259] == 1, \
-        no_df = (bits)[258:258] == 1, \
-        allow_opts = (bits)[257:257] == 1, \
-        sloppy = (bits)[256:256] == 1, \
-        bound = (bits)[255:255] == 1, \
-        urgent = (bits)[254:254] == 1, \
-        log_all = (bits)[253:253] == 1, \
-        log = (bits)[252:252] == 1, \
-        reply = (bits)[251:251] == 1, \
-        evaluate = (bits)[250:250] == 1, \
-        state = (bits)[249:249] == 1, \
-        pass = (bits)[248:248] == 1, \
-        rule = (bits)[247:228], \
-        matches = (bits)[227:208], \
-        tag = (bits)[207:192], \
-        max_mss = (bits)[191:176], \
-        min_ttl = (bits)[175:168], \
-        tos = (bits)[167:160], \
-        prio = (bits)[159:156], \
-        ack_prio = (bits)[155:152], \
-        iface = (iface_t) (bits)[151:144] \
+        timed = (bits)[359:359] == 1, \
+        dup = (bits)[358:358] == 1, \
+        rated = (bits)[357:357] == 1, \
+        reversed = (bits)[356:356] == 1, \
+        translates = (bits)[355:355] == 1, \
+        count_tables = (bits)[354:354] == 1, \
+        set_prio = (bits)[353:353] == 1, \
+        set_tos = (bits)[352:352] == 1, \
+        reassemble_tcp = (bits)[351:351] == 1, \
+        random_id = (bits)[350:350] == 1, \
+        no_df = (bits)[349:349] == 1, \
+        allow_opts = (bits)[348:348] == 1, \
+        sloppy = (bits)[347:347] == 1, \
+        bound = (bits)[346:346] == 1, \
+        urgent = (bits)[345:345] == 1, \
+        log_all = (bits)[344:344] == 1, \
+        log = (bits)[343:343] == 1, \
+        reply = (bits)[342:342] == 1, \
+        evaluate = (bits)[341:341] == 1, \
+        state = (bits)[340:340] == 1, \
+        pass = (bits)[339:339] == 1, \
+        queues = (queues_t) (bits)[338:330], \
+        rule = (rule_t) (bits)[329:312], \
+        matches = (rule_t) (bits)[311:294], \
+        tag = (bits)[293:278], \
+        max_mss = (bits)[277:262], \
+        min_ttl = (bits)[261:254], \
+        tos = (bits)[253:246], \
+        prio = (bits)[245:243], \
+        ack_prio = (bits)[242:240], \
+        iface = (iface_t) (bits)[239:232] \
     }, \
     crossing = { \
-        link = (iface_t) (bits)[143:136], \
-        port = (bits)[135:120], \
-        received = (iface_t) (bits)[119:112], \
-        tag = (bits)[111:96], \
-        owner = (bits)[95:64] \
+        link = (iface_t) (bits)[231:224], \
+        port = (bits)[223:208], \
+        received = (iface_t) (bits)[207:200], \
+        tag = (bits)[199:184], \
+        owner = (bits)[183:152], \
+        queues = (queues_t) (bits)[151:143], \
+        prio = (bits)[142:136], \
+        bridge = (iface_t) (bits)[135:128], \
+        bridged = (bits)[127:120], \
+        way = (iface_t) (bits)[119:112] \
     }, \
-    next_seq = (bits)[63:32], \
-    next_ack = (bits)[31:0] \
+    next_seq = (bits)[111:80], \
+    next_ack = (bits)[79:48], \
+    mtu = (bits)[47:32], \
+    priority = (bits)[31:0] \
 }
 
-#define punt_header_kind(bits) ((Kind) (bits)[735:728])
-#define punt_header_reason(bits) ((Reason) (bits)[727:720])
-#define punt_header_in_iface(bits) ((iface_t) (bits)[719:712])
-#define punt_header_out_iface(bits) ((iface_t) (bits)[711:704])
-#define punt_header_bank(bits) ((bits)[703:696])
-#define punt_header_inject_flags(bits) ((bits)[695:688])
-#define punt_header_fragment_size(bits) ((bits)[687:672])
-#define punt_header_lookup(bits) ((Lookup) (bits)[671:664])
-#define punt_header_reverse(bits) ((bits)[663:656])
-#define punt_header_slot(bits) ((slot_t) (bits)[655:624])
-#define punt_header_generation(bits) ((bits)[623:576])
-#define punt_header_now(bits) ((time_t) (bits)[575:528])
-#define punt_header_next_hop(bits) ((address_t) (bits)[527:400])
-#define punt_header_inbound(bits) ((bits)[399:272])
-#define punt_header_outbound(bits) ((bits)[271:144])
-#define punt_header_crossing(bits) ((bits)[143:64])
-#define punt_header_next_seq(bits) ((bits)[63:32])
-#define punt_header_next_ack(bits) ((bits)[31:0])
+#define punt_header_kind(bits) ((Kind) (bits)[823:816])
+#define punt_header_reason(bits) ((Reason) (bits)[815:808])
+#define punt_header_in_iface(bits) ((iface_t) (bits)[807:800])
+#define punt_header_out_iface(bits) ((iface_t) (bits)[799:792])
+#define punt_header_bank(bits) ((bits)[791:784])
+#define punt_header_inject_flags(bits) ((bits)[783:776])
+#define punt_header_fragment_size(bits) ((bits)[775:760])
+#define punt_header_lookup(bits) ((Lookup) (bits)[759:752])
+#define punt_header_reverse(bits) ((bits)[751:744])
+#define punt_header_slot(bits) ((slot_t) (bits)[743:712])
+#define punt_header_generation(bits) ((bits)[711:664])
+#define punt_header_now(bits) ((time_t) (bits)[663:616])
+#define punt_header_next_hop(bits) ((address_t) (bits)[615:488])
+#define punt_header_inbound(bits) ((bits)[487:360])
+#define punt_header_outbound(bits) ((bits)[359:232])
+#define punt_header_crossing(bits) ((bits)[231:112])
+#define punt_header_next_seq(bits) ((bits)[111:80])
+#define punt_header_next_ack(bits) ((bits)[79:48])
+#define punt_header_mtu(bits) ((bits)[47:32])
+#define punt_header_priority(bits) ((bits)[31:0])
 
 punt_header_bits_t pack_punt_header(in punt_header_t value) {
     return (((((((bit<8>) value.kind
@@ -2008,77 +2343,80 @@ punt_header_bits_t pack_punt_header(in punt_header_t value) {
         ++ (bit<48>) value.generation)))
         ++ (((bit<48>) value.now
         ++ ((bit<128>) value.next_hop
-        ++ 1w0))
-        ++ ((bit<1>) value.inbound.timed
-        ++ ((bit<1>) value.inbound.needs_if_tcp_state
-        ++ (bit<1>) value.inbound.needs_if_state)))))
-        ++ (((((bit<1>) value.inbound.needs_always
-        ++ (bit<1>) value.inbound.rated)
-        ++ ((bit<1>) value.inbound.reversed
-        ++ ((bit<1>) value.inbound.translates
-        ++ (bit<1>) value.inbound.count_tables)))
-        ++ (((bit<1>) value.inbound.set_prio
+        ++ (bit<1>) value.inbound.timed))
+        ++ ((bit<1>) value.inbound.dup
+        ++ ((bit<1>) value.inbound.rated
+        ++ (bit<1>) value.inbound.reversed)))))
+        ++ (((((bit<1>) value.inbound.translates
+        ++ ((bit<1>) value.inbound.count_tables
+        ++ (bit<1>) value.inbound.set_prio))
         ++ ((bit<1>) value.inbound.set_tos
-        ++ (bit<1>) value.inbound.reassemble_tcp))
-        ++ ((bit<1>) value.inbound.random_id
-        ++ ((bit<1>) value.inbound.no_df
-        ++ (bit<1>) value.inbound.allow_opts))))
-        ++ ((((bit<1>) value.inbound.sloppy
+        ++ ((bit<1>) value.inbound.reassemble_tcp
+        ++ (bit<1>) value.inbound.random_id)))
+        ++ (((bit<1>) value.inbound.no_df
+        ++ ((bit<1>) value.inbound.allow_opts
+        ++ (bit<1>) value.inbound.sloppy))
         ++ ((bit<1>) value.inbound.bound
-        ++ (bit<1>) value.inbound.urgent))
-        ++ ((bit<1>) value.inbound.log_all
-        ++ ((bit<1>) value.inbound.log
-        ++ (bit<1>) value.inbound.reply)))
-        ++ (((bit<1>) value.inbound.evaluate
+        ++ ((bit<1>) value.inbound.urgent
+        ++ (bit<1>) value.inbound.log_all))))
+        ++ ((((bit<1>) value.inbound.log
+        ++ ((bit<1>) value.inbound.reply
+        ++ (bit<1>) value.inbound.evaluate))
         ++ ((bit<1>) value.inbound.state
-        ++ (bit<1>) value.inbound.pass))
-        ++ ((bit<20>) value.inbound.rule
-        ++ ((bit<20>) value.inbound.matches
-        ++ (bit<16>) value.inbound.tag))))))
-        ++ ((((((bit<16>) value.inbound.max_mss
-        ++ (bit<8>) value.inbound.min_ttl)
-        ++ ((bit<8>) value.inbound.tos
-        ++ ((bit<4>) value.inbound.prio
-        ++ (bit<4>) value.inbound.ack_prio)))
-        ++ (((bit<8>) value.inbound.iface
-        ++ (1w0
-        ++ (bit<1>) value.outbound.timed))
-        ++ ((bit<1>) value.outbound.needs_if_tcp_state
-        ++ ((bit<1>) value.outbound.needs_if_state
-        ++ (bit<1>) value.outbound.needs_always))))
-        ++ ((((bit<1>) value.outbound.rated
-        ++ ((bit<1>) value.outbound.reversed
-        ++ (bit<1>) value.outbound.translates))
-        ++ ((bit<1>) value.outbound.count_tables
+        ++ ((bit<1>) value.inbound.pass
+        ++ (bit<9>) value.inbound.queues)))
+        ++ (((bit<18>) value.inbound.rule
+        ++ ((bit<18>) value.inbound.matches
+        ++ (bit<16>) value.inbound.tag))
+        ++ ((bit<16>) value.inbound.max_mss
+        ++ ((bit<8>) value.inbound.min_ttl
+        ++ (bit<8>) value.inbound.tos))))))
+        ++ ((((((bit<3>) value.inbound.prio
+        ++ ((bit<3>) value.inbound.ack_prio
+        ++ (bit<8>) value.inbound.iface))
+        ++ ((bit<1>) value.outbound.timed
+        ++ ((bit<1>) value.outbound.dup
+        ++ (bit<1>) value.outbound.rated)))
+        ++ (((bit<1>) value.outbound.reversed
+        ++ ((bit<1>) value.outbound.translates
+        ++ (bit<1>) value.outbound.count_tables))
         ++ ((bit<1>) value.outbound.set_prio
-        ++ (bit<1>) value.outbound.set_tos)))
-        ++ (((bit<1>) value.outbound.reassemble_tcp
-        ++ ((bit<1>) value.outbound.random_id
-        ++ (bit<1>) value.outbound.no_df))
-        ++ ((bit<1>) value.outbound.allow_opts
+        ++ ((bit<1>) value.outbound.set_tos
+        ++ (bit<1>) value.outbound.reassemble_tcp))))
+        ++ ((((bit<1>) value.outbound.random_id
+        ++ ((bit<1>) value.outbound.no_df
+        ++ (bit<1>) value.outbound.allow_opts))
         ++ ((bit<1>) value.outbound.sloppy
-        ++ (bit<1>) value.outbound.bound)))))
-        ++ (((((bit<1>) value.outbound.urgent
-        ++ (bit<1>) value.outbound.log_all)
+        ++ ((bit<1>) value.outbound.bound
+        ++ (bit<1>) value.outbound.urgent)))
+        ++ (((bit<1>) value.outbound.log_all
         ++ ((bit<1>) value.outbound.log
-        ++ ((bit<1>) value.outbound.reply
-        ++ (bit<1>) value.outbound.evaluate)))
-        ++ (((bit<1>) value.outbound.state
-        ++ ((bit<1>) value.outbound.pass
-        ++ (bit<20>) value.outbound.rule))
-        ++ ((bit<20>) value.outbound.matches
+        ++ (bit<1>) value.outbound.reply))
+        ++ ((bit<1>) value.outbound.evaluate
+        ++ ((bit<1>) value.outbound.state
+        ++ (bit<1>) value.outbound.pass)))))
+        ++ (((((bit<9>) value.outbound.queues
+        ++ ((bit<18>) value.outbound.rule
+        ++ (bit<18>) value.outbound.matches))
         ++ ((bit<16>) value.outbound.tag
-        ++ (bit<16>) value.outbound.max_mss))))
-        ++ ((((bit<8>) value.outbound.min_ttl
-        ++ ((bit<8>) value.outbound.tos
-        ++ (bit<4>) value.outbound.prio))
-        ++ ((bit<4>) value.outbound.ack_prio
+        ++ ((bit<16>) value.outbound.max_mss
+        ++ (bit<8>) value.outbound.min_ttl)))
+        ++ (((bit<8>) value.outbound.tos
+        ++ ((bit<3>) value.outbound.prio
+        ++ (bit<3>) value.outbound.ack_prio))
         ++ ((bit<8>) value.outbound.iface
-        ++ (bit<8>) value.crossing.link)))
-        ++ (((bit<16>) value.crossing.port
-        ++ ((bit<8>) value.crossing.received
-        ++ (bit<16>) value.crossing.tag))
-        ++ ((bit<32>) value.crossing.owner
-        ++ ((bit<32>) value.next_seq
-        ++ (bit<32>) value.next_ack)))))));
+        ++ ((bit<8>) value.crossing.link
+        ++ (bit<16>) value.crossing.port))))
+        ++ ((((bit<8>) value.crossing.received
+        ++ ((bit<16>) value.crossing.tag
+        ++ (bit<32>) value.crossing.owner))
+        ++ ((bit<9>) value.crossing.queues
+        ++ ((bit<7>) value.crossing.prio
+        ++ (bit<8>) value.crossing.bridge)))
+        ++ (((bit<8>) value.crossing.bridged
+        ++ ((bit<8>) value.crossing.way
+        ++ (bit<32>) value.next_seq))
+        ++ ((bit<32>) value.next_ack
+        ++ ((bit<16>) value.mtu
+        ++ (bit<32>) value.priority)))))));
 }

@@ -6,13 +6,16 @@ import enum
 import functools
 from typing import NamedTuple
 
-DIGEST = "22dcafabee34d79a"
+DIGEST = "f4d30162071176cb"
 CPU_PORT = 255
 HOST_SIDE = 256
-LOG_SESSION = 1
+NO_PORT = 511
 RULE_IDS = 262144
 TALLIED_ADDRESSES = 65536
 COUNTER_CELLS = 131072
+LOG_SESSION = 1
+COPY_SESSIONS = 256
+FLOOD_SESSIONS = 512
 IFACE_NONE = 0
 IFACE_SELF = 255
 FRAMING_OF_RULES = 0
@@ -24,44 +27,51 @@ SLOTS = 1048576
 PAGE = 64
 SWEPT = 16
 NEVER_SEEN = 70368744177664
+STATION_BUCKETS = 16384
+STATION_LIFE = 240000000
 PORTS_AT_ONCE = 16
 CELLS_BYTES = 128
 RESERVED_CREDIT = 96
 QUIET_CREDIT = 24
 POLICY_BYTES = 16
-SETUP_BYTES = 10
-VERDICT_BYTES = 26
-POOL_BYTES = 75
+SETUP_BYTES = 11
+VERDICT_BYTES = 27
+ETHER_VERDICT_BYTES = 6
+POOL_BYTES = 78
 VERSION_BYTES = 8
-RULESET_OPTION_BYTES = 1
-RULESET_MODE_BYTES = 33
+RULESET_OPTION_BYTES = 2
+RULESET_MODE_BYTES = 34
 PART_BYTES = 1
 SHELVES_BYTES = 8
 RULE_CELL_BYTES = 3
 ADDRESS_CELL_BYTES = 3
 TRAFFIC_CELL_BYTES = 2
 KEY_BYTES = 40
-ONWARD_BYTES = 18
+ONWARD_BYTES = 19
 PEER_BYTES = 24
-ENDS_BYTES = 156
+ENDS_BYTES = 158
 INFO_BYTES = 61
 LIVE_BYTES = 55
-RECORD_BYTES = 272
+RECORD_BYTES = 274
 STAMPS_BYTES = 20
 TIMEOUTS_BYTES = 64
-SHARE_BYTES = 8
-BOOKING_BYTES = 32
+SHARE_BYTES = 7
+BOOKING_BYTES = 30
 RULE_STATES_BYTES = 8
 TOTALS_BYTES = 38
 SETTINGS_BYTES = 75
-CROSSING_BYTES = 10
-NOTE_BYTES = 20
+STATION_BYTES = 9
+LEARNED_BYTES = 16
+CROSSING_BYTES = 15
+NOTE_BYTES = 22
+HOP_BYTES = 35
+COPIES_BYTES = 153
 COMMAND_BYTES = 31
 POLL_BYTES = 186
-TRANSMIT_BYTES = 3
+TRANSMIT_BYTES = 10
 INJECT_BYTES = 1
-INJECTION_BYTES = 65
-PUNT_HEADER_BYTES = 92
+INJECTION_BYTES = 71
+PUNT_HEADER_BYTES = 103
 
 
 class Code(enum.IntEnum):
@@ -211,7 +221,8 @@ class Op(Code):
     CHANGES = 13
     FRAMING = 14
     STATES = 15
-    ANSWER = 16
+    STATION = 16
+    ANSWER = 17
 
 
 _Op = {each.value: each for each in Op}
@@ -268,10 +279,8 @@ class Flag(enum.IntFlag):
     TRANSLATES = 1 << 16
     REVERSED = 1 << 17
     RATED = 1 << 18
-    NEEDS_ALWAYS = 1 << 19
-    NEEDS_IF_STATE = 1 << 20
-    NEEDS_IF_TCP_STATE = 1 << 21
-    TIMED = 1 << 22
+    DUP = 1 << 19
+    TIMED = 1 << 20
 
 
 _Flag = functools.cache(Flag)
@@ -279,6 +288,7 @@ _Flag = functools.cache(Flag)
 
 class Policy(NamedTuple):
     flags: Flag = Flag(0)
+    queues: int = 0
     rule: int = 0
     matches: int = 0
     tag: int = 0
@@ -290,17 +300,18 @@ class Policy(NamedTuple):
     iface: int = 0
 
     def pack(self) -> int:
-        if self.rule >> 20 or self.matches >> 20 or self.tag >> 16 or self.max_mss >> 16 or self.min_ttl >> 8 or self.tos >> 8 or self.prio >> 4 or self.ack_prio >> 4 or self.iface >> 8:
+        if self.queues >> 9 or self.rule >> 18 or self.matches >> 18 or self.tag >> 16 or self.max_mss >> 16 or self.min_ttl >> 8 or self.tos >> 8 or self.prio >> 3 or self.ack_prio >> 3 or self.iface >> 8:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            int(self.flags) << 104
-            | self.rule << 84
-            | self.matches << 64
-            | self.tag << 48
-            | self.max_mss << 32
-            | self.min_ttl << 24
-            | self.tos << 16
-            | self.prio << 12
+            int(self.flags) << 107
+            | self.queues << 98
+            | self.rule << 80
+            | self.matches << 62
+            | self.tag << 46
+            | self.max_mss << 30
+            | self.min_ttl << 22
+            | self.tos << 14
+            | self.prio << 11
             | self.ack_prio << 8
             | self.iface << 0
         )
@@ -310,15 +321,16 @@ class Policy(NamedTuple):
     def unpack(word: int) -> Policy:
         return tuple.__new__(
             Policy, (
-            _Flag(word >> 104 & 0x7fffff),
-            word >> 84 & 0xfffff,
-            word >> 64 & 0xfffff,
-            word >> 48 & 0xffff,
-            word >> 32 & 0xffff,
-            word >> 24 & 0xff,
-            word >> 16 & 0xff,
-            word >> 12 & 0xf,
-            word >> 8 & 0xf,
+            _Flag(word >> 107 & 0x1fffff),
+            word >> 98 & 0x1ff,
+            word >> 80 & 0x3ffff,
+            word >> 62 & 0x3ffff,
+            word >> 46 & 0xffff,
+            word >> 30 & 0xffff,
+            word >> 22 & 0xff,
+            word >> 14 & 0xff,
+            word >> 11 & 0x7,
+            word >> 8 & 0x7,
             word >> 0 & 0xff,
         ))
 
@@ -327,6 +339,9 @@ class SetupFlag(enum.IntFlag):
     MODULATE = 1 << 0
     FORCES_STATE = 1 << 1
     FORCES_BOUND = 1 << 2
+    NEEDS_ALWAYS = 1 << 3
+    NEEDS_IF_STATE = 1 << 4
+    NEEDS_IF_TCP_STATE = 1 << 5
 
 
 _SetupFlag = functools.cache(SetupFlag)
@@ -334,16 +349,18 @@ _SetupFlag = functools.cache(SetupFlag)
 
 class Setup(NamedTuple):
     flags: SetupFlag = SetupFlag(0)
+    rtable: int = 0
     nat: int = 0
     rdr: int = 0
     max: int = 0
 
     def pack(self) -> int:
-        if self.nat >> 20 or self.rdr >> 20 or self.max >> 32:
+        if self.rtable >> 8 or self.nat >> 18 or self.rdr >> 18 or self.max >> 32:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            int(self.flags) << 72
-            | self.nat << 52
+            int(self.flags) << 76
+            | self.rtable << 68
+            | self.nat << 50
             | self.rdr << 32
             | self.max << 0
         )
@@ -352,9 +369,10 @@ class Setup(NamedTuple):
     def unpack(word: int) -> Setup:
         return tuple.__new__(
             Setup, (
-            _SetupFlag(word >> 72 & 0x7),
-            word >> 52 & 0xfffff,
-            word >> 32 & 0xfffff,
+            _SetupFlag(word >> 76 & 0x3f),
+            word >> 68 & 0xff,
+            word >> 50 & 0x3ffff,
+            word >> 32 & 0x3ffff,
             word >> 0 & 0xffffffff,
         ))
 
@@ -373,8 +391,42 @@ class Verdict(NamedTuple):
     def unpack(word: int) -> Verdict:
         return tuple.__new__(
             Verdict, (
-            Setup.unpack(word >> 128 & 0xffffffffffffffffffff),
+            Setup.unpack(word >> 128 & 0xffffffffffffffffffffff),
             Policy.unpack(word >> 0 & 0xffffffffffffffffffffffffffffffff),
+        ))
+
+
+class EtherVerdictFlag(enum.IntFlag):
+    BLOCK = 1 << 0
+
+
+_EtherVerdictFlag = functools.cache(EtherVerdictFlag)
+
+
+class EtherVerdict(NamedTuple):
+    flags: EtherVerdictFlag = EtherVerdictFlag(0)
+    rule: int = 0
+    tag: int = 0
+    queues: int = 0
+
+    def pack(self) -> int:
+        if self.rule >> 18 or self.tag >> 16 or self.queues >> 9:
+            raise ValueError(f"a field is out of range in {self}")
+        return (
+            int(self.flags) << 43
+            | self.rule << 25
+            | self.tag << 9
+            | self.queues << 0
+        )
+
+    @staticmethod
+    def unpack(word: int) -> EtherVerdict:
+        return tuple.__new__(
+            EtherVerdict, (
+            _EtherVerdictFlag(word >> 43 & 0x1),
+            word >> 25 & 0x3ffff,
+            word >> 9 & 0xffff,
+            word >> 0 & 0x1ff,
         ))
 
 
@@ -388,34 +440,43 @@ class Pool(NamedTuple):
     ports: int = 0
     port_shift: int = 0
     new_ids: int = 0
+    asks_for_udp: int = 0
+    family: int = 0
+    embedding: int = 0
 
     def pack(self) -> int:
-        if self.address >> 128 or self.kept >> 128 or self.length >> 72 or self.key >> 192 or self.first_port >> 16 or self.ports >> 32 or self.port_shift >> 16 or self.new_ids >> 8:
+        if self.address >> 128 or self.kept >> 128 or self.length >> 72 or self.key >> 192 or self.first_port >> 16 or self.ports >> 32 or self.port_shift >> 16 or self.new_ids >> 8 or self.asks_for_udp >> 8 or self.family >> 8 or self.embedding >> 8:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.choice << 592
-            | self.address << 464
-            | self.kept << 336
-            | self.length << 264
-            | self.key << 72
-            | self.first_port << 56
-            | self.ports << 24
-            | self.port_shift << 8
-            | self.new_ids << 0
+            self.choice << 616
+            | self.address << 488
+            | self.kept << 360
+            | self.length << 288
+            | self.key << 96
+            | self.first_port << 80
+            | self.ports << 48
+            | self.port_shift << 32
+            | self.new_ids << 24
+            | self.asks_for_udp << 16
+            | self.family << 8
+            | self.embedding << 0
         )
 
     @staticmethod
     def unpack(word: int) -> Pool:
         return tuple.__new__(
             Pool, (
-            _Choice[word >> 592 & 0xff],
-            word >> 464 & 0xffffffffffffffffffffffffffffffff,
-            word >> 336 & 0xffffffffffffffffffffffffffffffff,
-            word >> 264 & 0xffffffffffffffffff,
-            word >> 72 & 0xffffffffffffffffffffffffffffffffffffffffffffffff,
-            word >> 56 & 0xffff,
-            word >> 24 & 0xffffffff,
-            word >> 8 & 0xffff,
+            _Choice[word >> 616 & 0xff],
+            word >> 488 & 0xffffffffffffffffffffffffffffffff,
+            word >> 360 & 0xffffffffffffffffffffffffffffffff,
+            word >> 288 & 0xffffffffffffffffff,
+            word >> 96 & 0xffffffffffffffffffffffffffffffffffffffffffffffff,
+            word >> 80 & 0xffff,
+            word >> 48 & 0xffffffff,
+            word >> 32 & 0xffff,
+            word >> 24 & 0xff,
+            word >> 16 & 0xff,
+            word >> 8 & 0xff,
             word >> 0 & 0xff,
         ))
 
@@ -453,6 +514,10 @@ class RulesetOption(enum.IntFlag):
     MODERN = 1 << 5
     BANK = 1 << 6
     NOTES = 1 << 7
+    ETHER_IN = 1 << 8
+    ETHER_OUT = 1 << 9
+    QUEUES = 1 << 10
+    COPIES = 1 << 11
 
 
 _RulesetOption = functools.cache(RulesetOption)
@@ -466,7 +531,7 @@ class RulesetMode(NamedTuple):
         if self.skipped >> 256:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.skipped << 8
+            self.skipped << 16
             | int(self.options) << 0
         )
 
@@ -474,8 +539,8 @@ class RulesetMode(NamedTuple):
     def unpack(word: int) -> RulesetMode:
         return tuple.__new__(
             RulesetMode, (
-            word >> 8 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
-            _RulesetOption(word >> 0 & 0xff),
+            word >> 16 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
+            _RulesetOption(word >> 0 & 0xffff),
         ))
 
 
@@ -537,7 +602,7 @@ class RuleCell(NamedTuple):
     outbound: int = 0
 
     def pack(self) -> int:
-        if self.id >> 20 or self.outbound >> 1:
+        if self.id >> 18 or self.outbound >> 1:
             raise ValueError(f"a field is out of range in {self}")
         return (
             self.id << 1
@@ -548,7 +613,7 @@ class RuleCell(NamedTuple):
     def unpack(word: int) -> RuleCell:
         return tuple.__new__(
             RuleCell, (
-            word >> 1 & 0xfffff,
+            word >> 1 & 0x3ffff,
             word >> 0 & 0x1,
         ))
 
@@ -654,14 +719,16 @@ _OnwardFlag = functools.cache(OnwardFlag)
 class Onward(NamedTuple):
     flags: OnwardFlag = OnwardFlag(0)
     via: int = 0
+    rtable: int = 0
     route: int = 0
 
     def pack(self) -> int:
-        if self.via >> 8 or self.route >> 128:
+        if self.via >> 8 or self.rtable >> 8 or self.route >> 128:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            int(self.flags) << 136
-            | self.via << 128
+            int(self.flags) << 144
+            | self.via << 136
+            | self.rtable << 128
             | self.route << 0
         )
 
@@ -669,7 +736,8 @@ class Onward(NamedTuple):
     def unpack(word: int) -> Onward:
         return tuple.__new__(
             Onward, (
-            _OnwardFlag(word >> 136 & 0x3),
+            _OnwardFlag(word >> 144 & 0x3),
+            word >> 136 & 0xff,
             word >> 128 & 0xff,
             word >> 0 & 0xffffffffffffffffffffffffffffffff,
         ))
@@ -733,10 +801,10 @@ class Ends(NamedTuple):
 
     def pack(self) -> int:
         return (
-            self.forward_key.pack() << 928
-            | self.middle_key.pack() << 608
-            | self.reply_key.pack() << 288
-            | self.forward_onward.pack() << 144
+            self.forward_key.pack() << 944
+            | self.middle_key.pack() << 624
+            | self.reply_key.pack() << 304
+            | self.forward_onward.pack() << 152
             | self.reply_onward.pack() << 0
         )
 
@@ -744,11 +812,11 @@ class Ends(NamedTuple):
     def unpack(word: int) -> Ends:
         return tuple.__new__(
             Ends, (
-            Key.unpack(word >> 928 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff),
-            Key.unpack(word >> 608 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff),
-            Key.unpack(word >> 288 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff),
-            Onward.unpack(word >> 144 & 0xffffffffffffffffffffffffffffffffffff),
-            Onward.unpack(word >> 0 & 0xffffffffffffffffffffffffffffffffffff),
+            Key.unpack(word >> 944 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff),
+            Key.unpack(word >> 624 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff),
+            Key.unpack(word >> 304 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff),
+            Onward.unpack(word >> 152 & 0xffffffffffffffffffffffffffffffffffffff),
+            Onward.unpack(word >> 0 & 0xffffffffffffffffffffffffffffffffffffff),
         ))
 
 
@@ -854,13 +922,13 @@ class Record(NamedTuple):
     responder: int = 0
 
     def pack(self) -> int:
-        if self.forward_key >> 320 or self.middle_key >> 320 or self.reply_key >> 320 or self.forward_onward >> 144 or self.reply_onward >> 144 or self.generation >> 48 or self.flags >> 6 or self.created >> 48 or self.initiator_offset >> 32 or self.responder_offset >> 32 or self.initiator_stamp_offset >> 32 or self.responder_stamp_offset >> 32 or self.near >> 128 or self.far >> 128 or self.last_seen >> 48 or self.initiator >> 192 or self.responder >> 192:
+        if self.forward_key >> 320 or self.middle_key >> 320 or self.reply_key >> 320 or self.forward_onward >> 152 or self.reply_onward >> 152 or self.generation >> 48 or self.flags >> 6 or self.created >> 48 or self.initiator_offset >> 32 or self.responder_offset >> 32 or self.initiator_stamp_offset >> 32 or self.responder_stamp_offset >> 32 or self.near >> 128 or self.far >> 128 or self.last_seen >> 48 or self.initiator >> 192 or self.responder >> 192:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.forward_key << 1856
-            | self.middle_key << 1536
-            | self.reply_key << 1216
-            | self.forward_onward << 1072
+            self.forward_key << 1872
+            | self.middle_key << 1552
+            | self.reply_key << 1232
+            | self.forward_onward << 1080
             | self.reply_onward << 928
             | self.generation << 878
             | self.flags << 872
@@ -881,11 +949,11 @@ class Record(NamedTuple):
     def unpack(word: int) -> Record:
         return tuple.__new__(
             Record, (
-            word >> 1856 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
-            word >> 1536 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
-            word >> 1216 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
-            word >> 1072 & 0xffffffffffffffffffffffffffffffffffff,
-            word >> 928 & 0xffffffffffffffffffffffffffffffffffff,
+            word >> 1872 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
+            word >> 1552 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
+            word >> 1232 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff,
+            word >> 1080 & 0xffffffffffffffffffffffffffffffffffffff,
+            word >> 928 & 0xffffffffffffffffffffffffffffffffffffff,
             word >> 878 & 0xffffffffffff,
             word >> 872 & 0x3f,
             word >> 824 & 0xffffffffffff,
@@ -984,13 +1052,13 @@ class Share(NamedTuple):
     matches: int = 0
 
     def pack(self) -> int:
-        if self.states >> 8 or self.binding >> 8 or self.rule >> 20 or self.matches >> 20:
+        if self.states >> 8 or self.binding >> 8 or self.rule >> 18 or self.matches >> 18:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.states << 50
-            | self.binding << 42
-            | int(self.flags) << 40
-            | self.rule << 20
+            self.states << 46
+            | self.binding << 38
+            | int(self.flags) << 36
+            | self.rule << 18
             | self.matches << 0
         )
 
@@ -998,11 +1066,11 @@ class Share(NamedTuple):
     def unpack(word: int) -> Share:
         return tuple.__new__(
             Share, (
-            word >> 50 & 0xff,
-            word >> 42 & 0xff,
-            _ShareFlag(word >> 40 & 0x3),
-            word >> 20 & 0xfffff,
-            word >> 0 & 0xfffff,
+            word >> 46 & 0xff,
+            word >> 38 & 0xff,
+            _ShareFlag(word >> 36 & 0x3),
+            word >> 18 & 0x3ffff,
+            word >> 0 & 0x3ffff,
         ))
 
 
@@ -1019,10 +1087,10 @@ class Booking(NamedTuple):
         if self.generation >> 48 or self.half_open >> 8 or self.forward_way >> 32 or self.reply_way >> 32:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.generation << 208
-            | self.timeout << 200
-            | self.half_open << 192
-            | self.near.pack() << 128
+            self.generation << 192
+            | self.timeout << 184
+            | self.half_open << 176
+            | self.near.pack() << 120
             | self.far.pack() << 64
             | self.forward_way << 32
             | self.reply_way << 0
@@ -1032,11 +1100,11 @@ class Booking(NamedTuple):
     def unpack(word: int) -> Booking:
         return tuple.__new__(
             Booking, (
-            word >> 208 & 0xffffffffffff,
-            _Timeout[word >> 200 & 0xff],
-            word >> 192 & 0xff,
-            Share.unpack(word >> 128 & 0xffffffffffffffff),
-            Share.unpack(word >> 64 & 0xffffffffffffffff),
+            word >> 192 & 0xffffffffffff,
+            _Timeout[word >> 184 & 0xff],
+            word >> 176 & 0xff,
+            Share.unpack(word >> 120 & 0xffffffffffffff),
+            Share.unpack(word >> 64 & 0xffffffffffffff),
             word >> 32 & 0xffffffff,
             word >> 0 & 0xffffffff,
         ))
@@ -1147,33 +1215,96 @@ class Settings(NamedTuple):
         ))
 
 
+class Station(NamedTuple):
+    bridge: int = 0
+    vlan: int = 0
+    mac: int = 0
+
+    def pack(self) -> int:
+        if self.bridge >> 8 or self.vlan >> 16 or self.mac >> 48:
+            raise ValueError(f"a field is out of range in {self}")
+        return (
+            self.bridge << 64
+            | self.vlan << 48
+            | self.mac << 0
+        )
+
+    @staticmethod
+    def unpack(word: int) -> Station:
+        return tuple.__new__(
+            Station, (
+            word >> 64 & 0xff,
+            word >> 48 & 0xffff,
+            word >> 0 & 0xffffffffffff,
+        ))
+
+
+class Learned(NamedTuple):
+    station: Station = Station()
+    member: int = 0
+    until: int = 0
+
+    def pack(self) -> int:
+        if self.member >> 8 or self.until >> 48:
+            raise ValueError(f"a field is out of range in {self}")
+        return (
+            self.station.pack() << 56
+            | self.member << 48
+            | self.until << 0
+        )
+
+    @staticmethod
+    def unpack(word: int) -> Learned:
+        return tuple.__new__(
+            Learned, (
+            Station.unpack(word >> 56 & 0xffffffffffffffffff),
+            word >> 48 & 0xff,
+            word >> 0 & 0xffffffffffff,
+        ))
+
+
 class Crossing(NamedTuple):
     link: int = 0
     port: int = 0
     received: int = 0
     tag: int = 0
     owner: int = 0
+    queues: int = 0
+    prio: int = 0
+    bridge: int = 0
+    bridged: int = 0
+    way: int = 0
 
     def pack(self) -> int:
-        if self.link >> 8 or self.port >> 16 or self.received >> 8 or self.tag >> 16 or self.owner >> 32:
+        if self.link >> 8 or self.port >> 16 or self.received >> 8 or self.tag >> 16 or self.owner >> 32 or self.queues >> 9 or self.prio >> 7 or self.bridge >> 8 or self.bridged >> 8 or self.way >> 8:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.link << 72
-            | self.port << 56
-            | self.received << 48
-            | self.tag << 32
-            | self.owner << 0
+            self.link << 112
+            | self.port << 96
+            | self.received << 88
+            | self.tag << 72
+            | self.owner << 40
+            | self.queues << 31
+            | self.prio << 24
+            | self.bridge << 16
+            | self.bridged << 8
+            | self.way << 0
         )
 
     @staticmethod
     def unpack(word: int) -> Crossing:
         return tuple.__new__(
             Crossing, (
-            word >> 72 & 0xff,
-            word >> 56 & 0xffff,
-            word >> 48 & 0xff,
-            word >> 32 & 0xffff,
-            word >> 0 & 0xffffffff,
+            word >> 112 & 0xff,
+            word >> 96 & 0xffff,
+            word >> 88 & 0xff,
+            word >> 72 & 0xffff,
+            word >> 40 & 0xffffffff,
+            word >> 31 & 0x1ff,
+            word >> 24 & 0x7f,
+            word >> 16 & 0xff,
+            word >> 8 & 0xff,
+            word >> 0 & 0xff,
         ))
 
 
@@ -1181,17 +1312,21 @@ class Note(NamedTuple):
     mark: int = 0
     received: int = 0
     tag: int = 0
+    queues: int = 0
+    prio: int = 0
     unread: int = 0
     good_until: int = 0
     doubt_until: int = 0
 
     def pack(self) -> int:
-        if self.mark >> 32 or self.received >> 8 or self.tag >> 16 or self.unread >> 8 or self.good_until >> 48 or self.doubt_until >> 48:
+        if self.mark >> 32 or self.received >> 8 or self.tag >> 16 or self.queues >> 9 or self.prio >> 7 or self.unread >> 8 or self.good_until >> 48 or self.doubt_until >> 48:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.mark << 128
-            | self.received << 120
-            | self.tag << 104
+            self.mark << 144
+            | self.received << 136
+            | self.tag << 120
+            | self.queues << 111
+            | self.prio << 104
             | self.unread << 96
             | self.good_until << 48
             | self.doubt_until << 0
@@ -1201,12 +1336,83 @@ class Note(NamedTuple):
     def unpack(word: int) -> Note:
         return tuple.__new__(
             Note, (
-            word >> 128 & 0xffffffff,
-            word >> 120 & 0xff,
-            word >> 104 & 0xffff,
+            word >> 144 & 0xffffffff,
+            word >> 136 & 0xff,
+            word >> 120 & 0xffff,
+            word >> 111 & 0x1ff,
+            word >> 104 & 0x7f,
             word >> 96 & 0xff,
             word >> 48 & 0xffffffffffff,
             word >> 0 & 0xffffffffffff,
+        ))
+
+
+class Hop(NamedTuple):
+    iface: int = 0
+    port: int = 0
+    vlan: int = 0
+    mtu: int = 0
+    src_mac: int = 0
+    dst_mac: int = 0
+    next_hop: int = 0
+
+    def pack(self) -> int:
+        if self.iface >> 8 or self.port >> 16 or self.vlan >> 16 or self.mtu >> 16 or self.src_mac >> 48 or self.dst_mac >> 48 or self.next_hop >> 128:
+            raise ValueError(f"a field is out of range in {self}")
+        return (
+            self.iface << 272
+            | self.port << 256
+            | self.vlan << 240
+            | self.mtu << 224
+            | self.src_mac << 176
+            | self.dst_mac << 128
+            | self.next_hop << 0
+        )
+
+    @staticmethod
+    def unpack(word: int) -> Hop:
+        return tuple.__new__(
+            Hop, (
+            word >> 272 & 0xff,
+            word >> 256 & 0xffff,
+            word >> 240 & 0xffff,
+            word >> 224 & 0xffff,
+            word >> 176 & 0xffffffffffff,
+            word >> 128 & 0xffffffffffff,
+            word >> 0 & 0xffffffffffffffffffffffffffffffff,
+        ))
+
+
+class Copies(NamedTuple):
+    outbound: Hop = Hop()
+    inbound: Hop = Hop()
+    leaving: Key = Key()
+    middle: Key = Key()
+    bank: int = 0
+    fragment_size: int = 0
+
+    def pack(self) -> int:
+        if self.bank >> 8 or self.fragment_size >> 16:
+            raise ValueError(f"a field is out of range in {self}")
+        return (
+            self.outbound.pack() << 944
+            | self.inbound.pack() << 664
+            | self.leaving.pack() << 344
+            | self.middle.pack() << 24
+            | self.bank << 16
+            | self.fragment_size << 0
+        )
+
+    @staticmethod
+    def unpack(word: int) -> Copies:
+        return tuple.__new__(
+            Copies, (
+            Hop.unpack(word >> 944 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff),
+            Hop.unpack(word >> 664 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff),
+            Key.unpack(word >> 344 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff),
+            Key.unpack(word >> 24 & 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff),
+            word >> 16 & 0xff,
+            word >> 0 & 0xffff,
         ))
 
 
@@ -1333,21 +1539,30 @@ class Poll(NamedTuple):
 class Transmit(NamedTuple):
     op: Op = Op.NONE
     port: int = 0
+    iface: int = 0
+    tag: int = 0
+    priority: int = 0
 
     def pack(self) -> int:
-        if self.port >> 16:
+        if self.port >> 16 or self.iface >> 8 or self.tag >> 16 or self.priority >> 32:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.op << 16
-            | self.port << 0
+            self.op << 72
+            | self.port << 56
+            | self.iface << 48
+            | self.tag << 32
+            | self.priority << 0
         )
 
     @staticmethod
     def unpack(word: int) -> Transmit:
         return tuple.__new__(
             Transmit, (
-            _Op[word >> 16 & 0xff],
-            word >> 0 & 0xffff,
+            _Op[word >> 72 & 0xff],
+            word >> 56 & 0xffff,
+            word >> 48 & 0xff,
+            word >> 32 & 0xffff,
+            word >> 0 & 0xffffffff,
         ))
 
 
@@ -1374,37 +1589,40 @@ class Injection(NamedTuple):
     outbound: Policy = Policy()
     via: int = 0
     gateway: int = 0
+    rtable: int = 0
 
     def pack(self) -> int:
-        if self.bank >> 8 or self.iface >> 8 or self.fragment_size >> 16 or self.via >> 8 or self.gateway >> 128:
+        if self.bank >> 8 or self.iface >> 8 or self.fragment_size >> 16 or self.via >> 8 or self.gateway >> 128 or self.rtable >> 8:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.op << 512
-            | int(self.flags) << 504
-            | self.bank << 496
-            | self.iface << 488
-            | self.fragment_size << 472
-            | self.crossing.pack() << 392
-            | self.inbound.pack() << 264
-            | self.outbound.pack() << 136
-            | self.via << 128
-            | self.gateway << 0
+            self.op << 560
+            | int(self.flags) << 552
+            | self.bank << 544
+            | self.iface << 536
+            | self.fragment_size << 520
+            | self.crossing.pack() << 400
+            | self.inbound.pack() << 272
+            | self.outbound.pack() << 144
+            | self.via << 136
+            | self.gateway << 8
+            | self.rtable << 0
         )
 
     @staticmethod
     def unpack(word: int) -> Injection:
         return tuple.__new__(
             Injection, (
-            _Op[word >> 512 & 0xff],
-            _Inject(word >> 504 & 0xff),
-            word >> 496 & 0xff,
-            word >> 488 & 0xff,
-            word >> 472 & 0xffff,
-            Crossing.unpack(word >> 392 & 0xffffffffffffffffffff),
-            Policy.unpack(word >> 264 & 0xffffffffffffffffffffffffffffffff),
-            Policy.unpack(word >> 136 & 0xffffffffffffffffffffffffffffffff),
-            word >> 128 & 0xff,
-            word >> 0 & 0xffffffffffffffffffffffffffffffff,
+            _Op[word >> 560 & 0xff],
+            _Inject(word >> 552 & 0xff),
+            word >> 544 & 0xff,
+            word >> 536 & 0xff,
+            word >> 520 & 0xffff,
+            Crossing.unpack(word >> 400 & 0xffffffffffffffffffffffffffffff),
+            Policy.unpack(word >> 272 & 0xffffffffffffffffffffffffffffffff),
+            Policy.unpack(word >> 144 & 0xffffffffffffffffffffffffffffffff),
+            word >> 136 & 0xff,
+            word >> 8 & 0xffffffffffffffffffffffffffffffff,
+            word >> 0 & 0xff,
         ))
 
 
@@ -1427,51 +1645,57 @@ class PuntHeader(NamedTuple):
     crossing: Crossing = Crossing()
     next_seq: int = 0
     next_ack: int = 0
+    mtu: int = 0
+    priority: int = 0
 
     def pack(self) -> int:
-        if self.in_iface >> 8 or self.out_iface >> 8 or self.bank >> 8 or self.fragment_size >> 16 or self.reverse >> 8 or self.slot >> 32 or self.generation >> 48 or self.now >> 48 or self.next_hop >> 128 or self.next_seq >> 32 or self.next_ack >> 32:
+        if self.in_iface >> 8 or self.out_iface >> 8 or self.bank >> 8 or self.fragment_size >> 16 or self.reverse >> 8 or self.slot >> 32 or self.generation >> 48 or self.now >> 48 or self.next_hop >> 128 or self.next_seq >> 32 or self.next_ack >> 32 or self.mtu >> 16 or self.priority >> 32:
             raise ValueError(f"a field is out of range in {self}")
         return (
-            self.kind << 728
-            | self.reason << 720
-            | self.in_iface << 712
-            | self.out_iface << 704
-            | self.bank << 696
-            | int(self.inject_flags) << 688
-            | self.fragment_size << 672
-            | self.lookup << 664
-            | self.reverse << 656
-            | self.slot << 624
-            | self.generation << 576
-            | self.now << 528
-            | self.next_hop << 400
-            | self.inbound.pack() << 272
-            | self.outbound.pack() << 144
-            | self.crossing.pack() << 64
-            | self.next_seq << 32
-            | self.next_ack << 0
+            self.kind << 816
+            | self.reason << 808
+            | self.in_iface << 800
+            | self.out_iface << 792
+            | self.bank << 784
+            | int(self.inject_flags) << 776
+            | self.fragment_size << 760
+            | self.lookup << 752
+            | self.reverse << 744
+            | self.slot << 712
+            | self.generation << 664
+            | self.now << 616
+            | self.next_hop << 488
+            | self.inbound.pack() << 360
+            | self.outbound.pack() << 232
+            | self.crossing.pack() << 112
+            | self.next_seq << 80
+            | self.next_ack << 48
+            | self.mtu << 32
+            | self.priority << 0
         )
 
     @staticmethod
     def unpack(word: int) -> PuntHeader:
         return tuple.__new__(
             PuntHeader, (
-            _Kind[word >> 728 & 0xff],
-            _Reason[word >> 720 & 0xff],
-            word >> 712 & 0xff,
-            word >> 704 & 0xff,
-            word >> 696 & 0xff,
-            _Inject(word >> 688 & 0xff),
-            word >> 672 & 0xffff,
-            _Lookup[word >> 664 & 0xff],
-            word >> 656 & 0xff,
-            word >> 624 & 0xffffffff,
-            word >> 576 & 0xffffffffffff,
-            word >> 528 & 0xffffffffffff,
-            word >> 400 & 0xffffffffffffffffffffffffffffffff,
-            Policy.unpack(word >> 272 & 0xffffffffffffffffffffffffffffffff),
-            Policy.unpack(word >> 144 & 0xffffffffffffffffffffffffffffffff),
-            Crossing.unpack(word >> 64 & 0xffffffffffffffffffff),
-            word >> 32 & 0xffffffff,
+            _Kind[word >> 816 & 0xff],
+            _Reason[word >> 808 & 0xff],
+            word >> 800 & 0xff,
+            word >> 792 & 0xff,
+            word >> 784 & 0xff,
+            _Inject(word >> 776 & 0xff),
+            word >> 760 & 0xffff,
+            _Lookup[word >> 752 & 0xff],
+            word >> 744 & 0xff,
+            word >> 712 & 0xffffffff,
+            word >> 664 & 0xffffffffffff,
+            word >> 616 & 0xffffffffffff,
+            word >> 488 & 0xffffffffffffffffffffffffffffffff,
+            Policy.unpack(word >> 360 & 0xffffffffffffffffffffffffffffffff),
+            Policy.unpack(word >> 232 & 0xffffffffffffffffffffffffffffffff),
+            Crossing.unpack(word >> 112 & 0xffffffffffffffffffffffffffffff),
+            word >> 80 & 0xffffffff,
+            word >> 48 & 0xffffffff,
+            word >> 32 & 0xffff,
             word >> 0 & 0xffffffff,
         ))

@@ -33,7 +33,7 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
         }
     }
 
-    state transmit { packet.extract(hdr.transmit); transition accept; }
+    state transmit { packet.extract(hdr.transmit); transition ethernet; }
     state inject   { packet.extract(hdr.inject); transition ethernet; }
     state poll     { packet.extract(hdr.poll); transition accept; }
     state page     { packet.extract(hdr.page); transition accept; }

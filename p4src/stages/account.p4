@@ -12,7 +12,7 @@ counter(COUNTER_CELLS, CounterType.packets_and_bytes) rules_3;
 counter(2048, CounterType.packets_and_bytes) traffic;
 counter(REASONS, CounterType.packets) drops;
 
-control CountRule(in bit<20> id, in bit<1> outbound, in bit<32> surplus) {
+control CountRule(in rule_t id, in bit<1> outbound, in bit<32> surplus) {
     apply {
         bit<32> index = (bit<32>) pack_rule_cell({ id, outbound });
         if (index < COUNTER_CELLS) {

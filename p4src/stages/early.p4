@@ -53,7 +53,7 @@ control EarlyAccept(inout metadata_t meta) {
         settings_bits_t setting;
         settings.read(setting, 0);
         if (settings_early_accept(setting) != 0 && settings_lease(setting) > meta.now && !meta.ip_options
-            && meta.flaw == Reason.NONE && !meta.injection.flags.decided) {
+            && meta.flaw == Reason.NONE && meta.crossing.bridge == IFACE_NONE && !meta.injection.flags.decided) {
             eligible = false;
             out_iface = IFACE_NONE;
             early_routes.apply();

@@ -119,7 +119,7 @@ control Filter(in flow_t flow, in version_bits_t version_bits, in iface_t iface,
     }
 
     action unforeseen() {
-        walk.verdict = walk.verdict | AS_VERDICT(({ needs_always = true, ... }));
+        walk.verdict = walk.verdict | pack_verdict({ setup = { needs_always = true, ... }, ... });
     }
 
     // What a combination of marks adds to the policy of a packet that passes.
@@ -189,12 +189,10 @@ control Filter(in flow_t flow, in version_bits_t version_bits, in iface_t iface,
                 policy.state = true;
                 policy.bound = setup.forces_bound;
             }
-            if (policy.needs_always || policy.needs_if_state || policy.needs_if_tcp_state) {
-                if (policy.needs_always || (policy.state && (policy.needs_if_state || flow.proto == Proto.TCP))) {
+            if (setup.needs_always || setup.needs_if_state || setup.needs_if_tcp_state) {
+                if (setup.needs_always || (policy.state && (setup.needs_if_state || flow.proto == Proto.TCP))) {
                     policy = { evaluate = true, urgent = policy.urgent, ... };
                 }
-                policy.needs_if_state = false;
-                policy.needs_if_tcp_state = false;
             }
         }
     }

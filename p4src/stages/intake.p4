@@ -4,6 +4,7 @@
 control Describe(in headers_t hdr, inout metadata_t meta) {
     action network(Family family, Proto proto, address_t src, address_t dst, bit<8> tos, bit<8> ttl, bit<16> length) {
         meta.flow.family = family;
+        meta.route.family = family;
         meta.flow.proto = proto;
         meta.flow.src = src;
         meta.flow.dst = dst;
@@ -43,8 +44,9 @@ control Describe(in headers_t hdr, inout metadata_t meta) {
     }
 }
 
-control Intake(inout headers_t hdr, inout metadata_t meta, in standard_metadata_t std) {
-    Arrive() arrive;
+control Intake(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
+    Arrive()     arrive;
+    EtherRules() ether_in;
 
     action use_ruleset(version_bits_t version, ruleset_mode_bits_t mode) {
         meta.ruleset = { version, unpack_ruleset_option(ruleset_mode_options(mode)), ruleset_mode_skipped(mode) };
@@ -59,7 +61,18 @@ control Intake(inout headers_t hdr, inout metadata_t meta, in standard_metadata_
     apply {
         meta.now = std.ingress_global_timestamp;
         ruleset.apply();
-        if (hdr.inject.isValid()) {
+        if (std.ingress_port != CPU_PORT && hdr.ethernet.isValid()) {
+            arrive.apply(hdr, meta, std);
+            if (meta.ruleset.options.ether_in) {
+                ether_verdict_t verdict;
+                ether_in.apply(hdr, meta, meta.in_iface, 0, 0, verdict);
+                meta.crossing.tag = verdict.tag;
+                meta.crossing.queues = verdict.queues;
+            }
+        } else if (hdr.transmit.isValid()) {
+            // Only Deliver has work.
+            meta.punt = Kind.TRANSMIT;
+        } else if (hdr.inject.isValid()) {
             meta.injection = unpack_injection(hdr.inject.body);
             meta.in_iface = meta.injection.iface;
             meta.crossing = meta.injection.crossing;
@@ -67,8 +80,6 @@ control Intake(inout headers_t hdr, inout metadata_t meta, in standard_metadata_
             if ((meta.injection.bank == 1) != meta.ruleset.options.bank) {
                 meta.reason = Reason.CONGESTION;
             }
-        } else if (hdr.ethernet.isValid()) {
-            arrive.apply(hdr, meta, std.ingress_port, OWNER(std));
         }
     }
 }
@@ -78,6 +89,8 @@ control Intake(inout headers_t hdr, inout metadata_t meta, in standard_metadata_
 
 // Neither end is multicast or loopback. This spares most packets the exact tests.
 #define PLAINLY_UNICAST(ipv4) (ipv4.isValid() && ipv4.src < 0xe0000000 && ipv4.src >> 24 != 127 && ipv4.dst >> 24 != 127)
+
+#define CROSSES(meta) (PER_LINK(meta) || meta.crossing.bridged != 0)
 
 const bit<32> ALL_HOSTS = 0xe0000001;
 
@@ -99,9 +112,11 @@ control Sanity(in headers_t hdr, inout metadata_t meta, in standard_metadata_t s
                 meta.reason = Reason.SHORT;
             }
         } else if (meta.flow.family == Family.NONE) {
-            // The host's other protocols cross like ARP. Behind one more tag, Linux could find IP.
+            // Other protocols cross like ARP, to the host or over a bridge. Behind one more tag, or LLC, a host could find IP.
             Ether type = hdr.vlan.isValid() ? hdr.vlan.type : hdr.ethernet.type;
-            if (hdr.arp.isValid() || (PER_LINK(meta) && type != Ether.VLAN && type != Ether.OUTER_VLAN)) {
+            bool llc = (bit<16>) type < ETHER_LENGTHS && hdr.ethernet.dst != MAC_SPANNING_TREE;
+            bool hides = type == Ether.VLAN || type == Ether.OUTER_VLAN || (llc && meta.crossing.bridge != IFACE_NONE);
+            if (hdr.arp.isValid() || (CROSSES(meta) && !hides)) {
                 meta.punt = Kind.NEIGHBOR;
             } else {
                 meta.reason = Reason.NOT_IP;
@@ -157,11 +172,11 @@ control Sanity(in headers_t hdr, inout metadata_t meta, in standard_metadata_t s
             if (IS_DISCOVERY(type) && meta.ttl != 255) {
                 meta.reason = Reason.NORMALIZE;
             } else if (IS_MLD(type) && (meta.ttl != 1 || !(is_link_local(Family.INET6, meta.flow.src)
-                                                           || (meta.flow.src == 0 && FROM_HOST(meta))))) {
+                                                           || (meta.flow.src == 0 && (FROM_HOST(meta) || meta.crossing.bridge != IFACE_NONE))))) {
                 flawed(Reason.IP_OPTION);
             } else if (!hdr.inject.isValid()
                        && (type == Icmp.NEIGHBOR_SOLICIT || type == Icmp.NEIGHBOR_ADVERT
-                           || ((PER_LINK(meta) ? IS_MLD(type) : type == Icmp.LISTENER_QUERY)
+                           || ((CROSSES(meta) ? IS_MLD(type) : type == Icmp.LISTENER_QUERY)
                                && is_multicast(Family.INET6, meta.flow.dst)))) {
                 meta.punt = Kind.NEIGHBOR;
             }

@@ -35,7 +35,9 @@ control Martians(inout metadata_t meta) {
     apply {
         Family family = meta.flow.family;
         if (HAS(SUSPECT_BYTES >> FIRST_BYTE(meta.flow.src) | SUSPECT_BYTES >> FIRST_BYTE(meta.flow.dst), 1)) {
-            if (is_martian(family, meta.flow.dst) && !meta.route.relayed) {
+            if (CHANGES_FAMILY(meta) || (meta.route.relayed && meta.in_iface != IFACE_SELF)) {
+                // ForwardAcrossFamilies has tested the one, and the other stays on its bridge.
+            } else if (is_martian(family, meta.flow.dst) && !meta.route.relayed) {
                 meta.reason = Reason.BAD_ADDRESS;
             } else if (meta.in_iface != IFACE_SELF) {
                 if (is_martian(family, meta.flow.src) || is_link_local(family, meta.flow.src)

@@ -1,4 +1,4 @@
-// While the host routes a packet, its tag and the interface that it came in on wait here for the outbound pass.
+// While the host routes a packet, its tag, its queues and the interface that it came in on wait here for the outbound pass.
 // A packet with no note is the host's own.
 
 const bit<32> NOTES     = 131072;
@@ -31,14 +31,16 @@ control WriteNote(in metadata_t meta) {
         FindNote.apply(meta.flow, place, mark, note);
         if (note.good_until <= meta.now || note.unread == 0) {
             note.unread = 0;
-        } else if (note.mark != mark || note.received != meta.in_iface || note.tag != meta.inbound.tag) {
+        } else if (note.mark != mark || note.received != meta.in_iface || note.tag != TAG(meta)) {
             note.doubt_until = note.good_until;
             note.unread = 0;
             // Two packets with one tuple can't be told apart, so neither finds a note.
             mark = note.mark == mark ? 0 : mark;
         }
         bit<8> unread = note.unread + (bit<8>) (bit<1>) (note.unread != 255);
-        note_t new = { mark, meta.in_iface, meta.inbound.tag, unread, meta.now + NOTE_LIFE, note.doubt_until };
+        note_t new = {
+            mark, meta.in_iface, TAG(meta), QUEUES(meta), PRIO_UP(meta), unread, meta.now + NOTE_LIFE, note.doubt_until
+        };
         notes.write(place, pack_note(new));
     }
 }
@@ -55,6 +57,8 @@ control ReadNote(inout metadata_t meta) {
         if (note.mark == mark && note.good_until > meta.now) {
             meta.crossing.received = note.received;
             meta.crossing.tag = note.tag;
+            meta.crossing.queues = note.queues;
+            meta.crossing.prio = note.prio;
             note.unread = note.unread - (bit<8>) (bit<1>) (note.unread != 0);
             notes.write(place, pack_note(note));
         } else if (note.doubt_until > meta.now) {

@@ -3,6 +3,7 @@
 #include "filter.p4"
 #include "scrub.p4"
 #include "translate.p4"
+#include "families.p4"
 
 // On a skipped interface a state does not apply, unless its connection can't do without what it rewrites.
 control Bypass(in metadata_t meta, in iface_t iface, inout policy_t policy) {
@@ -17,7 +18,7 @@ control Bypass(in metadata_t meta, in iface_t iface, inout policy_t policy) {
 }
 
 #define ASKS_FOR_EDITS(policy) (policy.no_df || policy.random_id || policy.reassemble_tcp || policy.set_tos \
-                                || policy.set_prio || policy.max_mss != 0 || policy.min_ttl != 0)
+                                || policy.set_prio || policy.max_mss != 0 || policy.min_ttl != 0 || policy.queues != 0)
 
 // Notes the changes that a policy asks for. Rewrite applies them.
 control Absorb(in policy_t policy, inout edits_t edits, inout bit<8> ttl, inout bit<8> tos) {
@@ -41,6 +42,9 @@ control Absorb(in policy_t policy, inout edits_t edits, inout bit<8> ttl, inout 
                 edits.set_prio = true;
                 edits.prio = policy.prio;
                 edits.ack_prio = policy.ack_prio;
+            }
+            if (policy.queues != 0) {
+                edits.queues = policy.queues;
             }
         }
     }
@@ -94,7 +98,15 @@ control Inbound(inout metadata_t meta) {
             meta.inbound = BARE_PASS;
         } else {
             setup_t setup;
-            filter_in.apply(meta.flow, meta.ruleset.version, meta.in_iface, meta.in_iface, 0, meta.inbound, setup);
+            filter_in.apply(meta.flow, meta.ruleset.version, meta.in_iface, meta.in_iface, meta.crossing.tag, meta.inbound, setup);
+            if (setup.rtable != 0 && meta.inbound.pass && meta.crossing.bridged == 0) {
+                meta.route.rtable = setup.rtable;
+                meta.inbound.translates = meta.inbound.state;
+                // A session that is to gain a table must be started anew, which the controller does.
+                if (meta.session.lookup == Lookup.FOUND) {
+                    meta.punt = ASK(meta);
+                }
+            }
             if (SETS_UP(setup, meta.inbound, meta)) {
                 meta.opening.modulate = setup.modulate;
                 meta.opening.inbound_max = setup.max;
@@ -104,11 +116,14 @@ control Inbound(inout metadata_t meta) {
                     rdr_in.apply(meta, setup.rdr, translates);
                 }
                 if (setup.nat != 0 && GOING(meta)) {
-                    nat_in.apply(meta, setup.nat, PER_LINK(meta), translates);
+                    nat_in.apply(meta, setup.nat, PER_LINK(meta) && !CHANGES_FAMILY(meta) && setup.rtable == 0, translates);
                 }
                 if (translates) {
                     meta.inbound.translates = true;
                     meta.route.next_hop = meta.translation.dst;
+                    if (CHANGES_FAMILY(meta)) {
+                        meta.outbound = BARE_PASS;
+                    }
                 }
             }
         }
@@ -125,6 +140,9 @@ control Forward(in headers_t hdr, inout metadata_t meta) {
         if (meta.translated) {
             meta.flow.dst = meta.translation.dst;
             meta.flow.dport = meta.translation.dport;
+            if (CHANGES_FAMILY(meta)) {
+                ForwardAcrossFamilies.apply(hdr, meta);
+            }
         }
 
         if (meta.out_iface == IFACE_NONE) {
@@ -134,7 +152,7 @@ control Forward(in headers_t hdr, inout metadata_t meta) {
             meta.route.next_hop = 0;
         } else {
             Martians.apply(meta);
-            if (meta.in_iface == IFACE_SELF || meta.reason != Reason.NONE) {
+            if (meta.in_iface == IFACE_SELF || meta.route.relayed || meta.reason != Reason.NONE) {
                 // Not forwarded.
             } else if (HAS(hdr.ethernet.dst, MAC_GROUP) && !hdr.inject.isValid()) {
                 meta.reason = Reason.NOT_FOR_US;
@@ -184,7 +202,7 @@ control FilterOutbound(inout metadata_t meta) {
                 setup_t setup;
                 iface_t received = meta.crossing.received != IFACE_NONE ? meta.crossing.received : meta.in_iface;
                 filter_out.apply(meta.flow, meta.ruleset.version, meta.out_iface, received,
-                                 meta.inbound.tag | meta.crossing.tag, meta.outbound, setup);
+                                 TAG(meta), meta.outbound, setup);
                 if (SETS_UP(setup, meta.outbound, meta)) {
                     meta.opening.modulate = meta.opening.modulate || setup.modulate;
                     meta.opening.outbound_max = setup.max;
@@ -213,10 +231,12 @@ control Outbound(in headers_t hdr, inout metadata_t meta, in standard_metadata_t
             return;
         }
         // Classic scrub rules come before nat, and after rdr.
-        if (meta.ruleset.options.scrub && FILTERING(meta, meta.out_iface)) {
-            policy_t scrub;
-            scrub_out.apply(meta.flow, meta.ruleset.version, meta.out_iface, scrub);
-            Absorb.apply(scrub, meta.edits, meta.ttl, meta.flow.tos);
+        if (meta.ruleset.options.scrub) {
+            if (FILTERING(meta, meta.out_iface) && !CHANGES_FAMILY(meta)) {
+                policy_t scrub;
+                scrub_out.apply(meta.flow, meta.ruleset.version, meta.out_iface, scrub);
+                Absorb.apply(scrub, meta.edits, meta.ttl, meta.flow.tos);
+            }
         }
         if (meta.translated) {
             meta.flow.src = meta.translation.src;
@@ -231,12 +251,14 @@ control Outbound(in headers_t hdr, inout metadata_t meta, in standard_metadata_t
         Judge.apply(meta, true);
 
         // A reassembled datagram is as big as its largest fragment.
-        bit<16> fragment_size = meta.injection.fragment_size;
-        if (EXCEEDS_MTU(meta, std) && GOING(meta)
-            && (fragment_size == 0 || fragment_size > meta.route.mtu) && meta.out_iface != IFACE_SELF
-            && (hdr.ipv6.isValid() || (HAS(hdr.ipv4.fragment, IPV4_DF) && !meta.edits.no_df))) {
-            meta.reason = Reason.TOO_BIG;
-            meta.punt = Kind.REPLY;
+        if (EXCEEDS_MTU(meta, std)) {
+            bit<16> size = meta.injection.fragment_size != 0 ? meta.injection.fragment_size : meta.ip_length;
+            // An IPv6 host need not go below the minimum, so on the way to IPv4 that is ours to cut up.
+            bool whole = hdr.ipv6.isValid() ? !CHANGES_FAMILY(meta) || size > IPV6_MIN_MTU : !MAY_FRAGMENT(hdr, meta);
+            if (GOING(meta) && size > meta.route.mtu && meta.out_iface != IFACE_SELF && whole) {
+                meta.reason = Reason.TOO_BIG;
+                meta.punt = Kind.REPLY;
+            }
         }
     }
 }

@@ -1,9 +1,5 @@
 // Applies every change that earlier stages recorded. Checksums are patched (RFC 1624), so a wrong one stays wrong.
 
-// What to sum for the checksum of data that has changed.
-#define PATCHED(checksum, before, after) { ~checksum, ~(before), after }
-
-#define IPV4_MUTABLE(ip) (8w0 ++ ip.tos ++ ip.id ++ ip.fragment ++ ip.ttl ++ 8w0 ++ ip.src ++ ip.dst)
 #define ADDRESSES(key)   (key.src ++ key.dst)
 #define PORTS(key)       (key.sport ++ key.dport)
 
@@ -107,13 +103,36 @@ control RewriteTransport(inout headers_t hdr, in key_t from, in key_t to) {
     }
 }
 
-control Rewrite(inout headers_t hdr, inout metadata_t meta) {
+// Gives the frame this tag, or with 0 none.
+control Retag(inout headers_t hdr, in bit<12> vlan, in bit<3> prio) {
+    apply {
+        Ether type = hdr.ipv4.isValid() ? Ether.IPV4 : Ether.IPV6;
+        if (vlan != 0) {
+            hdr.vlan = { prio, 0, vlan, type };
+            hdr.ethernet.type = Ether.VLAN;
+        } else if (hdr.vlan.isValid()) {
+            hdr.vlan.setInvalid();
+            hdr.ethernet.type = type;
+        }
+    }
+}
+
+control Rewrite(inout headers_t hdr, inout metadata_t meta, in standard_metadata_t std) {
     apply {
         if (!GOING(meta)) {
             return;
         }
         if (meta.translated) {
-            RewriteTransport.apply(hdr, meta.session.key, meta.translation);
+            if (!CHANGES_FAMILY(meta)) {
+                RewriteTransport.apply(hdr, meta.session.key, meta.translation);
+            } else {
+                if (hdr.icmp.isValid()) {
+                    ChangeEcho.apply(hdr.icmp, meta.session.key, meta.translation, meta.l4_length);
+                } else {
+                    RewriteTransport.apply(hdr, meta.session.key, meta.translation);
+                }
+                ChangeFamily.apply(hdr, meta, std);
+            }
         }
         if (hdr.tcp.isValid() && (meta.edits.seq_offset != 0 || meta.edits.ack_offset != 0 || meta.edits.stamp_change != 0
                                   || (meta.edits.max_mss != 0 && meta.options.mss_ones != 0)
@@ -152,27 +171,14 @@ control Rewrite(inout headers_t hdr, inout metadata_t meta) {
             hash(hdr.ipv4.checksum, HashAlgorithm.csum16, 16w0, PATCHED(hdr.ipv4.checksum, before, IPV4_MUTABLE(hdr.ipv4)), 32w65536);
         }
 
-        Ether type = meta.flow.family == Family.INET ? Ether.IPV4 : Ether.IPV6;
-        if (meta.route.relayed) {
-            meta.route.vlan = hdr.vlan.isValid() ? hdr.vlan.id : 0;
-        }
-        if (meta.route.relayed && !meta.edits.set_prio) {
-            // The tag stays as it is.
-        } else if (meta.route.vlan == 0) {
-            if (hdr.vlan.isValid()) {
-                hdr.vlan.setInvalid();
-                hdr.ethernet.type = type;
-            }
-        } else {
+        if (meta.route.relayed ? meta.edits.set_prio && hdr.vlan.isValid() : meta.route.vlan != 0 || hdr.vlan.isValid()) {
             bit<3> prio = 0;
             if (meta.edits.set_prio) {
-                bool empty_ack = HAS(meta.flow.tcp_flags, TCP_ACK) && meta.tcp_data == 0;
-                prio = (bit<3>) (empty_ack || HAS(meta.flow.tos, TOS_LOW_DELAY) ? meta.edits.ack_prio : meta.edits.prio);
+                prio = PRIO(meta);
                 // 802.1p ranks 1 below 0.
                 prio = prio < 2 ? prio ^ 1 : prio;
             }
-            hdr.vlan = { prio, 0, meta.route.vlan, type };
-            hdr.ethernet.type = Ether.VLAN;
+            Retag.apply(hdr, meta.route.relayed ? hdr.vlan.id : meta.route.vlan, prio);
         }
     }
 }

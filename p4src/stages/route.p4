@@ -1,43 +1,8 @@
-// Interfaces, routes and neighbors. controller/net/ fills these tables from net.toml, ARP and NDP.
-// The first two have a second bank, so that a new network comes into force together with its rules.
-
-// Names the interface that a frame arrived on, and takes only frames that are meant for it.
-control Arrive(inout headers_t hdr, inout metadata_t meta, in bit<9> port, in bit<32> owner) {
-    bit<12> vlan;
-
-    action arrive(iface_t iface, mac_t mac) {
-        meta.in_iface = iface;
-        meta.route.src_mac = mac;
-    }
-
-    // Either side of a link that the host has. With no `mac`, Linux has sorted out the frames for others.
-    action cross(iface_t iface, mac_t mac, iface_t wire) {
-        arrive(iface, mac);
-        meta.crossing.link = wire;
-        meta.crossing.port = (bit<16>) port;
-        meta.crossing.owner = owner;
-    }
-
-    // A key for each (port, VLAN id), with 0 for untagged frames. The host port arrives on IFACE_SELF.
-    table interfaces {
-        key = { meta.ruleset.options.bank: exact; port: exact; vlan: exact; }
-        actions = { arrive; cross; NoAction; }
-        const default_action = NoAction;
-        size = 2 * 512;
-    }
-
-    apply {
-        vlan = hdr.vlan.isValid() ? hdr.vlan.id : 0;
-        if (!interfaces.apply().hit) {
-            meta.reason = Reason.NO_INTERFACE;
-        } else if (hdr.ethernet.dst != meta.route.src_mac && !HAS(hdr.ethernet.dst, MAC_GROUP) && meta.route.src_mac != 0) {
-            meta.reason = Reason.NOT_FOR_US;
-        }
-    }
-}
+// Routes and neighbors. controller/net/ fills these tables from net.toml, ARP and NDP.
+// The routes have a second bank, so that a new network comes into force together with its rules.
 
 // Finds the way out. Forward acts on it.
-control Route(inout metadata_t meta, inout standard_metadata_t std) {
+control Route(in headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     action connected(iface_t iface, bit<9> port, bit<12> vlan, mac_t mac, bit<16> mtu) {
         meta.out_iface = iface;
         std.egress_spec = port;
@@ -55,11 +20,14 @@ control Route(inout metadata_t meta, inout standard_metadata_t std) {
         meta.out_iface = IFACE_NONE;
     }
 
-    // With via = IFACE_NONE, this is the routing table. The firewall's own addresses, loopback, broadcast and
-    // multicast are `connected` to IFACE_SELF, on the host port or else on CPU_PORT.
-    // For route-to, each interface also has a `connected` default route of each family under its own id.
+    // With via = IFACE_NONE, these are the routing tables. In each, the firewall's own addresses, loopback, broadcast and
+    // multicast are `connected` to IFACE_SELF, on the host port or else on CPU_PORT. A bridge has NO_PORT.
+    // For route-to, each interface also has a `connected` default route of each family under its own id, in table 0.
     table routes {
-        key = { meta.ruleset.options.bank: exact; meta.route.via: exact; meta.flow.family: exact; meta.route.next_hop: lpm; }
+        key = {
+            meta.ruleset.options.bank: exact; meta.route.via: exact; meta.route.rtable: exact; meta.route.family: exact;
+            meta.route.next_hop: lpm;
+        }
         actions = { connected; gateway; unreachable; }
         const default_action = unreachable;
         size = 2 * 65536;
@@ -71,30 +39,51 @@ control Route(inout metadata_t meta, inout standard_metadata_t std) {
         }
         if (meta.injection.flags.decided && meta.injection.gateway != 0) {
             meta.route.via = meta.injection.via;
+            meta.route.rtable = meta.injection.rtable;
             meta.route.next_hop = meta.injection.gateway;
         } else if (!meta.translated) {
             meta.route.next_hop = meta.flow.dst;
         }
-        if (!PER_LINK(meta)) {
+        if (!PER_LINK(meta) && meta.crossing.bridged == 0) {
             // The pipeline routes.
+        } else if (CHANGES_FAMILY(meta)) {
+            // No bridge or host could take it on.
         } else if (meta.injection.flags.decided) {
             meta.route.relayed = !meta.injection.flags.direct;
+        } else if (meta.crossing.bridged != 0) {
+            meta.route.relayed = !meta.route.steered;
         } else if (meta.in_iface == IFACE_SELF) {
             // By the link that the host chose, unless a state steers it or changes its destination.
             meta.route.relayed = meta.route.via == IFACE_NONE && meta.route.next_hop == meta.flow.dst;
         } else {
-            // Only an inbound route-to starts a session that goes from link to link.
-            meta.route.relayed = meta.session.hosted || meta.session.lookup != Lookup.FOUND;
+            // Only an inbound route-to, rtable or af-to starts a session that goes from link to link.
+            meta.route.relayed = meta.session.hosted || (meta.session.lookup != Lookup.FOUND && meta.route.rtable == 0);
         }
         if (!meta.route.relayed || meta.ruleset.options.notes) {
             routes.apply();
         }
-        if (meta.route.relayed) {
-            meta.route.noted = meta.ruleset.options.notes && meta.in_iface != IFACE_SELF && meta.out_iface != IFACE_SELF;
-            meta.out_iface = meta.in_iface == IFACE_SELF ? meta.crossing.link : IFACE_SELF;
-            std.egress_spec = OTHER_SIDE(meta);
+        if (!PER_LINK(meta) && !meta.route.relayed) {
+            // That is its way.
+        } else if (!meta.route.relayed && (meta.route.rtable == 0 || meta.out_iface != IFACE_SELF)) {
+            if (meta.in_iface != IFACE_SELF && !hdr.inject.isValid()
+                && !HAS(meta.route.forwards >> (bit<8>) meta.route.family, 1)) {
+                meta.out_iface = IFACE_NONE;
+            }
+        } else {
+            meta.route.relayed = true;
             meta.route.mtu = 0xffff;
             meta.route.next_hop = 0;
+            if (PER_LINK(meta)) {
+                // A bridge of the host's passes on broadcasts too.
+                bool passed_on = meta.out_iface != IFACE_SELF
+                                 || (meta.crossing.bridge != IFACE_NONE && HAS(hdr.ethernet.dst, MAC_GROUP));
+                meta.route.noted = meta.ruleset.options.notes && meta.in_iface != IFACE_SELF && passed_on;
+                meta.out_iface = meta.in_iface == IFACE_SELF ? meta.crossing.link : IFACE_SELF;
+                std.egress_spec = OTHER_SIDE(meta);
+            } else {
+                meta.out_iface = meta.crossing.bridge;
+                std.egress_spec = NO_PORT;
+            }
         }
     }
 }
@@ -106,19 +95,21 @@ control Resolve(inout headers_t hdr, inout metadata_t meta) {
         hdr.ethernet.src = meta.route.src_mac;
     }
 
-    action unresolved() {
-        meta.punt = Kind.TRANSMIT;
-    }
-
     // The host behind IFACE_SELF is listed under address 0.
     table neighbors {
-        key = { meta.out_iface: exact; meta.flow.family: exact; meta.route.next_hop: exact; }
-        actions = { neighbor; unresolved; }
-        const default_action = unresolved;
+        key = { meta.out_iface: exact; meta.route.family: exact; meta.route.next_hop: exact; }
+        actions = { neighbor; NoAction; }
+        const default_action = NoAction;
         size = 16384;
     }
 
     apply {
-        neighbors.apply();
+        if (neighbors.apply().miss) {
+            if (meta.route.dst_mac != 0) {
+                neighbor(meta.route.dst_mac);
+            } else {
+                meta.punt = Kind.TRANSMIT;
+            }
+        }
     }
 }

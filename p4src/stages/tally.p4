@@ -17,6 +17,7 @@ control CountAddress(in bit<32> cell, in bit<32> surplus) {
 
 // The addresses are those of the real ends: the source before translation, and the destination after it.
 control Tally(in metadata_t meta, in policy_t policy, in bit<1> outbound, in bool passed, in bit<32> surplus) {
+    Family family;
     address_t src;
     address_t dst;
     bit<32> cell;
@@ -41,14 +42,14 @@ control Tally(in metadata_t meta, in policy_t policy, in bit<1> outbound, in boo
     }
 
     table sources {
-        key = { src_table : exact; meta.flow.family : exact; src : lpm; }
+        key = { src_table : exact; family : exact; src : lpm; }
         actions = { count; @defaultonly NoAction; }
         const default_action = NoAction;
         size = TALLIED_ADDRESSES;
     }
 
     table destinations {
-        key = { dst_table : exact; meta.flow.family : exact; dst : lpm; }
+        key = { dst_table : exact; family : exact; dst : lpm; }
         actions = { count; @defaultonly NoAction; }
         const default_action = NoAction;
         size = TALLIED_ADDRESSES;
@@ -59,8 +60,16 @@ control Tally(in metadata_t meta, in policy_t policy, in bit<1> outbound, in boo
             // A state's rule describes the packet that made the state, so for its replies the ends change places.
             bool reply = policy.iface != IFACE_NONE && policy.reversed != meta.session.reverse;
             address_t sender = meta.translated ? meta.session.key.src : meta.flow.src;
-            src = reply ? meta.flow.dst : sender;
-            dst = reply ? sender : meta.flow.dst;
+            address_t receiver = meta.flow.dst;
+            family = meta.flow.family;
+            // The rule of af-to knows only the initiator's family.
+            if (CHANGES_FAMILY(meta)) {
+                sender = reply ? meta.translation.src : sender;
+                receiver = reply ? meta.translation.dst : meta.session.key.dst;
+                family = reply ? meta.route.family : family;
+            }
+            src = reply ? receiver : sender;
+            dst = reply ? sender : receiver;
             switch (sources.apply().action_run) {
                 count: { CountAddress.apply(cell, surplus); }
             }

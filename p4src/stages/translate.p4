@@ -7,7 +7,17 @@ register<bit<64>>(2 * RULE_IDS) turns;
 // A share of a length, out of 2**64.
 #define PART_OF(length, share) ((bit<64>) ((bit<136>) (share) * (bit<136>) (length) >> 64))
 
-control ChooseAddress(in metadata_t meta, in bit<20> rule, in bit<1> rdr, inout address_t address, out pool_t pool) {
+const address_t UPPER_HALF = ~128w0 << 64;
+
+// An IPv4 address where an IPv6 one embeds it, or the other way. RFC 6052 skips the first byte of the lower half.
+address_t converted(in address_t address, in Family family, in bit<8> embedding) {
+    if (family == Family.INET) {
+        return (address & UPPER_HALF | address << 8 & ~UPPER_HALF) << embedding & ~128w0 << 96;
+    }
+    return address >> embedding & UPPER_HALF | (address >> embedding & ~UPPER_HALF) >> 8;
+}
+
+control ChooseAddress(in metadata_t meta, in rule_t rule, in bit<1> rdr, inout address_t address, out pool_t pool) {
     bit<8>  copy;
     bit<64> place;
 
@@ -25,7 +35,7 @@ control ChooseAddress(in metadata_t meta, in bit<20> rule, in bit<1> rdr, inout 
     // One address with a weight has many places, and no bits in `varying`.
     action member(address_t first, bit<64> first_place, bit<64> varying) {
         address_t offset = (address_t) (place - first_place & varying);
-        address = first + (meta.flow.family == Family.INET ? offset << 96 : offset);
+        address = first + ((pool.family != Family.NONE ? pool.family : meta.flow.family) == Family.INET ? offset << 96 : offset);
     }
 
     action stray() {
@@ -47,6 +57,9 @@ control ChooseAddress(in metadata_t meta, in bit<20> rule, in bit<1> rdr, inout 
         if (meta.session.lookup != Lookup.FOUND && settings_ask(setting) == 0) {
             copy = (bit<8>) (version_bank(meta.ruleset.version) ++ version_phase(meta.ruleset.version));
             pools.apply();
+        }
+        if (pool.family != Family.NONE) {
+            address = converted(address, pool.family, pool.embedding);
         }
         if (pool.choice == Choice.FIXED) {
             address = pool.address | address & pool.kept;
@@ -143,7 +156,7 @@ control Adopt(inout metadata_t meta, in Choice choice, in key_t key, inout bool 
 
 #define HAS_PORTS(flow) (flow.proto == Proto.TCP || flow.proto == Proto.UDP)
 
-control Redirect(inout metadata_t meta, in bit<20> rule, inout bool translates) {
+control Redirect(inout metadata_t meta, in rule_t rule, inout bool translates) {
     ChooseAddress() address;
 
     apply {
@@ -154,18 +167,31 @@ control Redirect(inout metadata_t meta, in bit<20> rule, inout bool translates) 
             bit<32> shifted = (bit<32>) key.dport + (bit<32>) pool.port_shift;
             hash(key.dport, HashAlgorithm.identity, pool.first_port, { shifted }, pool.ports);
         }
+        if (pool.family != Family.NONE) {
+            key.family = pool.family;
+            meta.route.family = pool.family;
+            if (key.proto == Proto.ICMP || key.proto == Proto.ICMP6) {
+                bool inet = pool.family == Family.INET;
+                // Of all that starts a state, only an echo request has a counterpart.
+                pool.choice = meta.flow.icmp_type == (inet ? Icmp.ECHO6 : Icmp.ECHO) ? pool.choice : Choice.EMPTY;
+                key.proto = inet ? Proto.ICMP : Proto.ICMP6;
+                key.dport = inet ? PORT(Icmp.ECHO) : PORT(Icmp.ECHO6);
+            }
+        }
         Adopt.apply(meta, pool.choice, key, translates);
     }
 }
 
-control Nat(inout metadata_t meta, in bit<20> rule, in bool to_host, inout bool translates) {
+control Nat(inout metadata_t meta, in rule_t rule, in bool to_host, inout bool translates) {
     ChooseAddress() address;
 
     apply {
         key_t key = LEAVING(meta);
         pool_t pool;
         address.apply(meta, rule, 0, key.src, pool);
-        if ((pool.ports != 0 && HAS_PORTS(meta.flow)) || (pool.new_ids != 0 && IS_QUERY(meta.flow))) {
+        if (pool.asks_for_udp != 0 && meta.flow.proto == Proto.UDP) {
+            pool.choice = Choice.ASK;
+        } else if ((pool.ports != 0 && HAS_PORTS(meta.flow)) || (pool.new_ids != 0 && IS_QUERY(meta.flow))) {
             ChoosePort.apply(HAS_PORTS(meta.flow) ? pool.first_port : 1, HAS_PORTS(meta.flow) ? pool.ports : 65535, to_host, key);
             meta.opening.drew_port = true;
         }

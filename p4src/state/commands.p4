@@ -156,7 +156,7 @@ control SwapQuarter(in Op op, in bit<32> index, inout cells_t cells) {
     }
 }
 
-control CellsCommand(in Op op, in bit<32> index, inout cells_t cells) {
+control CellsCommand(in Op op, in bit<32> index, in time_t now, inout cells_t cells) {
     apply {
         if (op == Op.PORTS) {
             key_bits_t key = (key_bits_t) cells;
@@ -168,6 +168,10 @@ control CellsCommand(in Op op, in bit<32> index, inout cells_t cells) {
             cells = (cells_t) taken;
         } else if (op == Op.TIMEOUTS) {
             rule_timeouts.write(index & RULE_IDS - 1, (timeouts_bits_t) cells);
+        } else if (op == Op.STATION) {
+            iface_t member;
+            FindStation.apply((station_bits_t) cells, now, member);
+            cells = (cells_t) member;
         } else if (op != Op.SWEEP) {   // which Sweep has done
             SwapQuarter.apply(op, index << 2, cells);
             SwapQuarter.apply(op, index << 2 | 1, cells);
@@ -188,10 +192,7 @@ control Commands(inout headers_t hdr, inout standard_metadata_t std) {
     apply {
         time_t now = std.ingress_global_timestamp;
         std.egress_spec = CPU_PORT;
-        if (hdr.transmit.isValid()) {
-            std.egress_spec = (bit<9>) hdr.transmit.body.port;
-            hdr.transmit.setInvalid();
-        } else if (hdr.poll.isValid()) {
+        if (hdr.poll.isValid()) {
             PollCommand.apply(hdr.poll.body, now);
             Answer.apply(hdr.poll.command, now);
         } else if (hdr.page.isValid()) {
@@ -202,7 +203,7 @@ control Commands(inout headers_t hdr, inout standard_metadata_t std) {
             ReadSixteen.apply(first + 48, hdr.page.d);
             Answer.apply(hdr.page.command, now);
         } else if (hdr.cells.isValid()) {
-            CellsCommand.apply(hdr.cells.command.op, hdr.cells.command.slot, hdr.cells.cells);
+            CellsCommand.apply(hdr.cells.command.op, hdr.cells.command.slot, now, hdr.cells.cells);
             Answer.apply(hdr.cells.command, now);
         } else if (hdr.order.isValid()) {
             if (hdr.order.command.slot < SLOTS) {

@@ -10,7 +10,7 @@ const time_t SECOND = 1000000;
                                                       | 1 << (bit<8>) Timeout.ICMP_FIRST | 1 << (bit<8>) Timeout.OTHER_FIRST)
 
 // How long a state may be idle. Adaptive timeouts apply when it is looked at, and so reach existing states.
-control Span(in bit<20> rule, in Timeout timeout, in bit<32> table_share, out time_t span) {
+control Span(in rule_t rule, in Timeout timeout, in bit<32> table_share, out time_t span) {
     apply {
         timeouts_bits_t own;
         bit<32> share = table_share;
@@ -35,7 +35,7 @@ control Span(in bit<20> rule, in Timeout timeout, in bit<32> table_share, out ti
 }
 
 // The same for both states of a session. Each argument is a rule with its own timeouts, or 0.
-control Spans(in bit<20> near_rule, in bit<20> far_rule, in bool near_translates, in bool far_translates,
+control Spans(in rule_t near_rule, in rule_t far_rule, in bool near_translates, in bool far_translates,
               in Timeout timeout, in bit<32> table_share, out time_t near, out time_t far) {
     apply {
         Span.apply(near_rule, timeout, table_share, near);

@@ -126,7 +126,7 @@ action propose(in slot_t slot, in info_bits_t info, in Timeout timeout, out chan
 }
 
 // `others` are states of the same rule that come with this one.
-control CheckMax(in bit<20> rule, in bit<32> max, in bit<32> others, inout Status status) {
+control CheckMax(in rule_t rule, in bit<32> max, in bit<32> others, inout Status status) {
     apply {
         rule_states_bits_t counts;
         rule_states.read(counts, (bit<32>) rule);

@@ -120,7 +120,14 @@ control Join(inout metadata_t meta, in ends_t ends) {
                 meta.translation = reversed(meta.session.reverse ? ends.forward_key : ends.reply_key);
                 meta.route.steered = onward.steered;
                 meta.route.via = onward.via;
+                meta.route.rtable = onward.rtable;
                 meta.route.next_hop = onward.route;
+                if (meta.translation.family != meta.flow.family) {
+                    // The one state of af-to is inbound for both directions.
+                    meta.route.family = meta.translation.family;
+                    meta.inbound = near;
+                    meta.outbound = BARE_PASS;
+                }
             }
         }
     }

@@ -120,8 +120,9 @@ control Commit(inout metadata_t meta, in Timeout timeout, in bool changed) {
             if (meta.session.lender != NO_SLOT) {
                 outbound = NO_POLICY;
             }
-            meta.session.info.near = meta.session.reverse ? outbound : inbound;
-            meta.session.info.far = meta.session.reverse ? inbound : outbound;
+            bool swapped = meta.session.reverse && !CHANGES_FAMILY(meta);
+            meta.session.info.near = swapped ? outbound : inbound;
+            meta.session.info.far = swapped ? inbound : outbound;
         }
         change_t change;
         pack_the_info();
@@ -136,9 +137,9 @@ control Commit(inout metadata_t meta, in Timeout timeout, in bool changed) {
             key_t after = LEAVING(meta);
             ends = { meta.session.key, after, reversed(after), { ... }, { ... } };
             ends.reply_key.hosted = (bit<8>) (bit<1>) TO_HOST(meta);
-            if (meta.translated) {
-                ends.forward_onward = { true, false, IFACE_NONE, after.dst };
-                ends.reply_onward = { true, false, IFACE_NONE, meta.session.key.src };
+            if (meta.translated || meta.route.rtable != 0) {
+                ends.forward_onward = { true, false, IFACE_NONE, meta.route.rtable, after.dst };
+                ends.reply_onward = { true, false, IFACE_NONE, 0, meta.session.key.src };
                 if (meta.outbound.translates) {
                     ends.middle_key = meta.opening.middle;
                 }
