@@ -1,6 +1,6 @@
 """Print a starter net.toml that covers every interface and group that a rule set names.
 
-With --root, addresses, VLANs, groups and routes come from that tree's etc/hostname.*,
+With --root, addresses, VLANs, bridges, groups and routes come from that tree's etc/hostname.*,
 etc/mygate and etc/rc.conf. The rest is made up, and marked so. Each network gets a
 host, ready for `p4pf lab`.
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from p4pf.common.errors import SetupError
 
 MAX_ROUTES = 8192
+MAIN = 254  # the routing table; the one after it lists the machine's own addresses
 _TRIES = 50
 # Groups of news.
 LINKS, NEIGHBORS, FILTERS = 1, 1 << 2, 1 << 3
@@ -21,7 +22,7 @@ NETFILTER, TABLES = 12, 1 << 6  # another protocol, and its group for nftables
 _ETHERNET, _LOOPBACK, _LOWER_UP = 1, 772, 1 << 16
 # PPP, raw IP, IP in IP, SIT, GRE; tun and WireGuard.
 _HEADERLESS = (512, 519, 768, 769, 776, 778, 823, 0xFFFE)
-_MAIN, _UNICAST, _DEAD = 254, 1, 1
+_UNICAST, _DEAD = 1, 1
 _FAMILIES = {socket.AF_INET: "0.0.0.0", socket.AF_INET6: "::"}
 _KNOWN, _SURE, _USE = 0xDE, 0xC2, 1  # states with a MAC address, those not to be probed; a flag to probe
 
@@ -34,9 +35,11 @@ class Link(NamedTuple):
     mac: bytes | None  # None unless it has an Ethernet header
     mtu: int
     is_up: bool  # and has a carrier
-    is_member: bool  # of a bridge, a bond or the like
+    is_member: bool  # of a bond or the like, which is the interface in its place
     parent: int | None
     vlan: int | None
+    bridge: int | None = None  # that it is a member of
+    filters_vlans: bool = False
 
     @property
     def is_inner(self) -> bool:
@@ -48,7 +51,20 @@ class Link(NamedTuple):
         return self.type == _LOOPBACK
 
     @property
+    def is_bridge(self) -> bool:
+        return self.kind == "bridge" and self._is_interface
+
+    @property
+    def is_macvlan(self) -> bool:
+        return self.kind in ("macvlan", "macvtap")
+
+    @property
     def can_be_guarded(self) -> bool:
+        """A bridge's members are, in its place."""
+        return self.kind != "bridge" and self._is_interface
+
+    @property
+    def _is_interface(self) -> bool:
         is_log = self.kind == "tun" and self.name.startswith("pflog")
         # No rule could name one that is not UTF-8.
         is_apart = (
@@ -65,6 +81,7 @@ class Address(NamedTuple):
 
 Hop = tuple[int, str | None]
 """A link's index, and the gateway on it."""
+Routes = dict[IPv4Network | IPv6Network, list[Hop]]
 
 
 @contextlib.contextmanager
@@ -95,7 +112,7 @@ def links() -> list[Link]:
 
 
 def _link(message: Any) -> Link:
-    kind = message.get(("linkinfo", "kind"))
+    kind, master = message.get(("linkinfo", "kind")), message.get(("linkinfo", "slave_kind"))
     is_ethernet = message["ifi_type"] == _ETHERNET
     return Link(
         name=os.fsencode(message.get("ifname")).decode(errors="replace"),
@@ -105,9 +122,11 @@ def _link(message: Any) -> Link:
         mac=bytes.fromhex(message.get("address").replace(":", "")) if is_ethernet else None,
         mtu=message.get("mtu"),
         is_up=bool(message["flags"] & _LOWER_UP),
-        is_member=message.get(("linkinfo", "slave_kind")) not in (None, "vrf"),
+        is_member=master not in (None, "vrf", "bridge"),
         parent=message.get("link") if kind != "veth" and message.get("link_netnsid") is None else None,
         vlan=message.get(("linkinfo", "data", "vlan_id")) if kind == "vlan" else None,
+        bridge=message.get("master") if master == "bridge" else None,
+        filters_vlans=kind == "bridge" and bool(message.get(("linkinfo", "data", "br_vlan_filtering"))),
     )
 
 
@@ -123,30 +142,31 @@ def addresses() -> list[Address]:
     return found
 
 
-def routes() -> dict[IPv4Network | IPv6Network, list[Hop]]:
-    """The paths of each prefix's best route in the main table. One that rejects packets has none."""
-    best: dict[IPv4Network | IPv6Network, tuple[int, list[Hop]]] = {}
+def routes() -> dict[int, Routes]:
+    """The paths of each prefix's best route, in each table up to MAIN. One that sends nothing on has none.
+
+    Another table than MAIN is read only until it has more than MAX_ROUTES.
+    """
+    tables: dict[int, Routes] = {MAIN: {}}
+    metrics: dict[tuple[int, IPv4Network | IPv6Network], int] = {}
     with _asking() as linux:
         for family, default in _FAMILIES.items():
-            for message in _dump(linux.route, family=family, table=_MAIN):
-                prefix = ip_network(f"{message.get('dst') or default}/{message['dst_len']}")
+            for message in _dump(linux.route, family=family):
                 paths = [each for each in message.get("multipath") or [message] if not each["flags"] & _DEAD]
-                metric = message.get("priority") or 0
-                if (
-                    not paths
-                    or message["src_len"]
-                    or message["tos"]
-                    or metric > best.get(prefix, (metric,))[0]
-                ):
+                number = message.get("RTA_TABLE")
+                if not paths or message["src_len"] or message["tos"] or not 0 < number <= MAIN:
                     continue
-                hops = [
-                    (each.get("oif"), each.get("gateway")) for each in paths if message["type"] == _UNICAST
-                ]
-                if prefix not in best or metric < best[prefix][0]:
-                    best[prefix] = metric, hops
-                if len(best) > MAX_ROUTES:
-                    raise SetupError(f"the main routing table has more than {MAX_ROUTES} routes")
-    return {prefix: hops for prefix, (_, hops) in best.items()}
+                if len(table := tables.setdefault(number, {})) > MAX_ROUTES:
+                    continue
+                prefix = ip_network(f"{message.get('dst') or default}/{message['dst_len']}")
+                metric = message.get("priority") or 0
+                if prefix not in table or metric < metrics[number, prefix]:
+                    metrics[number, prefix] = metric
+                    paths = paths if message["type"] == _UNICAST else []
+                    table[prefix] = [(each.get("oif"), each.get("gateway")) for each in paths]
+    if len(tables[MAIN]) > MAX_ROUTES:
+        raise SetupError(f"the main routing table has more than {MAX_ROUTES} routes")
+    return tables
 
 
 def forwards(name: str) -> list[str]:

@@ -7,7 +7,7 @@ import subprocess
 from p4pf.common.errors import SetupError
 
 _PACKAGES = {"ip": "iproute2", "nft": "nftables", "mnexec": "mininet", "ifconfig": "net-tools"}
-_PACKAGES |= {"tc": "iproute2", "systemctl": "systemd"}
+_PACKAGES |= {"tc": "iproute2", "bridge": "iproute2", "systemctl": "systemd"}
 
 
 def find_tool(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import socket
 import subprocess
 from ipaddress import ip_address
@@ -12,6 +13,8 @@ from lab_support import needs_bmv2, needs_kernel, wait_until
 
 from examples.stage import PROGRAMS, find_program
 from p4pf.common.namespaces import network_of
+from p4pf.compiler.network_file import parse_network
+from p4pf.topo import twins
 from p4pf.topo.child import Child, p4pf_command, pfctl_command
 from p4pf.topo.links import link_to
 from p4pf.topo.namespaces import held_network
@@ -24,6 +27,15 @@ WAYS = [
     pytest.param("kernel", marks=[needs_kernel, SLOW]),
     pytest.param("bmv2", marks=[needs_bmv2, SLOW]),
 ]
+# And switches that route and bridge by a net.toml, with no host.
+ALL_WAYS = [*WAYS, *(pytest.param(f"{each.values[0]}-alone", marks=each.marks) for each in WAYS[1:])]
+LEASE = """#!/bin/sh
+case $1 in
+deconfig) ip -4 address flush dev $interface ;;
+bound) ip address add $ip/$mask dev $interface; ip route replace default via $router
+       echo $dns >$0.$interface ;;
+esac
+"""
 _LIBRARIES = ":".join(map(str, [*PROGRAMS.glob("usr/lib/*-linux-*"), *PROGRAMS.glob("lib/*-linux-*")]))
 
 
@@ -68,7 +80,7 @@ class Machine:
     def plug(self, device, other, peer):
         with self.inside():
             link_to(other.path, device, peer)
-        self.sh(f"ip link set {device} up")
+        self.sh(f"ip link set dev {device} up")
         other.sh(f"ip link set {peer} up")
 
     def socket(self, address, kind=SOCK_STREAM):
@@ -112,26 +124,38 @@ class Machine:
 class Gateway(Machine):
     """The host that the firewall follows. With `per_link`, its links end on `box`, where the switch runs."""
 
-    def __init__(self, site, way, links):
-        """`links` has the machine at the other end of each device. There it is eth0, unless that is taken."""
+    def __init__(self, site, way, links, tables=None):
+        """`links` has the machine at the other end of each device. There it is eth0, unless that is taken.
+
+        `tables` has more of net.toml, by the name of its table. A guarded machine is set up to match.
+        """
         super().__init__(site)
         self.way, self.box = way, self if way == "machine" else Machine(site)
         self.folder = site.folder / f"gateway{len(os.listdir(site.folder))}"
         self.folder.mkdir()
         self.control, self.rules = self.folder / "s", self.folder / "pf.conf"
         self.arguments = ["-f", self.rules, "--socket", self.control]
-        net = "[self]\nper_link = true\n"
+        self.is_alone = way.endswith("-alone")
+        net, tables = "" if self.is_alone else "[self]\nper_link = true\n", dict(tables or {})
+        is_described = bool(tables)
         for port, (name, other) in enumerate(links.items(), 1):
             peer = f"eth{other.sh('ip -o link').count('eth') // 2}"
             self.box.plug(name if self.box is self else f"wire{port}", other, peer)
             net += f'[interfaces.{name}]\nport = {port}\ndevice = "wire{port}"\n'
+            net += tables.pop(f"interfaces.{name}", "") + "\n"
+        net += "".join(f"[{name}]\n{text}\n" for name, text in tables.items())
         if self.box is self:
             self.sh("sysctl -qw net.ipv4.ip_forward=1 net.ipv6.conf.all.forwarding=1")
+            with self.inside():
+                commands = list(twins._commands(parse_network(net), {})) if is_described else ()
+            self.sh("\n".join(f"ip {each}" for each in commands))
             return
         self.net = self.folder / "net.toml"
         self.net.write_text(net)
-        self.host_up()
-        self.arguments += ["--net", self.net, "--namespace", self.path, "--target", way]
+        self.arguments += ["--net", self.net, "--target", way.removesuffix("-alone")]
+        if not self.is_alone:
+            self.host_up()
+            self.arguments += ["--namespace", self.path]
 
     def host_up(self):
         done = self.box.run(*p4pf_command("host", "up", "--net", self.net, "--namespace", self.path))
@@ -159,7 +183,6 @@ class Gateway(Machine):
         self.pfctl("-F", "states", "-f", "-", stdin=rules)
 
     def network(self):
-        from p4pf.compiler.network_file import parse_network
         from p4pf.controller.control import Client
 
         return parse_network(Client(self.control).request("context")["net"]["text"])
@@ -173,6 +196,50 @@ class Site(contextlib.ExitStack):
     def __init__(self, folder=None):
         super().__init__()
         self.folder = folder
+
+
+@contextlib.contextmanager
+def passing(site):
+    """What is made on the site meanwhile ends with the block."""
+    lasting = site.pop_all()
+    try:
+        yield
+    finally:
+        site.close()
+        site.push(lasting)
+
+
+@contextlib.contextmanager
+def stopped(child):
+    os.kill(child.process.pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(child.process.pid, signal.SIGCONT)
+
+
+def dnsmasq(machine, *options):
+    quiet = "--conf-file=/dev/null --no-resolv --no-hosts --no-ping --leasefile-ro --dhcp-authoritative"
+    server = machine.spawn("dnsmasq", "--no-daemon", *quiet.split(), *options)
+    server.wait_ready(lambda: "started" in server.output)
+    return server
+
+
+def udhcpc(machine, device):
+    if not (script := machine.site.folder / "lease").exists():
+        script.write_text(LEASE)
+        script.chmod(0o755)
+    return machine.spawn("busybox", "udhcpc", "-f", "-i", device, "-s", script, "-T1", "-A1")
+
+
+def connection(client, server, address, port, to=None):
+    """Both ends of a new connection to `address`, and the source that the server sees."""
+    listener = server.listen(to or address, port)
+    near = client.connect(address, port)
+    far, peer = listener.accept()
+    listener.close()
+    server.site.enter_context(far).settimeout(20)
+    return near, far, peer[0]
 
 
 def talks(one, other):

@@ -158,7 +158,8 @@ class Lab(contextlib.ExitStack):
         return segment
 
     def _configure(self, host: Host) -> None:
-        interface = self.network.interface(host.on)
+        link = self.network.interface(host.on)
+        interface = link and self.network.by_id(self.network.home(link.id))
         assert interface is not None
         device = ("dev", HOST_DEVICE)
         with self.inside(host.name):

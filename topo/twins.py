@@ -4,7 +4,10 @@ import hashlib
 import json
 from collections.abc import Iterator
 from ipaddress import ip_interface
+from typing import Any
 
+from p4pf.common import netlink
+from p4pf.common.errors import SetupError
 from p4pf.common.namespaces import network_of
 from p4pf.common.tools import run_tool
 from p4pf.compiler.network import MAX_MTU, Interface, Network, is_scoped
@@ -13,6 +16,7 @@ from p4pf.topo.devices import read_devices
 from p4pf.topo.links import link_to, make_silent, set_sysctl
 
 SPARES = 4
+_OURS = "p4pf"  # the alias of the bridges that net.toml has asked for
 
 
 def spares(network: Network) -> list[int]:
@@ -33,6 +37,10 @@ def devices(network: Network, namespace: str) -> dict[int, str]:
 
 def create(network: Network, namespace: str) -> None:
     """`namespace` is a path. What daemons have added there stays."""
+    if any(route.rtable >= netlink.MAIN for route in network.other_routes):
+        raise SetupError(
+            f"Linux keeps routing tables {netlink.MAIN} and 255 for itself; give `[routes.N]` a lower number"
+        )
     outside = read_devices()
     for port, name in devices(network, namespace).items():
         interface = network.ports.get(port - HOST_SIDE)
@@ -58,9 +66,12 @@ def _commands(network: Network, real: dict[int | None, bytes | None]) -> Iterato
             yield f"link add link {link.parent} name {link.name} type vlan id {link.vlan}"
         mac = link.mac if link.mac_is_set else real.get(link.port) or link.mac
         yield f"link set dev {link.name} address {mac.hex(':')} mtu {link.mtu} up"
+    yield from _bridges(network, real, inside)
     for interface in network.interfaces:
         name = _device_of(interface)
         families = {own.version for own in interface.addresses if name != "lo"}
+        if network.home(interface.id) != interface.id:
+            families = {4, 6}
         for held in inside.get(name, {}).get("addr_info", ()):
             own = ip_interface(f"{held['local']}/{held['prefixlen']}")
             is_kept = held.get("dynamic") or is_scoped(own.ip) or own in interface.addresses
@@ -68,16 +79,37 @@ def _commands(network: Network, real: dict[int | None, bytes | None]) -> Iterato
                 yield f"address delete {own} dev {name}"
         for own in interface.addresses:
             yield f"address replace {own} dev {name}" + " nodad" * (own.version == 6)
-    for route in network.routes:
-        if route.interface.port is None:
+    for route in (*network.routes, *network.other_routes):
+        if not route.interface.carries:
             continue
+        command = (
+            f"route replace {route.prefix} table {route.rtable or netlink.MAIN} dev {route.interface.name}"
+        )
         if route.gateway:
-            yield f"route replace {route.prefix} via {route.gateway} dev {route.interface.name} onlink"
-        elif route.prefix not in route.interface.select("network"):
-            yield f"route replace {route.prefix} dev {route.interface.name}"
+            yield f"{command} via {route.gateway} onlink"
+        elif route.rtable or route.prefix not in route.interface.select("network"):
+            yield command
     for each in network.neighbors:
         yield f"neighbor replace {each.address} lladdr {each.mac.hex(':')} dev {_device_of(each.interface)}"
 
 
+def _bridges(network: Network, real: dict[int | None, bytes | None], inside: dict[str, Any]) -> Iterator[str]:
+    wanted = {each.name: each for each in network.interfaces if each.members}
+    ours = {name for name, link in inside.items() if link.get("ifalias") == _OURS}
+    for name in sorted(ours - wanted.keys()):
+        yield f"link delete dev {name}"
+    for twin in network.ports.values():
+        if network.home(twin.id) == twin.id and inside[twin.name].get("master") in ours:
+            yield f"link set dev {twin.name} nomaster"
+    for name, bridge in wanted.items():
+        members = network.bridges[bridge.id]
+        if name not in inside:
+            yield f"link add name {name} type bridge mcast_snooping 0"
+        for member in members:
+            yield f"link set dev {member.name} master {name}"
+        mac = bridge.mac if bridge.mac_is_set else real.get(members[0].port) or bridge.mac
+        yield f"link set dev {name} alias {_OURS} address {mac.hex(':')} mtu {bridge.mtu} up"
+
+
 def _device_of(interface: Interface) -> str:
-    return "lo" if interface.port is None else interface.name
+    return interface.name if interface.carries else "lo"

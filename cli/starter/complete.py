@@ -16,6 +16,7 @@ from p4pf.compiler.syntax.context import InterfaceUse
 # A name without a number is a group. For these, the kernel's own, one member stands in.
 _DRIVERS = re.compile(r"bridge|carp|enc|epair|gif|gre|lagg|pflog|pfsync|ppp|pppoe|s?vlan|tap|tun|vether|wg")
 _PORTLESS = re.compile(r"(lo|pflog|pfsync|pflow|enc|carp)\d+")
+_HOST_PORT = re.compile(r"(vether|vport)\d+")  # by these, OpenBSD itself is on a bridge
 _BUILT_IN = ("self", "any", "all", "egress", "lo", "lo0")
 _OUTSIDE = {4: ip_network("198.51.100.0/24"), 6: ip_network("2001:db8:ffff::/64")}
 _REMOTE = {4: ip_interface("203.0.113.7/32"), 6: ip_interface("2001:db8:fffe::7/128")}
@@ -23,13 +24,16 @@ _REMOTE = {4: ip_interface("203.0.113.7/32"), 6: ip_interface("2001:db8:fffe::7/
 
 def completed(system: Draft, uses: Sequence[InterfaceUse], hints: Hints) -> str:
     draft = copy.deepcopy(system)
+    _settle_bridges(draft, uses)
     for name in dict.fromkeys(use.name for use in uses):
         _cover(draft, name)
     _settle_vlans(draft)
     _drop_clashes(draft)
     outside = _choose_outside(draft, hints)
-    if all(each is outside for each in _linked(draft)):
+    if all(each is outside for each in _linked(draft)) and len(outside.members) < 2:
         draft.interface("lan" if outside.name != "lan" else "lan0")
+    for interface in draft.interfaces.values():
+        interface.groups = [each for each in interface.groups if each not in draft.interfaces]
     _assign_addresses(draft, uses, hints, outside)
     _settle_routes(draft, outside)
     _assign_ports(draft)
@@ -51,6 +55,44 @@ def _cover(draft: Draft, name: str) -> None:
         draft.notes.append(str(error))
 
 
+def _settle_bridges(draft: Draft, uses: Sequence[InterfaceUse]) -> None:
+    named = {each.name: each.members for each in draft.interfaces.values() if each.members}
+    taken = set(named)
+    for bridge in map(draft.interface, named):
+        bridge.members, bridge.parent, bridge.vlan = [], None, None
+        for name in named[bridge.name]:
+            if name in taken or _PORTLESS.fullmatch(name):
+                continue
+            taken.add(name)
+            member = draft.interface(name)
+            if _HOST_PORT.fullmatch(name):
+                draft.notes.append(
+                    f"{name} is a name for {bridge.name} here, so its rules apply on every member"
+                )
+                bridge.groups += [name, *member.groups]
+                del draft.interfaces[name]
+            elif any(use.role == "address" and _answers_to(member, use.name) for use in uses):
+                cause = "the rules use its addresses, and only the bridge can have any"
+                draft.notes.append(f"left {name} out of {bridge.name}: {cause}")
+                continue
+            else:
+                bridge.members.append(name)
+            _hand_over(draft, member, bridge)
+        for name in bridge.members:
+            draft.interface(name).mtu = bridge.mtu
+
+
+def _hand_over(draft: Draft, member: DraftInterface, bridge: DraftInterface) -> None:
+    bridge.addresses += [each for each in member.addresses if each not in bridge.addresses]
+    bridge.leased |= member.leased
+    bridge.mtu = bridge.mtu or member.mtu
+    member.addresses, member.leased, member.peers = [], set(), []
+    member.origin = member.origin or bridge.origin
+    for prefix, gateway in draft.routes.items():
+        if gateway.endswith(f"%{member.name}"):
+            draft.routes[prefix] = gateway.removesuffix(member.name) + bridge.name
+
+
 def _settle_vlans(draft: Draft) -> None:
     tags = set()
     for interface in list(draft.interfaces.values()):
@@ -58,10 +100,12 @@ def _settle_vlans(draft: Draft) -> None:
         if dotted and not interface.parent and int(dotted[2]) < 4095:
             interface.parent, interface.vlan = dotted[1], int(dotted[2])
         parent = draft.interface(interface.parent) if interface.parent and interface.vlan else None
-        # Any other VLAN, stacked or repeated, stands on a port of its own.
+        # Any other VLAN, stacked, repeated or to do with a bridge, stands on a port of its own.
         if (
             parent
-            and not parent.vlan
+            and not (parent.vlan or parent.members)
+            and draft.home(parent) is parent
+            and draft.home(interface) is interface
             and parent in _linked(draft)
             and (parent.name, interface.vlan) not in tags
         ):
@@ -94,8 +138,9 @@ def _choose_outside(draft: Draft, hints: Hints) -> DraftInterface:
         ),
         (each for each in linked if 4 in each.leased),
         (each for name in hints.outside for each in linked if _answers_to(each, name)),
+        (each for each in linked if len(each.members) == len(linked) - 1 > 1),
     )
-    return next(filter(None, candidates), None) or draft.interface("wan")
+    return draft.home(next(filter(None, candidates), None) or draft.interface("wan"))
 
 
 def _assign_addresses(
@@ -106,7 +151,10 @@ def _assign_addresses(
         resolved = any(use.role == "address" for use in own_uses)
         versions = set(interface.leased)
         described = interface.origin or _PORTLESS.fullmatch(interface.name)
-        if not interface.addresses and (resolved or interface is outside or not described):
+        if draft.home(interface) is not interface:
+            continue
+        is_uplink = interface is outside and not interface.members
+        if not interface.addresses and (resolved or is_uplink or not described):
             versions |= {4, 6} if hints.ipv6 and not interface.origin else {4}
         for version in sorted(versions):
             if interface.name != "lo0" and not interface.has(version):
@@ -188,7 +236,9 @@ def _drop_clashes(draft: Draft) -> None:
 
 
 def _assign_ports(draft: Draft) -> None:
-    for port, interface in enumerate((each for each in _linked(draft) if not each.parent), 1):
+    for port, interface in enumerate(
+        (each for each in _linked(draft) if not (each.parent or each.members)), 1
+    ):
         interface.port = port
 
 
@@ -207,6 +257,21 @@ def _add_hosts(draft: Draft, hints: Hints, outside: DraftInterface) -> None:
     for interface in _linked(draft):
         for neighbor in _neighbors(draft, interface) if interface is not outside else ():
             _place(draft, f"{interface.name}_host", interface, neighbor.ip)
+    for bridge in (each for each in _linked(draft) if each.members):
+        _add_member_hosts(draft, bridge, hints)
+
+
+def _add_member_hosts(draft: Draft, bridge: DraftInterface, hints: Hints) -> None:
+    """Moves a bridge's hosts to its members, and gives each of those one."""
+    members = sorted(bridge.members, key=lambda name: name not in hints.outside)
+    for name, (on, addresses) in draft.hosts.items():
+        if on == bridge.name:
+            draft.hosts[name] = members[0 if name == "internet" else -1], addresses
+    made_up = ip_interface(f"172.31.{list(draft.interfaces).index(bridge.name) % 256}.1/24")
+    for name in (each for each in members if all(on != each for on, _ in draft.hosts.values())):
+        link = DraftInterface(name, addresses=bridge.addresses or [made_up])
+        for neighbor in _neighbors(draft, link):
+            _place(draft, f"{name}_host", link, neighbor.ip)
 
 
 def _place(draft: Draft, name: str, link: DraftInterface, address: Address) -> None:

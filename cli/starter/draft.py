@@ -27,6 +27,7 @@ class DraftInterface:
     parent: str | None = None
     vlan: int | None = None
     port: int | None = None
+    members: list[str] = field(default_factory=list)
 
     def reaches(self, address: Address) -> bool:
         return address in self.peers or any(address in own.network for own in self.addresses)
@@ -44,6 +45,10 @@ class Draft:
 
     def interface(self, name: str) -> DraftInterface:
         return self.interfaces.setdefault(name, DraftInterface(name))
+
+    def home(self, interface: DraftInterface) -> DraftInterface:
+        """Its bridge, or itself."""
+        return next((each for each in self.interfaces.values() if interface.name in each.members), interface)
 
     def text(self) -> str:
         lines = [
@@ -68,6 +73,7 @@ def _interface_lines(interface: DraftInterface) -> Iterator[str]:
     values = {
         "port": interface.port,
         "device": interface.port and f"eth{interface.port}",
+        "members": interface.members,
         "parent": interface.parent,
         "vlan": interface.vlan,
         "mac": interface.mac and interface.mac.hex(":"),

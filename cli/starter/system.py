@@ -101,6 +101,8 @@ def _set_option(interface: DraftInterface, option: str, value: str) -> None:
             interface.vlan = _number(value, 1, 4094)
         case "parent" | "vlandev":
             interface.parent = parse_name(value)
+        case "add" | "addm" if option == "addm" or interface.name.startswith(("bridge", "veb", "tpmr")):
+            interface.members.append(parse_name(value))
         case "mtu":
             interface.mtu = _number(value, 1280, 9216)
         case "lladdr" | "ether" if value != "random":
@@ -171,6 +173,7 @@ def _apply_rc(draft: Draft, settings: dict[str, str]) -> None:
                 interface.origin = "rc.conf"
                 _configure(interface, value.split())
                 interface.parent = interface.parent and names.get(interface.parent, interface.parent)
+                interface.members = [names.get(each, each) for each in interface.members]
             elif key in ("defaultrouter", "ipv6_defaultrouter") and value not in ("", "NO"):
                 _add_route(draft, ["default", value])
             elif key in ("static_routes", "ipv6_static_routes"):

@@ -132,10 +132,52 @@ def test_rc_conf(init):
     assert next_hop(network, "10.50.0.1") == ("igb1", "10.1.0.7")
 
 
+def members(network):
+    return {network.by_id(key).name: [each.name for each in own] for key, own in network.bridges.items()}
+
+
+def test_a_bridge_without_addresses_gets_none(init):
+    files = {"hostname.bridge0": "add em0\nadd em1 -learn em0\nup\n", "hostname.em0": "mtu 9000 up\n"}
+    network = init('ext_if = "em1"\nblock in on $ext_if', files)
+    assert members(network) == {"bridge0": ["em0", "em1"]}
+    assert [each.name for each in network.ports.values()] == ["em0", "em1"]
+    assert not network.addresses_of("bridge0") and network.interface("em1").mtu == 9000
+    assert {host.on for host in network.hosts} == {"em0", "em1"}
+    assert len({host.addresses[0].network for host in network.hosts}) == 1
+
+
+@pytest.mark.parametrize(("bridge", "own"), [("veb0", "vport0"), ("bridge0", "vether0")])
+def test_a_bridge_takes_the_place_of_its_host_port(init, bridge, own):
+    files = {
+        "hostname.em0": "inet autoconf\n",
+        f"hostname.{own}": "inet 192.168.1.1 255.255.255.0\n",
+        f"hostname.{bridge}": f"add {own}\nadd em1\nadd vlan5\n",
+        "hostname.vlan5": "parent em2 vnetid 5\n",
+    }
+    network = init(f"pass in on {own} from {own}:network", files)
+    assert members(network) == {bridge: ["em1", "vlan5"]}
+    assert network.members(own) == (network.interface(bridge),)
+    assert addresses(network, bridge) == ["192.168.1.1/24"]
+
+
+def test_a_members_addresses_go_to_its_bridge_unless_the_rules_use_them(init):
+    files = {
+        "rc.conf": 'ifconfig_bridge0="addm igb0 stp igb0 addm igb1 addm igb2 up"\n'
+        'ifconfig_igb1="inet 192.0.2.10/24"\ndefaultrouter="192.0.2.9"\nipv6_defaultrouter="fe80::1%igb1"\n'
+    }
+    network = init('ext_if = "igb1"\npass on $ext_if', files)
+    assert members(network) == {"bridge0": ["igb0", "igb1", "igb2"]}
+    assert next_hop(network, "203.0.113.7") == ("bridge0", "192.0.2.9")
+    assert next_hop(network, "2001:db8:5::1") == ("bridge0", "fe80::1")
+    assert [host.on for host in network.hosts if host.name == "internet"] == ["igb1"]
+    assert members(init("pass to igb1", files)) == {"bridge0": ["igb0", "igb2"]}
+    assert "left igb1 out of bridge0" in init.text
+
+
 @pytest.mark.slow
 def test_damaged_system_files_still_give_a_valid_network(init):
     rng = random.Random(1)
-    files = {**OPENBSD, "rc.conf": RC_CONF}
+    files = {**OPENBSD, "rc.conf": RC_CONF, "hostname.veb0": "add em1 add vlan5 add vport0 add em3\n"}
     words = " ".join(files.values()).replace('"', " ").split()
     for _ in range(100):
         damaged = dict(files)

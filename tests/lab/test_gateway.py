@@ -12,7 +12,7 @@ from ipaddress import ip_address
 import pytest
 from lab_support import CURL, ROOT, WEB_SERVER, carries, needs_kernel, needs_root, wait_until
 from manual_support import BLOCK, play
-from site_support import SLOW, WAYS, Gateway, Machine, Site, environment, needs, talks
+from site_support import SLOW, WAYS, Gateway, Machine, Site, dnsmasq, environment, needs, talks, udhcpc
 
 from p4pf.topo.child import p4pf_command
 
@@ -20,13 +20,6 @@ pytestmark = needs_root
 BLOCKS = BLOCK.findall((ROOT / "docs/gateway.md").read_text())
 FILES = {name: text for _, name, text in BLOCKS if name}
 FAR, FAR6 = "203.0.113.7", "2001:db8:ff::7"
-LEASE = """#!/bin/sh
-case $1 in
-deconfig) ip -4 address flush dev $interface ;;
-bound) ip address add $ip/$mask dev $interface; ip route replace default via $router
-       echo $dns >$0.$interface ;;
-esac
-"""
 SSHD = """mount -t tmpfs tmpfs /run; mkdir /run/sshd
 printf 'root:*:0:0::/:/bin/sh\\nsshd:*:61000:61000::/:/bin/false\\n' >/run/passwd
 mount --bind /run/passwd /etc/passwd
@@ -45,20 +38,11 @@ def site(tmp_path_factory):
         yield made
 
 
-def dnsmasq(machine, *options):
-    quiet = "--conf-file=/dev/null --no-resolv --no-hosts --no-ping --leasefile-ro --dhcp-authoritative"
-    server = machine.spawn("dnsmasq", "--no-daemon", *quiet.split(), *options)
-    server.wait_ready(lambda: "started" in server.output)
-    return server
-
-
 class Home:
     def __init__(self, site, way):
         self.site, self.pc, self.isp = site, Machine(site), Machine(site)
         self.gateway = Gateway(site, way, {"lan": self.pc, "wan": self.isp})
-        self.script, self.key = site.folder / "lease", site.folder / "key"
-        self.script.write_text(LEASE)
-        self.script.chmod(0o755)
+        self.key = site.folder / "key"
         self.isp.sh(f"""
             ip address add 198.51.100.254/24 dev eth0; ip address add 2001:db8:f::fe/64 dev eth0
             ip address add {FAR} dev lo; ip address add {FAR6} dev lo
@@ -90,9 +74,6 @@ class Home:
     def lease(self, address):
         return dnsmasq(self.isp, "--port=0", f"--dhcp-range={address},{address},1h")
 
-    def udhcpc(self, machine, device):
-        return machine.spawn("busybox", "udhcpc", "-f", "-i", device, "-s", self.script, "-T1", "-A1")
-
     def vpn(self, machine, *options):
         return machine.spawn("openvpn", "--dev", "tun0", "--cipher", "none", "--auth", "none", *options)
 
@@ -116,10 +97,10 @@ def test_a_home_gateway(site, way, monkeypatch):
     pc, isp, gateway = home.pc, home.isp, home.gateway
     gateway.start_apart(FILES["pf.conf"])
     first = home.lease("198.51.100.10")
-    uplink = home.udhcpc(gateway, "wan")
+    uplink = udhcpc(gateway, "wan")
     inside = "--dhcp-range=10.0.0.100,10.0.0.100,1h --dhcp-range=2001:db8:1::,ra-only --enable-ra"
     dnsmasq(gateway, "--interface=lan", *inside.split(), f"--host-record=www.example,{FAR},{FAR6}")
-    home.udhcpc(pc, "eth0")
+    udhcpc(pc, "eth0")
     pc.sh("ip link set eth0 down; ip link set eth0 up")  # so that it asks for a router now
 
     wait_until(lambda: home.seen_as(FAR) == "198.51.100.10", 60)

@@ -5,7 +5,6 @@ import errno
 import os
 import pwd
 import select
-import signal
 import socket
 import struct
 from ipaddress import ip_address
@@ -13,7 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 from lab_support import carries, needs_root, wait_until
-from site_support import WAYS, Gateway, Machine, Site, talks
+from site_support import WAYS, Gateway, Machine, Site, passing, stopped, talks
 
 from p4pf.controller.net.packet import ip_packet, tcp_segment
 from p4pf.topo.child import p4pf_command, pfctl_command
@@ -56,12 +55,9 @@ def built(request, tmp_path_factory):
 
 @pytest.fixture
 def lab(built):
-    """What a test makes on the site ends with it."""
-    lasting = built.site.pop_all()
-    yield built
-    print(built.gateway.firewall.output)
-    built.site.close()
-    built.site.push(lasting)
+    with passing(built.site):
+        yield built
+        print(built.gateway.firewall.output)
     built.gateway.sh(ROUTES)
     built.gateway.wait_for(lambda net: (way := net.route(ip_address(FAR))) and way.names == ("wan",))
 
@@ -369,15 +365,6 @@ def test_each_kind_of_device_is_an_interface(lab, kind):
     assert peer == "198.51.100.1" and carries(client, server, 1 << 18) and carries(server, client, 1 << 18)
     lab.gateway.listen("0.0.0.0", 22)
     assert guest.knock("10.9.0.1", 22, 20) == "refused"
-
-
-@contextlib.contextmanager
-def stopped(child):
-    os.kill(child.process.pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(child.process.pid, signal.SIGCONT)
 
 
 @pytest.mark.parametrize("tags", ["81000000", "88a80000", "8100000081000000", "8100000088a80000"])

@@ -6,6 +6,7 @@ from ipaddress import ip_address
 import pytest
 from lab_support import needs_root
 
+from p4pf.common import netlink
 from p4pf.compiler import linux
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.host_rules import host_refusals
@@ -14,6 +15,7 @@ from p4pf.compiler.network import LOCAL, NO_MAC, NO_ROUTE
 from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.printing import format_rule
 from p4pf.compiler.rules import Dialect
+from p4pf.topo.guard import uppers
 from p4pf.topo.namespaces import private_network
 
 ODDITIES = """
@@ -60,7 +62,7 @@ def test_whatever_linux_allows_can_be_read_back():
         "6in4.x",
         'b"ad',
         "lan",
-        "br0",
+        "member",
         "ppp0",
     }
     assert {each.name for each in network.members("egress")} == {"6in4.x", "ppp0", "lan"}
@@ -74,6 +76,93 @@ def test_whatever_linux_allows_can_be_read_back():
     assert way("2001:db8:9::1").gateway == int(ip_address("fe80::1"))
     ppp = network.interface("ppp0")
     assert (ppp.mac, ppp.peers, ppp.forwards) == (NO_MAC, (ip_address("100.64.0.1"),), (4,))
+
+
+def described(commands):
+    with private_network():
+        subprocess.run(["ip", "-batch", "-"], input=commands, text=True, check=True)
+        subprocess.run(
+            ["sysctl", "-qw", "net.ipv4.ip_forward=0", "net.ipv4.conf.br0.forwarding=1"], check=True
+        )
+        return linux.describe()
+
+
+BRIDGES = """
+link add br0 up type bridge
+link add empty up type bridge
+link add name a up master br0 type veth peer name b
+link add link br0 name upper up type macvlan
+link set dev b up
+address add 10.0.0.1/24 dev br0
+"""
+
+
+@needs_root
+def test_a_bridges_members_have_the_ports():
+    network = parse_network(described(BRIDGES))
+    assert {each.name for each in network.links.values()} == {"a", "b", "upper"}
+    assert {each.name: each.members for each in network.members("bridge")} == {"br0": ("a",), "empty": ()}
+    assert [4 in network.interface(name).forwards for name in "ab"] == [True, False]
+    assert network.exit(4, int(ip_address("10.0.0.2"))).interface == network.interface("br0").id
+
+
+@needs_root
+def test_each_table_keeps_its_number(monkeypatch):
+    monkeypatch.setattr(netlink, "MAX_ROUTES", 40)
+    text = described(
+        BRIDGES
+        + """
+        route add default via 10.0.0.7 table 7
+        route add default via 10.0.0.8 table 7 metric 9
+        route add throw 172.16.0.0/12 table 7
+        route add unreachable 198.18.0.0/15 table 7
+        route add blackhole 2001:db8::/32 table 7
+        route add ::/0 via fe80::7 dev br0 table 7
+        route add default via 10.0.0.253 table default
+        route add default via 10.0.0.9 table 263
+        """
+        + "".join(f"route add 192.0.2.{last} dev b table 9\n" for last in range(50))
+    )
+    network = parse_network(text)
+
+    def way(address, table):
+        return network.exit(ip_address(address).version, int(ip_address(address)), rtable=table)
+
+    assert set(network.rtables) == {0, 7, 253} and "table 9 is left out" in text
+    gateways = [way(*each).gateway for each in (("8.0.0.1", 7), ("8.0.0.1", 253), ("2001:db9::1", 7))]
+    assert list(map(ip_address, gateways)) == list(map(ip_address, ("10.0.0.7", "10.0.0.253", "fe80::7")))
+    assert {way(each, 7) for each in ("172.16.0.1", "198.18.0.1", "2001:db8::1")} == {NO_ROUTE}
+    assert (way("8.0.0.1", 0), way("192.0.2.1", 9), way("10.0.0.1", 7)) == (NO_ROUTE, NO_ROUTE, LOCAL)
+
+
+@pytest.mark.parametrize(
+    ("kind", "parent", "vlan", "filters", "claimed"),
+    [
+        ("macvlan", 1, None, False, {(2, 0, b"upper!"), (3, 0, b"upper!")}),
+        ("vlan", 1, 5, False, {(2, 5, b"upper!"), (3, 5, b"upper!")}),
+        ("vlan", 1, 5, True, {(2, 5, b"upper!"), (3, 5, b"upper!"), (3, 0, b"upper!")}),
+        ("vlan", 1, 1, True, set()),
+        ("macvlan", 1, None, True, {(2, 1, b"upper!"), (3, 1, b"upper!"), (2, 0, b"upper!")}),
+        ("vlan", 2, 5, False, {(2, 5, b"")}),
+        ("vlan", 4, 5, False, set()),
+        ("gretap", 1, None, False, set()),
+    ],
+)
+def test_the_frames_of_a_device_above_a_member(monkeypatch, kind, parent, vlan, filters, claimed):
+    vlans = {
+        "PVID": [("br0", 1), ("trunk", 1), ("access", 5)],
+        "Egress Untagged": [("br0", 1), ("access", 5)],
+    }
+    monkeypatch.setattr(uppers, "_vlans", vlans.get)
+    plain = netlink.Link("plain", 4, 1, "veth", b"plain!", 1500, True, False, None, None)
+    links = [
+        plain._replace(name="br0", number=1, kind="bridge", filters_vlans=filters),
+        plain._replace(name="trunk", number=2, bridge=1),
+        plain._replace(name="access", number=3, bridge=1),
+        plain,
+        plain._replace(name="upper", number=5, kind=kind, mac=b"upper!", parent=parent, vlan=vlan),
+    ]
+    assert set(uppers.claims(links[-1], links)) == claimed
 
 
 @pytest.mark.parametrize(

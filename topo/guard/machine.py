@@ -6,15 +6,16 @@ import socket
 import struct
 from collections.abc import Collection, Iterator
 
-from p4pf.common import bpf
+from p4pf.common import bpf, netlink
 from p4pf.common.errors import SetupError
 from p4pf.common.netlink import Link
 from p4pf.compiler.network import MAX_INTERFACES
-from p4pf.topo.guard import hooks
+from p4pf.topo.guard import hooks, uppers
 from p4pf.topo.guard.keeper import Guard
 from p4pf.topo.ports import Port
 
-_KEY, _GUARDED = struct.Struct("=I"), struct.Struct("=IHH8s")
+_KEY, _GUARDED = struct.Struct("=I"), struct.Struct("=IHH8sII")
+_UPPER = struct.Struct("=II8s")
 _BY_PORT = 1 << 30
 
 
@@ -33,10 +34,13 @@ class MachineGuard(Guard):
             # The pipeline that a dead switch has left goes on with the ports that it knows.
             if self._find_programs():
                 with contextlib.suppress(KeyError), self._map() as devices:
-                    for index, port in {_GUARDED.unpack(value)[:2] for _, value in devices.values()}:
-                        self._keep(index, port)
+                    # An earlier release's values are shorter.
+                    values = {value.ljust(_GUARDED.size, b"\0") for _, value in devices.values()}
+                    for index, port, _, _, bridge, _ in map(_GUARDED.unpack, values):
+                        self._keep(index, port, bridge or None)
             self.is_tentative = not self._ports
-            self._localnet = dict.fromkeys(self._ports, 0)
+            bridges = [link.number for link in netlink.links() if link.is_bridge] if self._ports else []
+            self._localnet = dict.fromkeys((*self._ports, *bridges), 0)
             with super().guarding():
                 yield
 
@@ -48,25 +52,40 @@ class MachineGuard(Guard):
         return all(self._programs)
 
     @contextlib.contextmanager
-    def _map(self) -> Iterator[bpf.Map]:
-        found = bpf.open_map(self._programs[0], "guarded")
+    def _map(self, name: str = "guarded") -> Iterator[bpf.Map]:
+        found = bpf.open_map(self._programs[0], name)
         try:
             yield found
         finally:
             os.close(found.descriptor)
 
     def _prepare(self, links: list[Link]) -> dict[int, int] | None:
-        return {} if self._find_programs() else None
+        """An earlier release's program, which the switch is about to replace, would not filter a member."""
+        with contextlib.suppress(KeyError):
+            if self._find_programs():
+                with self._map("uppers"):
+                    return {}
+        return None
 
     def _take(self, link: Link, port: int, links: list[Link]) -> None:
-        carries = any(each.parent == link.number and each.kind in ("macvlan", "macvtap") for each in links)
-        value = _GUARDED.pack(link.number, port, link.mac is None, link.mac if link.mac and carries else b"")
+        carries = any(each.parent == link.number and each.is_macvlan for each in links)
+        mac, is_upper = link.mac if link.mac and carries else b"", uppers.base(link, links) is not None
+        value = _GUARDED.pack(link.number, port, link.mac is None, mac, link.bridge or 0, is_upper)
         with self._map() as devices:
             for key in (link.number, _BY_PORT | port):
                 bpf.check(bpf.library().bpf_map_update_elem(devices.descriptor, _KEY.pack(key), value, 0))
         for hook, number in zip(hooks.HOOKS, self._programs, strict=True):
             with bpf.opened(number) as program:
                 hooks.attach(link, hook, program)
+
+    def _settle(self, links: list[Link]) -> None:
+        wanted = {_UPPER.pack(*claim) for link in self._taken for claim in uppers.claims(link, links)}
+        with self._map("uppers") as claimed:
+            held = {key for key, _ in claimed.values()}
+            for key in held - wanted:
+                bpf.library().bpf_map_delete_elem(claimed.descriptor, key)
+            for key in wanted - held:
+                bpf.check(bpf.library().bpf_map_update_elem(claimed.descriptor, key, b"\1", 0))
 
     def _attached(self, port: int) -> Collection[int]:
         return self._programs

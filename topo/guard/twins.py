@@ -12,7 +12,7 @@ from p4pf.common import bpf
 from p4pf.common.errors import SetupError
 from p4pf.common.netlink import Link
 from p4pf.p4src.generated.layout import HOST_SIDE
-from p4pf.topo.guard import hooks
+from p4pf.topo.guard import hooks, uppers
 from p4pf.topo.guard.keeper import Guard
 from p4pf.topo.twins import spare_end
 
@@ -74,12 +74,16 @@ class TwinGuard(Guard):
     def _prepare(self, links: list[Link]) -> dict[int, int]:
         twins = {link.number: self._twins[link.name] for link in links if link.name in self._twins}
         return twins | {
-            link.number: twins[link.parent] for link in links if link.vlan and link.parent in twins
+            link.number: twins[link.parent]
+            for link in links
+            if link.vlan and link.parent in twins and not link.bridge
         }
 
     def _take(self, link: Link, port: int, links: list[Link]) -> None:
         if cause := bpf.obstacle():
             raise SetupError(cause)
+        if base := uppers.base(link, links):
+            raise SetupError(f"behind a switch, its frames can't be told from those of {base[0].name}")
         by_name = {each.name: each for each in links}
         for hook, side in ((bpf.INGRESS, 0), (bpf.EGRESS, HOST_SIDE)):
             if (spare := by_name.get(spare_end(port + side))) is None:
