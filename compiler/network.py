@@ -275,7 +275,7 @@ class Network:
     def route(self, address: Address, rtable: int = 0) -> Route | None:
         """The longest match for `address`."""
         table = self._routes.get(rtable)
-        return table and table.longest(address.version, int(address))
+        return table.longest(address.version, int(address)) if table else None
 
     def exit(self, family: int, address: int, via: int = IFACE_NONE, rtable: int = 0) -> Exit:
         """What the P4 table `routes` gives. `via` is the interface that a rule's route names."""

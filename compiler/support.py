@@ -8,6 +8,7 @@ from p4pf.compiler.diagnostics import Diagnostic, Position, did_you_mean
 from p4pf.compiler.evaluator import families
 from p4pf.compiler.evaluator.anchors import pools_of
 from p4pf.compiler.evaluator.copies import copy_target
+from p4pf.compiler.evaluator.criteria import interface_mask
 from p4pf.compiler.evaluator.effects import copies
 from p4pf.compiler.host_rules import host_refusals
 from p4pf.compiler.network import MAX_RTABLE, Network
@@ -127,7 +128,11 @@ def _missing(ruleset: RuleSet, rules: list[Rule], network: Network) -> Iterator[
                     setting.position,
                     f"the members of {bridge.name} are filtered unless they are skipped too",
                 )
+    members = sum(1 << each.id for own in network.bridges.values() if len(own) > 1 for each in own)
     for rule in rules:
+        proxies = members and rule.state and rule.state.kind is StateKind.SYNPROXY
+        if proxies and interface_mask(network, rule.interface) & members:
+            yield rule.position, "as in pf, `synproxy state` lets no connection across a bridge"
         if rule.rtable and rule.direction is Direction.OUT:
             yield rule.position, "`rtable` has no effect outbound: the route is chosen by then"
         elif rule.rtable and rule.rtable not in network.rtables:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from p4pf.controller.ethernet import link_header
+from p4pf.controller.ethernet import ETHER_TYPES, link_header
 from p4pf.p4src.generated import layout
 from p4pf.p4src.generated.layout import (
     Command,
@@ -23,6 +23,13 @@ _BODY_BYTES = dict.fromkeys((Op.READ, Op.FIND, Op.WRITE, Op.UPDATE, Op.KILL), la
 _BODY_BYTES |= {Op.POLL: layout.POLL_BYTES, Op.PAGE: layout.PAGE * layout.RECORD_BYTES}
 
 
+class Marks(NamedTuple):
+    """What a frame takes along that the controller sends for the pipeline: for `ether` rules, and queues."""
+
+    tag: int = 0
+    priority: int = 0
+
+
 class Punt(PuntHeader):
     """A packet from the switch."""
 
@@ -39,9 +46,13 @@ class Punt(PuntHeader):
         """Whether it came by the host's side of a link."""
         return self.crossing.port >= layout.HOST_SIDE
 
+    @property
+    def marks(self) -> Marks:
+        return Marks(self.outbound.tag or self.inbound.tag or self.crossing.tag, self.priority)
+
     def framing(self, ip: bytes) -> bytes:
         """Another packet behind this one's Ethernet header."""
-        return self.frame[: link_header(self.frame)[2]] + ip
+        return self.frame[: link_header(self.frame)[2] - 2] + ETHER_TYPES[ip[0] >> 4].to_bytes(2) + ip
 
 
 class Decision(NamedTuple):
@@ -51,6 +62,7 @@ class Decision(NamedTuple):
     outbound: Policy
     via: int = 0
     gateway: int = 0  # aligned
+    rtable: int = 0
 
 
 def inject_header(
@@ -61,8 +73,8 @@ def inject_header(
     return header.pack().to_bytes(layout.INJECTION_BYTES)
 
 
-def transmit_header(port: int) -> bytes:
-    return Transmit(Op.TRANSMIT, port).pack().to_bytes(layout.TRANSMIT_BYTES)
+def transmit_header(port: int, iface: int = layout.IFACE_NONE, marks: Marks = Marks()) -> bytes:  # noqa: B008
+    return Transmit(Op.TRANSMIT, port, iface, *marks).pack().to_bytes(layout.TRANSMIT_BYTES)
 
 
 def order(command: Command, body: int = 0) -> bytes:

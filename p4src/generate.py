@@ -71,9 +71,9 @@ def compile_program(source: Path) -> tuple[str, str]:
     """Return BMv2's JSON and the P4Info text for `source`, with no path of this machine in either."""
     with tempfile.TemporaryDirectory() as folder:
         program, p4info = Path(folder, "out.json"), Path(folder, "out.txtpb")
-        # Some codes in layout.p4 are there for the controller alone, and p4c can't see
-        # that a table's action sets what is read after a hit.
-        quiet = "--Wdisable=unused", "--Wdisable=uninitialized-use"
+        # Some codes in layout.p4 are there for the controller alone, and p4c can't see that a
+        # table's action sets what is read after a hit, or that a packet is either IPv4 or IPv6.
+        quiet = "--Wdisable=unused", "--Wdisable=uninitialized-use", "--Wdisable=invalid-header"
         outputs = "--p4runtime-files", str(p4info), "-o", str(program)
         sys.stderr.write(_p4c(source.parent, *quiet, *outputs, source.name).stderr)
         tree = json.loads(program.read_text(), object_hook=_with_lines)

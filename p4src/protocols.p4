@@ -26,6 +26,8 @@ enum bit<8> Icmp {
     REDIRECT6 = 137, LISTENER_REPORT2 = 143
 }
 
+#define IS_DISCOVERY(type) (type >= Icmp.ROUTER_SOLICIT && type <= Icmp.REDIRECT6)
+
 // Bits of a header's field, for HAS.
 const bit<8> TCP_FIN = 0x01;
 const bit<8> TCP_SYN = 0x02;

@@ -10,7 +10,7 @@ from p4pf.p4src.generated.layout import IFACE_NONE, IFACE_SELF
 
 def copy_target(rule: Rule) -> PoolAddress | None:
     """None unless the rule's route is to one address, or to an interface's peer."""
-    pool = rule.route and rule.route.pool
+    pool = rule.route.pool if rule.route else None
     if pool is None or len(pool.addresses) != 1:
         return None
     address = pool.addresses[0].address

@@ -36,7 +36,7 @@ def destination(rule: Rule) -> Destination | None:
         target = Prefix(Family.INET6, source.value >> 128 - length << 128 - length, length)
     else:
         return None
-    pool = Pool((PoolAddress(target),), PoolType.BITMASK, ports=rule.rdr and rule.rdr.ports)
+    pool = Pool((PoolAddress(target),), PoolType.BITMASK, ports=rule.rdr.ports if rule.rdr else None)
     return Destination(pool, min(length, 96)) if min(length, 96) in PREFIX_LENGTHS else None
 
 

@@ -76,7 +76,7 @@ class StateOps:
         if src is not None or dst is not None:
             tests.append(_between(sources, destinations, self._is_classic(dialect)))
         if nat is not None:
-            tests.append(lambda _, __, side: inside.hold(side.before.family, _inner(side).src))
+            tests.append(lambda _, __, side: inside.hold(_inner(side).family, _inner(side).src))
         if gateway is not None:
             tests.append(self._through(_Networks(gateway)))
         if label is not None:
@@ -159,9 +159,10 @@ class StateOps:
     def _describe_source(self, node: SourceNode) -> Json:
         family = Family(node.family)
         ref = None if node.rule is None else self._firewall.rules.rule_of(node.rule)
+        new = (ref and ref.rule.af_to) or family
         return asdict(node) | {
             "address": format_ip(family, node.address),
-            "sticky_address": None if node.sticky_address is None else format_ip(family, node.sticky_address),
+            "sticky_address": None if node.sticky_address is None else format_ip(new, node.sticky_address),
             "rule": None if ref is None else ref.number,
         }
 

@@ -30,6 +30,8 @@ def _ways(config: Configuration, settings: EarlySettings) -> Iterator[tuple[Inte
         first, second = map(config.network.interface, names)
         if first is None or second is None:
             raise _refusal(f"no interface is named {names[first is not None]}")
+        if any(config.network.home(each.id) in config.network.bridges for each in (first, second)):
+            raise _refusal("it does not apply to a bridge or its members")
         yield from {(first, second), (second, first)}
 
 
@@ -54,7 +56,7 @@ def entries(config: Configuration, settings: EarlySettings) -> list[Entry]:
     for came, goes in _ways(config, settings):
         met = [ref.rule for ref in config.refs() if _on_the_way(config, ref, came, goes)]
         for rule in met:
-            if rule.nat or rule.rdr or steers(rule):
+            if rule.nat or rule.rdr or rule.rtable or rule.route or steers(rule):
                 cause = f"this rule could translate or reroute a packet from {came.name} to {goes.name}"
                 raise _refusal(f"{cause}, which --early-accept would let skip it", rule.position)
             if _needs_controller(rule):

@@ -1,9 +1,9 @@
 """The sync protocol: JSON lines from the active firewall to the standby.
 
 After {"version", "active_for"} come {"put": session}, {"drop": key}, {"complete": true} at the end of the
-bulk transfer, and {} as a heartbeat. Interfaces, tags and rules travel by name, since each firewall
-numbers its own. Keys, policies and flags travel as layout.p4 packs them, so a change to those needs a new
-version; tests/stored/ notices one.
+bulk transfer, and {} as a heartbeat. Interfaces, tags, queues and rules travel by name, since each firewall
+numbers its own. Keys and flags travel as layout.p4 packs them, so a change to those needs a new version;
+tests/stored/ notices one.
 """
 
 from __future__ import annotations
@@ -40,6 +40,15 @@ VERSION = 1
 _ENDS = 1 << 288  # a key below this is its addresses and ports
 Json = dict[str, Any]
 _OF_A_PEER = ("packets", "octets", "seqlo", "seqhi", "max_win")
+# Of a policy as it travels: the lowest bit of each field, and its width.
+_POLICY = {
+    "flags": (104, 20),
+    "max_mss": (32, 16),
+    "min_ttl": (24, 8),
+    "tos": (16, 8),
+    "prio": (12, 3),
+    "ack_prio": (8, 3),
+}
 _AS_THEY_ARE = (
     "initiator_offset",
     "responder_offset",
@@ -97,10 +106,10 @@ def _shared(config: Configuration, policy: Policy) -> bool:
 
 
 def _side(config: Configuration, policy: Policy) -> Json:
+    untimed = policy._replace(flags=policy.flags & ~Flag.TIMED)
     return {
-        "policy": policy._replace(
-            flags=policy.flags & ~Flag.TIMED, rule=0, matches=0, tag=0, iface=IFACE_NONE
-        ).pack(),
+        "policy": sum(getattr(untimed, name) << shift for name, (shift, _) in _POLICY.items()),
+        **({"queues": config.registry.queues.get(policy.queues)} if policy.queues else {}),
         "interface": _interface_name(config, policy.iface),
         "tag": config.registry.tag_name(policy.tag) if policy.tag else None,
         "rule": _rule_name(config, policy.rule),
@@ -112,13 +121,15 @@ def _policy(config: Configuration, side: Json | None) -> int:
     if side is None:
         return 0
     matches = tuple(filter(None, (_rule_id(config, name) for name in side["matches"])))
-    policy, rule = Policy.unpack(side["policy"]), _rule_id(config, side["rule"]) or DEFAULT_RULE.id
+    fields = {name: side["policy"] >> shift & (1 << width) - 1 for name, (shift, width) in _POLICY.items()}
+    policy, rule = Policy.unpack(Policy(**fields).pack()), _rule_id(config, side["rule"]) or DEFAULT_RULE.id
     state = (config.registry.rule(rule) or DEFAULT_RULE).rule.state
     return policy._replace(
         flags=policy.flags | Flag.TIMED if state and state.timeouts else policy.flags,
         rule=rule,
         matches=config.registry.set_id(matches),
         tag=config.registry.tag_id(side["tag"]) if side["tag"] else 0,
+        queues=config.registry.queues_id(tuple(side["queues"])) if side.get("queues") else 0,
         iface=_interface_id(config, side["interface"]),
     ).pack()
 
@@ -152,7 +163,9 @@ def describe(config: Configuration, session: Session, now: int) -> Json | None:
     return {
         **({"hosted": session.hosted} if any(session.hosted) else {}),
         "tuples": [session.keys[0], key_of(leg.middle) % _ENDS, key_of(leg.after) % _ENDS],
+        **({"af-to": key_of(leg.after)} if leg.changes_family else {}),
         "steers": [steer and [steer.address, _interface_name(config, steer.via)] for steer in steers],
+        **({"rtable": leg.steer.rtable} if leg.steer and leg.steer.rtable else {}),
         "sides": [_side(config, shared[far]) if far in shared else None for far in (False, True)],
         "flags": record.flags & ~SessionFlag.BY_CONTROLLER,
         "age": max(0, now - record.created),
@@ -183,6 +196,9 @@ def rebuild(config: Configuration, message: Json, now: int) -> Session:
         each and Steer(each[0], _interface_id(config, each[1]) if each[1] else IFACE_NONE)
         for each in message["steers"]
     )
+    if "af-to" in message:
+        middle = after = from_key(message["af-to"])
+    steer = steer and steer._replace(rtable=message.get("rtable", 0))
     near, far = (_policy(config, side) for side in message["sides"])
     initiator, responder = (_stale(peer, before) for peer in message["peers"])
     record = Record(

@@ -24,8 +24,10 @@ class Devices:
             if status.mac is not None:
                 self._macs.setdefault(port, status.mac)
 
-    def _mac_of(self, interface: Interface) -> bytes:
+    def _mac_of(self, network: Network, interface: Interface) -> bytes:
         """The address that an interface has on the wire, which no other firewall's may have."""
+        if interface.members and not interface.mac_is_set:
+            interface = network.bridges[interface.id][0]
         port = interface.port
         if interface.mac_is_set or port is None:
             return interface.mac
@@ -66,4 +68,6 @@ class Devices:
 
     def fitted(self, network: Network) -> Network:
         """The network with the MAC addresses that it has on the wire."""
-        return network.with_interfaces(replace(each, mac=self._mac_of(each)) for each in network.interfaces)
+        return network.with_interfaces(
+            replace(each, mac=self._mac_of(network, each)) for each in network.interfaces
+        )

@@ -1,4 +1,4 @@
-"""The neighbor cache, and the P4 table `neighbors` that follows it.
+"""The neighbor cache, and the P4 tables that follow it.
 
 The controller does not see which neighbors the data plane uses, so it asks each one again from time to time.
 The P4 entry stays while it asks, and goes only when the neighbor has stopped answering.
@@ -21,15 +21,14 @@ from p4pf.compiler.aligned import align, unalign
 from p4pf.compiler.entries import Entry
 from p4pf.compiler.network import NO_MAC, Interface, Network
 from p4pf.compiler.topology import Hop, Topology, link_local, to_address
-from p4pf.controller.ethernet import ETHER_TYPES, encapsulate
 from p4pf.controller.net import discovery
 from p4pf.controller.net.discovery import Claim, Query, Question
 from p4pf.controller.net.host import Host
 from p4pf.controller.net.mirror import Mirror
 from p4pf.controller.net.packet import MalformedError
 from p4pf.controller.net.ratelimit import SharedBucket
+from p4pf.controller.net.wires import Wires
 from p4pf.controller.switch.datapath import Datapath
-from p4pf.controller.switch.punts import Punts
 from p4pf.controller.wire import Punt
 from p4pf.p4src.generated.layout import IFACE_SELF, Reason
 
@@ -43,30 +42,18 @@ QUESTION_RATE = 500  # a second on each interface. The switch limits each statio
 TRUSTED_FOR = 60.0  # seconds, give or take a quarter
 RETRY_AFTER = 1.0
 TRIES = 3  # to a known MAC address, and then to everyone
+TABLES = ("neighbors", "bridge_neighbors")
 COUNTS = ("neighbor-questions", "neighbor-answers", "address-conflicts")
 
 
 @dataclass(frozen=True, slots=True)
 class Parcel:
-    """A packet, or its fragments, that can leave once its neighbor is known."""
+    """A packet, or its fragments, that can go on once its neighbor's MAC address is known."""
 
-    punts: Punts
-    link: Interface
-    family: int
     source: int
-    packets: list[bytes]
-    priority: int
+    size: int
+    send: Callable[[bytes], None]
     give_up: Callable[[], None]
-
-    @property
-    def size(self) -> int:
-        # `give_up` holds on to the packet too.
-        return 2 * sum(map(len, self.packets))
-
-    def send(self, mac: bytes) -> None:
-        for ip in self.packets:
-            frame = encapsulate(self.link, mac, ETHER_TYPES[self.family], ip, self.priority)
-            self.punts.transmit(frame, self.link.port or 0)
 
 
 @dataclass(slots=True)
@@ -84,6 +71,7 @@ class Neighbors:
     def __init__(
         self,
         switch: Datapath,
+        wires: Wires,
         table: Mirror,
         counts: Counter[str],
         assumed_mac: bytes | None = None,
@@ -93,7 +81,9 @@ class Neighbors:
         self._doubted: set[Hop] = set()  # for the host to ask about
         self._news = asyncio.Event()
         self._switch = switch
+        self._wires = wires
         self._table = table
+        self.watchers: list[Callable[[Hop], None]] = []  # told when a neighbor's MAC address changes
         self._counts = counts
         self._topology = Topology(Network(()))
         self._static: dict[Hop, bytes] = {}
@@ -117,17 +107,17 @@ class Neighbors:
         }
         if topology.host is not None:
             static |= {Hop(IFACE_SELF, family, 0): topology.host.mac for family in (4, 6)}
-        for hop in self._static.keys() - static.keys():
-            self._table.remove(_entry(hop)[:2])
-        self._static = static
+        gone, self._static = self._static.keys() - static.keys(), static
+        for hop in gone:
+            self._note(hop, None)
         for iface, link in old.links.items():
             new = topology.links.get(iface)
-            if new is None or (new.port, new.vlan) != (link.port, link.vlan):
+            if new is None or _place(new)[1:] != _place(link)[1:] or not topology.is_present(new):
                 for hop in [*self._learned[iface], *self._unresolved[iface]]:
                     self._forget(hop)
         for hop, mac in static.items():
             self._forget(hop)
-            self._table.put(_entry(hop, mac))
+            self._note(hop, mac)
 
     def adopt(self, entries: list[Entry]) -> None:
         """Keep what an earlier controller learned, and check it soon."""
@@ -187,9 +177,12 @@ class Neighbors:
 
     # Sending
 
-    def deliver(self, hop: Hop, packet: Parcel) -> None:
+    def mac_of(self, hop: Hop) -> bytes | None:
         known = self._learned[hop.iface].get(hop)
-        if mac := self._static.get(hop) or (known and known.mac):
+        return self._static.get(hop) or (known.mac if known else None)
+
+    def deliver(self, hop: Hop, packet: Parcel) -> None:
+        if mac := self.mac_of(hop):
             packet.send(mac)
             return
         if not self._topology.is_other_host(*hop):
@@ -237,7 +230,7 @@ class Neighbors:
         neighbor.due = now + RETRY_AFTER
 
     def _transmit(self, link: Interface, frame: bytes) -> None:
-        self._switch.punts.transmit(frame, link.port or 0)
+        self._wires.transmit(link, frame)
 
     def age(self) -> None:
         now = self._switch.clock.seconds
@@ -254,7 +247,7 @@ class Neighbors:
 
     def _forget(self, hop: Hop) -> list[Parcel]:
         if self._learned[hop.iface].pop(hop, None):
-            self._table.remove(_entry(hop)[:2])
+            self._note(hop, None)
         lost = self._take_waiting(hop)
         self._switch.punts.count_drop(Reason.NO_NEIGHBOR, len(lost))
         return lost
@@ -268,7 +261,7 @@ class Neighbors:
     # Receiving
 
     def receive(self, punt: Punt) -> None:
-        link = self._topology.links.get(punt.in_iface)
+        link = self._topology.links.get(self._topology.network.home(punt.in_iface))
         try:
             if link is None:
                 raise MalformedError(Reason.NO_INTERFACE)
@@ -332,16 +325,21 @@ class Neighbors:
             self._forget(next(iter(crowded)))
         self._learned[hop.iface][hop] = neighbor
         if old is None or old.mac != mac:
-            self._table.put(_entry(hop, mac))
+            self._note(hop, mac)
         for packet in self._take_waiting(hop):
             packet.send(mac)
         return neighbor
 
+    def _note(self, hop: Hop, mac: bytes | None) -> None:
+        match = hop.iface, hop.family, align(hop.family, hop.address)
+        for table in TABLES:
+            self._table.remove((table, match))
+        if mac is not None:
+            table = TABLES[hop.iface in self._topology.network.bridges]
+            self._table.put(Entry(table, match, "neighbor", (int.from_bytes(mac),)))
+        for watcher in self.watchers:
+            watcher(hop)
+
 
 def _place(link: Interface) -> tuple[bytes, int | None, int | None]:
     return link.mac, link.port, link.vlan
-
-
-def _entry(hop: Hop, mac: bytes = b"") -> Entry:
-    match = hop.iface, hop.family, align(hop.family, hop.address)
-    return Entry("neighbors", match, "neighbor", (int.from_bytes(mac),))

@@ -10,8 +10,8 @@ from p4pf.compiler.rules import BlockReturn, ReturnKind
 from p4pf.controller.net.packet import DEFAULT_TTL, Packet, icmp_message, tcp_segment
 
 # RFC 1812, section 4.3.2.3, and RFC 4443, section 2.4.
-_LARGEST_ERROR = {4: 576, 6: 1280}
-_ERROR_HEADERS = {4: 20 + 8, 6: 40 + 8}
+LARGEST_ERROR = {4: 576, 6: 1280}
+ERROR_HEADERS = {4: 20 + 8, 6: 40 + 8}
 
 
 class Reply(enum.Enum):
@@ -61,7 +61,7 @@ def may_cause_error(packet: Packet) -> bool:
 
 def icmp_error(packet: Packet, error: IcmpError, source: int) -> bytes:
     kind, code = error.ipv4 if packet.family == 4 else error.ipv6
-    quote = packet.ip[: _LARGEST_ERROR[packet.family] - _ERROR_HEADERS[packet.family]]
+    quote = packet.ip[: LARGEST_ERROR[packet.family] - ERROR_HEADERS[packet.family]]
     return icmp_message(packet.family, source, packet.src, kind, code, error.mtu.to_bytes(4) + quote)
 
 

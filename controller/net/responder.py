@@ -39,7 +39,7 @@ class Responder:
     def _send_segment(self, punt: Punt, packet: Packet, kind: Reply, ip: bytes) -> None:
         # With a bad checksum, the numbers that the answer repeats may be wrong.
         if packet.checksum_ok and self._between_hosts(punt.in_iface, packet) and self._allowed(kind, packet):
-            if kind is Reply.CHALLENGE and not punt.from_host:
+            if kind is Reply.CHALLENGE and not (punt.from_host or punt.crossing.bridged):
                 # The true numbers are for whoever has the address, not for whoever has sent this SYN.
                 self._output.route(Packet(ip), punt.in_iface)
             else:
@@ -50,10 +50,13 @@ class Responder:
         iface, topology, family = punt.in_iface, self._output.topology, packet.family
         if not (self._between_hosts(iface, packet) and replies.may_cause_error(packet)):
             return
-        routed = not punt.crossing.link and iface != IFACE_SELF and not is_link_local(family, packet.src)
+        crosses = punt.crossing.link or punt.crossing.bridged
+        routed = not crosses and iface != IFACE_SELF and not is_link_local(family, packet.src)
         back = topology.next_hop(family, packet.src) if routed else None
         # Linux drops what comes from an address of its own, so the host hears from the far end instead.
-        as_destination = iface == IFACE_SELF or topology.is_ours(iface, family, packet.dst)
+        as_destination = (
+            iface == IFACE_SELF or punt.crossing.bridged or topology.is_ours(iface, family, packet.dst)
+        )
         source = (
             packet.dst
             if as_destination

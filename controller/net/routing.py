@@ -11,17 +11,18 @@ from p4pf.compiler.topology import Topology
 from p4pf.controller.net.devices import Devices
 from p4pf.controller.net.mirror import Mirror
 from p4pf.controller.switch.link import Link
-from p4pf.p4src.generated.layout import CPU_PORT, HOST_SIDE, IFACE_NONE, IFACE_SELF
+from p4pf.p4src.generated.layout import CPU_PORT, HOST_SIDE, IFACE_NONE, IFACE_SELF, NO_PORT
 
+_ARRIVALS = ("interfaces", "member_ports")
 _BANKS = (0, 1)
 _LARGEST_PACKET = 65535
 
 
 class RoutingTables:
-    """Without `interfaces`, no frame is taken."""
+    """Unless attached, no frame is taken."""
 
     def __init__(self, link: Link) -> None:
-        self._mirror = Mirror(link, "interfaces", "routes", "own_addresses")
+        self._mirror = Mirror(link, *_ARRIVALS, "routes", "own_addresses", "ways")
         self._banks: dict[int, set[Entry]] = {bank: set() for bank in _BANKS}
         self._networks: dict[int, Network] = {}  # of the banks that this controller has filled
         self.attached = False
@@ -33,7 +34,7 @@ class RoutingTables:
         held = await self._mirror.read()
         self._banks = {own: {each for each in held if each.match and each.match[0] == own} for own in _BANKS}
         self._networks.clear()
-        self.attached = any(each.table == "interfaces" for each in self._banks[bank])
+        self.attached = any(each.table in _ARRIVALS for each in self._banks[bank])
 
     async def prepare(self, network: Network, bank: int) -> int:
         """The bank to put in force for `network`: `bank` if that has it already, or else the other."""
@@ -60,7 +61,7 @@ class RoutingTables:
         await self._write()
 
     def _shown(self, entries: Iterable[Entry]) -> Iterable[Entry]:
-        return (each for each in entries if self.attached or each.table != "interfaces")
+        return (each for each in entries if self.attached or each.table not in _ARRIVALS)
 
     async def _write(self) -> None:
         self._mirror.replace(each for entries in self._banks.values() for each in self._shown(entries))
@@ -74,42 +75,59 @@ class RoutingTables:
 
 
 def bank_entries(network: Network, bank: int = 0) -> Iterator[Entry]:
-    ways = {iface: _way_out(link) for iface, link in network.links.items()}
+    topology = Topology(network)
+    ways = {iface: _way_out(link) for iface, link in topology.links.items()}
     ways[IFACE_SELF] = IFACE_SELF, CPU_PORT, 0, 0, _LARGEST_PACKET
-    for link in network.links.values():
-        yield from _crossings(network, link, bank) if network.per_link else [_arrival(link, bank)]
+    for link in topology.links.values():
+        yield from _arrivals(topology, link, bank)
         for family in (4, 6):
-            yield Entry("routes", (bank, link.id, family, (0, 0)), "connected", ways[link.id])
-    if not network.per_link:
-        for iface, family, address in Topology(network).own:
-            yield Entry("own_addresses", (bank, iface, family, align(family, address)), "NoAction", ())
+            yield Entry("routes", (bank, link.id, 0, family, (0, 0)), "connected", ways[link.id])
+    for iface, family, address in () if network.per_link else topology.own:
+        for each in [member.id for member in network.bridges.get(iface, ())] or [iface]:
+            yield Entry("own_addresses", (bank, each, family, align(family, address)), "NoAction", ())
     hosted: dict[Prefix, tuple[int, ...]] = {}
     if host := network.own_host:
-        yield _arrival(host.link, bank)
+        yield from _arrivals(topology, host.link, bank)
         # Broadcast, multicast and link-local stay with the controller: to the host, all links are one.
         own = (each for each in (*LOOPBACK, *network.addresses_of("self")) if not is_scoped(each[0]))
         hosted = dict.fromkeys(own, _way_out(host.link))
-    for prefix, (iface, gateway) in network.exits.items():
-        match = bank, IFACE_NONE, prefix.version, (align(prefix.version, int(prefix[0])), prefix.prefixlen)
-        if iface == IFACE_NONE:
-            yield Entry("routes", match, "unreachable", ())
-        elif gateway is None:
-            yield Entry("routes", match, "connected", hosted.get(prefix, ways[iface]))
-        else:
-            yield Entry("routes", match, "gateway", (*ways[iface], align(prefix.version, gateway)))
+    for rtable, exits in network.rtables.items():
+        for prefix, (iface, gateway) in exits.items():
+            first = align(prefix.version, int(prefix[0]))
+            match = bank, IFACE_NONE, rtable, prefix.version, (first, prefix.prefixlen)
+            if iface == IFACE_NONE:
+                yield Entry("routes", match, "unreachable", ())
+            elif gateway is None:
+                yield Entry("routes", match, "connected", hosted.get(prefix, ways[iface]))
+            else:
+                yield Entry("routes", match, "gateway", (*ways[iface], align(prefix.version, gateway)))
 
 
-def _arrival(link: Interface, bank: int) -> Entry:
-    match = bank, link.port or 0, link.vlan or 0
-    return Entry("interfaces", match, "arrive", (link.id, int.from_bytes(link.mac)))
-
-
-def _crossings(network: Network, link: Interface, bank: int) -> Iterator[Entry]:
-    port, vlan = link.port or 0, link.vlan or 0
-    mac = 0 if network.guarded else int.from_bytes(link.mac)
-    yield Entry("interfaces", (bank, port, vlan), "cross", (link.id, mac, link.id))
-    yield Entry("interfaces", (bank, port + HOST_SIDE, vlan), "cross", (IFACE_SELF, 0, link.id))
+def _arrivals(topology: Topology, link: Interface, bank: int) -> Iterator[Entry]:
+    network, port, vlan, mac = topology.network, link.port, link.vlan or 0, int.from_bytes(link.mac)
+    if port is None:
+        return
+    home = topology.links.get(network.home(link.id), link)
+    sides = ((port, link.id), (port + HOST_SIDE, IFACE_SELF))
+    forwards = sum(1 << family for family in home.forwards)
+    if home is not link:
+        yield Entry("ways", (bank, home.id, link.id), "leave", (port,))
+    if home is not link and network.per_link:
+        for side, iface in sides:
+            yield Entry("member_ports", (bank, side), "join_host", (iface, home.id, link.id, forwards))
+    elif home is not link:
+        others = [each.id for each in network.bridges[home.id] if each.id != link.id]
+        mac = int.from_bytes(home.mac) if topology.is_present(home) else 0
+        peer = others[0] if len(others) == 1 else IFACE_NONE
+        yield Entry("member_ports", (bank, port), "join", (link.id, home.id, mac, peer))
+    elif network.per_link:
+        for side, iface in sides:
+            own = 0 if network.guarded or iface == IFACE_SELF else mac
+            yield Entry("interfaces", (bank, side, vlan), "cross", (iface, own, link.id, forwards))
+    else:
+        yield Entry("interfaces", (bank, port, vlan), "arrive", (link.id, mac))
 
 
 def _way_out(link: Interface) -> tuple[int, ...]:
-    return link.id, link.port or 0, link.vlan or 0, int.from_bytes(link.mac), link.mtu
+    port = NO_PORT if link.port is None else link.port
+    return link.id, port, link.vlan or 0, int.from_bytes(link.mac), link.mtu

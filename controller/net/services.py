@@ -7,18 +7,15 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
-from finsy.proto import p4r
-
 from p4pf.compiler.aligned import unalign
-from p4pf.compiler.entries import Change
 from p4pf.compiler.evaluator.reassembly import reassembly
-from p4pf.compiler.network import Network
+from p4pf.compiler.network import MIN_IPV6_MTU, Network
 from p4pf.compiler.rules import Dialect
 from p4pf.compiler.topology import Hop
 from p4pf.controller.active_rules import ActiveRules
-from p4pf.controller.errors import WriteError
-from p4pf.controller.ethernet import priority_of
-from p4pf.controller.net import neighbors, replies, responder
+from p4pf.controller.ethernet import link_header, priority_of
+from p4pf.controller.net import copies, families, neighbors, replies, responder
+from p4pf.controller.net.clones import Clones
 from p4pf.controller.net.host import Host
 from p4pf.controller.net.logbook import Logbook
 from p4pf.controller.net.mirror import Mirror
@@ -28,9 +25,10 @@ from p4pf.controller.net.reassembly import Limits, Reassembler
 from p4pf.controller.net.recorder import Recorder
 from p4pf.controller.net.routing import RoutingTables
 from p4pf.controller.net.settings import NetSettings
+from p4pf.controller.net.wires import Wires
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.controller.wire import Punt
-from p4pf.p4src.generated.layout import CPU_PORT, LOG_SESSION, Flag, Inject, Kind, Reason
+from p4pf.p4src.generated.layout import Flag, Inject, Kind, Reason
 
 AGE_EVERY = 0.2  # seconds
 
@@ -53,11 +51,16 @@ class NetServices:
         self._logbook = logbook
         names = (*neighbors.COUNTS, *responder.COUNTS, "reassembled", "fragmented")
         self._counts = Counter(dict.fromkeys(names, 0))
-        self._neighbor_table = Mirror(switch.link, "neighbors")
+        self._neighbor_table = Mirror(switch.link, *neighbors.TABLES)
+        self._wires = Wires(switch)
         self._neighbors = neighbors.Neighbors(
-            switch, self._neighbor_table, self._counts, settings.assumed_mac, host
+            switch, self._wires, self._neighbor_table, self._counts, settings.assumed_mac, host
         )
-        self._output = Output(switch.punts, self._neighbors, self._counts)
+        self._output = Output(switch.punts, self._wires, self._neighbors, self._counts)
+        self.members = self._output.members
+        self._clones = Clones(switch.link)
+        self._copy_table = Mirror(switch.link, *copies.TABLES)
+        self._copies = copies.Copies(self._copy_table, self._neighbors)
         self._network: Network | None = None
         self._announced = self._output.topology
         self._responder = responder.Responder(switch, self._output, settings.reply_rate, self._counts)
@@ -68,7 +71,8 @@ class NetServices:
     async def start(self) -> None:
         """Have the switch take frames, keeping the neighbors that it knows."""
         learned = await self._neighbor_table.read()
-        await self._write_clone_session()
+        await self._copy_table.read()
+        await self._clones.follow(self._rules.config)
         await self._switch.polls.fence()  # for the time
         self._rules.watchers.append(self._configure)
         self._rules.listeners.append(self._follow)
@@ -76,6 +80,7 @@ class NetServices:
         self._announced = self._output.topology
         self._neighbors.adopt(learned)
         await self._neighbor_table.flush()
+        await self._copy_table.flush()
         await self._routing.attach(True)
         self.announce()
 
@@ -94,7 +99,8 @@ class NetServices:
         async with asyncio.TaskGroup() as group:
             for kind, handler in handlers.items():
                 group.create_task(self._switch.punts.serve(kind, partial(self._parsed, handler)))
-            group.create_task(self._switch.punts.serve(Kind.NEIGHBOR, self._neighbors.receive))
+            group.create_task(self._switch.punts.serve(Kind.NEIGHBOR, self._neighborly))
+            group.create_task(self._copy_table.run())
             group.create_task(self._neighbor_table.run())
             group.create_task(self._age())
             group.create_task(self._neighbors.follow_host())
@@ -117,6 +123,11 @@ class NetServices:
         """Route and transmit a packet of the firewall's own. No rule sees it."""
         self._output.route(Packet(ip))
 
+    def unroutable(self, punt: Punt, packet: Packet) -> None:
+        """Drop a packet that the inbound rules have passed, and tell its sender."""
+        self._switch.punts.count_drop(Reason.NO_ROUTE)
+        self._responder.complain(punt, packet, replies.NO_ROUTE)
+
     def send_via(self, ip: bytes, iface: int, next_hop: int) -> None:
         """As `send`, to a given neighbor. `next_hop` is not aligned."""
         packet = Packet(ip)
@@ -134,9 +145,13 @@ class NetServices:
         if self._rules.config.network != self._network:
             self._network = self._rules.config.network
             self._output.topology = self._routing.topology(self._network)
+            self._wires.network = self._output.topology.network
             self._neighbors.configure(self._output.topology)
+        self._copies.configure(self._rules.config, self._output.topology)
 
     async def _follow(self) -> None:
+        await self._clones.follow(self._rules.config)
+        await self._copy_table.flush()
         before, self._announced = self._announced, self._output.topology
         if before is not self._announced:
             await self._neighbor_table.flush()
@@ -145,16 +160,6 @@ class NetServices:
     def _fragment_limits(self) -> Limits:
         options = self._rules.config.options
         return Limits(options.limits["frags"], self._settings.fragment_memory << 20, options.timeouts["frag"])
-
-    async def _write_clone_session(self) -> None:
-        entity = p4r.Entity()
-        session = entity.packet_replication_engine_entry.clone_session_entry
-        session.session_id = LOG_SESSION
-        session.replicas.add(egress_port=CPU_PORT, instance=1)
-        try:
-            await self._switch.link.write_entities(Change.INSERT, [entity])
-        except WriteError:
-            await self._switch.link.write_entities(Change.MODIFY, [entity])
 
     async def _age(self) -> None:
         aged = 0.0
@@ -176,10 +181,20 @@ class NetServices:
         else:
             handler(punt, packet)
 
+    def _neighborly(self, punt: Punt) -> None:
+        bridge = self._output.topology.links.get(punt.out_iface)
+        if bridge is not None and bridge.members:
+            self._wires.transmit(bridge, punt.frame, punt.marks, punt.in_iface)
+            if not (bridge.addresses and punt.frame[0] & 1) or link_header(punt.frame)[1]:
+                return
+        self._neighbors.receive(punt)
+
     def _transmit(self, punt: Punt, packet: Packet) -> None:
-        if punt.crossing.link and not punt.next_hop:
+        if (punt.crossing.link or punt.crossing.bridged) and not punt.next_hop:
             self._output.relay(punt, packet)
             return
+        if Flag.TRANSLATES in punt.inbound.flags:
+            packet = families.with_udp_checksum(packet)
         hop = Hop(punt.out_iface, packet.family, unalign(packet.family, punt.next_hop))
         # An error that quoted a translated packet would mean nothing to its sender, and tell it too much.
         translated = Flag.TRANSLATES in punt.inbound.flags | punt.outbound.flags
@@ -188,7 +203,7 @@ class NetServices:
             if not translated:
                 self._complain(punt, packet, replies.NO_NEIGHBOR)
 
-        self._output.send(packet, hop, punt.fragment_size, priority_of(punt.frame), complain)
+        self._output.send(packet, hop, punt.fragment_size, priority_of(punt.frame), complain, punt.marks)
 
     def _fragment(self, punt: Punt, packet: Packet) -> None:
         config, iface = self._rules.config, punt.in_iface
@@ -219,8 +234,10 @@ class NetServices:
             self._complain(punt, packet, replies.TIME_EXCEEDED)
         elif punt.reason is Reason.NO_ROUTE:
             self._complain(punt, packet, replies.NO_ROUTE)
-        elif punt.reason is Reason.TOO_BIG and (link := self._output.topology.links.get(punt.out_iface)):
-            self._complain(punt, packet, replies.too_big(link.mtu))
+        elif punt.reason is Reason.TOO_BIG:
+            # af-to may lead to a link that is too small for IPv6, and then cuts up what has that size.
+            mtu = max(punt.mtu, MIN_IPV6_MTU) if packet.family == 6 else punt.mtu
+            self._complain(punt, packet, replies.too_big(mtu))
 
     def _complain(self, punt: Punt, packet: Packet, error: replies.IcmpError) -> None:
         """In pf the packet has its inbound state by now, and that lets the error out."""

@@ -25,8 +25,10 @@ def _stored(this: Pass, translates: bool, steers_replies: bool) -> int:
     if this.outcome is None or not this.creates_state:
         return 0
     route = this.outcome.rule.rule.route
-    steers = route is not None and (steers_replies or route.kind is not RouteKind.REPLY_TO)
-    return _as_state(this.policy, this.iface, translates or steers)
+    steers = route is not None and (
+        route.kind is RouteKind.ROUTE_TO or (steers_replies and route.kind is RouteKind.REPLY_TO)
+    )
+    return _as_state(this.policy, this.iface, translates or steers or bool(this.outcome.rtable))
 
 
 @functools.lru_cache(maxsize=4096)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
+from typing import Any, TypeVar
 
 from p4pf.compiler.evaluator import Descriptor, RuleRef, redirect_port
+from p4pf.compiler.evaluator.flow import Flow
+from p4pf.compiler.evaluator.members import Target
 from p4pf.compiler.network import LOCAL
 from p4pf.compiler.protocols import TCP, UDP
 from p4pf.compiler.rules import Direction, Pool
@@ -15,6 +18,8 @@ from p4pf.controller.state.ports import ICMP_IDS, Ports, Scope
 from p4pf.controller.state.sources import Threshold
 from p4pf.controller.switch.clock import Clock
 from p4pf.p4src.generated.layout import FlowKind
+
+T = TypeVar("T")
 
 
 class Choices:
@@ -36,11 +41,19 @@ class Choices:
         self.reset((), {})
         self._rates: dict[int, tuple[RuleRef, Threshold]] = {}
 
-    def reset(self, full: Container[Scope], rated: dict[int, bool], sender: int | None = None) -> None:
+    def reset(
+        self,
+        full: Container[Scope],
+        rated: dict[int, bool],
+        sender: int | None = None,
+        made: Mapping[object, Any] | None = None,
+    ) -> None:
         """Before each try at a packet. Its earlier ones found `full`, and counted for `rated`.
 
-        `sender` is the user who has sent it, if the switch knows.
+        `sender` is the user who has sent it, if the switch knows. An earlier try's choices are `made`.
         """
+        self.made = dict(made or {})
+        self._draws = 0
         self._sender = sender
         self._rated = rated
         self._full = full
@@ -54,26 +67,44 @@ class Choices:
         ports = None if pool.static_port else pool.ports
         if flow.proto not in (TCP, UDP):
             ports = ICMP_IDS if packet.is_request else None
-        for target in self._pools.targets(self._rules.config, ref, "nat", pool, flow):
+        config, maps = self._rules.config, pool.endpoint_independent and flow.proto == UDP
+        for family, address, mapped in self._ports.mappings.of(self._packet.flow) if maps else ():
+            if family == flow.family and self._pools.members(config, ref, "nat", pool, family).find(address):
+                return address, mapped
+        propose = self._ports.propose_unmapped if maps else self._ports.propose
+        for target in self._pools.targets(
+            config, ref, "nat", pool, flow._replace(family=self._packet.family)
+        ):
             # With no port to choose and no other address to try, a clash shows when the session is added.
             if packet.kind >= FlowKind.ERROR or (ports is None and pool.type is None):
                 return target.address, flow.sport
             self.scope = scope = Scope.of(flow._replace(src=target.address), ports)
-            if scope not in self._full and (port := self._ports.propose(scope)) is not None:
+            if scope not in self._full and (port := propose(scope)) is not None:
                 return target.address, port
         return None
 
     def rdr(self, ref: RuleRef, pool: Pool, packet: Descriptor) -> tuple[int, int] | None:
         # A nat-to may have come first, but sticky-address and source-hash are to tell clients apart.
-        flow = packet.flow._replace(src=self._packet.src)
-        target = next(self._pools.targets(self._rules.config, ref, "rdr", pool, flow), None)
+        flow = packet.flow._replace(family=self._packet.family, src=self._packet.src)
+        target = self._first(ref, "rdr", pool, flow)
         return target and (target.address, redirect_port(ref.rule, pool, packet))
 
     def next_hop(self, ref: RuleRef, pool: Pool) -> tuple[int, str | None] | None:
-        return next(self._pools.targets(self._rules.config, ref, "route", pool, self._packet.flow), None)
+        return self._first(ref, "route", pool, self._packet.flow)
+
+    def _first(self, ref: RuleRef, purpose: str, pool: Pool, flow: Flow) -> Target | None:
+        targets = self._pools.targets(self._rules.config, ref, purpose, pool, flow)
+        return self._once((ref.id, purpose, self._packet.direction), lambda: next(targets, None))
 
     def draw(self) -> int:
-        return self._draw()
+        self._draws += 1
+        return self._once(self._draws, self._draw)
+
+    def _once(self, key: object, choose: Callable[[], T]) -> T:
+        if key not in self.made:
+            self.made[key] = choose()
+        chosen: T = self.made[key]
+        return chosen
 
     def owner(self, packet: Descriptor) -> int | None:
         """As in pf, an inbound packet's socket is found by its tuple as translated so far."""

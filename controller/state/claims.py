@@ -1,4 +1,4 @@
-"""What a session holds besides its slot: source nodes, and its share of a pool.
+"""What a session holds besides its slot: source nodes, a mapping, and its share of a pool.
 
 All of it follows from the session's record and tuples, so a restarted controller can claim it again.
 """
@@ -9,9 +9,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from p4pf.compiler.evaluator import Configuration, RuleRef
+from p4pf.compiler.evaluator.effects import copies
+from p4pf.compiler.protocols import UDP
 from p4pf.compiler.rules import Pool, PoolType, RouteKind, Rule, State
 from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.state.allocator import Allocator
+from p4pf.controller.state.mappings import Mappings
 from p4pf.controller.state.session import Session, Side
 from p4pf.controller.state.sources import (
     Node,
@@ -27,7 +30,10 @@ _MOST_REMEMBERED = 4096
 
 
 class Claims:
-    def __init__(self, rules: ActiveRules, sources: Sources, allocator: Allocator) -> None:
+    def __init__(
+        self, rules: ActiveRules, sources: Sources, allocator: Allocator, mappings: Mappings
+    ) -> None:
+        self._mappings = mappings
         self._rules = rules
         self._sources = sources
         self._allocator = allocator
@@ -76,6 +82,8 @@ class Claims:
                 )
                 node.sticky_address = address
                 claims.append(partial(self._sources.release, node))
+            if pool.endpoint_independent and side.before.proto == UDP:
+                claims.append(self._mappings.hold(side.before, side.after))
             if pool.type is PoolType.LEAST_STATES:
                 self._allocator.load[ref.id, purpose, address] += 1
                 claims.append(partial(self._unload, (ref.id, purpose, address)))
@@ -120,7 +128,7 @@ class Claims:
                     uses["nat"] = ref, rule.nat, side.after.src
                 if rule.rdr:
                     uses["rdr"] = ref, rule.rdr, side.after.dst
-                if rule.route and rule.route.pool:
+                if rule.route and rule.route.pool and not copies(rule):
                     steer = session.leg(side.reversed != (rule.route.kind is RouteKind.REPLY_TO)).steer
                     if steer is not None:
                         uses["route"] = ref, rule.route.pool, steer.address
@@ -130,7 +138,7 @@ class Claims:
 
 def _may_claim(rule: Rule) -> bool:
     pools = filter(None, (rule.nat, rule.rdr, rule.route.pool if rule.route else None))
-    if any(pool.sticky or pool.type is PoolType.LEAST_STATES for pool in pools):
+    if any(pool.sticky or pool.endpoint_independent or pool.type is PoolType.LEAST_STATES for pool in pools):
         return True
     return tracks_sources(rule.state)
 

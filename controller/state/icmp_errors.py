@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from p4pf.compiler.evaluator.flow import Flow, Leg
 from p4pf.compiler.evaluator.path import Known
-from p4pf.compiler.protocols import SEQUENCE_SPACE, TCP
+from p4pf.compiler.protocols import ICMP_OF, SEQUENCE_SPACE, TCP
+from p4pf.controller.net import families, related
 from p4pf.controller.net.packet import MalformedError, Packet
-from p4pf.controller.net.related import translate_error
 from p4pf.controller.state.record import peers
 from p4pf.p4src.generated.layout import Flag, PeerFlag, Reason, Record
 
@@ -41,12 +41,15 @@ def translate(packet: Packet, record: Record, known: Known) -> tuple[bytes, Know
         raise MalformedError(Reason.STATE_MISMATCH)
 
     def outer(flow: Flow) -> Flow:
+        if flow.family != packet.family:
+            source = families.error_source(packet.src, leg.before, flow)
+            return Flow(flow.family, ICMP_OF[flow.family], source, 0, flow.dst, 0)
         # Behind a translated address, a router's own would mean nothing, and tell too much.
         return packet.flow._replace(src=packet.src if flow.src == leg.before.src else flow.src, dst=flow.dst)
 
     path = Leg(outer(leg.before), outer(leg.middle), outer(leg.after), leg.steer)
     quote = leg.after.reverse()
-    ip = translate_error(
+    ip = (families if leg.changes_family else related).translate_error(
         packet, path.after.src, path.after.dst, quote, -record.responder_offset, record.initiator_offset
     )
     return ip, known._replace(leg=path)

@@ -7,13 +7,14 @@ import functools
 from p4pf.compiler import names
 from p4pf.compiler.addresses import Family, format_ip
 from p4pf.compiler.evaluator import Configuration, RuleList, RuleRef
+from p4pf.compiler.evaluator.effects import steers
 from p4pf.compiler.protocols import TCP
 from p4pf.compiler.rules import RouteKind, Rule
 from p4pf.controller.state.record import facing, peers, scale
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.sources import tracks_sources
 from p4pf.controller.state.view import State, state_id
-from p4pf.p4src.generated.layout import Flag, Peer, PeerPhase, Policy, Record, SessionFlag
+from p4pf.p4src.generated.layout import Flag, Onward, Peer, PeerPhase, Policy, Record, SessionFlag
 
 _DATAGRAM_PHASES = ("NO_TRAFFIC", "SINGLE", "MULTIPLE")
 _PROXY = SessionFlag.PROXY.value
@@ -57,7 +58,7 @@ def headline(state: State, config: Configuration) -> str:
     """pfctl's line. The end on the firewall's side of the interface comes first."""
     _, record, (policy, far, before, after), _ = state
     family, proto = before[:2]
-    src, dst = _host(family, after.src, after.sport), _host(family, after.dst, after.dport)
+    src, dst = _host(after.family, after.src, after.sport), _host(after.family, after.dst, after.dport)
     if before[2:4] != after[2:4]:
         src = f"{src} ({_host(family, before.src, before.sport)})"
     if before[4:6] != after[4:6]:
@@ -68,7 +69,7 @@ def headline(state: State, config: Configuration) -> str:
     phases = (
         f"{_phase(proto, proxied, first // _PHASE & 255)}:{_phase(proto, proxied, second // _PHASE & 255)}"
     )
-    ends = f"{dst} <- {src}" if far == turned else f"{src} -> {dst}"
+    ends = f"{dst} <- {src}" if far == turned and family == after.family else f"{src} -> {dst}"
     return f"{_interface(config, policy.iface) if bound else 'all'} {_protocol(proto)} {ends}       {phases}"
 
 
@@ -109,7 +110,7 @@ def gateways(record: Record, config: Configuration) -> dict[str, int]:
     session = Session.found(0, record)
     for side in session.sides():
         ref = config.registry.rule(side.policy.rule)
-        if ref and (route := ref.rule.route) and route.pool and Flag.TRANSLATES in side.policy.flags:
+        if ref and (route := ref.rule.route) and steers(ref.rule) and Flag.TRANSLATES in side.policy.flags:
             leg = session.leg(reverse=side.reversed != (route.kind is RouteKind.REPLY_TO))
             found[route.kind.value] = leg.route().address
     return found
@@ -132,7 +133,10 @@ def describe(state: State, config: Configuration, now: int) -> dict[str, object]
         "protocol": _protocol(proto),
         "protocol_number": proto,
         **{
-            name: {"address": _address(family, address), "port": port}
+            name: {
+                "address": _address(after.family if name.startswith("new") else family, address),
+                "port": port,
+            }
             for name, (address, port) in ends.items()
         },
         "src_peer": _peer(proto, proxied, src, record.initiator_offset),
@@ -147,6 +151,11 @@ def describe(state: State, config: Configuration, now: int) -> dict[str, object]
         "details": {
             # Anything more for `p4pfctl -vss` to show, by name.
             **{kind: _address(family, hop) for kind, hop in gateways(state.record, config).items()},
+            **(
+                {"rtable": rtable}
+                if (rtable := Onward.unpack(record.forward_onward).rtable) and side.inbound
+                else {}
+            ),
         },
         "source_tracked": ref is not None and tracks_sources(ref.rule.state),
     }

@@ -24,8 +24,11 @@ class Pools:
     def targets(
         self, configuration: Configuration, ref: RuleRef, purpose: str, pool: Pool, flow: Flow
     ) -> Iterator[Target]:
-        """The pool's choice for a flow, then the addresses that may stand in if that one has no port left."""
-        members = self._members_of(configuration, ref, purpose, pool, flow.family)
+        """The pool's choice for a flow, then the addresses that may stand in if that one has no port left.
+
+        Under af-to, `flow` has its old family and source, and its converted destination.
+        """
+        members = self.members(configuration, ref, purpose, pool, ref.rule.af_to or flow.family)
         if not members.length:
             return
         if pool.sticky:
@@ -39,7 +42,7 @@ class Pools:
         else:
             yield from self._allocator.addresses(ref, purpose, pool, flow, members)
 
-    def _members_of(
+    def members(
         self, configuration: Configuration, ref: RuleRef, purpose: str, pool: Pool, family: int
     ) -> Members:
         if configuration is not self._configuration:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import asyncio
 from collections import Counter
 from collections.abc import Container
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 from p4pf.compiler.evaluator.flow import Flow
 from p4pf.controller.state.allocator import Allocator
 from p4pf.controller.state.keys import from_key, key_of
+from p4pf.controller.state.mappings import Mappings
 from p4pf.controller.switch.datapath import Datapath
 from p4pf.p4src.generated.layout import PORTS_AT_ONCE, Op
 
@@ -46,6 +48,7 @@ class Ports:
         self._switch = switch
         self._known = known  # keys that are most likely taken
         self._allocator = allocator
+        self.mappings = Mappings()
         self._free: dict[Scope, list[int]] = {}  # what a search has found
         self._full: dict[Scope, int] = {}  # until when
         self._searches: dict[Scope, asyncio.Task[bool]] = {}
@@ -61,6 +64,20 @@ class Ports:
             if scope.key | port not in self._known:
                 break
         return port
+
+    def propose_unmapped(self, scope: Scope) -> int | None:
+        """As `propose`, for a new endpoint-independent mapping."""
+        reply = from_key(scope.key)
+        mapped, port = self.mappings.ports(reply.family, reply.dst), self.propose(scope)
+        if port is None or port not in mapped:
+            return port
+        # A flood that has used the range up must not cost a walk through it for each packet.
+        thorough = len(scope.ports) < LARGE or len(mapped) < len(scope.ports)
+        start = port - scope.ports.start
+        ports = chain(
+            self._allocator.ports(scope.ports), *(scope.ports[start:], scope.ports[:start]) * thorough
+        )
+        return next((each for each in ports if each not in mapped), None)
 
     def forget(self) -> None:
         """Sessions have been killed, so no range is known to be full."""

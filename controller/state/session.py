@@ -124,12 +124,13 @@ class Session:
 def _onward(leg: Leg) -> int:
     if leg.before == leg.middle == leg.after and leg.steer is None:
         return 0
-    address, via = leg.route()
-    flags = OnwardFlag.TRANSLATED | (OnwardFlag.STEERED if leg.steer else OnwardFlag(0))
-    return Onward(flags, via, align(leg.after.family, address)).pack()
+    address, via, rtable = leg.route()
+    steered = leg.steer is not None and not (rtable and address == leg.after.dst)
+    flags = OnwardFlag.TRANSLATED | (OnwardFlag.STEERED if steered else OnwardFlag(0))
+    return Onward(flags, via, rtable, align(leg.after.family, address)).pack()
 
 
 def _steer(word: int, leaves_as: Flow) -> Steer | None:
     onward = Onward.unpack(word)
-    address = unalign(leaves_as.family, onward.route)
-    return Steer(address, onward.via) if word and (address != leaves_as.dst or onward.via) else None
+    steer = Steer(unalign(leaves_as.family, onward.route), onward.via, onward.rtable)
+    return steer if word and steer != Steer(leaves_as.dst) else None

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from p4pf.compiler.aligned import align
 from p4pf.compiler.evaluator import RuleList
 from p4pf.compiler.evaluator.flow import Steer
-from p4pf.compiler.evaluator.path import Failure, Known, Ruling, judge
+from p4pf.compiler.evaluator.path import Bridging, Failure, Known, Ruling, judge
+from p4pf.compiler.network import Interface
 from p4pf.compiler.protocols import TCP, UDP
 from p4pf.compiler.rules import Dialect
+from p4pf.compiler.topology import Hop
 from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.net.packet import MalformedError, Packet
 from p4pf.controller.net.services import NetServices
@@ -69,6 +71,9 @@ class Job(NamedTuple):
     full: frozenset[Scope] = frozenset()  # what those have found
     spent: frozenset[int] = frozenset()  # the `once` rules that it has used up, and may use again
     spare: Scope | None = None  # where it gets another source port from, once it is redirected
+    members: Mapping[int, int] = {}  # by bridge, the member that it leaves by
+    copy: int = 0  # its number from 1, if a bridge floods it
+    made: Mapping[object, Any] = {}  # the choices that have led it to that bridge
 
     def again(self) -> Job:
         return self._replace(attempt=self.attempt + 1)
@@ -83,7 +88,9 @@ class Job(NamedTuple):
 
 
 def _crosses(ruling: Ruling) -> bool:
-    """Whether the packet goes straight between its link and the host, if that has a side of it."""
+    """Whether the packet goes straight across its bridge, or between its link and the host's side of it."""
+    if ruling.bridged:
+        return True
     if ruling.inbound.iface == IFACE_SELF:
         return ruling.leg.route() == Steer(ruling.leg.before.dst)
     return ruling.outbound.iface == IFACE_SELF
@@ -201,6 +208,8 @@ class SlowPath:
             record = facing(session.record, reverse)
             policies = Policy.unpack(record.near), Policy.unpack(record.far)
         inbound, outbound = (policy if policy.iface != IFACE_NONE else None for policy in policies)
+        if session.forward.changes_family:
+            inbound, outbound = Policy.unpack(session.record.near), None
         return Known(session.leg(reverse), inbound, outbound, not any(session.hosted))
 
     # Acting on the ruling
@@ -210,10 +219,25 @@ class SlowPath:
         if job.spent:
             config = replace(config, expired=config.expired - job.spent)
         crossing, packet = job.punt.crossing, job.packet.descriptor(job.punt.in_iface)
-        if crossing.received != IFACE_NONE:
-            packet = packet._replace(received_on=crossing.received, tag=crossing.tag)
-        self._choices.reset(job.full, job.rated, crossing.owner - 1 if crossing.owner else None)
-        return judge(config, self._choices, packet, known, crossing.link, sport)
+        if crossing.received or crossing.tag:
+            packet = packet._replace(received_on=crossing.received or packet.received_on, tag=crossing.tag)
+        self._choices.reset(job.full, job.rated, crossing.owner - 1 if crossing.owner else None, job.made)
+        bridging = Bridging(bool(crossing.bridged), job.members)
+        return judge(config, self._choices, packet, known, crossing.link, sport, bridging)
+
+    def _find_members(self, job: Job, ruling: Ruling, again: Callable[[Job], None]) -> None:
+        """The outbound rules apply on a bridge's members, so the packet is judged `again` on each."""
+        bridge, made, family = ruling.undecided, self._choices.made, ruling.leg.after.family
+        route = ruling.leg.route()
+        hop = Hop(bridge, family, self._rules.network.exit(family, *route).gateway or route.address)
+
+        def found(members: list[Interface]) -> None:
+            self._switch.punts.count_drop(Reason.NOT_FOR_US, not members)
+            for number, each in enumerate(members, 1):
+                known = {**job.members, bridge: each.id}
+                again(job._replace(members=known, copy=number if len(members) > 1 else 0, made=made))
+
+        self._net.members(job.punt, job.packet, bridge, None if ruling.bridged else hop, found)
 
     def _without_session(self, job: Job) -> None:
         sport = self._states.ports.propose(job.spare) if job.spare and job.spare not in job.full else None
@@ -221,9 +245,17 @@ class SlowPath:
         if job.spare and sport is None:
             self._refuse(job, ruling, Reason.STATE_INSERT)
             return
-        if self._settled_without_state(job, ruling):
+        if ruling.undecided:
+            self._find_members(job, ruling, self._decide)
+            return
+        # By then another copy may have started a session, whose floating state would let this one out.
+        if self._settled_without_state(job, ruling, Inject.OWN if job.copy else Inject(0)):
             return
         session = new_session(ruling, job.packet, self._states.allocator, job.per_link)
+        if ruling.bridged and (job.proof or session.record.flags & SessionFlag.PROXY):
+            # As in pf: its segments would need routes.
+            self._refuse(job, ruling, Reason.SYNPROXY)
+            return
         if job.proof is not None:
             flags = session.record.flags & ~SessionFlag.MODULATE | SessionFlag.PROXY
             session.record = session.record._replace(flags=flags)
@@ -234,7 +266,8 @@ class SlowPath:
 
     def _wants_cookie(self, job: Job, ruling: Ruling) -> bool:
         filtered = ruling.inbound.iface != IFACE_SELF and ruling.inbound.policy.rule != 0
-        return self._handshakes.cookies.active and filtered and opens_connection(job.packet)
+        routed = not ruling.bridged and not ruling.leg.changes_family
+        return self._handshakes.cookies.active and filtered and routed and opens_connection(job.packet)
 
     def _with_session(self, job: Job, session: Session, reverse: bool) -> None:
         if self._handshakes.proxies(session):
@@ -242,7 +275,7 @@ class SlowPath:
             return
         flags = Inject(0)
         if job.punt.kind is Kind.HANDSHAKE:
-            if not self._handshakes.approve(session):
+            if not job.members and not self._handshakes.approve(session):
                 return
             flags = Inject.APPROVED
         known = self._known(session, job.punt, reverse)
@@ -251,6 +284,14 @@ class SlowPath:
         if rated != known:
             self._over_rate(job, ruling, known)
             return
+        if ruling.undecided:
+            self._find_members(job, ruling, self._decide)
+            return
+        if job.copy and not reverse and known.outbound and known.outbound.iface != ruling.member:
+            # A flood meets each member's rules, whichever has let it out first.
+            alone = self._judge(job, known._replace(outbound=None))
+            if not alone.outbound.passes and self._settled_without_state(job, alone, Inject.OWN):
+                return
         if self._settled_without_state(job, ruling, flags):
             return
         if any(each.outcome and each.outcome.managed and each.creates_state for each in ruling.passes):
@@ -271,7 +312,7 @@ class SlowPath:
 
     def _within_rates(self, job: Job, session: Session, known: Known, reverse: bool) -> Known:
         """Counts the packet for max-pkt-rate. As in pf, over the rate it finds no state on that side."""
-        if Inject.DECIDED in job.punt.inject_flags or job.attempt:
+        if Inject.DECIDED in job.punt.inject_flags or job.attempt or job.members:
             return known  # it has been counted
         record = facing(session.record, reverse)
         without = known._replace(inbound=None), known._replace(outbound=None)
@@ -286,6 +327,8 @@ class SlowPath:
         inbound, outbound = ruling.passes
         if ruling.failure is not None:
             self._refuse(job, ruling, _REASONS[ruling.failure])
+        elif ruling.undecided:
+            self._refuse(job, ruling, Reason.STATE_INSERT)
         elif not (inbound.passes and outbound.passes):
             self._settled_without_state(job, ruling, Inject.OVER_RATE)
         elif inbound.creates_state or outbound.creates_state or ruling.leg != known.leg:
@@ -301,6 +344,11 @@ class SlowPath:
         bad_options = job.packet.needs_allow_opts and any(
             each.policy.rule and Flag.ALLOW_OPTS not in each.policy.flags for each in ruling.passes
         )
+        if ruling.leg.changes_family and not outbound.passes:
+            # Without a session, the pipeline would route it in the family that it has.
+            self._conclude(job, ruling)
+            self._net.unroutable(job.punt, job.packet)
+            return True
         if bad_options or not (inbound.passes and outbound.passes):
             # The pipeline drops it again, and so counts it and asks for the reply.
             policies = inbound.stateless(), outbound.stateless()
@@ -392,6 +440,9 @@ class SlowPath:
             self._switch.punts.count_drop(error.reason)
             return
         ruling = self._judge(job, known)
+        if ruling.undecided:
+            self._find_members(job, ruling, partial(self._forward_error, session=session))
+            return
         if ruling.failure is not None:
             self._refuse(job, ruling, _REASONS[ruling.failure])
             return
@@ -411,11 +462,11 @@ class SlowPath:
         flags: Inject = Inject(0),  # noqa: B008
         frame: bytes | None = None,
     ) -> None:
-        address, via = ruling.leg.route()
-        decision = Decision(inbound, outbound, via, align(ruling.leg.after.family, address))
-        if job.per_link and not _crosses(ruling):
+        address, via, rtable = ruling.leg.route()
+        decision = Decision(inbound, outbound, via, align(ruling.leg.after.family, address), rtable)
+        if (job.per_link or job.punt.crossing.bridged) and not _crosses(ruling):
             flags |= Inject.DIRECT
-        self._switch.punts.send_back(job.punt, frame or job.punt.frame, flags, decision)
+        self._switch.punts.send_back(job.punt, frame or job.punt.frame, flags, decision, ruling.member)
 
     def _refuse(self, job: Job, ruling: Ruling, reason: Reason) -> None:
         self._switch.punts.count_drop(reason)
@@ -434,7 +485,7 @@ class SlowPath:
     def _log(
         self, job: Job, ruling: Ruling, reason: Reason = Reason.MATCH, logged_by_state: bool = False
     ) -> None:
-        for each in ruling.passes:
+        for each in ruling.passes[job.copy > 1 :]:
             if each.outcome is None:
                 continue
             # Under `log (all)`, the new state logs this packet when it comes back through the pipeline.

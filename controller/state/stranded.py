@@ -25,8 +25,10 @@ def stranded_between(before: Network, after: Network) -> Callable[[Leg], bool] |
         return None
 
     def stranded(leg: Leg) -> bool:
-        family = leg.before.family
-        if any((family, end) in lost for flow in (leg.before, leg.after) for end in (flow.src, flow.dst)):
+        family = leg.after.family
+        if any(
+            (flow.family, end) in lost for flow in (leg.before, leg.after) for end in (flow.src, flow.dst)
+        ):
             return True
         if leg.after.src == leg.before.src:
             return False
@@ -65,10 +67,11 @@ def _named(network: Network) -> object:
 
 
 def _paths(network: Network) -> object:
-    return network.links.keys(), {route.prefix: route.names for route in network.routes}
+    routes = (*network.routes, *network.other_routes)
+    return network.links.keys(), {(route.rtable, route.prefix): route.names for route in routes}
 
 
 def _ways_out(network: Network, family: int, steer: Steer) -> list[int]:
-    route = None if steer.via else network.route(to_address(family, steer.address))
+    route = None if steer.via else network.route(to_address(family, steer.address), steer.rtable)
     others = map(network.interface, route.others if route else ())
     return [network.exit(family, *steer).interface, *(each.id for each in others if each)]

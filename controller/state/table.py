@@ -63,7 +63,7 @@ class StateTable:
         self.nodes = Sources(switch.clock)
         self.pools = Pools(self.nodes, allocator)
         self.ports = Ports(switch, self.store.by_key, allocator)
-        self.claims = Claims(rules, self.nodes, allocator)
+        self.claims = Claims(rules, self.nodes, allocator, self.ports.mappings)
         self._zeroed = Poll()
         # From when states may have been made by a network that was no longer the host's.
         self._stale_since = 0

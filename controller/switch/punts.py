@@ -11,8 +11,8 @@ from p4pf.controller.errors import LinkError
 from p4pf.controller.switch.clock import Clock
 from p4pf.controller.switch.link import Link
 from p4pf.controller.switch.punt_queue import CAPACITY, PuntQueue
-from p4pf.controller.wire import Decision, Punt
-from p4pf.p4src.generated.layout import Crossing, Inject, Kind, Reason
+from p4pf.controller.wire import Decision, Marks, Punt
+from p4pf.p4src.generated.layout import IFACE_NONE, Crossing, Inject, Kind, Reason
 
 log = logging.getLogger(__name__)
 
@@ -56,9 +56,11 @@ class Punts:
         frame: bytes,
         flags: Inject = Inject(0),  # noqa: B008
         decision: Decision | None = None,
+        member: int = IFACE_NONE,
     ) -> None:
-        """As `inject`, in the place of a punt."""
-        self.inject(frame, punt.in_iface, flags, punt.fragment_size, decision, punt.bank, punt.crossing)
+        """As `inject`, in the place of a punt. It is to leave a bridge by `member`."""
+        crossing = punt.crossing._replace(way=member) if member else punt.crossing
+        self.inject(frame, punt.in_iface, flags, punt.fragment_size, decision, punt.bank, crossing)
 
     @contextlib.contextmanager
     def changing_bank(self) -> Iterator[None]:
@@ -69,9 +71,9 @@ class Punts:
         finally:
             self._bank_settled.set()
 
-    def transmit(self, frame: bytes, port: int) -> None:
-        """Put a frame on a port as it is."""
-        self._link.send(wire.transmit_header(port) + frame)
+    def transmit(self, frame: bytes, port: int, iface: int = IFACE_NONE, marks: Marks = Marks()) -> None:  # noqa: B008
+        """Put a frame on a port as it is, unless the `ether` rules of `iface` block it."""
+        self._link.send(wire.transmit_header(port, iface, marks) + frame)
 
     async def serve(self, kind: Kind, handler: Handler) -> None:
         """Hand each punt of one kind to `handler`, in order, for as long as the link lives."""

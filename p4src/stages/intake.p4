@@ -65,7 +65,7 @@ control Intake(inout headers_t hdr, inout metadata_t meta, inout standard_metada
             arrive.apply(hdr, meta, std);
             if (meta.ruleset.options.ether_in) {
                 ether_verdict_t verdict;
-                ether_in.apply(hdr, meta, meta.in_iface, 0, 0, verdict);
+                ether_in.apply(hdr, meta, meta.in_iface, meta.crossing.tag, 0, verdict);
                 meta.crossing.tag = verdict.tag;
                 meta.crossing.queues = verdict.queues;
             }
@@ -84,8 +84,7 @@ control Intake(inout headers_t hdr, inout metadata_t meta, inout standard_metada
     }
 }
 
-#define IS_DISCOVERY(type) (type >= Icmp.ROUTER_SOLICIT && type <= Icmp.REDIRECT6)
-#define IS_MLD(type)       ((type >= Icmp.LISTENER_QUERY && type <= Icmp.LISTENER_DONE) || type == Icmp.LISTENER_REPORT2)
+#define IS_MLD(type) ((type >= Icmp.LISTENER_QUERY && type <= Icmp.LISTENER_DONE) || type == Icmp.LISTENER_REPORT2)
 
 // Neither end is multicast or loopback. This spares most packets the exact tests.
 #define PLAINLY_UNICAST(ipv4) (ipv4.isValid() && ipv4.src < 0xe0000000 && ipv4.src >> 24 != 127 && ipv4.dst >> 24 != 127)

@@ -7,12 +7,12 @@ register<bit<64>>(2 * RULE_IDS) turns;
 // A share of a length, out of 2**64.
 #define PART_OF(length, share) ((bit<64>) ((bit<136>) (share) * (bit<136>) (length) >> 64))
 
-const address_t UPPER_HALF = ~128w0 << 64;
+const address_t UPPER_HALF = ~64w0 ++ 64w0;
 
 // An IPv4 address where an IPv6 one embeds it, or the other way. RFC 6052 skips the first byte of the lower half.
 address_t converted(in address_t address, in Family family, in bit<8> embedding) {
     if (family == Family.INET) {
-        return (address & UPPER_HALF | address << 8 & ~UPPER_HALF) << embedding & ~128w0 << 96;
+        return (address & UPPER_HALF | address << 8 & ~UPPER_HALF) << embedding & (~32w0 ++ 96w0);
     }
     return address >> embedding & UPPER_HALF | (address >> embedding & ~UPPER_HALF) >> 8;
 }
