@@ -17,8 +17,14 @@ WRITERS = {
     **dict.fromkeys((*ASSIGNMENTS, "register_write"), 0),
     **{"modify_field_with_hash_based_offset": 0, "modify_field_rng_uniform": 0, "execute_meter": 2},
 }
-READERS = ("register_read", "count", "verify", "clone_ingress_pkt_to_egress", "_jump", "_jump_if_zero")
-HEADER_CHANGERS = ("add_header", "add_header_fast", "remove_header", "mark_to_drop", "extract", "extract_VL")
+READERS = (
+    *("register_read", "count", "verify", "_jump", "_jump_if_zero"),
+    *("clone_ingress_pkt_to_egress", "clone_egress_pkt_to_egress"),
+)
+HEADER_CHANGERS = (
+    *("add_header", "add_header_fast", "remove_header", "push", "pop"),
+    *("mark_to_drop", "extract", "extract_VL"),
+)
 
 
 @dataclass(frozen=True)
