@@ -7,6 +7,7 @@ from typing import Any
 
 from p4pf.compiler.addresses import ANYWHERE, Address, Endpoint, Family, Operator, Prefix, Table
 from p4pf.compiler.diagnostics import Diagnostic, Position
+from p4pf.compiler.frames import EtherMatch
 from p4pf.compiler.frozen import Keyword, frozen
 
 
@@ -28,6 +29,10 @@ class Action(Keyword):
     SCRUB = "scrub"
     NO_SCRUB = "no scrub"
     SCRUB_ANCHOR = "scrub-anchor"
+    # FreeBSD's rules for frames, in either dialect.
+    ETHER_PASS = "ether pass"
+    ETHER_BLOCK = "ether block"
+    ETHER_ANCHOR = "ether anchor"
 
 
 FILTERING = frozenset([Action.PASS, Action.BLOCK, Action.MATCH, Action.ANCHOR])
@@ -270,6 +275,8 @@ class Rule:
     os: str | None = None
     rdomain: int | None = None
     rdomain_negated: bool = False
+    ether: EtherMatch | None = None
+    """On every `ether` rule, whose `src` and `dst` are those of `l3`."""
 
     # What it does.
     log: Log | None = None

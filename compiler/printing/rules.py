@@ -1,9 +1,11 @@
 """Rules as pfctl prints them. The order of the parts is pfctl's, and differs between the dialects."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from p4pf.compiler import keywords, names
 from p4pf.compiler.addresses import ANYWHERE, Family
+from p4pf.compiler.frames import MAC_BITS, WHOLE_MAC, EtherMatch, MacMatch
 from p4pf.compiler.printing.addresses import (
     format_comparison,
     format_endpoint,
@@ -36,6 +38,8 @@ def format_rule(rule: Rule, dialect: Dialect, *, port_names: bool | None = None,
 
     It loads back as the same rule, unless `echo` asks for a pool as `pfctl -nv` has it.
     """
+    if rule.ether:
+        return " ".join([*_head(rule, dialect), *_ether(rule, rule.ether)])
     classic = dialect is Dialect.CLASSIC
     port_names = classic if port_names is None else port_names
     parts = [*_head(rule, dialect), _hosts(rule, port_names), *_conditions(rule, dialect)]
@@ -48,18 +52,23 @@ def format_rules(
     rules: Iterable[Rule], dialect: Dialect, anchors: Mapping[str, RuleSet] | None = None
 ) -> list[str]:
     """As `pfctl -nv`: the body of each inline anchor follows, in braces, the first rule that calls it."""
-    return list(_lines(rules, dialect, dict(anchors or {}), ""))
+    bodies = {(path, False): each.rules for path, each in (anchors or {}).items()}
+    bodies |= {(path, True): each.ether_rules for path, each in (anchors or {}).items()}
+    return list(_lines(rules, dialect, bodies, ""))
 
 
-def _lines(rules: Iterable[Rule], dialect: Dialect, bodies: dict[str, RuleSet], indent: str) -> Iterator[str]:
+def _lines(
+    rules: Iterable[Rule], dialect: Dialect, bodies: dict[tuple[str, bool], tuple[Rule, ...]], indent: str
+) -> Iterator[str]:
     for rule in rules:
         line = indent + format_rule(rule, dialect, echo=True)
-        body = bodies.pop(rule.anchor.path, None) if rule.anchor and rule.anchor.inline else None
-        if body is None or not body.rules:
+        call = rule.anchor
+        body = bodies.pop((call.path, bool(rule.ether)), ()) if call and call.inline else ()
+        if not body:
             yield line
         else:
             yield line + " {"
-            yield from _lines(body.rules, dialect, bodies, indent + "  ")
+            yield from _lines(body, dialect, bodies, indent + "  ")
             yield indent + "}"
 
 
@@ -87,6 +96,25 @@ def _head(rule: Rule, dialect: Dialect) -> Iterator[str]:
         yield _FAMILIES[rule.family]
     if rule.protocol is not None:
         yield f"proto {names.protocol_name(rule.protocol)}"
+
+
+def _ether(rule: Rule, match: EtherMatch) -> Iterator[str]:
+    if match.type:
+        yield f"proto 0x{match.type:04x}"
+    yield from (f"{side} {_mac(mac)}" for side, mac in (("from", match.src), ("to", match.dst)) if mac)
+    yield f"l3 {_hosts(rule, port_names=False)}"
+    pipes = tuple(each for each in rule.extras if each[0].startswith("dn"))
+    rest = tuple(each for each in rule.extras if each not in pipes)
+    yield from _marks(replace(rule, extras=rest), _queues(rule, keywords.ALL))
+    yield from (f"{name} {value}" for name, value in pipes)
+
+
+def _mac(match: MacMatch) -> str:
+    text = ("! " if match.negated else "") + match.value.to_bytes(6).hex(":")
+    length = match.mask.bit_count()
+    if match.mask != WHOLE_MAC ^ WHOLE_MAC >> length:
+        return f"{text}&{match.mask.to_bytes(6).hex(':')}"
+    return text if length == MAC_BITS else f"{text}/{length}"
 
 
 def _block_return(reply: BlockReturn | None, family: Family | None, dialect: Dialect) -> str:

@@ -18,7 +18,7 @@ from p4pf.compiler.syntax.hosts import Hosts
 from p4pf.compiler.syntax.lexer import LimitReached, Macros, Problem, Source
 
 # The order that the classic dialect asks of a file.
-SECTIONS = ("options", "scrub rules", "queues", "translation rules", "filter rules")
+SECTIONS = ("options", "ether rules", "scrub rules", "queues", "translation rules", "filter rules")
 
 EXPANSIONS = "rules after list expansion"
 _BUDGETS = {
@@ -33,10 +33,9 @@ _BUDGETS = {
 }
 
 
-_KINDS = {action: action.value.removeprefix("no ").removesuffix("-anchor") for action in Action}
-_LISTS = {
-    action: kind if kind in ("nat", "rdr", "binat", "scrub") else "filter" for action, kind in _KINDS.items()
-}
+_OWN_LISTS = ("nat", "rdr", "binat", "scrub", "ether")
+_KINDS = {action: action.value.removeprefix("no ").removesuffix("-anchor").split()[0] for action in Action}
+_LISTS = {action: kind if kind in _OWN_LISTS else "filter" for action, kind in _KINDS.items()}
 
 
 class Evidence(enum.Enum):
@@ -84,10 +83,10 @@ class Scope:
         self.count += len(rules)
 
     def freeze(self, dialect: Dialect) -> RuleSet:
-        rules, nat, rdr, binat, scrub = (
-            tuple(self.lists.get(kind, ())) for kind in ("filter", "nat", "rdr", "binat", "scrub")
+        rules, nat, rdr, binat, scrub, ether = (
+            tuple(self.lists.get(kind, ())) for kind in ("filter", *_OWN_LISTS)
         )
-        return RuleSet(dialect, self.path, rules, nat, rdr, binat, scrub, tuple(self.tables.values()))
+        return RuleSet(dialect, self.path, rules, nat, rdr, binat, scrub, ether, tuple(self.tables.values()))
 
 
 @dataclass

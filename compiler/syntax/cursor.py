@@ -18,6 +18,7 @@ _PUNCTUATION = frozenset([*"(){},/-<>!=", "!=", "<>", "><", "<=", ">=", "->", EN
 _NUMBER = re.compile(r"-?[0-9]+")
 _INTERFACE_NAME = re.compile(r"[A-Za-z][\w.-]{0,14}", re.ASCII)
 _TABLE_NAME = re.compile(r"\w[\w$%&*+.:;?@^|~-]*", re.ASCII)
+_STATEMENTS = ("pass", "block", "match", "anchor", "table", "set", "antispoof")
 _HEAD_WORDS = frozenset(["in", "out", "log", "quick", "on", "inet", "inet6", "proto", "from", "to", "all"])
 
 
@@ -189,7 +190,7 @@ class Cursor(Lexer):
                 del self.words[-1], self.spans[-1]
                 self.read_line()
                 self.word = self.words[self.index]
-                if self.word not in ("pass", "block", "match", "anchor", "table", "set", "antispoof"):
+                if self.word not in _STATEMENTS and not (self.word == "ether" and self.peek() in _STATEMENTS):
                     continue
                 # That line is the next statement: give it back.
                 self.words[self.index :], self.spans[self.index :] = [END], [end]

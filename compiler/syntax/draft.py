@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from p4pf.compiler.addresses import Family, PortMatch, Special
+from p4pf.compiler.frames import MacMatch
 from p4pf.compiler.rules import Action, Direction, IdMatch, InterfaceMatch, RouteKind, Scrub, TagMatch
 from p4pf.compiler.syntax import values
 from p4pf.compiler.syntax.cursor import Cursor
@@ -35,6 +36,8 @@ class Draft:
     icmp: list[tuple[Family, int, int | None]] = field(default_factory=list)
     users: list[IdMatch] = field(default_factory=list)
     groups: list[IdMatch] = field(default_factory=list)
+    src_macs: list[MacMatch | None] = field(default_factory=list)
+    dst_macs: list[MacMatch | None] = field(default_factory=list)
     targets: dict[str, Target] = field(default_factory=dict)
     """By role."""
     route_kind: RouteKind | None = None

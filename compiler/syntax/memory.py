@@ -94,7 +94,7 @@ class Recall:
     def table_files(self) -> ChainMap[bytes, EntryList]:
         return ChainMap(self._load.table_files, *(each.table_files for each in self._earlier))
 
-    def repeat(self, source: Source, context: ParseContext, nested: bool) -> Start | None:
+    def repeat(self, source: Source, context: ParseContext, nested: str) -> Start | None:
         """Pass the known statements that come next. None if the file ends there, or after one more line."""
         if (situation := (nested, context.situation())) != self._situation:
             self._situation = situation

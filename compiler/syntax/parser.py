@@ -9,8 +9,8 @@ from itertools import pairwise
 from p4pf.compiler import limits
 from p4pf.compiler.diagnostics import ConfigError, Position, did_you_mean
 from p4pf.compiler.printing import format_rules
-from p4pf.compiler.rules import AnchorCall, Dialect, Queue, RuleSet
-from p4pf.compiler.syntax import anchors, classic, filters, settings, tables
+from p4pf.compiler.rules import Action, AnchorCall, Dialect, Queue, RuleSet
+from p4pf.compiler.syntax import anchors, classic, ether, filters, settings, tables
 from p4pf.compiler.syntax.altq import Altq
 from p4pf.compiler.syntax.context import ParseContext, Scope
 from p4pf.compiler.syntax.cursor import Cursor
@@ -19,7 +19,10 @@ from p4pf.compiler.syntax.lexer import END, QUOTE, LimitReached, Problem, Source
 from p4pf.compiler.syntax.memory import Recall
 from p4pf.compiler.syntax.queues import Queues
 
-_IN_ANCHOR_BODY = ("pass", "block", "match", "anchor", "antispoof", "table", "include")
+_IN_BODY = {
+    "anchor": ("pass", "block", "match", "anchor", "antispoof", "table", "include"),
+    "ether anchor": ("ether", "include"),
+}
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,8 @@ class Parser:
         self._anchors: dict[str, RuleSet] = {}
         self._loads: deque[_Load] = deque()
         self._file_depth = 0
-        self._body_depth = 0
+        self._body_of = ""
+        """The kind of anchor whose braces are open."""
         self._unnamed = 0
         self._queues = Queues()
         self._altq = Altq()
@@ -57,7 +61,7 @@ class Parser:
             "load": self._load,
             "altq": self._altq.altq_statement,
             "queue": self._queue,
-            "ether": _ether,
+            "ether": self._ether,
         }
 
     def parse(self, source: Source) -> RuleSet:
@@ -118,7 +122,7 @@ class Parser:
         while not src.exhausted:
             start = None
             if recall and not in_broken_list:
-                start = recall.repeat(src.source, context, self._body_depth > 0)
+                start = recall.repeat(src.source, context, self._body_of)
                 if start is None and src.exhausted:
                     break
             try:
@@ -138,8 +142,9 @@ class Parser:
                 raise
             except Problem as problem:
                 self._report(problem)
-                if src.words[0] == "anchor" and src.words[-2:] == ["{", END]:
-                    self._body(src, self._unnamed_path())
+                kind = "ether anchor" if src.words[:2] == ["ether", "anchor"] else src.words[0]
+                if kind in _IN_BODY and src.words[-2:] == ["{", END]:
+                    self._body(src, self._unnamed_path(), kind)
                 else:
                     in_broken_list = src.words.count("{") > src.words.count("}")
         if opening:
@@ -168,8 +173,8 @@ class Parser:
                 cause = problem.diagnostic.cause
                 raise src.error(cause, "to continue the line above, end it with a backslash", 0)
             raise problem
-        elif self._body_depth and src.word not in _IN_ANCHOR_BODY:
-            raise src.error(f"`{src.word}` cannot be used inside an anchor's braces", None, 0)
+        elif self._body_of and src.word not in _IN_BODY[self._body_of]:
+            raise src.error(f"`{src.word}` cannot be used inside an {self._body_of}'s braces", None, 0)
         else:
             self._statements[src.word](src)
 
@@ -207,47 +212,64 @@ class Parser:
         src.expect("from")
         self._loads.append(_Load(call.path, self._open(src), self._file_depth + 1))
 
-    def _anchor(self, src: Cursor) -> None:
+    def _ether(self, src: Cursor) -> None:
+        src.mostly_classic()
         src.advance()
-        call = anchors.call(src) if src.at_name() or src.word.isdigit() else None
-        draft = filters.anchor_rule(src)
+        if src.word == "anchor":
+            self._anchor(src, of_frames=True)
+        else:
+            ether.rule(src)
+
+    def _anchor(self, src: Cursor, of_frames: bool = False) -> None:
+        src.advance()
+        named = (src.at_name() or src.word.isdigit()) and not (of_frames and src.word == "l3")
+        call = anchors.call(src) if named else None
+        draft = ether.head(src, Action.ETHER_ANCHOR) if of_frames else filters.anchor_rule(src)
         inline = src.word == "{"
         if inline and src.peek() != END:
             raise src.error("an anchor's rules start on the line after its `{`", None, src.index + 1)
         if not inline:
-            src.finish()
-        src.enter("filter rules")
+            (ether.finish if of_frames else Cursor.finish)(src)
+        src.enter("ether rules" if of_frames else "filter rules")
         if inline:
-            call = self._inline_call(src, call)
+            call = self._inline_call(src, call, of_frames)
         elif call is None:
             raise src.rule_error("an anchor needs a name, or rules in braces")
         draft.fields["anchor"] = call
-        expand(src, draft)
+        (ether.expand if of_frames else expand)(src, draft)
         if inline:
-            self._body(src, call.path)
+            self._body(src, call.path, draft.action.value)
 
-    def _inline_call(self, src: Cursor, call: AnchorCall | None) -> AnchorCall:
+    def _inline_call(self, src: Cursor, call: AnchorCall | None, of_frames: bool) -> AnchorCall:
         if call is None:
             return AnchorCall(self._unnamed_path(), inline=True)
+        at = 2 if of_frames else 1
         if "/" in call.name or call.wildcard or call.name == "..":
-            raise src.error("an anchor with rules in braces needs a plain name, not a path", None, 1)
-        if call.path in self._anchors and self._anchors[call.path].rules:
-            raise src.error(f"the anchor `{call.name}` already has rules", None, 1)
+            raise src.error("an anchor with rules in braces needs a plain name, not a path", None, at)
+        filled = self._anchors.get(call.path)
+        if filled and (filled.ether_rules if of_frames else filled.rules):
+            raise src.error(f"the anchor `{call.name}` already has rules", None, at)
         return replace(call, inline=True)
 
     def _unnamed_path(self) -> str:
         self._unnamed += 1
         return f"{self._context.scope.path}/_{self._unnamed}".lstrip("/")
 
-    def _body(self, src: Cursor, path: str) -> None:
+    def _body(self, src: Cursor, path: str, kind: str) -> None:
         context, opening = self._context, src.position(len(src.words) - 2)
         if path.count("/") >= limits.ANCHOR_DEPTH:
             raise LimitReached(opening, f"anchors nest more than {limits.ANCHOR_DEPTH} deep")
         outer, context.scope = context.scope, Scope(path)
-        self._body_depth += 1
+        outer_kind, self._body_of = self._body_of, kind
         self._read(src, opening)
-        self._body_depth -= 1
-        self._anchors[path] = context.scope.freeze(context.dialect)
+        self._body_of = outer_kind
+        body = context.scope.freeze(context.dialect)
+        # One name may have a body of each kind.
+        if (other := self._anchors.get(path)) and kind == "anchor":
+            body = replace(body, ether_rules=other.ether_rules)
+        elif other:
+            body = replace(other, ether_rules=body.ether_rules)
+        self._anchors[path] = body
         context.scope, context.unique = outer, True
 
 
@@ -280,7 +302,3 @@ def _dummynet(src: Cursor) -> None:
     src.mostly_classic()
     cause = f"`{src.word}` is ignored: traffic is not shaped"
     src.context.warn(src.position(0), cause)
-
-
-def _ether(src: Cursor) -> None:
-    raise src.error("`ether` rules are not supported: the firewall filters IP, not Ethernet", None, 0)
