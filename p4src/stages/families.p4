@@ -80,9 +80,7 @@ control ChangeFamily(inout headers_t hdr, inout metadata_t meta, in standard_met
         hdr.ip_options8.setInvalid();
         hdr.ip_options4.setInvalid();
         if (hdr.extensions[0].isValid()) {
-            for (bit<8> place = 0; place < EXTENSIONS; place = place + 1) {
-                hdr.extensions[place].setInvalid();
-            }
+            hdr.extensions.pop_front((int) EXTENSIONS);
         }
         if (!hdr.vlan.isValid()) {
             hdr.ethernet.type = to.family == Family.INET ? Ether.IPV4 : Ether.IPV6;

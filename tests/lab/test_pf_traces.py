@@ -21,7 +21,7 @@ if "P4PF_CORPUS" not in os.environ or not FOLDER.is_dir():
 pytestmark = needs_root
 TRACES = [
     trace
-    for name in ("traces.jsonl", "differences.jsonl")
+    for name in ("traces.jsonl", "differences.jsonl", "refused.jsonl")
     for trace in map(json.loads, (FOLDER / name).read_text().splitlines())
     if trace["kind"] != "pf-quirk"
 ]
