@@ -17,7 +17,7 @@ DROP_PORT = 511
 COMMAND_HEAD = struct.Struct("<HHIQ")  # op, outcome, size of the body, target
 OUTCOME_OFFSET = 2
 MARK_OFFSET = COMMAND_HEAD.size + 4  # see commands.c
-_FRAME_HEAD = struct.Struct("<II16x")
+_FRAME_HEAD = struct.Struct("<II24x")
 
 
 class Op(enum.IntEnum):

@@ -11,7 +11,7 @@ from p4pf.engine.errors import EngineError
 from p4pf.engine.translate.layout import Layout
 
 CLONE_SESSIONS = 1 << 15
-CLONE_SESSION_SIZE = 512
+CLONE_SESSION_SIZE = 1024
 
 
 class Memory(ABC):

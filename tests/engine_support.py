@@ -43,7 +43,7 @@ STANDARD = {
     "ingress_port": 9, "egress_spec": 9, "egress_port": 9, "instance_type": 32, "packet_length": 32,
     "enq_timestamp": 32, "ingress_global_timestamp": 48, "egress_global_timestamp": 48, "mcast_grp": 16,
     "egress_rid": 16, "checksum_error": 1, "parser_error": 32, "priority": 3, "enq_qdepth": 19,
-    "deq_qdepth": 19, "_padding": 3,
+    "deq_qdepth": 19, "deq_timedelta": 32, "_padding": 3,
 }  # fmt: skip
 ERRORS = (
     "NoError", "PacketTooShort", "NoMatch", "StackOutOfBounds", "HeaderTooShort", "ParserTimeout",

@@ -33,8 +33,8 @@ class Wired(KernelPlane):
             wire.bind((f"far{port}", _ALL))
         super().__init__(CPU, {port: f"port{port}" for port in ports}, seed=seed)
 
-    def deliver(self, port, frame, is_answer):
-        self.punts.append((port, frame)) if port == CPU else super().deliver(port, frame, is_answer)
+    def deliver(self, port, frame, *more):
+        self.punts.append((port, frame)) if port == CPU else super().deliver(port, frame, *more)
 
     def arrive(self, port, frame):
         """What comes out, by port."""

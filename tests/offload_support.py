@@ -4,7 +4,7 @@ import contextlib
 import socket
 import struct
 
-from scapy.layers.inet import IP, TCP
+from scapy.layers.inet import IP, TCP, UDP
 from scapy.layers.l2 import Ether
 
 from p4pf.common.tools import run_tool
@@ -12,7 +12,7 @@ from p4pf.topo.links import disable_offloads
 
 ETH_P_ALL, SOL_PACKET, PACKET_AUXDATA, PACKET_VNET_HDR, PACKET_IGNORE_OUTGOING = 3, 263, 8, 15, 23
 SO_RCVBUFFORCE, VLAN_VALID = 33, 0x10
-NEEDS_CSUM, GSO_TCPV4, GSO_TCPV6, TCP_SUM = 1, 1, 4, 16
+NEEDS_CSUM, GSO_TCPV4, GSO_TCPV6, TCP_SUM, UDP_SUM = 1, 1, 4, 16, 6
 VIRTIO = struct.Struct("BBHHHH")
 
 
@@ -32,6 +32,20 @@ def cut(packet, step):
             segment[IP].id += index
         frames.append(bytes(segment / data[at : at + step]))
     return frames
+
+
+def with_offloads(packet, step=0, unfinished=False):
+    """Behind a virtio header. With a `step`, it is a super-packet whose segments have that much payload."""
+    frame, undone = bytearray(bytes(packet)), bytes(VIRTIO.size)
+    if step or unfinished:
+        layer, field = (TCP, TCP_SUM) if TCP in packet else (UDP, UDP_SUM)
+        start = len(frame) - len(packet[layer])
+        # The sum of the pseudo-header is what the complete checksum lacks without it.
+        whole = int.from_bytes(frame[start:] + bytes(len(frame[start:]) % 2))
+        frame[start + field : start + field + 2] = (-whole % 0xFFFF).to_bytes(2)
+        kind = step and (GSO_TCPV4 if IP in packet else GSO_TCPV6)
+        undone = VIRTIO.pack(NEEDS_CSUM, kind, 0, step, start, field)
+    return undone + frame
 
 
 @contextlib.contextmanager
@@ -55,17 +69,8 @@ class Wire(socket.socket):
         self.bind((device, ETH_P_ALL))
         self.settimeout(20)
 
-    def put(self, packet, step=0):
-        """With a `step`, as a super-packet whose segments have that much payload."""
-        frame, undone = bytearray(bytes(packet)), bytes(VIRTIO.size)
-        if step:
-            start = len(frame) - len(packet[TCP])
-            # The sum of the pseudo-header is what the complete checksum lacks without it.
-            whole = int.from_bytes(frame[start:] + bytes(len(frame[start:]) % 2))
-            frame[start + TCP_SUM : start + TCP_SUM + 2] = (-whole % 0xFFFF).to_bytes(2)
-            kind = GSO_TCPV4 if IP in packet else GSO_TCPV6
-            undone = VIRTIO.pack(NEEDS_CSUM, kind, 0, step, start, TCP_SUM)
-        self.send(undone + frame)
+    def put(self, packet, step=0, unfinished=False):
+        self.send(with_offloads(packet, step, unfinished))
 
     def get(self):
         """The next frame with its VLAN tag, and its step if it is a super-packet."""

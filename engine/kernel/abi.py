@@ -20,7 +20,7 @@ class Context(ctypes.Structure):
     _fields_ = (
         *((name, c_uint64) for name in ("request", "port", "length")),
         *((name, c_uint64) for name in ("lock_timeouts", "packet_in_drops", "unfit")),
-        ("private", c_uint64 * (12 + 1024)),
+        ("private", c_uint64 * (13 + 1024)),
     )
 
 

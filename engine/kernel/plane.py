@@ -19,7 +19,7 @@ from p4pf.engine.kernel.ring import PacketIns, Ring
 from p4pf.engine.planes import Plane
 from p4pf.engine.translate.layout import Layout
 
-_SNDBUFFORCE, _SEND_BUFFER = 32, 8 << 20
+_SNDBUFFORCE, _SEND_BUFFER = 32, 1 << 29  # see SEND_BUFFER in runtime/port.c
 _ONWARD = 1 << 27  # MARK_ONWARD
 
 
@@ -48,6 +48,7 @@ class KernelPlane(Plane):
         self._packet_ins = PacketIns()
         self.ring: Ring | None = None
         self._senders = {port: _sender(mark) for port in (*devices, cpu_port)}
+        self._priorities = dict.fromkeys(self._senders.values(), 0)
         self._send_drops = 0
         self._unused: Program | None = None
 
@@ -90,18 +91,25 @@ class KernelPlane(Plane):
             except (OSError, SetupError) as error:
                 raise EngineError(f"cannot attach the program: {error}") from None
 
-    def deliver(self, port: int, frame: bytes, is_answer: bool) -> None:
+    def deliver(self, port: int, frame: bytes, is_answer: bool, priority: int) -> None:
         if port == self._cpu_port:
             self._packet_ins.put(frame, is_answer)
             return
         try:
             if device := self.hooks.devices.get(port):
-                self._senders[port].sendto(frame, (device, 0))
+                self._sender(port, priority).sendto(frame, (device, 0))
             elif self.hooks.guards:
                 mark = socket.SOL_SOCKET, socket.SO_MARK, (_ONWARD | port).to_bytes(4, "little")
-                self._senders[self._cpu_port].sendmsg([frame], [mark], 0, (self.hooks.loop, 0))
+                self._sender(self._cpu_port, priority).sendmsg([frame], [mark], 0, (self.hooks.loop, 0))
         except OSError:
             self._send_drops += 1
+
+    def _sender(self, port: int, priority: int) -> socket.socket:
+        sender = self._senders[port]
+        if self._priorities[sender] != priority:
+            sender.setsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY, priority.to_bytes(4, "little"))
+            self._priorities[sender] = priority
+        return sender
 
     def ping(self) -> None:
         if program := self.hooks.program:

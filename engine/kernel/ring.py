@@ -3,6 +3,7 @@
 import ctypes
 import os
 import select
+import struct
 import threading
 from collections.abc import Callable
 
@@ -11,6 +12,8 @@ from p4pf.engine.kernel.program import Program
 
 # Bounds in bytes, as in the engine: forwarding never waits for a client, and answers get extra room.
 _QUEUE, _QUEUE_FOR_ANSWERS = 2 << 20, 6 << 20
+_HEAD = struct.Struct("<H?xI")
+Deliver = Callable[[int, bytes, bool, int], None]
 
 
 class PacketIns:
@@ -47,11 +50,11 @@ class PacketIns:
 
 
 class Ring:
-    """Calls `deliver` with each port and frame in order, and whether a packet-out has caused it."""
+    """Calls `deliver` in order with each port, its frame, whether a packet-out has caused it, and its priority."""
 
-    def __init__(self, program: Program, deliver: Callable[[int, bytes, bool], None]) -> None:
+    def __init__(self, program: Program, deliver: Deliver) -> None:
         self._program = program  # it owns the descriptor
-        self._deliver: Callable[[int, bytes, bool], None] = lambda *_: None
+        self._deliver: Deliver = lambda *_: None
         self._sample = bpf.Sample(self._on_record)
         self._reading = threading.Lock()
         self._handle = bpf.library().ring_buffer__new(
@@ -81,7 +84,8 @@ class Ring:
 
     def _on_record(self, _context: int, address: int, size: int) -> int:
         record = ctypes.string_at(address, size)
-        self._deliver(int.from_bytes(record[:4], "little"), record[8:], bool(record[4]))
+        port, is_answer, priority = _HEAD.unpack_from(record)
+        self._deliver(port, record[_HEAD.size :], is_answer, priority)
         return 0
 
     def _watch(self) -> None:

@@ -20,7 +20,7 @@ from p4pf.engine.translate.layout import Array
 _CELLS_AT_ONCE = 1024
 _CELLS_PER_RESPONSE = 4096
 _MAX_BURST = (1 << 32) - 1
-_MAX_REPLICAS = 63
+_MAX_REPLICAS = 255
 _MILLION = 1_000_000
 
 
@@ -140,20 +140,19 @@ class CloneSessions:
         else:
             replicas = _replicas(entry)
             self._sessions[number] = p4r.CloneSessionEntry.FromString(entry.SerializeToString())
-        body = struct.pack("<II", len(replicas), number in self._sessions) + b"".join(
-            struct.pack("<II", *replica) for replica in replicas
-        )
+        pairs = [(len(replicas), number in self._sessions), *replicas]
+        body = b"".join(struct.pack("<HH", *pair) for pair in pairs).ljust(CLONE_SESSION_SIZE, b"\0")
         return native.command(Op.STORE, self._address + number * CLONE_SESSION_SIZE, body)
 
     def inherit(self, memory: Memory) -> None:
         """Learns those that an earlier process has written."""
         cells = memory.query(Op.LOAD, self._address, bytes(CLONE_SESSIONS * CLONE_SESSION_SIZE)) or b""
         for number, (count, defined, rest) in enumerate(
-            struct.iter_unpack(f"<II{8 * _MAX_REPLICAS}s", cells)
+            struct.iter_unpack(f"<HH{4 * _MAX_REPLICAS}s", cells)
         ):
             if defined:
                 entry = self._sessions[number] = p4r.CloneSessionEntry(session_id=number)
-                for port, instance in struct.iter_unpack("<II", rest[: 8 * count]):
+                for port, instance in struct.iter_unpack("<HH", rest[: 4 * count]):
                     entry.replicas.add(egress_port=port, instance=instance)
 
     def read(self, wanted: p4r.CloneSessionEntry) -> Iterator[p4r.Entity]:

@@ -10,7 +10,7 @@ struct context;
 /* All of a program's state, so that one loaded library can serve several switches. */
 struct pipeline {
     void (*process)(struct context *);
-    void *vectors; /* two packet header vectors: the packet's and its clone's */
+    struct vectors *vectors;
     struct registers *registers;
     struct clone_session *sessions;
     void *objects[]; /* tables, counters and meters */
@@ -25,6 +25,7 @@ struct context {
     u64 owner; /* always 0: only the kernel switch sees sockets */
     u8 *output; /* where the deparser writes */
     u64 written;
+    u64 priority; /* of the frame that is emitted */
     u64 now; /* microseconds */
     u64 random;
     /* Returns room for `size` bytes, of which the first `kept` leave by `port`; or NULL. */

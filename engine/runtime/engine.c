@@ -19,7 +19,7 @@ static u64 monotonic_microseconds(void)
 static u8 *emit(struct context *context, u64 port, u64 size, u64 kept)
 {
     struct engine *engine = (struct engine *)context;
-    return frames_add(&engine->output, port, size, kept, engine->bundle);
+    return frames_add(&engine->output, port, size, kept, engine->bundle, context->priority);
 }
 
 EXPORT struct engine *engine_new(u32 cpu_port, u64 seed, const u64 *clock)
@@ -113,7 +113,7 @@ static void queue_packet_in(void *taker, const u8 *frame, u64 length)
     const struct publisher *publisher = taker;
     struct engine *engine = publisher->engine;
     int wanted = engine->listener && engine->packet_ins.used < publisher->limit;
-    u8 *room = wanted ? frames_add(&engine->packet_ins, engine->cpu_port, length, length, NO_BUNDLE) : NULL;
+    u8 *room = wanted ? frames_add(&engine->packet_ins, engine->cpu_port, length, length, NO_BUNDLE, 0) : NULL;
     if (room)
         memcpy(room, frame, length);
     else
@@ -130,7 +130,7 @@ void engine_publish(struct engine *engine, int answers)
             continue;
         if (!locked++)
             pthread_mutex_lock(&engine->lock);
-        if (offload_is_intact(frame))
+        if (offload_refit(frame))
             offload_cut(frame->bundle, frame->bytes, frame->length, engine->segment, queue_packet_in, &publisher);
         else
             engine->packet_in_drops += bundle_segments(frame->bundle);
@@ -180,7 +180,7 @@ EXPORT void engine_packet_out(struct engine *engine, const u8 *frame, u64 length
     pthread_mutex_lock(&engine->lock);
     while (engine->packet_outs.used >= PACKET_OUT_QUEUE && !engine->stopping)
         pthread_cond_wait(&engine->packet_out_room, &engine->lock);
-    u8 *room = frames_add(&engine->packet_outs, engine->cpu_port, length, length, NO_BUNDLE);
+    u8 *room = frames_add(&engine->packet_outs, engine->cpu_port, length, length, NO_BUNDLE, 0);
     if (room)
         memcpy(room, frame, length);
     pthread_mutex_unlock(&engine->lock);

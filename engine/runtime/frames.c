@@ -3,7 +3,7 @@
 
 #include "runtime.h"
 
-u8 *frames_add(struct frames *frames, u64 port, u64 size, u64 kept, struct bundle bundle)
+u8 *frames_add(struct frames *frames, u64 port, u64 size, u64 kept, struct bundle bundle, u64 priority)
 {
     u64 needed = frames->used + frame_span(size);
     if (needed > frames->capacity) {
@@ -14,7 +14,7 @@ u8 *frames_add(struct frames *frames, u64 port, u64 size, u64 kept, struct bundl
         frames->capacity = 2 * needed;
     }
     struct frame *frame = (struct frame *)(frames->data + frames->used);
-    *frame = (struct frame){.port = (u32)port, .length = (u32)kept, .bundle = bundle};
+    *frame = (struct frame){.port = (u32)port, .length = (u32)kept, .priority = (u32)priority, .bundle = bundle};
     frames->used += frame_span(kept);
     return frame->bytes;
 }

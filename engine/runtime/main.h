@@ -5,8 +5,9 @@
 
 static void leave(struct context *c, struct phv *p, struct registers *r, u64 port)
 {
-    if (!run_egress(c, p, r, port))
+    if (!run_egress(c, p, r, c->pipeline->vectors, port))
         return;
+    c->priority = p->pass.priority;
     u64 payload = c->length - p->pass.parsed, size = headers_size(c, p, r) + payload;
     if (!(c->output = c->emit(c, port, size, at_most(size, p->pass.limit))))
         return;
@@ -14,20 +15,28 @@ static void leave(struct context *c, struct phv *p, struct registers *r, u64 por
     memcpy(c->output + c->written, c->frame + p->pass.parsed, payload);
 }
 
-EXPORT const u64 vectors_size = 2 * sizeof(struct phv);
+ROUTINE void send_clones(struct context *c, struct vectors *v, struct registers *r)
+{
+    for (u64 turn = 0, port = 0; turn < CLONE_TURNS && port != NO_MORE_CLONES; turn++)
+        if ((port = next_clone(c, &v->clone, r, v, c->pipeline->sessions)) < NO_CLONE)
+            leave(c, &v->clone, r, port);
+    v->depth = 0;
+}
+
+EXPORT const u64 vectors_size = sizeof(struct vectors);
 EXPORT const u64 registers_size = sizeof(struct registers);
 
 EXPORT void process(struct context *c)
 {
-    struct phv *p = c->pipeline->vectors, *clone = p + 1;
+    struct vectors *v = c->pipeline->vectors;
+    struct phv *p = v->originals;
     struct registers *r = c->pipeline->registers;
     before_ingress(c, p, r, parse_frame(c, p, r));
     run_ingress(c, p, r);
-    const struct clone_session *session = &c->pipeline->sessions[p->pass.clone_session % CLONE_SESSIONS];
-    for (u64 i = 0; p->pass.clone_session && i < session->count; i++) {
-        make_clone(c, clone, r, p, session->replicas[i].instance);
-        leave(c, clone, r, session->replicas[i].port);
-    }
+    if (p->pass.clone_session)
+        send_clones(c, v, r);
     if (is_sent_on(p))
         leave(c, p, r, STD_egress_spec(p));
+    if (v->depth)
+        send_clones(c, v, r);
 }

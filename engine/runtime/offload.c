@@ -195,7 +195,7 @@ static struct layer tcp_layer(const u8 *frame, u64 ip)
 /* The size of the IP and TCP headers, or 0 unless these bytes are exactly one IP packet that holds nothing but TCP. */
 static u64 plain_headers(const u8 *ip, u64 size)
 {
-    if (size < 40 || size > 0xffff)
+    if (size < 40)
         return 0;
     int is_plain = ip[0] >> 4 == 6 ? load_be(ip + 4, 2) == size - 40 && ip[6] == IPPROTO_TCP
                                    : ip[0] >= 0x45 && ip[0] <= 0x4f && load_be(ip + 2, 2) == size &&
@@ -217,21 +217,45 @@ struct bundle offload_bundle(const struct virtio_net_hdr *undone, const u8 *fram
     if (load_be(frame + ip - 2, 2) != (is_v6 ? ETH_P_IPV6 : ETH_P_IP) || frame[ip] >> 4 != (is_v6 ? 6 : 4))
         return NO_BUNDLE;
     u64 headers = plain_headers(frame + ip, size), transport = tcp_layer(frame, ip).transport;
-    if (!headers || size <= headers + step || size > headers + MAX_SEGMENTS * step ||
+    if (!headers || size > 0xffff || size <= headers + step || size > headers + MAX_SEGMENTS * step ||
         (undone->flags & VIRTIO_NET_HDR_F_NEEDS_CSUM && undone->csum_start != transport))
         return NO_BUNDLE;
     /* Each segment would repeat these flags, and so mean something else than the whole does. */
     if (frame[transport + 13] & (TCP_SYN | TCP_RST | TCP_URG))
         return NO_BUNDLE;
-    return (struct bundle){(u16)size, (u16)headers, (u16)step};
+    return (struct bundle){(u32)size, (u16)step, (u8)headers, (u8)(transport - ip)};
 }
 
-/* Whether a frame that the program emitted can still be cut as its bundle says. */
-int offload_is_intact(const struct frame *frame)
+static int holds(const struct frame *frame, struct bundle bundle)
 {
-    u64 size = frame->bundle.ip_length;
-    return !frame->bundle.step || (frame->length >= size && frame->length - size + frame->bundle.headers <= 0xffff &&
-                                   plain_headers(frame->bytes + frame->length - size, size) == frame->bundle.headers);
+    u64 size = bundle.ip_length;
+    return frame->length >= size && frame->length - size + bundle.headers <= 0xffff &&
+           plain_headers(frame->bytes + frame->length - size, size) == bundle.headers;
+}
+
+static int holds_behind_its_type(const struct frame *frame, struct bundle bundle)
+{
+    if (frame->length < bundle.ip_length + 2 || !holds(frame, bundle))
+        return 0;
+    const u8 *ip = frame->bytes + frame->length - bundle.ip_length;
+    return load_be(ip - 2, 2) == (ip[0] >> 4 == 6 ? ETH_P_IPV6 : ETH_P_IP);
+}
+
+/* Returns whether a frame that the program emitted can still be cut. If it has a new IP header, its bundle follows. */
+int offload_refit(struct frame *frame)
+{
+    struct bundle old = frame->bundle;
+    if (!old.step || holds_behind_its_type(frame, old))
+        return 1;
+    for (int size = 20; size <= 40; size += 20) {
+        int grown = size - old.ip_header;
+        struct bundle new = {old.ip_length + grown, old.step, (u8)(old.headers + grown), (u8)size};
+        if (holds_behind_its_type(frame, new)) {
+            frame->bundle = new;
+            return 1;
+        }
+    }
+    return holds(frame, old);
 }
 
 /* Leaves the cutting and the checksums of an intact bundle to the device. The program has patched the checksum as if

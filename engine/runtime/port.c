@@ -15,6 +15,9 @@
 #include "runtime.h"
 
 enum { SLOT_SIZE = 2048, SLOTS = 4096, BLOCK_SIZE = 1 << 16, SOCKET_BUFFER = 8 << 20, TAG = 4, MACS = 12 };
+/* A frame counts against this while it waits in a qdisc. Only the qdisc's limits may bind, or a slow class would
+ * take the room of all the others. */
+enum { SEND_BUFFER = 1 << 29 };
 
 static int set_option(const struct port *port, int level, int name, int value)
 {
@@ -50,8 +53,8 @@ int port_open(struct port *port, u32 mark)
         return errno;
     if (set_option(port, SOL_SOCKET, SO_RCVBUFFORCE, SOCKET_BUFFER))
         set_option(port, SOL_SOCKET, SO_RCVBUF, SOCKET_BUFFER);
-    if (set_option(port, SOL_SOCKET, SO_SNDBUFFORCE, SOCKET_BUFFER))
-        set_option(port, SOL_SOCKET, SO_SNDBUF, SOCKET_BUFFER);
+    if (set_option(port, SOL_SOCKET, SO_SNDBUFFORCE, SEND_BUFFER))
+        set_option(port, SOL_SOCKET, SO_SNDBUF, SEND_BUFFER);
     if (map_ring(port) || set_option(port, SOL_PACKET, PACKET_IGNORE_OUTGOING, 1) ||
         (mark && set_option(port, SOL_SOCKET, SO_MARK, (int)mark)))
         return errno;
@@ -234,12 +237,23 @@ static void send_all(struct port *port, struct departures *waiting)
 {
     for (unsigned done = 0; done < waiting->count;) {
         int sent = port->attached ? sendmmsg(port->socket, waiting->messages + done, waiting->count - done, 0) : 0;
-        if (sent <= 0)
-            port->counts.send_drops += waiting->segments[done++];
         for (; sent > 0; sent--)
             port->counts.sent += waiting->segments[done++];
+        /* The call has tried this one too, and a qdisc would count it again. */
+        if (done < waiting->count)
+            port->counts.send_drops += waiting->segments[done++];
     }
     waiting->count = 0;
+}
+
+/* Before Linux 6.14 a message can't have a priority of its own. Returns whether the socket has this one now. */
+static int set_priority(struct port *port, struct departures *waiting, u32 priority)
+{
+    send_all(port, waiting);
+    if (set_option(port, SOL_SOCKET, SO_PRIORITY, (int)priority))
+        return 0;
+    port->priority = priority;
+    return 1;
 }
 
 static void send_segment(void *taker, const u8 *frame, u64 length)
@@ -261,11 +275,11 @@ void port_send(struct port *port, struct engine *engine)
     EACH_FRAME(frame, &engine->output) {
         if (frame->port != port->number)
             continue;
-        struct bundle bundle = frame->bundle;
-        if (!offload_is_intact(frame)) {
-            port->counts.send_drops += bundle_segments(bundle);
+        if (!offload_refit(frame) || (frame->priority != port->priority && !set_priority(port, &waiting, frame->priority))) {
+            port->counts.send_drops += bundle_segments(frame->bundle);
             continue;
         }
+        struct bundle bundle = frame->bundle;
         if (port->capture_out)
             offload_cut(bundle, frame->bytes, frame->length, engine->segment, capture_segment, port->capture_out);
         if (bundle.step) {

@@ -32,9 +32,10 @@ u8 *commands_run(u8 *next, const u8 *end);
 /* A TCP super-packet that goes through the pipeline whole. All is 0 for any other frame. The program may change
  * what lies before the IP header, so that is found from the frame's end. */
 struct bundle {
-    u16 ip_length;
-    u16 headers; /* the bytes of IP and TCP that each segment repeats */
+    u32 ip_length;
     u16 step; /* the payload of each segment but the last */
+    u8 headers; /* the bytes of IP and TCP that each segment repeats */
+    u8 ip_header; /* those of IP alone */
 };
 
 #define NO_BUNDLE ((struct bundle){0})
@@ -48,8 +49,9 @@ INLINE u64 bundle_segments(struct bundle bundle)
 
 /* frames.c: frames packed one after another. */
 struct frame {
-    u32 port, length;
+    u32 port, length, priority;
     struct bundle bundle;
+    u16 unused;
     struct virtio_net_hdr undone; /* a port sends it first, and one piece is quicker to send than two */
     u8 bytes[];
 };
@@ -74,7 +76,7 @@ INLINE struct frame *frame_after(const struct frames *frames, const struct frame
 #define EACH_FRAME(frame, frames) \
     for (struct frame *frame = frame_at(frames, 0); frame; frame = frame_after(frames, frame))
 
-u8 *frames_add(struct frames *frames, u64 port, u64 size, u64 kept, struct bundle bundle);
+u8 *frames_add(struct frames *frames, u64 port, u64 size, u64 kept, struct bundle bundle, u64 priority);
 void frames_swap(struct frames *a, struct frames *b);
 
 /* offload.c */
@@ -82,7 +84,7 @@ int offload_finish(const struct virtio_net_hdr *undone, u8 *frame, u64 length);
 typedef void segment_taker(void *taker, const u8 *frame, u64 length);
 int offload_split(const struct virtio_net_hdr *undone, u8 *frame, u64 length, segment_taker *take, void *taker);
 struct bundle offload_bundle(const struct virtio_net_hdr *undone, const u8 *frame, u64 length);
-int offload_is_intact(const struct frame *frame);
+int offload_refit(struct frame *frame);
 void offload_delegate(struct frame *frame);
 void offload_cut(struct bundle bundle, const u8 *frame, u64 length, u8 *room, segment_taker *take, void *taker);
 
@@ -96,7 +98,7 @@ struct port {
     atomic_int attached; /* a device that is renamed stays bound to the socket, but is no longer the port */
     atomic_int check_due;
     atomic_uint mtu; /* as last seen */
-    u32 number;
+    u32 number, priority; /* the socket's */
     u64 next_slot, ring_drops, checked_slot, checked_drops;
     u8 *ring;
     FILE *capture_in, *capture_out;

@@ -99,7 +99,7 @@ class Stack:
     type: HeaderType
     size: int
     filled_in_order: bool
-    """Only `extract(stack.next)` changes it, so no element is valid while `next` is 0."""
+    """Only `extract(stack.next)` and `pop_front` change it, so no element is valid while `next` is 0."""
     rivals: tuple[str, ...] = ()
     """A stack of header unions is a stack for each member, and they move together. These are the others."""
 
@@ -309,7 +309,8 @@ class Layout:
         states = (state for parser in self.program["parsers"] for state in parser["parse_states"])
         steps = [step for state in states for step in state["parser_ops"] if step["op"] != "verify"]
         others = [step for step in steps if step["parameters"][:1] != [{"type": "stack", "value": stack}]]
-        return f'"{stack}' not in json.dumps([others, self.program["actions"]])
+        others += [step for each in self.program["actions"] for step in each["primitives"] if step["op"] != "pop"]
+        return f'"{stack}' not in json.dumps(others)
 
     def runs(self, headers: Iterable[Header]) -> Iterator[tuple[str, Iterator[Header]]]:
         """Neighbors, each run with a C condition that is false only if all of it is invalid."""

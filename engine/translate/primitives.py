@@ -222,6 +222,7 @@ _PRIMITIVES: dict[str, Callable[..., None]] = {
     "modify_field_with_hash_based_offset": _hash,
     "modify_field_rng_uniform": _random,
     "clone_ingress_pkt_to_egress": _clone,
+    "clone_egress_pkt_to_egress": _clone,
     "truncate": _truncate,
     "mark_to_drop": _mark_to_drop,
     "drop": _mark_to_drop,

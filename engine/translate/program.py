@@ -20,6 +20,7 @@ _STANDARD_FIELDS = (
     "enq_timestamp",
     "enq_qdepth",
     "deq_qdepth",
+    "deq_timedelta",
     "ingress_global_timestamp",
     "egress_global_timestamp",
     "mcast_grp",
@@ -47,6 +48,7 @@ def translate(layout: Layout, backend: Backend) -> str:
         *backend.declarations(),
         _standard_metadata(layout),
         _invalidate_headers(layout),
+        _copy_headers(layout),
         _preserve_fields(layout),
         *primitives.actions(layout),
         Parser(layout).translate(backend.part_weight),
@@ -114,6 +116,20 @@ def _invalidate_headers(layout: Layout) -> str:
     for stack in layout.stacks.values():
         scope.block.line(f"{stack.next} = 0;")
     return scope.function("invalidate_headers")
+
+
+def _copy_headers(layout: Layout) -> str:
+    scope = Scope(layout)
+    scope.block.line("if (!original) return 0;")
+    for header in layout.headers.values():
+        if not header.metadata:
+            source = f"original{header.code.removeprefix('p')}"
+            scope.block.line(f"if ({source}.valid) COPY({header.code}, {source}); else {header.valid} = 0;")
+            scope.block.line("BARRIER;")
+    for stack in layout.stacks.values():
+        scope.block.line(f"{stack.next} = original{stack.next.removeprefix('p')};")
+    scope.block.line("return 0;")
+    return scope.routine("copy_headers", ", const struct phv *original")
 
 
 def _preserve_fields(layout: Layout) -> str:

@@ -9,7 +9,6 @@ from p4pf.engine.errors import RequestError, UnsupportedError, unsupported
 _CALLS = {
     "resubmit": "resubmit_preserving_field_list()",
     "recirculate": "recirculate_preserving_field_list()",
-    "clone_egress_pkt_to_egress": "clone() with CloneType.E2E",
     "generate_digest": "digest()",
 }
 

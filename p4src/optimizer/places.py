@@ -23,8 +23,14 @@ _SCRATCH = "scratch"  # a header that is made valid, and is neither cleared nor 
 def clear_variables(program: Program) -> None:
     """Spells out the clearing that ingress relies on, so that the other passes can remove most of it."""
     in_parser = {each.target for state in program.states.values() for each in state.statements}
-    needed = Liveness(program).after_parser.keys() - program.shared()
+    liveness = Liveness(program)
+    needed = liveness.after_parser.keys() - _passed_on(program, liveness)
     program.ingress.statements[:0] = _clearing(each for each in needed if each not in in_parser)
+
+
+def _passed_on(program: Program, liveness: Liveness) -> set[Expr]:
+    """What must stay metadata, which a clone finds cleared. Egress writes its other variables before it reads them."""
+    return program.cloned.union(program.checksummed, liveness.before[program.egress])
 
 
 def _clearing(variables: Iterable[Expr]) -> list[Statement]:
@@ -32,15 +38,16 @@ def _clearing(variables: Iterable[Expr]) -> list[Statement]:
 
 
 def assign_places(program: Program) -> Json:
-    cleared = program.shared()
+    liveness = Liveness(program)
+    cleared = _passed_on(program, liveness)
     first = program.start.statements
-    first[:0] = _clearing(Liveness(program).before[program.start].keys() - cleared)
+    first[:0] = _clearing(liveness.before[program.start].keys() - cleared)
 
     cells = _fit_for_cells(program)
     _copy_keys(program, cells)
     _move_to_cells(program, in_order(cells))
 
-    used = program.parsed().union(*(node.fields() for node in reachable(program.ingress)))
+    used = program.parsed().union(program.shared(), *(node.fields() for node in reachable(program.ingress)))
     headers = {_CLEARED: in_order(cleared), _SCRATCH: in_order(used - cleared)}
     if headers[_SCRATCH]:
         first.insert(0, Statement("add_header_fast", (leaf("header", _SCRATCH, 0),)))

@@ -47,7 +47,6 @@ def table(more, key="hdr.h.a: exact", before="", action="NoAction"):
         ("value_set", {"parser": "value_set<bit<16>>(4) known;", "case": "known"}),
         ("resubmit_preserving_field_list", {"ingress": "resubmit_preserving_field_list(0);"}),
         ("recirculate_preserving_field_list", {"egress": "recirculate_preserving_field_list(0);"}),
-        ("CloneType.E2E", {"egress": "clone(CloneType.E2E, 1);"}),
         ("digest", {"ingress": "digest(1, hdr.h.a);"}),
         ("assert", {"ingress": "assert(hdr.h.a == 1);"}),
         ("HashAlgorithm", {"ingress": "hash(hdr.h.a, HashAlgorithm.xor16, 16w0, { hdr.h.b }, 32w9);"}),

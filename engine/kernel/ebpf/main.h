@@ -16,7 +16,7 @@
 struct core {
     struct context context;
     LINE_ALIGNED struct registers variables;
-    LINE_ALIGNED struct phv packet, clone;
+    struct vectors vectors;
 };
 
 /* The loader makes it one for user space, and one for each core that the machine can have. */
@@ -25,7 +25,7 @@ MAP(cores, ARRAY, 1, 4, sizeof(struct core), BPF_F_MMAPABLE);
 enum { PORT_BITS = 9 };
 enum request { REQUEST_NONE, REQUEST_FRAME, REQUEST_LOAD, REQUEST_STORE };
 
-_Static_assert(__builtin_offsetof(struct context, frame) == 8336, "abi.py must follow");
+_Static_assert(__builtin_offsetof(struct context, frame) == 8344, "abi.py must follow");
 _Static_assert(__builtin_offsetof(typeof(shared), memory) == 6272, "abi.py must follow");
 
 /* Otherwise clang reaches each field from the core's start, too far for an instruction, and spills the addresses. */
@@ -45,11 +45,11 @@ INLINE int locked_ingress(struct context *c, struct phv *p, struct registers *r)
 }
 
 /* Returns whether there is a frame to send, whose headers it has written. */
-INLINE int leave(struct context *c, struct phv *p, struct registers *r, u64 port)
+INLINE int leave(struct context *c, struct phv *p, struct registers *r, struct vectors *v, u64 port)
 {
     if (EGRESS_SHARES && !lock(c))
         return 0;
-    int leaves = run_egress(c, p, r, port);
+    int leaves = run_egress(c, p, r, v, port);
     if (EGRESS_SHARES)
         unlock();
     if (leaves)
@@ -57,42 +57,59 @@ INLINE int leave(struct context *c, struct phv *p, struct registers *r, u64 port
     return leaves;
 }
 
-ROUTINE u64 send_clone(struct core *core, skb *packet, u64 port, u64 instance)
+/* Sends the output through the ring, unless it can leave in the packet's buffer. Returns whether it can. */
+INLINE int is_left_to_send(struct context *c, struct phv *p, skb *packet, u64 port)
+{
+    if (c->request)
+        answer(c, p, port);
+    else if (fits_buffer(c, p, port))
+        return 1;
+    else
+        send_by_ring(c, p, packet, port);
+    return 0;
+}
+
+ROUTINE u64 make_clone(struct core *core)
+{
+    if (!core)
+        return NO_MORE_CLONES;
+    return next_clone(&core->context, PART(core, vectors.clone), PART(core, variables), PART(core, vectors),
+                      (const struct clone_session *)OBJECT(SESSIONS));
+}
+
+ROUTINE u64 send_clone(struct core *core, skb *packet, u64 port)
 {
     if (!core)
         return 0;
     struct context *c = &core->context;
-    struct phv *clone = PART(core, clone);
-    struct registers *r = PART(core, variables);
-    make_clone(c, clone, r, PART(core, packet), instance);
-    if (!leave(c, clone, r, port))
-        return 0;
-    return c->request ? answer(c, clone, port) : send_by_ring(c, clone, packet, port);
+    struct phv *clone = PART(core, vectors.clone);
+    if (leave(c, clone, PART(core, variables), PART(core, vectors), port) && is_left_to_send(c, clone, packet, port))
+        send_copy(c, clone, packet, port);
+    return 0;
 }
 
 ROUTINE u64 send_clones(struct core *core, skb *packet)
 {
     if (!core)
         return 0;
-    const struct clone_session *session = (const struct clone_session *)OBJECT(SESSIONS);
-    session += bounded(core->packet.pass.clone_session % CLONE_SESSIONS, CLONE_SESSIONS - 1);
-    for (u64 i = 0; i < MAX_REPLICAS && i < session->count; i++)
-        send_clone(core, packet, session->replicas[i].port, session->replicas[i].instance);
-    return 0;
+    for (u64 turn = 0, port = 0; turn < CLONE_TURNS && port != NO_MORE_CLONES; turn++)
+        if ((port = make_clone(core)) < NO_CLONE)
+            send_clone(core, packet, port);
+    return core->vectors.depth = 0;
 }
 
 ROUTINE u64 parse_whole_frame(struct core *core, skb *packet)
 {
     if (!core || !read_frame(&core->context, packet, MAX_FRAME))
         return PACKET_TOO_SHORT;
-    return parse_frame(&core->context, PART(core, packet), PART(core, variables));
+    return parse_frame(&core->context, PART(core, vectors.originals[0]), PART(core, variables));
 }
 
 /* Returns tc's verdict, which is TC_ACT_SHOT if the lock was not to be had. */
 INLINE int process(struct core *core, skb *packet)
 {
     struct context *c = &core->context;
-    struct phv *p = PART(core, packet);
+    struct phv *p = PART(core, vectors.originals[0]);
     struct registers *r = PART(core, variables);
     u64 error = parse_frame(c, p, r);
     if (error == PACKET_TOO_SHORT && c->readable < c->length)
@@ -103,12 +120,13 @@ INLINE int process(struct core *core, skb *packet)
     if (p->pass.clone_session)
         send_clones(core, packet);
     u64 port = STD_egress_spec(p);
-    if (!is_sent_on(p) || !leave(c, p, r, port))
-        return TC_ACT_STOLEN;
-    if (!c->request)
-        return send_in_place(c, p, packet, port);
-    answer(c, p, port);
-    return TC_ACT_STOLEN;
+    struct vectors *v = PART(core, vectors);
+    int in_place = is_sent_on(p) && leave(c, p, r, v, port) && is_left_to_send(c, p, packet, port);
+    if (v->depth) {
+        send_clones(core, packet);
+        deparse(c, p, r);
+    }
+    return in_place ? send_in_place(c, p, packet, port) : TC_ACT_STOLEN;
 }
 
 static long copy_limb(u32 turn, struct context **held)
@@ -190,11 +208,10 @@ SECTION("tc") int p4pf(skb *packet)
 {
     int looped = packet->ifindex == shared.settings.loop_out;
     if (looped && !packet->ingress_ifindex) {
-        const struct guarded *to;
         if (packet->mark == MARK_BELL)
             serve(packet);
-        else if (packet->mark & MARK_ONWARD && (to = find_guarded(BY_PORT | packet->mark % HOST_SIDE)))
-            return send_to_guarded(packet, to->device, packet->mark ^ MARK_ONWARD);
+        else if (packet->mark & MARK_ONWARD)
+            return send_onward(packet, packet->mark ^ MARK_ONWARD);
         return TC_ACT_STOLEN;
     }
     if (looped && packet->mark & MARK_PARCEL) {
@@ -202,7 +219,7 @@ SECTION("tc") int p4pf(skb *packet)
         return TC_ACT_STOLEN;
     }
     if (looped && !(packet->mark & MARK_ARRIVAL))
-        return TC_ACT_SHOT;
+        return packet->mark & MARK_COPY ? send_onward(packet, packet->mark ^ MARK_COPY) : TC_ACT_SHOT;
     u64 port = looped ? packet->mark & DROP_PORT : port_of(packet->ifindex);
     u64 owner = looped ? (u32)(packet->mark >> PORT_BITS << 16) | packet->tc_index : 0;
     if (!looped && !shared.settings.port_count && (port = enter_guarded(packet, 0)) == DROP_PORT + 1)

@@ -64,9 +64,11 @@ INLINE u64 read_headers(struct context *c, skb *packet)
 }
 
 /* No helper says so, but this one leaves the bytes alone just if a checksum is still to be made. */
-INLINE int is_unfinished(const struct context *c, skb *packet)
+INLINE int is_unfinished(skb *packet)
 {
-    u16 before = *(loose16 *)c->frame;
+    if (DATA(packet, data) + 2 > DATA(packet, data_end))
+        return 1;
+    u16 before = *(loose16 *)DATA(packet, data);
     if (bpf_l4_csum_replace(packet, 0, 0, 1, 0))
         return 1;
     u8 *data = DATA(packet, data);
@@ -91,6 +93,17 @@ INLINE u64 pseudo_sum(const u8 *ip, u64 size)
     return finish_csum16(sum) ^ 0xffff;
 }
 
+INLINE int are_both_families(u64 type, u64 other) { return type + other == IPV4 + IPV6 && (type == IPV4 || type == IPV6); }
+
+/* Whether these bytes are an EtherType of `type`, and the header of such a packet of `size` bytes. */
+INLINE int starts_ip(const u8 *bytes, u64 type, u64 size)
+{
+    if (load_be(bytes, 2) != type)
+        return 0;
+    return type == IPV4 ? bytes[2] >> 4 == 4 && load_be(bytes + 4, 2) == size
+                        : bytes[2] >> 4 == 6 && load_be(bytes + 6, 2) == size - 40;
+}
+
 /* Returns TCP or UDP if that follows the IP header at once and fills the frame, and notes where. Otherwise 0. */
 INLINE u64 plain_protocol(struct context *c)
 {
@@ -113,14 +126,14 @@ INLINE int note_offloads(struct context *c, skb *packet)
     u64 protocol = plain_protocol(c), segment = packet->gso_size, end = c->length;
     c->wire_length = end;
     c->segments = 1;
-    c->excess = c->has_pseudo_sum = 0;
+    c->excess = c->has_pseudo_sum = c->is_rewritten = 0;
     if (!protocol)
-        return !segment && !is_unfinished(c, packet);
+        return !segment && !is_unfinished(packet);
     if (c->checksum + 2 > c->readable && !read_frame(c, packet, FIRST_READ))
         return 0;
     /* This checksum is finished then, though a tunnel's inner one may not be. */
     if (load_be(FRAME_AT(c->checksum), 2) != pseudo_sum(FRAME_AT(c->link), end - c->transport) ||
-        !(c->has_pseudo_sum = is_unfinished(c, packet)))
+        !(c->has_pseudo_sum = is_unfinished(packet)))
         return !segment;
     u64 headers = c->transport + (FRAME_AT(c->transport)[12] >> 4) * 4;
     if (segment && protocol == TCP && headers + segment < end) {

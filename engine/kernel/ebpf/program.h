@@ -31,6 +31,8 @@ KERNEL_HELPER(i64, csum_update, skb *, u32 sum);
 KERNEL_HELPER(long, skb_vlan_push, skb *, u16 protocol, u16 tag);
 KERNEL_HELPER(long, skb_vlan_pop, skb *);
 KERNEL_HELPER(long, skb_change_head, skb *, u32 size, u64 flags);
+KERNEL_HELPER(long, skb_change_proto, skb *, u16 protocol, u64 flags);
+KERNEL_HELPER(long, skb_adjust_room, skb *, int change, u32 mode, u64 flags);
 KERNEL_HELPER(u32, get_socket_uid, skb *);
 KERNEL_HELPER(long, redirect, u32 device, u64 flags);
 KERNEL_HELPER(long, clone_redirect, skb *, u32 device, u64 flags);
@@ -52,9 +54,11 @@ struct context {
     u64 readable, written;
     u64 link, transport, checksum; /* offsets in the frame; see offloads.h */
     u64 has_pseudo_sum, cursor;
+    u64 is_rewritten; /* the packet's buffer may differ from the output in its tag or its family */
     u64 scratch[SCRATCH_LIMBS];
     u8 frame[MAX_FRAME + MAX_HEADER];
-    u32 output_port, output_is_answer; /* with what follows, a record of the ring */
+    u16 output_port, output_is_answer; /* with what follows, a record of the ring */
+    u32 output_priority;
     u8 output[MAX_FRAME + MAX_HEADER];
 };
 
