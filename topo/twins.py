@@ -59,7 +59,7 @@ def create(network: Network, namespace: str) -> None:
 
 
 def _commands(network: Network, real: dict[int | None, bytes | None]) -> Iterator[str]:
-    inside = {link["ifname"]: link for link in json.loads(run_tool("ip", "-json", "address", "show"))}
+    inside = {link["ifname"]: link for link in json.loads(run_tool("ip", "-d", "-j", "address"))}
     yield "link set dev lo up"
     for link in sorted(network.links.values(), key=lambda each: each.vlan or 0):
         if link.vlan and link.name not in inside:

@@ -57,7 +57,7 @@ def test_the_hosts_own_traffic_meets_the_rules_on_the_member(lab):
     lab.gateway.load("""
         block return
         pass in on a proto tcp to port 22
-        pass in on br0 inet proto tcp to port 21 rdr-to 127.0.0.1 port 8021
+        pass in on b inet proto tcp to port 21 rdr-to 127.0.0.1 port 8021
         pass out on b proto tcp to port 80
     """)
     for machine, port in ((lab.gateway, 22), (lab.a, 80), (lab.b, 80), (lab.gateway, 8021)):
