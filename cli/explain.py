@@ -8,11 +8,13 @@ from itertools import islice
 from finsy.proto import p4r
 
 from p4pf.cli.trace_tables import call, pairs
+from p4pf.compiler.addresses import Family
 from p4pf.compiler.diagnostics import printable
 from p4pf.compiler.entries import Block, Change, Entry
 from p4pf.compiler.explain.lookups import STAGES, FilterTables, Spared
 from p4pf.compiler.explain.savings import SAMPLES, savings
 from p4pf.compiler.explain.sources import Sources
+from p4pf.compiler.frames import ETHER_TYPES
 from p4pf.compiler.rules import Direction
 from p4pf.compiler.tables.image import Image
 from p4pf.compiler.tables.layout import GROUPS
@@ -31,11 +33,12 @@ force.
 """
 # Both in the pipeline's order.
 _CONTROLS = (
-    *("ruleset", "scrub_in", "filter_in", "rdr_in", "nat_in"),
-    *("scrub_out", "filter_out", "nat_out", "tally_in", "tally_out"),
+    *("ruleset", "ether_in", "scrub_in", "filter_in", "rdr_in", "nat_in"),
+    *("scrub_out", "filter_out", "nat_out", "ether_out", "tally_in", "tally_out"),
 )
 _PURPOSES = {
     "ruleset": "puts the other entries in force",
+    "frames": "what the `ether` rules say of a frame; the highest priority that matches wins",
     "scrubs": "the first scrub rule that matches",
     "plan": "by interface, how many groups there are, and which other tables are needed",
     "by_dst": "an index: by destination, the groups and shelves to search",
@@ -145,6 +148,8 @@ class _Listing:
         table = self._tables[message.table_id]
         keys = zip(table.match_fields, entry.match or (), strict=False)
         is_ipv6 = any(field.name.endswith("family") and key in (6, (6, 0xFF)) for field, key in keys)
+        if entry.action == "judge" and entry.match:
+            is_ipv6 = (ETHER_TYPES[Family.INET6], 0xFFFF) == entry.match[4]
         shown = self._steps[6 if is_ipv6 else 4].entry(table, message)
         key = pairs(shown["entry"]["match"]) if shown["entry"] else "default"
         priority = f", priority {entry.priority}" if entry.priority else ""

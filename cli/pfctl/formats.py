@@ -15,7 +15,9 @@ _TABLE_FLAGS = {
 }
 
 
-def rules(listed: list[Json], verbose: int, debug: bool = False, depth: int = 0) -> Lines:
+def rules(
+    listed: list[Json], verbose: int, debug: bool = False, depth: int = 0, stateless: bool = False
+) -> Lines:
     indent = "  " * depth
     for rule in listed:
         if rule["expired"] and not (verbose or debug):
@@ -26,16 +28,18 @@ def rules(listed: list[Json], verbose: int, debug: bool = False, depth: int = 0)
         if debug and "source" in rule:
             yield f"{indent}  [ Source: {rule['source']} ]"
         if verbose and "packets" in rule:
+            states = "" if stateless else f"  States: {rule['states']:<6}"
             yield (
                 f"{indent}  [ Evaluations: {rule['evaluations']:<8}  Packets: {rule['packets']:<8}  "
-                f"Bytes: {rule['bytes']:<10}  States: {rule['states']:<6}]"
+                f"Bytes: {rule['bytes']:<10}{states}]"
             )
+        if verbose and "packets" in rule and not stateless:
             yield (
                 f"{indent}  [ Inserted: uid {rule['uid']} pid {rule['pid']} "
                 f"State Creations: {rule['state_creations']:<6}]"
             )
         if "rules" in rule:
-            yield from rules(rule["rules"], verbose, debug, depth + 1)
+            yield from rules(rule["rules"], verbose, debug, depth + 1, stateless)
             yield f"{indent}}}"
 
 

@@ -9,7 +9,6 @@ from p4pf.controller.errors import ControlError
 ABSENT = {
     "queue": "there are no queues: traffic is not shaped",
     "osfp": "there are no fingerprints: `os` is not supported",
-    "ethernet": "there are no Ethernet rules: `ether` is not supported",
 }
 
 
@@ -25,7 +24,12 @@ def idle_flags(terminal: Terminal) -> Iterator[str]:
     for flag, given, acts, scope in (
         ("-a", options.anchor, by_anchor, "-f, -F, -s, -T and -z"),
         ("-D", options.macros, rule_file, "-f"),
-        ("-g", options.debug, shown & {"nat", "rules", "Tables"}, "-s rules, nat and Tables"),
+        (
+            "-g",
+            options.debug,
+            shown & {"ethernet", "nat", "rules", "Tables"},
+            "-s rules, nat, ether and Tables",
+        ),
         ("-i", options.interface, by_interface, "-k, -F states and info, and -s states and Interfaces"),
         ("-M", options.matching, ends_states or "states" in shown, "-k, -F states and -s states"),
         ("-m", options.merge, rule_file, "-f"),

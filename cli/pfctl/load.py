@@ -6,6 +6,7 @@ from p4pf.cli.pfctl.terminal import Terminal
 from p4pf.controller.control.protocol import Json
 from p4pf.controller.errors import ControlError, LoadError
 
+LISTS = ("ethernet", "rules", "nat")
 _OFFLINE = {"dialect": "auto", "main_dialect": "auto"}
 
 
@@ -56,11 +57,11 @@ def _arguments(terminal: Terminal) -> Json:
 
 
 def replaced_lists(terminal: Terminal) -> set[str]:
-    """Those of "rules" and "nat" that the command is sure to load."""
+    """Those of `LISTS` that the command is sure to load."""
     options = terminal.options
     if options.file is None or options.command is not None or options.merge:
         return set()
-    return {"rules", "nat"}.intersection(_parts(terminal) or ("rules", "nat"))
+    return set(LISTS).intersection(_parts(terminal) or LISTS)
 
 
 def _parts(terminal: Terminal) -> list[str]:
@@ -69,7 +70,7 @@ def _parts(terminal: Terminal) -> list[str]:
     chosen = {"rules": options.only_rules, "options": options.only_options}
     chosen["nat"] = options.nat_or_no_dns and terminal.classic
     if not any(chosen.values()):
-        return [*chosen, "tables"] if options.merge and options.command is None else []
+        return [*chosen, "ethernet", "tables"] if options.merge and options.command is None else []
     return [part for part, given in chosen.items() if given] + ["tables"] * (options.command == "load")
 
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from p4pf.cli.pfctl.idle import ABSENT, idle_flags
-from p4pf.cli.pfctl.load import load, replaced_lists, vet_files
+from p4pf.cli.pfctl.load import LISTS, load, replaced_lists, vet_files
 from p4pf.cli.pfctl.options import HELP, USAGE, Options, UsageError, parse
 from p4pf.cli.pfctl.tables import table_command, vet_addresses
 from p4pf.cli.pfctl.terminal import Terminal
@@ -167,12 +167,14 @@ def _clear(terminal: Terminal) -> None:
 def _flush(terminal: Terminal, what: str) -> None:
     options, request, say = terminal.options, terminal.client.request, terminal.say
     everything = what == "all" and not options.anchor
-    parts = {"all": ["rules", "nat", "tables"], "rules": ["rules"], "nat": ["nat"], "Tables": ["tables"]}
+    parts = {"all": [*LISTS, "tables"], "Tables": ["tables"], **{name: [name] for name in LISTS}}
     if chosen := parts.get(what, []) + ["options"] * (everything or what == "Reset"):
         # A load replaces the rules at one instant. Flushed before it, they would leave a time with none.
         replaced = () if options.recursive else replaced_lists(terminal)
         now = [part for part in chosen if part not in replaced]
         result = request("flush_rules", anchor=options.anchor, recursive=options.recursive, parts=now)
+        if what == "ethernet" or ("ethernet" in chosen and result.get("had_ether")):
+            say("Ethernet rules cleared")
         if "rules" in chosen:
             say("rules cleared")
         if "nat" in chosen and result["dialect"] == "classic":

@@ -71,11 +71,11 @@ Control a running p4pf firewall, or check a rule set. Modifiers and commands may
   -D macro=value   define a macro, overriding the file
   -e, -d           enable or disable filtering and translation
   -E, -X token     take a reference that keeps them enabled, or give it back
-  -s modifier      show rules, nat, states, info, Running, labels, Tables, Anchors, Sources,
+  -s modifier      show rules, nat, ether, states, info, Running, labels, Tables, Anchors, Sources,
                    timeouts, memory, Interfaces, creatorids or all
   -R id            with -s rules, labels or states: only that rule's
   -P, -r, -g       with -s: ports the other way, by name or number; host names; rules' lines
-  -F modifier      flush rules, nat, states, info, Tables, Sources or all, or Reset the options
+  -F modifier      flush rules, nat, ether, states, info, Tables, Sources or all, or Reset the options
   -t table -T cmd  add, delete, replace, show, test, flush, kill, zero, reset, expire SECONDS;
                    -T load -f file loads only a file's tables
   -k host          kill states from a host or network; a second -k gives the destination

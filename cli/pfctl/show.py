@@ -10,6 +10,7 @@ from p4pf.cli.pfctl.terminal import Terminal
 
 # Each modifier's layout, and its heading if `-s all` includes it.
 _SECTIONS: dict[str, tuple[Callable[[Any, int], formats.Lines], str]] = {
+    "ethernet": (formats.rules, "ETH RULES:"),
     "nat": (formats.rules, "TRANSLATION RULES:"),
     "rules": (formats.rules, "FILTER RULES:"),
     "states": (formats.states, "STATES:"),
@@ -43,8 +44,8 @@ def show(terminal: Terminal, what: str) -> bool:
 
 def _lines(terminal: Terminal, what: str, answer: Any) -> formats.Lines:
     options = terminal.options
-    if what in ("rules", "nat"):
-        return formats.rules(answer, options.verbose, options.debug)
+    if what in ("rules", "nat", "ethernet"):
+        return formats.rules(answer, options.verbose, options.debug, stateless=what == "ethernet")
     if what == "Tables":
         return formats.tables(answer, options.verbose, options.debug, options.recursive)
     return _SECTIONS[what][0](answer, options.verbose)
@@ -66,7 +67,7 @@ def _fetch(terminal: Terminal, what: str) -> Any:
     options, request = terminal.options, terminal.client.request
     scope = {"anchor": options.anchor, "recursive": options.recursive}
     match what:
-        case "rules" | "nat":
+        case "rules" | "nat" | "ethernet":
             scope |= {"other_ports": True} if options.other_ports else {}
             listed = request("rules", part=what, counters=options.json or options.verbose > 0, **scope)
             return [each for each in listed if options.rule in (None, each["number"])]

@@ -44,7 +44,7 @@ class Sources:
     def _text(self, member: Atom | Mark) -> str:
         configuration = self._image.configuration
         if isinstance(member, Mark) and not member.rule:
-            return f"the tag {configuration.registry.tag_name(member.tag)}, from the inbound pass"
+            return f"the tag {configuration.registry.tag_name(member.tag)}, which the packet came with"
         ref = configuration.by_id[member.rule]
         text = format_rule(ref.rule, configuration.anchors[ref.path].dialect)
         return text + (f"  (in anchor {ref.path})" if ref.path else "")

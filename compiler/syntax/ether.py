@@ -71,9 +71,11 @@ def head(src: Cursor, action: Action) -> Draft:
 
 
 def _is_plain(host: Host) -> bool:
-    if host.address is Special.ANY:
-        return not host.negated
-    return isinstance(host.address, Prefix | TableRef | Dynamic)
+    return not host.negated if _is_any(host) else isinstance(host.address, Prefix | TableRef | Dynamic)
+
+
+def _is_any(host: Host) -> bool:
+    return host.address is Special.ANY or (isinstance(host.address, Prefix) and not host.address.length)
 
 
 def _ether_type(src: Cursor) -> int:
@@ -142,4 +144,4 @@ def _endpoint(src: Cursor, host: Host, family: Family | None) -> Endpoint:
     address = pools.fit(host.address, family)
     if isinstance(address, Prefix) and address.length > address.family.bits:
         raise src.rule_error(f"/{address.length} is too long for an IPv4 address")
-    return ANYWHERE if address is Special.ANY else Endpoint(address, host.negated)
+    return ANYWHERE if _is_any(host) else Endpoint(address, host.negated)

@@ -181,10 +181,11 @@ def _af_to(src: Cursor, draft: Draft, start: int) -> None:
         draft.targets["rdr"] = pools.target(src, "rdr")
     for role in ("nat", "rdr"):
         draft.mark(src, role, start)
-        if role in draft.targets and any(
-            host.family not in (None, draft.fields["af_to"]) for host in draft.targets[role].hosts
-        ):
-            raise src.error("the addresses after `af-to` must be of the family that it names")
+        for host in draft.targets[role].hosts if role in draft.targets else ():
+            # An interface's name stands for those of its addresses that fit.
+            named = isinstance(host.address, Prefix) and host.address.origin
+            if host.family not in (None, draft.fields["af_to"]) and not named:
+                raise src.error("the addresses after `af-to` must be of the family that it names")
 
 
 def _route(src: Cursor, draft: Draft, start: int) -> None:

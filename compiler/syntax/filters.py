@@ -128,7 +128,7 @@ def _check_direction(src: Cursor, draft: Draft) -> None:
     direction, kept = draft.fields.get("direction"), draft.fields.get("state")
     if "route" in draft.words and not direction and not (src.modern and draft.route_kind is RouteKind.DUP_TO):
         raise src.rule_error("a rule with a route needs a direction, `in` or `out`", draft.words["route"])
-    if "af_to" in draft.fields and src.modern and (direction is not Direction.IN or "route" in draft.words):
+    if "af_to" in draft.fields and (direction is not Direction.IN or "route" in draft.words):
         raise src.rule_error("`af-to` needs an inbound rule without a route", draft.words["nat"])
     if src.modern and kept and kept.kind is StateKind.SYNPROXY and direction is not Direction.IN:
         src.context.warn(src.position(*draft.words["state"]), "synproxy acts only on inbound connections")

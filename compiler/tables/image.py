@@ -14,6 +14,7 @@ from p4pf.compiler.tables.boxes import address_set
 from p4pf.compiler.tables.class_tables import NOW, ClassTable
 from p4pf.compiler.tables.classes import Classes, Revision
 from p4pf.compiler.tables.classifier import Classifier
+from p4pf.compiler.tables.ether import EtherTables
 from p4pf.compiler.tables.flatten import flatten
 from p4pf.compiler.tables.layout import Room
 from p4pf.compiler.tables.pools import Pools
@@ -35,6 +36,7 @@ class Image:
     classifiers: Classifiers
     classes: Mapping[Side, ClassTable]
     scrubs: list[Entry]
+    ether: EtherTables
     tallies: Tallies
     pools: Pools
 
@@ -88,7 +90,8 @@ class Image:
                 assert entry.match and isinstance(entry.match[0], int)
                 yield entry._replace(match=(entry.match[0] | copy, *entry.match[1:]))
         key = version.pack(), Version(1, 1).pack()
-        yield from (entry._replace(match=(key, *(entry.match or ()))) for entry in self.scrubs)
+        for entry in (*self.scrubs, *self.ether.entries):
+            yield entry._replace(match=(key, *(entry.match or ())))
 
 
 def base_updates(classifiers: Classifiers, change: Change) -> list[Update]:
@@ -150,6 +153,7 @@ def assemble(
     old: Image | None,
 ) -> Image:
     scrubs = [entry for direction in Direction for entry in scrub_entries(configuration, direction)]
+    ether = (old.ether if old else EtherTables()).revised(configuration)
     tallies = (old.tallies if old else Tallies()).revised(configuration)
     if old and old.classifiers is classifiers:
         pools = old.pools.with_tables_of(configuration)
@@ -158,7 +162,7 @@ def assemble(
             each for classifier in classifiers.values() for each in classifier.program.translations
         )
         pools = (old.pools if old else Pools()).revised(configuration, translations)
-    return Image(configuration, room, version, classifiers, classes, scrubs, tallies, pools)
+    return Image(configuration, room, version, classifiers, classes, scrubs, ether, tallies, pools)
 
 
 def compile_image(configuration: Configuration, room: Room = layout.ELASTIC, bank: int = 0) -> Image:

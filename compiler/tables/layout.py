@@ -17,6 +17,7 @@ CONTEXTS = 4096
 CUTS = 4096
 INDEX_ENTRIES = 32768
 SCRUBS = 4096
+ETHER_ENTRIES = 4096
 POOL_ENTRIES = 16384
 TALLIED_RULES = 16384
 TALLIES = ("tally_in", "tally_out")
@@ -60,6 +61,10 @@ def scrub_table(direction: Direction) -> str:
     return f"scrub_{direction.value}.scrubs"
 
 
+def ether_table(direction: Direction) -> str:
+    return f"ether_{direction.value}.frames"
+
+
 def pool_tables(direction: Direction, purpose: str) -> str:
     return f"{purpose}_{direction.value}.address"
 
@@ -82,6 +87,7 @@ def _capacities(shelves: int, prefixes: int) -> dict[str, int]:
         tables |= {
             f"{pool_tables(direction, purpose)}.{name}": 4 * POOL_ENTRIES for name in ("pools", "members")
         }
+    tables |= {ether_table(direction): 4 * ETHER_ENTRIES for direction in Direction}
     return tables | {scrub_table(direction): 4 * SCRUBS for direction in Direction}
 
 

@@ -222,7 +222,7 @@ def _in_place(old: Image, new: Image) -> tuple[list[Update], list[Update]]:
     ):
         both = _check_room(old, new)
         before, after = _difference(old.bank_entries, both), _difference(both, new.bank_entries)
-    copied = [(each.pools, each.scrubs, each.configuration.skipped) for each in (old, new)]
+    copied = [(each.pools, each.scrubs, each.ether, each.configuration.skipped) for each in (old, new)]
     if not same_rules or copied[0] != copied[1]:
         before += _difference(old.copy_entries(new.version.phase), new.copy_entries(new.version.phase))
         after += _difference(old.copy_entries(old.version.phase), new.copy_entries(old.version.phase))

@@ -38,9 +38,8 @@ def _number(key: TableKey | None) -> int:
 
 @per_anchor
 def _testing_tables(anchor: Anchor) -> list[RuleRef]:
-    return [
-        ref for ref in anchor.refs() if TableRef in (type(ref.rule.src.address), type(ref.rule.dst.address))
-    ]
+    refs = (ref for ref in anchor.refs() if not ref.rule.ether)
+    return [ref for ref in refs if TableRef in (type(ref.rule.src.address), type(ref.rule.dst.address))]
 
 
 @dataclass(frozen=True, eq=False)

@@ -82,7 +82,9 @@ class Client:
         """Remove an anchor with its tables and all anchors below it. States stay."""
         if not anchor.strip("/"):
             raise ControlError("the main rule set is no anchor")
-        self.request("flush_rules", anchor=anchor, parts=["rules", "nat", "tables"], recursive=True)
+        self.request(
+            "flush_rules", anchor=anchor, parts=["ethernet", "rules", "nat", "tables"], recursive=True
+        )
 
     def anchors(self, parent: str = "") -> list[str]:
         """The paths of the anchors directly below `parent`."""

@@ -22,6 +22,9 @@ from p4pf.controller.rulesets.live import PARTS, within
 from p4pf.controller.rulesets.manager import RuleManager
 from p4pf.controller.state.listing import labels_of
 
+_ETHERNET_HEADER = 14
+"""Only `ether` rules count it."""
+
 
 class RuleOps:
     def __init__(self, firewall: Context) -> None:
@@ -102,8 +105,10 @@ class RuleOps:
     ) -> Json:
         path, live = changeable_anchor(anchor), self._manager.live
         tables = sum(within(owner, path, recursive) for owner, _ in live.ages) if "tables" in parts else 0
+        flushed = (each for each in live.config.anchors.values() if within(each.path, path, recursive))
+        had_ether = any(each.lists[RuleList.ETHER] for each in flushed)
         await self._manager.flush(path, recursive, parts)
-        return {"tables": tables, "dialect": live.config.main.dialect.value}
+        return {"tables": tables, "had_ether": had_ether, "dialect": live.config.main.dialect.value}
 
     async def anchors(self, call: Call, *, anchor: str = "", recursive: bool = False) -> list[str]:
         top = self._existing(anchor)
@@ -164,6 +169,9 @@ class RuleOps:
 
 def _counts(ref: RuleRef, traffic: Traffic, states: int, created: int) -> Mapping[str, int]:
     packets = traffic.packets_in + traffic.packets_out
+    if ref.list is RuleList.ETHER:
+        headers = (_ETHERNET_HEADER * traffic.packets_in, _ETHERNET_HEADER * traffic.packets_out)
+        traffic = traffic.plus(Traffic(0, headers[0], 0, headers[1]))
     return {
         # P4 tables try all rules at once. What is known is how often this one was tried and applied.
         "evaluations": created if ref.rule.state is not None or created else packets,
@@ -227,6 +235,7 @@ class _Listing:
         for path in sorted(self._live.config.anchors):
             if path and path.rpartition("/")[0] == parent:
                 text = f'anchor "{path.rpartition("/")[2]}" all'
+                text = f"ether {text}" if RuleList.ETHER in self._lists else text
                 yield {
                     "number": None,
                     "text": text,

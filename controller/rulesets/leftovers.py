@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from p4pf.compiler.addresses import TableEntry
 from p4pf.controller.rulesets.commands import TableCommand
-from p4pf.controller.rulesets.live import Live
+from p4pf.controller.rulesets.live import PARTS, Live
 
 USERS = ("", "authpf_users")
 _LOGIN = re.compile(r"authpf/[^/]*\(\d+\)")
@@ -43,7 +43,7 @@ def without_leftovers(live: Live, same_switch: bool) -> Live:
 
 def _without_anchors(anchors: Collection[str], live: Live) -> Live:
     for anchor in anchors:
-        live = live.flush(anchor, True, ("rules", "nat", "tables"))
+        live = live.flush(anchor, True, (*PARTS, "tables"))
     return live
 
 

@@ -20,7 +20,11 @@ from p4pf.controller.rulesets.tables import NO_EDITS, Ages, Edits, Marks
 K = TypeVar("K")
 V = TypeVar("V")
 
-PARTS = {"rules": (RuleList.SCRUB, RuleList.FILTER), "nat": (RuleList.NAT, RuleList.RDR, RuleList.BINAT)}
+PARTS = {
+    "ethernet": (RuleList.ETHER,),
+    "rules": (RuleList.SCRUB, RuleList.FILTER),
+    "nat": (RuleList.NAT, RuleList.RDR, RuleList.BINAT),
+}
 """The rule lists that `-s` and `-F` mean by each word."""
 
 
@@ -152,7 +156,7 @@ class Live:
         return live if entries is None else live._with_edits(key, edits)
 
     def flush(self, top: str, recursive: bool, parts: Collection[str]) -> Live:
-        """`parts` are among "rules", "nat", "tables" and "options"."""
+        """`parts` are among `PARTS`, "tables" and "options"."""
         config = self.config
         if lists := [kind for part in parts for kind in PARTS.get(part, ())]:
             for path in [path for path in config.anchors if within(path, top, recursive)]:

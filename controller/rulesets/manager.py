@@ -364,4 +364,5 @@ def _lay_out_steps(config: Configuration) -> None:
     """Or else the first packet for the evaluator would wait for it, and every other behind that."""
     for anchor in config.anchors.values():
         for kind in RuleList:
-            config.steps(anchor, kind)
+            if kind is not RuleList.ETHER:
+                config.steps(anchor, kind)

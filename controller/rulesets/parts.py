@@ -17,7 +17,7 @@ from p4pf.controller.rulesets.sources import Source
 
 @dataclass(frozen=True)
 class PartialSource(Source):
-    """`parts` are among "rules", "nat", "tables" and "options". With `merge`, the options add to the old."""
+    """`parts` are among `PARTS`, "tables" and "options". With `merge`, the options add to the old."""
 
     tables_only: bool = True  # to the others, that is a load after which the file is not what is in force
     parts: frozenset[str] = frozenset()
@@ -57,11 +57,10 @@ class PartialSource(Source):
     def _completed(self, old: Configuration, ruleset: RuleSet) -> RuleSet:
         """With the lists in force in place of those that are not loaded."""
         filled = {each.path: each for each in ruleset.walk()}
-        if "rules" not in self.parts:
-            unnamed = f"{ruleset.path}/_".lstrip("/")
-            for path in old.anchors:
-                if path.startswith(unnamed):
-                    filled.setdefault(path, RuleSet(ruleset.dialect, path))
+        unnamed = f"{ruleset.path}/_".lstrip("/")
+        for path in old.anchors:
+            if path.startswith(unnamed):
+                filled.setdefault(path, RuleSet(ruleset.dialect, path))
         top, *below = (self._with_old_lists(old, each) for each in filled.values())
         return replace(top, anchors=tuple(below))
 
@@ -73,7 +72,8 @@ class PartialSource(Source):
             for kind, refs in anchor.lists.items()
             if kind not in self._lists
         }
-        if any(kept.values()) and anchor.dialect is not ruleset.dialect:
+        of_dialect = (rules for name, rules in kept.items() if name != RuleList.ETHER.value)
+        if any(of_dialect) and anchor.dialect is not ruleset.dialect:
             cause = (
                 f"it is {ruleset.dialect.value}, and the rules that would stay are {anchor.dialect.value}; "
                 "load the whole file"

@@ -14,7 +14,7 @@ if not FOLDER.is_dir():
 
 # FreeBSD's `divert-to` leads to a divert socket, so it drops the address that p4pf needs.
 MISSING = re.compile(
-    r"^[^#\n]*\b(ether|af-to|divert-to|endpoint-independent|map-e-portset|max-pkt-size|prefer-ipv6-nexthop"
+    r"^[^#\n]*\b(divert-to|map-e-portset|max-pkt-size|prefer-ipv6-nexthop"
     r"|limiter)\b",
     re.MULTILINE,
 )

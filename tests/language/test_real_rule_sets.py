@@ -14,7 +14,6 @@ ROOTS = sorted(corpus("real").iterdir())
 REFUSED = {
     "04": ({104, 105, 109}, "address"),
     "15": ({180, 182}, "macro"),
-    "18": ({54, 55, 59}, "rtable"),
 }
 
 

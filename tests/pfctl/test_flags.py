@@ -127,6 +127,15 @@ def test_the_table_has_every_flag_and_modifier():
 # Loading
 
 
+@row("-s ethernet")
+@row("-F ethernet")
+def _(site):
+    site.out("-aa", "-f-", stdin="ether block\nblock\n")
+    assert site.out("-aa", "-se") == "ether block l3 all\n"
+    site.out("-aa", "-Fe")
+    assert site.out("-aa", "-se", "-sr") == "block drop all\n"
+
+
 @row("-f file")
 def _(site):
     site.out("-f-", stdin="block in\n")

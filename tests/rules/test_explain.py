@@ -119,7 +119,7 @@ def test_entries_are_in_words(run):
     lines = run(MODERN, "--explain").splitlines()
     for pattern in (
         r"bit 1 +pf.conf:8  pass quick inet proto udp .* port = 53  \(in anchor dns\)",
-        r"bit 0 +pf.conf:11  the tag WEB, from the inbound pass",
+        r"bit 0 +pf.conf:11  the tag WEB, which the packet came with",
         r"shelf=0, service=tcp:22/24 -> keep\(rules=bits\{0,4-6\}, uses=service\|.*\)  # pf.conf:6",
         r"family=4, src=192.0.2.0/24 -> set_src_class\(.*\)  # <bad>, tested by pf.conf:4",
         r"family=4, src=192.0.2.9/32 -> set_src_class\(.*after=0\)  # an exception, which no table holds",
