@@ -26,7 +26,7 @@ InterfaceAddress = IPv4Interface | IPv6Interface
 Modifier = Literal["network", "broadcast", "peer"]
 
 MAX_INTERFACES = 254
-MAX_RTABLE = 255
+MAX_RTABLE, LINUX_MAIN_TABLE = 255, 254
 MIN_MTU, MIN_IPV6_MTU, DEFAULT_MTU, MAX_MTU = 68, 1280, 1500, 9216
 NO_MAC = bytes(6)
 """That of a device without an Ethernet header."""
@@ -298,7 +298,7 @@ class Network:
         tables = {0: list(self.routes)}
         for route in self.other_routes:
             tables.setdefault(route.rtable, []).append(route)
-        return tables
+        return tables | ({LINUX_MAIN_TABLE: tables[0]} if self.per_link else {})
 
     def _exits_of(self, routes: Iterable[Route]) -> dict[Prefix, Exit]:
         found = {}

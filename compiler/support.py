@@ -110,10 +110,10 @@ def _af_to_refusals(rule: Rule) -> Iterator[str]:
 
 def _bridge_refusals(rules: list[Rule], network: Network) -> Iterator[Diagnostic]:
     """FreeBSD filters a frame on a bridge and again on its member. Here one pass could undo the other."""
-    named = {rule.interface.name: rule for rule in rules if rule.interface}
+    named = {rule.interface.name: rule for rule in rules if rule.interface and not rule.ether}
     for bridge in (each for each in network.interfaces if each.members and each.name in named):
         member = next((named[name] for name in bridge.members or () if name in named), None)
-        passing = (rule for rule in rules if rule.action is Action.PASS)
+        passing = (rule for rule in rules if rule.action is Action.PASS and not rule.ether)
         whole = next((rule for rule in passing if rule.interface == InterfaceMatch(bridge.name)), None)
         if member and whole:
             cause = f"`on {bridge.name}` stands for its members, so it would overrule {member.position}"

@@ -91,7 +91,7 @@ class RulesApplyOnTheMembers(BridgeTest):
             self.crosses(left, left.to(right, syn), "right")
             self.crosses(right, right.to(left, reply(syn)), "left")
             self.expect_dropped(
-                right.to(left, reply(syn, flags="A", seq=1 << 30)), "state-mismatch", on="right"
+                right.to(left, reply(syn, flags="A", seq=1 << 30, payload=b"x")), "state-mismatch", on="right"
             )
             self.expect_dropped(right.to(left, tcp(server, client)), "match", on="right")
         self.assertEqual((self.punts(), len(self.states())), (before, 4))
@@ -142,7 +142,7 @@ class TagsAndOtherProtocols(BridgeTest):
         self.expect_dropped(Ether(src=EVERYONE, dst=right.mac) / hidden, "bad-address", on="left")
 
         pieces = [
-            left.to(right, each) for each in fragment(udp(left.ip, right.ip, payload=bytes(2000)), 1200)
+            left.to(right, each) for each in fragment(udp(left.ip, right.ip, payload=bytes(2000)), 1480)
         ]
         for piece in pieces:
             self.send(piece, "left")

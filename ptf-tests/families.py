@@ -2,7 +2,7 @@
 
 from ipaddress import ip_address
 
-from scapy.layers.inet import ICMP, IP, UDP, IPOption_NOP, defragment, fragment
+from scapy.layers.inet import IP, UDP, IPOption_NOP, defragment, fragment
 from scapy.layers.inet6 import (
     ICMPv6Unknown,
     IPv6,
@@ -16,6 +16,7 @@ from scapy.layers.inet6 import (
 from harness import C2_6, C6, D6, DMZ6, GATEWAY, NET, V6, WAN, R, bad_checksums, echo, reply, tcp, udp
 from harness.net_reload import load_net
 from harness.sessions import Connection, SessionTest, ends
+from harness.wire_checks import checksum
 
 NAT64 = "block all\npass in on inside inet6 to 64:ff9b::/96 af-to inet from (wan) allow-opts\n"
 NAT46 = f"block all\npass in on wan inet to 198.51.100.20 af-to inet6 from {DMZ6} to {D6}\n"
@@ -32,11 +33,9 @@ R64 = embedded(R)
 def error(src, quoted, kind, code, word=0):
     """An ICMP error about a packet that has left the firewall."""
     if quoted.version == 4:
-        return (
-            IP(src=src, dst=quoted.src)
-            / ICMP(bytes((kind, code, 0, 0)) + word.to_bytes(4), chksum=None)
-            / bytes(quoted)
-        )
+        rest = word.to_bytes(4) + bytes(quoted)
+        message = bytes((kind, code)) + checksum(bytes((kind, code)) + rest).to_bytes(2) + rest
+        return IP(src=src, dst=quoted.src, proto=1) / message
     return IPv6(src=src, dst=quoted.src) / ICMPv6Unknown(
         type=kind, code=code, msgbody=word.to_bytes(4) + bytes(quoted)
     )

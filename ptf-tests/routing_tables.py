@@ -2,7 +2,7 @@
 
 from harness import C2, C6, DMZ, GATEWAY, LAN, NET, R6, WAN, C, D, R, echo, reply, udp
 from harness.net_reload import load_net
-from harness.sessions import Connection, SessionTest
+from harness.sessions import SessionTest
 
 TABLES = (
     NET
@@ -43,5 +43,10 @@ class ATableHasOnlyItsOwnRoutes(SessionTest):
         for packet in (udp(C, R), udp(C, D), udp(C, "192.0.2.1", 9, 9)):
             self.expect_dropped(packet, "no-route", answered=True)
             self.assertEqual(self.receive("lan").payload.type, 3)
-        self.load("pass\nmatch in on lan rtable 1")
-        self.assertEqual(Connection(self, C, R).syn.dst, R)
+        self.load("pass out\npass in on lan no state rtable 1")
+        before = self.punts()
+        for _ in range(2):
+            self.expect_forwarded(udp(C, R), to="dmz")
+        self.assertEqual(self.punts(), before)
+        self.load("pass out\npass in on lan no state")
+        self.expect_forwarded(udp(C, R), to="wan")

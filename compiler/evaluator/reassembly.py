@@ -30,20 +30,24 @@ class _Unlucky(FirstChoice):
 
 
 def reassembly(
-    config: Configuration, fragment: Descriptor, proto: int, link: int = IFACE_NONE
+    config: Configuration, fragment: Descriptor, proto: int, link: int = IFACE_NONE, bridged: bool = False
 ) -> Hold | None:
     """The way in decides first. What it lets through as a fragment, the way out may still want whole.
 
     The way out is that of the destination, whatever rules say. `proto` is the one that each fragment of
-    the datagram names, so that they all fare alike. On the host's `link`, only that link counts.
+    the datagram names, so that they all fare alike. On the host's `link`, only that link counts. Out of a
+    bridge, any member that it may leave by does.
     """
     seen = fragment._replace(proto=proto)
     if hold := _asked(config, seen):
         return hold
     if link not in (IFACE_NONE, seen.interface):
         return _asked(config, seen.leaving(link, seen.flow))
-    way_out = IFACE_SELF if link else config.network.exit(seen.family, seen.dst).interface
-    hold = _asked(config, seen.leaving(way_out, seen.flow))
+    network = config.network
+    way_out = IFACE_SELF if link else network.exit(seen.family, seen.dst).interface
+    members = network.bridges.get(network.home(seen.interface) if bridged else way_out)
+    ways = [each.id for each in members if not bridged or each.id != seen.interface] if members else [way_out]
+    hold = next(filter(None, (_asked(config, seen.leaving(way, seen.flow)) for way in ways)), None)
     # One that can't get in is for the pipeline to block, count and log.
     return hold if hold and (not config.filters(seen.interface) or _may_pass(config, fragment)) else None
 

@@ -207,7 +207,8 @@ class NetServices:
 
     def _fragment(self, punt: Punt, packet: Packet) -> None:
         config, iface = self._rules.config, punt.in_iface
-        hold = reassembly(config, packet.descriptor(iface), packet.fragment_proto, punt.crossing.link)
+        link, bridged = punt.crossing.link, bool(punt.crossing.bridged)
+        hold = reassembly(config, packet.descriptor(iface), packet.fragment_proto, link, bridged)
         # No rule will see it, but the firewall only takes whole datagrams.
         ours = not config.filters(iface) and self._output.topology.is_ours(iface, packet.family, packet.dst)
         if not (hold or (ours and self.host is None)):
@@ -215,7 +216,7 @@ class NetServices:
         elif hold and packet.dont_fragment and not hold.no_df:
             self._switch.punts.count_drop(Reason.FRAGMENT)
         elif datagram := self._reassembler.add(
-            punt.crossing.link << 8 | iface, packet, self._switch.clock.seconds
+            ((bridged and packet.vlan + 1) << 8 | link) << 8 | iface, packet, self._switch.clock.seconds
         ):
             self._counts["reassembled"] += 1
             whole = punt.framing(datagram.ip)

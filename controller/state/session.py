@@ -115,6 +115,8 @@ class Session:
         if not reverse:
             return self.forward
         before, middle, after, _ = self.forward
+        # af-to translates on the way in, in both directions.
+        middle = before if self.forward.changes_family else middle
         return Leg(after.reverse(), middle.reverse(), before.reverse(), self.reply_steer)
 
     def sides(self) -> Iterator[Side]:

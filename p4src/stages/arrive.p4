@@ -61,7 +61,7 @@ control Arrive(in headers_t hdr, inout metadata_t meta, inout standard_metadata_
         } else if (meta.in_iface != IFACE_SELF) {
             station_t station = { meta.crossing.bridge, (bit<16>) vlan, hdr.ethernet.src };
             Learn.apply(station, meta.in_iface, meta.now);
-            if (PER_LINK(meta) || (hdr.ethernet.dst == meta.route.src_mac && vlan == 0)) {
+            if (PER_LINK(meta) || (hdr.ethernet.dst == meta.route.src_mac && meta.route.src_mac != 0 && vlan == 0)) {
                 meta.crossing.way = IFACE_NONE;
             } else {
                 iface_t member;

@@ -38,7 +38,9 @@ control Deliver(inout headers_t hdr, inout metadata_t meta, inout standard_metad
         if (meta.ruleset.options.ether_out || meta.ruleset.options.queues || meta.ruleset.options.copies) {
             if (meta.ruleset.options.ether_out && GOING(meta)) {
                 ether_verdict_t verdict;
-                ether_out.apply(hdr, meta, meta.out_iface, meta.outbound.tag != 0 ? meta.outbound.tag : TAG(meta), 1, verdict);
+                bit<16> tag = meta.outbound.tag != 0 ? meta.outbound.tag : TAG(meta);
+                bit<32> prefix = hdr.inject.isValid() ? (bit<32>) INJECTION_BYTES : (bit<32>) TRANSMIT_BYTES;
+                ether_out.apply(hdr, meta, meta.out_iface, tag, 1, std.ingress_port == CPU_PORT ? prefix : 0, verdict);
                 meta.edits.queues = verdict.queues != 0 ? verdict.queues : meta.edits.queues;
             }
             if (meta.reason == Reason.NONE) {

@@ -1,7 +1,7 @@
 // The `ether` rules of one direction. compiler/tables/ether.py works out their last match, and their tags, beforehand.
 
 control EtherRules(in headers_t hdr, inout metadata_t meta, in iface_t iface, in bit<16> tag, in bit<1> outbound,
-                   out ether_verdict_t verdict) {
+                   in bit<32> surplus, out ether_verdict_t verdict) {
     ether_verdict_bits_t found = 0;
     Ether type;
 
@@ -32,7 +32,7 @@ control EtherRules(in headers_t hdr, inout metadata_t meta, in iface_t iface, in
         }
         verdict = unpack_ether_verdict(found);
         if (verdict.rule != 0) {
-            CountRule.apply(verdict.rule, outbound, 0);
+            CountRule.apply(verdict.rule, outbound, surplus);
         }
         if (verdict.block) {
             meta.reason = Reason.MATCH;

@@ -65,7 +65,7 @@ control Intake(inout headers_t hdr, inout metadata_t meta, inout standard_metada
             arrive.apply(hdr, meta, std);
             if (meta.ruleset.options.ether_in) {
                 ether_verdict_t verdict;
-                ether_in.apply(hdr, meta, meta.in_iface, meta.crossing.tag, 0, verdict);
+                ether_in.apply(hdr, meta, meta.in_iface, meta.crossing.tag, 0, 0, verdict);
                 meta.crossing.tag = verdict.tag;
                 meta.crossing.queues = verdict.queues;
             }

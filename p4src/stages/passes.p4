@@ -103,7 +103,7 @@ control Inbound(inout metadata_t meta) {
                 meta.route.rtable = setup.rtable;
                 meta.inbound.translates = meta.inbound.state;
                 // A session that is to gain a table must be started anew, which the controller does.
-                if (meta.session.lookup == Lookup.FOUND) {
+                if (meta.inbound.state && meta.session.lookup == Lookup.FOUND) {
                     meta.punt = ASK(meta);
                 }
             }

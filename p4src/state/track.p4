@@ -137,8 +137,8 @@ control Commit(inout metadata_t meta, in Timeout timeout, in bool changed) {
             key_t after = LEAVING(meta);
             ends = { meta.session.key, after, reversed(after), { ... }, { ... } };
             ends.reply_key.hosted = (bit<8>) (bit<1>) TO_HOST(meta);
-            if (meta.translated || meta.route.rtable != 0) {
-                ends.forward_onward = { true, false, IFACE_NONE, meta.route.rtable, after.dst };
+            if (meta.translated || meta.inbound.translates) {
+                ends.forward_onward = { true, false, IFACE_NONE, meta.inbound.state ? meta.route.rtable : 0, after.dst };
                 ends.reply_onward = { true, false, IFACE_NONE, 0, meta.session.key.src };
                 if (meta.outbound.translates) {
                     ends.middle_key = meta.opening.middle;
