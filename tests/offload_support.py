@@ -11,7 +11,7 @@ from p4pf.common.tools import run_tool
 from p4pf.topo.links import disable_offloads
 
 ETH_P_ALL, SOL_PACKET, PACKET_AUXDATA, PACKET_VNET_HDR, PACKET_IGNORE_OUTGOING = 3, 263, 8, 15, 23
-SO_RCVBUFFORCE, VLAN_VALID = 33, 0x10
+SO_SNDBUFFORCE, SO_RCVBUFFORCE, VLAN_VALID = 32, 33, 0x10
 NEEDS_CSUM, GSO_TCPV4, GSO_TCPV6, TCP_SUM, UDP_SUM = 1, 1, 4, 16, 6
 VIRTIO = struct.Struct("BBHHHH")
 
@@ -66,6 +66,7 @@ class Wire(socket.socket):
         for option in (PACKET_AUXDATA, PACKET_VNET_HDR, PACKET_IGNORE_OUTGOING):
             self.setsockopt(SOL_PACKET, option, 1)
         self.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 8 << 20)
+        self.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, 64 << 20)
         self.bind((device, ETH_P_ALL))
         self.settimeout(20)
 

@@ -24,9 +24,11 @@ class Control:
             raise invalid(f"{name} has a loop") from None
         self._parts = Parts(layout, source["init_table"], graph.__getitem__)
         self._goto = self._parts.goto
+        first = self._nodes.get(source["init_table"], {})
+        self._is_guarded = "expression" in first and None in _successors(first)
 
     def translate(self, part_weight: int) -> str:
-        return self._parts.translate(self._name, part_weight, self._node)
+        return self._parts.translate(self._name, part_weight, self._node, self._is_guarded)
 
     def _node(self, scope: Scope, name: str) -> None:
         self._scope, self._block = scope, scope.block

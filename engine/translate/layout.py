@@ -309,7 +309,9 @@ class Layout:
         states = (state for parser in self.program["parsers"] for state in parser["parse_states"])
         steps = [step for state in states for step in state["parser_ops"] if step["op"] != "verify"]
         others = [step for step in steps if step["parameters"][:1] != [{"type": "stack", "value": stack}]]
-        others += [step for each in self.program["actions"] for step in each["primitives"] if step["op"] != "pop"]
+        others += [
+            step for each in self.program["actions"] for step in each["primitives"] if step["op"] != "pop"
+        ]
         return f'"{stack}' not in json.dumps(others)
 
     def runs(self, headers: Iterable[Header]) -> Iterator[tuple[str, Iterator[Header]]]:

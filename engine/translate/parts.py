@@ -48,8 +48,13 @@ class Parts:
         self._ahead.add(place)
         return f"goto {self._label(place)};"
 
-    def translate(self, name: str, weight: int, write: Callable[[Scope, str], None]) -> str:
-        """The function `name` takes a place, and runs each part from there on at most once."""
+    def translate(
+        self, name: str, weight: int, write: Callable[[Scope, str], None], guarded: bool = False
+    ) -> str:
+        """The function `name` takes a place, and runs each part from there on at most once.
+
+        If it is `guarded`, the first node is a part by itself, so that a packet which ends there costs no call.
+        """
         whole, functions, first = Scope(self._layout), [], 0
         while first < self.end:
             scope, self._ahead = Scope(self._layout), set()
@@ -57,7 +62,7 @@ class Parts:
                 self._place = place
                 scope.block.label(self._label(self._place))
                 write(scope, self._names[self._place])
-                if scope.block.weight >= weight:
+                if scope.block.weight >= weight or (guarded and not place):
                     break
             stop, function = self._place + 1, f"{name}_from_{first}"
             entries = sorted(self._targets.intersection(range(first, stop)))

@@ -128,7 +128,9 @@ def test_copies_have_the_family_and_tag_of_their_originals(lab, case):
         expected = wire_frames(link(6), old, new)
         assert [lab.two.get()[0] for _ in expected] == expected
         assert [lab.four.get()[0] for _ in expected] == wire_frames(link(5, 1), old, old)
-        assert [lab.client.receive()[PUNT_BYTES:] for _ in expected] == wire_frames(link(6, MAC + 1), old, new)
+        assert [lab.client.receive()[PUNT_BYTES:] for _ in expected] == wire_frames(
+            link(6, MAC + 1), old, new
+        )
 
 
 def test_copies_follow_their_original_and_need_no_process(lab):
@@ -154,7 +156,11 @@ def test_priority_names_a_class_and_is_not_inherited(lab, way):
     """The program takes a second tag for payload, which the kernel switch leaves to its process."""
     send = lab.client.send if way == "packet-out" else lab.one.put
     with Classes("port2") as classes:
-        for priority, counts in [(Classes.MAJOR + 2, [0, 1, 0]), (0, [1, 1, 0]), (Classes.MAJOR + 2, [1, 2, 0])]:
+        for priority, counts in [
+            (Classes.MAJOR + 2, [0, 1, 0]),
+            (0, [1, 1, 0]),
+            (Classes.MAJOR + 2, [1, 2, 0]),
+        ]:
             order(lab.client, 2, priority=priority, vlan=6)
             send(bytes(link(5) / link(7).payload / V4 if way == "ring" else numbered(0)))
             lab.two.get()

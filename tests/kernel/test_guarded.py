@@ -52,7 +52,9 @@ def lab():
         fcntl.ioctl(tunnel, TUNSETIFF, struct.pack("16sH", b"tunnel", TUN_WITH_VIRTIO_HEADER))
         ip("link set tunnel mtu 9000 up")
         for number in (ONE, TWO):
-            ip(f"link add port{number} address {link().dst} mtu 9000 type veth peer name far{number} mtu 9000")
+            ip(
+                f"link add port{number} address {link().dst} mtu 9000 type veth peer name far{number} mtu 9000"
+            )
             for name in (f"port{number}", f"far{number}"):
                 ip(f"link set {name} up")
         ip("link set lo up")
@@ -68,7 +70,9 @@ def lab():
         listener.bind(("::", DATAGRAM.dport))
         listener.settimeout(20)
         one, two, inside = (stack.enter_context(Wire(name)) for name in ("far1", "far2", "port1"))
-        yield SimpleNamespace(client=client, tunnel=tunnel, listener=listener, one=one, two=two, inside=inside)
+        yield SimpleNamespace(
+            client=client, tunnel=tunnel, listener=listener, one=one, two=two, inside=inside
+        )
 
 
 def send(lab, source, packet, **how):
@@ -102,7 +106,9 @@ def test_super_packet_leaves_in_the_other_family(lab, source, to, old, new):
     expected = [frame[14:] for frame in cut(link() / new / STREAM, 1000)]
     with kernel_cuts("port1"):
         send(lab, source, old / STREAM, step=1000)
-        frames = [lab.one.get()[0][14:] if to == ONE else lab.tunnel.read(9000)[VIRTIO.size :] for _ in expected]
+        frames = [
+            lab.one.get()[0][14:] if to == ONE else lab.tunnel.read(9000)[VIRTIO.size :] for _ in expected
+        ]
     assert frames == expected
 
 
@@ -115,11 +121,19 @@ def test_copies_reach_a_device_without_a_header_and_linux(lab):
 
 @pytest.mark.parametrize(
     ("to", "own", "given", "counts"),
-    [(ONE, 0, 2, [0, 1, 0]), (ONE, 3, 2, [0, 1, 0]), (ONE, 2, 0, [0, 1, 0]), (TWO, 0, 2, [0, 1, 0]), (TWO, 2, 0, [1, 0, 0])],
+    [
+        (ONE, 0, 2, [0, 1, 0]),
+        (ONE, 3, 2, [0, 1, 0]),
+        (ONE, 2, 0, [0, 1, 0]),
+        (TWO, 0, 2, [0, 1, 0]),
+        (TWO, 2, 0, [1, 0, 0]),
+    ],
 )
 def test_linuxs_own_priority_holds_only_on_its_own_device(lab, to, own, given, counts):
     order(lab.client, to, priority=given and Classes.MAJOR + given)
-    lab.inside.setsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY, struct.pack("=I", own and Classes.MAJOR + own))
+    lab.inside.setsockopt(
+        socket.SOL_SOCKET, socket.SO_PRIORITY, struct.pack("=I", own and Classes.MAJOR + own)
+    )
     with Classes(f"port{to}") as classes:
         send(lab, "inside", V4 / DATAGRAM)
         (lab.one if to == ONE else lab.two).expect(UDP)
