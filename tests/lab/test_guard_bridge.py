@@ -1,6 +1,7 @@
 """Linux's bridges come, go and change under a firewall that follows its host."""
 
 import os
+from ipaddress import ip_address
 from types import SimpleNamespace
 
 import pytest
@@ -144,6 +145,7 @@ def test_a_device_above_a_member_has_its_own_rules(lab, kind):
     if lab.gateway.run(*command.split()).returncode:
         pytest.skip("this kernel has no such devices")
     lab.site.callback(lab.gateway.sh, "ip link delete upper")
+    lab.site.callback(lab.a.run, "ip", "address", "delete", "10.9.0.2/24", "dev", "eth0")
     if device == "tagged":
         lab.a.sh("ip link add link eth0 name tagged up type vlan id 7")
         lab.site.callback(lab.a.sh, "ip link delete tagged")
@@ -155,7 +157,7 @@ def test_a_device_above_a_member_has_its_own_rules(lab, kind):
         wait_until(lambda: "device upper can't be guarded" in lab.gateway.firewall.output, 20)
         assert lab.a.knock("10.9.0.1", 22) == "silent"
         return
-    lab.gateway.wait_for(lambda net: net.addresses_of("upper"))
+    lab.gateway.wait_for(lambda net: net.owner(ip_address("10.9.0.1")))
     lab.gateway.load("pass\nblock return on upper proto tcp to port 22\n")
     assert [lab.a.knock(each, 22, 10) for each in ("10.0.0.1", "10.9.0.1")] == ["open", "refused"]
     lab.gateway.load("block\npass on upper proto tcp modulate state\n")
@@ -163,6 +165,23 @@ def test_a_device_above_a_member_has_its_own_rules(lab, kind):
         client, server, _ = connection(*ends, 80)
         assert carries(client, server, 1 << 18) and carries(server, client, 1 << 18)
     assert lab.a.knock("10.0.0.1", 22) == "silent"
+
+
+def test_a_vlan_device_has_the_untagged_frames_of_its_access_ports(lab):
+    if lab.gateway.way != "machine" or lab.gateway.run(*UPPERS["vlan"][0].split()).returncode:
+        pytest.skip("it takes a guarded machine with VLAN devices")
+    lab.site.callback(lab.gateway.sh, "ip link delete upper; ip link set br0 type bridge vlan_filtering 0")
+    guest = plug_guest(lab)
+    guest.sh("ip address add 10.9.0.2/24 dev eth0")
+    lab.gateway.sh("""
+        ip link set br0 type bridge vlan_filtering 1; ip link set guest master br0
+        bridge vlan add dev br0 vid 7 self; bridge vlan add dev guest vid 7 pvid untagged
+        ip address add 10.9.0.1/24 dev upper
+    """)
+    lab.gateway.wait_for(lambda net: net.owner(ip_address("10.9.0.1")))
+    lab.gateway.load("pass\nblock return in on upper proto tcp to port 22\n")
+    lab.gateway.listen("0.0.0.0", 22), lab.gateway.listen("0.0.0.0", 53)
+    assert [guest.knock("10.9.0.1", port, 10) for port in (22, 53)] == ["refused", "open"]
 
 
 def test_a_bond_is_a_member_in_place_of_its_own(lab):
