@@ -208,7 +208,8 @@ class NetServices:
     def _fragment(self, punt: Punt, packet: Packet) -> None:
         config, iface = self._rules.config, punt.in_iface
         link, bridged = punt.crossing.link, bool(punt.crossing.bridged)
-        hold = reassembly(config, packet.descriptor(iface), packet.fragment_proto, link, bridged)
+        seen = packet.descriptor(iface)._replace(tag=punt.crossing.tag)
+        hold = reassembly(config, seen, packet.fragment_proto, link, bridged)
         # No rule will see it, but the firewall only takes whole datagrams.
         ours = not config.filters(iface) and self._output.topology.is_ours(iface, packet.family, packet.dst)
         if not (hold or (ours and self.host is None)):

@@ -35,10 +35,10 @@ class Bench:
         self.seconds, self.sent, self.drops, self.entries, self.fates = 0.0, [], Counter(), {}, []
         self.clock = self.punts = self
         self.network = parse_network(NET)
-        self.cache = neighbors.Neighbors(self, self, Counter())
+        self.cache = neighbors.Neighbors(self, self, self, Counter())
         self.cache.configure(Topology(self.network))
 
-    def transmit(self, frame, port):
+    def transmit(self, link, frame):
         self.sent.append(frame)
 
     def count_drop(self, reason, packets=1):
