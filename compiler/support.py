@@ -11,7 +11,7 @@ from p4pf.compiler.evaluator.copies import copy_target
 from p4pf.compiler.evaluator.criteria import interface_mask
 from p4pf.compiler.evaluator.effects import copies
 from p4pf.compiler.host_rules import host_refusals
-from p4pf.compiler.network import MAX_RTABLE, Network
+from p4pf.compiler.network import Network
 from p4pf.compiler.protocols import AH
 from p4pf.compiler.rules import (
     FILTERING,
@@ -64,8 +64,6 @@ def _refusals(rule: Rule) -> Iterator[str]:
         yield "`os` is not supported: the switch does not fingerprint operating systems"
     if rule.af_to:
         yield from _af_to_refusals(rule)
-    if rule.rtable and rule.rtable > MAX_RTABLE:
-        yield f"`rtable` takes a number up to {MAX_RTABLE}"
     if rule.rtable and rule.action not in (Action.PASS, Action.BLOCK, Action.MATCH):
         yield f"`rtable` is not supported on `{rule.action.value}` rules: put it on a pass or match rule"
     if rule.rdomain or rule.rdomain_negated:

@@ -81,7 +81,12 @@ class LearnsAndFloods(BridgeTest):
 
 
 class RulesApplyOnTheMembers(BridgeTest):
-    rules = "block all\npass in on left proto tcp to port 80\npass out on right\nblock return in proto tcp to port 23"
+    rules = """
+        block all
+        pass in on left proto tcp to port 80
+        pass out on right
+        block return in proto tcp to port 23
+    """
 
     def runTest(self):
         left, right = Station("left"), Station("right")
@@ -150,7 +155,13 @@ class TagsAndOtherProtocols(BridgeTest):
 
 
 class TheBridgeRoutesToo(BridgeTest):
-    rules = "block all\npass in on a\npass in on wan\npass out on wan nat-to (wan)\npass out on b\npass out on a proto icmp"
+    rules = """
+        block all
+        pass in on { a wan }
+        pass out on wan nat-to (wan)
+        pass out on b
+        pass out on a proto icmp
+    """
 
     def asked_for(self, station):
         """Answers the firewall's ARP request, which every member must get."""

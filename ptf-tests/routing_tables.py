@@ -4,10 +4,13 @@ from harness import C2, C6, DMZ, GATEWAY, LAN, NET, R6, WAN, C, D, R, echo, repl
 from harness.net_reload import load_net
 from harness.sessions import SessionTest
 
-TABLES = (
-    NET
-    + f'\n[routes.1]\n"0.0.0.0/0" = "{D}"\n"::/0" = "2001:db8:3::2"\n[routes.2]\n"192.0.2.0/24" = "{GATEWAY}"\n'
-)
+TABLES = f"""{NET}
+[routes.1]
+"0.0.0.0/0" = "{D}"
+"::/0" = "2001:db8:3::2"
+[routes.2]
+"192.0.2.0/24" = "{GATEWAY}"
+"""
 UPLINKS = "block all\npass out\nmatch out on wan inet nat-to (wan)\nmatch out on dmz inet nat-to (dmz)\n"
 
 
@@ -16,7 +19,8 @@ class PicksAnUplink(SessionTest):
         load_net(self, TABLES)
         for port, state in enumerate(("", "keep state (source-track)"), 1):
             self.load(
-                f"{UPLINKS}match in on lan rtable 1\npass in on lan {state}\npass in from {C2} rtable 0 {state}"
+                f"{UPLINKS}match in on lan rtable 1\npass in on lan {state}\n"
+                f"pass in from {C2} rtable 0 {state}"
             )
             before = self.punts()
             out = self.expect_forwarded(udp(C, R, port), to="dmz")
@@ -37,7 +41,8 @@ class ATableHasOnlyItsOwnRoutes(SessionTest):
     def runTest(self):
         load_net(self, TABLES)
         self.load(
-            "pass no state\npass in on lan no state rtable 2\npass in proto udp to port 9 rtable 7\npass out no state rtable 1"
+            "pass no state\npass in on lan no state rtable 2\n"
+            "pass in proto udp to port 9 rtable 7\npass out no state rtable 1"
         )
         self.expect_forwarded(udp(C, "192.0.2.1"), to="wan")
         for packet in (udp(C, R), udp(C, D), udp(C, "192.0.2.1", 9, 9)):

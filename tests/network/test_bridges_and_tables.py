@@ -53,7 +53,7 @@ def test_a_table_has_its_own_routes_and_the_firewalls_addresses():
     ("old", "new", "line", "cause"),
     [
         ('"b"]', '"bb"]', 11, "no interface `bb`"),
-        ('"b"]', '"a"]', 11, "already a member of bridge0"),
+        ("[routes]", '[interfaces.bridge1]\nmembers = ["a"]\n[routes]', 14, "already a member of bridge0"),
         ('"a", "b"', '"wan"', 11, "can't have addresses"),
         ('"a", "b"', '"bridge0"', 11, "has no `port`"),
         ('"a", "b"', "", 11, "at least one member"),
@@ -82,11 +82,10 @@ def test_a_mistake_is_one_line_with_its_place(old, new, line, cause):
         ("pass in on a proto tcp synproxy state", True, "no connection across a bridge"),
         ("pass in rtable 8", True, "no routing table 8"),
         ("pass out rtable 7", True, "no effect outbound"),
-        ("pass in rtable 256", False, "up to 255"),
         ("pass in dup-to { 10.0.0.2 10.0.0.3 }", False, "one address"),
         ("pass in inet6 to 64:ff9b::/80 af-to inet from (wan)", False, "/64, /96 or longer"),
         ("pass in inet af-to inet6 from (wan)", False, "needs an IPv6 prefix"),
-        ("pass in inet6 proto tcp af-to inet from (wan) synproxy state", False, "beside `synproxy state`"),
+        ("pass in on wan inet6 proto tcp af-to inet from (wan) synproxy state", False, "beside `synproxy"),
     ],
 )
 def test_what_a_load_says(rules, is_warning, cause):

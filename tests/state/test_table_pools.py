@@ -21,7 +21,7 @@ def test_only_a_change_to_its_own_table_counts():
     pools, (_, ref) = Pools(None, Allocator(random.Random(1))), configuration.refs()
 
     def members(configuration):
-        return pools._members_of(configuration, ref, "nat", ref.rule.nat, 4)
+        return pools.members(configuration, ref, "nat", ref.rule.nat, 4)
 
     assert members(configuration) is members(with_host(configuration, "bad", 2))
     assert [each.value for each in members(with_host(configuration, "pool", 2)).entries] == [1, 2]
