@@ -199,6 +199,18 @@ def neighbors(doubted: Collection[tuple[str, str]]) -> dict[tuple[str, str], byt
     return known
 
 
+def stations() -> dict[bytes, set[str]]:
+    """The members on which Linux's bridges have learned each MAC address."""
+    names = dict(socket.if_nameindex())
+    found: dict[bytes, set[str]] = {}
+    with _asking() as linux:
+        for message in _dump(linux.neigh, family=socket.AF_BRIDGE):
+            if message.get("master"):
+                mac = bytes.fromhex(message.get("lladdr").replace(":", ""))
+                found.setdefault(mac, set()).add(names.get(message["ifindex"], ""))
+    return found
+
+
 def bell(groups: int, protocol: int = socket.NETLINK_ROUTE) -> socket.socket:
     """Readable after a change. The news only says when to look, so it does no harm if some is lost."""
     with contextlib.ExitStack() as stack:

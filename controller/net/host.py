@@ -62,6 +62,12 @@ class Host:
         with network_of(self.namespace):
             return netlink.neighbors(doubted)
 
+    def members(self) -> dict[tuple[str, str], set[str]]:
+        """The members of bridges on which each neighbor has been seen, by its device and address."""
+        with network_of(self.namespace):
+            stations = netlink.stations()
+            return {key: stations[mac] for key, mac in netlink.neighbors(()).items() if mac in stations}
+
     def owner(self, flow: Flow, device: str) -> int | None:
         with network_of(self.namespace), contextlib.closing(Sockets()) as sockets:
             return sockets.owner(flow, socket.if_nametoindex(device))

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Mapping, Sequence
 
 from p4pf.compiler.evaluator.flow import Leg
 from p4pf.compiler.evaluator.path import judge
+from p4pf.compiler.network import Interface, Network
 from p4pf.compiler.protocols import ACK, SYN
-from p4pf.compiler.topology import is_link_local
+from p4pf.compiler.topology import is_link_local, to_address
 from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.net.host import Host
 from p4pf.controller.net.packet import Packet, tcp_segment
@@ -23,8 +25,11 @@ from p4pf.p4src.generated.layout import IFACE_SELF, Peer, PeerFlag, PeerPhase, S
 async def welcome(host: Host, rules: ActiveRules, states: StateTable, clock: Clock) -> None:
     """Each gets the state that its SYN would have got, if any."""
     choices = Choices(clock, rules, states.pools, states.ports, states.allocator.draw, host)
+    members = await asyncio.to_thread(host.members) if rules.network.bridges else {}
     for connection in await asyncio.to_thread(host.connections):
-        session = _session(connection, rules, states, choices)
+        links = _links(connection, rules.network, members)
+        sessions = [_session(connection, link, rules, states, choices) for link in links]
+        session = sessions[0] if sessions and None not in sessions else None
         if session is not None and states.claims.refusal(session) is None:
             states.claims.take(session)
             states.claims.connect(session, adopted=True)
@@ -33,17 +38,28 @@ async def welcome(host: Host, rules: ActiveRules, states: StateTable, clock: Clo
     await states.lifecycle.drain()
 
 
-def _session(
-    connection: Connection, rules: ActiveRules, states: StateTable, choices: Choices
-) -> Session | None:
-    flow, network = connection.flow, rules.network
-    remote = flow.src if connection.accepted else flow.dst
-    if is_link_local(flow.family, remote):
+def _links(
+    connection: Connection, network: Network, members: Mapping[tuple[str, str], set[str]]
+) -> Sequence[Interface]:
+    """Those that it may cross: all of a bridge's members, if that has forgotten the neighbor."""
+    flow = connection.flow
+    neighbor = flow.src if connection.accepted else flow.dst
+    if is_link_local(flow.family, neighbor):
         link = network.interface(connection.device)
     else:
-        link = network.links.get(network.exit(flow.family, remote).interface)
-    if link is None:
-        return None
+        way = network.exit(flow.family, neighbor)
+        link, neighbor = network.by_id(way.interface), way.gateway or neighbor
+    if link is None or not link.carries:
+        return ()
+    links = network.bridges.get(link.id, (link,))
+    seen = members.get((link.name, str(to_address(flow.family, neighbor))), ())
+    return [each for each in links if each.name in seen] or links
+
+
+def _session(
+    connection: Connection, link: Interface, rules: ActiveRules, states: StateTable, choices: Choices
+) -> Session | None:
+    flow = connection.flow
     syn, ack = (
         Packet(tcp_segment(flow.family, flow.src, flow.dst, flow.sport, flow.dport, 0, 0, flags, 0))
         for flags in (SYN, ACK)

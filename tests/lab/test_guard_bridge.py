@@ -240,6 +240,27 @@ def test_a_crash_keeps_the_members_filtered_and_a_stop_gives_all_back(fresh):
 
 
 @needs_kernel
+@pytest.mark.parametrize("is_forgotten", [False, True])
+def test_a_start_spares_the_connections_that_their_members_rules_allow(fresh, is_forgotten):
+    gateway = fresh.gateway
+    wait_until(lambda: fresh.a.pings("10.0.0.1") and fresh.b.pings("10.0.0.1"), 20)
+    flows = {
+        (name, port): connection(getattr(fresh, name), gateway, "10.0.0.1", port)[:2]
+        for name in "ab"
+        for port in (22, 23)
+    }
+    gateway.listen("10.0.0.1", 22), gateway.listen("10.0.0.1", 23)
+    if is_forgotten:
+        gateway.sh("ip neighbor flush all")
+    gateway.start("block return\npass in proto tcp to port 22\npass in on b proto tcp to port 23\n")
+    assert talks(*flows["a", 22]) and talks(*flows["b", 22])
+    assert is_forgotten or talks(*flows["b", 23])
+    flows["a", 23][0].send(b"?")
+    with pytest.raises(ConnectionResetError):
+        flows["a", 23][0].recv(1)
+
+
+@needs_kernel
 def test_without_nftables_bridge_family_a_bridge_is_closed(fresh, tmp_path, monkeypatch):
     real = fresh.gateway.sh("command -v nft").strip()
     (nft := tmp_path / "nft").write_text(f"""#!/bin/sh
