@@ -232,6 +232,22 @@ def test_a_monitor_moves_the_route(site):
         assert peer[0] == address
 
 
+@needs_kernel
+@SLOW
+def test_a_bridge(site):
+    guest, server = Machine(site), Machine(site)
+    gateway = Gateway(site, "machine", {"guests": guest, "servers": server})
+    gateway.sh(
+        "ip link add br0 up type bridge; ip link set guests master br0; ip link set servers master br0"
+    )
+    guest.sh("ip address add 10.0.0.2/24 dev eth0")
+    server.sh("ip address add 10.0.0.3/24 dev eth0")
+    gateway.start(FILES["bridge.conf"])
+    server.listen("10.0.0.3", 80), server.listen("10.0.0.3", 22), guest.listen("10.0.0.2", 80)
+    assert guest.knock("10.0.0.3", 80, 10) == "open"
+    assert guest.knock("10.0.0.3", 22) == server.knock("10.0.0.2", 80) == "silent"
+
+
 @needs("keepalived", "openssl")
 @pytest.mark.parametrize("way", [pytest.param(*each.values, marks=[*each.marks, SLOW]) for each in WAYS])
 def test_a_pair_keeps_its_states_there_and_back(site, way):

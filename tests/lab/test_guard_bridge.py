@@ -1,6 +1,8 @@
 """Linux's bridges come, go and change under a firewall that follows its host."""
 
 import os
+import select
+import socket
 from ipaddress import ip_address
 from types import SimpleNamespace
 
@@ -128,6 +130,15 @@ def test_the_bridges_forwarding_switch_counts_for_its_members(lab):
     lab.gateway.wait_for(lambda net: net.interface("a").forwards == (6,))
     lab.gateway.sh("sysctl -qw net.ipv4.conf.br0.forwarding=1 net.ipv4.conf.a.forwarding=0")
     lab.gateway.wait_for(lambda net: net.interface("a").forwards == (4, 6))
+
+
+def test_linux_hears_the_spanning_tree(lab):
+    lab.gateway.load("block\n")
+    guest = plug_guest(lab)
+    guest.sh("ip link add root up type bridge stp_state 1 priority 7; ip link set eth0 master root")
+    lab.site.callback(lab.gateway.sh, "ip link set br0 type bridge stp_state 0")
+    lab.gateway.sh("ip link set guest master br0; ip link set br0 type bridge stp_state 1")
+    wait_until(lambda: "designated_root 0007." in lab.gateway.sh("ip -details link show guest"), 20)
 
 
 UPPERS = {
@@ -258,6 +269,24 @@ def test_a_start_spares_the_connections_that_their_members_rules_allow(fresh, is
     flows["a", 23][0].send(b"?")
     with pytest.raises(ConnectionResetError):
         flows["a", 23][0].recv(1)
+
+
+@needs_kernel
+def test_frames_for_a_device_that_has_gone_reach_nobody_unfiltered(fresh):
+    gateway, mac = fresh.gateway, "02:00:00:00:00:07"
+    gateway.sh(f"ip link add link br0 name upper address {mac} up type macvlan")
+    gateway.start("block\n")
+    gateway.firewall.kill()
+    gateway.sh("ip link delete upper")
+    for machine, address in ((fresh.b, "10.0.0.3"), (gateway, "10.0.0.1")):
+        machine.sh(f"ip link set dev {'br0' if machine is gateway else 'eth0'} address {mac}")
+        fresh.a.sh(f"ip neighbor replace {address} lladdr {mac} dev eth0")
+        server = machine.listen(address, 7, socket.SOCK_DGRAM)
+        fresh.a.socket(address, socket.SOCK_DGRAM).sendto(b"?", (address, 7))
+        assert select.select([server], [], [], 0.3)[0] == []
+    gateway.sh("nft flush ruleset")
+    fresh.a.socket(address, socket.SOCK_DGRAM).sendto(b"bare", (address, 7))
+    assert server.recv(9) == b"bare", "so it was the fence that dropped them"
 
 
 @needs_kernel
