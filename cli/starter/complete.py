@@ -35,7 +35,7 @@ def completed(system: Draft, uses: Sequence[InterfaceUse], hints: Hints) -> str:
     for interface in draft.interfaces.values():
         interface.groups = [each for each in interface.groups if each not in draft.interfaces]
     _assign_addresses(draft, uses, hints, outside)
-    _settle_routes(draft, outside)
+    _settle_routes(draft, hints, outside)
     _assign_ports(draft)
     _add_hosts(draft, hints, outside)
     return draft.text()
@@ -88,9 +88,10 @@ def _hand_over(draft: Draft, member: DraftInterface, bridge: DraftInterface) -> 
     bridge.mtu = bridge.mtu or member.mtu
     member.addresses, member.leased, member.peers = [], set(), []
     member.origin = member.origin or bridge.origin
-    for prefix, gateway in draft.routes.items():
-        if gateway.endswith(f"%{member.name}"):
-            draft.routes[prefix] = gateway.removesuffix(member.name) + bridge.name
+    for routes in draft.all_routes().values():
+        for prefix, gateway in routes.items():
+            if gateway.endswith(f"%{member.name}"):
+                routes[prefix] = gateway.removesuffix(member.name) + bridge.name
 
 
 def _settle_vlans(draft: Draft) -> None:
@@ -207,18 +208,27 @@ def _neighbors(draft: Draft, interface: DraftInterface) -> list[InterfaceAddress
     return list(found.values())
 
 
-def _settle_routes(draft: Draft, outside: DraftInterface) -> None:
+def _settle_routes(draft: Draft, hints: Hints, outside: DraftInterface) -> None:
     connected = {own.network for each in draft.interfaces.values() for own in each.addresses}
     connected |= {ip_network(peer) for each in draft.interfaces.values() for peer in each.peers}
-    for prefix, gateway in list(draft.routes.items()):
-        own = ip_address(gateway.partition("%")[0]) in _own_addresses(draft)
-        if own or prefix in connected or not _link_of(draft, gateway):
-            draft.notes.append(f"left out the route to {prefix} through {gateway}: no interface fits it")
-            del draft.routes[prefix]
-    for neighbor in _neighbors(draft, outside):
-        if DEFAULT_ROUTES[neighbor.version] not in draft.routes:
-            draft.routes[DEFAULT_ROUTES[neighbor.version]] = str(neighbor.ip)
-            draft.notes.append(f"The default route through {neighbor.ip} on {outside.name} is a guess.")
+    for number, routes in draft.all_routes().items():
+        for prefix, gateway in list(routes.items()):
+            own = ip_address(gateway.partition("%")[0]) in _own_addresses(draft)
+            if own or (prefix in connected and not number) or not _link_of(draft, gateway):
+                draft.notes.append(f"left out the route to {prefix} through {gateway}: no interface fits it")
+                del routes[prefix]
+    _guess_default(draft, draft.routes, outside, "")
+    for number, name in hints.tables.items():
+        if not draft.tables.setdefault(number, {}):
+            link = next((each for each in _linked(draft) if each.name == name), outside)
+            _guess_default(draft, draft.tables[number], draft.home(link), f" of table {number}")
+
+
+def _guess_default(draft: Draft, routes: dict[Prefix, str], link: DraftInterface, whose: str) -> None:
+    for neighbor in _neighbors(draft, link):
+        if DEFAULT_ROUTES[neighbor.version] not in routes:
+            routes[DEFAULT_ROUTES[neighbor.version]] = str(neighbor.ip)
+            draft.notes.append(f"The default route{whose} through {neighbor.ip} on {link.name} is a guess.")
 
 
 def _drop_clashes(draft: Draft) -> None:
@@ -243,7 +253,7 @@ def _assign_ports(draft: Draft) -> None:
 
 
 def _add_hosts(draft: Draft, hints: Hints, outside: DraftInterface) -> None:
-    for gateway in dict.fromkeys(draft.routes.values()):
+    for gateway in dict.fromkeys(each for routes in draft.all_routes().values() for each in routes.values()):
         link, address = _link_of(draft, gateway), ip_address(gateway.partition("%")[0])
         assert link is not None
         _place(draft, "internet" if link is outside else f"{link.name}_router", link, address)

@@ -40,11 +40,16 @@ class DraftInterface:
 class Draft:
     interfaces: dict[str, DraftInterface] = field(default_factory=dict)
     routes: dict[Prefix, str] = field(default_factory=dict)
+    tables: dict[int, dict[Prefix, str]] = field(default_factory=dict)
+    """The routes of the other routing tables."""
     hosts: dict[str, tuple[str, list[InterfaceAddress]]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def interface(self, name: str) -> DraftInterface:
         return self.interfaces.setdefault(name, DraftInterface(name))
+
+    def all_routes(self) -> dict[int, dict[Prefix, str]]:
+        return {0: self.routes} | self.tables
 
     def home(self, interface: DraftInterface) -> DraftInterface:
         """Its bridge, or itself."""
@@ -57,8 +62,11 @@ class Draft:
         lines += ["# " + "".join(filter(str.isprintable, note)) for note in self.notes]
         for interface in self.interfaces.values():
             lines += ["", *_interface_lines(interface)]
-        if self.routes:
-            lines += ["", "[routes]", *(_pair(str(prefix), hop) for prefix, hop in self.routes.items())]
+        for number, routes in sorted(self.all_routes().items()):
+            title = f"[routes.{number}]" if number else "[routes]"
+            lines += (
+                ["", title, *(_pair(str(prefix), hop) for prefix, hop in routes.items())] if routes else []
+            )
         if self.hosts:
             lines += ["", "# Only labs read the hosts."]
         for name, (on, addresses) in self.hosts.items():

@@ -21,6 +21,8 @@ class Hints:
     machines: list[IPv4Address] = field(default_factory=list)
     """Targets of redirection, and gateways."""
     ipv6: bool = False
+    tables: dict[int, str | None] = field(default_factory=dict)
+    """Routing tables, each with the interface that it seems to lead out by, if any."""
 
 
 def find_hints(ruleset: RuleSet | None, names: list[str]) -> Hints:
@@ -37,6 +39,8 @@ def find_hints(ruleset: RuleSet | None, names: list[str]) -> Hints:
 def _learn(hints: Hints, rule: Rule) -> None:
     on = rule.interface.name if rule.interface and not rule.interface.negated else None
     hints.ipv6 |= rule.family is Family.INET6
+    if rule.rtable and not hints.tables.get(rule.rtable):
+        hints.tables[rule.rtable] = on if rule.direction is Direction.OUT else None
     if rule.nat:
         hints.outside += [on] if on else []
         hints.outside += [

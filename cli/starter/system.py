@@ -9,7 +9,7 @@ from pathlib import Path
 
 from p4pf.cli.starter.draft import DEFAULT_ROUTES, Draft, DraftInterface
 from p4pf.compiler.inputs import Inputs
-from p4pf.compiler.network import Address
+from p4pf.compiler.network import MAX_RTABLE, Address
 from p4pf.compiler.network_values import (
     parse_address,
     parse_interface_address,
@@ -73,8 +73,9 @@ def _read_hostname(draft: Draft, name: str, path: Path) -> None:
     interface.origin = path.name
     for line in _lines(draft, path):
         with _noting(draft, path.name, line):
-            if route := re.match(r"!\s*(?:/sbin/)?route\s+(?:-\w+\s+)*add\s+(.*)", line):
-                _add_route(draft, route[1].split())
+            if route := re.match(r"!\s*(?:/sbin/)?route\s+((?:-\w+\s+|\d+\s+)*)add\s+(.*)", line):
+                table = re.search(r"T\s*(\d+)", route[1])
+                _add_route(draft, route[2].split(), table[1] if table else "0")
             elif not line.startswith("!"):
                 _configure(interface, re.sub(r"\"[^\"]*\"|'[^']*'", "text", line).split())
 
@@ -143,7 +144,10 @@ def _prefix_length(version: int, words: list[str]) -> str:
     return str(IPv4Address(int(mask, 16))) if mask.startswith("0x") else mask
 
 
-def _add_route(draft: Draft, words: list[str]) -> None:
+def _add_route(draft: Draft, words: list[str], table: str = "0") -> None:
+    if "-fib" in words[:-1]:
+        at = words.index("-fib")
+        words, table = words[:at] + words[at + 2 :], words[at + 1]
     if any(word in words for word in ("-reject", "-blackhole", "-iface", "-interface", "-ifp", "-netmask")):
         raise ValueError("only routes of the form `network/length gateway` are read")
     destination, gateway = [word for word in words if not word.startswith("-")][:2]
@@ -151,7 +155,8 @@ def _add_route(draft: Draft, words: list[str]) -> None:
     prefix = DEFAULT_ROUTES[address.version] if destination == "default" else parse_prefix(destination)
     if prefix.version != address.version:
         raise ValueError(f"{prefix} needs an IPv{prefix.version} gateway")
-    draft.routes.setdefault(prefix, gateway)
+    number = _number(table, 0, MAX_RTABLE)
+    (draft.tables.setdefault(number, {}) if number else draft.routes).setdefault(prefix, gateway)
 
 
 def _read_assignments(draft: Draft, path: Path, settings: dict[str, str]) -> None:

@@ -132,6 +132,19 @@ def test_rc_conf(init):
     assert next_hop(network, "10.50.0.1") == ("igb1", "10.1.0.7")
 
 
+def test_routing_tables_are_read_or_guessed(init):
+    files = {
+        "hostname.em0": "inet 192.0.2.2/24\n!route -T1 add default 192.0.2.7\n"
+        "!route -n -T 2 add default 192.0.2.8\n",
+        "rc.conf": 'static_routes="x"\nroute_x="default 192.0.2.9 -fib 3"\n',
+        "mygate": "192.0.2.1\n",
+    }
+    network = init("pass in rtable 1\npass out on em1 rtable 4", files)
+    routes = [network.route(ip_address("203.0.113.7"), table) for table in range(5)]
+    assert [str(each.gateway) for each in routes[:4]] == [f"192.0.2.{last}" for last in (1, 7, 8, 9)]
+    assert routes[4].interface.name == "em1" and "route of table 4" in init.text
+
+
 def members(network):
     return {network.by_id(key).name: [each.name for each in own] for key, own in network.bridges.items()}
 
@@ -256,4 +269,4 @@ def test_real_rule_sets_load_with_their_starter(tmp_path, capsys):
         (tmp_path / "net.toml").write_text(capsys.readouterr().out)
         if pfctl(["-nf", rules, "--root", str(root), "--net", str(tmp_path / "net.toml")])[0]:
             refused.append(root.name[:2])
-    assert refused == ["04", "15", "18"]
+    assert refused == ["04", "15"]

@@ -128,7 +128,7 @@ def test_each_table_keeps_its_number(monkeypatch):
     def way(address, table):
         return network.exit(ip_address(address).version, int(ip_address(address)), rtable=table)
 
-    assert set(network.rtables) == {0, 7, 253} and "table 9 is left out" in text
+    assert set(network.rtables) == {0, 7, 253, 254} and "table 9 is left out" in text
     gateways = [way(*each).gateway for each in (("8.0.0.1", 7), ("8.0.0.1", 253), ("2001:db9::1", 7))]
     assert list(map(ip_address, gateways)) == list(map(ip_address, ("10.0.0.7", "10.0.0.253", "fe80::7")))
     assert {way(each, 7) for each in ("172.16.0.1", "198.18.0.1", "2001:db8::1")} == {NO_ROUTE}
