@@ -1,11 +1,11 @@
 """A packet's journey as JSON values, and as lines to read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from p4pf.compiler.addresses import Family, format_ip
-from p4pf.compiler.analysis.journey import Journey, Side
-from p4pf.compiler.analysis.probes import interface_name
+from p4pf.compiler.analysis.journey import EtherSide, Journey, Side
+from p4pf.compiler.analysis.probes import format_mac, interface_name
 from p4pf.compiler.analysis.treatment import YES, Aspect
 from p4pf.compiler.evaluator import DEFAULT_RULE, Configuration, Descriptor, RuleRef
 from p4pf.compiler.network import LOCAL
@@ -24,8 +24,10 @@ def journey_json(journey: Journey, configuration: Configuration) -> Json:
         gateway = None if journey.exit.gateway is None else format_ip(journey.family, journey.exit.gateway)
         name = interface_name(configuration.network, journey.exit.interface)
         route = {"interface": name, "gateway": gateway, "local": journey.exit == LOCAL}
+        route |= {"bridged": journey.bridged, "rtable": journey.rtable}
     return {
         "passes": [_side_json(side, configuration) for side in journey.sides],
+        "ether": [_ether_json(side, configuration) for side in journey.frames],
         "route": route,
         "treatment": {aspect.value: text for aspect, text in journey.treatment.items()},
         "cause": journey.cause,
@@ -48,6 +50,20 @@ def _side_json(side: Side, configuration: Configuration) -> Json:
         "tag": configuration.registry.tag_name(outcome.policy.tag),
         "translation": translated if outcome.nat or outcome.rdr else None,
         "visited": outcome.visited,
+    }
+
+
+def _ether_json(side: EtherSide, configuration: Configuration) -> Json:
+    outcome = side.outcome
+    return {
+        "direction": _DIRECTIONS[side.direction],
+        "interface": interface_name(configuration.network, side.interface),
+        "from": format_mac(side.frame.src_mac),
+        "to": format_mac(side.frame.dst_mac),
+        "matched": [rule_json(ref, configuration) for ref in outcome.trail],
+        "winner": outcome.rule and rule_json(outcome.rule, configuration),
+        "verdict": "pass" if outcome.passes else "block",
+        "tag": configuration.registry.tag_name(outcome.tag),
     }
 
 
@@ -77,54 +93,67 @@ def _where(rule: Json) -> str:
 
 
 def _no_winner(side: Json) -> str:
-    if side["skipped"]:
+    if side.get("skipped"):
         return "not filtered: `set skip`"
     return (
-        "the filter rules are skipped" if side["bypassed"] else "no rule decides, and the default is to pass"
+        "the filter rules are skipped" if side.get("bypassed") else "no rule decides, and the default is to pass"
     )
 
 
 def trace_lines(journey: Json) -> Iterator[str]:
     """Everything that happened."""
-    sides = {side["direction"]: side for side in journey["passes"]}
-    width = max((len(_where(rule)) for side in sides.values() for rule in side["matched"]), default=0)
-    if "inbound" in sides:
-        yield from _side_lines(sides["inbound"], width)
-    if route := journey["route"]:
-        way = f"by way of {route['gateway']}" if route["gateway"] else "directly"
-        yield (
-            "route: to the firewall itself"
-            if route["local"]
-            else f"route: out of {route['interface']}, {way}"
-        )
-    if "outbound" in sides:
-        yield from _side_lines(sides["outbound"], width)
+    width = max((len(_where(rule)) for side in _sides(journey) for rule in side["matched"]), default=0)
+    for side in _sides(journey, ["inbound"]):
+        yield from _side_lines(side, width)
+    if journey["route"]:
+        yield _route_line(journey["route"])
+    for side in _sides(journey, ["outbound"]):
+        yield from _side_lines(side, width)
     yield f"result: {verdict_text(journey)}"
     for name, text in journey["treatment"].items():
         if name != Aspect.VERDICT:
             yield f"  {name}" if text == YES else f"  {name}: {text}"
 
 
+def _sides(journey: Json, directions: Iterable[str] = ("inbound", "outbound")) -> Iterator[Json]:
+    """The passes of both kinds of rule, in the packet's order."""
+    for direction in directions:
+        kinds = ("ether", "passes") if direction == "inbound" else ("passes", "ether")
+        yield from (side for kind in kinds for side in journey[kind] if side["direction"] == direction)
+
+
+def _route_line(route: Json) -> str:
+    if route["bridged"]:
+        return f"route: none, the frame crosses {route['interface']}"
+    way = f"by way of {route['gateway']}" if route["gateway"] else "directly"
+    where = "to the firewall itself" if route["local"] else f"out of {route['interface']}, {way}"
+    return "route" + f" in table {route['rtable']}" * bool(route["rtable"]) + f": {where}"
+
+
 def _side_lines(side: Json, width: int) -> Iterator[str]:
-    yield f"{side['direction']} on {side['interface']}: {side['verdict']}" + (", with state" * side["state"])
+    heading = f"{side['direction']} on {side['interface']}"
+    if "from" in side:
+        yield f"ether {heading}, from {side['from']} to {side['to']}: {side['verdict']}"
+    else:
+        yield f"{heading}: {side['verdict']}" + (", with state" * side["state"])
     for rule in side["matched"]:
-        role = "wins" if rule == side["winner"] else "applies" if rule in side["applied"] else "matches"
+        role = "wins" if rule == side["winner"] else "applies" if rule in side.get("applied", ()) else "matches"
         yield f"  {role:7}  {_where(rule):{width}}  {rule['text']}"
     if side["winner"] is None:
         yield f"  {_no_winner(side)}"
     if side["tag"]:
         yield f"  tag: {side['tag']}"
-    if side["translation"]:
+    if side.get("translation"):
         yield f"  translation: {side['translation']['before']} becomes {side['translation']['after']}"
 
 
 def deciding_lines(journey: Json) -> Iterator[str]:
     """Only the rules that had an effect."""
-    for side in journey["passes"]:
+    for side in _sides(journey):
         heading = f"{side['direction'].removesuffix('bound')} on {side['interface']}:"
-        for rule in filter(None, (*side["applied"], side["winner"])):
+        for rule in side["matched"] if "from" in side else filter(None, (*side["applied"], side["winner"])):
             yield f"{heading} {_where(rule)}: {rule['text']}"
-        if side["winner"] is None:
+        if side["winner"] is None and "from" not in side:
             yield f"{heading} {_no_winner(side)}"
 
 

@@ -4,8 +4,9 @@ from functools import cache
 
 from p4pf.compiler import protocols
 from p4pf.compiler.evaluator import Descriptor
+from p4pf.compiler.network import Network
 from p4pf.compiler.protocols import ACK, FIN, ICMP6, ICMP_OF, PSH, RST, SYN, TCP, UDP, URG
-from p4pf.compiler.spans import Spans, complement, holds, points
+from p4pf.compiler.spans import Spans, complement, holds, merged, points
 from p4pf.compiler.topology import EMBEDS_IPV4, GROUP, LINK_ONLY, LOOPED, MARTIAN, UNFORWARDABLE
 from p4pf.p4src.generated.layout import IFACE_SELF, FlowKind
 
@@ -48,15 +49,23 @@ def on_arrival(family: int) -> Checks:
     ]
 
 
-@cache
-def flaws(family: int) -> Checks:
+def flaws(family: int, network: Network) -> Checks:
     """What the first side that is not skipped drops."""
-    remote = complement(LINK_ONLY[family], 32 if family == 4 else 128)
+    return _flaws(family, points(each.id for members in network.bridges.values() for each in members))
+
+
+@cache
+def _flaws(family: int, members: Spans) -> Checks:
+    remote = complement(merged(((0, 0), *LINK_ONLY[family])), 32 if family == 4 else 128)
+    unspecified = {"src": points([0]), "interface": complement(members, 8)}
     return [
         ("no TCP segment may have these flags", _whole(TCP, tcp_flags=points(filter(_insane, range(256))))),
         ("it is the other family's ICMP", {"proto": points([ICMP_OF[6 if family == 4 else 4]])}),
         ("its destination port is 0", _whole(TCP, UDP, dport=points([0]))),
-        ("MLD must come from a link-local address", _icmp6(protocols.ICMP6_MLD) | {"src": remote}),
+        *(
+            ("MLD must come from a link-local address", _icmp6(protocols.ICMP6_MLD) | source)
+            for source in ({"src": remote}, unspecified)
+        ),
     ]
 
 

@@ -10,8 +10,8 @@ from p4pf.compiler.analysis.definitions import Remark
 from p4pf.compiler.analysis.examples import Example, confirm
 from p4pf.compiler.analysis.journey import Journey, Side
 from p4pf.compiler.analysis.subject import RUN_TIME, Subject, World
+from p4pf.compiler.analysis.symbolic import frames
 from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
-from p4pf.compiler.analysis.symbolic.large_tables import LargeTables
 from p4pf.compiler.analysis.symbolic.model import Model
 from p4pf.compiler.analysis.symbolic.passage import Passage
 from p4pf.compiler.analysis.symbolic.single_pass import lone_walks, same_pass
@@ -98,7 +98,7 @@ def disregarded(space: Space, ignore: frozenset[Ignore]) -> Packets:
 
 
 def _shared_arrivals(models: Sequence[Model]) -> Packets:
-    return models[0].space.intersection(each.space.arrivals(each.subject.network) for each in models)
+    return models[0].space.intersection(each.space.arrivals(each.network) & frames.taken(each) for each in models)
 
 
 class _Gap:
@@ -132,11 +132,13 @@ class _Gap:
         """A packet that they may treat differently."""
         space = self.models[0].space
         packets = self.packets if space.possible(self.packets) else space.all
-        return probe_at(space, Point(Witnesses(self.models[0]).narrow(packets))).packet
+        return probe_at(Point(Witnesses(self.models[0]).narrow(packets)), *self.models).packet
 
     def region(self, example: Example) -> tuple[Hashable, Packets]:
         """A name for the cause of a difference, and the packets that have the same cause."""
         journeys = [outcomes[0].journey for outcomes in example.outcomes]
+        if found := self._ether_region(journeys):
+            return found
         direction = Direction.OUT if _alike_inbound(*journeys) else Direction.IN
         sides = [_side(journey, direction) for journey in journeys]
         deciders = [[side.outcome.rule] if side else [] for side in sides]
@@ -156,6 +158,21 @@ class _Gap:
                 packets &= passage.governed_by(ref, direction)
         lines = tuple(tuple(ref.rule.position for ref in refs) for refs in causes)
         return (aspect, lines), packets
+
+    def _ether_region(self, journeys: Sequence[Journey]) -> tuple[Hashable, Packets] | None:
+        """If the `ether` rules part, on a side that the packet reaches under both rule sets."""
+        for direction in Direction:
+            outcomes = [each.ether(direction) for each in journeys]
+            if direction is Direction.OUT and not all(each.end or own for each, own in zip(journeys, outcomes, strict=True)):
+                break
+            rules = [[ref.rule for ref in each.trail] if each else [] for each in outcomes]
+            if rules[0] != rules[1] and any(each and (not each.passes or each.tag or each.queues) for each in outcomes):
+                winners = [each.rule if each else None for each in outcomes]
+                packets = self.packets
+                for passage, ref in zip(self.passages, winners, strict=True):
+                    packets &= passage.governed_by(ref, direction) if ref else packets
+                return tuple(ref and ref.rule.position for ref in winners), packets
+        return None
 
 
 def _side(journey: Journey, direction: Direction) -> Side | None:
@@ -178,7 +195,7 @@ class _Search:
     def __init__(self, subjects: Sequence[Subject], ignore: frozenset[Ignore], limit: int) -> None:
         self.found = Comparison()
         self._ignore, self._limit = ignore, limit
-        self._spaces = [Space(family, LargeTables(family, subjects)) for family in Family]
+        self._spaces = [Space(family, subjects) for family in Family]
         self._moved = not networks.alike(*(each.network for each in subjects))
         self._run_time = replace(RUN_TIME, network=not self._moved)
         self._causes: set[Hashable] = set()
@@ -195,6 +212,8 @@ class _Search:
             for side in (0, 1)
         )
         self.found.add(sidelines.differences(old, new, Ignore.LOG not in self._ignore))
+        for pair in models if self._spaces[0].has_macs and not self.found.examples else ():
+            self.found.add(sidelines.other_frames(*pair))
         if not settled and (self._moved or not all(map(same_pass, old, new))):
             self._foresee(subjects, (old[0], new[0]))
         if not (self.found.examples or self.found.doubt):

@@ -30,8 +30,7 @@ def differences(first: Subject, second: Subject) -> Iterator[Remark]:
         yield Remark("the anchors that no rule calls differ, and are not compared")
     if _owned(first) != _owned(second):
         yield Remark("rules with `user` or `group` differ, but no packet here has a known owner")
-    if [each.text for each in first.ruleset.queues] != [each.text for each in second.ruleset.queues]:
-        yield Remark("the definitions of queues differ, but queues have no effect")
+    yield from _queues(first, second)
     if first.ruleset.dialect is not second.ruleset.dialect:
         yield Remark(
             "the dialects differ: what `scrub` does to later packets, and DF on fragments, are not compared"
@@ -39,6 +38,15 @@ def differences(first: Subject, second: Subject) -> Iterator[Remark]:
     for subject in (first, second):
         for error in subject.unknown_interfaces:
             yield Remark(f"{error.position}: {error.cause}")
+
+
+def _queues(first: Subject, second: Subject) -> Iterator[Remark]:
+    old, new = first.ruleset.queues, second.ruleset.queues
+    changed = [each for each in new if each not in old] or [each for each in old if each not in new]
+    if changed:
+        yield Remark(f"the definitions of queues differ, first at {changed[0].position}", counts=True)
+    elif old != new:
+        yield Remark("the queues are defined in another order")
 
 
 def _options(old: Options, new: Options) -> Iterator[Remark]:

@@ -6,8 +6,9 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
 
-from p4pf.compiler.addresses import TableEntry
-from p4pf.compiler.analysis.journey import Choice, Chooser, Journey, follow
+from p4pf.compiler.addresses import Family, TableEntry
+from p4pf.compiler.analysis.choices import Choice, Chooser
+from p4pf.compiler.analysis.journey import Journey, follow, pinned
 from p4pf.compiler.analysis.probes import Probe
 from p4pf.compiler.analysis.symbolic.cases import Packets
 from p4pf.compiler.analysis.symbolic.model import Model
@@ -60,7 +61,7 @@ def confirm(models: Sequence[Model], packets: Packets, ignored: frozenset[Aspect
     """An example from a set that is down to about one packet. None if the evaluator sees no difference."""
     space = models[0].space
     point = Point(_as_loaded(models, packets))
-    probe, edits = probe_at(space, point), list(_table_edits(models, point))
+    probe, edits = probe_at(point, *models), list(_table_edits(models, point))
     chosen: dict[str, None] = {}
 
     def choose(choice: Choice, spans: Spans) -> int:
@@ -76,6 +77,7 @@ def confirm(models: Sequence[Model], packets: Packets, ignored: frozenset[Aspect
     for attempt in [edits, *([*edits, each] for each in pool_edits), edits + pool_edits]:
         first, second = (_outcomes(_edited(model, attempt), probe, choose, ignored) for model in models)
         if first and second and (aspects := _differing(first, second, renamed)):
+            probe = pinned(probe, [each.journey for each in (*first, *second)])
             return Example(probe, (first, second), aspects, (*map(str, attempt), *chosen))
     return None
 
@@ -83,7 +85,15 @@ def confirm(models: Sequence[Model], packets: Packets, ignored: frozenset[Aspect
 def table_changes(model: Model, packets: Packets) -> tuple[Probe, list[str]]:
     """A packet of the set, and what the tables must come to hold for it to be there."""
     point = Point(_as_loaded([model], packets))
-    return probe_at(model.space, point), list(map(str, _table_edits([model], point)))
+    return probe_at(point, model), list(map(str, _table_edits([model], point)))
+
+
+def _family(address: Value) -> Family:
+    return Family.INET if len(address.bits) == Family.INET.bits else Family.INET6
+
+
+def _host(point: Point, address: Value, negated: bool = False) -> TableEntry:
+    return TableEntry(_family(address), point.number(address), len(address.bits), negated)
 
 
 def _memberships(models: Sequence[Model], point: Point) -> Iterator[tuple[Packets, TableKey, Value, bool]]:
@@ -94,7 +104,7 @@ def _memberships(models: Sequence[Model], point: Point) -> Iterator[tuple[Packet
             owner := next((each for each in models if key[1] in each.open_tables), None)
         ):
             addresses = owner.configuration.table(*key[1]).addresses
-            yield unknown, key[1], key[2], addresses.contains(space.family, point.number(key[2]))
+            yield unknown, key[1], key[2], addresses.contains(_family(key[2]), point.number(key[2]))
 
 
 def _as_loaded(models: Sequence[Model], packets: Packets) -> Packets:
@@ -115,7 +125,7 @@ def _table_edits(models: Sequence[Model], point: Point) -> Iterator[_Edit]:
     for unknown, table, value, loaded in _memberships(models, point):
         edited, held = space.unknowns.get(("edited", table, value)), point.holds(unknown)
         if held != loaded if edited is None else point.holds(edited):
-            yield _Edit(table, TableEntry(space.family, point.number(value), space.family.bits, not held))
+            yield _Edit(table, _host(point, value, not held))
 
 
 def _pool_edits(models: Sequence[Model], point: Point) -> Iterator[_Edit]:
@@ -126,9 +136,7 @@ def _pool_edits(models: Sequence[Model], point: Point) -> Iterator[_Edit]:
         elif key[0] == "empty table":
             for choice, value in space.values.items():
                 if isinstance(choice, Choice) and choice.label.startswith(f"{key[1][0]}<{key[1][1]}>"):
-                    yield _Edit(
-                        key[1], TableEntry(space.family, point.number(value), space.family.bits), True
-                    )
+                    yield _Edit(key[1], _host(point, value), True)
 
 
 def _edited(model: Model, edits: Sequence[_Edit]) -> Configuration:

@@ -1,43 +1,31 @@
 """One first packet, all the way through, in words: the pipeline's checks around the controller's ruling."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import NamedTuple
 
 from p4pf.compiler import protocols, topology
-from p4pf.compiler.addresses import Family, Prefix, format_ip
-from p4pf.compiler.analysis import checks, treatment
+from p4pf.compiler.addresses import Family, format_ip
+from p4pf.compiler.analysis import checks, framing, treatment
+from p4pf.compiler.analysis.choices import Choices, Chooser, lowest
+from p4pf.compiler.analysis.framing import topology_of
 from p4pf.compiler.analysis.probes import Probe, interface_name
-from p4pf.compiler.analysis.treatment import YES, Aspect, Fate, Targets
+from p4pf.compiler.analysis.treatment import YES, Aspect, Fate
 from p4pf.compiler.diagnostics import ConfigError
-from p4pf.compiler.evaluator import Configuration, Descriptor, Outcome, RuleRef, redirect_port, scrub
-from p4pf.compiler.evaluator.hooks import graft
+from p4pf.compiler.evaluator import Configuration, Descriptor, Outcome, RuleList, RuleRef, effects, scrub
+from p4pf.compiler.evaluator.copies import copy_hop
+from p4pf.compiler.evaluator.ether import Frame, FrameOutcome, evaluate_frame
+from p4pf.compiler.evaluator.families import ECHO
+from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.evaluator.packet import ECN_BITS
-from p4pf.compiler.evaluator.path import Failure, Pass, Ruling, judge, replies_miss, with_tos
+from p4pf.compiler.evaluator.path import Bridging, Failure, Pass, Ruling, judge, replies_miss, with_tos
 from p4pf.compiler.evaluator.reassembly import reassembly
+from p4pf.compiler.frames import ETHER_TYPES
 from p4pf.compiler.network import LOCAL, NO_ROUTE, Exit
-from p4pf.compiler.protocols import ICMP_OF, RST, SYN, TCP, UDP
-from p4pf.compiler.rules import Dialect, Direction, Pool, RouteKind
-from p4pf.compiler.spans import Spans, holds
+from p4pf.compiler.protocols import ACK, ICMP_OF, RST, SYN, TCP, UDP
+from p4pf.compiler.rules import Dialect, Direction, RouteKind, StateKind
+from p4pf.compiler.spans import holds
 from p4pf.p4src.generated.layout import IFACE_NONE, Flag, FlowKind, Policy
-
-
-class Choice(NamedTuple):
-    """The `number`th time in one pass that a pool has had more than one thing to give for a field."""
-
-    label: str
-    direction: Direction
-    field: str
-    number: int
-
-
-Chooser = Callable[[Choice, Spans], int]
-
-
-def lowest(choice: Choice, spans: Spans) -> int:
-    return spans[0][0]
 
 
 class Side(NamedTuple):
@@ -53,9 +41,19 @@ class Side(NamedTuple):
         return self.outcome.policy.rule == 0
 
 
+class EtherSide(NamedTuple):
+    """One pass of the `ether` rules."""
+
+    direction: Direction
+    interface: int
+    frame: Frame
+    outcome: FrameOutcome
+
+
 @dataclass
 class Journey:
     family: Family
+    """That in which it is routed."""
     sides: list[Side] = field(default_factory=list)
     treatment: dict[Aspect, str] = field(default_factory=dict)
     exit: Exit | None = None
@@ -64,13 +62,24 @@ class Journey:
     """Why it ends as it does, where no rule is the reason."""
     end: Descriptor | None = None
     """The packet as it leaves, or as the firewall gets it, if the rules let it through."""
+    copies: list[Descriptor] = field(default_factory=list)
+    """Those of `dup-to`. On a bridge there is one for each member."""
+    frames: list[EtherSide] = field(default_factory=list)
+    bridged: bool = False
+    """The route is its bridge."""
+    rtable: int = 0
+    members: tuple[int, ...] = ()
+    """Those by which it is to leave bridges."""
+
+    def ether(self, direction: Direction) -> FrameOutcome | None:
+        return next((each.outcome for each in self.frames if each.direction is direction), None)
 
 
 def follow(
     configuration: Configuration, probe: Probe, choose: Chooser = lowest, draws: Iterator[int] | None = None
 ) -> Journey:
     """`draws` are for `probability`. Without them, such a rule matches."""
-    return _Follower(configuration, probe, _Hooks(configuration, choose, draws or iter(()))).run()
+    return _Follower(configuration, probe, Choices(configuration, choose, draws or iter(()))).run()
 
 
 def follow_on_wire(
@@ -80,77 +89,30 @@ def follow_on_wire(
 
     `link` is the one that the host has chosen for a packet of its own, and `owner` the user of its socket.
     """
-    return _Follower(configuration, probe, _Hooks(configuration, lowest, iter(()), owner), link).run()
+    return _Follower(configuration, probe, Choices(configuration, lowest, iter(()), owner), link).run()
 
 
-class _Hooks:
-    """In place of the controller's pools. They note which fields a pool was free to choose."""
+def each_way(
+    configuration: Configuration, probe: Probe, link: int = IFACE_NONE, owner: int | None = None
+) -> Iterator[tuple[Probe, Journey]]:
+    """As `follow_on_wire`, for each member that the packet may leave by where the probe names none."""
+    network, frame = configuration.network, probe.frame
+    journey = follow_on_wire(configuration, probe, link, owner)
+    taken = next((each for each in journey.members if each not in frame.members), None)
+    if taken is None:
+        yield probe, journey
+        return
+    for member in framing.ways_out(network, network.home(taken), probe.packet.interface):
+        if member == taken or not (journey.bridged and member == probe.packet.interface):
+            further = probe._replace(frame=frame._replace(members=(*frame.members, member)))
+            yield from each_way(configuration, further, link, owner)
 
-    def __init__(
-        self, configuration: Configuration, choose: Chooser, draws: Iterator[int], owner: int | None = None
-    ) -> None:
-        self._owner = owner
-        self._configuration, self._choose, self._draws = configuration, choose, draws
-        self._choices: Counter[tuple[Direction, str]] = Counter()
-        self.entered: dict[Direction, Descriptor] = {}
-        self.given: list[tuple[Direction, str, str | None, Prefix | None]] = []
-        """For each field set, its pool's label, or the network that took its host part."""
 
-    def begin(self, packet: Descriptor) -> None:
-        self._packet = self.entered[packet.direction] = packet
-
-    def nat(self, ref: RuleRef, pool: Pool, packet: Descriptor) -> tuple[int, int] | None:
-        address, port = self._address(ref, pool, "src", packet.src), packet.sport
-        if packet.kind != FlowKind.FRAGMENT:
-            if pool.ports and not pool.static_port and packet.proto in (TCP, UDP):
-                self.given.append(
-                    (packet.direction, "sport", label := treatment.ports_label(pool.ports), None)
-                )
-                port = self._pick(label, "sport", (pool.ports,))
-            elif packet.is_request:
-                self.given.append((packet.direction, "sport", treatment.NEW_ICMP_ID, None))
-        return None if address is None else (address, port)
-
-    def rdr(self, ref: RuleRef, pool: Pool, packet: Descriptor) -> tuple[int, int] | None:
-        address = self._address(ref, pool, "dst", packet.dst)
-        return None if address is None else (address, redirect_port(ref.rule, pool, packet))
-
-    def next_hop(self, ref: RuleRef, pool: Pool) -> tuple[int, str | None] | None:
-        if (targets := self._targets(ref, pool, "hop")) is None:
-            return None
-        links = list(targets.by_interface.items())
-        via, spans = links[self._pick(targets.label, "link", ((0, len(links) - 1),))]
-        if targets.network:
-            return graft(targets.network, self._packet.src), via
-        return self._pick(targets.label, f"hop {via}", spans), via
-
-    def draw(self) -> int:
-        return next(self._draws, 0)
-
-    def within_rate(self, ref: RuleRef) -> bool:
-        return True
-
-    def owner(self, packet: Descriptor) -> int | None:
-        return self._owner
-
-    def _targets(self, ref: RuleRef, pool: Pool, name: str) -> Targets | None:
-        if targets := treatment.targets_of(self._configuration, ref, pool, self._packet.family):
-            self.given.append((self._packet.direction, name, targets.label, targets.network))
-        return targets
-
-    def _address(self, ref: RuleRef, pool: Pool, name: str, old: int) -> int | None:
-        if (targets := self._targets(ref, pool, name)) is None:
-            return None
-        return (
-            graft(targets.network, old) if targets.network else self._pick(targets.label, name, targets.spans)
-        )
-
-    def _pick(self, label: str | None, name: str, spans: Spans) -> int:
-        if label is None:
-            return spans[0][0]
-        key = self._packet.direction, name
-        self._choices[key] += 1
-        return self._choose(Choice(label, *key, self._choices[key] - 1), spans)
+def pinned(probe: Probe, journeys: Sequence[Journey]) -> Probe:
+    """The probe, naming just the members that have a part in these journeys of it."""
+    first = journeys[0].members
+    named = (each for journey in journeys for each in journey.members if each in probe.frame.members)
+    return probe._replace(frame=probe.frame._replace(members=tuple(dict.fromkeys((*first, *named)))))
 
 
 class _Dropped(Exception):
@@ -158,7 +120,6 @@ class _Dropped(Exception):
         self.cause, self.reply = cause, reply
 
 
-_topology = lru_cache(maxsize=8)(topology.Topology)
 _FAILURES = {
     Failure.TRANSLATE: "the pool at {} has no address to give",
     Failure.ROUTE: "the pool at {} has no next hop to give",
@@ -166,35 +127,43 @@ _FAILURES = {
 }
 
 
+def _replies(ref: RuleRef) -> bool:
+    return ref.rule.route is not None and ref.rule.route.kind is RouteKind.REPLY_TO
+
+
 class _Follower:
     def __init__(
-        self, configuration: Configuration, probe: Probe, hooks: _Hooks, link: int | None = None
+        self, configuration: Configuration, probe: Probe, hooks: Choices, link: int | None = None
     ) -> None:
         """`link` is None for `follow`."""
         self._link = link
         self._configuration, self._hooks = configuration, hooks
-        self._packet, self._ip_options = probe
+        self._probe, self._packet, self._network = probe, probe.packet, configuration.network
+        self._crosses = framing.crosses(self._network, probe)
+        self._members = self._ways_out()
         self._family = Family(probe.packet.family)
         self._journey = Journey(self._family)
         self._labels: dict[str, str | None] = {}
         self._found: dict[Aspect, object] = {}
-        self._flaw = checks.cause(checks.flaws(self._family), self._packet)
+        self._flaw = checks.cause(checks.flaws(self._family, self._network), self._packet)
+
+    def _ways_out(self) -> dict[int, int]:
+        network = self._network
+        return {
+            bridge: next((each for each in self._probe.frame.members if each in ways), ways[0])
+            for bridge in network.bridges
+            if (ways := framing.ways_out(network, bridge, self._packet.interface))
+        }
 
     def run(self) -> Journey:
-        journey, packet = self._journey, self._packet
+        journey = self._journey
         try:
-            if cause := checks.cause(checks.on_arrival(packet.family), packet):
+            self._take_frame()
+            if cause := checks.cause(checks.on_arrival(self._family), self._packet):
                 raise _Dropped(f"before the rules: {cause}")
-            self._inspect(packet.interface)
-            per_link = self._configuration.network.per_link
-            discovery = checks.neighbor_discovery(packet.family, per_link)
-            if not self._flaw and any(checks.has(packet, each) for each in discovery):
-                journey.cause = (
-                    f"before the rules: the {'host' if per_link else 'controller'} does neighbor discovery"
-                )
-                self._found[Aspect.VERDICT] = Fate.DELIVERED
-            elif self._flaw or not (packet.kind == FlowKind.FRAGMENT and self._held()):
-                self._forward(judge(self._configuration, self._hooks, packet, None, self._link or IFACE_NONE))
+            self._inspect(self._packet.interface)
+            if self._flaw or not (self._is_discovery() or self._held()):
+                self._forward(self._judge(self._link or IFACE_NONE))
         except _Dropped as drop:
             journey.cause = drop.cause
             reply = drop.reply and self._answerable() and drop.reply
@@ -202,6 +171,45 @@ class _Follower:
         found = ((aspect, self._found.get(aspect)) for aspect in Aspect)
         journey.treatment = {aspect: YES if value is True else str(value) for aspect, value in found if value}
         return journey
+
+    def _judge(self, link: int = IFACE_NONE) -> Ruling:
+        bridging = Bridging(self._crosses, self._members)
+        return judge(self._configuration, self._hooks, self._packet, None, link, None, bridging)
+
+    def _take_frame(self) -> None:
+        packet, frame = self._packet, self._probe.frame
+        if (frame.src_mac, frame.dst_mac) != (None, None) and (
+            cause := framing.refusal(self._network, self._probe)
+        ):
+            raise _Dropped(f"before the rules: {cause}")
+        if self._has_ether_rules(packet.interface):
+            self._packet = packet._replace(tag=self._ether(packet, *framing.macs(self._network, self._probe)))
+
+    def _has_ether_rules(self, interface: int) -> bool:
+        return bool(self._configuration.main.lists[RuleList.ETHER]) and self._configuration.filters(interface)
+
+    def _ether(self, packet: Descriptor, src_mac: int, dst_mac: int) -> int:
+        """Returns the tag."""
+        kind = ETHER_TYPES[Family(packet.family)]
+        frame = Frame(src_mac, dst_mac, kind, packet.family, packet.src, packet.dst, packet.tag)
+        outcome = evaluate_frame(self._configuration, packet.direction, packet.interface, frame)
+        self._journey.frames.append(EtherSide(packet.direction, packet.interface, frame, outcome))
+        if not outcome.passes:
+            raise _Dropped(None)
+        return outcome.tag
+
+    def _is_discovery(self) -> bool:
+        per_link, found = self._network.per_link, self._found
+        discovery = checks.neighbor_discovery(self._family, per_link or self._crosses)
+        if not any(checks.has(self._packet, each) for each in discovery):
+            return False
+        doer = "the host does" if per_link else "the controller does"
+        self._journey.cause = (
+            f"before the rules: {'a bridge passes on' if self._crosses else doer} neighbor discovery"
+        )
+        found[Aspect.VERDICT] = Fate.FORWARDED if self._crosses else Fate.DELIVERED
+        found[Aspect.BRIDGED] = self._crosses
+        return True
 
     def _inspect(self, interface: int) -> None:
         if self._flaw and self._configuration.filters(interface):
@@ -213,56 +221,104 @@ class _Follower:
     def _answerable(self) -> bool:
         packet, icmp = self._packet, ICMP_OF[self._family]
         ends = packet.interface, packet.family, packet.src, packet.dst
-        if not _topology(self._configuration.network).between_hosts(*ends):
+        if not topology_of(self._network).between_hosts(*ends):
             return False
         if packet.kind == FlowKind.FRAGMENT:
             return packet.proto not in (TCP, UDP, icmp)
         return packet.proto != icmp or packet.icmp_type in protocols.ICMP_ANSWERABLE[packet.family]
 
     def _held(self) -> bool:
+        if self._packet.kind != FlowKind.FRAGMENT:
+            return False
         if (hold := reassembly(self._configuration, self._packet, self._packet.proto)) is None:
             return False
         no_df = hold.no_df and self._family is Family.INET
         self._found[Aspect.VERDICT] = Fate.REASSEMBLED_NO_DF if no_df else Fate.REASSEMBLED
         if hold.direction is Direction.OUT:
-            inbound = judge(self._configuration, self._hooks, self._packet).inbound
+            inbound = self._judge().inbound
             if inbound.outcome and inbound.passes:
                 self._add_side(Direction.IN, inbound.outcome)
         return True
 
     def _forward(self, ruling: Ruling) -> None:
-        network, found, leg = self._configuration.network, self._found, ruling.leg
+        network, journey, found, leg = self._network, self._journey, self._found, ruling.leg
         self._note_pass(ruling.inbound, ruling.failure if ruling.exit == NO_ROUTE else None)
+        labels, family = dict(self._labels), Family(leg.middle.family)
+        journey.family, inbound = family, ruling.inbound.outcome
+        steered = "steer" in labels
+        journey.bridged = self._crosses and not steered and not leg.changes_family
+        journey.rtable = inbound.rtable if inbound and not journey.bridged else 0
         if ruling.exit != NO_ROUTE:
-            self._journey.exit = ruling.exit
-            routed = self._packet._replace(dst=leg.middle.dst)
-            if (
-                ruling.exit != LOCAL
-                and not self._link
-                and (cause := checks.cause(checks.on_leaving(routed.family), routed))
-            ):
-                raise _Dropped(cause)
-            if self._link is not None:
-                self._ask_host(ruling.exit, leg.route().address)
-            self._inspect(ruling.exit.interface)
+            journey.exit = ruling.exit
+            interface = self._leave_by(ruling.exit.interface)
+            self._check_exit(ruling, interface)
+            self._inspect(interface)
             self._note_pass(ruling.outbound, ruling.failure)
-        way, address = network.exit(self._family, *leg.route()), format_ip(self._family, leg.route().address)
-        way = ruling.exit if self._link and not leg.steer else way
-        if way == NO_ROUTE:
-            vouched = ruling.inbound.creates_state or ruling.inbound.outcome is None or network.per_link
-            raise _Dropped(f"no route leads to {address}", treatment.no_route_text(self._family, vouched))
+        way, address = network.exit(family, *leg.route()), format_ip(family, leg.route().address)
+        way = ruling.exit if ruling.bridged or (self._link and not leg.steer) else way
+        if way == NO_ROUTE or ruling.exit == NO_ROUTE:
+            vouched = ruling.inbound.creates_state or inbound is None or network.per_link
+            table = f" in table {leg.route().rtable}" * bool(leg.route().rtable)
+            cause = f"`af-to` can't lead to the firewall, as {address} does"
+            cause = cause if way == LOCAL else f"no route{table} leads to {address}"
+            raise _Dropped(cause, treatment.no_route_text(self._family, vouched))
+        proxies = any(each.creates_state and each.tcp is StateKind.SYNPROXY for each in ruling.passes)
+        if ruling.bridged and proxies and self._packet.tcp_flags & (SYN | ACK) == SYN:
+            raise _Dropped("`synproxy state` lets no connection across a bridge")
+        end = self._as_it_ends(leg.after, self._leave_by(way.interface))
+        if self._has_ether_rules(end.interface):
+            hop = topology.Hop(network.home(end.interface), family, way.gateway or leg.route().address)
+            self._ether(end, *self._macs_on_leaving(None if ruling.bridged else hop))
+        journey.end = end
         found[Aspect.VERDICT] = Fate.DELIVERED if way == LOCAL else Fate.FORWARDED
-        found[Aspect.LOG] = self._logged()
-        self._note_changes(ruling, way)
+        found[Aspect.LOG], found[Aspect.BRIDGED] = self._logged(), ruling.bridged
+        found[Aspect.TOS] = end.tos != self._packet.tos and f"0x{end.tos & ~ECN_BITS:02x}"
+        self._note_ends(treatment.ENDS, leg.after, self._labels)
+        self._note_copies(leg.middle, end, labels)
         self._note_edits()
+        self._note_queues()
         if way != LOCAL:
-            hop = self._labels.get("steer" if leg.steer else "dst") or address
-            found[Aspect.INTERFACE] = interface_name(network, way.interface)
-            found[Aspect.NEXT_HOP] = hop if way.gateway is None else format_ip(self._family, way.gateway)
+            found[Aspect.INTERFACE] = interface_name(network, end.interface)
+        if way != LOCAL and not ruling.bridged:
+            label = self._labels.get("steer" if "steer" in self._labels else "dst") or address
+            found[Aspect.NEXT_HOP] = label if way.gateway is None else format_ip(family, way.gateway)
+
+    def _leave_by(self, interface: int) -> int:
+        member, journey = self._members.get(interface), self._journey
+        journey.members += (member,) if member and member not in journey.members else ()
+        return member or interface
+
+    def _check_exit(self, ruling: Ruling, interface: int) -> None:
+        packet, middle, dst_mac = self._packet, ruling.leg.middle, self._probe.frame.dst_mac
+        if self._journey.bridged:
+            if interface == packet.interface:
+                raise _Dropped("a bridge sends no frame back where it came from")
+            return
+        if ruling.leg.changes_family:
+            for end, family, address in (
+                ("source", packet.family, packet.src),
+                ("destination", middle.family, middle.dst),
+            ):
+                if holds(topology.UNFORWARDABLE[family], address):
+                    raise _Dropped(f"its {end} address may not leave by a link")
+        elif ruling.exit != LOCAL and not self._link:
+            if cause := checks.cause(checks.on_leaving(packet.family), packet._replace(dst=middle.dst)):
+                raise _Dropped(cause)
+        if ruling.exit != LOCAL and not self._crosses and dst_mac and dst_mac & framing.GROUP_BIT:
+            raise _Dropped("a frame for a group of stations is not routed on")
+        if self._link is not None:
+            self._ask_host(ruling.exit, ruling.leg.route().address)
+
+    def _macs_on_leaving(self, hop: topology.Hop | None) -> tuple[int, int]:
+        network, given = self._network, self._probe.frame.next_mac
+        if hop is None:
+            return framing.macs(network, self._probe)
+        unlisted = framing.STRANGER if given is None else given
+        return framing.own_mac(network, hop.iface), framing.neighbors(network).get(hop, unlisted)
 
     def _ask_host(self, way: Exit, address: int) -> None:
-        network, family = self._configuration.network, self._family
-        known, arrival = _topology(network), network.by_id(self._packet.interface)
+        network, family = self._network, self._journey.family
+        known, arrival = topology_of(network), network.by_id(self._packet.interface)
         if way != LOCAL:
             if arrival and family not in arrival.forwards:
                 raise _Dropped(
@@ -286,7 +342,7 @@ class _Follower:
             return
         side, rule, packet = self._add_side(this.direction, outcome), outcome.rule.rule, self._packet
         dialect = self._configuration.main.dialect
-        if self._ip_options and this.passes and not side.skipped and not rule.allow_opts:
+        if self._probe.ip_options and this.passes and not side.skipped and not rule.allow_opts:
             raise _Dropped("it has IP options, and the deciding rule lacks `allow-opts`")
         if failure:
             raise _Dropped(_FAILURES[failure].format(rule.position))
@@ -302,7 +358,9 @@ class _Follower:
             state = treatment.state_of(self._configuration, outcome.rule)
             text = treatment.state_text(state, this.direction, dialect, packet.proto == TCP)
             self._found[treatment.STATE[this.direction]] = text
-            pool = rule.route.pool if rule.route and rule.route.kind is RouteKind.REPLY_TO else None
+            if packet.proto == UDP and outcome.nat and (source := outcome.nat.rule.nat):
+                self._found[Aspect.MAPPING] = source.endpoint_independent or self._found.get(Aspect.MAPPING)
+            pool = rule.route.pool if rule.route and _replies(outcome.rule) else None
             if pool and not replies_miss(self._configuration, this, packet.flow):
                 route = treatment.reply_route(self._configuration, outcome.rule, pool, self._family)
                 self._found[treatment.REPLY_TO[this.direction]] = route
@@ -315,25 +373,53 @@ class _Follower:
             if direction is this and (outcome.creates_state or name == "hop"):
                 labels[name] = treatment.grafted_label(network, labels.get(name)) if network else label
         if rule.divert and this is Direction.IN:
-            labels["dst"] = None
-        elif rule.route and rule.route.kind is not RouteKind.REPLY_TO:
+            labels["dst"] = labels["steer"] = None
+        elif rule.route and rule.route.kind is RouteKind.ROUTE_TO:
             labels["steer"] = labels.get("hop", labels.get("dst"))
 
-    def _note_changes(self, ruling: Ruling, way: Exit) -> None:
-        before, after, found = self._packet, ruling.leg.after, self._found
-        for aspect, name in ((Aspect.SOURCE, "src"), (Aspect.DESTINATION, "dst")):
-            new = getattr(after, name)
-            changed = new != getattr(before, name) and format_ip(self._family, new)
-            found[aspect] = self._labels.get(name) or changed
-        ports = before.proto in (TCP, UDP)
-        for aspect, name in ((Aspect.SOURCE_PORT, "sport"), (Aspect.DESTINATION_PORT, "dport")):
-            new = getattr(after, name)
-            found[aspect] = self._labels.get(name) or (ports and new != getattr(before, name) and str(new))
-        tos = before.tos
-        for side in self._journey.sides[-1:]:
+    def _as_it_ends(self, flow: Flow, interface: int) -> Descriptor:
+        packet = self._packet
+        for side in self._journey.sides:
             tos = with_tos(side.outcome.packet, side.outcome.policy).tos
-            found[Aspect.TOS] = tos != before.tos and f"0x{tos & ~ECN_BITS:02x}"
-        self._journey.end = before.leaving(way.interface, after)._replace(tos=tos)
+            packet = packet._replace(tos=tos, tag=side.outcome.policy.tag or packet.tag)
+        if flow.family != packet.family and flow.is_icmp:
+            packet = packet._replace(icmp_type=ECHO[flow.family])
+        return packet.leaving(interface, flow, packet.tag)
+
+    def _note_ends(self, aspects: Sequence[Aspect], after: Flow, labels: dict[str, str | None]) -> None:
+        before = self._packet
+        for aspect, name in zip(aspects, ("src", "sport", "dst", "dport"), strict=True):
+            new, old = getattr(after, name), getattr(before, name)
+            if name in ("src", "dst"):
+                changed = (after.family, new) != (before.family, old) and format_ip(Family(after.family), new)
+            else:
+                changed = before.proto in (TCP, UDP) and new != old and str(new)
+            self._found[aspect] = labels.get(name) or changed
+
+    def _note_copies(self, middle: Flow, end: Descriptor, inbound_labels: dict[str, str | None]) -> None:
+        network = self._network
+        for side in self._journey.sides:
+            rule, direction = side.outcome.rule.rule, side.packet.direction
+            if not (effects.copies(rule) and (hop := copy_hop(network, rule, self._family))):
+                continue
+            where = f"to {format_ip(self._family, hop.address)} on {interface_name(network, hop.iface)}"
+            self._found[treatment.COPY[direction]] = where
+            if direction is Direction.IN:
+                self._note_ends(treatment.COPY_ENDS, middle, inbound_labels)
+            links = [each.id for each in network.bridges.get(hop.iface, ())] or [hop.iface]
+            flow = middle if direction is Direction.IN else end.flow
+            self._journey.copies += [end.leaving(link, flow) for link in links]
+
+    def _note_queues(self) -> None:
+        """The last to name a queue has its way. A reply meets the two states in the other order."""
+        sides, queues = self._journey.sides, self._configuration.registry.queues
+        named = {each.direction: [each.outcome.queues] for each in self._journey.frames}
+        ids = [side.outcome.policy.queues for side in sides]
+        for aspect, order in (
+            (Aspect.QUEUE, [*named.get(Direction.IN, ()), *ids, *named.get(Direction.OUT, ())][::-1]),
+            (Aspect.REPLY_QUEUE, [own for own, side in zip(ids, sides, strict=True) if side.outcome.creates_state]),
+        ):
+            self._found[aspect] = next((treatment.queues_text(queues[own]) for own in order if own), None)
 
     def _note_edits(self) -> None:
         found, packet, sides = self._found, self._packet, self._journey.sides

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import fields, replace
 
 from p4pf.compiler.analysis.definitions import Remark
+from p4pf.compiler.analysis.probes import interface_name
 from p4pf.compiler.diagnostics import ConfigError
-from p4pf.compiler.network import MAX_INTERFACES, Interface, Network
+from p4pf.compiler.network import MAX_INTERFACES, Interface, Network, Route
 
 _THROUGH_PACKETS = ("addresses", "peers", "groups")
-_NOT_COMPARED = ("name", "id", "parent", "mac_is_set", *_THROUGH_PACKETS)
+_NOT_COMPARED = ("name", "id", "parent", "mac_is_set", "members", *_THROUGH_PACKETS)
 """Any other field of `Interface` is compared by its value. A VLAN interface has its parent's `port`."""
 
 
@@ -29,6 +30,7 @@ def aligned(old: Network, new: Network) -> Network:
         old,
         interfaces=tuple(moved.values()),
         routes=tuple(replace(each, interface=moved[each.interface.id]) for each in old.routes),
+        other_routes=tuple(replace(each, interface=moved[each.interface.id]) for each in old.other_routes),
         neighbors=tuple(replace(each, interface=moved[each.interface.id]) for each in old.neighbors),
     )
 
@@ -36,20 +38,22 @@ def aligned(old: Network, new: Network) -> Network:
 def alike(old: Network, new: Network) -> bool:
     """But for the order of things, and for the hosts, which only labs read."""
     return old is new or (
-        (set(old.interfaces), set(old.routes), _host(old))
-        == (set(new.interfaces), set(new.routes), _host(new))
+        (set(old.interfaces), {*old.routes, *old.other_routes}, _host(old))
+        == (set(new.interfaces), {*new.routes, *new.other_routes}, _host(new))
     )
 
 
 def other_paths(network: Network) -> Iterator[Network]:
     """The network as it is for the flows that take the second path of each multipath route, and so on."""
-    for turn in range(1, max((len(route.names) for route in network.routes), default=1)):
-        routes = []
-        for route in network.routes:
-            link = network.interface(route.names[turn % len(route.names)]) or route.interface
-            others = tuple(name for name in route.names if name != link.name)
-            routes.append(replace(route, interface=link, others=others))
-        yield replace(network, routes=tuple(routes))
+
+    def turned(route: Route, turn: int) -> Route:
+        link = network.interface(route.names[turn % len(route.names)]) or route.interface
+        return replace(route, interface=link, others=tuple(name for name in route.names if name != link.name))
+
+    tables = network.routes, network.other_routes
+    for turn in range(1, max((len(route.names) for routes in tables for route in routes), default=1)):
+        main, others = (tuple(turned(route, turn) for route in routes) for routes in tables)
+        yield replace(network, routes=main, other_routes=others)
 
 
 def differences(old: Network, new: Network) -> Iterator[Remark]:
@@ -61,6 +65,15 @@ def differences(old: Network, new: Network) -> Iterator[Remark]:
     for each in old.interfaces:
         if twin := new.by_id(each.id):
             yield from _interface(each, twin)
+    for bridge in sorted(old.bridges.keys() | new.bridges.keys()):
+        before, after = (each.bridges.get(bridge, ()) for each in (old, new))
+        if {each.id for each in before} != {each.id for each in after}:
+            name = interface_name(new if bridge in new.bridges else old, bridge)
+            lists = [", ".join(each.name for each in members) or "none" for members in (before, after)]
+            yield Remark(f"`members` of {name} goes from {lists[0]} to {lists[1]}", counts=True)
+    for table in sorted({each.rtable for each in (*old.other_routes, *new.other_routes)}):
+        if _table(old, table) != _table(new, table):
+            yield Remark(f"routing table {table} differs", counts=True)
     if _host(old) != _host(new):
         yield Remark("`[self]` differs: the firewall's own host is attached in another way", counts=True)
     if _neighbors(old) != _neighbors(new):
@@ -93,6 +106,11 @@ def _shown(interface: Interface, name: str) -> str:
 
 def _host(network: Network) -> object:
     return network.own_host, network.per_link, network.guarded
+
+
+def _table(network: Network, number: int) -> object:
+    routes = (each for each in network.other_routes if each.rtable == number)
+    return {(each.prefix, each.interface.id, each.gateway, frozenset(each.others)) for each in routes}
 
 
 def _neighbors(network: Network) -> object:

@@ -29,10 +29,25 @@ from p4pf.p4src.generated.layout import IFACE_SELF, FlowKind
 
 CLIENT_PORT = 40000
 _EXAMPLE = "for example: on lan tcp from 10.0.0.2 to 203.0.113.7 port 80"
-_SWITCHES = ("in", "inet", "inet6", "fragment", "ip-options")
-_KEYS = ("on", "proto", "from", "to", "flags", "icmp-type", "icmp6-type", "code", "tos")
+_SWITCHES = ("in", "inet", "inet6", "fragment", "ip-options", "bridged", "routed")
+_MACS = ("from-mac", "to-mac", "next-mac")
+_KEYS = ("on", "proto", "from", "to", "flags", "icmp-type", "icmp6-type", "code", "tos", "via", *_MACS)
+_MAC = re.compile(r"[0-9A-Fa-f]{1,2}(?::[0-9A-Fa-f]{1,2}){5}")
 _WITH_PORT = re.compile(r"\[(.+)\]:([\w-]+)|([^:]+):([\w-]+)")
 _error = partial(ConfigError.of_file, "packet")
+
+
+class Framing(NamedTuple):
+    """What is said of the frame around a packet. `framing` has the defaults."""
+
+    src_mac: int | None = None
+    dst_mac: int | None = None
+    next_mac: int | None = None
+    """That of the next hop, unless `[neighbors]` lists it."""
+    crosses: bool | None = None
+    """On a bridge's member: it is not for the bridge's own MAC address."""
+    members: tuple[int, ...] = ()
+    """For each bridge that it may leave by, the member that its destination is behind."""
 
 
 class Probe(NamedTuple):
@@ -40,6 +55,7 @@ class Probe(NamedTuple):
 
     packet: Descriptor
     ip_options: bool = False
+    frame: Framing = Framing()
 
 
 def make_probe(packet: Descriptor, fragment: bool = False, ip_options: bool = False) -> Probe:
@@ -79,7 +95,26 @@ def format_probe(probe: Probe, network: Network) -> str:
         words += ["icmp-type", names.icmp_type_name(family, packet.icmp_type)]
         words += ["code", str(packet.icmp_code)] if packet.icmp_code else []
     words += ["tos", f"0x{packet.tos:02x}"] if packet.tos else []
-    return " ".join(words + ["fragment"] * (not whole) + ["ip-options"] * probe.ip_options)
+    words += ["fragment"] * (not whole) + ["ip-options"] * probe.ip_options
+    return " ".join([*words, *_frame_words(probe, network)])
+
+
+def format_mac(mac: int) -> str:
+    return mac.to_bytes(6).hex(":")
+
+
+def parse_mac(word: str) -> int | None:
+    return int.from_bytes(bytes(int(each, 16) for each in word.split(":"))) if _MAC.fullmatch(word) else None
+
+
+def _frame_words(probe: Probe, network: Network) -> Iterator[str]:
+    frame, arrival = probe.frame, probe.packet.interface
+    for word, mac in zip(_MACS, frame[:3], strict=True):
+        yield from () if mac is None else (word, format_mac(mac))
+    if frame.crosses is not None and network.home(arrival) != arrival:
+        yield "bridged" if frame.crosses else "routed"
+    if members := [interface_name(network, each) for each in frame.members if network.home(each) != each]:
+        yield from ("via", ",".join(members))
 
 
 def parse_probe(text: str, network: Network, lists: NameLists | None = None) -> Probe:
@@ -110,7 +145,31 @@ def parse_probe(text: str, network: Network, lists: NameLists | None = None) -> 
             given.get("tos", "0"), "tos", 255, {"lowdelay": 16, "throughput": 8, "reliability": 4}.get
         ),
     )
-    return make_probe(packet, "fragment" in given, "ip-options" in given)
+    probe = make_probe(packet, "fragment" in given, "ip-options" in given)
+    return probe._replace(frame=_framing(given, packet.interface, network))
+
+
+def _framing(given: dict[str, str], arrival: int, network: Network) -> Framing:
+    for key in given.keys() & _MACS:
+        if parse_mac(given[key]) is None:
+            raise _error(f"`{given[key]}` is not a MAC address", "write six bytes, as in 02:00:5e:00:53:01")
+        if arrival == IFACE_SELF and key != "next-mac":
+            raise _error(f"`{key}` is for a frame that arrives on a link")
+    bridge, ways = network.by_id(network.home(arrival)), sorted(given.keys() & {"bridged", "routed"})
+    if len(ways) > 1:
+        raise _error("it is either `bridged` or `routed`")
+    if ways and (bridge is None or bridge.members is None):
+        raise _error(f"`{ways[0]}` is for a packet that arrives on a bridge's member")
+    if bridge and ways == ["routed"] and not (bridge.addresses or network.per_link):
+        raise _error(f"{bridge.name} has no addresses, so it routes nothing")
+    known = {each.name: each.id for members in network.bridges.values() for each in members}
+    named = given["via"].split(",") if "via" in given else []
+    for name in (each for each in named if each not in known):
+        raise _error(f"`{name}` is not a bridge's member", did_you_mean(name, known))
+    if len({network.home(known[name]) for name in named}) < len(named):
+        raise _error("`via` takes one member of each bridge", "without it, each is shown")
+    src, dst, hop = (parse_mac(given.get(key, "")) for key in _MACS)
+    return Framing(src, dst, hop, ways == ["bridged"] if ways else None, tuple(map(known.__getitem__, named)))
 
 
 def _read_words(words: Iterator[str], lists: NameLists) -> dict[str, str]:
@@ -201,6 +260,8 @@ def _arrival(name: str | None, src: Address, network: Network) -> int:
         way = network.exit(src.version, int(src)).interface
         if way in links.values() or network.owner(src):
             return way
+        if way in network.bridges or (not way and network.bridges):
+            return _member_of(src, network)
         raise _error(f"no route leads to {src}, so the interface is unknown", "name it with `on`")
     if name == "self":
         return IFACE_SELF
@@ -210,3 +271,12 @@ def _arrival(name: str | None, src: Address, network: Network) -> int:
             f"`{name}` is not one interface with a port", f"use one of: {', '.join([*links, 'self'])}"
         )
     return members[0]
+
+
+def _member_of(src: Address, network: Network) -> int:
+    members = {each.name: each.id for own in network.bridges.values() for each in own}
+    for host in network.hosts:
+        if host.on in members and any(own.ip == src for own in host.addresses):
+            return members[host.on]
+    hint = f"name it with `on`: {', '.join(members)}"
+    raise _error(f"no route tells which member of a bridge {src} is behind", hint)

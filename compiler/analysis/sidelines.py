@@ -9,8 +9,12 @@ from dataclasses import replace
 
 from p4pf.compiler.addresses import Dynamic
 from p4pf.compiler.analysis.definitions import Remark
+from p4pf.compiler.analysis.probes import format_mac, interface_name
 from p4pf.compiler.analysis.symbolic.cases import Packets, add_to
+from p4pf.compiler.analysis.symbolic.ether import lone_ether_walks
+from p4pf.compiler.analysis.symbolic.model import Model
 from p4pf.compiler.analysis.symbolic.single_pass import any_packet
+from p4pf.compiler.analysis.symbolic.space import Point
 from p4pf.compiler.analysis.symbolic.walk import Edits, Walk
 from p4pf.compiler.evaluator import RuleList, RuleRef
 from p4pf.compiler.evaluator.anchors import pools_of
@@ -18,11 +22,11 @@ from p4pf.compiler.evaluator.effects import manages_state
 from p4pf.compiler.protocols import ACK, SYN
 from p4pf.compiler.rules import Action, Dialect, Direction, Log, PoolType, Rule, State
 
+_ARP = 0x0806
 _Sets = dict[Hashable, Packets]
 
 _WORDS: dict[str, Callable[[Rule], Hashable]] = {
     "labels differ: they only name counters and states": lambda rule: rule.label,
-    "queues differ, but have no effect": lambda rule: rule.queues,
     "`set delay` differs, but has no effect": lambda rule: rule.delay,
     "`pflow` differs, but has no effect": lambda rule: rule.state and rule.state.pflow,
     "`dnpipe`, `ridentifier` or the like differ, but have no effect": lambda rule: rule.extras,
@@ -60,6 +64,35 @@ def differences(old: Sequence[Walk], new: Sequence[Walk], logs: bool) -> Iterato
         yield Remark("`set skip` differs: what it does to later packets is not compared")
     if _groups(old, _takes_turns) != _groups(new, _takes_turns):
         yield Remark("other connections share a pool: whose turn it is, or who sticks where, is not compared")
+
+
+def other_frames(old: Model, new: Model) -> Iterator[Remark]:
+    """`ether` rules keep no state, and also meet replies, neighbor discovery and what is not IP."""
+    space, network = new.space, new.network
+    links = old.network.links.keys() & network.links.keys()
+    for first, second in zip(lone_ether_walks(old), lone_ether_walks(new), strict=True):
+        inbound = first.view.direction is Direction.IN
+        link = space.arrival if inbound else space.exit
+        there = space.among(link, *links)
+        apart = there & (first.blocked ^ second.blocked | space.disagreement(first.queues, second.queues))
+        if space.possible(apart):
+            for wish in (space.among(space.ether_type, _ARP), ~space.from_group):
+                apart = apart & wish if space.possible(apart & wish) else apart
+            point = Point(space.real(apart))
+            src, dst = (format_mac(point.number(each)) for each in (space.src_mac, space.dst_mac))
+            frame = f"{first.view.direction.value} on {interface_name(network, point.number(link))}"
+            frame += f" proto 0x{point.number(space.ether_type):04x} from {src} to {dst}"
+            yield Remark(f"the `ether` rules treat other frames differently, such as: {frame}", counts=True)
+            return
+        if inbound and space.possible(there & ~first.blocked & space.disagreement(first.view.tag, second.view.tag)):
+            yield Remark("the `ether` rules give other tags: what those do to later packets is not compared")
+    if _ether_words(old) != _ether_words(new):
+        yield Remark("the labels or the `dnpipe` options of `ether` rules differ")
+
+
+def _ether_words(model: Model) -> set[Hashable]:
+    rules = (ref.rule for ref in model.configuration.refs() if ref.rule.ether)
+    return {(rule.label, rule.extras) for rule in rules if rule.label or rule.extras}
 
 
 def shared_limits(old: Sequence[Walk], new: Sequence[Walk]) -> str | None:

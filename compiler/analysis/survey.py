@@ -9,7 +9,6 @@ from p4pf.compiler.addresses import Family
 from p4pf.compiler.analysis.overlap import members, overlaps
 from p4pf.compiler.analysis.subject import RUN_TIME, Subject
 from p4pf.compiler.analysis.symbolic.cases import Packets, add_to
-from p4pf.compiler.analysis.symbolic.large_tables import LargeTables
 from p4pf.compiler.analysis.symbolic.model import Model, View
 from p4pf.compiler.analysis.symbolic.single_pass import Results, agrees, any_packet, results, verdict
 from p4pf.compiler.analysis.symbolic.space import Space
@@ -25,9 +24,10 @@ Statement = Sequence[RuleRef]
 """The rules that one line of a file expands to."""
 
 
-def statements(subject: Subject) -> list[Statement]:
+def statements(subject: Subject, ether: bool = False) -> list[Statement]:
+    """Those for packets, or else those for frames."""
     found: dict[Position, list[RuleRef]] = {}
-    for ref in subject.configuration.refs():
+    for ref in (each for each in subject.configuration.refs() if (each.list is RuleList.ETHER) == ether):
         found.setdefault(ref.rule.position, []).append(ref)
     return list(found.values())
 
@@ -35,7 +35,8 @@ def statements(subject: Subject) -> list[Statement]:
 def has_memory(rule: Rule) -> bool:
     """Whether the rule has limits, turns or a key of its own, which no other rule can stand in for."""
     rotates = any(pool.sticky or pool.type not in (None, PoolType.BITMASK) for pool in pools_of(rule))
-    return manages_state(rule) or rotates or rule.once or bool(rule.max_pkt_rate)
+    maps = rule.nat is not None and rule.nat.endpoint_independent
+    return manages_state(rule) or rotates or maps or rule.once or bool(rule.max_pkt_rate)
 
 
 def _verdict(model: Model, winner: Winner) -> Hashable:
@@ -66,9 +67,7 @@ class Survey:
     def __init__(self, subject: Subject) -> None:
         self.subject, self._configuration = subject, subject.configuration
         self.world = replace(RUN_TIME, owners=True)
-        self.models = [
-            Model(Space(each, LargeTables(each, [subject])), subject, self.world) for each in Family
-        ]
+        self.models = [Model(Space(each, [subject]), subject, self.world) for each in Family]
         self.passes = [self._pass(model, direction) for model in self.models for direction in Direction]
         self.left_out: set[RuleRef] = set()
         self._main = self._configuration.steps(self._configuration.main, RuleList.FILTER)

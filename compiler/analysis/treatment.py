@@ -32,12 +32,20 @@ class Aspect(enum.StrEnum):
     VERDICT = "verdict"
     REPLY = "reply"
     LOG = "log"
+    BRIDGED = "bridged"
     INTERFACE = "leaves by"
     NEXT_HOP = "next hop"
     SOURCE = "source"
     SOURCE_PORT = "source port"
     DESTINATION = "destination"
     DESTINATION_PORT = "destination port"
+    MAPPING = "endpoint-independent"
+    COPY_IN = "inbound copy"
+    COPY_SOURCE = "inbound copy's source"
+    COPY_SOURCE_PORT = "inbound copy's source port"
+    COPY_DESTINATION = "inbound copy's destination"
+    COPY_DESTINATION_PORT = "inbound copy's destination port"
+    COPY_OUT = "outbound copy"
     STATE_IN = "inbound state"
     STATE_OUT = "outbound state"
     REPLY_TO_IN = "inbound reply-to"
@@ -45,6 +53,8 @@ class Aspect(enum.StrEnum):
     LOG_ALL = "log (all)"
     TOS = "tos"
     PRIO = "prio"
+    QUEUE = "queue"
+    REPLY_QUEUE = "queue of replies"
     NO_DF = "no-df"
     RANDOM_ID = "random-id"
     MIN_TTL_IN = "inbound min-ttl"
@@ -56,6 +66,14 @@ class Aspect(enum.StrEnum):
 STATE = {Direction.IN: Aspect.STATE_IN, Direction.OUT: Aspect.STATE_OUT}
 REPLY_TO = {Direction.IN: Aspect.REPLY_TO_IN, Direction.OUT: Aspect.REPLY_TO_OUT}
 MIN_TTL = {Direction.IN: Aspect.MIN_TTL_IN, Direction.OUT: Aspect.MIN_TTL_OUT}
+COPY = {Direction.IN: Aspect.COPY_IN, Direction.OUT: Aspect.COPY_OUT}
+ENDS = (Aspect.SOURCE, Aspect.SOURCE_PORT, Aspect.DESTINATION, Aspect.DESTINATION_PORT)
+COPY_ENDS = (
+    Aspect.COPY_SOURCE,
+    Aspect.COPY_SOURCE_PORT,
+    Aspect.COPY_DESTINATION,
+    Aspect.COPY_DESTINATION_PORT,
+)
 
 
 class Fate(enum.StrEnum):
@@ -96,6 +114,11 @@ def state_text(state: State, direction: Direction, dialect: Dialect, tcp: bool) 
     state = replace(state, kind=tcp_kind(state, direction, dialect) if tcp else StateKind.KEEP, pflow=False)
     line = format_rule(Rule(Action.PASS, protocol=17, state=state), Dialect.CLASSIC)
     return line.partition(" all ")[2]
+
+
+def queues_text(queues: tuple[str, ...]) -> str:
+    """With the second, for low-delay packets and bare ACKs, if that is another."""
+    return ", ".join(dict.fromkeys(queues))
 
 
 def smaller(first: Hashable, second: Hashable) -> Hashable:

@@ -20,6 +20,7 @@ _RULES = {
     RuleList.RDR: ("rdr inet all -> 192.0.2.1", "rdr pass inet all -> 192.0.2.1"),
     RuleList.BINAT: ("binat inet from 0.0.0.0/1 to any -> 128.0.0.0/1",),
     RuleList.SCRUB: ("scrub all min-ttl 9",),
+    RuleList.ETHER: ("ether pass quick", "ether block quick", "ether pass", "ether block"),
 }
 _DEFAULTS = (ip_network("0.0.0.0/0"), ip_network("::/0"))
 _SPARE = {4: ip_interface("198.18.0.1/24"), 6: ip_interface("2001:2::1/64")}
@@ -55,10 +56,14 @@ def other_networks(subjects: Sequence[Subject], suspects: Sequence[Descriptor]) 
         yield f"{given} and the rules are loaded again", reloaded
 
 
+def _routable(network: Network) -> list[Interface]:
+    return [each for each in network.interfaces if each.carries and network.home(each.id) == each.id]
+
+
 def _default_routes(network: Network) -> Iterator[tuple[str, Network]]:
     others = [route for route in network.routes if route.prefix.prefixlen]
     # Those that have it now come last: for them only its gateway changes.
-    for link in sorted(network.links.values(), key=lambda each: "egress" in each.groups):
+    for link in sorted(_routable(network), key=lambda each: "egress" in each.groups):
         defaults = [Route(prefix, link) for prefix in _DEFAULTS]
         yield f"the default route leads straight out of {link.name}", _rebuilt(network, [*others, *defaults])
     yield "there is no default route", _rebuilt(network, others)
@@ -68,7 +73,7 @@ def _addresses(network: Network, suspects: Sequence[Descriptor]) -> Iterator[tup
     ends = [format_ip(Family(each.family), end) for each in suspects for end in (each.src, each.dst)]
     spares = [_SPARE[each.family] for each in suspects]
     hosts = [each for each in map(ip_interface, dict.fromkeys(ends)) if _is_free(network, each)]
-    for link in network.links.values():
+    for link in _routable(network):
         for spare in spares:
             kept = (each for each in link.addresses if each.version != spare.version)
             yield f"{link.name} is renumbered to {spare}", _readdressed(network, link, (spare, *kept))

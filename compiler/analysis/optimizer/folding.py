@@ -120,7 +120,8 @@ def _printable(subject: Subject, rule: Rule) -> bool:
     defaults = any(each.name == "state-defaults" for each in options.settings)
     if rule.state and (defaults or (options.if_bound and not rule.state.if_bound)):
         return False
-    return not has_memory(rule) and not any(pool.maps_prefix for pool in pools_of(rule))
+    # The length of its destination's prefix tells `af-to` where the IPv4 address is.
+    return not (has_memory(rule) or rule.af_to) and not any(pool.maps_prefix for pool in pools_of(rule))
 
 
 def _literals(rule: Rule) -> Iterator[Prefix]:

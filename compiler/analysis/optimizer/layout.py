@@ -104,7 +104,7 @@ def _dependencies(subject: Subject, group: Sequence[Piece]) -> list[int]:
 
 def _effect(ref: RuleRef) -> object:
     rule, blank = ref.rule, Rule(ref.rule.action)
-    if has_memory(rule) or (rule.tag and rule.tagged):
+    if has_memory(rule) or rule.af_to or (rule.tag and rule.tagged):
         return ref
     conditions = (
         "direction",

@@ -31,7 +31,7 @@ class Workload:
             for walk in Passage(model, space.arrivals(subject.network)).walks.values():
                 for ref, packets in walk.deciders.items():
                     if isinstance(ref, RuleRef) and ref not in probes and (not counters or counters.get(ref)):
-                        probes[ref] = probe_at(space, Point(witnesses.narrow(packets)))
+                        probes[ref] = probe_at(Point(witnesses.narrow(packets)), model)
         self._weights = [(probe, counters[ref] if counters else 1) for ref, probe in probes.items()]
 
     def visited(self, subject: Subject) -> float:

@@ -66,8 +66,8 @@ def relied_on(passage: Passage, packets: Packets, breaking: Packets) -> Iterator
 
 def anchors_met(passage: Passage, packets: Packets) -> Iterator[tuple[RuleRef, Packets]]:
     """Each anchor rule that some of the packets enter, and those that do."""
-    for walk in (*passage.walks.values(), *passage.scrubs):
-        for ref, hit in walk.hits.items():
+    for hits in (*(each.hits for each in (*passage.walks.values(), *passage.scrubs)), *(each.hits for each in passage.ethers)):
+        for ref, hit in hits.items():
             if ref.rule.anchor and passage.space.possible(met := hit & packets):
                 yield ref, met
 
@@ -75,8 +75,8 @@ def anchors_met(passage: Passage, packets: Packets) -> Iterator[tuple[RuleRef, P
 def about(passage: Passage, breaking: Packets, few: Packets) -> Doubt:
     """`few` of the packets that may break an expectation stand for the rest."""
     model, space, point = passage.model, passage.space, Point(few)
-    probe = probe_at(space, point)
-    one = breaking & space.intersection(space.among(each, point.number(each)) for each in space.fields)
+    probe = probe_at(point, model)
+    one = breaking & space.intersection(space.among(each, point.number(each)) for each in (*space.fields, *space.members.values()))
     causes = [key for key, unknown in space.unknowns.items() if one.exists(unknown) != one]
     if model.world.tables:
         probe, changes = table_changes(model, few)
@@ -84,7 +84,9 @@ def about(passage: Passage, breaking: Packets, few: Packets) -> Doubt:
         change = " and ".join(changes) or f"{' or '.join(tables) or 'a table'} changes"
         return Doubt(f"it holds as loaded, but may not if {change}", TABLES, probe)
     named = " and on ".join(dict.fromkeys(text for key in causes for text in _causes(model, key)))
-    return Doubt(f"it depends on {named or 'which address or port a pool gives'}", probe=probe)
+    unset = space.has_macs and not all(each.mac_is_set for each in model.network.links.values())
+    chosen = "which address or port a pool gives" + ", or on a `mac` that net.toml does not give" * unset
+    return Doubt(f"it depends on {named or chosen}", probe=probe)
 
 
 def _causes(model: Model, key: tuple[Any, ...]) -> Iterator[str]:

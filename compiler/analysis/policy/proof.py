@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from p4pf.compiler.addresses import Family
 from p4pf.compiler.analysis.compare import Ignore, disregarded, exhausted
-from p4pf.compiler.analysis.journey import Journey, follow_on_wire
+from p4pf.compiler.analysis.journey import Journey, follow_on_wire, pinned
 from p4pf.compiler.analysis.networks import other_paths
 from p4pf.compiler.analysis.policy import doubts
 from p4pf.compiler.analysis.policy.doubts import Doubt
@@ -18,7 +18,6 @@ from p4pf.compiler.analysis.policy.sets import Scope, Sets, breaks
 from p4pf.compiler.analysis.probes import Probe, format_probe
 from p4pf.compiler.analysis.subject import World
 from p4pf.compiler.analysis.symbolic.cases import Packets
-from p4pf.compiler.analysis.symbolic.large_tables import LargeTables
 from p4pf.compiler.analysis.symbolic.model import Model
 from p4pf.compiler.analysis.symbolic.passage import Passage, link_scoped
 from p4pf.compiler.analysis.symbolic.space import Point, Space
@@ -93,7 +92,7 @@ class Prover:
         self._trust, self._ignore, self._limit = trust, ignore, limit
         self._tables = _LOADED if trust is Trust.ALL else replace(_TABLES, but_filled=trust is Trust.FILES)
         rules = [rule for each in policy.expectations for rule in (*each.members, *each.reaches)]
-        self._spaces = [Space(family, LargeTables(family, [self._subject], rules)) for family in Family]
+        self._spaces = [Space(family, [self._subject], rules) for family in Family]
         self._families: dict[World, list[Sets]] = {}
         self._scopes: dict[tuple[Expectation, World], Scope] = {}
         self._witnesses: dict[Space, Witnesses] = {}
@@ -266,7 +265,7 @@ class Prover:
         return next(each for each in self.sets(passage.model.world) if each.space is passage.space)
 
     def _example(self, passage: Passage, packets: Packets) -> Probe:
-        return probe_at(passage.space, Point(self._narrow(passage.model, packets)))
+        return probe_at(Point(self._narrow(passage.model, packets)), passage.model)
 
     def _narrow(self, model: Model, packets: Packets) -> Packets:
         if model.space not in self._witnesses:
@@ -292,16 +291,17 @@ class Prover:
         packets = doubts.certain(space, breaking)
         while len(verdict.refutations) < self._limit and space.possible(packets):
             point = Point(self._narrow(passage.model, packets))
-            probe = probe_at(space, point)
+            probe = probe_at(point, passage.model)
             link = point.number(space.exit) if point.holds(link_scoped(passage.model)) else IFACE_NONE
             journey = follow_on_wire(configuration, probe, link)
             if not breaks(verdict.expectation, configuration, probe, journey):
                 verdict.doubt = Doubt("it may fail, but the evaluator confirms no example", probe=probe)
                 return
             if all(_cause(each.journey) != _cause(journey) for each in verdict.refutations):
-                verdict.refutations.append(Refutation(probe, link, journey))
+                verdict.refutations.append(Refutation(pinned(probe, [journey]), link, journey))
             sides = (passage.governed_by(side.outcome.rule, side.packet.direction) for side in journey.sides)
-            alike = space.intersection(sides)
+            ruled = ((each.outcome.rule, each.direction) for each in journey.frames)
+            alike = space.intersection([*sides, *(passage.governed_by(ref, way) for ref, way in ruled if ref)])
             packets &= ~alike if point.holds(alike) else space.none
 
 
@@ -310,4 +310,5 @@ def _proved(verdicts: Sequence[Verdict]) -> list[Verdict]:
 
 
 def _cause(journey: Journey) -> object:
-    return journey.cause, [side.outcome.rule.rule.position for side in journey.sides]
+    rules = [*(side.outcome.rule for side in journey.sides), *(side.outcome.rule for side in journey.frames)]
+    return journey.cause, [ref and ref.rule.position for ref in rules]

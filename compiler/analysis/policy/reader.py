@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from p4pf.compiler.addresses import Dynamic, Table
+from p4pf.compiler.analysis.probes import parse_mac
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic, Position, did_you_mean
 from p4pf.compiler.evaluator import AddressSet, LiveTable
@@ -23,7 +24,7 @@ from p4pf.compiler.syntax.lexer import END, Macros, Source
 from p4pf.compiler.syntax.parser import Parser
 
 _OPTIONS = ("flags", "icmp-type", "icmp6-type", "tos")
-_ORDER = "the order is: on, inet, proto, from, to, then flags, icmp-type or tos, and after `pass`, reaches"
+_ORDER = "the order is: on, inet, proto, from, to, then flags, icmp-type or tos, from-mac, via, and after `pass`, reaches"
 
 
 class Claim(enum.StrEnum):
@@ -41,6 +42,10 @@ class Expectation:
     """A rule for each combination of its lists. The set is all that any of them matches."""
     reaches: tuple[Rule, ...] = ()
     """Likewise, for where the packets must be bound in the end."""
+    macs: tuple[int, ...] = ()
+    """If any, those of the senders that it is about."""
+    members_out: tuple[int, ...] = ()
+    """For their bridges, the only members that the destination may be behind."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +130,7 @@ class _PolicyParser(Parser):
         super().__init__(context)
         self.expectations: list[Expectation] = []
         self._network = subject.network
+        self._crosses_families = any(ref.rule.af_to for ref in subject.configuration.refs())
         self._statements = {"expect": self._expect} | {
             word: self._statements[word] for word in ("table", "include")
         }
@@ -144,10 +150,12 @@ class _PolicyParser(Parser):
         filter_options.read(src, draft, only=_OPTIONS)
         if draft.fields.get("flags") and TCP not in draft.protocols:
             raise src.rule_error("flags need `proto tcp`", draft.words["flags"])
-        target = _target(src, draft) if claim is Claim.PASS and src.accept("reaches") else None
+        macs = src.one_or_list(_mac) if src.accept("from-mac") else []
+        ways = src.one_or_list(self._member) if src.accept("via") else []
+        target = _target(src, draft, self._crosses_families) if claim is Claim.PASS and src.accept("reaches") else None
         if src.word != END:
             problem = src.unexpected(
-                None, {*_OPTIONS, "on", "proto", "from", "to", "port", "reaches"} - {src.word}
+                None, {*_OPTIONS, "on", "proto", "from", "to", "port", "from-mac", "via", "reaches"} - {src.word}
             )
             hint = problem.diagnostic.suggestion or ""
             raise src.error(
@@ -155,7 +163,13 @@ class _PolicyParser(Parser):
             )
         members, reaches = self._rules(src, draft), self._rules(src, target) if target else ()
         position = replace(src.position(0), column=None)
-        self.expectations.append(Expectation(claim, position, _as_written(src), members, reaches))
+        self.expectations.append(Expectation(claim, position, _as_written(src), members, reaches, tuple(macs), tuple(ways)))
+
+    def _member(self, src: Cursor) -> int:
+        known = {each.name: each.id for members in self._network.bridges.values() for each in members}
+        if (name := src.value("a bridge's member")) not in known:
+            raise src.error(f"`{name[:64]}` is not a bridge's member", did_you_mean(name, known))
+        return known[name]
 
     def _rules(self, src: Cursor, draft: Draft) -> tuple[Rule, ...]:
         context, network = src.context, self._network
@@ -191,16 +205,24 @@ def _claim(src: Cursor) -> Claim:
     return Claim(word)
 
 
-def _target(src: Cursor, draft: Draft) -> Draft:
+def _mac(src: Cursor) -> int:
+    if (mac := parse_mac(text := src.value("a MAC address"))) is None:
+        raise src.error(f"`{text[:64]}` is not a MAC address", "write six bytes, as in 02:00:5e:00:53:01")
+    return mac
+
+
+def _target(src: Cursor, draft: Draft, crosses_families: bool) -> Draft:
     """As with `rdr-to`, a target of one family gives that family to a set that has none."""
-    start, target = src.index - 1, Draft(Action.BLOCK, protocols=draft.protocols)
+    start, target = src.index - 1, Draft(Action.BLOCK)
     target.dst_hosts = [] if src.word == "port" else values.host_list(src)
     target.dst_ports = src.one_or_list(values.port) if src.accept("port") else []
+    target.protocols = draft.protocols if target.dst_ports else []
     target.mark(src, "port", start)
     target.settle_family()
-    if draft.family and target.family not in (None, draft.family):
-        raise src.rule_error("no packet can reach an address of the other family", target.words["port"])
-    draft.family = target.family = draft.family or target.family
+    if draft.family and target.family not in (None, draft.family) and not crosses_families:
+        cause = "no packet can reach an address of the other family, since no rule has `af-to`"
+        raise src.rule_error(cause, target.words["port"])
+    draft.family = draft.family or target.family
     return target
 
 

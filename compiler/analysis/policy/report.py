@@ -15,8 +15,9 @@ from p4pf.compiler.analysis.policy.reader import Claim, Expectation
 from p4pf.compiler.analysis.policy.sets import without_transport
 from p4pf.compiler.analysis.probes import format_probe, interface_name
 from p4pf.compiler.analysis.subject import Subject
-from p4pf.compiler.analysis.treatment import Aspect
+from p4pf.compiler.analysis.treatment import COPY, Aspect
 from p4pf.compiler.evaluator import DEFAULT_RULE, RuleRef
+from p4pf.compiler.evaluator.effects import copies
 from p4pf.compiler.protocols import TCP, UDP
 from p4pf.compiler.rules import Action
 from p4pf.p4src.generated.layout import IFACE_SELF, FlowKind
@@ -82,6 +83,8 @@ def _decider(journey: Journey, claim: Claim) -> RuleRef | None:
     """The rule that blocks or misdirects the packet, or else that lets it in or, for `never out`, out."""
     outcomes = [side.outcome for side in journey.sides]
     ranked = [each.rule for each in outcomes if not each.passes]
+    ranked += [each.outcome.rule for each in journey.frames if each.outcome.rule and not each.outcome.passes]
+    ranked += [each.rule for each in outcomes if claim is Claim.NEVER_OUT and copies(each.rule.rule)]
     if journey.cause:
         return next(iter(ranked), None)
     if claim is Claim.PASS:
@@ -99,7 +102,9 @@ def _end(found: Refutation, subject: Subject) -> str:
     source = journey.treatment.get(Aspect.SOURCE) or format_ip(journey.family, end.src)
     target = journey.treatment.get(Aspect.DESTINATION) or format_ip(journey.family, end.dst)
     has_port = end.proto in (TCP, UDP) and end.kind != FlowKind.FRAGMENT
-    return f"{way}, from {source} to {target}" + f" port {end.dport}" * has_port
+    copied = (journey.treatment[each] for each in COPY.values() if each in journey.treatment)
+    also = "".join(f", with a copy {each}" for each in copied)
+    return f"{way}, from {source} to {target}" + f" port {end.dport}" * has_port + also
 
 
 def overall(verdicts: Sequence[Json]) -> Result:

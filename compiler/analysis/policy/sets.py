@@ -10,18 +10,19 @@ from p4pf.compiler.analysis.compare import Ignore, disregarded
 from p4pf.compiler.analysis.journey import Journey
 from p4pf.compiler.analysis.policy.reader import Claim, Expectation
 from p4pf.compiler.analysis.probes import Probe
+from p4pf.compiler.analysis.symbolic import frames
 from p4pf.compiler.analysis.symbolic.cases import Packets
 from p4pf.compiler.analysis.symbolic.model import Model, View
 from p4pf.compiler.analysis.symbolic.passage import Passage, link_scoped
-from p4pf.compiler.analysis.treatment import Aspect, Fate
+from p4pf.compiler.analysis.treatment import Aspect
 from p4pf.compiler.evaluator import DEFAULT_RULE, Configuration, Descriptor, FirstChoice, RuleRef
 from p4pf.compiler.evaluator.criteria import EVERY_KIND, interface_mask
 from p4pf.compiler.evaluator.matching import Matcher
 from p4pf.compiler.evaluator.steps import Step
 from p4pf.compiler.network import LOCAL, Network, is_scoped
-from p4pf.compiler.protocols import ACK, SYN
+from p4pf.compiler.protocols import ACK, ICMP_OF, SYN
 from p4pf.compiler.rules import Rule
-from p4pf.compiler.spans import runs
+from p4pf.compiler.spans import points, runs
 from p4pf.p4src.generated.layout import IFACE_SELF, FlowKind
 
 
@@ -56,17 +57,21 @@ class Sets:
         # What the host sends to itself never comes to the switch.
         sent = link_scoped(model).ite(space.among(space.exit, *network.links), space.own & ~self._local)
         self._linked = space.among(space.arrival, *network.links)
-        self._all = (self._linked | sent) & space.filterable(network.per_link) & ~disregarded(space, ignore)
+        filterable = frames.crossing(model).ite(
+            space.filterable(network, per_link=True), space.filterable(network, network.per_link)
+        )
+        self._all = (self._linked | sent) & filterable & frames.taken(model) & ~disregarded(space, ignore)
+        self._bridged = frames.naturally_crossing(model)
 
-    def _matching(self, rule: Rule, view: View) -> Packets:
+    def _matching(self, rule: Rule, view: View, model: Model | None = None) -> Packets:
         space, step = self.space, _step(self.model.configuration, replace(rule, interface=None, flags=None))
-        found = self.model.matches(step, view)
+        found = (model or self.model).matches(step, view)
         return (
             found & (~space.tcp | space.has_flags(rule.flags.value, rule.flags.mask)) if rule.flags else found
         )
 
-    def _member(self, rule: Rule, view: View) -> Packets:
-        return self._matching(rule, view) & self.space.test(
+    def _member(self, rule: Rule, view: View, model: Model | None = None) -> Packets:
+        return self._matching(rule, view, model) & self.space.test(
             view.interface, runs(_interfaces(self._network, rule))
         )
 
@@ -75,6 +80,14 @@ class Sets:
         if rule not in self._members:
             self._members[rule] = self._member(rule, self._arrival) & self._all
         return self._members[rule]
+
+    def framed(self, expectation: Expectation) -> Packets:
+        space, network = self.space, self._network
+        found = space.among(space.src_mac, *expectation.macs) if expectation.macs else space.all
+        for bridge in set(map(network.home, expectation.members_out)):
+            named = (each for each in expectation.members_out if network.home(each) == bridge)
+            found &= space.among(space.member(bridge), *named)
+        return found
 
     def could_leave(self, rule: Rule) -> Packets:
         return self.named(rule) & self._linked
@@ -88,34 +101,34 @@ class Sets:
         space = self.space
         odd = (
             space.stopped()
-            | space.flawed()
+            | space.flawed(self._network)
             | space.fragment
             | space.ip_options
             | space.answers
             | space.errors
         )
-        return ~odd & (~space.tcp | space.has_flags(SYN, SYN | ACK))
+        return frames.natural(self.model) & ~odd & (~space.tcp | space.has_flags(SYN, SYN | ACK))
 
     @cached_property
     def hopeless(self) -> Packets:
         """What opens no connection under any rules, as it is addressed. A wider set leaves it out."""
         space, network, family = self.space, self._network, self.space.family
-        addresses = (own.ip for each in network.links.values() for own in each.addresses)
-        routed = (route.prefix[0] for route in network.routes if route.interface.port is not None)
-        if not any(each.version == family and not is_scoped(each) for each in (*addresses, *routed)):
-            return space.all
+        addresses = (own.ip for each in network.interfaces if each.carries for own in each.addresses)
+        routed = (route.prefix[0] for route in (*network.routes, *network.other_routes) if route.interface.carries)
         crowd = space.within(space.dst, topology.Topology(network).crowds[family])
+        if not any(each.version == family and not is_scoped(each) for each in (*addresses, *routed)):
+            return ~self._bridged | crowd & space.tcp
         stay = space.union(space.having(fields) for _, fields in checks.on_leaving(family)) & ~self._local
         # The answer to one of these would stay at the firewall.
         own = topology.by_family(*network.addresses_of("self"), *network.addresses_of("self", "broadcast"))
         forged = self._linked & space.within(space.src, own[family])
-        return stay | forged | crowd & (space.tcp if network.per_link else space.all)
+        return forged | crowd & space.tcp | ~self._bridged & (stay if network.per_link else stay | crowd)
 
     @cached_property
     def confined(self) -> Packets:
         """What may reach the firewall, but no link, wherever a rule redirects it."""
         tests = (fields for _, fields in checks.on_leaving(self.space.family) if "dst" not in fields)
-        return self.space.union(map(self.space.having, tests))
+        return self.space.union(map(self.space.having, tests)) & ~self._bridged
 
     def anything(self) -> Packets:
         """Without a host, the firewall sends only answers."""
@@ -125,26 +138,36 @@ class Sets:
         return Passage(self.model, packets & ~self.space.stopped(), on_wire=True)
 
     def could_become(self, rules: Iterable[Rule]) -> Packets:
-        """By any translation and route: those of the rules' family and protocol."""
-        bare = (Rule(rule.action, family=rule.family, protocol=rule.protocol) for rule in rules)
-        return self.space.union(self._matching(rule, self._arrival) for rule in bare)
+        """By any translation and route: those of the rules' protocol, in either family."""
+        icmp = ICMP_OF[self.space.family]
+        protocols = (icmp if rule.protocol in ICMP_OF.values() else rule.protocol for rule in rules)
+        return self.space.union(self.space.among(self.space.proto, each) if each else self.space.all for each in protocols)
 
-    def ending_as(self, rules: Iterable[Rule], passage: Passage) -> Packets:
-        return self.space.union(self._matching(rule, passage.view) for rule in rules)
+    def ending_as(self, rules: Sequence[Rule], passage: Passage) -> Packets:
+        return self.space.union(
+            packets & self._matching(rule, view, model) for model, view, packets in passage.endings for rule in rules
+        )
 
-    def answered_as(self, rules: Iterable[Rule], passage: Passage) -> Packets:
+    def answered_as(self, rules: Sequence[Rule], passage: Passage) -> Packets:
         """The packets whose replies, or the firewall's resets, may leave as the rules say."""
         space, view = self.space, self._arrival
         back = view._replace(src=view.dst, sport=view.dport, dst=view.src, dport=view.sport)
         resets = space.union(passage.aspects[Aspect.REPLY].sets.values()) & space.tcp
         # A reply has a type and a class of its own.
-        kinds = (replace(rule, flags=None, icmp_type=None, icmp_code=None, tos=None) for rule in rules)
+        kinds = [replace(rule, flags=None, icmp_type=None, icmp_code=None, tos=None) for rule in rules]
         named = space.union(self._member(rule, back) for rule in kinds)
+        for _, copy, packets in passage.copies:
+            copy = copy._replace(src=copy.dst, sport=copy.dport, dst=copy.src, dport=copy.sport)
+            named |= packets & space.union(self._member(rule, copy) for rule in kinds)
         return named & (passage.going | resets) & self._linked & self._opening & ~self.hopeless
 
-    def leaving_as(self, rules: Iterable[Rule], passage: Passage) -> Packets:
-        forwarded = passage.aspects[Aspect.VERDICT].sets.get(Fate.FORWARDED, self.space.none)
-        return forwarded & self.space.union(self._member(rule, passage.view) for rule in rules)
+    def leaving_as(self, rules: Sequence[Rule], passage: Passage) -> Packets:
+        """The packets that do, or whose copies do."""
+        return self.space.union(
+            packets & self._member(rule, view, model) & ~self.space.test(view.interface, points([IFACE_SELF]))
+            for model, view, packets in (*passage.endings, *passage.copies)
+            for rule in rules
+        )
 
 
 class Scope:
@@ -162,6 +185,9 @@ class Scope:
                 self.packets[sets] |= sets.named(rule)
         if expectation.claim is Claim.NEVER_OUT:
             self.packets = {each: each.anything() for each in families}
+        for sets in families:
+            self.packets[sets] &= sets.framed(expectation)
+            self._insisted[sets] &= sets.framed(expectation)
 
     def _add_openers(self, rule: Rule, families: Sequence[Sets]) -> None:
         usual = any(
@@ -202,11 +228,8 @@ def breaks(expectation: Expectation, configuration: Configuration, probe: Probe,
     """The evaluator's word on one packet."""
     end = journey.end
     if expectation.claim is Claim.NEVER_OUT:
-        return (
-            end is not None
-            and end.interface != IFACE_SELF
-            and _is_member(configuration, expectation.members, end)
-        )
+        leaving = (each for each in (end, *journey.copies) if each and each.interface != IFACE_SELF)
+        return any(_is_member(configuration, expectation.members, each) for each in leaving)
     if not _is_member(configuration, expectation.members, probe.packet):
         return False
     if expectation.claim is Claim.BLOCK or end is None:

@@ -37,6 +37,13 @@ class Cases(Generic[T]):
             return self
         return Cases([*self.only(~packets).sets.items(), *other.only(packets).sets.items()])
 
+    def under(self, other: "Cases[T]") -> "Cases[T]":
+        """The values of `other` where that has any."""
+        found = self
+        for value, packets in other.sets.items():
+            found = found.put(packets, value)
+        return found
+
     def map(self, function: Callable[[T], U]) -> "Cases[U]":
         return Cases((function(value), packets) for value, packets in self.sets.items())
 

@@ -103,7 +103,7 @@ class LargeTables:
             yield from () if self.bit(addresses) else spans_of(addresses, family)
         for configuration in self._configurations:
             network = configuration.network
-            prefixes = [*network.exits, *(route.prefix for route in network.routes)]
+            prefixes = [*network.exits, *(route.prefix for route in (*network.routes, *network.other_routes))]
             yield from ((int(each[0]), int(each[-1])) for each in prefixes if each.version == family)
             yield from ((hop.address,) * 2 for hop in topology.Topology(network).own if hop.family == family)
             others = (RuleRef(DEFAULT_RULE.id, rule, 0) for rule in self._rules)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 from p4pf.compiler.addresses import Address, Dynamic, Endpoint, Prefix, Special, TableRef
@@ -15,7 +16,7 @@ from p4pf.compiler.evaluator import AddressSet, Anchor, RuleList, RuleRef, pool_
 from p4pf.compiler.evaluator.configuration import TableKey
 from p4pf.compiler.evaluator.criteria import bounds, interface_mask
 from p4pf.compiler.evaluator.steps import Step
-from p4pf.compiler.network import LOCAL, NO_ROUTE
+from p4pf.compiler.network import LOCAL, NO_ROUTE, Exit
 from p4pf.compiler.rules import AnchorCall, Direction, InterfaceMatch, Pool
 from p4pf.compiler.spans import Spans, longest_match, merged, points, runs
 from p4pf.p4src.generated.layout import FlowKind
@@ -60,10 +61,9 @@ class Model:
         self, space: Space, subject: Subject, world: World, disputed: frozenset[TableKey] = frozenset()
     ) -> None:
         self.space, self.subject, self.world = space, subject, world
-        self.configuration = subject.configuration
-        exits = subject.network.exits.items()
-        routes = ((int(each[0]), int(each[-1]), way) for each, way in exits if each.version == space.family)
-        self.exits = longest_match([(0, (1 << space.family.bits) - 1, NO_ROUTE), *routes])
+        self.configuration, self.network = subject.configuration, subject.network
+        self._exits: dict[int, dict[Exit, Spans]] = {}
+        self.exits = self.exits_of(0)
         self.open_tables, self._disputed = subject.open_tables(world), disputed
         self._matches: dict[tuple[Step, View], Packets] = {}
         self._fixed: dict[Step, Packets] = {}
@@ -71,6 +71,18 @@ class Model:
         self._targets: dict[tuple[RuleRef, Pool], Targets | None] = {}
         self.identities = dict(self._identify())
         """For anchor rules and rules with a memory: a name that the like rule of another set has too."""
+
+    @cached_property
+    def abroad(self) -> "Model":
+        """For what `af-to` has translated."""
+        return Model(self.space.abroad, self.subject, self.world, self._disputed)
+
+    def exits_of(self, table: int) -> dict[Exit, Spans]:
+        if table not in self._exits:
+            exits, family = self.network.rtables.get(table, {}).items(), self.space.family
+            routes = ((int(each[0]), int(each[-1]), way) for each, way in exits if each.version == family)
+            self._exits[table] = longest_match([(0, (1 << family.bits) - 1, NO_ROUTE), *routes])
+        return self._exits[table]
 
     def _identify(self) -> Iterator[tuple[RuleRef, Hashable]]:
         seen: Counter[Hashable] = Counter()
@@ -145,6 +157,15 @@ class Model:
             found &= self._test(view.dst, merged((each.value, each.prefix.last) for each in members))
         return found
 
+    def matches_frame(self, step: Step, view: View, ip: Packets) -> Packets:
+        """For an `ether` rule, by all but the frame's own header. `l3` asks nothing of other frames than `ip`."""
+        ref, space = step.ref, self.space
+        if step.direction not in (None, view.direction):
+            return space.none
+        ends = (self._endpoint(ref, *each, view) for each in ((ref.rule.src, view.src), (ref.rule.dst, view.dst)))
+        held = space.intersection(ends) if step.family in (0, space.family) else space.none
+        return self._rest(step, view) & (~ip | held)
+
     def _rest(self, step: Step, view: View) -> Packets:
         rule, space = step.ref.rule, self.space
         if step not in self._fixed:
@@ -187,17 +208,19 @@ class Model:
             found &= ~space.tcp_or_udp
         return found & self.on(rule.received_on, space.whole(space.arrival)) if rule.received_on else found
 
-    def on(self, match: InterfaceMatch | None, interface: Cases[Value]) -> Packets:
+    def on(self, match: InterfaceMatch | None, interface: Cases[Value], with_members: bool = True) -> Packets:
         if match is None:
             return self.space.all
         if self.world.network and not self.subject.has_known_members(match.name):
             member = self._unknown_for(interface, "group", match.name)
+            if self.network.bridges and not with_members:
+                member &= self._unknown_for(interface, "not by its bridge", match.name)
             return ~member if match.negated else member
-        return self._test(interface, runs(interface_mask(self.subject.network, match)))
+        return self._test(interface, runs(interface_mask(self.network, match, with_members=with_members)))
 
     def skipped(self, interface: Cases[Value]) -> Packets:
         return self.space.union(
-            self.on(InterfaceMatch(name), interface) for name in self.configuration.options.skip
+            self.on(InterfaceMatch(name), interface, with_members=False) for name in self.configuration.options.skip
         )
 
     def _test(self, cases: Cases[Value], spans: Spans) -> Packets:
@@ -256,19 +279,20 @@ class Model:
 
     def open_pool(self, ref: RuleRef, pool: Pool) -> tuple[str, Packets] | None:
         """For a pool whose addresses are not known: its label, and the unknown that says it is empty."""
-        first = pool.addresses[0].address
+        first, family = pool.addresses[0].address, self.space.family
+        foreign = f" in IPv{family.value}" * (self.space is not self.space.home)
         if isinstance(first, TableRef):
             key = self.configuration.table_key(ref.path, first.name)
             if key not in self.open_tables:
                 return None
-            label = treatment.pool_label(f"{key[0]}<{key[1]}>", pool)
+            label = treatment.pool_label(f"{key[0]}<{key[1]}>", pool) + foreign
             if key in self._disputed:
                 label += f" {treatment.reply_route(self.configuration, ref, pool, self.space.family)}"
-            return label, self.space.unknown("empty table", key)
+            return label, self.space.unknown("empty table", key, family)
         if not any(self._is_open(each.address) for each in pool.addresses):
             return None
         members = [(_name(each.address), each.interface, each.weight) for each in pool.addresses]
-        label = treatment.pool_label(repr(members), pool)
+        label = treatment.pool_label(repr(members), pool) + foreign
         return label, self.space.unknown("empty pool", label)
 
     def route_label(self, ref: RuleRef, pool: Pool) -> str | None:

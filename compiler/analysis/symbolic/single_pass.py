@@ -5,12 +5,12 @@ from typing import Any
 
 from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
 from p4pf.compiler.analysis.symbolic.model import ENDS, Model, View
-from p4pf.compiler.analysis.symbolic.space import TAG_BITS
+from p4pf.compiler.analysis.symbolic.space import TAG_BITS, Value
 from p4pf.compiler.analysis.symbolic.walk import Walk, Winner
-from p4pf.compiler.evaluator import RuleRef
+from p4pf.compiler.evaluator import RuleList, RuleRef
 from p4pf.compiler.evaluator.anchors import tables_of
 from p4pf.compiler.rules import Direction
-from p4pf.compiler.spans import points
+from p4pf.compiler.spans import Spans, points
 
 Results = dict[Hashable, Cases[Any]]
 
@@ -18,12 +18,24 @@ Results = dict[Hashable, Cases[Any]]
 def any_packet(model: Model, direction: Direction) -> View:
     space, view = model.space, View.on_arrival(model.space)
     if direction is Direction.IN:
-        return view
+        return view._replace(tag=space.whole(_ether_tag(model)))
     # A state hands its tag to later packets, so any tag that is ever set can turn up here.
     names = {None, *(ref.rule.tag for ref in model.configuration.refs())}
     numbers = None if model.has_open_anchors else points(space.tag(name).constant or 0 for name in names)
     tag = space.chosen(("carried tag", numbers), "carried tag", TAG_BITS, numbers)
     return view._replace(direction=direction, interface=space.whole(space.exit), tag=space.whole(tag))
+
+
+def _ether_tag(model: Model) -> Value:
+    """Any that an `ether` rule may have given."""
+    space, refs = model.space, model.configuration.refs()
+    names = {None, *(ref.rule.tag for ref in refs if ref.rule.ether and ref.rule.direction is not Direction.OUT)}
+    numbers: Spans | None = points(space.tag(name).constant or 0 for name in names)
+    if any(kind is RuleList.ETHER for _, kind in model.open_anchors()):
+        numbers = None
+    elif len(names) == 1:
+        return space.tag(None)
+    return space.chosen(("ether tag", numbers), "ether tag", TAG_BITS, numbers)
 
 
 def verdict(model: Model, winner: Winner) -> Hashable:
@@ -42,13 +54,22 @@ def results(
     yield "verdict", Cases((verdict_of(walk.model, winner), won) for winner, won in walk.deciders.items())
     for name in ("logged", "stateful", "passes", "skipped"):
         yield name, Cases([(True, getattr(walk, name))])
-    for name in (*ENDS, "tag") if walk.view.direction is Direction.IN else ENDS:
+    inbound = walk.view.direction is Direction.IN
+    for name in (*ENDS, "tag") if inbound or _tags_count_on_leaving(walk.model) else ENDS:
         yield name, getattr(walk.view, name).only(walk.passes)
     for name, packets in walk.edits.flags.items():
         yield name, Cases([(True, packets & walk.passes)])
     for name, cases in walk.edits.values.items():
         yield name, cases.only(walk.passes)
+    rare: Results = {("abroad", name): cases.only(walk.foreign) for name, cases in walk.abroad.items()}
+    rare |= {"queues": walk.edits.queues, "independent": Cases([(True, walk.independent)])}
+    rare |= {"rtable": walk.edits.rtable} if inbound else {}
+    yield from ((name, cases.only(walk.passes)) for name, cases in rare.items() if cases.sets)
     yield from walk.inputs.items()
+
+
+def _tags_count_on_leaving(model: Model) -> bool:
+    return bool(model.configuration.main.lists[RuleList.ETHER])
 
 
 def agrees(
@@ -66,7 +87,7 @@ def agrees(
 
 def lone_walks(model: Model, arrivals: Packets) -> list[Walk]:
     """The inbound pass and the outbound one."""
-    packets = {Direction.IN: arrivals & ~model.space.flawed(), Direction.OUT: model.space.all}
+    packets = {Direction.IN: arrivals & ~model.space.flawed(model.network), Direction.OUT: model.space.all}
     return [Walk(model, any_packet(model, direction), packets[direction]).run() for direction in Direction]
 
 
@@ -80,10 +101,10 @@ def same_pass(old: Walk, new: Walk) -> bool:
 def _surroundings(model: Model) -> object:
     """What bears on a packet outside the walk of the rules."""
     configuration, options = model.configuration, model.configuration.options
-    scrubs = [(ref.path, ref.rule) for ref in configuration.refs() if "scrub" in ref.rule.action.value]
+    others = [(ref.path, ref.rule) for ref in configuration.refs() if ref.list in (RuleList.SCRUB, RuleList.ETHER)]
     tables = [
         (key in model.open_tables, frozenset(configuration.table(*key).addresses))
-        for path, rule in scrubs
+        for path, rule in others
         for key in (configuration.table_key(path, name) for name in tables_of(rule))
     ]
     return (
@@ -91,7 +112,7 @@ def _surroundings(model: Model) -> object:
         options.reassemble,
         options.reassemble_no_df,
         options.if_bound,
-        scrubs,
-        [model.subject.moves(end.address) for _, rule in scrubs for end in (rule.src, rule.dst)],
+        others,
+        [model.subject.moves(end.address) for _, rule in others for end in (rule.src, rule.dst)],
         tables,
     )

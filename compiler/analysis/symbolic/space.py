@@ -1,8 +1,10 @@
 """Every packet of one family as boolean variables, and numbers made of them."""
 
 import bisect
+import copy
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 from oxidd.bcdd import BCDDManager
@@ -10,11 +12,14 @@ from oxidd.bcdd import BCDDManager
 from p4pf.compiler import protocols
 from p4pf.compiler.addresses import Family, Prefix
 from p4pf.compiler.analysis import checks, treatment
+from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.analysis.symbolic.cases import Cases, Packets
 from p4pf.compiler.analysis.symbolic.large_tables import LargeTables, spans_of
-from p4pf.compiler.evaluator import AddressSet
+from p4pf.compiler.evaluator import AddressSet, RuleList, families
+from p4pf.compiler.frames import MAC_BITS
 from p4pf.compiler.network import Network
 from p4pf.compiler.protocols import ICMP_OF, TCP, UDP
+from p4pf.compiler.rules import Rule
 from p4pf.compiler.spans import Spans, holds, points
 from p4pf.p4src.generated.layout import IFACE_SELF
 
@@ -24,6 +29,8 @@ MOST_NODES = 1 << 25
 """About a gigabyte, taken as it is needed. Past it the library raises MemoryError."""
 _CACHE_ENTRIES = 1 << 19
 TAG_BITS = 16
+_EARLY_BRIDGES = 4
+_MOST_COMPARED = 20_000
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -39,8 +46,11 @@ class Value:
 
 
 class Space:
-    def __init__(self, family: Family, large: LargeTables | None = None) -> None:
-        self.family, self._large = family, large or LargeTables(family)
+    def __init__(self, family: Family, subjects: Sequence[Subject] = (), rules: Sequence[Rule] = ()) -> None:
+        """For these rule sets, and for other `rules` that will be asked about their tables."""
+        self.family, self._large, self.home = family, LargeTables(family, subjects, rules), self
+        self.has_macs = any(each.configuration.main.lists[RuleList.ETHER] for each in subjects)
+        """If not, no rule looks at them, and frames are taken to be addressed as their way requires."""
         self._manager = BCDDManager(MOST_NODES, _CACHE_ENTRIES, 1)
         self.all, self.none = self._manager.true(), self._manager.false()
         self.unknowns: dict[tuple[Any, ...], Packets] = {}
@@ -54,21 +64,31 @@ class Space:
         """The variables of all that is `chosen`, as a cube."""
 
         # The order of the skip steps also gave the smallest diagrams for ClassBench's rule sets.
-        self.arrival, self.exit, self.proto = (Value(self._fresh(8)) for _ in range(3))
+        self.arrival, self.exit = (Value(self._fresh(8)) for _ in range(2))
+        [self.crosses] = self._fresh(1)
+        self._spare_members = [self._fresh(8) for _ in range(_EARLY_BRIDGES)]
+        self.members: dict[int, Value] = {}
+        self.proto = Value(self._fresh(8))
         self.fragment, self.ip_options = self._fresh(2)
         self.src, self.sport = Value(self._fresh(family.bits)), Value(self._fresh(16))
         self.dst, self.dport = Value(self._fresh(family.bits)), Value(self._fresh(16))
         self.flags, self.icmp_type, self.icmp_code = (Value(self._fresh(8)) for _ in range(3))
-        self.dscp = Value(self._fresh(6))
+        self.dscp, self.ether_type = Value(self._fresh(6)), Value(self._fresh(16))
+        # Last, so that all sets share the nodes of a long list of them.
+        self.src_mac, self.dst_mac, self.next_mac = (Value(self._fresh(MAC_BITS)) for _ in range(3))
+        self.from_group, self.to_group = (
+            each.bits[7] if self.has_macs else self.none for each in (self.src_mac, self.dst_mac)
+        )
 
         self.fields: tuple[Value, ...] = (
             self.arrival,
             self.proto,
-            Value((self.fragment, self.ip_options)),
+            Value((self.fragment, self.ip_options, self.crosses)),
             self.src,
             self.sport,
         )
         self.fields += (self.dst, self.dport, self.flags, self.icmp_type, self.icmp_code, self.dscp)
+        self.fields += (self.src_mac, self.dst_mac, self.next_mac) if self.has_macs else ()
         self._fields = {"interface": self.arrival, "proto": self.proto, "src": self.src, "dst": self.dst}
         self._fields |= {"dport": self.dport, "tcp_flags": self.flags, "icmp_type": self.icmp_type}
         self._fields["kind"] = Value((self.fragment, self.fragment))  # FRAGMENT, or else PLAIN
@@ -81,6 +101,23 @@ class Space:
         self.answers = self.icmp & self.among(self.icmp_type, *protocols.ICMP_ANSWERS[family])
         self.errors = self.icmp & self.among(self.icmp_type, *protocols.ICMP_ERRORS[family])
         self.own = self.among(self.arrival, IFACE_SELF)
+
+    @cached_property
+    def abroad(self) -> "Space":
+        """The same packets as `af-to` leaves them. Only a `View` has their new addresses."""
+        twin = copy.copy(self)
+        twin.family = Family.INET if self.family is Family.INET6 else Family.INET6
+        twin._large = LargeTables(twin.family)
+        icmp = self.constant(8, ICMP_OF[twin.family])
+        twin.proto = Value(tuple(map(self.icmp.ite, icmp.bits, self.proto.bits)))
+        twin.icmp_type = self.constant(8, families.ECHO[twin.family])
+        return twin
+
+    def member(self, bridge: int) -> Value:
+        """The one that a packet's destination is behind. Any other number stands for `framing.ways_out`."""
+        if bridge not in self.members:
+            self.members[bridge] = Value(self._spare_members.pop() if self._spare_members else self._fresh(8))
+        return self.members[bridge]
 
     def _fresh(self, count: int) -> tuple[Packets, ...]:
         return tuple(map(self._manager.var, self._manager.add_vars(count)))
@@ -115,7 +152,7 @@ class Space:
         """Any one number of `spans`, or any at all. Equal keys stand for the same choice."""
         if key not in self.values:
             bits = self._fresh(width)
-            self.choices &= self.intersection(reversed(bits))
+            self.home.choices &= self.intersection(reversed(bits))
             if spans is not None:
                 valid, first = self.within(Value(bits), spans), self.constant(width, spans[0][0])
                 bits = tuple(valid.ite(free, fixed) for free, fixed in zip(bits, first.bits, strict=True))
@@ -130,6 +167,17 @@ class Space:
             return self.constant(width, network | (value.constant or 0) & (1 << width - length) - 1)
         bits = self.constant(width, network).bits[:length] + value.bits[length:]
         return self.values.setdefault((bits, label), Value(bits, label=label))
+
+    def converted(self, address: Value, length: int) -> Value:
+        """As `families.converted`, to the other family."""
+        family = self.abroad.family
+        if address.constant is not None:
+            return self.constant(family.bits, families.converted(address.constant, family, length))
+        bits = [self.none] * family.bits
+        for shift, bit in enumerate(reversed(address.bits)):
+            if moved := families.converted(1 << shift, family, length):
+                bits[-moved.bit_length()] = bit
+        return self.values.setdefault((tuple(bits), address.label), Value(tuple(bits), label=address.label))
 
     def shifted(self, port: Value, base: int, first: int, last: int) -> Value:
         """`first + (port - base) % count`, where `count` is the number of ports from first to last."""
@@ -242,10 +290,13 @@ class Space:
                     yield from self._placed(part, addresses[1:])
 
     def has_flags(self, value: int, mask: int) -> Packets:
-        found = self.none if value & ~mask else self.all
-        for shift, bit in enumerate(reversed(self.flags.bits)):
+        return self.masked(self.flags, value, mask)
+
+    def masked(self, value: Value, number: int, mask: int) -> Packets:
+        found = self.none if number & ~mask else self.all
+        for shift, bit in enumerate(reversed(value.bits)):
             if mask >> shift & 1:
-                found &= bit if value >> shift & 1 else ~bit
+                found &= bit if number >> shift & 1 else ~bit
         return found
 
     def disagreement(self, first: Cases[Any], second: Cases[Any], same_choice: bool = False) -> Packets:
@@ -266,11 +317,17 @@ class Space:
         return found
 
     def _equal(self, one: Value, other: Value, packets: Packets, same_choice: bool) -> Packets:
+        if len(one.bits) != len(other.bits):
+            return self.none
         if one.label or other.label:
             return packets if one.label == other.label and not same_choice else self.none
         equal = self.all
         for first, second in zip(reversed(one.bits), reversed(other.bits), strict=True):
             equal &= first.equiv(second)
+            # Only `af-to` moves an address's bits, and comparing far ones takes a node for each value.
+            if len(one.bits) > 16 and first != second and None not in (first.node_var(), second.node_var()):
+                if (equal := equal & packets).node_count() > _MOST_COMPARED + packets.node_count():
+                    return self.none
         return packets & equal
 
     def having(self, fields: checks.Fields, dst: Cases[Value] | None = None) -> Packets:
@@ -281,25 +338,25 @@ class Space:
             )
         return found
 
-    def flawed(self) -> Packets:
+    def flawed(self, network: Network) -> Packets:
         """The packets that get past no side but a skipped one, and meet no rule."""
-        return self.union(self.having(fields) for _, fields in checks.flaws(self.family))
+        return self.union(self.having(fields) for _, fields in checks.flaws(self.family, network))
 
     def stopped(self) -> Packets:
         """The packets that are dropped as they arrive, on any interface."""
         return self.union(self.having(fields) for _, fields in checks.on_arrival(self.family))
 
-    def filterable(self, per_link: bool) -> Packets:
+    def filterable(self, network: Network, per_link: bool) -> Packets:
         """Neither neighbor discovery, nor with a protocol that is only an extension header."""
         later = self.fragment & self.among(self.proto, protocols.LATER_FRAGMENT[self.family])
         absent = self.among(self.proto, *protocols.EXTENSIONS[self.family]) & ~later
         discovery = self.union(map(self.having, checks.neighbor_discovery(self.family, per_link)))
-        return ~absent & (self.flawed() | ~discovery)
+        return ~absent & (self.flawed(network) | ~discovery)
 
     def arrivals(self, network: Network) -> Packets:
         """The packets that can arrive, or that the firewall can send, and that get as far as a pass."""
         sent = self.among(self.arrival, *network.links) | self.own & ~self.fragment
-        return sent & self.filterable(per_link=True) & ~self.stopped()
+        return sent & self.filterable(network, per_link=True) & ~self.stopped()
 
 
 def _less(own: Packets, others: Mapping[Any, Packets], value: Any, shared: set[Any]) -> Packets:

@@ -5,11 +5,11 @@ from functools import partial
 from typing import NamedTuple
 
 from p4pf.compiler.analysis import treatment
-from p4pf.compiler.analysis.journey import Choice
+from p4pf.compiler.analysis.choices import Choice
 from p4pf.compiler.analysis.symbolic.cases import Cases, Packets, add_to
 from p4pf.compiler.analysis.symbolic.model import ENDS, Model, View
 from p4pf.compiler.analysis.symbolic.space import TAG_BITS, Space, Value
-from p4pf.compiler.evaluator import DEFAULT_RULE, Anchor, RuleList, RuleRef
+from p4pf.compiler.evaluator import DEFAULT_RULE, Anchor, RuleList, RuleRef, families
 from p4pf.compiler.evaluator.steps import Step
 from p4pf.compiler.evaluator.walk import TRANSLATION_ORDER
 from p4pf.compiler.rules import Action, Dialect, Direction, Pool, PoolAddress, PoolType, Rule
@@ -42,6 +42,9 @@ class Edits:
         self.values: dict[str, Cases[Hashable]] = dict.fromkeys(
             ("min_ttl", "max_mss", "prio", "dscp"), space.whole(None)
         )
+        self.queues: Cases[Hashable] = Cases()
+        self.rtable: Cases[Hashable] = Cases()
+        """Both only for the packets that have one. Table 0 is none."""
 
     def apply(self, rule: Rule, packets: Packets) -> None:
         flags = {name: rule.scrub and getattr(rule.scrub, name, False) for name in self.flags}
@@ -56,6 +59,10 @@ class Edits:
         }
         for name in filter(values.get, values):
             self.values[name] = self.values[name].put(packets, values[name])
+        if rule.queues:
+            self.queues = self.queues.put(packets, treatment.queues_text(rule.queues))
+        if rule.rtable is not None:
+            self.rtable = self.rtable.put(packets, rule.rtable) if rule.rtable else self.rtable.only(~packets)
 
     def apply_unknown(self, visit: Visit, packets: Packets) -> None:
         """A flag that both rule sets gain can't make them differ, so only values are replaced."""
@@ -63,6 +70,8 @@ class Edits:
         for name, cases in self.values.items():
             value = self._space.chosen((visit, name), repr(visit), 6) if name == "dscp" else visit
             self.values[name] = cases.put(packets, value)
+        if visit.list is RuleList.FILTER:
+            self.queues, self.rtable = self.queues.put(packets, visit), self.rtable.put(packets, visit)
 
     def dscp(self, before: Cases[Value]) -> Cases[Value]:
         for value, packets in self.values["dscp"].sets.items():
@@ -90,6 +99,10 @@ class Walk:
         self.edits = Edits(self.space)
         self.passes = self.skipped
         self.stateful = self.logged = self.failed = self._translated = self._unknown = self.space.none
+        self.independent = self.foreign = self.space.none
+        """Those with an endpoint-independent mapping, and those that `af-to` translates."""
+        self.abroad: dict[str, Cases[Value]] = {"src": Cases(), "dst": Cases()}
+        """The new addresses of the latter. `view` keeps the old ones."""
         self._decisions: list[tuple[Winner, Packets]] = []
         self._modern = model.configuration.main.dialect is Dialect.MODERN
         self._draws = dict.fromkeys(ENDS, self.space.whole(0))
@@ -279,37 +292,62 @@ class Walk:
                 self.logged |= packets
         self.passes &= ~self.failed
         self.stateful = (self.stateful | self._translated) & self.passes & ~space.errors & ~space.fragment
+        self.foreign &= self.stateful
+        self.independent &= self.stateful & space.tcp_or_udp & ~space.tcp
 
     def _translate(self, ref: RuleRef, packets: Packets) -> Packets:
         """Returns the packets for which the pools had something to give."""
-        rule, space = ref.rule, self.space
+        rule = ref.rule
+        if rule.af_to:
+            self._change_family(ref, packets & ~self.space.errors & ~self.space.fragment)
+            return packets & ~self.failed
         if rule.action is Action.BINAT and rule.nat:
             outbound = self.view.direction is Direction.OUT
             members = rule.nat.addresses if outbound else (PoolAddress(rule.src.address),)
-            return self._address(ref, Pool(members, PoolType.BITMASK), packets, "src" if outbound else "dst")
-        if pool := rule.nat:
-            packets = self._address(ref, pool, packets, "src")
-            if pool.ports and not pool.static_port:
-                label = treatment.ports_label(pool.ports)
-                self._choose("sport", packets & space.has_ports, label, 16, (pool.ports,))
-            self._put("sport", packets & space.requests, space.chosen("id", treatment.NEW_ICMP_ID, 16))
-        if pool := rule.rdr:
-            packets = self._address(ref, pool, packets, "dst")
-            if ports := pool.ports:
-                base = rule.dst.port.low if rule.dst.port else 0
-                dport = self.view.dport.change(packets, lambda port: space.shifted(port, base, *ports))
-                self.view = self.view._replace(dport=dport)
+            pool = Pool(members, PoolType.BITMASK)
+            return self._address(self.model, ref, pool, packets, "src" if outbound else "dst")
+        packets = self._new_source(self.model, ref, rule.nat, packets) if rule.nat else packets
+        return self._new_destination(self.model, ref, rule.rdr, packets) if rule.rdr else packets
+
+    def _change_family(self, ref: RuleRef, packets: Packets) -> None:
+        space, own, target = self.space, self.view, families.destination(ref.rule)
+        assert target and ref.rule.nat
+        self.failed |= packets & space.icmp & ~space.among(space.icmp_type, families.ECHO[space.family])
+        converted = own.dst.only(packets).map(lambda address: space.converted(address, target.length))
+        self.view = own._replace(src=Cases(), dst=converted)
+        packets = self._new_destination(self.model.abroad, ref, target.pool, packets)
+        packets = self._new_source(self.model.abroad, ref, ref.rule.nat, packets)
+        self.foreign |= packets
+        for name, cases in self.abroad.items():
+            self.abroad[name] = cases.replace(packets, getattr(self.view, name))
+        self.view = self.view._replace(src=own.src, dst=own.dst)
+
+    def _new_source(self, model: Model, ref: RuleRef, pool: Pool, packets: Packets) -> Packets:
+        space, packets = self.space, self._address(model, ref, pool, packets, "src")
+        if pool.ports and not pool.static_port:
+            label = treatment.ports_label(pool.ports)
+            self._choose("sport", packets & space.has_ports, label, 16, (pool.ports,))
+        self._put("sport", packets & space.requests, space.chosen("id", treatment.NEW_ICMP_ID, 16))
+        self.independent = self.independent | packets if pool.endpoint_independent else self.independent & ~packets
         return packets
 
-    def _address(self, ref: RuleRef, pool: Pool, packets: Packets, name: str) -> Packets:
-        space, cases = self.space, getattr(self.view, name)
-        if opened := self.model.open_pool(ref, pool):
+    def _new_destination(self, model: Model, ref: RuleRef, pool: Pool, packets: Packets) -> Packets:
+        packets = self._address(model, ref, pool, packets, "dst")
+        if ports := pool.ports:
+            base = ref.rule.dst.port.low if ref.rule.dst.port else 0
+            dport = self.view.dport.change(packets, lambda port: self.space.shifted(port, base, *ports))
+            self.view = self.view._replace(dport=dport)
+        return packets
+
+    def _address(self, model: Model, ref: RuleRef, pool: Pool, packets: Packets, name: str) -> Packets:
+        space, cases = model.space, getattr(self.view, name)
+        if opened := model.open_pool(ref, pool):
             label, empty = opened
             if pool.type is PoolType.BITMASK:
                 key = label, self.view.direction, name
                 self.inputs[key] = self.inputs.get(key, Cases()).replace(packets, cases)
             self._choose(name, packets, label, space.family.bits, None)
-        elif targets := self.model.targets(ref, pool):
+        elif targets := model.targets(ref, pool):
             empty = space.none
             if targets.network:
                 grafted = cases.change(packets, partial(space.grafted, targets.network))
