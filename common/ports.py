@@ -6,6 +6,9 @@ Each request is a line of JSON, and each answer a line with the status of the po
 - `lease`: the ports are to send. Unless it is null, they are muted if the connection ends, or if no request
   follows within that many seconds.
 - `links`: the host's devices are to be looked at again. The answer then has the port of each, by its name.
+- `shape`: so many bytes of JSON follow the line, with the classes of each port that is to be shaped. The
+  answer then has `shaped`, the outcome for each.
+- `counts`: the answer has the `counts` of each class, by port, and `shaped` as it is now.
 """
 
 from __future__ import annotations
@@ -13,17 +16,19 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from p4pf.common import peers
 from p4pf.common.channels import Endpoint, parse_address
 from p4pf.common.errors import SetupError
+from p4pf.common.shaping import Class, Counts, Leaf, Outcome
 
 ANSWER_SECONDS, HOOK_SECONDS = 2.0, 60.0
 RENEW_SECONDS = 0.05
 UP = "up"
+_ANSWER_BYTES = 1 << 24
 _NOBODY_THERE = OSError, ValueError, SetupError
 
 
@@ -64,10 +69,11 @@ def _decode(answer: Any) -> dict[int, PortStatus]:
 
 @contextlib.asynccontextmanager
 async def _calling(address: str) -> AsyncIterator[Callable[..., Awaitable[Any]]]:
-    reader, writer = await asyncio.open_unix_connection(status_socket(parse_address(address)))
+    place = status_socket(parse_address(address))
+    reader, writer = await asyncio.open_unix_connection(place, limit=_ANSWER_BYTES)
 
-    async def ask(**request: object) -> Any:
-        writer.write(json.dumps(request).encode() + b"\n")
+    async def ask(attached: bytes = b"", **request: object) -> Any:
+        writer.write(json.dumps(request).encode() + b"\n" + attached)
         return json.loads(await reader.readline())
 
     with contextlib.closing(writer):
@@ -91,6 +97,39 @@ async def host_links(address: str) -> dict[str, int] | None:
             links: dict[str, int] | None = (await ask(links=True)).get("links")
             return links
     return None
+
+
+async def shape(address: str, wanted: Mapping[int, Sequence[Class]]) -> dict[int, Outcome] | None:
+    """All other ports lose their queues. None if p4pf did not start the switch on this machine."""
+    attached = json.dumps(wanted).encode()
+    with contextlib.suppress(*_NOBODY_THERE, KeyError):
+        async with asyncio.timeout(HOOK_SECONDS if wanted else ANSWER_SECONDS), _calling(address) as ask:
+            return _outcomes(await ask(attached, shape=len(attached)))
+    return None
+
+
+def decode_classes(attached: bytes) -> dict[int, list[Class]]:
+    def decode(own: int, parent: int, name: str, leaf: Any, *rest: Any) -> Class:
+        fields: list[Any] = [tuple(each) if isinstance(each, list) else each for each in rest]
+        return Class(own, parent, name, leaf and Leaf(*leaf), *fields)
+
+    return {int(port): [decode(*row) for row in rows] for port, rows in json.loads(attached).items()}
+
+
+def _outcomes(answer: Any) -> dict[int, Outcome]:
+    return {int(port): Outcome(kind, tuple(remarks)) for port, (kind, remarks) in answer["shaped"].items()}
+
+
+async def queue_counts(address: str) -> dict[int, tuple[Outcome, dict[int, Counts]]]:
+    with contextlib.suppress(*_NOBODY_THERE, KeyError):
+        async with asyncio.timeout(HOOK_SECONDS), _calling(address) as ask:
+            answer = await ask(counts=True)
+            counts = {int(port): rows for port, rows in answer["counts"].items()}
+            return {
+                port: (outcome, {int(own): Counts(*row) for own, row in counts.get(port, {}).items()})
+                for port, outcome in _outcomes(answer).items()
+            }
+    return {}
 
 
 async def report_frozen(address: str) -> None:

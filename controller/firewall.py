@@ -15,6 +15,7 @@ from p4pf.controller.errors import first_cause
 from p4pf.controller.failover.pair import Pair
 from p4pf.controller.net.logbook import Logbook
 from p4pf.controller.net.services import NetServices
+from p4pf.controller.queues import Queues
 from p4pf.controller.rulesets import follower, upkeep
 from p4pf.controller.rulesets.manager import RuleManager
 from p4pf.controller.settings import Settings
@@ -44,6 +45,7 @@ class Firewall:
         self.rules = rules = manager.active
         self.states = StateTable(switch, rules, allocator)
         self.net = NetServices(switch, rules, manager.writer.routing, settings.net, logbook, manager.host)
+        self.queues = Queues(switch.link, rules)
         self.slow_path = SlowPath(switch, rules, self.net, self.states)
         self.early = EarlyAccept(switch, rules, settings.early) if settings.early else None
         self.pair = Pair(switch, rules, self.states, settings.pair) if settings.pair else None
@@ -68,6 +70,8 @@ class Firewall:
     async def start(self, spawn: Spawn, *, adopt: bool, wait_for_peer: bool) -> None:
         await self.states.start(adopt=adopt)
         await fairness.start(self.switch, self.rules)
+        await self.queues.start()
+        self.manager.notes += [*self.queues.disciplines(), *self.queues.warnings()]
         await self.slow_path.start()
         for work in (
             self.switch.polls.run(),

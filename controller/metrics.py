@@ -85,6 +85,18 @@ def _of_status(info: Mapping[str, Any]) -> Iterator[Metric]:
         yield _gauge("active", "Whether this firewall of the pair forwards.", pair["role"] == "active")
 
 
+def _of_queues(queues: list[Mapping[str, Any]]) -> Iterator[Metric]:
+    for family, field, meaning in (
+        (_counters, "packets", "Packets that a queue has sent."),
+        (_counters, "bytes", "Bytes that a queue has sent."),
+        (_counters, "dropped_packets", "Packets that a queue has dropped."),
+        (_gauges, "qlength", "Packets that wait in a queue."),
+    ):
+        rows = [(each["interface"], each["name"], each[field]) for each in queues if each["discipline"]]
+        if rows:
+            yield family(f"queue_{field}", meaning, ["interface", "queue"], rows)
+
+
 class _Collector(Collector):
     def __init__(self, socket: Path) -> None:
         self._client = Client(socket, timeout=SCRAPE_SECONDS)
@@ -92,11 +104,13 @@ class _Collector(Collector):
     def collect(self) -> Iterator[Metric]:
         try:
             info, rules = self._client.request("info"), self._client.request("labels", recursive=True)
+            queues = self._client.request("queues", counters=True)
         except ControlError:
             yield _gauge("up", "Whether the controller has a switch.", 0)
             return
         yield _gauge("up", "Whether the controller has a switch.", 1)
         yield from _of_status(info)
+        yield from _of_queues(queues)
         for unit in ("packets", "bytes"):
             totals: dict[str, float] = {}
             for rule in rules:

@@ -5,20 +5,22 @@ import contextlib
 import json
 from collections.abc import Callable
 
-from p4pf.common.ports import encode
+from p4pf.common.ports import decode_classes, encode
 from p4pf.topo.guard.keeper import Guard
 from p4pf.topo.ports import Ports
+from p4pf.topo.shaping.shaper import Shaper
 
 
 async def attend(
     ports: Ports,
     guard: Guard | None,
+    shaper: Shaper,
     on_frozen: Callable[[], None],
     reader: asyncio.StreamReader,
     writer: asyncio.StreamWriter,
 ) -> None:
     lease: float | None = None
-    with contextlib.suppress(OSError, ValueError):
+    with contextlib.suppress(OSError, ValueError, EOFError):
         while True:
             try:
                 async with asyncio.timeout(lease):
@@ -33,7 +35,14 @@ async def attend(
             if "lease" in request:
                 lease = request["lease"]
                 ports.mute(False, lease)
-            links = {"links": await asyncio.to_thread(guard.links)} if guard and "links" in request else {}
-            writer.write(encode((guard.status() if guard else {}) | ports.status(), **links))
+            more: dict[str, object] = {}
+            if guard and "links" in request:
+                more["links"] = await asyncio.to_thread(guard.links)
+            if "shape" in request:
+                wanted = decode_classes(await reader.readexactly(request["shape"]))
+                more["shaped"] = await asyncio.to_thread(shaper.shape, wanted)
+            if "counts" in request:
+                more["shaped"], more["counts"] = await asyncio.to_thread(shaper.counts)
+            writer.write(encode((guard.status() if guard else {}) | ports.status(), **more))
     if lease is not None:
         ports.mute(True)

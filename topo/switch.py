@@ -25,6 +25,7 @@ from p4pf.topo.devices import check_devices, check_privileges
 from p4pf.topo.guard.keeper import Guard
 from p4pf.topo.listener import listening
 from p4pf.topo.ports import Ports
+from p4pf.topo.shaping.shaper import Shaper
 
 TARGETS = ("bmv2", "kernel", "embedded")
 _NAMES = {"bmv2": f"bmv2 ({BMV2})", "kernel": "kernel switch", "embedded": "embedded engine"}
@@ -105,6 +106,9 @@ class SwitchProcess(contextlib.ExitStack):
             raise SetupError(f"{keeper} keeps its own clock; --clock-file needs --target embedded")
         self._hung = threading.Event()  # a controller says that the pipeline answers nothing
         self._ports = Ports(options.devices)
+        self._shaper = Shaper(self._shapeable)
+        if self.target == "bmv2":
+            self._shaper.obstacle = "BMv2 can't tell Linux a frame's queue; use --target kernel or embedded"
         self._enclosure: Enclosure | None = None
         self._child: Child | None = None
         self._ready = False
@@ -132,7 +136,7 @@ class SwitchProcess(contextlib.ExitStack):
         check_privileges()
         check_devices(options.devices, options.mtus)
         with contextlib.ExitStack() as stack:
-            attend = partial(desk.attend, self._ports, options.guard, self._hung.set)
+            attend = partial(desk.attend, self._ports, options.guard, self._shaper, self._hung.set)
             self._listener = stack.enter_context(listening(options.listen, options.tls, attend))
             stack.enter_context(self._ports.claimed())
             self._make_captures()
@@ -141,10 +145,16 @@ class SwitchProcess(contextlib.ExitStack):
             stack.enter_context(self._ports.sealed(self._enclosure.cables if self._enclosure else {}))
             if options.guard:
                 stack.enter_context(options.guard.guarding())
+            stack.enter_context(self._shaper.shaping())
             stack.callback(self.stop)
             self._start()
             self.push(stack.pop_all())
         return self
+
+    def _shapeable(self) -> Mapping[int, str]:
+        if self.options.guard and self._guards_machine:
+            return {port: each.device for port, each in self.options.guard.status().items()}
+        return self.options.devices
 
     def _fall_back(self, cause: str) -> None:
         self._reasons.append(cause)

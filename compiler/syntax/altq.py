@@ -1,13 +1,15 @@
-"""Classic `altq` and `queue` definitions. Nothing is shaped; they are checked and listed as pfctl does."""
+"""Classic `altq` and `queue` definitions, checked and listed as pfctl does."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from p4pf.compiler import limits
 from p4pf.compiler.diagnostics import Position
-from p4pf.compiler.rules import Queue
+from p4pf.compiler.queues import DEFAULT_QLIMIT, Curve, Queue
 from p4pf.compiler.syntax import values
 from p4pf.compiler.syntax.cursor import Cursor
-from p4pf.compiler.syntax.lexer import Problem
+from p4pf.compiler.syntax.lexer import LimitReached, Problem
 
 _UNITS = {"": 1, "b": 1, "Kb": 10**3, "Mb": 10**6, "Gb": 10**9}
 _NUMBERS = {"priority": 255, "qlimit": 65535, "tbrsize": 65535, "buckets": 2048}
@@ -23,6 +25,7 @@ _FLAGS = {
 _TOP_PRIORITY = {"cbq": 7, "priq": 15, "fairq": 7}
 # An interface's own speed is not known, so a share of it is taken from this.
 _LINK_SPEED = 10**9
+_FAIRQ_BUCKETS = 256
 
 
 class _Bandwidth(NamedTuple):
@@ -56,6 +59,8 @@ class _Options:
     flags: set[str] = field(default_factory=set)
     curves: dict[str, tuple[_Bandwidth, int, _Bandwidth]] = field(default_factory=dict)
     numbers: dict[str, int] = field(default_factory=dict)
+    tuning: dict[str, int] = field(default_factory=dict)
+    """The numbers in the scheduler's parentheses."""
 
 
 @dataclass
@@ -64,7 +69,9 @@ class _Node:
     parent: "_Node | None"
     bandwidth: int
     options: _Options
+    position: Position
     curves: dict[str, _Curve] = field(default_factory=dict)
+    children: list["_Node"] = field(default_factory=list)
 
 
 @dataclass
@@ -73,7 +80,7 @@ class _Link:
 
     scheduler: str
     root: _Node
-    position: Position
+    text: str
     nodes: dict[str, _Node] = field(default_factory=dict)
     announced: dict[str, _Node] = field(default_factory=dict)
     """The parent of each queue that has been named as a child."""
@@ -82,7 +89,6 @@ class _Link:
 @dataclass
 class Altq:
     links: dict[str, _Link] = field(default_factory=dict)
-    queues: list[Queue] = field(default_factory=list)
 
     def altq_statement(self, src: Cursor) -> None:
         src.mostly_classic()
@@ -97,17 +103,25 @@ class Altq:
         scheduler = options.scheduler
         if not scheduler or not interfaces or not (children or scheduler == "codelq"):
             raise src.rule_error("`altq` needs an interface, a scheduler and `queue` with its queues")
+        if scheduler == "codelq" and children:
+            raise src.rule_error("`codelq` is one queue, and has no children")
         bandwidth = options.bandwidth.of(_LINK_SPEED)
+        if not bandwidth:
+            raise src.rule_error("`altq` needs a bandwidth above 0")
+        if not options.bandwidth.bits:
+            src.context.warn(position, "the link's speed is taken to be 1Gb; give `bandwidth` in bits")
         for interface in interfaces:
+            if interface.name in self.links:
+                raise src.rule_error(f"`{interface.name}` already has an `altq`")
             src.context.spend("queues", 1 + len(children), position)
             size = _bucket_size(src, interface.name, options, bandwidth)
-            root = _Node(f"root_{interface.name}", None, bandwidth, options)
+            root = _Node(f"root_{interface.name}", None, bandwidth, options, position)
             root.curves["linkshare"] = _Curve(0, 0, bandwidth)
-            self.links[interface.name] = _Link(scheduler, root, position, {}, dict.fromkeys(children, root))
             words = [f"altq on {interface.name}", _show_scheduler(scheduler, root) or scheduler]
             words += _show_sizes(options, bandwidth=True, priority=False)
             words += [f"tbrsize {size}", *([f"queue {{ {' '.join(children)} }}"] if children else [])]
-            self._list(src, interface.name, " ".join(words))
+            src.context.echo(text := " ".join(words))
+            self.links[interface.name] = _Link(scheduler, root, text, {}, dict.fromkeys(children, root))
 
     def queue_statement(self, src: Cursor) -> None:
         src.advance()
@@ -128,27 +142,61 @@ class Altq:
         for number, interface in enumerate(places):
             src.context.spend("queues", 1, src.position(0))
             link = self.links[interface]
-            node = _node(name, link, options)
+            node = _node(name, link, options, src.position(0, src.index - 1))
             if fault := _fault(node, link, children):
                 raise src.rule_error(fault, None)
             link.nodes[name] = node
+            link.announced[name].children.append(node)
             link.announced |= dict.fromkeys(children, node)
             if wanted or number == 0:
-                self._list(src, name, _show_queue(node, link, interface if wanted else None, children))
+                src.context.echo(_show_queue(node, link, interface if wanted else None, children))
 
     def finish(self) -> list[Queue]:
         for interface, link in self.links.items():
             nodes = [*link.nodes.values(), *([link.root] if link.scheduler == "cbq" else [])]
             defaults = [node for node in nodes if "default" in node.options.flags]
             if len(defaults) != 1 and link.scheduler != "codelq":
-                raise Problem(link.position, f"`{interface}` needs exactly one default queue")
+                raise Problem(link.root.position, f"`{interface}` needs exactly one default queue")
             if link.scheduler == "hfsc" and any(node.parent is defaults[0] for node in link.nodes.values()):
-                raise Problem(link.position, f"the default queue `{defaults[0].name}` cannot have children")
-        return self.queues
+                raise Problem(
+                    link.root.position, f"the default queue `{defaults[0].name}` cannot have children"
+                )
+        return [queue for on, link in self.links.items() for queue in _tree(on, link, link.root, 0)]
 
-    def _list(self, src: Cursor, name: str, text: str) -> None:
-        src.context.echo(text)
-        self.queues.append(Queue(name, text, src.position(0, src.index - 1)))
+
+def _tree(on: str, link: _Link, node: _Node, depth: int) -> Iterator[Queue]:
+    if depth > limits.LIST_DEPTH:
+        raise LimitReached(node.position, f"queue `{node.name}` nests too deep")
+    scheduler, options, flags = link.scheduler, node.options, node.options.flags
+    curves = {
+        name: Curve(then, first, time) if time else Curve(then)
+        for name, (first, time, then) in node.curves.items()
+        if then and scheduler == "hfsc"
+    }
+    is_capped = node.parent is None or (scheduler == "cbq" and "borrow" not in flags)
+    whole = Curve(node.bandwidth)
+    manager = "codel" if "codel" in flags else "red" if flags & {"red", "rio"} else None
+    yield Queue(
+        node.name,
+        _show_running(node, link, on, depth),
+        node.position,
+        on,
+        node.parent and node.parent.name,
+        scheduler,
+        share=None if scheduler == "priq" and node.parent else curves.get("linkshare", whole),
+        floor=curves.get("realtime"),
+        ceiling=whole if is_capped else curves.get("upperlimit"),
+        priority=options.numbers.get("priority", 1) if scheduler in _TOP_PRIORITY else 0,
+        default=scheduler == "codelq" or ("default" in flags and (depth > 0 or scheduler == "cbq")),
+        qlimit=options.numbers.get("qlimit") or DEFAULT_QLIMIT,
+        manager={"fairq": "flows", "codelq": "codel"}.get(scheduler, manager),
+        flows=(options.tuning.get("buckets") or _FAIRQ_BUCKETS) if scheduler == "fairq" else 0,
+        ecn="ecn" in flags,
+        target=options.tuning.get("target", 0),
+        interval=options.tuning.get("interval", 0),
+    )
+    for child in node.children:
+        yield from _tree(on, link, child, depth + 1)
 
 
 def _children(src: Cursor) -> list[str]:
@@ -183,10 +231,14 @@ def _scheduler_option(src: Cursor, options: _Options) -> None:
         if name in options.curves:
             raise src.error(f"`{name}` is given twice")
         options.curves[name] = _curve(src)
+        if scheduler == "fairq":
+            src.context.warn(src.position(0), f"`{name}` has no effect under fairq")
     elif (scheduler, src.word) in (("fairq", "buckets"), ("codelq", "target"), ("codelq", "interval")):
-        src.number(src.advance())
+        name = src.advance()
+        options.tuning[name] = src.number(name, _NUMBERS.get(name, 60_000))
     elif scheduler == "fairq" and src.accept("hogs"):
         _bandwidth(src)
+        src.context.warn(src.position(0), "`hogs` has no effect: fq_codel favors sparse flows by itself")
     else:
         flag = src.choose(_FLAGS[scheduler], f"a flag of {scheduler}")
         options.flags |= {"red", "ecn"} if flag == "ecn" else {flag}
@@ -218,18 +270,18 @@ def _bucket_size(src: Cursor, name: str, options: _Options, bandwidth: int) -> i
     network, size = src.context.hosts.network, options.numbers.get("tbrsize")
     interface = network.interface(name) if network else None
     # Only an interface whose MTU is needed has to exist, as in pf.
-    if network and not (interface or network.per_link) and (not size or options.scheduler == "cbq"):
+    if network and not (network.knows(name) or network.per_link) and (not size or options.scheduler == "cbq"):
         raise src.rule_error(f"`{name}` is not an interface in net.toml")
-    if interface and interface.port is None and not options.bandwidth.bits:
+    if interface and not interface.carries and not options.bandwidth.bits:
         raise src.rule_error(f"`{name}` has no link speed, so its bandwidth must be given in bits")
     packets = 1 if bandwidth <= 10**6 else 4 if bandwidth <= 10**7 else 8 if bandwidth <= 2 * 10**8 else 24
     return size or min(packets * (interface.mtu if interface else 1500), 65535)
 
 
-def _node(name: str, link: _Link, options: _Options) -> _Node:
+def _node(name: str, link: _Link, options: _Options, position: Position) -> _Node:
     parent = link.announced[name]
     whole = parent.bandwidth
-    node = _Node(name, parent, options.bandwidth.of(whole), options)
+    node = _Node(name, parent, options.bandwidth.of(whole), options, position)
     for kind, (first, time, then) in options.curves.items():
         node.curves[kind] = _Curve(first.of(whole), time, then.of(whole))
     share = node.curves.get("linkshare", _Curve(0, 0, 0))
@@ -241,7 +293,7 @@ def _fault(node: _Node, link: _Link, children: list[str]) -> str | None:
     options, priority = node.options, node.options.numbers.get("priority", 1)
     if options.scheduler not in (None, link.scheduler):
         return f"the interface uses {link.scheduler}, and can have only one scheduler"
-    if node.name in link.nodes:
+    if node.name in link.nodes or node.name == link.root.name:
         return f"queue `{node.name}` is defined twice"
     if node.name in children:
         return "a queue cannot be its own child"
@@ -315,3 +367,29 @@ def _show_queue(node: _Node, link: _Link, interface: str | None, children: list[
     words += _show_sizes(node.options, bandwidth=link.scheduler != "priq", priority=True)
     words += filter(None, [_show_scheduler(link.scheduler, node)])
     return " ".join(words) + " " + (f"{{ {' '.join(children)} }}" if children else "")
+
+
+def _show_running(node: _Node, link: _Link, on: str, depth: int) -> str:
+    """As `-s queue` has it: with no percentages, and indented under a root that is listed."""
+    scheduler, is_root = link.scheduler, node.parent is None
+    if scheduler not in ("cbq", "hfsc"):
+        if is_root:
+            return link.text
+        depth -= 1
+    options = replace(
+        node.options,
+        bandwidth=_Bandwidth(node.bandwidth),
+        numbers=node.options.numbers | ({"priority": 0} if is_root else {}),
+        curves={
+            name: (_Bandwidth(first), time, _Bandwidth(then))
+            for name, (first, time, then) in node.curves.items()
+        },
+    )
+    shown = _show_scheduler(scheduler, replace(node, options=options))
+    if is_root and scheduler == "cbq":
+        flags = [flag for flag in _FLAGS[scheduler] if flag in options.flags - {"default"}]
+        shown = f"cbq( {' '.join([*flags, 'wrr', 'root', *options.flags & {'default'}])} )"
+    words = [f"queue {' ' * depth}{node.name} on {on}"]
+    words += [*_show_sizes(options, bandwidth=scheduler != "priq", priority=True), *filter(None, [shown])]
+    children = ", ".join(child.name for child in node.children)
+    return " ".join(words) + " " + (children and f"{{{children}}}")

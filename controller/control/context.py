@@ -11,6 +11,7 @@ from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.control.questions import Answers, Asked
 from p4pf.controller.errors import ControlError
 from p4pf.controller.net.services import NetServices
+from p4pf.controller.queues import Queues
 from p4pf.controller.rulesets.live import Loader
 from p4pf.controller.rulesets.manager import RuleManager
 from p4pf.controller.state.table import StateTable
@@ -25,6 +26,7 @@ class Context:
     states: StateTable
     net: NetServices
     extras: Callable[[], dict[str, Any]]
+    queues: Queues
 
     @property
     def hostid(self) -> str:

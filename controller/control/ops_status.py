@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections import Counter
 
+from p4pf.compiler.queues import links_of
 from p4pf.controller.control.context import Call, Context
 from p4pf.controller.control.protocol import Json
 from p4pf.controller.rulesets.counters import Cells, Counts
@@ -81,6 +82,15 @@ class StatusOps:
         await firewall.switch.statistics.zero()
         await _INTERFACES.zero(firewall.switch, (each.id for each in firewall.rules.network.interfaces))
         self._cleared, self._cleared_alone = time.time(), {}
+
+    async def queues(self, call: Call, *, interface: str | None = None, counters: bool = False) -> list[Json]:
+        rows = await self._firewall.queues.listing(bool(counters))
+        if interface is None:
+            return rows
+        network = self._firewall.rules.network
+        self._firewall.interface_ids(interface)
+        names = {interface, *(each.name for each in links_of(interface, network))}
+        return [row for row in rows if row["interface"] in names]
 
     async def timeouts(self, call: Call) -> dict[str, int]:
         return self._firewall.rules.options.timeouts

@@ -45,7 +45,7 @@ class ControlServer:
             for name, method in inspect.getmembers(group, inspect.iscoroutinefunction)
             if not name.startswith("_")
         }
-        self._rules = firewall.manager
+        self._rules, self._queues = firewall.manager, firewall.queues
         self._listener = Listener(Path(path), self._serve)
 
     async def __aenter__(self) -> ControlServer:
@@ -77,6 +77,13 @@ class ControlServer:
                 return
             if self._rules.unsaved and self._rules.live is not before:
                 send({"warning": f"the change is in force, but not saved yet: {self._rules.unsaved}"})
+            old, new = before.config, self._rules.live.config
+            is_load = isinstance(result, dict) and "warnings" in result
+            if is_load and (new.queues is not old.queues or new.network is not old.network):
+                for note in self._queues.disciplines():
+                    call.note(note)
+                for warning in self._queues.warnings():
+                    send({"warning": warning})
             if isinstance(result, list | Iterator):
                 # In pieces, so that a long listing never holds up the punts.
                 rest = iter(result)

@@ -10,7 +10,7 @@ import asyncio
 import logging
 import secrets
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -20,7 +20,8 @@ from google.protobuf.struct_pb2 import Struct
 
 from p4pf.common import peers
 from p4pf.common.channels import format_address, parse_address
-from p4pf.common.ports import PortStatus, port_status
+from p4pf.common.ports import PortStatus, port_status, queue_counts, shape
+from p4pf.common.shaping import Class, Counts, Outcome
 from p4pf.common.table_entries import ELASTIC
 from p4pf.compiler.entries import Entry
 from p4pf.controller.errors import ControllerError, LinkError
@@ -160,6 +161,13 @@ class GrpcLink(Link):
 
     async def ports(self) -> dict[int, PortStatus] | None:
         return await port_status(self.address)
+
+    async def shape(self, wanted: Mapping[int, Sequence[Class]]) -> dict[int, Outcome]:
+        unreachable = Outcome(None, ("only a switch that p4pf started on this machine can shape",))
+        return await shape(self.address, wanted) or dict.fromkeys(wanted, unreachable)
+
+    async def queue_counts(self) -> dict[int, tuple[Outcome, dict[int, Counts]]]:
+        return await queue_counts(self.address)
 
     async def find_pipeline(self) -> bool:
         request = p4r.GetForwardingPipelineConfigRequest(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from finsy.proto import p4r
 
 from p4pf.common.ports import PortStatus
+from p4pf.common.shaping import Class, Counts, Outcome
 from p4pf.compiler.entries import Change, Entry, Update
 from p4pf.compiler.tables.layout import TABLES
 from p4pf.controller.errors import WriteError
@@ -46,6 +47,13 @@ class Link(abc.ABC):
 
     @abc.abstractmethod
     async def ports(self) -> dict[int, PortStatus] | None: ...
+
+    async def shape(self, wanted: Mapping[int, Sequence[Class]]) -> dict[int, Outcome]:
+        """Gives these ports their queues, and takes away those of the others."""
+        return dict.fromkeys(wanted, Outcome(None, ("the switch has no devices",)))
+
+    async def queue_counts(self) -> dict[int, tuple[Outcome, dict[int, Counts]]]:
+        return {}
 
     @abc.abstractmethod
     async def find_pipeline(self) -> bool:

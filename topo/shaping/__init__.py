@@ -1,0 +1,1 @@
+"""Queues, as Linux's qdiscs on a switch's devices."""
