@@ -33,10 +33,11 @@ from p4pf.compiler.analysis.networks import aligned
 from p4pf.compiler.analysis.own_files import OwnFiles
 from p4pf.compiler.analysis.probes import format_probe
 from p4pf.compiler.analysis.subject import Subject
-from p4pf.compiler.analysis.treatment import Aspect
+from p4pf.compiler.analysis.treatment import COPY_ENDS, ENDS, Aspect
 from p4pf.compiler.linux import this_network
 from p4pf.compiler.network_file import load_network
 
+_YES_OR_NO = (Aspect.BRIDGED, Aspect.MAPPING)
 _STATUS = {Result.SAME: 0, Result.DIFFERENT: 1, Result.UNDECIDED: UNDECIDED}
 
 
@@ -125,8 +126,9 @@ def _example_lines(number: int, difference: Json) -> Iterator[str]:
 
 
 def _absent(aspect: Aspect) -> str:
-    fields = (Aspect.SOURCE, Aspect.SOURCE_PORT, Aspect.DESTINATION, Aspect.DESTINATION_PORT, Aspect.TOS)
-    return "unchanged" if aspect in fields else "none"
+    return (
+        "unchanged" if aspect in (*ENDS, *COPY_ENDS, Aspect.TOS) else "no" if aspect in _YES_OR_NO else "none"
+    )
 
 
 def _conclusion(found: Comparison, noted: bool) -> str:

@@ -7,6 +7,10 @@ A packet is [on INTERFACE] PROTOCOL from ADDRESS [port N] to ADDRESS [port N], t
 flags SA, icmp-type NAME, code N, tos N, fragment, ip-options. It arrives on the interface
 that leads to its source, unless you say; `on self` means that the firewall sends it.
 
+On a bridge's member it is `bridged` or `routed`, as its destination suggests unless you say.
+`via MEMBER` is where it leaves a bridge; without that, each member is shown. For `ether`
+rules, from-mac, to-mac and next-mac give the MAC addresses of its two ends and its next hop.
+
 --tables also runs the packet through the P4 program, with the controller's entries, and lists each
 lookup and each access to a register, a counter or a meter. It needs a C compiler.
 
@@ -20,7 +24,8 @@ from p4pf.cli.analysis_flags import add_common, guarded, load_subject, print_jso
 from p4pf.common.errors import SetupError
 from p4pf.compiler.accounts import id_of
 from p4pf.compiler.analysis.account import journey_json, trace_lines
-from p4pf.compiler.analysis.journey import follow_on_wire
+from p4pf.compiler.analysis.framing import crosses
+from p4pf.compiler.analysis.journey import Journey, each_way
 from p4pf.compiler.analysis.probes import Probe, format_probe, parse_probe
 from p4pf.compiler.analysis.treatment import Aspect, Fate
 from p4pf.compiler.name_lists import NameLists
@@ -62,6 +67,14 @@ def _owner(name: str | None) -> int | None:
     return owner
 
 
+def _is_dropped(journey: Journey) -> bool:
+    return journey.treatment[Aspect.VERDICT] == Fate.DROPPED
+
+
+def _spelled_out(probe: Probe, network: Network) -> Probe:
+    return probe._replace(frame=probe.frame._replace(crosses=crosses(network, probe)))
+
+
 @guarded
 def run(args: argparse.Namespace) -> int:
     if args.pipeline and not args.tables:
@@ -71,21 +84,29 @@ def run(args: argparse.Namespace) -> int:
     warn(subject := load_subject(args, args.file))
     lists = NameLists(subject.inputs, subject.ruleset.dialect)
     probe = parse_probe(" ".join(args.words), subject.network, lists)
-    journey = follow_on_wire(
-        subject.configuration, probe, _link(args.link, probe, subject.network), _owner(args.user)
+    network, configuration = subject.network, subject.configuration
+    ways = list(each_way(configuration, probe, _link(args.link, probe, network), _owner(args.user)))
+    ways.sort(key=lambda way: _is_dropped(way[1]))
+    (probe, journey), dropped = ways[0], _is_dropped(ways[0][1])
+    account, *others = (
+        {
+            "packet": format_probe(_spelled_out(each, network), network),
+            **journey_json(followed, configuration),
+        }
+        for each, followed in ways
     )
-    packet, account = format_probe(probe, subject.network), journey_json(journey, subject.configuration)
-    dropped = journey.treatment[Aspect.VERDICT] == Fate.DROPPED
-    lines = [f"packet: {packet}", *trace_lines(account)]
+    lines = [f"packet: {account['packet']}", *trace_lines(account)]
+    for other in others:
+        lines += ["", f"or, by another member: {other['packet']}", *trace_lines(other)]
     if args.tables:
         from p4pf.cli import trace_tables  # it brings in P4Runtime, which is slow to import
 
-        account["tables"] = way = trace_tables.follow(args, subject, probe, journey.treatment)
+        account["tables"] = way = trace_tables.follow(args, subject, probe, journey)
         lines += trace_tables.lines(way)
         if args.pipeline:
             dropped = way["verdict"] == Fate.DROPPED
     if args.json:
-        print_json({"result": "dropped" if dropped else "passed", "packet": packet, **account})
+        print_json({"result": "dropped" if dropped else "passed", **account, "other_ways": others})
     else:
         print(*lines, sep="\n")
     return int(dropped)

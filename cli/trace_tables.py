@@ -4,6 +4,7 @@ import argparse
 import textwrap
 from collections.abc import Iterator, Mapping
 
+from p4pf.compiler.analysis.journey import Journey
 from p4pf.compiler.analysis.probes import Probe
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.analysis.treatment import Aspect, Fate
@@ -25,19 +26,22 @@ def unoptimized() -> Pipeline:
     return Pipeline.load(GENERATED / "p4pf.json", GENERATED / "p4pf.p4info.txtpb")
 
 
-def follow(args: argparse.Namespace, subject: Subject, probe: Probe, said: Mapping[Aspect, str]) -> Json:
-    """`said` is the treatment that the rules alone give."""
+def follow(args: argparse.Namespace, subject: Subject, probe: Probe, journey: Journey) -> Json:
+    """`journey` is what the rules alone give."""
     pipeline = read_pipeline(args.pipeline) if args.pipeline else unoptimized()
     file = None if args.file == "-" else subject.name
     source = Source(subject.text, file, macros=dict(args.macros), dialect=subject.ruleset.dialect)
-    with tracer(source, subject.inputs, subject.network, pipeline) as firewall:
+    with tracer(source, subject.inputs, subject.network, pipeline, probe.frame.next_mac) as firewall:
         way = firewall.trace(probe)
-    return way | {"agrees": agrees(way, said), "host_left_out": subject.network.per_link}
+    return way | {"agrees": agrees(way, journey.treatment), "host_left_out": subject.network.per_link}
 
 
 def agrees(way: Json, said: Mapping[Aspect, str]) -> bool:
     verdict = Fate.REASSEMBLED if said[Aspect.VERDICT] == Fate.REASSEMBLED_NO_DF else said[Aspect.VERDICT]
-    return way["verdict"] == verdict and way["interface"] in (None, said.get(Aspect.INTERFACE))
+    return way["verdict"] == verdict and way["interface"] in (
+        None,
+        said.get(Aspect.INTERFACE, way["interface"]),
+    )
 
 
 def lines(way: Json) -> Iterator[str]:

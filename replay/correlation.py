@@ -10,6 +10,7 @@ import itertools
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 
+from p4pf.compiler.evaluator.families import PREFIX_LENGTHS, converted
 from p4pf.compiler.protocols import ACK, SYN, TCP, UDP
 from p4pf.controller.net.packet import Packet
 from p4pf.replay.notes import Note
@@ -26,10 +27,12 @@ _DATA_COMPARED = 64
 Key = tuple[int, ...]
 
 
-def correlated(observations: Iterable[Observation], notes: Counter[Note]) -> Iterator[Observation]:
+def correlated(
+    observations: Iterable[Observation], notes: Counter[Note], across_families: bool = False
+) -> Iterator[Observation]:
     """The observations in the same order, less those that are an arrival's sent copy."""
     window: deque[tuple[Observation, tuple[Key, ...]]] = deque()
-    waiting = _Waiting()
+    waiting = _Waiting(across_families)
     size = 0
     for observation in observations:
         while window and (
@@ -58,11 +61,17 @@ def correlated(observations: Iterable[Observation], notes: Counter[Note]) -> Ite
 class _Waiting:
     """Arrivals, under each thing that the firewall may have left alone."""
 
-    def __init__(self) -> None:
+    def __init__(self, across_families: bool) -> None:
+        self._across_families = across_families
         self._by_key: dict[Key, dict[Observation, Packet]] = {}
 
+    def _arrival_keys(self, packet: Packet) -> tuple[Key, ...]:
+        return _keys(packet, packet.ttl) + (
+            _foreign_keys(packet, packet.family) if self._across_families else ()
+        )
+
     def add(self, arrival: Observation, packet: Packet) -> tuple[Key, ...]:
-        keys = _keys(packet, packet.ttl)
+        keys = self._arrival_keys(packet)
         if packet.proto == TCP and packet.flags & (SYN | ACK) == SYN:
             keys += ((packet.src, packet.sport, packet.dst, packet.dport, (packet.seq + 1) & 0xFFFFFFFF),)
         for key in keys:
@@ -83,6 +92,7 @@ class _Waiting:
         # Where the direction is unknown, only a TTL that has sunk by one shows a second observation.
         certain = sent.place.way is Way.SENT
         keys = _keys(packet, packet.ttl + 1)[: None if certain else 1]
+        keys += _foreign_keys(packet, 10 - packet.family) if self._across_families and certain else ()
         best, most = None, (0, 0)
         for group in filter(None, map(self._by_key.get, keys)):
             for arrival, before in itertools.islice(reversed(group.items()), MOST_COMPARED):
@@ -95,8 +105,8 @@ class _Waiting:
         if best is None:
             return False
         arrival, before = best
-        arrival.sent_as = packet
-        self.remove(arrival, _keys(before, before.ttl))
+        arrival.sent = sent
+        self.remove(arrival, self._arrival_keys(before))
         return True
 
 
@@ -107,6 +117,23 @@ def _keys(packet: Packet, ttl: int) -> tuple[Key, ...]:
         (*shape, 1, packet.src, packet.sport),
         (*shape, 2, packet.dst, packet.dport),
     )
+
+
+def _foreign_keys(packet: Packet, family: int) -> tuple[Key, ...]:
+    """What `af-to` leaves of a packet that arrives in this family."""
+    if packet.is_icmp:
+        sequence = int.from_bytes(packet.segment[6:8]) if not packet.is_error else -1
+        return ((-family, packet.is_answer, sequence),)
+    shape = -family, packet.proto, packet.fragment_offset, _unchanging(packet)
+    return (*shape, 1, packet.sport), (*shape, 2, packet.dport)
+
+
+def _same_host(before: Packet, after: Packet, end: str) -> bool:
+    old, new = int(getattr(before, end)), int(getattr(after, end))
+    if before.family == after.family:
+        return old == new
+    short, long = (old, new) if before.family == 4 else (new, old)
+    return any(converted(long, 4, length) == short for length in PREFIX_LENGTHS)
 
 
 def _unchanging(packet: Packet) -> int:
@@ -136,10 +163,12 @@ def _likeness(before: Packet, after: Packet) -> int:
     if after.dst == before.src and after.dport == before.sport:
         return 0  # its reply
     signs = (
-        (before.src == after.src and before.sport == after.sport)
-        + (before.dst == after.dst and before.dport == after.dport)
+        (before.sport == after.sport and _same_host(before, after, "src"))
+        + (before.dport == after.dport and _same_host(before, after, "dst"))
         + (before.seq == after.seq if before.proto == TCP else before.data_length > 0 and not before.is_error)
     )
+    if before.family != after.family and before.is_icmp:
+        signs += _same_host(before, after, "src") or _same_host(before, after, "dst")
     # Bare acknowledgements are too many and too much alike for a 16-bit id to tell them apart.
     if signs or before.proto != TCP or before.flags & SYN:
         signs += _ident(before) == _ident(after) != 0

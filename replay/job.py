@@ -78,12 +78,14 @@ def replay(job: Job, progress: Callable[[Sequence[Capture]], None]) -> Result:
         rig = stack.enter_context(Rig(job.startup, job.seed, create(job.pflog), pipeline=job.pipeline))
         config = rig.firewall.rules.config
         sides = Sides(config, [each.on for each in sources if each.on and each.way is not Way.SENT])
-        links = (*sides.topology.links.values(), *config.network.ports.values())
+        links = (*config.network.links.values(), *config.network.ports.values())
         devices = list(dict.fromkeys(link.name for link in links))
         passed = create(job.passed)
         player = Player(rig, sides, notes, Writer(passed, devices) if passed else None)
         stream = observations(sources, sides, notes, trust_checksums=job.trust_checksums)
-        for count, observation in enumerate(correlated(stream, notes), 1):
+        for count, observation in enumerate(
+            correlated(player.stations.placed(stream), notes, sides.changes_family), 1
+        ):
             player.play(observation)
             if count % PROGRESS_EVERY == 0:
                 progress(captures)
@@ -97,6 +99,8 @@ def replay(job: Job, progress: Callable[[Sequence[Capture]], None]) -> Result:
 def _interface(network: Network, name: str) -> Interface:
     if found := named(network, name):
         return found
+    if (named_bridge := network.interface(name)) and named_bridge.members:
+        raise CaptureError(f"--on {name}: capture on a bridge's members: {', '.join(named_bridge.members)}")
     if network.interface(name):
         raise CaptureError(f"--on {name}: that interface has no port in net.toml")
     names = [each.name for each in network.interfaces if each.port is not None]

@@ -12,9 +12,11 @@ from p4pf import engine
 from p4pf.common.ports import UP, PortStatus
 from p4pf.controller.switch.link import Link
 from p4pf.controller.switch.pipeline import Pipeline
-from p4pf.p4src.generated.layout import CPU_PORT, Op
+from p4pf.p4src.generated.layout import CPU_PORT, INJECTION_BYTES, Injection, Op
 
 Cells = list[tuple[str, int]]
+MEMBER = "member"
+"""Stands among a run's counters, with the member of a bridge that the controller sent the packet back for."""
 
 
 class DirectLink(Link):
@@ -54,6 +56,13 @@ class DirectLink(Link):
                 self.sent.append((out_port, payload))
         if is_packet:
             self.runs.append(self._switch.counted())
+            if port == CPU_PORT and (
+                way := Injection.unpack(int.from_bytes(frame[:INJECTION_BYTES])).crossing.way
+            ):
+                self.runs[-1].append((MEMBER, way))
+        elif frame[0] == Op.TRANSMIT and self.runs:
+            # The outbound `ether` rules meet it only now.
+            self.runs[-1] += self._switch.counted()
 
     def send(self, payload: bytes) -> None:
         self.receive(CPU_PORT, payload)

@@ -14,6 +14,7 @@ class Note(enum.Enum):
     UNPLACED = "Frames skipped because no route tells where they came from (use --on)"
     CUT_SHORT = "Frames skipped because the snap length cut into their headers"
     CARRIED_BACK = "Frames seen only leaving the firewall, and replayed from where they came"
+    SIDE_GUESSED = "Hosts taken to be behind the captured member of a bridge (capture the others too)"
     PADDED = "Frames cut by the snap length, and padded"
     SCALE = "SYNs cut before their window scale, so the widest was assumed"
     CHECKSUM = "Wrong checksums, mended"

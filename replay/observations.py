@@ -33,8 +33,17 @@ class Observation:
     ip: bytes
     kept: int  # how much of `ip` was captured
     packet: Packet | None  # None if it is malformed
-    sent_as: Packet | None = None  # the same packet as the live firewall sent it on
+    macs: tuple[bytes | None, bytes | None] = (None, None)  # source and destination, as captured
+    vlan: int | None = None
+    outbound: bool | None = None  # if the capture says
+    crosses: bool = False  # a bridge
+    bridged_from: Interface | None = None  # the member that it then came by, if that is known
+    sent: Observation | None = None  # the same packet as the live firewall sent it on
     answer_seq: int | None = None  # of the SYN-ACK that answered this SYN
+
+    @property
+    def sent_as(self) -> Packet | None:
+        return self.sent.packet if self.sent else None
 
 
 def observations(
@@ -42,7 +51,10 @@ def observations(
 ) -> Iterator[Observation]:
     streams = [_read(source, sides, notes, trust_checksums) for source in sources]
     # A coarse clock gives a packet the same stamp coming and going.
-    return heapq.merge(*streams, key=lambda each: (each.time, each.place.way is Way.SENT))
+    return heapq.merge(
+        *streams,
+        key=lambda each: (each.time, each.place.way is Way.SENT or bool(each.crosses and each.outbound)),
+    )
 
 
 def _read(source: Source, sides: Sides, notes: Counter[Note], trust_checksums: bool) -> Iterator[Observation]:
@@ -56,9 +68,13 @@ def _read(source: Source, sides: Sides, notes: Counter[Note], trust_checksums: b
             skipped[found] += 1
             continue
         place, packet, beyond = found
-        kept = len(frame.data)
+        kept, crosses = len(frame.data), place.way is Way.ACROSS
+        outbound = frame.outbound if source.way is None else source.way is Way.SENT
+        link = (frame.src_mac, frame.dst_mac), next(iter(frame.vlans), None), outbound, crosses
         if packet is None:
-            yield Observation(frame.time, place, frame.family or 4, frame.data[:_LARGEST_PACKET], kept, None)
+            yield Observation(
+                frame.time, place, frame.family or 4, frame.data[:_LARGEST_PACKET], kept, None, *link
+            )
             continue
         oversized = packet.length > (place.interface.mtu if place.interface else largest_mtu)
         if oversized and source.way is None and repair.can_split(packet, smallest_mtu):
@@ -67,9 +83,9 @@ def _read(source: Source, sides: Sides, notes: Counter[Note], trust_checksums: b
             headers = packet.length - packet.data_length
             for piece, at in repair.segments(packet, beyond, smallest_mtu):
                 seen = max(kept - at, min(kept, headers))
-                yield Observation(frame.time, place, piece.family, piece.ip, seen, piece)
+                yield Observation(frame.time, place, piece.family, piece.ip, seen, piece, *link)
         else:
-            yield Observation(frame.time, place, packet.family, packet.ip, kept, packet)
+            yield Observation(frame.time, place, packet.family, packet.ip, kept, packet, *link)
     notes.update(skipped)
     # An idle link shows only ARP and the like. The switch's own files can't be the wrong ones.
     lost = [note for note, _ in skipped.most_common() if note in (*UNJUDGED, Note.BYSTANDER)]
@@ -97,5 +113,9 @@ def _examine(
         return (place or Place(Way.ARRIVED, on), None, b"") if on else Note.UNPLACED
     if packet.proto == ICMP6 and packet.icmp_type in ICMP6_NEIGHBOR and packet.ttl == 255:
         return Note.NOT_IP
+    if on and sides.crosses(frame, on, packet, source.way):
+        return Place(Way.ACROSS, on), packet, beyond
+    if on and (place is None or place.way is Way.SENT) and sides.is_copy(on, packet):
+        return Note.SENT
     place = place or sides.by_addresses(frame, on, packet)
     return place if isinstance(place, Note) else (place, packet, beyond)

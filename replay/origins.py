@@ -6,14 +6,16 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
+from p4pf.compiler.analysis.framing import bridge_of
 from p4pf.compiler.evaluator.flow import Flow, Leg
 from p4pf.compiler.network import Interface
 from p4pf.compiler.protocols import RST
-from p4pf.controller.net import related
+from p4pf.controller.net import families, related
 from p4pf.controller.net.packet import MalformedError, Packet
 from p4pf.controller.state.session import Session
 from p4pf.p4src.generated.layout import IFACE_SELF
 from p4pf.replay.notes import Note
+from p4pf.replay.observations import Observation
 from p4pf.replay.sides import Sides, Way
 
 REMEMBERED = 1024
@@ -27,9 +29,10 @@ class Arrival(NamedTuple):
     packet: Packet
 
 
-def _remember(recent: OrderedDict[K, V], key: K, value: V) -> None:
+def remember(recent: OrderedDict[K, V], key: K, value: V, most: int = REMEMBERED) -> None:
     recent[key] = value
-    if len(recent) > REMEMBERED:
+    recent.move_to_end(key)
+    if len(recent) > most:
         recent.popitem(last=False)
 
 
@@ -46,9 +49,10 @@ class Origins:
 
     def expect(self, answer: Packet) -> None:
         """The firewall has answered a packet itself, so the capture may show the live one doing so too."""
-        _remember(self._answers, _mark(answer), self._answers.get(_mark(answer), 0) + 1)
+        remember(self._answers, _mark(answer), self._answers.get(_mark(answer), 0) + 1)
 
-    def trace(self, packet: Packet, way: Way) -> Arrival | Note:
+    def trace(self, packet: Packet, observation: Observation) -> Arrival | Note:
+        way = observation.place.way
         if self._answers.get(mark := _mark(packet)):
             self._answers[mark] -= 1
             return Note.SENT
@@ -56,10 +60,16 @@ class Origins:
         before = restored or packet
         if self._sides.is_own(before.family, before.src) and way is Way.SENT:
             return Arrival(None, before) if self._is_own_traffic(before, restored is not None) else Note.SENT
-        link = self._sides.behind(before.family, before.src)
+        link = (
+            observation.bridged_from if observation.crosses else self._sides.origin(before.family, before.src)
+        )
+        if observation.crosses and link is None and (on := observation.place.interface):
+            link = bridge_of(self._sides.network, on.id)
         if way is Way.SENT and (link is None or link.id in self._sides.captured):
             return Note.SENT
-        return Note.UNPLACED if link is None else Arrival(link, before)
+        if self._sides.is_mapped(before.family, before.src):
+            return Note.SENT
+        return Note.UNPLACED if link is None or link.port is None else Arrival(link, before)
 
     def _is_own_traffic(self, packet: Packet, has_session: bool) -> bool:
         if IFACE_SELF in self._sides.captured or self._sides.behind(packet.family, packet.dst) is None:
@@ -91,8 +101,11 @@ class Origins:
         leg = self._leg(packet.flow, way)
         if leg is None:
             return None
+        if leg.changes_family:
+            crossed = None if packet.fragment else Packet(families.crossed(packet, leg.before))
+            return crossed and Packet(related.translate(crossed, leg.before))
         if packet.fragment:
-            _remember(self._datagrams, datagram, leg.before)
+            remember(self._datagrams, datagram, leg.before)
         return packet if leg.before == leg.after else Packet(related.translate(packet, leg.before))
 
     def _untranslated_error(self, packet: Packet, way: Way) -> Packet | None:
@@ -100,8 +113,9 @@ class Origins:
         leg = self._leg(quoted.flow.reverse(), way) if quoted else None
         if leg is None:
             return None
-        src = leg.before.src if packet.src == leg.after.src else packet.src
+        src = leg.before.src if packet.src == leg.after.src or leg.changes_family else packet.src
+        translate = families.translate_error if leg.changes_family else related.translate_error
         try:
-            return Packet(related.translate_error(packet, src, leg.before.dst, leg.before.reverse()))
+            return Packet(translate(packet, src, leg.before.dst, leg.before.reverse()))
         except MalformedError:
             return None

@@ -13,10 +13,11 @@ from p4pf.replay.capture import Writer
 from p4pf.replay.notes import Note
 from p4pf.replay.observations import Observation
 from p4pf.replay.origins import Origins
-from p4pf.replay.rig import Effects, Rig, arriving
+from p4pf.replay.rig import Effects, Header, Rig
 from p4pf.replay.sides import Sides, Way
+from p4pf.replay.stations import Stations
 from p4pf.replay.tally import SELF, Exit, Tally, Trip
-from p4pf.replay.verdicts import Verdict, verdict_of
+from p4pf.replay.verdicts import Verdict, departures, verdict_of
 
 _Key = tuple[str, int, int, int, int]
 
@@ -43,6 +44,8 @@ class Player:
         self._rig = rig
         self._sides = sides
         self._notes = notes
+        self.stations = Stations(sides, notes)
+        self._header = Header()  # of the packet in hand
         self._passed = passed
         self._origins = Origins(sides, rig.session_of)
         self._registry = rig.firewall.rules.config.registry
@@ -55,7 +58,7 @@ class Player:
         self._give_up_fragments()
         (way, link, _), packet = observation.place, observation.packet
         if way is not Way.ARRIVED:
-            found = self._origins.trace(packet, way) if packet else Note.SENT
+            found = self._origins.trace(packet, observation) if packet else Note.SENT
             if isinstance(found, Note):
                 self._notes[found] += 1
                 return
@@ -78,8 +81,9 @@ class Player:
     ) -> tuple[Effects, Verdict]:
         if trip.packet is not None:
             self._rig.expect(trip.packet, trip.sent_as, observation.answer_seq)
-        ip = packet.ip if packet else observation.ip
-        effects = self._rig.arrive(link, observation.family, ip, observation.place.group_mac)
+        self._header = self.stations.header(self._rig, link, observation, packet)
+        family, ip = (packet.family, packet.ip) if packet else (observation.family, observation.ip)
+        effects = self._rig.arrive(link, family, ip, self._header)
         return effects, verdict_of(effects, self._registry)
 
     def _play_fragment(
@@ -112,13 +116,12 @@ class Player:
         self, observation: Observation, link: Interface | None, trip: Trip, effects: Effects, verdict: Verdict
     ) -> None:
         network = self._sides.network
-        if verdict.forwarded and effects.sent:
-            port, first = effects.sent[0]
-            went = network.by_port(port, link_header(first)[1] or None)
-            assert went is not None
-            self.tally.add(trip, verdict, Exit(went.name, first, went.id in self._sides.shows_sent))
-            for _, frame in effects.sent if self._passed else ():
-                self._write(observation, went, _same_every_time(frame, trip.packet), outbound=True)
+        left = departures(effects, verdict, network, trip.packet) if verdict.forwarded else []
+        if left:
+            way, first = left[0]
+            self.tally.add(trip, verdict, Exit(way.name, first, way.id in self._sides.shows_sent))
+            for way, frame in left if self._passed else ():
+                self._write(observation, way, _same_every_time(frame, trip.packet), outbound=True)
             return
         for _, frame in effects.sent:
             if link_header(frame)[0] != ETHER_ARP:
@@ -126,7 +129,7 @@ class Player:
         went = None if verdict.out_iface is None else network.by_id(verdict.out_iface)
         self.tally.add(trip, verdict, Exit(SELF if verdict.to_self else went.name if went else None))
         if verdict.to_self and link is not None:
-            frame = arriving(link, observation.family, observation.ip, observation.place.group_mac)
+            frame = self._rig.framed(link, observation.family, observation.ip, self._header)
             self._write(observation, link, frame, outbound=False)
 
     def _write(self, observation: Observation, link: Interface, frame: bytes, *, outbound: bool) -> None:
@@ -140,6 +143,7 @@ def _same_every_time(frame: bytes, original: Packet | None) -> bytes:
     """The controller gives IPv6 fragments a secret id. This puts the sender's back."""
     if original is None or original.family != 6 or not original.fragment:
         return frame
-    packet = Packet.parse(frame)
+    if (packet := Packet.parse(frame)).family != 6:
+        return frame
     at = link_header(frame)[2] + packet.fragment_header + 4
     return frame[:at] + original.ident.to_bytes(4) + frame[at + 4 :] if packet.fragment else frame

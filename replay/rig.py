@@ -6,17 +6,20 @@ import asyncio
 import random
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import BinaryIO, NamedTuple, Self
 
 from p4pf import engine
+from p4pf.compiler.analysis.framing import topology_of
 from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.network import Interface
 from p4pf.compiler.protocols import ACK, SYN
+from p4pf.compiler.topology import Hop
 from p4pf.controller import firewall, wire
 from p4pf.controller.errors import ControllerError
-from p4pf.controller.ethernet import ETHER_TYPES, ETHER_VLAN
-from p4pf.controller.net import pflog
+from p4pf.controller.ethernet import ETHER_ARP, ETHER_TYPES, ETHER_VLAN, encapsulate
+from p4pf.controller.net import discovery, pflog
 from p4pf.controller.net.logbook import Logbook
 from p4pf.controller.net.packet import Packet, frame
 from p4pf.controller.net.settings import NetSettings
@@ -51,6 +54,14 @@ class Effects(NamedTuple):
     sent: list[tuple[int, bytes]]  # port and frame
 
 
+class Header(NamedTuple):
+    """Of a frame that arrives. By default it is for the firewall, and has its link's tag."""
+
+    dst: bytes | None = None
+    src: bytes = NEIGHBOR_MAC
+    vlan: int | None = None
+
+
 class _Log(Logbook):
     """Writes every record at once, stamped with the time of the packet in hand."""
 
@@ -78,9 +89,10 @@ class Rig:
         captured: bool = True,
         pipeline: Pipeline | None = None,
         switch: engine.Switch | None = None,
+        neighbor_mac: bytes = NEIGHBOR_MAC,
     ) -> None:
         """Unless `captured`, the switch draws ports and offsets by itself, as it does on the wire."""
-        net = NetSettings(log_devices=False, log_rate=sys.maxsize, assumed_mac=NEIGHBOR_MAC)
+        net = NetSettings(log_devices=False, log_rate=sys.maxsize, assumed_mac=neighbor_mac)
         self._settings = Settings(startup, net=net)
         self.allocator = CapturedAllocator(random.Random(seed))
         self.allocator.lends = not captured
@@ -168,20 +180,32 @@ class Rig:
         if sent_as and packet.flags & (SYN | ACK) == SYN | ACK:
             self.do(partial(self.allocator.correct, self.firewall.states, packet))
 
-    def arrive(self, link: Interface | None, family: int, ip: bytes, to: bytes | None = None) -> Effects:
+    def introduce(self, link: Interface, mac: bytes, hop: Hop | None = None) -> None:
+        """Have the firewall hear a station on a link and, as if that asked for it, learn it as a neighbor."""
+        rules, station = self.firewall.rules, replace(link, mac=mac)
+        # A bridge learns the sender of a frame to itself, and drops the frame.
+        frames = [encapsulate(station, mac, ETHER_ARP, b"")] if rules.network.home(link.id) != link.id else []
+        if hop and (own := topology_of(rules.network).source(*hop)) is not None:
+            frames.append(discovery.ask(station, hop.family, hop.address, own, None))
+        for each in frames:
+            self._link.receive(link.port or 0, each)
+        self._settle()
+
+    def framed(self, link: Interface, family: int, ip: bytes, header: Header) -> bytes:
+        network, vlan = self.firewall.rules.network, link.vlan or header.vlan
+        tag = b"" if vlan is None else (ETHER_VLAN << 16 | vlan).to_bytes(4)
+        to = header.dst or (network.by_id(network.home(link.id)) or link).mac
+        return to + header.src + tag + ETHER_TYPES[family].to_bytes(2) + ip
+
+    def arrive(self, link: Interface | None, family: int, ip: bytes, header: Header = Header()) -> Effects:  # noqa: B008
         """Settle a packet that arrives on a link, or with None, one that the firewall itself sends."""
         effects = Effects([], [], [])
         self._link.runs, self._drops, self._link.sent = effects
         if link is None:
             self.firewall.switch.punts.inject(frame(family, ip), IFACE_SELF)
         else:
-            self._link.receive(link.port or 0, arriving(link, family, ip, to))
+            self._link.receive(link.port or 0, self.framed(link, family, ip, header))
         if self._link.has_mail:
             self._settle()
         self._link.runs, self._drops, self._link.sent = [], [], []
         return effects
-
-
-def arriving(link: Interface, family: int, ip: bytes, to: bytes | None = None) -> bytes:
-    tag = b"" if link.vlan is None else (ETHER_VLAN << 16 | link.vlan).to_bytes(4)
-    return (to or link.mac) + NEIGHBOR_MAC + tag + ETHER_TYPES[family].to_bytes(2) + ip

@@ -15,6 +15,7 @@ from p4pf.p4src.generated.layout import Reason
 from p4pf.replay.verdicts import Verdict
 
 SELF = "self"
+_ETHER_HEADER = 14
 
 
 class Change(enum.Enum):
@@ -105,7 +106,7 @@ class Tally:
         for ref in verdict.counted:
             count = self.rules[ref]
             count.packets += 1
-            count.octets += trip.octets
+            count.octets += trip.octets + (_ETHER_HEADER if ref.rule.ether else 0)
         if blocker := verdict.blocked_by:
             self.rules[blocker].blocked += 1
         if trip.packet is not None:

@@ -16,6 +16,7 @@ from p4pf.compiler.evaluator import Descriptor
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.network_file import parse_network
 from p4pf.compiler.rules import Dialect, Direction
+from p4pf.p4src.generated.layout import FlowKind
 
 NET_FILE = Path(__file__).parents[1] / "ptf-tests" / "harness" / "net.toml"
 NETWORK = parse_network(NET_FILE.read_text())
@@ -184,6 +185,23 @@ def odd_packets(rng, count):
             tos=rng.choice([0, 0x10]),
         )
         yield make_probe(packet, interface != 255 and rng.random() < 0.1, rng.random() < 0.1)
+
+
+def only(space, probe):
+    packet = probe.packet
+    fields = {space.arrival: packet.interface, space.proto: packet.proto, space.dscp: packet.tos >> 2}
+    fields |= {
+        space.src: packet.src,
+        space.sport: packet.sport,
+        space.dst: packet.dst,
+        space.dport: packet.dport,
+    }
+    fields |= {space.flags: packet.tcp_flags, space.icmp_type: packet.icmp_type}
+    found = space.fragment if packet.kind == FlowKind.FRAGMENT else ~space.fragment
+    found &= space.ip_options if probe.ip_options else ~space.ip_options
+    for value, number in fields.items():
+        found &= space.among(value, number)
+    return found
 
 
 class Corner(NamedTuple):

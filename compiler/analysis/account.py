@@ -96,7 +96,9 @@ def _no_winner(side: Json) -> str:
     if side.get("skipped"):
         return "not filtered: `set skip`"
     return (
-        "the filter rules are skipped" if side.get("bypassed") else "no rule decides, and the default is to pass"
+        "the filter rules are skipped"
+        if side.get("bypassed")
+        else "no rule decides, and the default is to pass"
     )
 
 
@@ -137,7 +139,9 @@ def _side_lines(side: Json, width: int) -> Iterator[str]:
     else:
         yield f"{heading}: {side['verdict']}" + (", with state" * side["state"])
     for rule in side["matched"]:
-        role = "wins" if rule == side["winner"] else "applies" if rule in side.get("applied", ()) else "matches"
+        role = (
+            "wins" if rule == side["winner"] else "applies" if rule in side.get("applied", ()) else "matches"
+        )
         yield f"  {role:7}  {_where(rule):{width}}  {rule['text']}"
     if side["winner"] is None:
         yield f"  {_no_winner(side)}"

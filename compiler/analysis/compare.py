@@ -98,7 +98,9 @@ def disregarded(space: Space, ignore: frozenset[Ignore]) -> Packets:
 
 
 def _shared_arrivals(models: Sequence[Model]) -> Packets:
-    return models[0].space.intersection(each.space.arrivals(each.network) & frames.taken(each) for each in models)
+    return models[0].space.intersection(
+        each.space.arrivals(each.network) & frames.taken(each) for each in models
+    )
 
 
 class _Gap:
@@ -163,10 +165,14 @@ class _Gap:
         """If the `ether` rules part, on a side that the packet reaches under both rule sets."""
         for direction in Direction:
             outcomes = [each.ether(direction) for each in journeys]
-            if direction is Direction.OUT and not all(each.end or own for each, own in zip(journeys, outcomes, strict=True)):
+            if direction is Direction.OUT and not all(
+                each.end or own for each, own in zip(journeys, outcomes, strict=True)
+            ):
                 break
             rules = [[ref.rule for ref in each.trail] if each else [] for each in outcomes]
-            if rules[0] != rules[1] and any(each and (not each.passes or each.tag or each.queues) for each in outcomes):
+            if rules[0] != rules[1] and any(
+                each and (not each.passes or each.tag or each.queues) for each in outcomes
+            ):
                 winners = [each.rule if each else None for each in outcomes]
                 packets = self.packets
                 for passage, ref in zip(self.passages, winners, strict=True):
@@ -185,8 +191,19 @@ def _alike_inbound(first: Journey, second: Journey) -> bool:
         if side is None:
             return None
         outcome, rule = side.outcome, side.outcome.rule.rule
-        policy = outcome.policy._replace(rule=0, matches=0, tag=0)
-        return outcome.packet, policy, side.scrubbed, bool(outcome.logs), rule.state, rule.route, rule.divert
+        policy = outcome.policy._replace(rule=0, matches=0, tag=0, queues=0)
+        queues = [each.rule.queues for each in (*outcome.matches, outcome.rule) if each.rule.queues]
+        return (
+            outcome.packet._replace(tag=0),
+            policy,
+            queues[-1:],
+            outcome.rtable,
+            side.scrubbed,
+            bool(outcome.logs),
+            rule.state,
+            rule.route,
+            rule.divert,
+        )
 
     return summary(first) == summary(second) and any(_side(each, Direction.OUT) for each in (first, second))
 

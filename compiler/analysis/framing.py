@@ -12,7 +12,7 @@ from p4pf.compiler.topology import Hop
 GROUP_BIT = 1 << 40
 RESERVED = ((0x0180C2000001, 0x0180C200000F),)
 """By IEEE 802.1D, for one link alone."""
-STRANGER, OTHER_STRANGER = 0x020000000000, 0x020000000001
+UNLISTED_HOP, STRANGER, OTHER_STRANGER = range(0x020000000000, 0x020000000003)
 """For stations that net.toml does not list."""
 
 topology_of = lru_cache(maxsize=8)(topology.Topology)

@@ -230,7 +230,9 @@ class _Follower:
     def _held(self) -> bool:
         if self._packet.kind != FlowKind.FRAGMENT:
             return False
-        if (hold := reassembly(self._configuration, self._packet, self._packet.proto)) is None:
+        if (
+            hold := reassembly(self._configuration, self._packet, self._packet.proto, bridged=self._crosses)
+        ) is None:
             return False
         no_df = hold.no_df and self._family is Family.INET
         self._found[Aspect.VERDICT] = Fate.REASSEMBLED_NO_DF if no_df else Fate.REASSEMBLED
@@ -302,7 +304,8 @@ class _Follower:
                 if holds(topology.UNFORWARDABLE[family], address):
                     raise _Dropped(f"its {end} address may not leave by a link")
         elif ruling.exit != LOCAL and not self._link:
-            if cause := checks.cause(checks.on_leaving(packet.family), packet._replace(dst=middle.dst)):
+            routed = packet._replace(dst=middle.dst)
+            if cause := checks.cause(checks.on_leaving(packet.family), routed):
                 raise _Dropped(cause)
         if ruling.exit != LOCAL and not self._crosses and dst_mac and dst_mac & framing.GROUP_BIT:
             raise _Dropped("a frame for a group of stations is not routed on")
@@ -313,7 +316,7 @@ class _Follower:
         network, given = self._network, self._probe.frame.next_mac
         if hop is None:
             return framing.macs(network, self._probe)
-        unlisted = framing.STRANGER if given is None else given
+        unlisted = framing.UNLISTED_HOP if given is None else given
         return framing.own_mac(network, hop.iface), framing.neighbors(network).get(hop, unlisted)
 
     def _ask_host(self, way: Exit, address: int) -> None:
@@ -417,7 +420,10 @@ class _Follower:
         ids = [side.outcome.policy.queues for side in sides]
         for aspect, order in (
             (Aspect.QUEUE, [*named.get(Direction.IN, ()), *ids, *named.get(Direction.OUT, ())][::-1]),
-            (Aspect.REPLY_QUEUE, [own for own, side in zip(ids, sides, strict=True) if side.outcome.creates_state]),
+            (
+                Aspect.REPLY_QUEUE,
+                [own for own, side in zip(ids, sides, strict=True) if side.outcome.creates_state],
+            ),
         ):
             self._found[aspect] = next((treatment.queues_text(queues[own]) for own in order if own), None)
 

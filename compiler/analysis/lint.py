@@ -4,10 +4,12 @@ import enum
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from p4pf.compiler import queues
 from p4pf.compiler.addresses import Special, TableRef
 from p4pf.compiler.analysis.subject import Subject
 from p4pf.compiler.analysis.survey import Statement, Survey, statements
 from p4pf.compiler.analysis.symbolic.cases import Packets
+from p4pf.compiler.analysis.symbolic.ether import lone_ether_walks
 from p4pf.compiler.analysis.symbolic.model import Model, View
 from p4pf.compiler.analysis.symbolic.passage import Passage
 from p4pf.compiler.analysis.symbolic.single_pass import any_packet
@@ -17,6 +19,7 @@ from p4pf.compiler.diagnostics import ConfigError, Position, did_you_mean
 from p4pf.compiler.evaluator import DEFAULT_RULE, RuleRef
 from p4pf.compiler.evaluator.anchors import tables_of
 from p4pf.compiler.evaluator.configuration import TableKey
+from p4pf.compiler.evaluator.criteria import interface_mask
 from p4pf.compiler.evaluator.effects import steers
 from p4pf.compiler.network import LOCAL
 from p4pf.compiler.printing import format_rule
@@ -34,6 +37,10 @@ class Check(enum.StrEnum):
     UNDEFINED_TABLE = "undefined-table"
     UNUSED_TABLE = "unused-table"
     UNUSED_MACRO = "unused-macro"
+    UNDEFINED_QUEUE = "undefined-queue"
+    UNUSED_QUEUE = "unused-queue"
+    UNDEFINED_RTABLE = "undefined-rtable"
+    UNUSED_RTABLE = "unused-rtable"
     BLOCKED_REDIRECT = "blocked-redirect"
     BYPASSED_BLOCK = "bypassed-block"
     UNBLOCKED_OVERLOAD = "unblocked-overload"
@@ -58,7 +65,10 @@ def lint(subject: Subject) -> list[Finding]:
     survey = Survey(subject)
     found = [
         *_names(subject),
+        *_queues(subject),
+        *_rtables(subject),
         *_idle(survey),
+        *_idle_ether(survey),
         *_blocked_redirects(survey),
         *_bypasses(survey),
         *_overloads(survey),
@@ -109,6 +119,95 @@ def _names(subject: Subject) -> Iterator[Finding]:
             yield Finding(Check.UNUSED_MACRO, position, f"this value of `{name}` is never used")
 
 
+def _queues(subject: Subject) -> Iterator[Finding]:
+    defined, network = subject.ruleset.queues, subject.network
+    naming = [ref.rule for ref in subject.configuration.refs() if ref.rule.queues]
+    trees = queues.trees(defined).values()
+    usable, used = (
+        {name for tree in trees for name in queues.takers(tree)},
+        {n for each in naming for n in each.queues},
+    )
+    idle = (each for tree in trees for each in tree if each.name in queues.takers(tree) - used)
+    for position, name in {(each.position, each.name): None for each in idle if not each.default}:
+        yield Finding(Check.UNUSED_QUEUE, position, f"no rule in these files uses queue `{name}`")
+    held = {link.id: queues.takers(tree) for link, tree in queues.placed(defined, network).items()}
+    found: dict[tuple[Position, str], Finding] = {}
+    for rule, name in ((each, name) for each in naming for name in each.queues):
+        mask, hint = interface_mask(network, rule.interface), None
+        if name in usable:
+            known = rule.interface and not subject.guessed and subject.has_known_members(rule.interface.name)
+            links = [each for each in network.links.values() if mask >> each.id & 1]
+            if not known or rule.direction is not Direction.OUT or not links:
+                continue
+            if any(name in held.get(each.id, ()) for each in links):
+                continue
+            listed = " or ".join(each.name for each in links)
+            message = f"queue `{name}` is not on {listed}, where these packets leave"
+            hint = "at most their replies get it"
+        elif any(each.name == name for each in defined):
+            message = f"queue `{name}` has children, so these packets take the default queue"
+        else:
+            message, hint = f"queue `{name}` is never defined", did_you_mean(name, usable)
+        found.setdefault(
+            (rule.position, name), Finding(Check.UNDEFINED_QUEUE, rule.position, message, (), hint)
+        )
+    yield from found.values()
+
+
+def _rtables(subject: Subject) -> Iterator[Finding]:
+    network = subject.network
+    rules = (ref.rule for ref in subject.configuration.refs() if ref.rule.direction is not Direction.OUT)
+    picks = {
+        (rule.position, rule.rtable): None
+        for rule in rules
+        if rule.rtable and rule.action is not Action.BLOCK
+    }
+    for position, table in picks if not subject.guessed else ():
+        if table not in network.rtables:
+            message = f"{network.source} has no routing table {table}, so these packets have no route"
+            yield Finding(Check.UNDEFINED_RTABLE, position, message)
+    # A host that routes has policy rules of its own.
+    for table in (
+        sorted(network.rtables.keys() - {0, *(each for _, each in picks)}) if not network.per_link else ()
+    ):
+        message = f"no inbound rule in these files picks routing table {table} of {network.source}"
+        yield Finding(Check.UNUSED_RTABLE, Position(subject.name), message)
+
+
+def _idle_ether(survey: Survey) -> Iterator[Finding]:
+    subject = survey.subject
+    if not (listed := statements(subject, ether=True)):
+        return
+    walks = [walk for model in survey.models for walk in lone_ether_walks(model)]
+    calls = (ref.rule.anchor for walk in walks for ref in walk.hits if ref.rule.anchor)
+    entered = {"", *(each.path for call in calls for each in subject.configuration.tree.called(call))}
+    for statement in (each for each in listed if all(ref.path in entered for ref in each)):
+        rule = statement[0].rule
+        # One that sets a tag can matter without winning.
+        if any(
+            ref in (walk.hits if rule.tag or rule.anchor else walk.wins)
+            for walk in walks
+            for ref in statement
+        ):
+            continue
+        could = [
+            (walk, walk.candidates[ref]) for walk in walks for ref in statement if ref in walk.candidates
+        ]
+        rivals = (
+            other
+            for walk, frames in could
+            for other, won in walk.wins.items()
+            if isinstance(other, RuleRef) and (won & frames).satisfiable()
+        )
+        if not could:
+            hint = _why_no_match(rule, subject)
+            yield Finding(Check.NEVER_MATCHES, rule.position, "no frame can match this rule", suggestion=hint)
+        elif not any((frames & ~walk.skipped).satisfiable() for walk, frames in could):
+            yield _skipped(rule, subject)
+        else:
+            yield _shadowed(rule, _places(rivals))
+
+
 def _idle(survey: Survey) -> Iterator[Finding]:
     judged = [each for each in statements(survey.subject) if survey.judges(each)]
     # Losers go first: of two equal rules, the one that does the work is not redundant.
@@ -134,18 +233,28 @@ def _idle(survey: Survey) -> Iterator[Finding]:
 
 def _loser(survey: Survey, statement: Statement) -> Finding:
     rule, subject = statement[0].rule, survey.subject
-    never = "never applies" if rule.anchor or rule.action is Action.MATCH else "never wins"
     if not any(map(survey.can_match, statement)):
         hint = _why_no_match(rule, subject)
         return Finding(Check.NEVER_MATCHES, rule.position, "no packet can match this rule", suggestion=hint)
     if all(map(survey.is_skipped, statement)):
-        skips = [each.position for each in subject.ruleset.options.settings if each.name == "skip"]
-        return _finding(
-            Check.SHADOWED, rule.position, never + ": its interface is under `set skip` at {}", skips
-        )
-    rivals = _places(rival for ref in statement for rival in survey.shadows(ref))
+        return _skipped(rule, subject)
+    return _shadowed(rule, _places(rival for ref in statement for rival in survey.shadows(ref)))
+
+
+def _never(rule: Rule) -> str:
+    return "never applies" if rule.anchor or rule.action is Action.MATCH else "never wins"
+
+
+def _skipped(rule: Rule, subject: Subject) -> Finding:
+    skips = [each.position for each in subject.ruleset.options.settings if each.name == "skip"]
+    return _finding(
+        Check.SHADOWED, rule.position, _never(rule) + ": its interface is under `set skip` at {}", skips
+    )
+
+
+def _shadowed(rule: Rule, rivals: list[Position]) -> Finding:
     cause = "it is shadowed by {}" if rivals else "the walk always ends before it"
-    return _finding(Check.SHADOWED, rule.position, f"{never}: {cause}", rivals)
+    return _finding(Check.SHADOWED, rule.position, f"{_never(rule)}: {cause}", rivals)
 
 
 def _why_no_match(rule: Rule, subject: Subject) -> str | None:
@@ -209,7 +318,7 @@ def _blocked_redirects(survey: Survey) -> Iterator[Finding]:
 def _through(passage: Passage) -> Packets:
     """By any route. That the firewall might take the target's address does not save a redirect."""
     space, aspects = passage.space, passage.aspects
-    own = space.test(aspects[Aspect.DESTINATION], passage.model.exits[LOCAL])
+    own = space.test(passage.endings[0].view.dst, passage.model.exits[LOCAL])
     return passage.going & (own | ~aspects[Aspect.VERDICT].sets.get(Fate.DELIVERED, space.none))
 
 
@@ -248,7 +357,9 @@ def _overloads(survey: Survey) -> Iterator[Finding]:
     walks = [
         Walk(model, any_packet(model, each), model.space.all).run() for model in models for each in Direction
     ]
-    idle = {key for key in subject.overloaded if not any(_penalizes(walk, key) for walk in walks)}
+    by_frame = (ref for ref in configuration.refs() if ref.rule.ether)
+    watched = {configuration.table_key(ref.path, name) for ref in by_frame for name in tables_of(ref.rule)}
+    idle = {key for key in subject.overloaded - watched if not any(_penalizes(walk, key) for walk in walks)}
     for ref, *_ in statements(subject):
         name = ref.rule.state and ref.rule.state.overload
         if name and (key := configuration.table_key(ref.path, name)) in idle:
@@ -267,7 +378,7 @@ def _overloads(survey: Survey) -> Iterator[Finding]:
 
 
 def _penalizes(walk: Walk, table: TableKey) -> bool:
-    """Whether being in the table gets a source blocked, or else tagged, redirected or routed apart."""
+    """Whether being in the table gets a source blocked, tagged, redirected, queued or routed apart."""
     space = walk.space
     held = space.unknown("table", table, space.src)
 
@@ -277,6 +388,7 @@ def _penalizes(walk: Walk, table: TableKey) -> bool:
     routed = (won for ref, won in walk.deciders.items() if isinstance(ref, RuleRef) and steers(ref.rule))
     read = {ref.rule.tagged.name for ref in walk.model.configuration.refs() if ref.rule.tagged}
     marked = [space.union(routed), *(walk.view.tag.sets.get(space.tag(name), space.none) for name in read)]
+    marked += [*walk.edits.rtable.sets.values(), *walk.edits.queues.sets.values(), walk.foreign]
     apart = space.union(
         given(each, held) ^ given(each, ~held) for each in (*marked, *walk.view.dst.sets.values())
     )

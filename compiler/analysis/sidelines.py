@@ -84,7 +84,9 @@ def other_frames(old: Model, new: Model) -> Iterator[Remark]:
             frame += f" proto 0x{point.number(space.ether_type):04x} from {src} to {dst}"
             yield Remark(f"the `ether` rules treat other frames differently, such as: {frame}", counts=True)
             return
-        if inbound and space.possible(there & ~first.blocked & space.disagreement(first.view.tag, second.view.tag)):
+        if inbound and space.possible(
+            there & ~first.blocked & space.disagreement(first.view.tag, second.view.tag)
+        ):
             yield Remark("the `ether` rules give other tags: what those do to later packets is not compared")
     if _ether_words(old) != _ether_words(new):
         yield Remark("the labels or the `dnpipe` options of `ether` rules differ")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from p4pf.compiler.analysis import framing
 from p4pf.compiler.analysis.probes import Probe
 from p4pf.compiler.analysis.treatment import Fate
 from p4pf.compiler.inputs import Inputs
@@ -20,11 +21,11 @@ from p4pf.controller.rulesets.live import Net
 from p4pf.controller.rulesets.sources import Source
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.engine.watching import Access, Lookup, WatchedSwitch
-from p4pf.p4src.generated.layout import CPU_PORT, Kind, Op, Reason
-from p4pf.replay.rig import Effects, Rig
+from p4pf.p4src.generated.layout import CPU_PORT, IFACE_SELF, Kind, Op, Reason
+from p4pf.replay.rig import Effects, Header, Rig
 from p4pf.replay.tracing.packets import packet_of
 from p4pf.replay.tracing.steps import Json, Steps
-from p4pf.replay.verdicts import verdict_of
+from p4pf.replay.verdicts import departures, verdict_of
 
 _SEED = 0
 _TO_DISCOVERY = ("punts", 2 * Kind.NEIGHBOR)
@@ -63,17 +64,24 @@ class _AsRead(Startup):
 
 
 @contextlib.contextmanager
-def tracer(source: Source, inputs: Inputs, network: Network, pipeline: Pipeline) -> Iterator["Tracer"]:
+def tracer(
+    source: Source, inputs: Inputs, network: Network, pipeline: Pipeline, next_mac: int | None = None
+) -> Iterator["Tracer"]:
+    """`next_mac` is that of every neighbor that net.toml does not list."""
+    unlisted = (framing.UNLISTED_HOP if next_mac is None else next_mac).to_bytes(6)
     switch = _RecordingSwitch(cpu_port=CPU_PORT, seed=_SEED)
     startup = _AsRead(Path(source.name), None, follows=False, source=source, inputs=inputs, network=network)
-    with Rig(startup, _SEED, None, captured=False, pipeline=pipeline, switch=switch) as rig:
+    with Rig(
+        startup, _SEED, None, captured=False, pipeline=pipeline, switch=switch, neighbor_mac=unlisted
+    ) as rig:
         rig.allocator.lucky = True
-        yield Tracer(rig, switch, pipeline)
+        yield Tracer(rig, switch, pipeline, unlisted)
 
 
 class Tracer:
-    def __init__(self, rig: Rig, switch: _RecordingSwitch, pipeline: Pipeline) -> None:
+    def __init__(self, rig: Rig, switch: _RecordingSwitch, pipeline: Pipeline, unlisted: bytes) -> None:
         self.rig = rig
+        self._unlisted = unlisted
         self._switch = switch
         self._p4info = pipeline.p4info
 
@@ -87,9 +95,12 @@ class Tracer:
         link = self._network.links.get(packet.interface)
         if link is None and (host := self._network.own_host):
             link = host.link
+        src, dst = (each.to_bytes(6) for each in framing.macs(self._network, probe))
+        header = Header(dst, src) if packet.interface in self._network.links else Header()
+        self._place_destination(probe, dst)
         runs: list[_Run] = []
         self._switch.runs = runs
-        effects = self.rig.arrive(link, packet.family, packet_of(probe))
+        effects = self.rig.arrive(link, packet.family, ip := packet_of(probe), header)
         self._switch.runs = None
         steps = Steps(self._p4info, packet.family)
         return {
@@ -101,8 +112,17 @@ class Tracer:
                 }
                 for run in runs
             ],
-            **self._verdict(effects, runs),
+            **self._verdict(effects, runs, probe, Packet(ip)),
         }
+
+    def _place_destination(self, probe: Probe, dst: bytes) -> None:
+        """Puts whichever station the frame may be for behind the member that the probe names."""
+        network = self._network
+        for member in probe.frame.members:
+            listed = (each.mac for each in network.neighbors if each.interface.id == network.home(member))
+            own = [dst] if framing.crosses(network, probe) and member != probe.packet.interface else []
+            for mac in (*own, self._unlisted, *listed):
+                self.rig.introduce(network.links[member], mac)
 
     def _interface(self, port: int, frame: bytes) -> str | None:
         host = self._network.own_host
@@ -134,24 +154,28 @@ class Tracer:
         packet = Packet.parse(wire.Punt.parse(local).frame)
         return holds(Topology(self._network).crowds[packet.family], packet.dst)
 
-    def _verdict(self, effects: Effects, runs: list[_Run]) -> Json:
+    def _verdict(self, effects: Effects, runs: list[_Run], probe: Probe, packet: Packet) -> Json:
         verdict = verdict_of(effects, self.rig.firewall.rules.config.registry)
-        reason, interface = None, None
-        if verdict.reason is Reason.SYNPROXY:
+        reason, interface, bridged = None, None, framing.crosses(self._network, probe)
+        left = [link for link, _ in departures(effects, verdict, self._network, packet)]
+        if bridged and not verdict.reason:
+            # A flood leaves by several.
+            left.sort(key=lambda each: each.id not in probe.frame.members)
+        if verdict.reason is Reason.SYNPROXY and (left or not bridged):
             fate, reason = Fate.FORWARDED, verdict.reason.label
         elif verdict.to_self and any(each is Reason.NO_HOST for _, each in effects.drops):
             # As for the rules' own verdict, a packet has arrived if it is addressed to the firewall alone.
             fate, reason = Fate.DROPPED if self._is_for_many(runs) else Fate.DELIVERED, Reason.NO_HOST.label
-        elif verdict.to_self or _TO_DISCOVERY in effects.runs[0]:
+        elif verdict.to_self or (_TO_DISCOVERY in effects.runs[0] and not bridged):
             fate = Fate.DELIVERED
         elif verdict.reason:
             fate, reason = Fate.DROPPED, verdict.reason.label
         elif verdict.held:
             fate = Fate.REASSEMBLED
-        elif not effects.sent:
+        elif not left:
             fate = Fate.DROPPED
-        elif (interface := self._interface(*effects.sent[0])) == "self":
-            fate, interface = Fate.DELIVERED, None
+        elif left[0].id == IFACE_SELF:
+            fate = Fate.DELIVERED
         else:
-            fate = Fate.FORWARDED
+            fate, interface = Fate.FORWARDED, left[0].name
         return {"verdict": fate.value, "reason": reason, "interface": interface}

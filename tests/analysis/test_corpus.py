@@ -29,8 +29,9 @@ FINDINGS = {
     ],
     "07": ["9 unused-table", "42 undefined-table", "43 undefined-table"],
     "13": [],
-    "14": [],
+    "14": ["135 undefined-queue", "137 undefined-queue"],
     "17": [],
+    "18": ["9 unused-macro", "10 unused-macro"],
     "19": ["15 unused-table"],
 }
 
@@ -58,7 +59,7 @@ def test_lint_suggests_the_table_that_was_meant(capsys):
     assert run(capsys, "lint", "07")[1]["findings"][1]["suggestion"] == "did you mean `<private_nets>`?"
 
 
-@pytest.mark.parametrize("number", ["04", "15", "18"])
+@pytest.mark.parametrize("number", ["04", "15"])
 def test_a_rule_set_that_does_not_load_is_an_error(capsys, number):
     status, found = run(capsys, "lint", number)
     assert (status, found["result"]) == (2, "error")

@@ -6,7 +6,7 @@ import json
 import pytest
 from analysis_support import NETWORK, subject
 
-from p4pf.compiler import addresses, rules
+from p4pf.compiler import addresses, frames, rules
 from p4pf.compiler.analysis.compare import Result, compare
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.entry_lists import EntryList
@@ -96,6 +96,16 @@ DIFFERENT = {
     "RuleSet.binat_rules": "binat on wan from 10.0.0.2 to any -> 192.0.2.[1|2]",
     "Rule.route Route.kind": "pass in inet [route-to|reply-to] 10.0.2.2",
     "Route.pool": "pass in inet reply-to 10.0.2.[2|3]",
+    "Rule.route": "pass in inet dup-to 10.0.2.[2|3]",
+    "Rule.rtable": "pass in [|rtable 1]",
+    "Rule.af_to": "pass in inet [|af-to inet6 from 2001:db8::1]",
+    "Pool.endpoint_independent": "nat inet all -> 192.0.2.1 [|endpoint-independent]",
+    "Rule.queues": "pass set queue [a|b]",
+    "RuleSet.queues": "queue a on wan bandwidth [1|2]M default",
+    "RuleSet.ether_rules Rule.ether EtherMatch.type": "ether block proto [0x0806|0x88cc]",
+    "EtherMatch.src MacMatch.value": "ether block from 02:00:00:00:00:0[1|2]",
+    "EtherMatch.dst MacMatch.mask": "ether block to 02:00:00:00:00:00/[40|44]",
+    "MacMatch.negated": "ether block from [|!] 02:00:00:00:00:01",
     "Rule.divert Divert.address": f"{TCP} divert-to 127.0.0.[1|2] port 21",
     "Divert.port": f"{TCP} divert-to 127.0.0.1 port [21|22]",
     "Rule.anchor AnchorCall.path AnchorCall.name": 'anchor "[a|b]"',
@@ -138,7 +148,6 @@ UNDECIDED = {
 }
 NOTED = {
     "Rule.label": ("pass label [a|b]", "labels"),
-    "Rule.queues RuleSet.queues": ("queue [a|b] on wan bandwidth 1M default; pass set queue [a|b]", "queues"),
     "Rule.delay": ("pass set delay [1|2]", "delay"),
     "Rule.extras": ("pass dnpipe [1|2]", "dnpipe"),
     "Rule.user IdMatch.low": ("block proto tcp user [1|2]", "user"),
@@ -161,11 +170,8 @@ REFUSED = {
     "Rule.prio": "pass prio 1",
     "Rule.os": 'pass proto tcp from any os "Linux"',
     "Rule.rdomain Rule.rdomain_negated": "pass on ! rdomain 1",
-    "Rule.rtable": "pass rtable 1",
-    "Rule.af_to": "pass in inet af-to inet6 from 2001:db8::1",
     "RouteLabel.label": 'pass from route "a"',
     "State.allow_related": "pass proto sctp keep state (allow-related)",
-    "Pool.endpoint_independent": "nat inet all -> 192.0.2.1 endpoint-independent",
     "Divert.kind": "pass out divert-packet port 1",
 }
 NO_BEHAVIOUR = (
@@ -202,7 +208,7 @@ def diff(names, text):
 
 
 def test_every_field_and_option_has_a_case():
-    model = vars(addresses) | vars(rules)
+    model = vars(addresses) | vars(frames) | vars(rules)
     kinds = [model[name] for name in model.keys() - TEXTS - {"Diagnostic", "Position"}]
     fields = {
         f"{kind.__name__}.{each.name}"

@@ -4,7 +4,7 @@ import random
 from dataclasses import replace
 
 import pytest
-from analysis_support import CORNERS, NET_FILE, NETWORK, ROUNDS, Generator, odd_packets, small_space
+from analysis_support import CORNERS, NET_FILE, NETWORK, ROUNDS, Generator, odd_packets, only, small_space
 from tiers import seeds
 
 from p4pf.compiler.addresses import Family, format_ip
@@ -29,23 +29,6 @@ def assert_alike(first, second, probes):
     for probe in probes:
         old, new = (follow(each, probe).treatment for each in (first, second))
         assert old == new, format_probe(probe, NETWORK)
-
-
-def only(space, probe):
-    packet = probe.packet
-    fields = {space.arrival: packet.interface, space.proto: packet.proto, space.dscp: packet.tos >> 2}
-    fields |= {
-        space.src: packet.src,
-        space.sport: packet.sport,
-        space.dst: packet.dst,
-        space.dport: packet.dport,
-    }
-    fields |= {space.flags: packet.tcp_flags, space.icmp_type: packet.icmp_type}
-    found = space.fragment if packet.kind == FlowKind.FRAGMENT else ~space.fragment
-    found &= space.ip_options if probe.ip_options else ~space.ip_options
-    for value, number in fields.items():
-        found &= space.among(value, number)
-    return found
 
 
 def worded(aspect, value, point, packet):

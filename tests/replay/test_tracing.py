@@ -9,6 +9,7 @@ from collections import Counter
 
 import pytest
 from analysis_support import CORNERS, NET_FILE, NETWORK, ROUNDS, Generator, odd_packets, small_space, subject
+from feature_support import Features, framed_packets
 from finsy.proto import p4i, p4r
 from gateway_support import Gateway
 
@@ -220,3 +221,13 @@ def test_a_variant_gives_its_own_verdict(trace, tmp_path):
 def test_what_cannot_be_traced_is_refused(trace, flags, cause):
     status, out, err = trace(RULES, WEB, *flags)
     assert (status, out) == (2, "") and cause in err
+
+
+@pytest.mark.slow
+def test_the_pipeline_agrees_on_bridges_copies_families_tables_and_frames():
+    cases, seen = [], Counter()
+    for seed in range(16 * ROUNDS):
+        generator = Features(seed, wire=True)
+        cases.append((generator.load(generator.rule_set()), list(framed_packets(seed, 40))))
+    assert not (found := list(disagreements(cases, seen))), "\n".join(map(str, found))
+    assert len(seen) == 4 and min(seen.values()) >= 5, seen

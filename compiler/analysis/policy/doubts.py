@@ -66,7 +66,10 @@ def relied_on(passage: Passage, packets: Packets, breaking: Packets) -> Iterator
 
 def anchors_met(passage: Passage, packets: Packets) -> Iterator[tuple[RuleRef, Packets]]:
     """Each anchor rule that some of the packets enter, and those that do."""
-    for hits in (*(each.hits for each in (*passage.walks.values(), *passage.scrubs)), *(each.hits for each in passage.ethers)):
+    for hits in (
+        *(each.hits for each in (*passage.walks.values(), *passage.scrubs)),
+        *(each.hits for each in passage.ethers),
+    ):
         for ref, hit in hits.items():
             if ref.rule.anchor and passage.space.possible(met := hit & packets):
                 yield ref, met
@@ -76,7 +79,9 @@ def about(passage: Passage, breaking: Packets, few: Packets) -> Doubt:
     """`few` of the packets that may break an expectation stand for the rest."""
     model, space, point = passage.model, passage.space, Point(few)
     probe = probe_at(point, model)
-    one = breaking & space.intersection(space.among(each, point.number(each)) for each in (*space.fields, *space.members.values()))
+    one = breaking & space.intersection(
+        space.among(each, point.number(each)) for each in (*space.fields, *space.members.values())
+    )
     causes = [key for key, unknown in space.unknowns.items() if one.exists(unknown) != one]
     if model.world.tables:
         probe, changes = table_changes(model, few)

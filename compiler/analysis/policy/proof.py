@@ -301,7 +301,9 @@ class Prover:
                 verdict.refutations.append(Refutation(pinned(probe, [journey]), link, journey))
             sides = (passage.governed_by(side.outcome.rule, side.packet.direction) for side in journey.sides)
             ruled = ((each.outcome.rule, each.direction) for each in journey.frames)
-            alike = space.intersection([*sides, *(passage.governed_by(ref, way) for ref, way in ruled if ref)])
+            alike = space.intersection(
+                [*sides, *(passage.governed_by(ref, way) for ref, way in ruled if ref)]
+            )
             packets &= ~alike if point.holds(alike) else space.none
 
 

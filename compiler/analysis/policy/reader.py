@@ -24,7 +24,10 @@ from p4pf.compiler.syntax.lexer import END, Macros, Source
 from p4pf.compiler.syntax.parser import Parser
 
 _OPTIONS = ("flags", "icmp-type", "icmp6-type", "tos")
-_ORDER = "the order is: on, inet, proto, from, to, then flags, icmp-type or tos, from-mac, via, and after `pass`, reaches"
+_ORDER = (
+    "the order is: on, inet, proto, from, to, then flags, icmp-type or tos, from-mac, via,"
+    " and after `pass`, reaches"
+)
 
 
 class Claim(enum.StrEnum):
@@ -152,10 +155,15 @@ class _PolicyParser(Parser):
             raise src.rule_error("flags need `proto tcp`", draft.words["flags"])
         macs = src.one_or_list(_mac) if src.accept("from-mac") else []
         ways = src.one_or_list(self._member) if src.accept("via") else []
-        target = _target(src, draft, self._crosses_families) if claim is Claim.PASS and src.accept("reaches") else None
+        target = (
+            _target(src, draft, self._crosses_families)
+            if claim is Claim.PASS and src.accept("reaches")
+            else None
+        )
         if src.word != END:
             problem = src.unexpected(
-                None, {*_OPTIONS, "on", "proto", "from", "to", "port", "from-mac", "via", "reaches"} - {src.word}
+                None,
+                {*_OPTIONS, "on", "proto", "from", "to", "port", "from-mac", "via", "reaches"} - {src.word},
             )
             hint = problem.diagnostic.suggestion or ""
             raise src.error(
@@ -163,7 +171,9 @@ class _PolicyParser(Parser):
             )
         members, reaches = self._rules(src, draft), self._rules(src, target) if target else ()
         position = replace(src.position(0), column=None)
-        self.expectations.append(Expectation(claim, position, _as_written(src), members, reaches, tuple(macs), tuple(ways)))
+        self.expectations.append(
+            Expectation(claim, position, _as_written(src), members, reaches, tuple(macs), tuple(ways))
+        )
 
     def _member(self, src: Cursor) -> int:
         known = {each.name: each.id for members in self._network.bridges.values() for each in members}

@@ -114,7 +114,9 @@ class Sets:
         """What opens no connection under any rules, as it is addressed. A wider set leaves it out."""
         space, network, family = self.space, self._network, self.space.family
         addresses = (own.ip for each in network.interfaces if each.carries for own in each.addresses)
-        routed = (route.prefix[0] for route in (*network.routes, *network.other_routes) if route.interface.carries)
+        routed = (
+            route.prefix[0] for route in (*network.routes, *network.other_routes) if route.interface.carries
+        )
         crowd = space.within(space.dst, topology.Topology(network).crowds[family])
         if not any(each.version == family and not is_scoped(each) for each in (*addresses, *routed)):
             return ~self._bridged | crowd & space.tcp
@@ -141,11 +143,15 @@ class Sets:
         """By any translation and route: those of the rules' protocol, in either family."""
         icmp = ICMP_OF[self.space.family]
         protocols = (icmp if rule.protocol in ICMP_OF.values() else rule.protocol for rule in rules)
-        return self.space.union(self.space.among(self.space.proto, each) if each else self.space.all for each in protocols)
+        return self.space.union(
+            self.space.among(self.space.proto, each) if each else self.space.all for each in protocols
+        )
 
     def ending_as(self, rules: Sequence[Rule], passage: Passage) -> Packets:
         return self.space.union(
-            packets & self._matching(rule, view, model) for model, view, packets in passage.endings for rule in rules
+            packets & self._matching(rule, view, model)
+            for model, view, packets in passage.endings
+            for rule in rules
         )
 
     def answered_as(self, rules: Sequence[Rule], passage: Passage) -> Packets:

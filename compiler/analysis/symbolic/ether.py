@@ -81,7 +81,8 @@ class EtherWalk:
         for match, macs in zip((asked.src, asked.dst), self._macs, strict=True):
             if match and found.satisfiable():
                 alike = space.union(
-                    own & space.masked(mac, match.value & match.mask, match.mask) for mac, own in macs.sets.items()
+                    own & space.masked(mac, match.value & match.mask, match.mask)
+                    for mac, own in macs.sets.items()
                 )
                 found &= ~alike if match.negated else alike
         return found

@@ -36,7 +36,8 @@ def turned_back(model: Model) -> Packets:
     """Those whose destination is behind the member that they arrive on."""
     space = model.space
     return space.union(
-        space.among(space.arrival, each.id) & (space.among(space.member(bridge), each.id) if members[1:] else space.all)
+        space.among(space.arrival, each.id)
+        & (space.among(space.member(bridge), each.id) if members[1:] else space.all)
         for bridge, members in model.network.bridges.items()
         for each in members
     )
@@ -78,7 +79,9 @@ def naturally_crossing(model: Model) -> Packets:
     for bridge in (each for each in network.interfaces if each.members):
         ways = (spans for way, spans in model.exits.items() if framing.stays_on_link(bridge, way))
         near = space.union(space.within(space.dst, spans) for spans in ways)
-        found |= on_bridge(model, bridge.id) & (near | _for_many(model) & space.within(space.dst, model.exits[LOCAL]))
+        found |= on_bridge(model, bridge.id) & (
+            near | _for_many(model) & space.within(space.dst, model.exits[LOCAL])
+        )
     return found
 
 

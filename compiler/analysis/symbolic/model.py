@@ -158,11 +158,13 @@ class Model:
         return found
 
     def matches_frame(self, step: Step, view: View, ip: Packets) -> Packets:
-        """For an `ether` rule, by all but the frame's own header. `l3` asks nothing of other frames than `ip`."""
+        """For an `ether` rule, by all but the frame's own header. `l3` asks only of the `ip` frames."""
         ref, space = step.ref, self.space
         if step.direction not in (None, view.direction):
             return space.none
-        ends = (self._endpoint(ref, *each, view) for each in ((ref.rule.src, view.src), (ref.rule.dst, view.dst)))
+        ends = (
+            self._endpoint(ref, *each, view) for each in ((ref.rule.src, view.src), (ref.rule.dst, view.dst))
+        )
         held = space.intersection(ends) if step.family in (0, space.family) else space.none
         return self._rest(step, view) & (~ip | held)
 
@@ -220,7 +222,8 @@ class Model:
 
     def skipped(self, interface: Cases[Value]) -> Packets:
         return self.space.union(
-            self.on(InterfaceMatch(name), interface, with_members=False) for name in self.configuration.options.skip
+            self.on(InterfaceMatch(name), interface, with_members=False)
+            for name in self.configuration.options.skip
         )
 
     def _test(self, cases: Cases[Value], spans: Spans) -> Packets:

@@ -41,7 +41,7 @@ def _of_statement(sets: Mapping[Any, Packets], ref: RuleRef, space: Space) -> Pa
 
 
 class Ending(NamedTuple):
-    """Some packets as they end up, in the model's family. The view's interface is that by which they leave."""
+    """Some packets as they end up, in the model's family, and on the interface that they leave by."""
 
     model: Model
     view: View
@@ -64,7 +64,7 @@ class Passage:
         self._logged: dict[Direction, Packets] = {}
         self.ethers: list[EtherWalk] = []
         self._routes = Routes(model)
-        self._proxied = space.none
+        self._proxied, self._crossing = space.none, frames.crossing(model)
         self._copying: list[tuple[Direction, RuleRef, Packets]] = []
         self.endings: list[Ending] = []
         """Those that get through."""
@@ -83,7 +83,7 @@ class Passage:
         held |= self._reassemble_outbound(arrival, admitted | fragments & space.own)
         self.going &= ~held
 
-        self._middle, self._crossing = self._view, frames.crossing(model)
+        self._middle = self._view
         foreign = self.going & self.walks[Direction.IN].foreign
         self.going &= ~foreign
         self._bridged = self._crossing & self.going & ~self._routes.steered
@@ -116,7 +116,9 @@ class Passage:
             return self.space.union(_of_statement(each.wins, ref, self.space) for each in walks)
         walk = self._scrubs[direction] if ref.list is RuleList.SCRUB else self.walks[direction]
         sets = walk.hits if ref.rule.action is Action.MATCH else walk.wins
-        return _of_statement(sets, ref, self.space) | (walk.skipped if ref is DEFAULT_RULE else self.space.none)
+        return _of_statement(sets, ref, self.space) | (
+            walk.skipped if ref is DEFAULT_RULE else self.space.none
+        )
 
     def _is(self, interface: Cases[Value], number: int) -> Packets:
         return self.space.test(interface, points([number]))
@@ -128,7 +130,9 @@ class Passage:
 
     def _closed(self, family: int) -> Packets:
         links = self.model.network.links.values()
-        return self.space.among(self.space.arrival, *(each.id for each in links if family not in each.forwards))
+        return self.space.among(
+            self.space.arrival, *(each.id for each in links if family not in each.forwards)
+        )
 
     def _ether(self, at: Ending, macs: tuple[Cases[Value], Cases[Value]]) -> View:
         """Drops what the `ether` rules block. Returns the view with their tags."""
@@ -151,7 +155,9 @@ class Passage:
         packets &= ~space.within(space.src, topology.UNFORWARDABLE[space.family])
         packets &= ~space.test(new["dst"], topology.UNFORWARDABLE[model.space.family])
         interface = frames.leaving_by(model, interface)
-        view = self._view._replace(direction=Direction.OUT, interface=interface, src=new["src"], dst=new["dst"])
+        view = self._view._replace(
+            direction=Direction.OUT, interface=interface, src=new["src"], dst=new["dst"]
+        )
         return Ending(model, view, packets), hops
 
     def _ask_host(self) -> None:
@@ -178,10 +184,17 @@ class Passage:
         return (packets & (lucky | unlucky)).exists(variables)
 
     def _reassemble_outbound(self, arrival: View, fragments: Packets) -> Packets:
-        interface, _ = self._routes.lookup(arrival.dst)
-        leaves = ~self._is(interface, LOCAL.interface) & ~self._is(interface, NO_ROUTE.interface)
-        outbound = View.on_arrival(self.space)._replace(direction=Direction.OUT, interface=interface)
-        return self._reassemble(outbound, fragments & leaves)
+        """Out of a bridge, any member that a fragment may leave by can ask for it."""
+        space, bridges = self.space, self.model.network.bridges
+        view = View.on_arrival(space)._replace(direction=Direction.OUT)
+        interface = self._routes.lookup(arrival.dst)[0].replace(self._crossing, frames.home(self.model))
+        leaves = ~space.test(interface, points([LOCAL.interface, NO_ROUTE.interface, *bridges]))
+        held = self._reassemble(view._replace(interface=interface), fragments & leaves)
+        for bridge, link in ((bridge, each.id) for bridge, members in bridges.items() for each in members):
+            there = self._is(interface, bridge) & ~(self._crossing & space.among(space.arrival, link))
+            view = view._replace(interface=space.whole(space.constant(8, link)))
+            held |= self._reassemble(view, fragments & there & ~held)
+        return held
 
     def _held(self, walk: Walk, fragments: Packets) -> Iterator[tuple[Hashable, Packets]]:
         configuration = self.model.configuration
@@ -194,7 +207,7 @@ class Passage:
                 yield winner, packets & self.space.unknown("reassembles", winner)
             elif scrub := reassembling(winner.rule):
                 yield fates[ipv4 and scrub.no_df], packets
-        self.inputs |= {("fragments", key): cases for key, cases in walk.inputs.items()}
+        self.inputs |= {("fragments", len(self.scrubs), key): cases for key, cases in walk.inputs.items()}
 
     def _pass(self, packets: Packets) -> None:
         space, direction = self.space, self._view.direction
@@ -223,7 +236,7 @@ class Passage:
         self.going &= ~(space.ip_options & packets & ~walk.skipped & ~space.union(allowed))
 
     def _choose_tables(self, walk: Walk) -> None:
-        """What holds for any routes in table 0 holds for a table that unknown rules choose, if both sets do."""
+        """Table 0 may hold any routes, so it can stand for one that unknown rules choose in both sets."""
         for table, packets in walk.edits.rtable.only(walk.passes).sets.items():
             if isinstance(table, int):
                 self._routes.tables = self._routes.tables.put(packets, table)
@@ -313,7 +326,7 @@ class Passage:
             self._routes.tables = self._routes.tables.only(~packets)
 
     def _route(self) -> tuple[Cases[Value], Cases[Value]]:
-        """The link and the next hop, for wherever the packets are bound now. Drops those that have no route."""
+        """The link and the next hop for which the packets are bound now. Drops those that have no route."""
         space, (interface, hops) = self.space, self._routes.find(self._view.dst)
         lost = self.going & self._is(interface, NO_ROUTE.interface)
         per_link = self.model.subject.network.per_link
@@ -327,10 +340,15 @@ class Passage:
         self.going |= ending.packets
         if self.ethers:
             macs = frames.macs_on_leaving(ending.model, ending.view.interface, hops, self._bridged)
-            self._ether(ending._replace(packets=ending.packets & ~self._is(ending.view.interface, LOCAL.interface)), macs)
+            self._ether(
+                ending._replace(packets=ending.packets & ~self._is(ending.view.interface, LOCAL.interface)),
+                macs,
+            )
         self.endings.append(ending._replace(packets=ending.packets & self.going))
 
-    def _sum_up(self, filtered: Packets, abroad: tuple[Ending, Cases[Value]] | None) -> dict[Aspect, Cases[Any]]:
+    def _sum_up(
+        self, filtered: Packets, abroad: tuple[Ending, Cases[Value]] | None
+    ) -> dict[Aspect, Cases[Any]]:
         space, view, found = self.space, self._view, self._found
         interface, hops = self._route()
         self._leave(Ending(self.model, view._replace(interface=interface), self.going), hops)
@@ -338,7 +356,9 @@ class Passage:
             self._leave(*abroad)
             (_, new, foreign), gateways = abroad
             interface, hops = interface.replace(foreign, new.interface), hops.replace(foreign, gateways)
-            view = view._replace(src=view.src.replace(foreign, new.src), dst=view.dst.replace(foreign, new.dst))
+            view = view._replace(
+                src=view.src.replace(foreign, new.src), dst=view.dst.replace(foreign, new.dst)
+            )
         local, going = self._is(interface, LOCAL.interface), self.going
         found[Aspect.VERDICT] += [(Fate.DROPPED, filtered & ~going), (Fate.DELIVERED, going & local)]
         found[Aspect.VERDICT].append((Fate.FORWARDED, going & ~local))
@@ -367,7 +387,11 @@ class Passage:
         """The last to name a queue has its way. A reply meets the two states in the other order."""
         inbound, outbound = self.walks.values()
         queues = [inbound.edits.queues, outbound.edits.queues]
-        queues = [*(each.queues for each in self.ethers[:1]), *queues, *(each.queues for each in self.ethers[1:])]
+        queues = [
+            *(each.queues for each in self.ethers[:1]),
+            *queues,
+            *(each.queues for each in self.ethers[1:]),
+        ]
         self._found[Aspect.QUEUE] += reduce(Cases.under, queues).sets.items()
         kept = (walk.edits.queues.only(walk.stateful) for walk in (outbound, inbound))
         self._found[Aspect.REPLY_QUEUE] += reduce(Cases.under, kept).sets.items()
@@ -383,7 +407,9 @@ class Passage:
             if where and direction is Direction.IN:
                 for aspect, cases in zip(treatment.COPY_ENDS, self._ends(view), strict=True):
                     found[aspect] += cases.only(packets).sets.items()
-            for link in ([each.id for each in model.network.bridges.get(hop.iface, ())] or [hop.iface]) if hop else ():
+            for link in (
+                ([each.id for each in model.network.bridges.get(hop.iface, ())] or [hop.iface]) if hop else ()
+            ):
                 leaving = view._replace(interface=space.whole(space.constant(8, link)))
                 self.copies.append(Ending(model, leaving, packets & self.going))
 

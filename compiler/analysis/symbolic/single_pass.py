@@ -29,7 +29,10 @@ def any_packet(model: Model, direction: Direction) -> View:
 def _ether_tag(model: Model) -> Value:
     """Any that an `ether` rule may have given."""
     space, refs = model.space, model.configuration.refs()
-    names = {None, *(ref.rule.tag for ref in refs if ref.rule.ether and ref.rule.direction is not Direction.OUT)}
+    names = {
+        None,
+        *(ref.rule.tag for ref in refs if ref.rule.ether and ref.rule.direction is not Direction.OUT),
+    }
     numbers: Spans | None = points(space.tag(name).constant or 0 for name in names)
     if any(kind is RuleList.ETHER for _, kind in model.open_anchors()):
         numbers = None
@@ -101,7 +104,9 @@ def same_pass(old: Walk, new: Walk) -> bool:
 def _surroundings(model: Model) -> object:
     """What bears on a packet outside the walk of the rules."""
     configuration, options = model.configuration, model.configuration.options
-    others = [(ref.path, ref.rule) for ref in configuration.refs() if ref.list in (RuleList.SCRUB, RuleList.ETHER)]
+    others = [
+        (ref.path, ref.rule) for ref in configuration.refs() if ref.list in (RuleList.SCRUB, RuleList.ETHER)
+    ]
     tables = [
         (key in model.open_tables, frozenset(configuration.table(*key).addresses))
         for path, rule in others

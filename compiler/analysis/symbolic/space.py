@@ -325,9 +325,11 @@ class Space:
         for first, second in zip(reversed(one.bits), reversed(other.bits), strict=True):
             equal &= first.equiv(second)
             # Only `af-to` moves an address's bits, and comparing far ones takes a node for each value.
-            if len(one.bits) > 16 and first != second and None not in (first.node_var(), second.node_var()):
-                if (equal := equal & packets).node_count() > _MOST_COMPARED + packets.node_count():
-                    return self.none
+            moved = (
+                len(one.bits) > 16 and first != second and None not in (first.node_var(), second.node_var())
+            )
+            if moved and (equal := equal & packets).node_count() > _MOST_COMPARED + packets.node_count():
+                return self.none
         return packets & equal
 
     def having(self, fields: checks.Fields, dst: Cases[Value] | None = None) -> Packets:

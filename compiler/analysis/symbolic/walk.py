@@ -328,7 +328,9 @@ class Walk:
             label = treatment.ports_label(pool.ports)
             self._choose("sport", packets & space.has_ports, label, 16, (pool.ports,))
         self._put("sport", packets & space.requests, space.chosen("id", treatment.NEW_ICMP_ID, 16))
-        self.independent = self.independent | packets if pool.endpoint_independent else self.independent & ~packets
+        self.independent = (
+            self.independent | packets if pool.endpoint_independent else self.independent & ~packets
+        )
         return packets
 
     def _new_destination(self, model: Model, ref: RuleRef, pool: Pool, packets: Packets) -> Packets:

@@ -51,7 +51,8 @@ class Witnesses:
             yield from (~frames.turned_back(model), frames.natural(model))
         if space.has_macs:
             yield from (~space.from_group, ~space.to_group)
-            yield from (space.among(each, framing.STRANGER) for each in (space.src_mac, space.next_mac))
+            yield space.among(space.src_mac, framing.STRANGER)
+            yield space.among(space.next_mac, framing.UNLISTED_HOP)
             yield space.among(space.dst_mac, framing.OTHER_STRANGER)
 
     def _addresses(self) -> Iterator[Packets]:
@@ -119,5 +120,5 @@ def _framing(point: Point, arrival: int, models: Sequence[Model]) -> Framing:
     if not space.has_macs:
         return found
     src, dst, hop = map(point.number, (space.src_mac, space.dst_mac, space.next_mac))
-    found = found._replace(next_mac=None if hop == framing.STRANGER else hop)
+    found = found._replace(next_mac=None if hop == framing.UNLISTED_HOP else hop)
     return found._replace(src_mac=src, dst_mac=dst) if network.by_id(arrival) else found
