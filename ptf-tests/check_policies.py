@@ -10,15 +10,19 @@ from collections import Counter
 from ipaddress import ip_address
 
 import own_host
-from analysis_support import ROUNDS
+from analysis_support import ROUNDS, subject
+from feature_support import BRIDGED, BRIDGED_NET, EXPECTATIONS, GATEWAY, framed_packets
 from policy_support import HOSTED, NET, End, addresses, random_case
 from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_RR
 from scapy.layers.inet6 import ICMPv6Unknown, IPv6, IPv6ExtHdrDestOpt, IPv6ExtHdrFragment
+from scapy.layers.l2 import Ether
 
-from harness import udp
+from harness import FirewallTest, udp
+from p4pf.compiler.analysis import framing
 from p4pf.compiler.analysis.journey import follow_on_wire
-from p4pf.compiler.analysis.policy.proof import Result
-from p4pf.compiler.analysis.probes import format_probe, interface_name
+from p4pf.compiler.analysis.policy.proof import Result, check
+from p4pf.compiler.analysis.policy.reader import read_policy
+from p4pf.compiler.analysis.probes import format_mac, format_probe, interface_name
 from p4pf.compiler.analysis.treatment import Aspect
 from p4pf.p4src.generated.layout import FlowKind
 
@@ -95,3 +99,60 @@ class RandomPolicies(own_host.Hosted):
         print(dict(tried), file=sys.stderr)
         self.assertEqual(len(tried), 6)
         self.assertGreaterEqual(min(tried.values()), 10)
+
+
+class Framed(FirewallTest):
+    """Sends a probe in its frame, to a station behind the member that it names."""
+
+    net = BRIDGED_NET
+
+    def leaves_as(self, loaded, probe):
+        """What the analysis says, in the words of `observe`. None if a neighbor would have to answer."""
+        journey = follow_on_wire(loaded.configuration, probe)
+        said, listed = journey.treatment, [str(each.address) for each in BRIDGED.neighbors]
+        if (
+            said[Aspect.VERDICT] not in ("forwarded", "dropped")
+            or said.get(Aspect.NEXT_HOP, listed[0]) not in listed
+        ):
+            return None
+        ends = filter(None, (journey.end, *journey.copies))
+        return sorted((interface_name(BRIDGED, each.interface), *map(str, addresses(each))) for each in ends)
+
+    def observe(self, probe, count):
+        self.pfctl("-F", "states")
+        src, dst = map(format_mac, framing.macs(BRIDGED, probe))
+        for member in probe.frame.members:
+            hop = [dst] if framing.crosses(BRIDGED, probe) else ["02:00:00:00:01:02", "02:00:00:00:01:03"]
+            for mac in hop:
+                self.until_dropped(Ether(src=mac, dst=mac) / udp("10.0.0.8", "10.0.0.9"), member)
+        frame = Ether(src=src, dst=dst) / marked(probe, 1)
+        if count:
+            self.send(frame, interface_name(BRIDGED, probe.packet.interface))
+        else:
+            self.until_dropped(frame, probe.packet.interface)
+        found = []
+        while arrival := self.poll(20 if len(found) < count else 0.02):
+            found.append((arrival.interface, arrival.packet.src, arrival.packet.dst))
+        return sorted(found)
+
+    def until_dropped(self, frame, link):
+        before = self.drops()
+        self.send(frame, interface_name(BRIDGED, link))
+        self.wait_until(lambda: self.drops() - before, "a drop")
+
+
+class BridgesCopiesAndFamilies(Framed):
+    slow = True
+    rules = GATEWAY
+
+    def runTest(self):
+        loaded = subject(GATEWAY, network=BRIDGED)
+        policy = read_policy("".join(f"expect {each}\n" for each in EXPECTATIONS), "policy", loaded)
+        witnesses = [each.probe for verdict in check(policy) for each in verdict.refutations]
+        tried = Counter()
+        for probe in (*witnesses, *framed_packets(0, 120 * ROUNDS, odd=0)):
+            if (said := self.leaves_as(loaded, probe)) is not None:
+                self.assertEqual(self.observe(probe, len(said)), said, format_probe(probe, BRIDGED))
+                tried["witness" if probe in witnesses else "out" if said else "dropped"] += 1
+        print(dict(tried), file=sys.stderr)
+        self.assertGreaterEqual(min(tried[each] for each in ("witness", "out", "dropped")), 5)

@@ -5,7 +5,9 @@ import re
 import sys
 from ipaddress import ip_address
 
+import check_policies
 from analysis_support import NETWORK, ROUNDS, Generator, subject
+from feature_support import BRIDGED, EDITS, GATEWAY
 from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_RR
 
 from harness import C, FirewallTest, R, udp
@@ -107,6 +109,24 @@ class RandomMutations(FirewallTest):
             yield
         except AssertionError as error:
             self.fail(f"{error}\n{context}")
+
+
+class BridgesCopiesAndFamilies(check_policies.Framed):
+    slow = True
+
+    def runTest(self):
+        for old, new, _ in EDITS:
+            pair = [subject(text, network=BRIDGED) for text in (GATEWAY, GATEWAY.replace(old, new))]
+            for example in compare(*pair, as_loaded=True).examples:
+                if None not in (said := [self.leaves_as(each, example.probe) for each in pair]):
+                    break
+            else:
+                self.fail(f"no example of `{new}` can be sent")
+            self.assertNotEqual(*said)
+            for loaded, expected in zip(pair, said, strict=True):
+                self.load(loaded.text)
+                found = self.observe(example.probe, len(expected))
+                self.assertEqual(found, expected, f"{new}: {format_probe(example.probe, BRIDGED)}")
 
 
 class LiveCounters(FirewallTest):

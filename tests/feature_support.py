@@ -146,5 +146,54 @@ def framed_packets(seed, count, families=(4, 4, 6), odd=0.15):
         own = int.from_bytes(BRIDGED.by_id(BRIDGED.home(link)).mac)
         sender, other = rng.sample(macs, 2)
         member = rng.choice([each for each in MEMBERS if each != link or not crosses])
+        # A next hop that has sent the frame itself is behind the member that it came by.
+        member = link if crosses is False and sender in macs[:2] else member
         frame = Framing(sender, other if crosses else own, macs[-1], crosses, (member,))
         yield make_probe(packet, rng.random() < odd / 2, rng.random() < odd / 2)._replace(frame=frame)
+
+
+GATEWAY = """\
+ether pass in on wifi from 02:00:00:00:01:03 tag PAID
+ether block in on attic from ! 02:00:00:00:01:00/40
+block
+pass in on lan
+pass in on wifi tagged PAID
+pass in on attic inet proto udp dup-to 10.0.2.2
+pass in on lan inet proto tcp to port 81 rtable 1
+pass in on lan inet6 to 64:ff9b::/96 af-to inet from (wan)
+pass out on { lan wifi dmz }
+pass out on wan inet nat-to (wan)
+pass out on wan inet6
+"""
+EXPECTATIONS = {
+    "pass on lan proto udp to 203.0.113.7": "proved",
+    "pass on lan proto udp to 10.0.0.3": "refuted",
+    "pass on lan proto udp to 10.0.0.3 via wifi": "proved",
+    "pass on lan proto udp from 0.0.0.0 to 255.255.255.255 port 67 via wifi": "proved",
+    "pass on wifi proto udp to 203.0.113.7": "refuted",
+    "pass on wifi proto udp to 203.0.113.7 from-mac 02:00:00:00:01:03": "proved",
+    "pass on lan proto tcp to 64:ff9b::203.0.113.7 port 80 reaches 203.0.113.7 port 80": "proved",
+    "pass on lan proto icmp6 to 64:ff9b::203.0.113.7 icmp6-type echoreq reaches 203.0.113.7": "proved",
+    "pass on lan proto tcp to 64:ff9b::203.0.113.7 reaches 203.0.113.8": "refuted",
+    "pass on lan proto tcp to 64:ff9b::10.0.0.1": "refuted",
+    "pass on lan proto tcp to 192.0.2.1 port 81": "refuted",
+    "block on wan": "proved",
+    "block on attic proto tcp": "proved",
+    "block on attic from-mac 06:00:00:00:00:07": "proved",
+    "block on bridge0 proto tcp to 10.0.0.3": "refuted",
+    "block on lan proto udp from 169.254.0.9 to 203.0.113.7": "refuted",
+    "never out on attic inet6": "proved",
+    "never out on attic inet proto udp": "refuted",
+    "never out on wan proto { tcp udp } from 10.0.0.0/8": "proved",
+    "never out on dmz proto udp to 203.0.113.7": "refuted",
+    "never out on dmz proto tcp to 8.8.8.8 port 80": "proved",
+    "never out on dmz proto tcp to 8.8.8.8 port 81": "refuted",
+}
+EDITS = [
+    (" dup-to 10.0.2.2", "", "inbound copy"),
+    (" rtable 1", "", "leaves by"),
+    ("from (wan)\n", "from 198.51.100.9\n", "source"),
+    ("02:00:00:00:01:03 tag", "02:00:00:00:01:02 tag", "verdict"),
+    ("{ lan wifi dmz }", "{ lan dmz }", "verdict"),
+]
+"""Words of `GATEWAY`, what they become, and what then differs."""

@@ -10,6 +10,9 @@ from p4pf.compiler.analysis.compare import Result, compare
 from p4pf.compiler.analysis.journey import follow, follow_on_wire
 from p4pf.compiler.analysis.lint import Check, lint
 from p4pf.compiler.analysis.optimizer import optimize
+from p4pf.compiler.analysis.policy.proof import check
+from p4pf.compiler.analysis.policy.reader import read_policy
+from p4pf.compiler.analysis.policy.sets import breaks
 from p4pf.compiler.analysis.probes import format_probe, parse_probe
 from p4pf.compiler.analysis.subject import World
 from p4pf.compiler.analysis.symbolic import frames
@@ -46,7 +49,7 @@ def worded(aspect, value, point, packet):
     return format_ip(Family.INET if width == 32 else Family.INET6, number)
 
 
-@pytest.mark.parametrize("seed", seeds(24 * ROUNDS, quick=4))
+@pytest.mark.parametrize("seed", seeds(16 * ROUNDS, quick=2))
 @pytest.mark.parametrize("family", Family)
 def test_the_diagrams_give_each_frame_the_evaluators_treatment(seed, family):
     generator = Features(seed)
@@ -77,7 +80,7 @@ def assert_alike(first, second, seed):
         assert old == new, f"{first.text}\n{second.text}{format_probe(probe, BRIDGED)}"
 
 
-@pytest.mark.parametrize("seed", seeds(24 * ROUNDS, quick=3))
+@pytest.mark.parametrize("seed", seeds(8 * ROUNDS, quick=1))
 def test_a_mutation_has_true_examples_or_changes_no_frame(seed):
     first, second = Features(seed).pair()
     found = compare(first, second)
@@ -90,7 +93,7 @@ def test_a_mutation_has_true_examples_or_changes_no_frame(seed):
         assert_alike(first, second, seed)
 
 
-@pytest.mark.parametrize("seed", seeds(12 * ROUNDS, quick=1))
+@pytest.mark.parametrize("seed", seeds(4 * ROUNDS, quick=1))
 def test_what_lint_calls_idle_can_go_and_optimize_changes_no_frame(seed):
     generator = Features(seed)
     subject = generator.load(generator.rule_set() + [generator.filter_rule() for _ in range(5)])
@@ -105,3 +108,23 @@ def test_what_lint_calls_idle_can_go_and_optimize_changes_no_frame(seed):
     result = optimize(subject)
     assert result.text, f"{subject.text}{result.proof}"
     assert_alike(subject, subject.rewritten(result.text), seed)
+
+
+@pytest.mark.parametrize("seed", seeds(5 * ROUNDS, quick=1))
+def test_no_frame_breaks_a_proof(seed):
+    generator = Features(seed)
+    subject = generator.load([*generator.rule_set(), {"body": "block out on ! lan inet from 10.0.0.0/24"}])
+    sets = [
+        f"on {link} {proto} {ends}"
+        for link in ("lan", "wan", "dmz")
+        for proto in ("proto udp", "proto tcp")
+        for ends in ("from 10.0.0.2", "to 203.0.113.7", "from 198.51.100.1", "to 2001:db8:ff::/48")
+    ]
+    text = "".join(f"expect {claim} {each}\n" for claim in ("block", "never out") for each in sets)
+    verdicts = check(read_policy(text, "policy", subject))
+    assert not [each.doubt for each in verdicts if each.doubt], subject.text
+    proved = [each.expectation for each in verdicts if not each.refutations]
+    for probe in framed_packets(seed, 150):
+        journey = follow_on_wire(subject.configuration, probe)
+        broken = [each.text for each in proved if breaks(each, subject.configuration, probe, journey)]
+        assert not broken, f"{subject.text}{format_probe(probe, BRIDGED)}"

@@ -52,7 +52,7 @@ def test_a_packet_reads_back_as_the_words_that_made_it():
             found = found._replace(proto=packet.fragment_proto)
         else:
             assert packet.checksum_ok
-        assert (found, packet.has_options) == probe
+        assert (found, packet.has_options) == probe[:2]
 
 
 @pytest.mark.parametrize(
