@@ -107,13 +107,15 @@ class Framed(FirewallTest):
     net = BRIDGED_NET
 
     def leaves_as(self, loaded, probe):
-        """What the analysis says, in the words of `observe`. None if a neighbor would have to answer."""
+        """What the analysis says, in the words of `observe`. None if anybody would have to answer."""
         journey = follow_on_wire(loaded.configuration, probe)
         said, listed = journey.treatment, [str(each.address) for each in BRIDGED.neighbors]
         if (
             said[Aspect.VERDICT] not in ("forwarded", "dropped")
             or said.get(Aspect.NEXT_HOP, listed[0]) not in listed
         ):
+            return None
+        if Aspect.REPLY in said:
             return None
         ends = filter(None, (journey.end, *journey.copies))
         return sorted((interface_name(BRIDGED, each.interface), *map(str, addresses(each))) for each in ends)

@@ -68,7 +68,7 @@ class Sides:
         self.changes_family = any(rule.af_to for rule in rules)
         hops = (copy_hop(self.network, rule, family) for rule in filter(copies, rules) for family in Family)
         self._copied_to = {(hop.iface, hop.family) for hop in hops if hop}
-        self._members = {
+        self._members: dict[tuple[int, int], Interface] = {
             (own.version, int(own.ip)): on
             for host in self.network.hosts
             if (on := self.network.interface(host.on)) and bridge_of(self.network, on.id)

@@ -19,7 +19,7 @@ _DIRECTIONS = {Direction.IN: "inbound", Direction.OUT: "outbound"}
 
 
 def journey_json(journey: Journey, configuration: Configuration) -> Json:
-    route = None
+    route: Json | None = None
     if journey.exit is not None:
         gateway = None if journey.exit.gateway is None else format_ip(journey.family, journey.exit.gateway)
         name = interface_name(configuration.network, journey.exit.interface)

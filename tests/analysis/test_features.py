@@ -104,6 +104,8 @@ def test_check_decides_and_each_witness_can_be_traced(run, p4pf):
         ("set skip on bridge0\nblock\n", "block on lan", 0),
         ("pass in inet6 af-to inet from 10.9.9.9\nblock out\n", "never out on wan from 10.0.0.0/8", 1),
         ('block\nanchor "x" in inet6\n', "never out on wan from 10.0.0.0/8", 3),
+        ('ether anchor "portal"\nblock\n', "block on lan", 0),
+        ('ether anchor "portal"\nblock\npass tagged PAID\n', "block on lan", 3),
         ('ether block\nether anchor "portal"\n', "block on lan", 3),
         ("ether block out on wan to 02:00:00:00:02:fe\n", "never out on wan to 8.8.8.8", 0),
         ("ether block out on wan to 02:00:00:00:02:fe\n", "never out on wan to 198.51.100.9", 1),
@@ -170,8 +172,12 @@ def test_diff_sees_other_tables_and_members(run, old, new, change, example):
         (GATEWAY, []),
         (QUEUES + "pass out set queue web", ["4 unused-queue"]),
         (
-            QUEUES + "pass out on dmz set queue web; pass in set queue (acks, root)",
-            ["5 undefined-queue", "6 undefined-queue"],
+            QUEUES + "pass out on dmz set queue web; pass in set queue acks",
+            ["5 undefined-queue"],
+        ),
+        (
+            "altq on wan priq bandwidth 1Mb queue a; queue a priq(default); pass queue b",
+            ["3 undefined-queue"],
         ),
         ("pass in rtable 7", ["1 undefined-rtable"]),
         (

@@ -1,5 +1,7 @@
 """The diagrams against the evaluator, on rule sets that bridge, copy, queue and change family."""
 
+from dataclasses import replace
+
 import pytest
 from analysis_support import ROUNDS, only
 from feature_support import BRIDGED, Features, framed_packets
@@ -53,7 +55,7 @@ def worded(aspect, value, point, packet):
 @pytest.mark.parametrize("family", Family)
 def test_the_diagrams_give_each_frame_the_evaluators_treatment(seed, family):
     generator = Features(seed)
-    subject = generator.load(generator.rule_set())
+    subject = generator.load(generator.rule_set(), network=replace(BRIDGED, per_link=seed % 3 == 2))
     model = Model(space := Space(family, [subject]), subject, World())
     arrivals, on_wire = space.arrivals(BRIDGED) & frames.taken(model), seed % 2
     passage = Passage(model, arrivals, on_wire)

@@ -25,6 +25,7 @@ from p4pf.compiler.analysis.symbolic.witness import Witnesses, probe_at
 from p4pf.compiler.diagnostics import ConfigError, Diagnostic
 from p4pf.compiler.evaluator import RuleRef
 from p4pf.compiler.evaluator.anchors import tables_of
+from p4pf.compiler.rules import Action
 from p4pf.p4src.generated.layout import IFACE_NONE
 
 _LOADED = World(sockets=True)
@@ -255,8 +256,13 @@ class Prover:
         sets, expectation = self._sets_of(passage), verdict.expectation
         if expectation.claim is Claim.NEVER_OUT:
             packets &= sets.could_become(expectation.members)
+        rules = (ref.rule for ref in self._subject.configuration.refs())
+        # More `ether` rules let nothing new through, but by overruling a block or by a tag.
+        harmless = expectation.claim is not Claim.PASS and not any(
+            rule.tagged or rule.action is Action.ETHER_BLOCK for rule in rules
+        )
         for ref, met in doubts.anchors_met(passage, packets):
-            if place := self._open_calls.get(ref):
+            if (place := self._open_calls.get(ref)) and not (harmless and ref.rule.ether):
                 reason = f"it holds as loaded, but may not once rules are loaded into {place}"
                 verdict.doubt = Doubt(reason, doubts.ANCHORS, self._example(passage, met))
                 return
