@@ -228,7 +228,12 @@ def test_loads_flushes_and_restarts_keep_or_drop_the_queues(controller):
     controller.out("-F", "rules")
     controller.out("-F", "Reset")
     controller.out("-Rf-", stdin="block\n")
+    controller.out("-mf-", stdin="set limit states 99\n")
+    controller.out("-a", "inner", "-F", "all")
     assert controller.out("-sq") == listed
+    controller.out("--confirm", "99", "-f-", stdin=PRIQ + "block\n")
+    assert "queue low" in controller.out("-sq")
+    assert controller.start().out("-sq") == listed
     controller.out("-Af-", stdin=FLOWS + "pass\n")
     assert (controller.out("-sq"), controller.out("-sr")) == (FLOWS, "block drop all\n")
     assert controller.run("-Fq")[2] == "queues cleared\n"
