@@ -137,11 +137,10 @@ class Queues:
 
     def _entries(self, config: Configuration) -> Iterator[Entry]:
         network, pairs = config.network, config.registry.queues
-        for each in (each for each in network.interfaces if each.carries):
+        for each in network.links.values():
             # As on a BSD, a VLAN with no queues of its own meets its parent's.
-            meant = [each, network.interface(each.parent or ""), *network.bridges.get(each.id, ())]
-            link = next((one for one in meant if one and one in self._links), None)
-            if link is None or link.port not in self._devices:
+            link = each if each in self._links else network.interface(each.parent or "")
+            if link is None or link not in self._links or link.port not in self._devices:
                 for prio, priority in enumerate(_LINUX_PRIORITIES, 1):
                     yield Entry("prio_classes", (each.id, prio), "rank", (priority,))
                 continue

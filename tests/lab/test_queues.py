@@ -173,6 +173,42 @@ def test_queues_outlast_the_switchs_own_restart(lab):
     assert lab.pc.pings(FAR) and counts(lab)["ping"]["packets"] == 1
 
 
+@pytest.mark.parametrize("lab", ["embedded", pytest.param("kernel", marks=needs_kernel)], indirect=True)
+def test_each_member_of_a_bridge_has_its_queues(lab):
+    net = "".join(
+        f'interfaces.{name} = {{ port = {n}, device = "{name}" }}\n'
+        for n, name in enumerate(("lan", "wan"), 1)
+    )
+    (lab.gateway.folder / "net.toml").write_text(net + 'interfaces.bridge0.members = ["lan", "wan"]\n')
+    lab.far.sh("ip address add 10.0.0.3/24 dev eth0")
+    lab.gateway.start(MODERN.replace("on wan", "on bridge0") + RULES)
+    assert lab.pc.pings("10.0.0.3")
+    rows = json.loads(lab.gateway.pfctl("-sq", "--json"))
+    assert {each["interface"]: each["packets"] for each in rows if each["name"] == "ping"} == {
+        "lan": 1,
+        "wan": 1,
+    }
+
+
+@needs_kernel
+@pytest.mark.parametrize("lab", ["machine"], indirect=True)
+def test_queues_follow_egress_and_a_device_that_is_made_again(lab):
+    gateway, before = lab.gateway, qdiscs(lab)
+    gateway.start(MODERN.replace("on wan", "on egress") + RULES)
+    assert "queues on egress are not shaped" in gateway.firewall.output and qdiscs(lab) == before
+    gateway.sh(f"ip route add default via {FAR}")
+    wait_until(lambda: "7034:" in qdiscs(lab))
+    gateway.sh("ip route replace default via 10.0.0.2")
+    wait_until(lambda: qdiscs(lab) == before and counts(lab)["ping"]["interface"] == "lan")
+
+    load(lab, MODERN + RULES)
+    gateway.sh("ip link del wan")
+    gateway.plug("wan", lab.far, "eth0")
+    gateway.sh("ip address add 198.51.100.1/24 dev wan")
+    lab.far.sh(f"ip address add {FAR}/24 dev eth0; ip route add default via 198.51.100.1")
+    wait_until(lambda: lab.pc.pings(FAR, seconds=1) and counts(lab)["ping"]["packets"])
+
+
 @needs_bmv2
 @pytest.mark.parametrize("lab", ["bmv2"], indirect=True)
 def test_bmv2_says_that_it_does_not_shape(lab):

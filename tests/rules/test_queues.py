@@ -69,6 +69,14 @@ def test_htb_rates_add_up_to_the_limit_above():
     assert settings(text, "rate", "hfsc") == {"a": 3_000_000, "b": 1_000_000, "c": 6_000_000}
 
 
+def test_htb_lends_in_proportion_also_on_a_vlan():
+    text = TWO.format("guests").replace("1M default", "3M default")
+    steps = plan(wanted(text)[2], 1500, lambda kind: kind == "htb").steps
+    (ids,) = devices_of(text)[2].ids.values()
+    first, second = (int(steps[own].rates.split()[-1]) for own in ids.values())
+    assert second == pytest.approx(3 * first, abs=3)
+
+
 def test_cbq_borrows_only_where_it_may():
     rates, ceilings = settings(CBQ, "rate"), settings(CBQ, "ceil")
     assert rates == {"root_wan": 3e6, "std": 2e6, "web": 1e6, "staff": 3e6, "guests": 1e6}

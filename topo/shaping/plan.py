@@ -11,6 +11,7 @@ from p4pf.topo.namespaces import private_network
 
 _SLOWEST = 1000  # bits per second; below this, the time for one frame overflows
 _FASTEST = {"htb": 100 * 10**9, "hfsc": 32 * 10**9}
+_WHOLE_LINK = 10**9  # the share of traffic that has no queues, beside a VLAN's
 _LONGEST_MS = 200_000  # what fits in Linux's ticks
 _BURST_MS = 5  # makes up for a late timer
 _HTB_PRIORITIES = _HTB_DEPTH = 8
@@ -136,7 +137,7 @@ def _hfsc(classes: Sequence[Class]) -> Iterator[tuple[int, str]]:
     fastest = _FASTEST["hfsc"]
     for each in classes:
         floor = f" rt {curve(each.floor, 0)}" if each.floor and each.leaf else ""
-        share = curve(each.share, 0 if each.parent else fastest)
+        share = curve(each.share, 0 if each.parent else _WHOLE_LINK)
         yield each.id, f"ls {share} ul {curve(each.ceiling, fastest)}{floor}"
 
 
@@ -153,8 +154,9 @@ def _htb(classes: Sequence[Class], frame: int, remarks: list[str]) -> Iterator[t
     if any(rates and rates[2] for each in classes for rates in (each.share, each.floor)):
         remarks.append("this kernel has no HFSC, and under HTB only an upper limit has a burst")
     sure = _guarantees(classes)
-    least = min((rate for each in classes if each.leaf and (rate := sure[each.id]) > _SLOWEST), default=1)
-    scale = min(frame / least, _LARGEST_QUANTUM / max(sure[each.id] for each in classes if each.leaf))
+    # What is spare goes to the borrowers in proportion to their quanta.
+    asking = [sure[each.id] for each in classes if each.leaf and each.parent and sure[each.id] > _SLOWEST]
+    scale = min(frame / min(asking), _LARGEST_QUANTUM / max(asking)) if asking else 0
     for each in classes:
         ceiling, first, milliseconds = each.ceiling or (_FASTEST["htb"], 0, 0)
         ceiling = _within(ceiling, "htb")

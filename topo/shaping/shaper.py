@@ -167,6 +167,8 @@ def _remember(index: int) -> None:
     if not (nodes := qdiscs.snapshot(index)):
         _file(index).unlink(missing_ok=True)
         return
+    if nodes[0].handle >> 16 == HANDLE:
+        return  # Linux's list of all qdiscs can skip one while it changes
     steps = qdiscs.recipe(nodes)
     lost = SetupError(
         f"its device has a {nodes[0].kind} qdisc that could not be put back; `tc qdisc del` frees it"
