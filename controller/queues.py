@@ -65,7 +65,7 @@ class Device:
 
 
 def _rates(curve: Curve | None) -> Rates | None:
-    return curve and (curve.rate, curve.first, curve.milliseconds)
+    return (curve.rate, curve.first, curve.milliseconds) if curve else None
 
 
 def _class(own: int, parent: int, name: str, queue: Queue) -> Class:
@@ -182,7 +182,7 @@ class Queues:
     async def listing(self, with_counts: bool) -> list[dict[str, Any]]:
         """A tree is listed once for each of its links, or else as it is written."""
         now = await self._link.queue_counts() if with_counts and self._devices else {}
-        rows = []
+        rows: list[dict[str, Any]] = []
         for name, tree in trees(self._rules.config.queues).items():
             links = [link for link, held in self._links.items() if held == tree]
             for link in links:

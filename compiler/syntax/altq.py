@@ -181,7 +181,7 @@ def _tree(on: str, link: _Link, node: _Node, depth: int) -> Iterator[Queue]:
         _show_running(node, link, on, depth),
         node.position,
         on,
-        node.parent and node.parent.name,
+        node.parent.name if node.parent else None,
         scheduler,
         share=None if scheduler == "priq" and node.parent else curves.get("linkshare", whole),
         floor=curves.get("realtime"),

@@ -19,10 +19,12 @@ from p4pf.compiler.queues import placed
 from p4pf.compiler.support import unsupported
 from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.queues import Queues
+from p4pf.controller.switch.grpc_link import GrpcLink
 from p4pf.topo.shaping.plan import commands, plan
 
 ROOT = "queue r on wan bandwidth 10M max 10M\n"
-TWO = "queue {0} on {0} bandwidth 9M\nqueue a parent {0} bandwidth 1M\nqueue d parent {0} bandwidth 1M default\n"
+TWO = "queue {0} on {0} bandwidth 9M\nqueue a parent {0} bandwidth 1M\n"
+TWO += "queue d parent {0} bandwidth 1M default\n"
 
 
 def planned(text, *lacking):
@@ -187,6 +189,18 @@ def test_set_prio_alone_takes_no_device():
     bands = [(1, 2, 2, 2, 1, 2, 0, 0)[priority] for (priority,) in priorities]  # pfifo_fast's
     assert (link.wanted, bands) == ({}, [2, 2, 2, 1, 0, 0, 0, 0])
     assert started("pass\n")[0].entries == {}
+
+
+def test_a_switch_with_no_desk_cannot_shape(tmp_path):
+    async def outcome():
+        link = GrpcLink(f"unix:{tmp_path}/s", None)
+        try:
+            return (await link.shape(wanted(MODERN)))[1], await link.queue_counts()
+        finally:
+            await link.close()
+
+    (discipline, (cause,)), counts = asyncio.run(outcome())
+    assert (discipline, counts) == (None, {}) and "on this machine" in cause
 
 
 def shown(text, verbose=0):

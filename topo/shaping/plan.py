@@ -18,7 +18,7 @@ _HTB_PRIORITIES = _HTB_DEPTH = 8
 _LARGEST_QUANTUM = 1 << 17
 _HEADERS = 22  # Ethernet's, with two tags
 _MANAGERS = {"flows": "fq_codel", "codel": "codel", "red": "red"}
-_PROBES = {"tbf": "rate 1mbit burst 9999 limit 9999", "red": "limit 99999 avpkt 1000 bandwidth 1mbit"}
+_PROBES = {"tbf": "rate 1mbit burst 99999 limit 99999", "red": "limit 99999 avpkt 1000 bandwidth 1mbit"}
 
 
 class Step(NamedTuple):

@@ -98,13 +98,11 @@ class Shaper:
             self._held.pop(index, None)
             if roots.get(index) == HANDLE:
                 _give_back(index)
-        missing = Outcome(None, (self.obstacle or "its device is missing",))
-        self._outcomes = {
-            port: self._mend_one(self._wanted[port], wanted[port], index, roots.get(index) == HANDLE)
-            if (index := self._indexes.get(port))
-            else missing
-            for port in self._wanted
-        }
+        outcomes = dict.fromkeys(self._wanted, Outcome(None, (self.obstacle or "its device is missing",)))
+        for port, index in self._indexes.items():
+            is_ours = roots.get(index) == HANDLE
+            outcomes[port] = self._mend_one(self._wanted[port], wanted[port], index, is_ours)
+        self._outcomes = outcomes
         self._is_mended = bool(self.obstacle) or len(wanted) == len(self._wanted)
 
     def _mend_one(self, classes: Sequence[Class], name: str, index: int, is_ours: bool) -> Outcome:
