@@ -173,13 +173,16 @@ def test_queues_outlast_the_switchs_own_restart(lab):
     assert lab.pc.pings(FAR) and counts(lab)["ping"]["packets"] == 1
 
 
-@pytest.mark.parametrize("lab", ["embedded", pytest.param("kernel", marks=needs_kernel)], indirect=True)
+@pytest.mark.parametrize("lab", [way for way in WAYS if way != "per_link"], indirect=True)
 def test_each_member_of_a_bridge_has_its_queues(lab):
-    net = "".join(
-        f'interfaces.{name} = {{ port = {n}, device = "{name}" }}\n'
-        for n, name in enumerate(("lan", "wan"), 1)
-    )
-    (lab.gateway.folder / "net.toml").write_text(net + 'interfaces.bridge0.members = ["lan", "wan"]\n')
+    if "--net" in lab.gateway.arguments:
+        net = re.sub(r"addresses = .*", "", NET) + '[interfaces.bridge0]\nmembers = ["lan", "wan"]\n'
+        (lab.gateway.folder / "net.toml").write_text(net)
+    else:
+        lab.gateway.sh("""
+            ip link add bridge0 up type bridge
+            for each in lan wan; do ip address flush $each; ip link set $each master bridge0; done
+        """)
     lab.far.sh("ip address add 10.0.0.3/24 dev eth0")
     lab.gateway.start(MODERN.replace("on wan", "on bridge0") + RULES)
     assert lab.pc.pings("10.0.0.3")
