@@ -114,7 +114,7 @@ class FollowsTablesAndAddresses(EtherTest):
 
 class Anchors(EtherTest):
     rules = f"""
-        ether anchor quick in on lan {{
+        ether anchor in quick on lan {{
             ether block from {C_MAC}
             ether anchor "deep" {{
                 ether pass l3 to {R2}
@@ -148,8 +148,7 @@ class CaptivePortal(EtherTest):
 
 class TagsCrossTheFirewall(EtherTest):
     def runTest(self):
-        # With `probability`, the controller walks the IP rules.
-        for inbound in ("pass in no state", "pass in", "pass in probability 100%\npass in once proto 47"):
+        for inbound in ("pass in no state", "pass in", "pass in keep state (max-src-states 9)"):
             start = f"ether pass in from {C_MAC} tag A\n"
             for text in (
                 f"{start}{inbound}\nblock out tagged A",
@@ -206,7 +205,7 @@ class ManyClients(EtherTest):
 
 class LoginsOutlastTheController(EtherTest):
     rules = PORTAL
-    fresh = True
+    fresh = separate = True
 
     def runTest(self):
         self.log_in("c", C_MAC)
