@@ -179,7 +179,6 @@ def test_a_table_file_reports_each_bad_line():
         ('pass proto tcp from any os "Linux"', "os"),
         ("pass in af-to inet6 from ::1 to 64:ff9b::/80", "af-to"),
         ("scrub in\nblock proto ah", "proto ah"),
-        ("scrub\nnat-anchor a rtable 1", "rtable"),
         ("pass on rdomain 1", "rdomain"),
         ("pass on ! rdomain 0", "rdomain"),
         ("rdr proto tcp -> 10.0.0.2 port 9:5", "low to high"),

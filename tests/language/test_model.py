@@ -7,12 +7,12 @@ from dataclasses import asdict
 import pytest
 from language_support import NETWORK, errors, load
 
-from p4pf.compiler.addresses import Operator, PortMatch
+from p4pf.compiler.addresses import Family, Operator, PortMatch
 from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.inputs import Inputs, Snapshot
 from p4pf.compiler.load import interface_uses, parse_addresses, parse_table_file
 from p4pf.compiler.printing import format_table_entry
-from p4pf.compiler.rules import Dialect, PoolType, ReturnKind, Syncookies
+from p4pf.compiler.rules import Dialect, PoolType, ReturnKind, RouteKind, Syncookies
 
 
 @pytest.mark.parametrize(
@@ -205,3 +205,46 @@ def test_interfaces_are_found_without_a_network_and_despite_errors():
         ("em1", "address", ("network",)),
         ("wifi", "dynamic", ()),
     ]
+
+
+def pooled(pool):
+    return [(str(each.address), each.interface) for each in pool.addresses]
+
+
+@pytest.mark.parametrize("dialect", Dialect)
+def test_af_to(dialect):
+    text = "pass in to 64:ff9b::/96 af-to inet from dc0\npass in af-to inet6 from lan to 64:ff9b::/96"
+    down, up = load(text, dialect=dialect).rules
+    assert (down.family, down.af_to, down.rdr) == (Family.INET6, Family.INET, None)
+    assert (up.family, up.af_to, up.rdr.ports) == (Family.INET, Family.INET6, None)
+    assert down.nat.ports == up.nat.ports == (50001, 65535)
+    assert pooled(down.nat) == [("198.51.100.1", None)] and pooled(up.rdr) == [("64:ff9b::/96", None)]
+    assert ("2001:db8:1::1", None) in pooled(up.nat)
+    assert {each.address.family for each in up.nat.addresses} == {Family.INET6}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "nat on dc0 inet -> (dc0) port 2000:3000 endpoint-independent",
+        "match out inet nat-to (dc0) port 2000:3000 sticky-address endpoint-independent",
+        "scrub\npass out inet nat-to (dc0) port 2000:3000 endpoint-independent tag A",
+    ],
+)
+def test_endpoint_independent(text):
+    *_, rule = load(text).all_rules()
+    assert (rule.nat.endpoint_independent, rule.nat.ports) == (True, (2000, 3000))
+
+
+@pytest.mark.parametrize(
+    ("text", "hop"),
+    [
+        ("pass all rtable 3 dup-to 10.0.0.9", ("10.0.0.9", None)),
+        ("pass in all dup-to 10.0.0.9@lan rtable 3", ("10.0.0.9", "lan")),
+        ("pass in on dc0 dup-to (lan 10.0.0.9) inet all rtable 3", ("10.0.0.9", "lan")),
+        ("pass in dup-to lan all rtable 3", ("None", "lan")),
+    ],
+)
+def test_dup_to_and_rtable(text, hop):
+    (rule,) = load(text).rules
+    assert (rule.route.kind, pooled(rule.route.pool), rule.rtable) == (RouteKind.DUP_TO, [hop], 3)

@@ -65,9 +65,9 @@ class Site:
         steering, hop = Flag.STATE | Flag.TRANSLATES, Steer(end("198.51.100.254", 0)[0])
         translated = second._replace(src=end("198.51.100.1", 0)[0])
         controller.states.held = [
-            state_of(ROUTED, "near", Policy(steering, ssh, iface=self.lan), first, first, hop),
-            state_of(NATTED, "far", Policy(steering, out, iface=self.wan), second, translated),
-            state_of(BOUND, "far", Policy(Flag.STATE | Flag.BOUND, out, iface=self.wan), third, third),
+            state_of(ROUTED, "near", Policy(steering, rule=ssh, iface=self.lan), first, first, hop),
+            state_of(NATTED, "far", Policy(steering, rule=out, iface=self.wan), second, translated),
+            state_of(BOUND, "far", Policy(Flag.STATE | Flag.BOUND, rule=out, iface=self.wan), third, third),
         ]
         controller.states.nodes = [SourceNode(4, 0x0A000002, None, None, 2, 1, 0.0, 10, 61, None)]
 

@@ -18,12 +18,12 @@ def held(controller):
     controller.load('pass out label "out"\npass in label "in"\n')
     out, inbound = (ref.id for ref in controller.rules.active.config.refs())
     wan = controller.rules.active.network.interface("wan").id
-    policy, remote = Policy(Flag.STATE, out, iface=wan), end("203.0.113.7", 80)
+    policy, remote = Policy(Flag.STATE, rule=out, iface=wan), end("203.0.113.7", 80)
     flows = (Flow(4, 6, *src, *remote) for src in (end("10.0.0.2", 1234), end("198.51.100.1", 50001)))
     nat = state_of(0x55, "far", policy, *flows)
     remote = end("203.0.113.7", 999)
     flows = (Flow(4, 6, *remote, *dst) for dst in (end("198.51.100.1", 80), end("10.0.0.80", 8080)))
-    rdr = state_of(2, "near", Policy(Flag.STATE | Flag.BOUND, inbound, iface=wan), *flows)
+    rdr = state_of(2, "near", Policy(Flag.STATE | Flag.BOUND, rule=inbound, iface=wan), *flows)
     flow = Flow(6, 17, *end("2001:db8::2", 5), *end("2001:db8::7", 53))
     six = state_of(3, "far", policy._replace(iface=wan - 1), flow, flow)
     controller.states.held = [nat, rdr, six]

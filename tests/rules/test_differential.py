@@ -4,12 +4,15 @@ import random
 
 import pytest
 from rules_support import FULL, configure, parse
-from rules_support.generator import ROUTED_NET, Generator
+from rules_support.generator import ROUTED_NET, TABLES_NET, GatewayGenerator, Generator
 from rules_support.linear import LinearWalk
 from rules_support.probes import below_a_quick_anchor, has_cause_to_punt, journey
 from tiers import seeds
 
+from p4pf.compiler.evaluator import Configuration
+from p4pf.compiler.load import load_ruleset
 from p4pf.compiler.network_file import parse_network
+from p4pf.compiler.rules import Dialect
 from p4pf.p4src.generated.layout import Flag
 
 NETWORK = parse_network(ROUTED_NET)
@@ -55,3 +58,16 @@ def test_tables_punt_what_they_cannot_decide(rig, seed, classic):
     for _ in range(120):
         packet = generator.packet(NETWORK)
         rig.check(packet, may_punt=any(map(has_cause_to_punt, journey(configuration, packet).outcomes)))
+
+
+@pytest.mark.parametrize("seed", seeds(80 if FULL else 8, quick=2))
+@pytest.mark.parametrize("impure", [False, True])
+@pytest.mark.parametrize("dialect", [Dialect.MODERN, Dialect.FREEBSD])
+def test_tables_with_routing_tables_queues_and_arriving_tags(rig, seed, impure, dialect):
+    generator = GatewayGenerator(random.Random(seed), True, impure, classic=dialect is Dialect.FREEBSD)
+    network, cause = parse_network(TABLES_NET), has_cause_to_punt if impure else below_a_quick_anchor
+    configuration = Configuration(network).load(load_ruleset(generator.ruleset(30), network, dialect=dialect))
+    rig.load(configuration)
+    for _ in range(120):
+        packet = generator.tagged_packet(configuration)
+        rig.check(packet, may_punt=any(map(cause, journey(configuration, packet).outcomes)))

@@ -3,10 +3,18 @@
 from ipaddress import ip_network
 
 from rules_support import NET
-from rules_support.probes import probe
+from rules_support.probes import probe, tagging_mac
 
 # Without a default route, so that some addresses have none.
 ROUTED_NET = NET.replace('"0.0.0.0/0"', '"203.0.113.0/24"').replace('"::/0"', '"2001:db8:99::/48"')
+TABLES_NET = f"""{ROUTED_NET}
+[routes.1]
+"0.0.0.0/0" = "10.0.2.2"
+"::/0" = "2001:db8:3::2"
+
+[routes.2]
+"203.0.113.0/25" = "10.0.10.2"
+"""
 
 INTERFACES = ("lan", "wan", "dmz", "vlan10")
 HOSTS = {
@@ -226,3 +234,21 @@ class Generator:
             tcp_flags=choice(FLAGS),
             tos=choice((0, 0, 0x10, 0x11, 0xB8)),
         )
+
+
+class GatewayGenerator(Generator):
+    """For `TABLES_NET`. It adds `rtable`, queues, and tags that `ether` rules give."""
+
+    def rule(self):
+        queue = self._some(0.3, "set queue a", "set queue b", "set queue (a, b)")
+        return f"{super().rule()} {queue} {self._some(0.3, 'rtable 0', 'rtable 1', 'rtable 2')}"
+
+    def ruleset(self, count, calls=()):
+        lines = super().ruleset(count, calls).split("\n")
+        lines[2:2] = (f"ether pass in from {tagging_mac(tag).hex(':')} tag {tag}" for tag in (*TAGS, "OTHER"))
+        return "\n".join(lines)
+
+    def tagged_packet(self, configuration):
+        packet, tag = self.packet(configuration.network), self._some(0.6, *TAGS, "OTHER")
+        tagged = tag and configuration.filters(packet.interface)
+        return packet._replace(tag=configuration.registry.tag_id(tag)) if tagged else packet

@@ -80,7 +80,12 @@ def _transport(packet, ends, payload):
     return before + (_checksum(pseudo + before + after) or 0xFFFF).to_bytes(2) + after
 
 
-def frame(interface, ip, dst_mac=None, src_mac=b"\x02\0\0\0\xff\xff"):
+def tagging_mac(tag):
+    """The source that stands for an `ether` rule's tag, or for none."""
+    return b"\x02\0" + tag.encode()[:4].ljust(4) if tag else b"\x02\0\0\0\xff\xff"
+
+
+def frame(interface, ip, dst_mac=None, src_mac=tagging_mac(None)):  # noqa: B008
     tag = b"\x81\x00" + interface.vlan.to_bytes(2) if interface.vlan else b""
     return (dst_mac or interface.mac) + src_mac + tag + (b"\x86\xdd" if ip[0] >> 4 == 6 else b"\x08\x00") + ip
 
@@ -96,13 +101,13 @@ def is_forwardable(network, packet):
     )
 
 
-def way_out(network, family, dst):
+def way_out(network, family, dst, rtable=0):
     """The interface that a destination is routed to; None if it is the firewall's own or has no route."""
     dst = address(family, dst)
     broadcasts = (each.network_address for each in network.addresses_of("self", "broadcast"))
     if network.owner(dst) or dst.is_loopback or dst.is_multicast or dst in broadcasts:
         return None
-    route = network.route(dst)
+    route = network.route(dst, rtable)
     return route.interface if route and route.interface.port is not None else None
 
 
@@ -130,7 +135,7 @@ def journey(configuration, packet, hooks=None, skip_steps=True):
         return evaluate(configuration, packet, hooks, skip_steps=skip_steps)
 
     inbound = one_pass(packet)
-    interface = inbound.passes and way_out(configuration.network, packet.family, inbound.packet.dst)
+    interface = inbound.passes and way_out(configuration.network, packet.family, inbound.packet.dst, inbound.rtable)
     if not interface:
         return Journey(inbound)
     onward = with_tos(inbound.packet, inbound.policy)

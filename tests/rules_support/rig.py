@@ -15,7 +15,7 @@ from p4pf.controller.switch.encoding import encode
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.engine import Switch
 from p4pf.p4src.generated.layout import Command, Flag, Kind, Op, Poll
-from rules_support.probes import frame, ip_bytes, journey, needs_judgement
+from rules_support.probes import frame, ip_bytes, journey, needs_judgement, tagging_mac
 
 CPU = 255
 PUNTED = "punted"
@@ -83,7 +83,8 @@ class Rig:
         """The punt that a packet causes, if any."""
         interface = network.by_id(packet.interface)
         self.switch.inject(CPU, _POLL)
-        out = self.switch.inject(interface.port, frame(interface, ip_bytes(packet)))
+        source = tagging_mac(packet.tag and self.image.configuration.registry.tag_name(packet.tag))
+        out = self.switch.inject(interface.port, frame(interface, ip_bytes(packet), src_mac=source))
         return next((wire.Punt.parse(data) for port, data in out if port == CPU), None)
 
     def follows(self, packet, *configurations):
