@@ -99,6 +99,19 @@ class AddressesOnTheWire(EtherTest):
         self.assertEqual([packets for packets, _ in self.counts()], [0, 0, 2, 2])
 
 
+class TheNewFamilyLeaves(EtherTest):
+    rules = f"""
+        ether block out on wan
+        ether pass out l3 from {WAN} to {R}
+        pass in on lan inet6 to 64:ff9b::/96 af-to inet from {WAN}
+    """
+
+    def runTest(self):
+        for _ in range(2):
+            self.assertEqual(self.expect_forwarded(udp(C6, f"64:ff9b::{R}"), "wan").dst, R)
+            self.expect_dropped(udp(C6, f"64:ff9b::{R2}"), "match")
+
+
 class FollowsTablesAndAddresses(EtherTest):
     rules = "table <t> persist\nether block in proto 0x0800 l3 to <t>\nether block in l3 from (dmz:network)"
 
@@ -174,7 +187,12 @@ class TheControllerSeesTheTag(EtherTest):
 
 
 class CountsWholeFrames(EtherTest):
-    rules = f"ether pass in\nether pass out proto 0x0800\nether block from {C2_MAC}\npass keep state (max-src-states 9)"
+    rules = f"""
+        ether pass in
+        ether pass out proto 0x0800
+        ether block from {C2_MAC}
+        pass keep state (max-src-states 9)
+    """
 
     def runTest(self):
         size = len(framed(self.firewall.network, udp(C, R))[1])

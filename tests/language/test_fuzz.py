@@ -27,7 +27,7 @@ from p4pf.compiler.text import decode
 FILES = {"rules": 'a = "lan"\nblock on $a\n', "list": "10.0.0.0/8 !10.1/16\n", "loop": 'include "loop"\n'}
 STATEMENTS = [text for case in MODERN + CLASSIC for text in case if text != "="] + [
     'include "rules"',
-    "ether pass in quick on lan proto { 0x0806 2048 } from ! 2:0:0:0:0:1/24 l3 from 10/8 to <t> tag A queue q",
+    "ether pass in on lan proto { 0x0806 2048 } from ! 2:0:0:0:0:1/24 l3 from 10/8 to <t> tag A queue q",
     'ether anchor "a" to 1:0:0:0:0:0&1:0:0:0:0:0 {\nether block l3 to ! (lan) label x ! tagged A dnpipe 1\n}',
     'anchor x\nload anchor x from "rules"',
     'table <f> file "list"',

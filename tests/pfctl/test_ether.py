@@ -5,7 +5,13 @@ from p4pf.controller.switch.link import Count
 from p4pf.p4src.generated.layout import RuleCell
 
 MAC = "02:00:00:00:00:0a"
-ETHER = 'ether pass in l3 all tag CAPTIVE\nether anchor "u/*" l3 all\nether anchor out l3 all {\n  ether block proto 0x0806 l3 all\n}\n'
+ETHER = """\
+ether pass in l3 all tag CAPTIVE
+ether anchor "u/*" l3 all
+ether anchor out l3 all {
+  ether block proto 0x0806 l3 all
+}
+"""
 LOGIN = f"ether pass from ! {MAC}/40 l3 from <t> to any tag KNOWN\n"
 
 

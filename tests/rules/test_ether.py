@@ -78,7 +78,8 @@ def assert_agree(configuration, entries, direction, interface, frame):
         ("ether anchor quick {; ether block proto 0x0806; }; ether pass", ARP, False, 2, None),
         ("ether anchor quick {; ether block proto 0x0806; }; ether pass", IPV4, True, 4, None),
         (
-            'ether anchor a {; ether anchor c {; ether pass; }; ether anchor b {; ether block; }; }; ether anchor "a/*"',
+            "ether anchor a {; ether anchor c {; ether pass; }; ether anchor b {; ether block; }; };"
+            ' ether anchor "a/*"',
             ARP,
             True,
             3,
@@ -181,7 +182,7 @@ def test_only_what_l3_names_is_followed():
     [
         ("".join(f"ether block in from {mac(n)}\n" for n in range(5000)), [4096], "more than 4096 entries"),
         (
-            f"table <t> {{ {' '.join(f'10.0.{n >> 8}.{n & 255}' for n in range(5000))} }}\nether block l3 to <t>",
+            f"table <t> {{ {' '.join(f'::{n}' for n in range(5000))} }}\nether block l3 to <t>",
             [2],
             "more than 4096 entries",
         ),

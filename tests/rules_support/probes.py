@@ -135,7 +135,9 @@ def journey(configuration, packet, hooks=None, skip_steps=True):
         return evaluate(configuration, packet, hooks, skip_steps=skip_steps)
 
     inbound = one_pass(packet)
-    interface = inbound.passes and way_out(configuration.network, packet.family, inbound.packet.dst, inbound.rtable)
+    interface = inbound.passes and way_out(
+        configuration.network, packet.family, inbound.packet.dst, inbound.rtable
+    )
     if not interface:
         return Journey(inbound)
     onward = with_tos(inbound.packet, inbound.policy)
