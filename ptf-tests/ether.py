@@ -20,6 +20,8 @@ pass in on lan proto tcp to {D} port 80
 
 
 class EtherTest(FirewallTest):
+    slow_on_bmv2 = True
+
     def tearDown(self):
         self.pfctl("-a", "*", "-F", "ethernet", check=False)
         super().tearDown()
@@ -146,6 +148,7 @@ class Anchors(EtherTest):
 
 
 class CaptivePortal(EtherTest):
+    slow_on_bmv2 = False
     rules = PORTAL
 
     def runTest(self):
@@ -160,6 +163,8 @@ class CaptivePortal(EtherTest):
 
 
 class TagsCrossTheFirewall(EtherTest):
+    slow = True
+
     def runTest(self):
         for inbound in ("pass in no state", "pass in", "pass in keep state (max-src-states 9)"):
             start = f"ether pass in from {C_MAC} tag A\n"
@@ -223,7 +228,7 @@ class ManyClients(EtherTest):
 
 class LoginsOutlastTheController(EtherTest):
     rules = PORTAL
-    fresh = separate = True
+    fresh = separate = slow = True
 
     def runTest(self):
         self.log_in("c", C_MAC)

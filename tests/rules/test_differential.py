@@ -60,7 +60,7 @@ def test_tables_punt_what_they_cannot_decide(rig, seed, classic):
         rig.check(packet, may_punt=any(map(has_cause_to_punt, journey(configuration, packet).outcomes)))
 
 
-@pytest.mark.parametrize("seed", seeds(80 if FULL else 8, quick=2))
+@pytest.mark.parametrize("seed", seeds(80 if FULL else 8, quick=1))
 @pytest.mark.parametrize("impure", [False, True])
 @pytest.mark.parametrize("dialect", [Dialect.MODERN, Dialect.FREEBSD])
 def test_tables_with_routing_tables_queues_and_arriving_tags(rig, seed, impure, dialect):

@@ -177,6 +177,7 @@ def test_only_what_l3_names_is_followed():
         assert assert_agree(configuration, image.ether.entries, IN, LAN, frame).passes == passes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "lines", "cause"),
     [
