@@ -20,6 +20,8 @@ pass in on lan proto tcp to {D} port 80
 
 
 class EtherTest(FirewallTest):
+    slow_on_bmv2 = True
+
     def tearDown(self):
         self.pfctl("-a", "*", "-F", "ethernet", check=False)
         super().tearDown()
@@ -99,6 +101,19 @@ class AddressesOnTheWire(EtherTest):
         self.assertEqual([packets for packets, _ in self.counts()], [0, 0, 2, 2])
 
 
+class TheNewFamilyLeaves(EtherTest):
+    rules = f"""
+        ether block out on wan
+        ether pass out l3 from {WAN} to {R}
+        pass in on lan inet6 to 64:ff9b::/96 af-to inet from {WAN}
+    """
+
+    def runTest(self):
+        for _ in range(2):
+            self.assertEqual(self.expect_forwarded(udp(C6, f"64:ff9b::{R}"), "wan").dst, R)
+            self.expect_dropped(udp(C6, f"64:ff9b::{R2}"), "match")
+
+
 class FollowsTablesAndAddresses(EtherTest):
     rules = "table <t> persist\nether block in proto 0x0800 l3 to <t>\nether block in l3 from (dmz:network)"
 
@@ -114,7 +129,7 @@ class FollowsTablesAndAddresses(EtherTest):
 
 class Anchors(EtherTest):
     rules = f"""
-        ether anchor quick in on lan {{
+        ether anchor in quick on lan {{
             ether block from {C_MAC}
             ether anchor "deep" {{
                 ether pass l3 to {R2}
@@ -133,6 +148,7 @@ class Anchors(EtherTest):
 
 
 class CaptivePortal(EtherTest):
+    slow_on_bmv2 = False
     rules = PORTAL
 
     def runTest(self):
@@ -147,9 +163,10 @@ class CaptivePortal(EtherTest):
 
 
 class TagsCrossTheFirewall(EtherTest):
+    slow = True
+
     def runTest(self):
-        # With `probability`, the controller walks the IP rules.
-        for inbound in ("pass in no state", "pass in", "pass in probability 100%\npass in once proto 47"):
+        for inbound in ("pass in no state", "pass in", "pass in keep state (max-src-states 9)"):
             start = f"ether pass in from {C_MAC} tag A\n"
             for text in (
                 f"{start}{inbound}\nblock out tagged A",
@@ -175,7 +192,12 @@ class TheControllerSeesTheTag(EtherTest):
 
 
 class CountsWholeFrames(EtherTest):
-    rules = f"ether pass in\nether pass out proto 0x0800\nether block from {C2_MAC}\npass keep state (max-src-states 9)"
+    rules = f"""
+        ether pass in
+        ether pass out proto 0x0800
+        ether block from {C2_MAC}
+        pass keep state (max-src-states 9)
+    """
 
     def runTest(self):
         size = len(framed(self.firewall.network, udp(C, R))[1])
@@ -206,7 +228,7 @@ class ManyClients(EtherTest):
 
 class LoginsOutlastTheController(EtherTest):
     rules = PORTAL
-    fresh = True
+    fresh = separate = slow = True
 
     def runTest(self):
         self.log_in("c", C_MAC)
