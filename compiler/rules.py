@@ -9,6 +9,7 @@ from p4pf.compiler.addresses import ANYWHERE, Address, Endpoint, Family, Operato
 from p4pf.compiler.diagnostics import Diagnostic, Position
 from p4pf.compiler.frames import EtherMatch
 from p4pf.compiler.frozen import Keyword, frozen
+from p4pf.compiler.queues import Queue
 
 
 class Action(Keyword):
@@ -415,15 +416,6 @@ class Macro:
     position: Position | None
     """None if it came from the command line."""
     uses: tuple[Position, ...] = ()
-
-
-@frozen()
-class Queue:
-    """A `queue` or `altq` definition. Nothing is shaped, so it is only kept for printing."""
-
-    name: str
-    text: str
-    position: Position
 
 
 @frozen()

@@ -13,6 +13,7 @@ from p4pf.compiler.evaluator.effects import copies
 from p4pf.compiler.host_rules import host_refusals
 from p4pf.compiler.network import Network
 from p4pf.compiler.protocols import AH
+from p4pf.compiler.queues import misdirected
 from p4pf.compiler.rules import (
     FILTERING,
     Action,
@@ -144,6 +145,10 @@ def _no_effect(ruleset: RuleSet, rules: list[Rule]) -> Iterator[tuple[Position, 
     for setting in ruleset.options.settings:
         if cause := _IGNORED_SETTINGS.get(setting.name.partition(".")[0]):
             yield setting.position, cause
+    if not ruleset.path:
+        yield from misdirected(
+            ruleset.queues, ((rule.position, name) for rule in rules for name in rule.queues)
+        )
     listed = any(pools_of(rule) for rule in rules if rule.action not in FILTERING)
     for rule in rules:
         if listed and rule.action in FILTERING and (rule.nat or rule.rdr):

@@ -110,7 +110,9 @@ class _Daemon:
             firewall.running(link, settings, logbook, Allocator(self._entropy), self._rules) as live,
             ControlServer(
                 settings.socket,
-                Context(live.switch, live.manager, live.rules, live.states, live.net, live.status),
+                Context(
+                    live.switch, live.manager, live.rules, live.states, live.net, live.status, live.queues
+                ),
             ),
             AuthServer(auth_socket, settings.auth_folder, live.manager, live.states),
         ):

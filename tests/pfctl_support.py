@@ -16,12 +16,13 @@ from p4pf.compiler.evaluator.flow import Leg
 from p4pf.compiler.tables.layout import ELASTIC
 from p4pf.controller.control.context import Context
 from p4pf.controller.control.server import ControlServer
+from p4pf.controller.queues import Queues
 from p4pf.controller.rulesets import upkeep
 from p4pf.controller.rulesets.files import Startup
 from p4pf.controller.rulesets.manager import RuleManager
 from p4pf.controller.state.session import Session
 from p4pf.controller.state.view import State
-from p4pf.controller.switch.link import Count
+from p4pf.controller.switch.link import Count, Link
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.controller.switch.statistics import PuntCount
 from p4pf.p4src.generated.layout import (
@@ -99,6 +100,8 @@ class MemoryLink:
 
     async def room(self):
         return self.sizes
+
+    shape, queue_counts = Link.shape, Link.queue_counts
 
     async def ports(self):
         return self.devices
@@ -230,7 +233,8 @@ class Controller:
             self.switch, self.startup, used_ids=self.states.rule_ids, used_tags=self.states.tags, **how
         )
         net = SimpleNamespace(stats=lambda: {"fragments": 0})
-        context = Context(self.switch, self.rules, self.rules.active, self.states, net, dict)
+        await (queues := Queues(self.link, self.rules.active)).start()
+        context = Context(self.switch, self.rules, self.rules.active, self.states, net, dict, queues)
         self._server = await ControlServer(self.socket, context).__aenter__()
         self._task = asyncio.create_task(upkeep.run(self.rules))
 

@@ -7,7 +7,6 @@ from p4pf.controller.errors import ControlError
 
 # By modifier of -s and -F.
 ABSENT = {
-    "queue": "there are no queues: traffic is not shaped",
     "osfp": "there are no fingerprints: `os` is not supported",
 }
 
@@ -18,11 +17,12 @@ def idle_flags(terminal: Terminal) -> Iterator[str]:
         raise ControlError("-N and -r are mutually exclusive")
     shown = {"nat", "rules", "states", "Tables"} if "all" in options.show else set(options.show)
     ends_states = bool(options.kill or {"states", "all"} & set(options.flush))
-    by_interface = options.kill or options.flush or shown & {"states", "Interfaces"}
+    by_interface = options.kill or options.flush or shown & {"states", "Interfaces", "queue"}
     rule_file = options.loads and options.file
     by_anchor = options.file or options.command or options.zero or options.flush or options.show
     for flag, given, acts, scope in (
         ("-a", options.anchor, by_anchor, "-f, -F, -s, -T and -z"),
+        ("-A", options.only_queues, rule_file, "-f"),
         ("-D", options.macros, rule_file, "-f"),
         (
             "-g",
@@ -30,7 +30,12 @@ def idle_flags(terminal: Terminal) -> Iterator[str]:
             shown & {"ethernet", "nat", "rules", "Tables"},
             "-s rules, nat, ether and Tables",
         ),
-        ("-i", options.interface, by_interface, "-k, -F states and info, and -s states and Interfaces"),
+        (
+            "-i",
+            options.interface,
+            by_interface,
+            "-k, -F states and info, and -s states, queue and Interfaces",
+        ),
         ("-M", options.matching, ends_states or "states" in shown, "-k, -F states and -s states"),
         ("-m", options.merge, rule_file, "-f"),
         ("-N", options.nat_or_no_dns and terminal.classic, rule_file, "-f"),

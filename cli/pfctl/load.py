@@ -6,7 +6,7 @@ from p4pf.cli.pfctl.terminal import Terminal
 from p4pf.controller.control.protocol import Json
 from p4pf.controller.errors import ControlError, LoadError
 
-LISTS = ("ethernet", "rules", "nat")
+LISTS = ("ethernet", "rules", "nat", "queues")
 _OFFLINE = {"dialect": "auto", "main_dialect": "auto"}
 
 
@@ -67,7 +67,7 @@ def replaced_lists(terminal: Terminal) -> set[str]:
 def _parts(terminal: Terminal) -> list[str]:
     """Those of the file that FreeBSD's flags choose; none for a plain load."""
     options = terminal.options
-    chosen = {"rules": options.only_rules, "options": options.only_options}
+    chosen = {"rules": options.only_rules, "options": options.only_options, "queues": options.only_queues}
     chosen["nat"] = options.nat_or_no_dns and terminal.classic
     if not any(chosen.values()):
         return [*chosen, "ethernet", "tables"] if options.merge and options.command is None else []

@@ -167,7 +167,8 @@ def _clear(terminal: Terminal) -> None:
 def _flush(terminal: Terminal, what: str) -> None:
     options, request, say = terminal.options, terminal.client.request, terminal.say
     everything = what == "all" and not options.anchor
-    parts = {"all": [*LISTS, "tables"], "Tables": ["tables"], **{name: [name] for name in LISTS}}
+    parts = {"all": [*LISTS, "tables"], "Tables": ["tables"], "queue": ["queues"]}
+    parts |= {name: [name] for name in LISTS}
     if chosen := parts.get(what, []) + ["options"] * (everything or what == "Reset"):
         # A load replaces the rules at one instant. Flushed before it, they would leave a time with none.
         replaced = () if options.recursive else replaced_lists(terminal)
@@ -181,6 +182,10 @@ def _flush(terminal: Terminal, what: str) -> None:
             say("nat cleared")
         elif what == "nat":
             say("p4pfctl: there are no `nat` or `rdr` rules: modern rules translate as they filter")
+        if what == "queue" and options.anchor:
+            say("p4pfctl: there are no queues in an anchor")
+        elif what == "queue":
+            say("altq cleared" if result["dialect"] == "classic" else "queues cleared")
         if "tables" in chosen:
             say(f"{result['tables']} tables deleted.")
     if everything or what == "states":

@@ -26,6 +26,7 @@ _SWITCHES = {
     **{"-m": "merge", "-N": "nat_or_no_dns", "-n": "dry", "-O": "only_options", "-P": "other_ports"},
     **{"-q": "quiet", "-R": "only_rules", "-r": "host_names", "-S": "no_dns", "-z": "zero"},
     **{"-h": "help", "--help": "help", "--version": "version", "--json": "json", "--confirmed": "confirmed"},
+    "-A": "only_queues",
 }
 _VALUES = {
     **{"-f": "file", "-i": "interface", "-o": "optimization", "-t": "table", "-T": "command"},
@@ -39,19 +40,18 @@ FLAGS = (*_SWITCHES, "-v", *(f"{flag}=" for flag in (*_OTHER_VALUES, *_VALUES, *
 _STATE_FILES = "states are kept in the switch, where they outlast the controller, and never in a file"
 _LIMITERS = "p4pf has no state or source limiters; use `max` and `max-src-states`"
 _UNSUPPORTED = {
-    "-A": "traffic is not shaped, so there are no queues to load",
     "-I": _LIMITERS,
     "-L": _STATE_FILES,
     "-x": "the switch writes no debug messages; `-s info` counts drops, and `p4pf trace` explains them",
 }
 _LIMITER_LISTS = ("Stlimiters", "Srclimiters", "LimiterStates", "LimiterSrcs")
-_SHORT = "".join(flag[1:].replace("=", ":") for flag in (*FLAGS, "-A", "-I=", "-L=", "-x=") if flag[1] != "-")
+_SHORT = "".join(flag[1:].replace("=", ":") for flag in (*FLAGS, "-I=", "-L=", "-x=") if flag[1] != "-")
 _LONG = [*(flag[2:] for flag in FLAGS if flag[1] == "-"), "rule="]
-_PLAIN_FLAGS = f"-[{''.join(flag[1] for flag in (*FLAGS, '-A') if len(flag) == 2 and flag != '-R')}]*"
+_PLAIN_FLAGS = f"-[{''.join(flag[1] for flag in FLAGS if len(flag) == 2 and flag != '-R')}]*"
 MOST_CONFIRM_SECONDS = 86400
 
 USAGE = """\
-usage: p4pfctl [-dEeghMmNnOPqRrSvz] [-a anchor] [-D macro=value] [-F modifier]
+usage: p4pfctl [-AdEeghMmNnOPqRrSvz] [-a anchor] [-D macro=value] [-F modifier]
                [-f file [--confirm seconds]] [--confirmed] [-i interface] [-K key] [-k key]
                [-o level] [-s modifier [-R id] [--json]] [-t table -T command [address ...]]
                [-X token] [--socket path] [--net file] [--root dir] [--dialect name]"""
@@ -64,6 +64,7 @@ Control a running p4pf firewall, or check a rule set. Modifiers and commands may
   -f file          load rules (- is standard input); with -T, read addresses
   --confirm secs   with -f or --net: go back unless `p4pfctl --confirmed` comes in time
   -R, -O, -m       with -f: load only the filter rules, only the options, or add to the options
+  -A               with -f: load only the queues
   -N               with classic rules, load only the translation rules; with modern ones, as -S
   -S               resolve no host names
   -n               check, and change nothing; -nf needs no firewall
@@ -72,16 +73,17 @@ Control a running p4pf firewall, or check a rule set. Modifiers and commands may
   -e, -d           enable or disable filtering and translation
   -E, -X token     take a reference that keeps them enabled, or give it back
   -s modifier      show rules, nat, ether, states, info, Running, labels, Tables, Anchors, Sources,
-                   timeouts, memory, Interfaces, creatorids or all
+                   timeouts, memory, Interfaces, queue, creatorids or all
   -R id            with -s rules, labels or states: only that rule's
   -P, -r, -g       with -s: ports the other way, by name or number; host names; rules' lines
-  -F modifier      flush rules, nat, ether, states, info, Tables, Sources or all, or Reset the options
+  -F modifier      flush rules, nat, ether, queue, states, info, Tables, Sources or all,
+                   or Reset the options
   -t table -T cmd  add, delete, replace, show, test, flush, kill, zero, reset, expire SECONDS;
                    -T load -f file loads only a file's tables
   -k host          kill states from a host or network; a second -k gives the destination
   -k kind -k what  kill states by label, id, key, gateway, or nat (the address before NAT)
   -K host          kill source nodes, likewise
-  -i interface     restrict -s states, -s Interfaces, -F states, -F info and -k to an interface
+  -i interface     restrict -s states, queue and Interfaces, -F states and info, and -k to one
   -M               choose states as FreeBSD does: -i takes floating ones, and -k NAT addresses
   -z               zero the rules' counters
   -q, -v, -vv      print less, more, or still more
@@ -127,6 +129,7 @@ class Options:
     no_dns: bool = False
     only_options: bool = False
     only_rules: bool = False
+    only_queues: bool = False
     rule: int | None = None
     other_ports: bool = False
     host_names: bool = False

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from p4pf.cli.pfctl import formats, naming
+from p4pf.cli.pfctl import formats, naming, queues
 from p4pf.cli.pfctl.idle import ABSENT
 from p4pf.cli.pfctl.kill import where
 from p4pf.cli.pfctl.terminal import Terminal
@@ -13,6 +13,7 @@ _SECTIONS: dict[str, tuple[Callable[[Any, int], formats.Lines], str]] = {
     "ethernet": (formats.rules, "ETH RULES:"),
     "nat": (formats.rules, "TRANSLATION RULES:"),
     "rules": (formats.rules, "FILTER RULES:"),
+    "queue": (queues.lines, "QUEUES:"),
     "states": (formats.states, "STATES:"),
     "Sources": (formats.sources, "SOURCE TRACKING NODES:"),
     "info": (formats.info, "INFO:"),
@@ -35,6 +36,8 @@ def show(terminal: Terminal, what: str) -> bool:
     answer = _fetch(terminal, what)
     if terminal.options.json:
         terminal.print_json(answer)
+    elif what == "queue":
+        queues.show(terminal, answer)
     elif what in ABSENT:
         terminal.say(f"p4pfctl: {ABSENT[what]}")
     else:
@@ -59,7 +62,8 @@ def _show_all(terminal: Terminal) -> None:
     gap: list[str] = []
     for what, answer in answers.items():
         if answer or what == "rules":
-            terminal.print([*gap, _SECTIONS[what][1], *_lines(terminal, what, answer)])
+            heading = "ALTQ:" if what == "queue" and answer[0]["scheduler"] else _SECTIONS[what][1]
+            terminal.print([*gap, heading, *_lines(terminal, what, answer)])
             gap = [""]
 
 
@@ -83,6 +87,8 @@ def _fetch(terminal: Terminal, what: str) -> Any:
             return request(
                 "anchors", anchor=options.anchor, recursive=options.recursive or options.verbose > 0
             )
+        case "queue":
+            return queues.fetch(terminal)
         case "states":
             return _states(terminal)
         case "info" if options.verbose:

@@ -14,6 +14,7 @@ from p4pf.compiler.evaluator.owners import user_test
 from p4pf.compiler.evaluator.registry import Registry, RuleList, RuleRef
 from p4pf.compiler.evaluator.steps import Step, make_steps
 from p4pf.compiler.network import Network
+from p4pf.compiler.queues import Queue
 from p4pf.compiler.rules import Action, Dialect, Direction, InterfaceMatch, Options, Rule, RuleSet
 from p4pf.p4src.generated.layout import IFACE_NONE, IFACE_SELF, RulesetOption
 
@@ -82,6 +83,7 @@ class Configuration:
     expired: frozenset[int] = frozenset()
     """The ids of `once` rules that are used up."""
     enabled: bool = True
+    queues: tuple[Queue, ...] = ()
     _steps: dict[tuple[Anchor, RuleList], list[Step]] = field(default_factory=dict, repr=False)
     _sets: dict[Dynamic | int | None, AddressSet] = field(default_factory=dict, repr=False)
 
@@ -102,7 +104,8 @@ class Configuration:
                     addresses, table.persist, table.const, table.counters
                 )
         options = self.options if ruleset.path else ruleset.options
-        result = replace(self, tables=tables, options=options)._with_anchors(anchors)
+        queues = self.queues if ruleset.path else ruleset.queues
+        result = replace(self, tables=tables, options=options, queues=queues)._with_anchors(anchors)
         result.tree.check()
         return result
 
@@ -215,6 +218,8 @@ class Configuration:
             options |= RulesetOption.REASSEMBLE
         for anchor in self.anchors.values():
             options |= _stages(anchor)
+        if self.queues:  # old states may name them, and each VLAN has a default of its own
+            options |= RulesetOption.QUEUES
         outbound = (rule for anchor in self.anchors.values() for rule in _asking_of_inbound(anchor))
         if self.network.per_link and (
             RulesetOption.QUEUES in options

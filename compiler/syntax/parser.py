@@ -9,7 +9,8 @@ from itertools import pairwise
 from p4pf.compiler import limits
 from p4pf.compiler.diagnostics import ConfigError, Position, did_you_mean
 from p4pf.compiler.printing import format_rules
-from p4pf.compiler.rules import Action, AnchorCall, Dialect, Queue, RuleSet
+from p4pf.compiler.queues import Queue
+from p4pf.compiler.rules import Action, AnchorCall, Dialect, RuleSet
 from p4pf.compiler.syntax import anchors, classic, ether, filters, settings, tables
 from p4pf.compiler.syntax.altq import Altq
 from p4pf.compiler.syntax.context import ParseContext, Scope

@@ -7,11 +7,11 @@ import json
 from collections.abc import Container
 from typing import Any
 
-from p4pf.compiler import addresses, frames, rules
+from p4pf.compiler import addresses, frames, queues, rules
 
 _TYPES: dict[str, Any] = {
     name: kind
-    for name, kind in (vars(addresses) | vars(frames) | vars(rules)).items()
+    for name, kind in (vars(addresses) | vars(frames) | vars(queues) | vars(rules)).items()
     if dataclasses.is_dataclass(kind) or isinstance(kind, enum.EnumType)
 }
 _PLAIN = frozenset((type(None), bool, int, str, float))

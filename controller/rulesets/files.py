@@ -131,6 +131,8 @@ def holds(config: Configuration, wanted: RuleSet, anchors: bool = False) -> bool
     """Whether the main rule set, and with `anchors` those that it fills, have these rules and options."""
     if replace(config.options, settings=()) != replace(wanted.options, settings=()):
         return False
+    if config.queues != wanted.queues:
+        return False
     return all(holds_rules(config, each) for each in (wanted.walk() if anchors else [wanted]))
 
 

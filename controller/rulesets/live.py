@@ -156,7 +156,7 @@ class Live:
         return live if entries is None else live._with_edits(key, edits)
 
     def flush(self, top: str, recursive: bool, parts: Collection[str]) -> Live:
-        """`parts` are among `PARTS`, "tables" and "options"."""
+        """`parts` are among `PARTS`, "tables", "queues" and "options"."""
         config = self.config
         if lists := [kind for part in parts for kind in PARTS.get(part, ())]:
             for path in [path for path in config.anchors if within(path, top, recursive)]:
@@ -164,9 +164,14 @@ class Live:
             config = replace(config, tables=self.config.tables)
         if "options" in parts:
             config = replace(config, options=Options(reassemble=config.options.reassemble))
+        if "queues" in parts and not top:
+            config = replace(config, queues=())
         gone = [key for key in self.ages if "tables" in parts and within(key[0], top, recursive)]
         origin = self.origin
-        if origin and (config.main is not self.config.main or config.options is not self.config.options):
+        old = self.config
+        if origin and (
+            config.main is not old.main or config.options is not old.options or config.queues != old.queues
+        ):
             origin = origin._replace(hosts=None)
         return replace(self, config=config, origin=origin).without_tables(gone)
 
@@ -189,6 +194,7 @@ class Live:
             own,
             anchors=anchors,
             options=theirs.options if "" in paths else own.options,
+            queues=theirs.queues if "" in paths else own.queues,
             expired=spent and spent.intersection(ref.id for each in anchors.values() for ref in each.refs()),
         )
         return replace(self, config=config, loaders=_grafted(self.loaders, other.loaders, paths))

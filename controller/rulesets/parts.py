@@ -1,4 +1,4 @@
-"""Loading only some parts of a file, as pfctl's -N, -O, -R and -m do."""
+"""Loading only some parts of a file, as pfctl's -A, -N, -O, -R and -m do."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from p4pf.controller.rulesets.sources import Source
 
 @dataclass(frozen=True)
 class PartialSource(Source):
-    """`parts` are among `PARTS`, "tables" and "options". With `merge`, the options add to the old."""
+    """`parts` are among `PARTS`, "tables", "queues" and "options". `merge` adds to the old options."""
 
     tables_only: bool = True  # to the others, that is a load after which the file is not what is in force
     parts: frozenset[str] = frozenset()
@@ -30,7 +30,7 @@ class PartialSource(Source):
     def parse(self, network: Network, inputs: Inputs, listing: list[str] | None = None) -> RuleSet:
         """The other parts must parse, but need not be enforceable."""
         ignored: dict[str, Any] = {kind.value: () for kind in RuleList if kind not in self._lists}
-        ignored |= {"queues": ()} | ({} if "tables" in self.parts else {"tables": ()})
+        ignored |= {} if "tables" in self.parts else {"tables": ()}
         top, *below = (replace(each, **ignored) for each in super().parse(network, inputs, listing).walk())
         return replace(top, anchors=tuple(below))
 
@@ -44,7 +44,9 @@ class PartialSource(Source):
         origin = live.origin
         if origin and not self.anchor:
             origin = origin._replace(hosts=None)
-        return replace(live, config=replace(live.config, options=options), origin=origin)
+        is_kept = self.anchor or (self.merge and not ruleset.queues and not any(ruleset.all_rules()))
+        queues = old.queues if is_kept or "queues" not in self.parts else ruleset.queues
+        return replace(live, config=replace(live.config, options=options, queues=queues), origin=origin)
 
     def _options(self, old: Configuration, new: Configuration, ruleset: RuleSet) -> Options:
         if self.anchor or "options" not in self.parts:

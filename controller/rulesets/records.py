@@ -44,6 +44,7 @@ class Version:
             "values": {
                 "net": live.net,
                 "options": config.options,
+                "queue_trees": config.queues,
                 "status": [config.enabled, live.since],
                 "expired": sorted(config.expired),
                 "registry": [self.numbers["format"], self.numbers["serial"]],
@@ -192,6 +193,7 @@ class Replay:
             options=codec.decode(values["options"]),
             expired=frozenset(values["expired"]),
             enabled=enabled,
+            queues=codec.decode(values.get("queue_trees", [])),
         )
         live = Live(
             config,

@@ -119,7 +119,8 @@ def _changed(old: Live, new: Live) -> tuple[frozenset[str], frozenset[TableKey]]
         path for path in {*was.anchors, *now.anchors} if was.anchors.get(path) is not now.anchors.get(path)
     }
     tables = (key for key in {*old.ages, *new.ages} if was.tables.get(key) is not now.tables.get(key))
-    return frozenset(anchors if was.options is now.options else {"", *anchors}), frozenset(tables)
+    is_same = was.options is now.options and was.queues is now.queues
+    return frozenset(anchors if is_same else {"", *anchors}), frozenset(tables)
 
 
 def also_earlier(live: Live, key: TableKey, change: Callable[[Live], Live]) -> Live:

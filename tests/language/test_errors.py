@@ -207,7 +207,6 @@ def test_parsed_but_refused(text, word):
 @pytest.mark.parametrize(
     ("text", "word"),
     [
-        ("queue r on dc0 flows 9\npass set queue r", "not shaped"),
         ("pass dnpipe 1", "no effect"),
         ("pass keep state (pflow)\npass keep state (pflow)", "pflow"),
         ("pass set delay 5", "delay"),

@@ -59,7 +59,6 @@ def test_flags(line, expected):
         ("-sr extra", "unknown command line argument: extra"),
         ("-k a -k b -k c", "can only specify -k twice"),
         ("-D x -f y", "macro definition"),
-        ("-Af x", "-A is not supported"),
         ("-si -R 1", "goes with -s rules"),
         ("-a x -Of y", "an anchor has none"),
         ("-Srss", "mutually exclusive"),

@@ -136,6 +136,17 @@ def _(site):
     assert site.out("-aa", "-se", "-sr") == "block drop all\n"
 
 
+@row("-A")
+@row("-s queue")
+@row("-F queue")
+def _(site):
+    rules = site.out("-sr")
+    site.out("-Af-", stdin="altq on wan priq bandwidth 9Mb queue q\nqueue q priq(default)\npass\n")
+    assert (site.out("-sq"), site.out("-sr")) == ("queue q on wan priq( default ) \n", rules)
+    site.out("-Fq")
+    assert site.json("-sq") == []
+
+
 @row("-f file")
 def _(site):
     site.out("-f-", stdin="block in\n")

@@ -241,7 +241,7 @@ def test_options(controller):
 def test_every_listing_has_both_forms(controller, what):
     assert isinstance(controller.json("-s", what), list | dict)
     code, _, err = controller.run("-vvs", what)
-    assert code == 0 and (err.startswith("p4pfctl: there are no ") if what in "qo" else not err)
+    assert code == 0 and (err.startswith("p4pfctl: there are no ") if what == "o" else not err)
 
 
 def test_network_reload_keeps_interface_ids_and_tells_listeners(controller, tmp_path):

@@ -98,7 +98,7 @@ def test_rules_and_addresses_count_in_every_part(address, tmp_path, monkeypatch)
         try:
             await link.set_pipeline()
             async with firewall.running(link, settings, Logbook(net), Allocator(random.Random(1))) as own:
-                context = Context(own.switch, own.manager, own.rules, own.states, own.net, dict)
+                context = Context(own.switch, own.manager, own.rules, own.states, own.net, dict, own.queues)
                 async with ControlServer(socket, context):
                     await check(own, link)
         finally:
