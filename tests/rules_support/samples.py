@@ -10,7 +10,7 @@ from rules_support import CORPUS
 from rules_support.generator import FLAGS
 from rules_support.probes import address, is_forwardable, probe
 
-REFUSED = ("04", "15", "18")
+REFUSED = ("04", "15")
 
 
 def real_roots():
