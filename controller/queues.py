@@ -65,7 +65,7 @@ class Device:
 
 
 def _rates(curve: Curve | None) -> Rates | None:
-    return curve and (curve.rate, curve.first, curve.milliseconds)
+    return (curve.rate, curve.first, curve.milliseconds) if curve else None
 
 
 def _class(own: int, parent: int, name: str, queue: Queue) -> Class:
@@ -137,11 +137,10 @@ class Queues:
 
     def _entries(self, config: Configuration) -> Iterator[Entry]:
         network, pairs = config.network, config.registry.queues
-        for each in (each for each in network.interfaces if each.carries):
+        for each in network.links.values():
             # As on a BSD, a VLAN with no queues of its own meets its parent's.
-            meant = [each, network.interface(each.parent or ""), *network.bridges.get(each.id, ())]
-            link = next((one for one in meant if one and one in self._links), None)
-            if link is None or link.port not in self._devices:
+            link = each if each in self._links else network.interface(each.parent or "")
+            if link is None or link not in self._links or link.port not in self._devices:
                 for prio, priority in enumerate(_LINUX_PRIORITIES, 1):
                     yield Entry("prio_classes", (each.id, prio), "rank", (priority,))
                 continue
@@ -183,7 +182,7 @@ class Queues:
     async def listing(self, with_counts: bool) -> list[dict[str, Any]]:
         """A tree is listed once for each of its links, or else as it is written."""
         now = await self._link.queue_counts() if with_counts and self._devices else {}
-        rows = []
+        rows: list[dict[str, Any]] = []
         for name, tree in trees(self._rules.config.queues).items():
             links = [link for link, held in self._links.items() if held == tree]
             for link in links:

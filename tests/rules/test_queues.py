@@ -19,10 +19,12 @@ from p4pf.compiler.queues import placed
 from p4pf.compiler.support import unsupported
 from p4pf.controller.active_rules import ActiveRules
 from p4pf.controller.queues import Queues
+from p4pf.controller.switch.grpc_link import GrpcLink
 from p4pf.topo.shaping.plan import commands, plan
 
 ROOT = "queue r on wan bandwidth 10M max 10M\n"
-TWO = "queue {0} on {0} bandwidth 9M\nqueue a parent {0} bandwidth 1M\nqueue d parent {0} bandwidth 1M default\n"
+TWO = "queue {0} on {0} bandwidth 9M\nqueue a parent {0} bandwidth 1M\n"
+TWO += "queue d parent {0} bandwidth 1M default\n"
 
 
 def planned(text, *lacking):
@@ -67,6 +69,14 @@ def test_htb_rates_add_up_to_the_limit_above():
     assert settings(text, "rate", "hfsc") == {"a": 7_500_000, "b": 2_500_000}
     text += "queue c parent r bandwidth 1M min 6M\n"
     assert settings(text, "rate", "hfsc") == {"a": 3_000_000, "b": 1_000_000, "c": 6_000_000}
+
+
+def test_htb_lends_in_proportion_also_on_a_vlan():
+    text = TWO.format("guests").replace("1M default", "3M default")
+    steps = plan(wanted(text)[2], 1500, lambda kind: kind == "htb").steps
+    (ids,) = devices_of(text)[2].ids.values()
+    first, second = (int(steps[own].rates.split()[-1]) for own in ids.values())
+    assert second == pytest.approx(3 * first, abs=3)
 
 
 def test_cbq_borrows_only_where_it_may():
@@ -181,6 +191,18 @@ def test_set_prio_alone_takes_no_device():
     assert started("pass\n")[0].entries == {}
 
 
+def test_a_switch_with_no_desk_cannot_shape(tmp_path):
+    async def outcome():
+        link = GrpcLink(f"unix:{tmp_path}/s", None)
+        try:
+            return (await link.shape(wanted(MODERN)))[1], await link.queue_counts()
+        finally:
+            await link.close()
+
+    (discipline, (cause,)), counts = asyncio.run(outcome())
+    assert (discipline, counts) == (None, {}) and "on this machine" in cause
+
+
 def shown(text, verbose=0):
     return list(printing.lines(asyncio.run(started(text)[1].listing(bool(verbose))), verbose))
 
@@ -228,7 +250,12 @@ def test_loads_flushes_and_restarts_keep_or_drop_the_queues(controller):
     controller.out("-F", "rules")
     controller.out("-F", "Reset")
     controller.out("-Rf-", stdin="block\n")
+    controller.out("-mf-", stdin="set limit states 99\n")
+    controller.out("-a", "inner", "-F", "all")
     assert controller.out("-sq") == listed
+    controller.out("--confirm", "99", "-f-", stdin=PRIQ + "block\n")
+    assert "queue low" in controller.out("-sq")
+    assert controller.start().out("-sq") == listed
     controller.out("-Af-", stdin=FLOWS + "pass\n")
     assert (controller.out("-sq"), controller.out("-sr")) == (FLOWS, "block drop all\n")
     assert controller.run("-Fq")[2] == "queues cleared\n"
