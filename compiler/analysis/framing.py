@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from p4pf.compiler import topology
 from p4pf.compiler.analysis.probes import Probe
+from p4pf.compiler.evaluator import Configuration, RuleList
 from p4pf.compiler.frames import WHOLE_MAC
 from p4pf.compiler.network import LOCAL, NO_ROUTE, Exit, Interface, Network
 from p4pf.compiler.spans import holds
@@ -82,6 +83,15 @@ def macs(network: Network, probe: Probe) -> tuple[int, int]:
         dst = own_mac(network, home)
     src = (src or STRANGER) if frame.src_mac is None else frame.src_mac
     return src, (dst or OTHER_STRANGER) if frame.dst_mac is None else frame.dst_mac
+
+
+def arriving_macs(configuration: Configuration, probe: Probe) -> tuple[int, int]:
+    """As `macs`. But where no rule looks at them, even a broadcast is routed with the firewall's."""
+    network, interface = configuration.network, probe.packet.interface
+    looked_at = bool(configuration.main.lists[RuleList.ETHER]) and interface in network.links
+    if looked_at or probe.frame.dst_mac is not None or crosses(network, probe):
+        return macs(network, probe)
+    return STRANGER if probe.frame.src_mac is None else probe.frame.src_mac, own_mac(network, interface)
 
 
 def refusal(network: Network, probe: Probe) -> str | None:

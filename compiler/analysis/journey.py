@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from p4pf.compiler import protocols, topology
@@ -147,6 +148,10 @@ class _Follower:
         self._found: dict[Aspect, object] = {}
         self._flaw = checks.cause(checks.flaws(self._family, self._network), self._packet)
 
+    @cached_property
+    def _macs(self) -> tuple[int, int]:
+        return framing.arriving_macs(self._configuration, self._probe)
+
     def _ways_out(self) -> dict[int, int]:
         network = self._network
         return {
@@ -183,7 +188,7 @@ class _Follower:
         ):
             raise _Dropped(f"before the rules: {cause}")
         if self._has_ether_rules(packet.interface):
-            self._packet = packet._replace(tag=self._ether(packet, *framing.macs(self._network, self._probe)))
+            self._packet = packet._replace(tag=self._ether(packet, *self._macs))
 
     def _has_ether_rules(self, interface: int) -> bool:
         return bool(self._configuration.main.lists[RuleList.ETHER]) and self._configuration.filters(interface)
@@ -291,7 +296,7 @@ class _Follower:
         return member or interface
 
     def _check_exit(self, ruling: Ruling, interface: int) -> None:
-        packet, middle, dst_mac = self._packet, ruling.leg.middle, self._probe.frame.dst_mac
+        packet, middle = self._packet, ruling.leg.middle
         if self._journey.bridged:
             if interface == packet.interface:
                 raise _Dropped("a bridge sends no frame back where it came from")
@@ -307,7 +312,7 @@ class _Follower:
             routed = packet._replace(dst=middle.dst)
             if cause := checks.cause(checks.on_leaving(packet.family), routed):
                 raise _Dropped(cause)
-        if ruling.exit != LOCAL and not self._crosses and dst_mac and dst_mac & framing.GROUP_BIT:
+        if ruling.exit != LOCAL and not self._crosses and self._macs[1] & framing.GROUP_BIT:
             raise _Dropped("a frame for a group of stations is not routed on")
         if self._link is not None:
             self._ask_host(ruling.exit, ruling.leg.route().address)
@@ -315,7 +320,7 @@ class _Follower:
     def _macs_on_leaving(self, hop: topology.Hop | None) -> tuple[int, int]:
         network, given = self._network, self._probe.frame.next_mac
         if hop is None:
-            return framing.macs(network, self._probe)
+            return self._macs
         unlisted = framing.UNLISTED_HOP if given is None else given
         return framing.own_mac(network, hop.iface), framing.neighbors(network).get(hop, unlisted)
 

@@ -95,7 +95,7 @@ class Tracer:
         link = self._network.links.get(packet.interface)
         if link is None and (host := self._network.own_host):
             link = host.link
-        src, dst = (each.to_bytes(6) for each in framing.macs(self._network, probe))
+        src, dst = (each.to_bytes(6) for each in framing.arriving_macs(self.rig.firewall.rules.config, probe))
         header = Header(dst, src) if packet.interface in self._network.links else Header()
         self._place_destination(probe, dst)
         runs: list[_Run] = []

@@ -228,6 +228,10 @@ def test_the_pipeline_agrees_on_bridges_copies_families_tables_and_frames():
     cases, seen = [], Counter()
     for seed in range(16 * ROUNDS):
         generator = Features(seed, wire=True)
-        cases.append((generator.load(generator.rule_set()), list(framed_packets(seed, 40))))
+        # All cases share one firewall, and so one MAC address for its unlisted neighbors.
+        probes = [
+            each._replace(frame=each.frame._replace(next_mac=None)) for each in framed_packets(seed, 40)
+        ]
+        cases.append((generator.load(generator.rule_set()), probes))
     assert not (found := list(disagreements(cases, seen))), "\n".join(map(str, found))
     assert len(seen) == 4 and min(seen.values()) >= 5, seen
