@@ -65,7 +65,7 @@ def translate_error(
         raise MalformedError(Reason.PROTO_CKSUM)
     if (kind := _KINDS[packet.family].get((packet.icmp_type, packet.icmp_code))) is None:
         raise MalformedError(Reason.TRANSLATE)
-    quoted = translate(Packet(_crossed(inner, quote), quoted=True), quote, seq_delta, ack_delta)
+    quoted = translate(Packet(crossed(inner, quote), quoted=True), quote, seq_delta, ack_delta)
     message = bytes((*kind, 0, 0)) + _word(packet, inner, kind).to_bytes(4) + quoted
     message = message[: LARGEST_ERROR[family] - ERROR_HEADERS[family] + 8]
     message = with_checksum(message, 2, pseudo_sum(ICMP_OF[family], outer_src, outer_dst, len(message)))
@@ -96,7 +96,7 @@ def _word(packet: Packet, inner: Packet, kind: tuple[int, int]) -> int:
     return _NEXT_HEADER if inet and kind == (4, 1) else 0
 
 
-def _crossed(inner: Packet, quote: Flow) -> bytes:
+def crossed(inner: Packet, quote: Flow) -> bytes:
     """The quoted packet under the other family's header. It is cut short, so its checksum is adjusted."""
     segment, size = bytearray(inner.segment), inner.length - inner.transport
     old = pseudo_sum(inner.proto, inner.src, inner.dst, size)

@@ -123,6 +123,7 @@ control Inbound(inout metadata_t meta) {
                     meta.route.next_hop = meta.translation.dst;
                     if (CHANGES_FAMILY(meta)) {
                         meta.outbound = BARE_PASS;
+                        meta.route.rtable = setup.rtable;   // it is routed, even if it was to be bridged
                     }
                 }
             }
