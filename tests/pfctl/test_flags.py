@@ -65,9 +65,9 @@ class Site:
         steering, hop = Flag.STATE | Flag.TRANSLATES, Steer(end("198.51.100.254", 0)[0])
         translated = second._replace(src=end("198.51.100.1", 0)[0])
         controller.states.held = [
-            state_of(ROUTED, "near", Policy(steering, ssh, iface=self.lan), first, first, hop),
-            state_of(NATTED, "far", Policy(steering, out, iface=self.wan), second, translated),
-            state_of(BOUND, "far", Policy(Flag.STATE | Flag.BOUND, out, iface=self.wan), third, third),
+            state_of(ROUTED, "near", Policy(steering, rule=ssh, iface=self.lan), first, first, hop),
+            state_of(NATTED, "far", Policy(steering, rule=out, iface=self.wan), second, translated),
+            state_of(BOUND, "far", Policy(Flag.STATE | Flag.BOUND, rule=out, iface=self.wan), third, third),
         ]
         controller.states.nodes = [SourceNode(4, 0x0A000002, None, None, 2, 1, 0.0, 10, 61, None)]
 
@@ -134,6 +134,17 @@ def _(site):
     assert site.out("-aa", "-se") == "ether block l3 all\n"
     site.out("-aa", "-Fe")
     assert site.out("-aa", "-se", "-sr") == "block drop all\n"
+
+
+@row("-A")
+@row("-s queue")
+@row("-F queue")
+def _(site):
+    rules = site.out("-sr")
+    site.out("-Af-", stdin="altq on wan priq bandwidth 9Mb queue q\nqueue q priq(default)\npass\n")
+    assert (site.out("-sq"), site.out("-sr")) == ("queue q on wan priq( default ) \n", rules)
+    site.out("-Fq")
+    assert site.json("-sq") == []
 
 
 @row("-f file")
