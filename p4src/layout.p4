@@ -133,6 +133,7 @@ struct ruleset_option_t {
     bool modern;            // the dialect: OpenBSD normalizes a little more than FreeBSD
     bool bank;              // the second bank of `interfaces` and `routes` is in force
     bool notes;             // the host routes, and the way out depends on tags, `received-on` or queues
+    bool strict_notes;      // for more than a queue: a packet whose note may be lost is dropped
     bool ether_in;          // there are `ether` rules for this direction
     bool ether_out;
     bool queues;            // a rule sets a queue or a priority

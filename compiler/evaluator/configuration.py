@@ -221,11 +221,12 @@ class Configuration:
         if self.queues:  # old states may name them, and each VLAN has a default of its own
             options |= RulesetOption.QUEUES
         outbound = (rule for anchor in self.anchors.values() for rule in _asking_of_inbound(anchor))
-        if self.network.per_link and (
-            RulesetOption.QUEUES in options
-            or any(rule.tagged or rule.received_on or user_test(rule, self.network) for rule in outbound)
-        ):
+        if self.network.per_link and RulesetOption.QUEUES in options:
             options |= RulesetOption.NOTES
+        if self.network.per_link and any(
+            rule.tagged or rule.received_on or user_test(rule, self.network) for rule in outbound
+        ):
+            options |= RulesetOption.NOTES | RulesetOption.STRICT_NOTES
         for anchor in self.anchors.values():
             for step in self.steps(anchor, RuleList.SCRUB):
                 if reassembling(step.ref.rule):

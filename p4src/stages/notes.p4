@@ -61,7 +61,7 @@ control ReadNote(inout metadata_t meta) {
             meta.crossing.prio = note.prio;
             note.unread = note.unread - (bit<8>) (bit<1>) (note.unread != 0);
             notes.write(place, pack_note(note));
-        } else if (note.doubt_until > meta.now) {
+        } else if (note.doubt_until > meta.now && meta.ruleset.options.strict_notes) {
             // The lost note may have been this packet's.
             meta.reason = Reason.CONGESTION;
         }

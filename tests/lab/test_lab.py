@@ -151,7 +151,7 @@ def real_rule_sets():
     if not corpus:
         return [pytest.param(None, marks=pytest.mark.skip(reason="P4PF_CORPUS is not set"))]
     roots = sorted(Path(corpus, "real").iterdir())
-    chosen = [root for root in roots if root.name[:2] not in ("04", "15", "18")]
+    chosen = [root for root in roots if root.name[:2] not in ("04", "15")]
     return [pytest.param(root, id=root.name) for root in chosen if FULL or root.name[:2] in ("03", "13")]
 
 
