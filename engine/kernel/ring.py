@@ -50,7 +50,7 @@ class PacketIns:
 
 
 class Ring:
-    """Calls `deliver` in order with each port, its frame, whether a packet-out has caused it, and its priority."""
+    """Calls `deliver` in order: port, frame, whether a packet-out has caused it, and priority."""
 
     def __init__(self, program: Program, deliver: Deliver) -> None:
         self._program = program  # it owns the descriptor

@@ -53,7 +53,7 @@ class Parts:
     ) -> str:
         """The function `name` takes a place, and runs each part from there on at most once.
 
-        If it is `guarded`, the first node is a part by itself, so that a packet which ends there costs no call.
+        If it is `guarded`, the first node is a part by itself, so a packet that ends there costs no call.
         """
         whole, functions, first = Scope(self._layout), [], 0
         while first < self.end:

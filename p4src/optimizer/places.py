@@ -29,7 +29,7 @@ def clear_variables(program: Program) -> None:
 
 
 def _passed_on(program: Program, liveness: Liveness) -> set[Expr]:
-    """What must stay metadata, which a clone finds cleared. Egress writes its other variables before it reads them."""
+    """What a clone must find cleared. Egress writes its other variables before it reads them."""
     return program.cloned.union(program.checksummed, liveness.before[program.egress])
 
 

@@ -231,6 +231,8 @@ def _primitive(statement: Statement, *more: Expr) -> Json:
         is_length = statement.op == "extract_VL" and bool(parameters)
         if (node["type"] == "expression" and statement.op != "verify") or is_length:
             node = {"type": "expression", "value": node}
+        elif operand.op == "stack_field" and statement.op == "set":
+            node = {"type": "expression", "value": node}  # BMv2's parser takes it in no other form
         elif operand.op == "local":
             node["type"] = "runtime_data"
         parameters.append(node)

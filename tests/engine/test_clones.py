@@ -21,7 +21,7 @@ def switch(client, request):
 
 
 def outputs(switch, count, port=CPU, **orders):
-    """Each as its instance type, the clones left to make, a field that no clone keeps, its replica and its frame."""
+    """Each as the fields of `punt_t`, and the frame."""
     order(switch, port, **orders)
     switch.send(bytes(PACKET))
     frames = [switch.receive() for _ in range(count)]

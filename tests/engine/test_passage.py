@@ -72,7 +72,7 @@ def forms(link, headers):
 
 
 def wire_frames(link, old, new):
-    """What the forms become. A super-packet with an extension header is cut up first, so its segments have one id."""
+    """What the forms become. An extension header has a super-packet cut up first, so its ids are equal."""
     *singles, (whole, _) = forms(link, new)
     segments = cut(whole, 1000)
     if old.payload:

@@ -52,11 +52,9 @@ def lab():
         fcntl.ioctl(tunnel, TUNSETIFF, struct.pack("16sH", b"tunnel", TUN_WITH_VIRTIO_HEADER))
         ip("link set tunnel mtu 9000 up")
         for number in (ONE, TWO):
-            ip(
-                f"link add port{number} address {link().dst} mtu 9000 type veth peer name far{number} mtu 9000"
-            )
+            ip(f"link add port{number} address {link().dst} type veth peer name far{number}")
             for name in (f"port{number}", f"far{number}"):
-                ip(f"link set {name} up")
+                ip(f"link set {name} mtu 9000 up")
         ip("link set lo up")
         for packet in (V4, V6):
             ip(f"address add {packet.dst} dev lo")
