@@ -11,7 +11,7 @@ from p4pf.compiler.evaluator.copies import copy_target
 from p4pf.compiler.evaluator.criteria import interface_mask
 from p4pf.compiler.evaluator.effects import copies
 from p4pf.compiler.host_rules import host_refusals
-from p4pf.compiler.network import MAX_RTABLE, Network
+from p4pf.compiler.network import Network
 from p4pf.compiler.protocols import AH
 from p4pf.compiler.rules import (
     FILTERING,
@@ -64,8 +64,6 @@ def _refusals(rule: Rule) -> Iterator[str]:
         yield "`os` is not supported: the switch does not fingerprint operating systems"
     if rule.af_to:
         yield from _af_to_refusals(rule)
-    if rule.rtable and rule.rtable > MAX_RTABLE:
-        yield f"`rtable` takes a number up to {MAX_RTABLE}"
     if rule.rtable and rule.action not in (Action.PASS, Action.BLOCK, Action.MATCH):
         yield f"`rtable` is not supported on `{rule.action.value}` rules: put it on a pass or match rule"
     if rule.rdomain or rule.rdomain_negated:
@@ -110,10 +108,10 @@ def _af_to_refusals(rule: Rule) -> Iterator[str]:
 
 def _bridge_refusals(rules: list[Rule], network: Network) -> Iterator[Diagnostic]:
     """FreeBSD filters a frame on a bridge and again on its member. Here one pass could undo the other."""
-    named = {rule.interface.name: rule for rule in rules if rule.interface}
+    named = {rule.interface.name: rule for rule in rules if rule.interface and not rule.ether}
     for bridge in (each for each in network.interfaces if each.members and each.name in named):
         member = next((named[name] for name in bridge.members or () if name in named), None)
-        passing = (rule for rule in rules if rule.action is Action.PASS)
+        passing = (rule for rule in rules if rule.action is Action.PASS and not rule.ether)
         whole = next((rule for rule in passing if rule.interface == InterfaceMatch(bridge.name)), None)
         if member and whole:
             cause = f"`on {bridge.name}` stands for its members, so it would overrule {member.position}"

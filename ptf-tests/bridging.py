@@ -81,7 +81,12 @@ class LearnsAndFloods(BridgeTest):
 
 
 class RulesApplyOnTheMembers(BridgeTest):
-    rules = "block all\npass in on left proto tcp to port 80\npass out on right\nblock return in proto tcp to port 23"
+    rules = """
+        block all
+        pass in on left proto tcp to port 80
+        pass out on right
+        block return in proto tcp to port 23
+    """
 
     def runTest(self):
         left, right = Station("left"), Station("right")
@@ -91,7 +96,7 @@ class RulesApplyOnTheMembers(BridgeTest):
             self.crosses(left, left.to(right, syn), "right")
             self.crosses(right, right.to(left, reply(syn)), "left")
             self.expect_dropped(
-                right.to(left, reply(syn, flags="A", seq=1 << 30)), "state-mismatch", on="right"
+                right.to(left, reply(syn, flags="A", seq=1 << 30, payload=b"x")), "state-mismatch", on="right"
             )
             self.expect_dropped(right.to(left, tcp(server, client)), "match", on="right")
         self.assertEqual((self.punts(), len(self.states())), (before, 4))
@@ -142,7 +147,7 @@ class TagsAndOtherProtocols(BridgeTest):
         self.expect_dropped(Ether(src=EVERYONE, dst=right.mac) / hidden, "bad-address", on="left")
 
         pieces = [
-            left.to(right, each) for each in fragment(udp(left.ip, right.ip, payload=bytes(2000)), 1200)
+            left.to(right, each) for each in fragment(udp(left.ip, right.ip, payload=bytes(2000)), 1480)
         ]
         for piece in pieces:
             self.send(piece, "left")
@@ -150,7 +155,13 @@ class TagsAndOtherProtocols(BridgeTest):
 
 
 class TheBridgeRoutesToo(BridgeTest):
-    rules = "block all\npass in on a\npass in on wan\npass out on wan nat-to (wan)\npass out on b\npass out on a proto icmp"
+    rules = """
+        block all
+        pass in on { a wan }
+        pass out on wan nat-to (wan)
+        pass out on b
+        pass out on a proto icmp
+    """
 
     def asked_for(self, station):
         """Answers the firewall's ARP request, which every member must get."""
