@@ -46,10 +46,10 @@ def order(client, port, mac=MAC, **more):
     assert client.write([update(MODIFY, table_entry=entry)]) == ["OK"]
 
 
-def add_session(client, number, ports):
+def write_session(client, number, ports, kind=INSERT):
     replicas = [{"egress_port": port, "instance": at + 1} for at, port in enumerate(ports)]
     entry = {"clone_session_entry": {"session_id": number, "replicas": replicas}}
-    assert client.write([update(INSERT, packet_replication_engine_entry=entry)]) == ["OK"]
+    assert client.write([update(kind, packet_replication_engine_entry=entry)]) == ["OK"]
 
 
 class Classes:

@@ -3,21 +3,25 @@
 import struct
 
 import pytest
-from engine_support import CPU
-from passage_support import DATAGRAM, MAC, P4INFO, PROGRAM, PUNT_BYTES, V4, V6, add_session, link, order
+from engine_support import CPU, DELETE
+from passage_support import DATAGRAM, MAC, P4INFO, PROGRAM, PUNT_BYTES, V4, V6, write_session, link, order
 
 from p4pf.p4src.generate import optimized
 
-ONE, TWO, DROPPING, MANY = 1, 2, 3, 767
+ONE, TWO, MANY = 1, 2, 767
+FULL = [3 if rid % 15 else CPU for rid in range(1, 256)]  # BMv2 queues only 64 frames for a port
 PACKET = link(mac=1) / V4 / DATAGRAM
 
 
 @pytest.fixture(scope="module", params=["plain", "optimized"])
 def switch(client, request):
     client.load(PROGRAM if request.param == "plain" else optimized(PROGRAM.decode()).encode(), P4INFO)
-    for number, ports in {ONE: [CPU], TWO: [CPU] * 2, DROPPING: [3], MANY: [CPU] * 255}.items():
-        add_session(client, number, ports)
-    return client
+    sessions = {ONE: [CPU], TWO: [CPU] * 2, MANY: FULL}
+    for number, ports in sessions.items():
+        write_session(client, number, ports)
+    yield client
+    for number, ports in sessions.items():  # BMv2 would keep their replicas for the next program
+        write_session(client, number, ports, DELETE)
 
 
 def outputs(switch, count, port=CPU, **orders):
@@ -56,9 +60,9 @@ def test_unknown_session_makes_no_clone(switch):
 
 
 def test_clones_from_both_ends_and_a_full_session(switch):
-    assert outputs(switch, 257, translate=1, vlan=9, flood=MANY, copies=1, session=ONE) == [
+    assert outputs(switch, 19, translate=1, vlan=9, flood=MANY, copies=1, session=ONE) == [
         (0, 1, 1, 0, left(0)),
-        *((1, 0, 0, rid, bytes(PACKET)) for rid in range(1, 256)),
+        *((1, 0, 0, rid, bytes(PACKET)) for rid in range(15, 256, 15)),
         (2, 0, 0, 1, left(1)),
     ]
 

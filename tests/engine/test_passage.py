@@ -21,7 +21,7 @@ from passage_support import (
     V4,
     V6,
     Classes,
-    add_session,
+    write_session,
     link,
     order,
 )
@@ -45,7 +45,7 @@ def lab(request):
         client = stack.enter_context(Client(address))
         client.load(PROGRAM, P4INFO)
         for number, replicas in {TO_CPU: [CPU], TO_FOUR: [4], TO_BOTH: [2, 4]}.items():
-            add_session(client, number, replicas)
+            write_session(client, number, replicas)
         one, two, four = (stack.enter_context(Wire(f"far{port}")) for port in PORTS)
         yield SimpleNamespace(target=request.param, switch=switch, client=client, one=one, two=two, four=four)
 

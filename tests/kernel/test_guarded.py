@@ -12,7 +12,7 @@ import pytest
 from engine_support import TARGETS, Client, process
 from lab_support import needs_root
 from offload_support import VIRTIO, Wire, cut, kernel_cuts, with_offloads
-from passage_support import DATAGRAM, MAC, P4INFO, PROGRAM, STREAM, V4, V6, Classes, add_session, link, order
+from passage_support import DATAGRAM, MAC, P4INFO, PROGRAM, STREAM, V4, V6, Classes, write_session, link, order
 from scapy.layers.inet import IP, UDP
 
 from p4pf.common import bpf
@@ -62,7 +62,7 @@ def lab():
         stack.enter_context(process("kernel", address, "--guard", prefix=["env"]))
         client = stack.enter_context(Client(address))
         client.load(PROGRAM, P4INFO)
-        add_session(client, 1, [TUNNEL, HOST_SIDE + TWO])
+        write_session(client, 1, [TUNNEL, HOST_SIDE + TWO])
         guard({ONE: "port1", TWO: "port2", TUNNEL: "tunnel"})
         listener = stack.enter_context(socket.socket(socket.AF_INET6, socket.SOCK_DGRAM))
         listener.bind(("::", DATAGRAM.dport))
