@@ -25,11 +25,11 @@ struct context {
     u64 owner; /* always 0: only the kernel switch sees sockets */
     u8 *output; /* where the deparser writes */
     u64 written;
-    u64 priority; /* of the frame that is emitted */
     u64 now; /* microseconds */
     u64 random;
-    /* Returns room for `size` bytes, of which the first `kept` leave by `port`; or NULL. */
-    u8 *(*emit)(struct context *, u64 port, u64 size, u64 kept);
+    /* `reserve` returns room for the next frame, or NULL. `emit` sends the first `size` bytes of it. */
+    u8 *(*reserve)(struct context *, u64 size);
+    void (*emit)(struct context *, u64 port, u64 size, u64 priority);
     /* A ring of the latest counts, each as the counter's slot << 32 | the index. */
     struct counted {
         u64 total, cells[COUNTS_KEPT];

@@ -16,10 +16,15 @@ static u64 monotonic_microseconds(void)
     return (u64)now.tv_sec * 1000000 + (u64)now.tv_nsec / 1000;
 }
 
-static u8 *emit(struct context *context, u64 port, u64 size, u64 kept)
+static u8 *reserve_output(struct context *context, u64 size)
+{
+    return frames_reserve(&((struct engine *)context)->output, size);
+}
+
+static void emit(struct context *context, u64 port, u64 size, u64 priority)
 {
     struct engine *engine = (struct engine *)context;
-    return frames_add(&engine->output, port, size, kept, engine->bundle, context->priority);
+    frames_add(&engine->output, port, size, engine->bundle, priority);
 }
 
 EXPORT struct engine *engine_new(u32 cpu_port, u64 seed, const u64 *clock)
@@ -27,7 +32,7 @@ EXPORT struct engine *engine_new(u32 cpu_port, u64 seed, const u64 *clock)
     struct engine *engine = calloc(1, sizeof *engine);
     if (!engine)
         return NULL;
-    engine->context = (struct context){.random = seed, .emit = emit};
+    engine->context = (struct context){.random = seed, .reserve = reserve_output, .emit = emit};
     engine->clock = clock;
     engine->started_at = monotonic_microseconds();
     engine->cpu_port = cpu_port;
@@ -113,10 +118,7 @@ static void queue_packet_in(void *taker, const u8 *frame, u64 length)
     const struct publisher *publisher = taker;
     struct engine *engine = publisher->engine;
     int wanted = engine->listener && engine->packet_ins.used < publisher->limit;
-    u8 *room = wanted ? frames_add(&engine->packet_ins, engine->cpu_port, length, length, NO_BUNDLE, 0) : NULL;
-    if (room)
-        memcpy(room, frame, length);
-    else
+    if (!wanted || !frames_copy(&engine->packet_ins, engine->cpu_port, frame, length))
         engine->packet_in_drops++;
 }
 
@@ -180,9 +182,7 @@ EXPORT void engine_packet_out(struct engine *engine, const u8 *frame, u64 length
     pthread_mutex_lock(&engine->lock);
     while (engine->packet_outs.used >= PACKET_OUT_QUEUE && !engine->stopping)
         pthread_cond_wait(&engine->packet_out_room, &engine->lock);
-    u8 *room = frames_add(&engine->packet_outs, engine->cpu_port, length, length, NO_BUNDLE, 0);
-    if (room)
-        memcpy(room, frame, length);
+    frames_copy(&engine->packet_outs, engine->cpu_port, frame, length);
     pthread_mutex_unlock(&engine->lock);
     forwarder_wake(engine);
 }

@@ -3,7 +3,8 @@
 
 #include "runtime.h"
 
-u8 *frames_add(struct frames *frames, u64 port, u64 size, u64 kept, struct bundle bundle, u64 priority)
+/* Returns room for the bytes of the next frame, or NULL. */
+u8 *frames_reserve(struct frames *frames, u64 size)
 {
     u64 needed = frames->used + frame_span(size);
     if (needed > frames->capacity) {
@@ -13,10 +14,26 @@ u8 *frames_add(struct frames *frames, u64 port, u64 size, u64 kept, struct bundl
         frames->data = data;
         frames->capacity = 2 * needed;
     }
-    struct frame *frame = (struct frame *)(frames->data + frames->used);
-    *frame = (struct frame){.port = (u32)port, .length = (u32)kept, .priority = (u32)priority, .bundle = bundle};
-    frames->used += frame_span(kept);
-    return frame->bytes;
+    return frames->data + frames->used + sizeof(struct frame);
+}
+
+/* Its bytes are in the room that was reserved. */
+void frames_add(struct frames *frames, u64 port, u64 size, struct bundle bundle, u64 priority)
+{
+    *(struct frame *)(frames->data + frames->used) =
+        (struct frame){.port = (u32)port, .length = (u32)size, .priority = (u32)priority, .bundle = bundle};
+    frames->used += frame_span(size);
+}
+
+/* Returns whether there was room. */
+int frames_copy(struct frames *frames, u64 port, const u8 *frame, u64 size)
+{
+    u8 *room = frames_reserve(frames, size);
+    if (!room)
+        return 0;
+    memcpy(room, frame, size);
+    frames_add(frames, port, size, NO_BUNDLE, 0);
+    return 1;
 }
 
 void frames_swap(struct frames *a, struct frames *b)

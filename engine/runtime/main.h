@@ -7,12 +7,12 @@ static void leave(struct context *c, struct phv *p, struct registers *r, u64 por
 {
     if (!run_egress(c, p, r, c->pipeline->vectors, port))
         return;
-    c->priority = p->pass.priority;
-    u64 payload = c->length - p->pass.parsed, size = headers_size(c, p, r) + payload;
-    if (!(c->output = c->emit(c, port, size, at_most(size, p->pass.limit))))
+    u64 payload = c->length - p->pass.parsed;
+    if (!(c->output = c->reserve(c, MOST_HEADER_BYTES + payload)))
         return;
     deparse(c, p, r);
     memcpy(c->output + c->written, c->frame + p->pass.parsed, payload);
+    c->emit(c, port, at_most(c->written + payload, p->pass.limit), p->pass.priority);
 }
 
 ROUTINE void send_clones(struct context *c, struct vectors *v, struct registers *r)

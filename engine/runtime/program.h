@@ -36,7 +36,7 @@ INLINE u64 *entry_found(const struct table *table, u64 number, u64 stride)
 BULK void report(struct context *c, u64 port, u64 word, const u64 *first, u64 firsts, const u64 *second, u64 seconds)
 {
     u64 size = 8 * (1 + firsts + seconds);
-    u8 *out = c->emit(c, port, size, size);
+    u8 *out = c->reserve(c, size);
     if (!out)
         return;
     memcpy(out, &word, 8);
@@ -44,6 +44,7 @@ BULK void report(struct context *c, u64 port, u64 word, const u64 *first, u64 fi
         memcpy(out + 8, first, 8 * firsts);
     if (seconds)
         memcpy(out + 8 + 8 * firsts, second, 8 * seconds);
+    c->emit(c, port, size, 0);
 }
 
 INLINE void note_count(struct context *c, u64 slot, u64 index)

@@ -55,6 +55,7 @@ struct frame {
     struct virtio_net_hdr undone; /* a port sends it first, and one piece is quicker to send than two */
     u8 bytes[];
 };
+_Static_assert(offsetof(struct frame, bytes) == sizeof(struct frame), "native.py must follow");
 
 struct frames {
     u8 *data;
@@ -76,7 +77,9 @@ INLINE struct frame *frame_after(const struct frames *frames, const struct frame
 #define EACH_FRAME(frame, frames) \
     for (struct frame *frame = frame_at(frames, 0); frame; frame = frame_after(frames, frame))
 
-u8 *frames_add(struct frames *frames, u64 port, u64 size, u64 kept, struct bundle bundle, u64 priority);
+u8 *frames_reserve(struct frames *frames, u64 size);
+void frames_add(struct frames *frames, u64 port, u64 size, struct bundle bundle, u64 priority);
+int frames_copy(struct frames *frames, u64 port, const u8 *frame, u64 size);
 void frames_swap(struct frames *a, struct frames *b);
 
 /* offload.c */

@@ -53,21 +53,19 @@ def deparser(layout: Layout) -> str:
         with at(place_of(primitive)):
             raise unsupported("statements other than emit() in the deparser")
     headers = [layout.headers[name] for name in source["order"]]
-    measure, emit = Scope(layout), Scope(layout)
-    measure.block.line("u64 size = 0;")
+    emit = Scope(layout)
     emit.block.line("c->written = 0;")
     for guard, run in layout.runs(headers):
-        with measure.block.nested(f"if ({guard})"), emit.block.nested(f"if ({guard})"):
+        with emit.block.nested(f"if ({guard})"):
             for header in run:
-                measure.block.line(f"size += {header.valid} * {header.size};")
                 with emit.block.nested(f"if ({header.valid})"):
                     emit.block.line("u8 *out = OUTPUT_AT(c->written);")
                     _write(emit.block, [Place(header, field) for field in header.type.fields.values()])
                     emit.block.line(f"c->written += {header.size};")
                 emit.block.line("BARRIER;")
-    measure.block.line("return size;")
     emit.block.line("return 0;")
-    return measure.routine("headers_size") + emit.routine("deparse")
+    most = sum(field.width for header in headers for field in header.type.fields.values()) // 8
+    return f"#define MOST_HEADER_BYTES {most}\n" + emit.routine("deparse")
 
 
 def _calculation(layout: Layout, name: str) -> Json:

@@ -12,7 +12,19 @@ import pytest
 from engine_support import TARGETS, Client, process
 from lab_support import needs_root
 from offload_support import VIRTIO, Wire, cut, kernel_cuts, with_offloads
-from passage_support import DATAGRAM, MAC, P4INFO, PROGRAM, STREAM, V4, V6, Classes, write_session, link, order
+from passage_support import (
+    DATAGRAM,
+    MAC,
+    P4INFO,
+    PROGRAM,
+    STREAM,
+    V4,
+    V6,
+    Classes,
+    write_session,
+    link,
+    order,
+)
 from scapy.layers.inet import IP, UDP
 
 from p4pf.common import bpf
