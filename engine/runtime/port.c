@@ -275,7 +275,8 @@ void port_send(struct port *port, struct engine *engine)
     EACH_FRAME(frame, &engine->output) {
         if (frame->port != port->number)
             continue;
-        if (!offload_refit(frame) || (frame->priority != port->priority && !set_priority(port, &waiting, frame->priority))) {
+        if (!offload_refit(frame) ||
+            (frame->priority != port->priority && !set_priority(port, &waiting, frame->priority))) {
             port->counts.send_drops += bundle_segments(frame->bundle);
             continue;
         }

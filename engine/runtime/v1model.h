@@ -54,8 +54,8 @@ INLINE void run_ingress(struct context *c, struct phv *p, struct registers *r)
 /* No multicast group can be configured, and a packet for an unknown group goes nowhere. */
 INLINE int is_sent_on(const struct phv *p) { return STD_egress_spec(p) != DROP_PORT && !STD_mcast_grp(p); }
 
-/* Makes `p` the next clone that is due, and returns its port. A clone has no metadata but the preserved fields. One from
- * ingress is the frame as it arrived, parsed again. One from egress has the headers that egress left. */
+/* Makes `p` the next clone that is due, and returns its port. A clone has no metadata but the preserved fields.
+ * One from ingress is the frame as it arrived, parsed again. One from egress has the headers that egress left. */
 INLINE u64 next_clone(struct context *c, struct phv *p, struct registers *r, struct vectors *v,
                       const struct clone_session *sessions)
 {

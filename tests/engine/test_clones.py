@@ -4,7 +4,7 @@ import struct
 
 import pytest
 from engine_support import CPU, DELETE
-from passage_support import DATAGRAM, MAC, P4INFO, PROGRAM, PUNT_BYTES, V4, V6, write_session, link, order
+from passage_support import DATAGRAM, MAC, P4INFO, PROGRAM, PUNT_BYTES, V4, V6, link, order, write_session
 
 from p4pf.p4src.generate import optimized
 

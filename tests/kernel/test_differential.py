@@ -121,7 +121,7 @@ def test_debians_oldest_kernel_takes_the_program_and_agrees(tmp_path):
         "-accel",
         "tcg",
         "-cpu",
-        "max",
+        "max,-fsrm,-erms",  # the verifier moves much memory, and `rep movsb` is emulated byte by byte
         "-m",
         "1536",
         "-nic",

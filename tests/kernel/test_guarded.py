@@ -21,9 +21,9 @@ from passage_support import (
     V4,
     V6,
     Classes,
-    write_session,
     link,
     order,
+    write_session,
 )
 from scapy.layers.inet import IP, UDP
 

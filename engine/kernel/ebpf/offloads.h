@@ -93,7 +93,10 @@ INLINE u64 pseudo_sum(const u8 *ip, u64 size)
     return finish_csum16(sum) ^ 0xffff;
 }
 
-INLINE int are_both_families(u64 type, u64 other) { return type + other == IPV4 + IPV6 && (type == IPV4 || type == IPV6); }
+INLINE int are_both_families(u64 type, u64 other)
+{
+    return type + other == IPV4 + IPV6 && (type == IPV4 || type == IPV6);
+}
 
 /* Whether these bytes are an EtherType of `type`, and the header of such a packet of `size` bytes. */
 INLINE int starts_ip(const u8 *bytes, u64 type, u64 size)

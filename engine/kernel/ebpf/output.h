@@ -81,8 +81,8 @@ ROUTINE u64 find_other_family(struct context *c, u64 parsed)
     u64 type = load_be(FRAME_AT(c->link - 2), 2), size = type == IPV4 ? 40 : 20;
     if (starts_ip(OUTPUT_AT(c->written - (parsed - c->link) - 2), type, c->length - c->link))
         return 0;
-    u64 start = c->written - (parsed - c->transport) - size;
-    return start < c->written && starts_ip(OUTPUT_AT(start - 2), IPV4 + IPV6 - type, c->length - c->transport + size) ? start : 0;
+    u64 start = c->written - (parsed - c->transport) - size, length = c->length - c->transport + size;
+    return start < c->written && starts_ip(OUTPUT_AT(start - 2), IPV4 + IPV6 - type, length) ? start : 0;
 }
 
 INLINE void send_to_loop(struct context *c, skb *packet, u32 mark, u32 device, u64 flags)
@@ -93,7 +93,7 @@ INLINE void send_to_loop(struct context *c, skb *packet, u32 mark, u32 device, u
     packet->mark = own_mark;
 }
 
-/* An unfinished packet goes round the loop on its way. Unless it is new, its IP header has kept its distance from the end. */
+/* An unfinished packet goes round the loop on its way. An IP header of the same family is as far from the end. */
 ROUTINE u64 send_by_ring(struct context *c, struct phv *p, skb *packet, u64 port)
 {
     if (!c || !p)
@@ -168,7 +168,10 @@ ROUTINE int hand_on(struct context *c, skb *packet, u64 port, u64 priority)
     return send_to_guarded(packet, to->device, port);
 }
 
-INLINE u64 output_link(const struct context *c) { return is_tag(load_be(c->output + MACS, 2)) ? ETHERNET + TAG : ETHERNET; }
+INLINE u64 output_link(const struct context *c)
+{
+    return is_tag(load_be(c->output + MACS, 2)) ? ETHERNET + TAG : ETHERNET;
+}
 
 ROUTINE u64 fits_as_other_family(struct context *c, u64 parsed, u64 link)
 {
@@ -189,8 +192,8 @@ INLINE int fits_buffer(struct context *c, struct phv *p, u64 port)
         return 0;
     if (type == load_be(FRAME_AT(c->link - 2), 2))
         return c->written == link + size;
-    /* The quick way to write the headers would not tell Linux. */
-    return c->is_rewritten = 1, fits_as_other_family(c, p->pass.parsed, link);
+    c->is_rewritten = 1; /* the quick way to write the headers would not tell Linux */
+    return fits_as_other_family(c, p->pass.parsed, link);
 }
 
 /* Makes the packet's buffer the output, which fits it. */
@@ -205,7 +208,10 @@ INLINE int store_output(struct context *c, struct phv *p, skb *packet)
     return 0;
 }
 
-INLINE int is_port(u64 port) { return shared.settings.devices[bounded(port, DROP_PORT)] || !shared.settings.port_count; }
+INLINE int is_port(u64 port)
+{
+    return shared.settings.devices[bounded(port, DROP_PORT)] || !shared.settings.port_count;
+}
 
 /* Returns tc's verdict. */
 INLINE int send_in_place(struct context *c, struct phv *p, skb *packet, u64 port)
@@ -213,7 +219,8 @@ INLINE int send_in_place(struct context *c, struct phv *p, skb *packet, u64 port
     if (!is_port(port) || is_shut())
         return TC_ACT_SHOT;
     /* A card's sum of the whole packet, which only then can be added to, must follow what is stored. */
-    if (output_link(c) + c->link + c->is_rewritten == 2 * ETHERNET && c->written <= at_most(in_one_piece(packet), FIRST_READ) &&
+    if (output_link(c) + c->link + c->is_rewritten == 2 * ETHERNET &&
+        c->written <= at_most(in_one_piece(packet), FIRST_READ) &&
         (c->has_pseudo_sum || bpf_csum_update(packet, 0) < 0)) {
         mend_pseudo_sum(c, packet, ETHERNET, c->written - ETHERNET, 0);
         copy_directly(packet, c->output, c->written, 1);
