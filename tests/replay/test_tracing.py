@@ -9,6 +9,7 @@ from collections import Counter
 
 import pytest
 from analysis_support import CORNERS, NET_FILE, NETWORK, ROUNDS, Generator, odd_packets, small_space, subject
+from feature_support import Features, framed_packets
 from finsy.proto import p4i, p4r
 from gateway_support import Gateway
 
@@ -51,7 +52,7 @@ def test_a_packet_reads_back_as_the_words_that_made_it():
             found = found._replace(proto=packet.fragment_proto)
         else:
             assert packet.checksum_ok
-        assert (found, packet.has_options) == probe
+        assert (found, packet.has_options) == probe[:2]
 
 
 @pytest.mark.parametrize(
@@ -220,3 +221,17 @@ def test_a_variant_gives_its_own_verdict(trace, tmp_path):
 def test_what_cannot_be_traced_is_refused(trace, flags, cause):
     status, out, err = trace(RULES, WEB, *flags)
     assert (status, out) == (2, "") and cause in err
+
+
+@pytest.mark.slow
+def test_the_pipeline_agrees_on_bridges_copies_families_tables_and_frames():
+    cases, seen = [], Counter()
+    for seed in range(16 * ROUNDS):
+        generator = Features(seed, wire=True)
+        # All cases share one firewall, and so one MAC address for its unlisted neighbors.
+        probes = [
+            each._replace(frame=each.frame._replace(next_mac=None)) for each in framed_packets(seed, 40)
+        ]
+        cases.append((generator.load(generator.rule_set()), probes))
+    assert not (found := list(disagreements(cases, seen))), "\n".join(map(str, found))
+    assert len(seen) == 4 and min(seen.values()) >= 5, seen
