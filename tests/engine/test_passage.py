@@ -21,9 +21,9 @@ from passage_support import (
     V4,
     V6,
     Classes,
-    add_session,
     link,
     order,
+    write_session,
 )
 from scapy.layers.inet import IP, TCP, UDP
 
@@ -45,7 +45,7 @@ def lab(request):
         client = stack.enter_context(Client(address))
         client.load(PROGRAM, P4INFO)
         for number, replicas in {TO_CPU: [CPU], TO_FOUR: [4], TO_BOTH: [2, 4]}.items():
-            add_session(client, number, replicas)
+            write_session(client, number, replicas)
         one, two, four = (stack.enter_context(Wire(f"far{port}")) for port in PORTS)
         yield SimpleNamespace(target=request.param, switch=switch, client=client, one=one, two=two, four=four)
 
@@ -72,7 +72,7 @@ def forms(link, headers):
 
 
 def wire_frames(link, old, new):
-    """What the forms become. A super-packet with an extension header is cut up first, so its segments have one id."""
+    """What the forms become. An extension header has a super-packet cut up first, so its ids are equal."""
     *singles, (whole, _) = forms(link, new)
     segments = cut(whole, 1000)
     if old.payload:

@@ -12,7 +12,19 @@ import pytest
 from engine_support import TARGETS, Client, process
 from lab_support import needs_root
 from offload_support import VIRTIO, Wire, cut, kernel_cuts, with_offloads
-from passage_support import DATAGRAM, MAC, P4INFO, PROGRAM, STREAM, V4, V6, Classes, add_session, link, order
+from passage_support import (
+    DATAGRAM,
+    MAC,
+    P4INFO,
+    PROGRAM,
+    STREAM,
+    V4,
+    V6,
+    Classes,
+    link,
+    order,
+    write_session,
+)
 from scapy.layers.inet import IP, UDP
 
 from p4pf.common import bpf
@@ -52,11 +64,9 @@ def lab():
         fcntl.ioctl(tunnel, TUNSETIFF, struct.pack("16sH", b"tunnel", TUN_WITH_VIRTIO_HEADER))
         ip("link set tunnel mtu 9000 up")
         for number in (ONE, TWO):
-            ip(
-                f"link add port{number} address {link().dst} mtu 9000 type veth peer name far{number} mtu 9000"
-            )
+            ip(f"link add port{number} address {link().dst} type veth peer name far{number}")
             for name in (f"port{number}", f"far{number}"):
-                ip(f"link set {name} up")
+                ip(f"link set {name} mtu 9000 up")
         ip("link set lo up")
         for packet in (V4, V6):
             ip(f"address add {packet.dst} dev lo")
@@ -64,7 +74,7 @@ def lab():
         stack.enter_context(process("kernel", address, "--guard", prefix=["env"]))
         client = stack.enter_context(Client(address))
         client.load(PROGRAM, P4INFO)
-        add_session(client, 1, [TUNNEL, HOST_SIDE + TWO])
+        write_session(client, 1, [TUNNEL, HOST_SIDE + TWO])
         guard({ONE: "port1", TWO: "port2", TUNNEL: "tunnel"})
         listener = stack.enter_context(socket.socket(socket.AF_INET6, socket.SOCK_DGRAM))
         listener.bind(("::", DATAGRAM.dport))
