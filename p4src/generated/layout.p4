@@ -1,7 +1,7 @@
 // Made from p4src/layout.p4 by `make p4`. Do not edit.
 
 // The controller looks for this name in the compiled program.
-register<bit<8>>(1) layout_f4d30162071176cb;
+register<bit<8>>(1) layout_eba1404e692b430b;
 
 const int POLICY_BYTES = 16;
 typedef bit<128> policy_bits_t;
@@ -186,6 +186,7 @@ struct ruleset_option_t {
     bool modern;
     bool bank;
     bool notes;
+    bool strict_notes;
     bool ether_in;
     bool ether_out;
     bool queues;
@@ -873,10 +874,11 @@ version_bits_t pack_version(in version_t value) {
 }
 
 #define unpack_ruleset_option(bits) { \
-    copies = (bits)[11:11] == 1, \
-    queues = (bits)[10:10] == 1, \
-    ether_out = (bits)[9:9] == 1, \
-    ether_in = (bits)[8:8] == 1, \
+    copies = (bits)[12:12] == 1, \
+    queues = (bits)[11:11] == 1, \
+    ether_out = (bits)[10:10] == 1, \
+    ether_in = (bits)[9:9] == 1, \
+    strict_notes = (bits)[8:8] == 1, \
     notes = (bits)[7:7] == 1, \
     bank = (bits)[6:6] == 1, \
     modern = (bits)[5:5] == 1, \
@@ -887,10 +889,11 @@ version_bits_t pack_version(in version_t value) {
     loaded = (bits)[0:0] == 1 \
 }
 
-#define ruleset_option_copies(bits) ((bits)[11:11] == 1)
-#define ruleset_option_queues(bits) ((bits)[10:10] == 1)
-#define ruleset_option_ether_out(bits) ((bits)[9:9] == 1)
-#define ruleset_option_ether_in(bits) ((bits)[8:8] == 1)
+#define ruleset_option_copies(bits) ((bits)[12:12] == 1)
+#define ruleset_option_queues(bits) ((bits)[11:11] == 1)
+#define ruleset_option_ether_out(bits) ((bits)[10:10] == 1)
+#define ruleset_option_ether_in(bits) ((bits)[9:9] == 1)
+#define ruleset_option_strict_notes(bits) ((bits)[8:8] == 1)
 #define ruleset_option_notes(bits) ((bits)[7:7] == 1)
 #define ruleset_option_bank(bits) ((bits)[6:6] == 1)
 #define ruleset_option_modern(bits) ((bits)[5:5] == 1)
@@ -901,11 +904,12 @@ version_bits_t pack_version(in version_t value) {
 #define ruleset_option_loaded(bits) ((bits)[0:0] == 1)
 
 ruleset_option_bits_t pack_ruleset_option(in ruleset_option_t value) {
-    return (((4w0
+    return (((3w0
         ++ ((bit<1>) value.copies
         ++ (bit<1>) value.queues))
-        ++ ((bit<1>) value.ether_out
-        ++ ((bit<1>) value.ether_in
+        ++ (((bit<1>) value.ether_out
+        ++ (bit<1>) value.ether_in)
+        ++ ((bit<1>) value.strict_notes
         ++ (bit<1>) value.notes)))
         ++ (((bit<1>) value.bank
         ++ ((bit<1>) value.modern
@@ -919,10 +923,11 @@ ruleset_option_bits_t pack_ruleset_option(in ruleset_option_t value) {
 #define unpack_ruleset_mode(bits) { \
     skipped = (bits)[271:16], \
     options = { \
-        copies = (bits)[11:11] == 1, \
-        queues = (bits)[10:10] == 1, \
-        ether_out = (bits)[9:9] == 1, \
-        ether_in = (bits)[8:8] == 1, \
+        copies = (bits)[12:12] == 1, \
+        queues = (bits)[11:11] == 1, \
+        ether_out = (bits)[10:10] == 1, \
+        ether_in = (bits)[9:9] == 1, \
+        strict_notes = (bits)[8:8] == 1, \
         notes = (bits)[7:7] == 1, \
         bank = (bits)[6:6] == 1, \
         modern = (bits)[5:5] == 1, \
@@ -939,13 +944,14 @@ ruleset_option_bits_t pack_ruleset_option(in ruleset_option_t value) {
 
 ruleset_mode_bits_t pack_ruleset_mode(in ruleset_mode_t value) {
     return ((((bit<256>) value.skipped
-        ++ (4w0
+        ++ (3w0
         ++ (bit<1>) value.options.copies))
         ++ (((bit<1>) value.options.queues
         ++ (bit<1>) value.options.ether_out)
         ++ ((bit<1>) value.options.ether_in
-        ++ (bit<1>) value.options.notes)))
-        ++ (((bit<1>) value.options.bank
+        ++ (bit<1>) value.options.strict_notes)))
+        ++ ((((bit<1>) value.options.notes
+        ++ (bit<1>) value.options.bank)
         ++ ((bit<1>) value.options.modern
         ++ (bit<1>) value.options.stateless))
         ++ (((bit<1>) value.options.scrub

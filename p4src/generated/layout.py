@@ -6,7 +6,7 @@ import enum
 import functools
 from typing import NamedTuple
 
-DIGEST = "f4d30162071176cb"
+DIGEST = "eba1404e692b430b"
 CPU_PORT = 255
 HOST_SIDE = 256
 NO_PORT = 511
@@ -514,10 +514,11 @@ class RulesetOption(enum.IntFlag):
     MODERN = 1 << 5
     BANK = 1 << 6
     NOTES = 1 << 7
-    ETHER_IN = 1 << 8
-    ETHER_OUT = 1 << 9
-    QUEUES = 1 << 10
-    COPIES = 1 << 11
+    STRICT_NOTES = 1 << 8
+    ETHER_IN = 1 << 9
+    ETHER_OUT = 1 << 10
+    QUEUES = 1 << 11
+    COPIES = 1 << 12
 
 
 _RulesetOption = functools.cache(RulesetOption)
