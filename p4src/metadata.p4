@@ -180,7 +180,7 @@ const policy_t BARE_PASS = { pass = true, ... };   // where no rules apply
 
 // The host has a side of its own on the packet's link. It then does the routing, between the two passes.
 #define PER_LINK(meta)  (meta.crossing.link != IFACE_NONE)
-#define FROM_HOST(meta) (PER_LINK(meta) && meta.in_iface == IFACE_SELF)
+#define FROM_HOST(meta) (meta.crossing.port >= (bit<16>) HOST_SIDE)
 #define TO_HOST(meta)   (meta.route.relayed && meta.out_iface == IFACE_SELF)
 #define OTHER_SIDE(meta) ((bit<9>) meta.crossing.port ^ HOST_SIDE)
 

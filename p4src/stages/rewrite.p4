@@ -171,7 +171,7 @@ control Rewrite(inout headers_t hdr, inout metadata_t meta, in standard_metadata
             hash(hdr.ipv4.checksum, HashAlgorithm.csum16, 16w0, PATCHED(hdr.ipv4.checksum, before, IPV4_MUTABLE(hdr.ipv4)), 32w65536);
         }
 
-        if (meta.route.relayed ? meta.edits.set_prio && hdr.vlan.isValid() : meta.route.vlan != 0 || hdr.vlan.isValid()) {
+        if ((meta.route.vlan != 0 || hdr.vlan.isValid()) && (!meta.route.relayed || (meta.edits.set_prio && hdr.vlan.isValid()))) {
             bit<3> prio = 0;
             if (meta.edits.set_prio) {
                 prio = PRIO(meta);

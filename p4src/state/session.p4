@@ -135,6 +135,12 @@ control Join(inout metadata_t meta, in ends_t ends) {
 
 control FindSession(in headers_t hdr, inout metadata_t meta) {
     Join() join;
+    ends_t ends;
+    bool   reverse;
+
+    // As actions, p4c does not copy these into each use of the result.
+    action note_the_side() { meta.session.key.hosted = (bit<8>) (bit<1>) FROM_HOST(meta); }
+    action find_direction() { reverse = meta.session.key != ends.forward_key; }
 
     apply {
         // An ICMP error that the controller has decided on is already translated.
@@ -156,7 +162,7 @@ control FindSession(in headers_t hdr, inout metadata_t meta) {
             meta.session.key = { 0, meta.flow.family, meta.flow.proto, meta.flow.kind,
                                  meta.flow.src, meta.flow.sport, meta.flow.dst, meta.flow.dport };
         }
-        meta.session.key.hosted = (bit<8>) (bit<1>) FROM_HOST(meta);
+        note_the_side();
         place_t place;
         Probe.apply(pack_key(meta.session.key), meta.in_iface, place);
         meta.session.lookup = place.fit == FIT_ALIEN ? Lookup.ALIEN : Lookup.FREE;
@@ -164,8 +170,8 @@ control FindSession(in headers_t hdr, inout metadata_t meta) {
             // All three parts at once, so that their cache misses overlap.
             record_t record;
             Read.apply(place.slot, record);
-            ends_t ends = unpack_ends(record.ends);
-            bool reverse = meta.session.key != ends.forward_key;
+            ends = unpack_ends(record.ends);
+            find_direction();
             if (!reverse || meta.session.key == ends.reply_key) {
                 meta.session.slot = place.slot;
                 meta.session.reverse = reverse;
