@@ -1,6 +1,7 @@
 """Queues as qdiscs on real devices."""
 
 import contextlib
+import json
 import re
 import subprocess
 
@@ -129,15 +130,33 @@ def test_the_earlier_qdisc_comes_back_even_after_a_crash(earlier):
         assert held() == before
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_only_a_known_version_of_the_earlier_qdiscs_is_read(version, capsys):
+    # `handle 5: pfifo limit 77`, as version 1 stores it on a little-endian machine.
+    steps = [[36, 0x50000, 0xFFFFFFFF, "0a000100706669666f000000080002004d000000"]]
+    tc("qdisc add dev eth1 root handle 5: pfifo limit 77")
+    with running() as shaper:
+        shaper.shape(wanted(MODERN))
+        (file,) = shaping.EARLIER.iterdir()
+        assert json.loads(file.read_text()) == {"version": 1, "steps": steps}
+        file.write_text(json.dumps({"version": version, "steps": steps}))
+    is_known = version == 1
+    assert not is_ours() and ("limit 77p" in held()[0]) == is_known != file.exists()
+    assert ("reads only version 1" in capsys.readouterr().err) != is_known
+
+
 def test_a_qdisc_with_filters_is_left_alone():
-    tc("qdisc add dev eth1 root handle 1: htb")
-    tc("filter add dev eth1 parent 1: u32 match u32 0 0 classid 1:1")
+    tc("qdisc add dev eth1 root handle 7000: htb")
+    tc("filter add dev eth1 parent 7000: u32 match u32 0 0 classid 7000:1")
     before = held()
     with running() as shaper:
         discipline, (cause,) = shaper.shape(wanted(MODERN))[1]
         assert discipline is None and "htb qdisc that could not be put back" in cause
         assert held() == before
         tc("qdisc del dev eth1 root")
+        wait_until(is_ours, 20)
+        # The old refusal does not stick to another qdisc of the same handle.
+        tc("qdisc replace dev eth1 root handle 7000: htb")
         wait_until(is_ours, 20)
 
 

@@ -138,6 +138,15 @@ def test_a_queue_that_is_named_in_vain_warns(text, cause):
     assert warning.warning and cause in warning.cause
 
 
+@pytest.mark.parametrize(
+    ("bounds", "lacking", "fastest"),
+    [("max 999", (), 32), ("max 40G", (), 32), ("min 1", ("hfsc",), 100), ("max 40G", ("hfsc",), None)],
+)
+def test_a_rate_that_linux_cannot_hold_warns(bounds, lacking, fastest):
+    remarks = planned(f"queue r on wan bandwidth 1M {bounds} default\n", *lacking).outcome.remarks
+    assert [f"to {fastest} Gbit/s" in each for each in remarks] == ([True] if fastest else [])
+
+
 class Link:
     def __init__(self):
         self.entries = {}

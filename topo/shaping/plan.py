@@ -61,6 +61,12 @@ def plan(classes: Sequence[Class], mtu: int, has: Callable[[str], bool] = kernel
         raise SetupError(f"this kernel has no HTB{'' if ranked else ' and no HFSC'}")
     frame, remarks = mtu + _HEADERS, list[str]()
     rates = dict(_htb(classes, frame, remarks) if kind == "htb" else _hfsc(classes))
+    curves = (curve for each in classes for curve in (each.floor, each.ceiling) if curve)
+    if any(_within(rate, kind) != rate for rate, _, _ in curves):
+        remarks.append(
+            f"{kind.upper()} takes rates from 1 kbit/s to {_FASTEST[kind] // 10**9} Gbit/s, "
+            "so a limit or a minimum beyond those becomes the nearest"
+        )
     steps, used = {}, [kind.upper()]
     for each in classes:
         qdiscs: tuple[str, ...] = ()

@@ -22,6 +22,7 @@ from p4pf.topo.watch import watching
 
 EARLIER = Path("/run/p4pf-qdiscs")
 """What the devices had before. It outlives a crash, as our qdiscs do, and like them not a reboot."""
+FORMAT_VERSION = 1
 _GET_MTU, _REQUEST = 0x8921, struct.Struct("16si20x")
 
 
@@ -130,6 +131,7 @@ class Shaper:
             self._failed[index] = attempt, Outcome(None, (str(error),))
             return self._failed[index][1]
         self._held[index] = new
+        self._failed.pop(index, None)
         return new.outcome
 
 
@@ -179,7 +181,7 @@ def _remember(index: int) -> None:
     except OSError:
         raise lost from None
     EARLIER.mkdir(mode=0o700, exist_ok=True)
-    _file(index).write_text(json.dumps(steps))
+    _file(index).write_text(json.dumps({"version": FORMAT_VERSION, "steps": steps}))
 
 
 def _give_back(index: int) -> None:
@@ -187,9 +189,11 @@ def _give_back(index: int) -> None:
         if qdiscs.roots().get(index) == HANDLE:
             qdiscs.remove_root(index)
         with contextlib.suppress(FileNotFoundError):
-            steps = json.loads(_file(index).read_text())
+            stored = json.loads(_file(index).read_text())
+            if not isinstance(stored, dict) or stored.get("version") != FORMAT_VERSION:
+                raise ValueError(f"this p4pf reads only version {FORMAT_VERSION} of {_file(index)}")
             _file(index).unlink()
             if not qdiscs.roots().get(index):
-                qdiscs.restore(index, steps)
+                qdiscs.restore(index, stored["steps"])
     except (OSError, ValueError) as error:
         _say(f"device {index} did not get its earlier qdisc back: {error}")
