@@ -120,6 +120,16 @@ class HeadersFollowTheRfc(SessionTest):
         self.assertEqual(read_error(self.receive("lan"))[0], (3, 0, 0))
 
 
+class NoProtocolBecomesAHeader(SessionTest):
+    def runTest(self):
+        hidden = bytes((6, 0, 0, 0, 0, 0, 0, 0)) + bytes(tcp(R, OUTER, dport=22).payload)
+        for state in ("keep state (source-track)", ""):
+            self.load(f"{NAT46.strip()} allow-opts {state}\nblock in proto tcp to port 22")
+            for proto in (0, 2, 43, 44, 60):
+                self.expect_dropped(IP(src=R, dst=OUTER, proto=proto) / hidden, "translate")
+            self.assertEqual(self.expect_forwarded(IP(src=R, dst=OUTER, proto=50) / hidden).nh, 50)
+
+
 class EveryPrefixLength(SessionTest):
     slow_on_bmv2 = True
 

@@ -16,14 +16,14 @@ from p4pf.compiler.diagnostics import ConfigError
 from p4pf.compiler.evaluator import Configuration, Descriptor, Outcome, RuleList, RuleRef, effects, scrub
 from p4pf.compiler.evaluator.copies import copy_hop
 from p4pf.compiler.evaluator.ether import Frame, FrameOutcome, evaluate_frame
-from p4pf.compiler.evaluator.families import ECHO
+from p4pf.compiler.evaluator.families import in_family
 from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.evaluator.packet import ECN_BITS
 from p4pf.compiler.evaluator.path import Bridging, Failure, Pass, Ruling, judge, replies_miss, with_tos
 from p4pf.compiler.evaluator.reassembly import reassembly
 from p4pf.compiler.frames import ETHER_TYPES
 from p4pf.compiler.network import LOCAL, NO_ROUTE, Exit
-from p4pf.compiler.protocols import ACK, ICMP_OF, RST, SYN, TCP, UDP
+from p4pf.compiler.protocols import ACK, ICMP_ECHO, ICMP_OF, RST, SYN, TCP, UDP
 from p4pf.compiler.rules import Dialect, Direction, RouteKind, StateKind
 from p4pf.compiler.spans import holds
 from p4pf.p4src.generated.layout import IFACE_NONE, Flag, FlowKind, Policy
@@ -352,6 +352,8 @@ class _Follower:
         dialect = self._configuration.main.dialect
         if self._probe.ip_options and this.passes and not side.skipped and not rule.allow_opts:
             raise _Dropped("it has IP options, and the deciding rule lacks `allow-opts`")
+        if failure and rule.af_to and in_family(packet, rule.af_to, 96) is None:
+            raise _Dropped(f"`af-to` at {rule.position} has no counterpart for it in the other family")
         if failure:
             raise _Dropped(_FAILURES[failure].format(rule.position))
         if not this.passes:
@@ -391,7 +393,7 @@ class _Follower:
             tos = with_tos(side.outcome.packet, side.outcome.policy).tos
             packet = packet._replace(tos=tos, tag=side.outcome.policy.tag or packet.tag)
         if flow.family != packet.family and flow.is_icmp:
-            packet = packet._replace(icmp_type=ECHO[flow.family])
+            packet = packet._replace(icmp_type=ICMP_ECHO[flow.family])
         return packet.leaving(interface, flow, packet.tag)
 
     def _note_ends(self, aspects: Sequence[Aspect], after: Flow, labels: dict[str, str | None]) -> None:

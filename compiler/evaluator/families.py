@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 from p4pf.compiler.addresses import Family, Prefix
 from p4pf.compiler.evaluator.packet import Descriptor
-from p4pf.compiler.protocols import ICMP_OF
+from p4pf.compiler.protocols import DSTOPTS, FRAGMENT, HOPOPTS, ICMP_ECHO, ICMP_OF, ROUTING
 from p4pf.compiler.rules import Pool, PoolAddress, PoolType, Rule
 
 PREFIX_LENGTHS = (32, 40, 48, 56, 64, 96)
 """RFC 6052's. A longer prefix has the IPv4 address at the same place as the last."""
-ECHO = {4: 8, 6: 128}
+UNTRANSLATED = (HOPOPTS, 2, ROUTING, FRAGMENT, DSTOPTS)
+"""IGMP, and what in IPv6 would be a header, with a protocol behind it that no rule has seen."""
 _LOWER_HALF = (1 << 64) - 1
 
 
@@ -59,10 +60,12 @@ def converted(address: int, family: int, length: int) -> int:
 
 
 def in_family(packet: Descriptor, family: int, length: int) -> Descriptor | None:
-    """With its destination converted, and its source as it was. None for ICMP other than an echo request."""
+    """With its destination converted, and its source as it was. None if it has no counterpart."""
+    if packet.proto in UNTRANSLATED:
+        return None
     moved = packet._replace(family=int(family), dst=converted(packet.dst, family, length))
     if packet.proto not in ICMP_OF.values():
         return moved
-    if (packet.proto, packet.icmp_type) != (ICMP_OF[packet.family], ECHO[packet.family]):
+    if (packet.proto, packet.icmp_type) != (ICMP_OF[packet.family], ICMP_ECHO[packet.family]):
         return None
-    return moved._replace(proto=ICMP_OF[family], icmp_type=ECHO[family], dport=ECHO[family])
+    return moved._replace(proto=ICMP_OF[family], icmp_type=ICMP_ECHO[family], dport=ICMP_ECHO[family])

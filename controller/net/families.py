@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from p4pf.compiler.evaluator.families import ECHO, PREFIX_LENGTHS, converted
+from p4pf.compiler.evaluator.families import PREFIX_LENGTHS, converted
 from p4pf.compiler.evaluator.flow import Flow
 from p4pf.compiler.network import MIN_IPV6_MTU, MIN_MTU
-from p4pf.compiler.protocols import ICMP_OF, ICMP_REQUESTS, TCP, UDP
+from p4pf.compiler.protocols import ICMP_ECHO, ICMP_OF, ICMP_REQUESTS, TCP, UDP
 from p4pf.controller.net.checksum import adjust
 from p4pf.controller.net.packet import MalformedError, Packet, ip_packet, pseudo_sum, with_checksum
 from p4pf.controller.net.related import translate
@@ -102,7 +102,7 @@ def crossed(inner: Packet, quote: Flow) -> bytes:
     old = pseudo_sum(inner.proto, inner.src, inner.dst, size)
     new = pseudo_sum(quote.proto, quote.src, quote.dst, size)
     if inner.is_icmp:
-        request = ECHO[quote.family]
+        request = ICMP_ECHO[quote.family]
         kind = ICMP_REQUESTS[quote.family][request] if inner.is_answer else request
         old, new, segment[0] = old + (segment[0] << 8), new + (kind << 8), kind
     at = _CHECKSUM_AT.get(inner.proto, len(segment))

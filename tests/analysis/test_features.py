@@ -66,6 +66,14 @@ def test_trace_says(run, packet, line):
     assert line in run(f"trace -f a {packet}")[1]
 
 
+def test_af_to_leaves_what_has_no_counterpart(run):
+    rules = "pass in inet af-to inet6 from 2001:db8:3::1 to 2001:db8:3::2\n"
+    assert "has no counterpart" in run("trace -f a on wan proto 44 from 8.8.8.8 to 192.0.2.1", a=rules)[1]
+    for proto, status in ((44, 0), (47, 1)):
+        policy = f"expect block on wan inet proto {proto} to 192.0.2.1\n"
+        assert run("check --ignore fragments a p", a=rules, p=policy)[0] == status
+
+
 @pytest.mark.parametrize(
     ("packet", "cause"),
     [

@@ -110,7 +110,7 @@ class Space:
         twin._large = LargeTables(twin.family)
         icmp = self.constant(8, ICMP_OF[twin.family])
         twin.proto = Value(tuple(map(self.icmp.ite, icmp.bits, self.proto.bits)))
-        twin.icmp_type = self.constant(8, families.ECHO[twin.family])
+        twin.icmp_type = self.constant(8, protocols.ICMP_ECHO[twin.family])
         return twin
 
     def member(self, bridge: int) -> Value:

@@ -12,6 +12,7 @@ from p4pf.compiler.analysis.symbolic.space import TAG_BITS, Space, Value
 from p4pf.compiler.evaluator import DEFAULT_RULE, Anchor, RuleList, RuleRef, families
 from p4pf.compiler.evaluator.steps import Step
 from p4pf.compiler.evaluator.walk import TRANSLATION_ORDER
+from p4pf.compiler.protocols import ICMP_ECHO
 from p4pf.compiler.rules import Action, Dialect, Direction, Pool, PoolAddress, PoolType, Rule
 from p4pf.compiler.spans import Spans
 
@@ -312,7 +313,8 @@ class Walk:
     def _change_family(self, ref: RuleRef, packets: Packets) -> None:
         space, own, target = self.space, self.view, families.destination(ref.rule)
         assert target and ref.rule.nat
-        self.failed |= packets & space.icmp & ~space.among(space.icmp_type, families.ECHO[space.family])
+        self.failed |= packets & space.icmp & ~space.among(space.icmp_type, ICMP_ECHO[space.family])
+        self.failed |= packets & space.among(space.proto, *families.UNTRANSLATED)
         converted = own.dst.only(packets).map(lambda address: space.converted(address, target.length))
         self.view = own._replace(src=Cases(), dst=converted)
         packets = self._new_destination(self.model.abroad, ref, target.pool, packets)
