@@ -1,6 +1,6 @@
 """Endpoint-independent NAT (RFC 4787, requirements 1 and 3)."""
 
-from harness import C2, R2, WAN, C, R, reply, tcp, udp
+from harness import C2, C6, R2, WAN, C, R, reply, tcp, udp
 from harness.sessions import SessionTest, ends
 
 POOL = f"{{ {WAN} 198.51.100.2 }}"
@@ -38,6 +38,24 @@ class NoTwoEndsShareAPort(SessionTest):
         self.assertEqual(self.expect_forwarded(udp(C, R2, 2, 9)).sport, ports[1])
         self.pfctl("-k", C)
         self.assertIn(self.expect_forwarded(udp(C2, R2, 4, 4)).sport, ports)
+
+
+class AMappingKeepsToItsRulesPorts(SessionTest):
+    def runTest(self):
+        nat = f"match out on wan inet proto udp to {{}} nat-to {WAN} {{}} endpoint-independent\n"
+        self.load(OPEN + nat.format("any", "static-port") + nat.format(f"{R2} port 9", "port 7000"))
+        self.assertEqual(self.expect_forwarded(udp(C, R, 5000)).sport, 5000)
+        self.assertEqual(self.expect_forwarded(udp(C, R2, 5000)).sport, 5000)
+        self.expect_dropped(udp(C2, R2, 5000, 1), "translate")
+        self.assertEqual(self.expect_forwarded(udp(C, R2, 5000, 9)).sport, 7000)
+
+
+class AMappingAcrossFamilies(SessionTest):
+    rules = f"block all\npass in on lan inet6 af-to inet from {POOL} endpoint-independent"
+
+    def runTest(self):
+        first, second = (self.expect_forwarded(udp(C6, f"64:ff9b::{peer}")) for peer in (R, R2))
+        self.assertEqual((ends(first)[:2], second.dst), (ends(second)[:2], R2))
 
 
 class AMappingOutlivesTheController(SessionTest):

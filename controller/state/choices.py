@@ -68,15 +68,17 @@ class Choices:
         if flow.proto not in (TCP, UDP):
             ports = ICMP_IDS if packet.is_request else None
         config, maps = self._rules.config, pool.endpoint_independent and flow.proto == UDP
+        low, high = ports or (flow.sport, flow.sport)
         for family, address, mapped in self._ports.mappings.of(self._packet.flow) if maps else ():
-            if family == flow.family and self._pools.members(config, ref, "nat", pool, family).find(address):
+            fits = family == flow.family and low <= mapped <= high
+            if fits and self._pools.members(config, ref, "nat", pool, family).find(address):
                 return address, mapped
         propose = self._ports.propose_unmapped if maps else self._ports.propose
         for target in self._pools.targets(
             config, ref, "nat", pool, flow._replace(family=self._packet.family)
         ):
             # With no port to choose and no other address to try, a clash shows when the session is added.
-            if packet.kind >= FlowKind.ERROR or (ports is None and pool.type is None):
+            if packet.kind >= FlowKind.ERROR or (ports is None and pool.type is None and not maps):
                 return target.address, flow.sport
             self.scope = scope = Scope.of(flow._replace(src=target.address), ports)
             if scope not in self._full and (port := propose(scope)) is not None:
