@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from p4pf.compiler import limits
-from p4pf.compiler.addresses import AddressRange, Dynamic, RouteLabel
+from p4pf.compiler.addresses import AddressRange, Dynamic, Family, RouteLabel
 from p4pf.compiler.diagnostics import Diagnostic, Position, did_you_mean
 from p4pf.compiler.evaluator import families
 from p4pf.compiler.evaluator.anchors import pools_of
-from p4pf.compiler.evaluator.copies import copy_target
+from p4pf.compiler.evaluator.copies import copy_hop, copy_target
 from p4pf.compiler.evaluator.criteria import interface_mask
 from p4pf.compiler.evaluator.effects import copies
 from p4pf.compiler.host_rules import host_refusals
@@ -132,6 +132,8 @@ def _missing(ruleset: RuleSet, rules: list[Rule], network: Network) -> Iterator[
         proxies = members and rule.state and rule.state.kind is StateKind.SYNPROXY
         if proxies and interface_mask(network, rule.interface) & members:
             yield rule.position, "as in pf, `synproxy state` lets no connection across a bridge"
+        if copies(rule) and copy_target(rule) and not any(copy_hop(network, rule, each) for each in Family):
+            yield rule.position, "`dup-to` makes no copies while its target has no route, or is the firewall"
         if rule.rtable and rule.direction is Direction.OUT:
             yield rule.position, "`rtable` has no effect outbound: the route is chosen by then"
         elif rule.rtable and rule.rtable not in network.rtables:

@@ -41,6 +41,25 @@ class TheClassicDialectAndIpv6(CopyTest):
         self.expect_dropped(udp(C, R), "match")
 
 
+class CopiesLastAsLongAsTheirRule(CopyTest):
+    rules = f"pass\npass in on lan dup-to {D}"
+
+    def runTest(self):
+        self.both(udp(C, R))
+        for rules in (self.rules, f"block in on dmz\n{self.rules}"):
+            self.load(rules)
+            self.assertEqual(set(self.both(udp(C, R))), {"wan", "dmz"})
+        self.load(f"pass\npass in on lan dup-to {V}")
+        self.wait_until(lambda: self.expect_forwarded(udp(C, R)) and not self.collect(1, 0.02))
+
+
+class ATargetThatGetsNothingIsNamed(CopyTest):
+    def runTest(self):
+        for target, warned in ((D, False), (WAN, True), ("(dmz:peer)", True)):
+            rules = self.firewall.file_of(f"pass in on lan dup-to {target}\n")
+            self.assertEqual("makes no copies" in self.firewall.pfctl("-f", rules)[2], warned)
+
+
 class CopiesThatNeedTheController(CopyTest):
     def runTest(self):
         self.load("pass\npass in on lan inet dup-to 10.0.2.77")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 
 from p4pf.compiler.aligned import align
 from p4pf.compiler.entries import Entry
@@ -25,6 +26,14 @@ def _copying(anchor: Anchor) -> list[RuleRef]:
     return [ref for ref in anchor.refs() if ref.rule.route and copies(ref.rule)]
 
 
+def _in_force(config: Configuration) -> list[RuleRef]:
+    """With the same rules of earlier loads, which their states still name."""
+    refs = [ref for anchor in config.anchors.values() for ref in _copying(anchor)]
+    loaded = {(ref.path, ref.rule) for ref in refs}
+    known = chain.from_iterable(config.registry.refs().values())
+    return refs + [ref for ref in known if ref.rule.route and (ref.path, ref.rule) in loaded]
+
+
 class Copies:
     def __init__(self, table: Mirror, neighbors: Neighbors) -> None:
         self._table = table
@@ -34,8 +43,7 @@ class Copies:
         neighbors.watchers.append(self._neighbor_changed)
 
     def configure(self, config: Configuration, topology: Topology) -> None:
-        wanted = RulesetOption.COPIES in config.ruleset_options
-        refs = [ref for anchor in config.anchors.values() for ref in _copying(anchor)] if wanted else []
+        refs = _in_force(config) if RulesetOption.COPIES in config.ruleset_options else []
         hops = {
             (ref.id, family): hop
             for ref in refs
