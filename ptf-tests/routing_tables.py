@@ -55,3 +55,14 @@ class ATableHasOnlyItsOwnRoutes(SessionTest):
         self.assertEqual(self.punts(), before)
         self.load("pass out\npass in on lan no state")
         self.expect_forwarded(udp(C, R), to="wan")
+
+
+class OnlyAStateRemembersItsTable(SessionTest):
+    def runTest(self):
+        load_net(self, TABLES)
+        for port, state in enumerate(("", "keep state (source-track)"), 1):
+            self.load(f"pass out {state}\npass in on lan no state rtable 1")
+            for _ in range(2):
+                self.expect_forwarded(udp(C, R, port), to="dmz")
+            self.load("pass out\npass in on lan no state")
+            self.expect_forwarded(udp(C, R, port), to="wan")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 
+from p4pf.compiler.evaluator.flow import Steer
 from p4pf.compiler.evaluator.path import Pass, Ruling
 from p4pf.compiler.protocols import ACK, SYN, TCP
 from p4pf.compiler.rules import RouteKind, State, StateKind
@@ -56,6 +57,10 @@ def new_session(
 ) -> Session:
     """`old` is the record of a session that gains a state, facing the packet."""
     leg, steers_replies = ruling.leg, ruling.reply_steer is not None
+    if leg.steer and leg.steer.rtable and Flag.STATE not in ruling.inbound.policy.flags:
+        # A rule that keeps no state picks the table for each packet anew.
+        steer = leg.steer._replace(rtable=0)
+        leg = leg._replace(steer=None if steer == Steer(leg.after.dst) else steer)
     near = _stored(ruling.inbound, leg.before != leg.middle, steers_replies)
     far = _stored(ruling.outbound, leg.middle != leg.after, steers_replies)
     if old is not None:
