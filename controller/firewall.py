@@ -44,8 +44,10 @@ class Firewall:
         self.manager = manager
         self.rules = rules = manager.active
         self.states = StateTable(switch, rules, allocator)
-        self.net = NetServices(switch, rules, manager.writer.routing, settings.net, logbook, manager.host)
         self.queues = Queues(switch.link, rules)
+        self.net = NetServices(
+            switch, rules, manager.writer.routing, settings.net, logbook, manager.host, self.queues.class_of
+        )
         self.slow_path = SlowPath(switch, rules, self.net, self.states)
         self.early = EarlyAccept(switch, rules, settings.early) if settings.early else None
         self.pair = Pair(switch, rules, self.states, settings.pair) if settings.pair else None

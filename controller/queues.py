@@ -97,6 +97,7 @@ class Queues:
         self._links: dict[Interface, Tree] = {}
         self._devices: dict[int, Device] = {}
         self._outcomes: dict[int, Outcome] = {}
+        self._usual: dict[tuple[int, int], int] = {}
         self._shaped_for: object = None
         self._classified_for: object = None
         self._refusal: str | None = None
@@ -127,6 +128,7 @@ class Queues:
         is_used = RulesetOption.QUEUES in config.ruleset_options
         inputs = is_used and (cause, config.network, config.registry.queues)
         if inputs != self._classified_for:
+            self._usual = {}
             self._tables.replace(self._entries(config) if is_used else ())
             try:
                 await self._tables.flush()
@@ -151,6 +153,11 @@ class Queues:
             for own, names in pairs.items():
                 if (classes := tuple(ids.get(name, default) for name in names)) != (default, default):
                     yield Entry("queue_classes", (each.id, own), "enqueue", classes)
+                    self._usual[each.id, own] = classes[0]
+
+    def class_of(self, iface: int, queues: int) -> int:
+        """Of the first of a policy's queues, for a frame of the controller's. 0 leads to the default."""
+        return self._usual.get((iface, queues), 0)
 
     def disciplines(self) -> list[str]:
         """What shapes where, for whoever has loaded the queues."""

@@ -84,6 +84,16 @@ class TheControllerTranslatesAlike(SessionTest):
         self.expect_dropped(reply(query), "match")
 
 
+class StatesAreKilledByTheNewFamily(SessionTest):
+    rules = NAT64.replace("(wan)", "(wan) sticky-address")
+
+    def runTest(self):
+        out = self.expect_forwarded(udp(C6, R64))
+        self.assertIn("killed 1 src", self.firewall.pfctl("-K", C6, "-K", WAN)[2])
+        self.pfctl("-k", "key", "-k", f"udp {WAN}:{out.sport} -> {R}:7000")
+        self.assertEqual(self.states(), [])
+
+
 class HeadersFollowTheRfc(SessionTest):
     rules = NAT64
 

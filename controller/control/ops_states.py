@@ -107,7 +107,7 @@ class StateOps:
         return self._states.kill_sources(
             lambda node: (
                 sources.hold(node.family, node.address)
-                and targets.hold(node.family, node.sticky_address or 0)
+                and targets.hold(self._sticky_family(node), node.sticky_address or 0)
             )
         )
 
@@ -156,10 +156,14 @@ class StateOps:
             side.policy.rule in rules or any(own in rules for own in registry.members(side.policy.matches))
         )
 
+    def _sticky_family(self, node: SourceNode) -> Family:
+        ref = None if node.rule is None else self._firewall.rules.rule_of(node.rule)
+        return (ref and ref.rule.af_to) or Family(node.family)
+
     def _describe_source(self, node: SourceNode) -> Json:
         family = Family(node.family)
         ref = None if node.rule is None else self._firewall.rules.rule_of(node.rule)
-        new = (ref and ref.rule.af_to) or family
+        new = self._sticky_family(node)
         return asdict(node) | {
             "address": format_ip(family, node.address),
             "sticky_address": None if node.sticky_address is None else format_ip(new, node.sticky_address),
@@ -210,11 +214,14 @@ def _connection(
     except ValueError as error:
         raise ControlError(str(error)) from None
     ends = int(addresses[0]), src[1], int(addresses[1]), dst[1]
-    return lambda _, __, side: (
-        side.before[:2] == (addresses[0].version, number)
-        and direction in (None, "in" if side.inbound else "out")
-        and ends in (side.before[2:6], side.after[2:6])
-    )
+    flow = addresses[0].version, number, *ends
+
+    def select(_: int, __: Record, side: Side) -> bool:
+        # A state of af-to stands for both passes.
+        own = direction in (None, "in" if side.inbound else "out") or side.before.family != side.after.family
+        return own and flow in (side.before[:6], side.after[:6])
+
+    return select
 
 
 def _clues(connection: Json | None) -> set[bytes]:

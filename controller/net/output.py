@@ -28,39 +28,50 @@ from p4pf.p4src.generated.layout import (
 
 
 class Output:
-    def __init__(self, punts: Punts, wires: Wires, neighbors: Neighbors, counts: Counter[str]) -> None:
+    def __init__(
+        self,
+        punts: Punts,
+        wires: Wires,
+        neighbors: Neighbors,
+        counts: Counter[str],
+        class_of: Callable[[int, int], int],
+    ) -> None:
+        self._class_of = class_of
         self._punts = punts
         self._wires = wires
         self._neighbors = neighbors
         self._counts = counts
         self.topology = Topology(Network(()))
 
-    def route(self, packet: Packet, scope: int = IFACE_NONE) -> None:
+    def route(self, packet: Packet, scope: int = IFACE_NONE, queues: int = 0) -> None:
         """`scope` is the interface on whose link a link-local destination is."""
         if self.topology.is_hosted(packet.family, packet.dst):
             self.send(packet, Hop(IFACE_SELF, packet.family, 0))
         elif hop := self.topology.next_hop(packet.family, packet.dst, scope):
-            self.send(packet, hop)
+            way = scope if self.topology.network.home(scope) == hop.iface else hop.iface  # a bridge's member
+            self.send(packet, hop, marks=Marks(priority=self._class_of(way, queues)))
         else:
             self._punts.count_drop(Reason.NO_ROUTE)
 
-    def answer(self, punt: Punt, ip: bytes) -> None:
+    def answer(self, punt: Punt, ip: bytes, queues: int = 0) -> None:
         """Send a packet of our own to where a punt came from."""
         if punt.crossing.link == IFACE_NONE and not punt.crossing.bridged:
-            self.route(Packet(ip), punt.in_iface)
+            self.route(Packet(ip), punt.in_iface, queues)
         elif punt.from_host:
-            self.up(Packet(ip), punt.crossing.link)
+            self.up(Packet(ip), punt.crossing.link, queues=queues)
         else:
             # A bridge may have no routes, and by the host's rules our copy of its routes may mislead.
-            frame = punt.framing(ip)
-            self._punts.transmit(frame[6:12] + frame[:6] + frame[12:], punt.crossing.port, punt.in_iface)
+            frame, marks = punt.framing(ip), Marks(priority=self._class_of(punt.in_iface, queues))
+            self._punts.transmit(
+                frame[6:12] + frame[:6] + frame[12:], punt.crossing.port, punt.in_iface, marks
+            )
 
-    def up(self, packet: Packet, iface: int, tag: int = 0) -> None:
+    def up(self, packet: Packet, iface: int, tag: int = 0, queues: int = 0) -> None:
         """Hand the host a packet of our own, as if the inbound pass had let it in."""
         if link := self.topology.network.links.get(iface):
             home = self.topology.links[self.topology.network.home(iface)]
             frame = encapsulate(link, home.mac, ETHER_TYPES[packet.family], packet.ip)
-            decision = Decision(Policy(Flag.PASS, tag=tag), Policy(Flag.PASS))
+            decision = Decision(Policy(Flag.PASS, tag=tag, queues=queues), Policy(Flag.PASS))
             crossing = Crossing(iface, link.port or 0)
             self._punts.inject(frame, iface, Inject.OWN, decision=decision, crossing=crossing)
 

@@ -26,26 +26,28 @@ class Responder:
         self._counts = counts
         self._buckets = {kind: SharedBucket(ECHO_RATE if kind is Reply.ECHO else rate) for kind in Reply}
 
-    def refuse(self, punt: Punt, packet: Packet, how: BlockReturn) -> None:
+    def refuse(self, punt: Punt, packet: Packet, how: BlockReturn, queues: int) -> None:
         owed = replies.refusal(packet, how)
         if isinstance(owed, IcmpError):
-            self.complain(punt, packet, owed)
+            self.complain(punt, packet, owed, queues=queues)
         elif owed:
-            self._send_segment(punt, packet, owed, replies.reset(packet, how.ttl))
+            self._send_segment(punt, packet, owed, replies.reset(packet, how.ttl), queues)
 
     def correct(self, punt: Punt, packet: Packet) -> None:
         self._send_segment(punt, packet, *replies.correction(packet, punt.next_seq, punt.next_ack))
 
-    def _send_segment(self, punt: Punt, packet: Packet, kind: Reply, ip: bytes) -> None:
+    def _send_segment(self, punt: Punt, packet: Packet, kind: Reply, ip: bytes, queues: int = 0) -> None:
         # With a bad checksum, the numbers that the answer repeats may be wrong.
         if packet.checksum_ok and self._between_hosts(punt.in_iface, packet) and self._allowed(kind, packet):
             if kind is Reply.CHALLENGE and not (punt.from_host or punt.crossing.bridged):
                 # The true numbers are for whoever has the address, not for whoever has sent this SYN.
                 self._output.route(Packet(ip), punt.in_iface)
             else:
-                self._output.answer(punt, ip)
+                self._output.answer(punt, ip, queues)
 
-    def complain(self, punt: Punt, packet: Packet, error: IcmpError, vouched: bool = True) -> None:
+    def complain(
+        self, punt: Punt, packet: Packet, error: IcmpError, vouched: bool = True, queues: int = 0
+    ) -> None:
         """An error that no rule or state has `vouched` for meets the outbound rules."""
         iface, topology, family = punt.in_iface, self._output.topology, packet.family
         if not (self._between_hosts(iface, packet) and replies.may_cause_error(packet)):
@@ -68,7 +70,7 @@ class Responder:
         if back and not vouched:
             self._switch.punts.inject(frame(family, ip), IFACE_SELF, Inject.OWN)
         else:
-            self._output.answer(punt, ip)
+            self._output.answer(punt, ip, queues)
 
     def echo(self, punt: Punt, packet: Packet) -> None:
         """Answering a ping is all that the firewall itself does with a packet."""

@@ -42,6 +42,7 @@ class NetServices:
         settings: NetSettings,
         logbook: Logbook,
         host: Host | None,
+        class_of: Callable[[int, int], int],
     ) -> None:
         self.host = host
         self._switch = switch
@@ -56,7 +57,7 @@ class NetServices:
         self._neighbors = neighbors.Neighbors(
             switch, self._wires, self._neighbor_table, self._counts, settings.assumed_mac, host
         )
-        self._output = Output(switch.punts, self._wires, self._neighbors, self._counts)
+        self._output = Output(switch.punts, self._wires, self._neighbors, self._counts, class_of)
         self.members = self._output.members
         self._clones = Clones(switch.link)
         self._copy_table = Mirror(switch.link, *copies.TABLES)
@@ -256,4 +257,5 @@ class NetServices:
         ref = config.registry.rule(policy.rule)
         # Only modern pf answers a blocked ICMP query.
         if ref and ref.rule.block_return and not (packet.is_icmp and config.main.dialect is Dialect.CLASSIC):
-            self._responder.refuse(punt, packet, ref.rule.block_return)
+            queues = config.registry.queues_id(ref.rule.queues) if ref.rule.queues else 0
+            self._responder.refuse(punt, packet, ref.rule.block_return, queues)

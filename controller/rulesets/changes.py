@@ -11,6 +11,7 @@ from p4pf.compiler.diagnostics import Diagnostic
 from p4pf.compiler.evaluator import RuleRef
 from p4pf.compiler.inputs import Inputs
 from p4pf.compiler.network import Network
+from p4pf.compiler.queues import misdirected
 from p4pf.compiler.rules import RuleSet
 from p4pf.compiler.tables.origins import LABELLED_RULES
 from p4pf.compiler.tables.plans import SMALL_PREFIXES
@@ -112,6 +113,11 @@ class Load(Change):
             progress(f"parsing {self.source.name}")
             ruleset, warnings = await self._parse(self.source, new.net.network)
             self.warnings += warnings
+            if self.source.anchor:  # its queues are those in force
+                rules = (rule for each in ruleset.walk() for rule in each.all_rules())
+                named = ((rule.position, name) for rule in rules for name in rule.queues)
+                vain = dict.fromkeys(misdirected(live.config.queues, named))
+                self.warnings += [Diagnostic(position, cause, warning=True) for position, cause in vain]
             progress("compiling")
             await self.ids.make_room(ruleset)
             # After a trial, the earlier rules come back with their own ids.

@@ -58,21 +58,27 @@ control Arrive(in headers_t hdr, inout metadata_t meta, inout standard_metadata_
             meta.reason = Reason.NO_INTERFACE;
         } else if (HAS(hdr.ethernet.src, MAC_GROUP) || hdr.ethernet.src == 0 || hdr.ethernet.src == meta.route.src_mac) {
             meta.reason = Reason.BAD_ADDRESS;
-        } else if (meta.in_iface != IFACE_SELF) {
-            station_t station = { meta.crossing.bridge, (bit<16>) vlan, hdr.ethernet.src };
-            Learn.apply(station, meta.in_iface, meta.now);
-            if (PER_LINK(meta) || (hdr.ethernet.dst == meta.route.src_mac && meta.route.src_mac != 0 && vlan == 0)) {
-                meta.crossing.way = IFACE_NONE;
-            } else {
-                iface_t member;
-                station.mac = hdr.ethernet.dst;
-                FindStation.apply(pack_station(station), meta.now, member);
-                meta.crossing.bridged = 1;
-                meta.crossing.way = member != IFACE_NONE ? member : meta.crossing.way;
-                std.egress_spec = NO_PORT;
-                if (member == meta.in_iface || hdr.ethernet.dst - MAC_SPANNING_TREE - 1 < 15) {
-                    meta.reason = Reason.NOT_FOR_US;
-                }
+        }
+    }
+}
+
+// For a frame on a member that the `ether` rules have let in. One that they block must not move a station.
+control LearnAndLookUp(in headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
+    apply {
+        bit<12> vlan = hdr.vlan.isValid() ? hdr.vlan.id : 0;
+        station_t station = { meta.crossing.bridge, (bit<16>) vlan, hdr.ethernet.src };
+        Learn.apply(station, meta.in_iface, meta.now);
+        if (PER_LINK(meta) || (hdr.ethernet.dst == meta.route.src_mac && meta.route.src_mac != 0 && vlan == 0)) {
+            meta.crossing.way = IFACE_NONE;
+        } else {
+            iface_t member;
+            station.mac = hdr.ethernet.dst;
+            FindStation.apply(pack_station(station), meta.now, member);
+            meta.crossing.bridged = 1;
+            meta.crossing.way = member != IFACE_NONE ? member : meta.crossing.way;
+            std.egress_spec = NO_PORT;
+            if (member == meta.in_iface || hdr.ethernet.dst - MAC_SPANNING_TREE - 1 < 15) {
+                meta.reason = Reason.NOT_FOR_US;
             }
         }
     }

@@ -63,11 +63,16 @@ control Intake(inout headers_t hdr, inout metadata_t meta, inout standard_metada
         ruleset.apply();
         if (std.ingress_port != CPU_PORT && hdr.ethernet.isValid()) {
             arrive.apply(hdr, meta, std);
-            if (meta.ruleset.options.ether_in) {
-                ether_verdict_t verdict;
-                ether_in.apply(hdr, meta, meta.in_iface, meta.crossing.tag, 0, 0, verdict);
-                meta.crossing.tag = verdict.tag;
-                meta.crossing.queues = verdict.queues;
+            if (meta.ruleset.options.ether_in || meta.crossing.bridge != IFACE_NONE) {
+                if (meta.ruleset.options.ether_in) {
+                    ether_verdict_t verdict;
+                    ether_in.apply(hdr, meta, meta.in_iface, meta.crossing.tag, 0, 0, verdict);
+                    meta.crossing.tag = verdict.tag;
+                    meta.crossing.queues = verdict.queues;
+                }
+                if (meta.crossing.bridge != IFACE_NONE && meta.reason == Reason.NONE && meta.in_iface != IFACE_SELF) {
+                    LearnAndLookUp.apply(hdr, meta, std);
+                }
             }
         } else if (hdr.transmit.isValid()) {
             // Only Deliver has work.

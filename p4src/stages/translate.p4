@@ -170,6 +170,11 @@ control Redirect(inout metadata_t meta, in rule_t rule, inout bool translates) {
         if (pool.family != Family.NONE) {
             key.family = pool.family;
             meta.route.family = pool.family;
+            // In IPv6 all but IGMP would be headers, with a protocol behind them that no rule has seen.
+            if (key.proto == Proto.HOPOPTS || key.proto == Proto.IGMP || key.proto == Proto.ROUTING
+                || key.proto == Proto.FRAGMENT || key.proto == Proto.DSTOPTS) {
+                pool.choice = Choice.EMPTY;
+            }
             if (key.proto == Proto.ICMP || key.proto == Proto.ICMP6) {
                 bool inet = pool.family == Family.INET;
                 // Of all that starts a state, only an echo request has a counterpart.

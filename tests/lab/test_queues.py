@@ -220,3 +220,20 @@ def test_bmv2_says_that_it_does_not_shape(lab):
     assert "pf.conf:2: warning: queues on wan are not shaped: BMv2" in lab.gateway.firewall.output
     assert "stdin:2: warning: queues on wan are not shaped: BMv2" in load(lab, MODERN + RULES)
     assert lab.pc.pings(FAR) and qdiscs(lab) == before
+
+
+@pytest.mark.parametrize("lab", WAYS, indirect=True)
+def test_the_answer_of_block_return_takes_the_rules_queue(lab):
+    rules = """
+        pass
+        block return in on lan proto tcp to port 1 set queue (slow, ping)
+        block return-icmp in on lan proto tcp to port 2 set queue ping
+        block return out on wan proto tcp to port 3 set queue slow
+        block return in on lan proto tcp to port 4
+    """
+    lab.gateway.start(MODERN.replace("on wan", "on lan") + rules)
+    assert lab.pc.pings(FAR)
+    for port, expected in enumerate([(1, 0), (1, 1), (2, 1), (2, 1)], 1):
+        assert lab.pc.knock(FAR, port, seconds=10) == "refused"
+        seen = counts(lab)
+        assert (seen["slow"]["packets"], seen["ping"]["packets"]) == expected, port

@@ -294,3 +294,10 @@ def test_vv_goes_on_and_measures(controller, monkeypatch):
         "  [ measured:  5000.0 packets/s, 5Mb/s ]",
         "  [ measured: 10000.0 packets/s, 10Mb/s ]",
     ]
+
+
+def test_a_load_into_an_anchor_warns_of_a_queue_that_is_not_in_force(controller):
+    controller.run("-f-", stdin=MODERN + 'anchor "a"\n')
+    code, _, said = controller.run("-a", "a", "-f-", stdin="pass set queue slow\npass set queue slwo\n")
+    assert code == 0 and said.count("warning") == 1
+    assert "stdin:2: warning: queue `slwo` is not defined" in said
