@@ -120,6 +120,45 @@ class AFloodMeetsEachMembersRules(BridgeTest):
                 self.crosses(a, a.to(EVERYONE, udp(a.ip, "10.0.0.255", port)), open_)
 
 
+class ABlockingMemberGetsNoCopyByAnothersState(BridgeTest):
+    def runTest(self):
+        a = Station("a")
+        frame = a.to(EVERYONE, udp(a.ip, "10.0.0.255"))
+        self.load("pass in\nblock out\npass out on b no state")
+        self.crosses(a, frame, "b")
+        self.load("pass in\nblock out\npass out on b")
+        self.crosses(a, frame, "b")
+
+
+class FloodsGoOnUnderAState(BridgeTest):
+    def runTest(self):
+        a, b, silent = map(Station, "abc")
+        self.load("set state-policy if-bound\nblock all\npass proto udp")
+        for _ in range(3):
+            self.crosses(a, a.to(EVERYONE, udp(a.ip, "10.0.0.255")), "b", "c")
+
+        syn = tcp(a.ip, silent.ip)
+        self.load("block all\npass proto tcp to port 80")
+        self.crosses(a, a.to(silent, syn), "b", "c")
+        self.crosses(b, b.to(a, reply(syn)), "a")
+        self.crosses(a, a.to(silent, reply(reply(syn))), "b", "c")
+        self.load("block all\npass proto tcp to port 80\nblock out on c")
+        self.crosses(a, a.to(silent, reply(reply(syn))), "b")
+
+
+class ADisabledFilterFloodsAll(BridgeTest):
+    rules = "pass keep state (source-track)"
+
+    def runTest(self):
+        a = Station("a")
+        self.crosses(a, a.to(EVERYONE, udp(a.ip, "10.0.0.255", 1)), "b", "c")
+        self.load("block all")
+        self.pfctl("-d")
+        self.addCleanup(self.pfctl, "-e")
+        for port in (1, 2):
+            self.crosses(a, a.to(EVERYONE, udp(a.ip, "10.0.0.255", port)), "b", "c")
+
+
 class TagsAndOtherProtocols(BridgeTest):
     rules = "block all\npass proto udp to port 7000"
 

@@ -202,7 +202,7 @@ def _pass(
     config: Configuration, hooks: PathHooks, packet: Descriptor, state: Policy | None
 ) -> tuple[Pass, Descriptor]:
     direction, iface = packet.direction, packet.interface
-    if iface == IFACE_SELF and state is None:
+    if state is None and (iface == IFACE_SELF or not config.enabled):
         return Pass(direction, iface, _UNFILTERED), packet
     scrubbed = scrub(config, packet)[1] if RulesetOption.SCRUB in config.ruleset_options else None
     seen = with_tos(packet, scrubbed) if scrubbed else packet

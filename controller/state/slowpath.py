@@ -13,7 +13,7 @@ from p4pf.compiler.evaluator import RuleList
 from p4pf.compiler.evaluator.flow import Steer
 from p4pf.compiler.evaluator.path import Bridging, Failure, Known, Ruling, judge
 from p4pf.compiler.network import Interface
-from p4pf.compiler.protocols import TCP, UDP
+from p4pf.compiler.protocols import SYN, TCP, UDP
 from p4pf.compiler.rules import Dialect
 from p4pf.compiler.topology import Hop
 from p4pf.controller.active_rules import ActiveRules
@@ -166,7 +166,7 @@ class SlowPath:
     # Finding the session
 
     def _own(self, job: Job) -> Session | None:
-        if job.packet.fragment or job.packet.is_error:
+        if job.packet.fragment or job.packet.is_error or not self._rules.config.enabled:
             return None
         session = self._store.by_key.get(key := job.key)
         return session if session is not None and session.takes(key, job.punt.in_iface) else None
@@ -214,11 +214,14 @@ class SlowPath:
 
     # Acting on the ruling
 
-    def _judge(self, job: Job, known: Known | None, sport: int | None = None) -> Ruling:
+    def _judge(self, job: Job, known: Known | None, sport: int | None = None, first: bool = False) -> Ruling:
+        """With `first`, a TCP segment is judged as the SYN of its connection."""
         config = self._rules.config
         if job.spent:
             config = replace(config, expired=config.expired - job.spent)
         crossing, packet = job.punt.crossing, job.packet.descriptor(job.punt.in_iface)
+        if first and packet.proto == TCP:
+            packet = packet._replace(tcp_flags=SYN)
         if crossing.received or crossing.tag:
             packet = packet._replace(received_on=crossing.received or packet.received_on, tag=crossing.tag)
         self._choices.reset(job.full, job.rated, crossing.owner - 1 if crossing.owner else None, job.made)
@@ -287,11 +290,10 @@ class SlowPath:
         if ruling.undecided:
             self._find_members(job, ruling, self._decide)
             return
-        if job.copy and not reverse and known.outbound and known.outbound.iface != ruling.member:
-            # A flood meets each member's rules, whichever has let it out first.
-            alone = self._judge(job, known._replace(outbound=None))
-            if not alone.outbound.passes and self._settled_without_state(job, alone, Inject.OWN):
-                return
+        if job.copy and not reverse:
+            ruling = self._for_member(job, ruling, known)
+        if job.copy and not ruling.outbound.passes:
+            flags = Inject.OWN  # past any floating state that another copy has made meanwhile
         if self._settled_without_state(job, ruling, flags):
             return
         if any(each.outcome and each.outcome.managed and each.creates_state for each in ruling.passes):
@@ -309,6 +311,23 @@ class SlowPath:
             for each in ruling.passes
         )
         self._inject(job, ruling, inbound, outbound, flags)
+
+    def _for_member(self, job: Job, ruling: Ruling, known: Known) -> Ruling:
+        """A flood meets each member's rules, whichever has let it out first."""
+        state, bare = known.outbound, known._replace(outbound=None)
+        if (
+            state
+            and state.flags & (Flag.BOUND | Flag.TRANSLATES) == Flag.BOUND
+            and ruling.outbound.policy == state
+        ):
+            # An earlier copy takes the state along to its own member, so this one needs a new one.
+            alone = self._judge(job, bare)
+            plain = alone.outbound.outcome and not alone.outbound.outcome.managed
+            return alone if plain and alone.outbound.passes else ruling
+        if state and state.iface != ruling.member and ruling.outbound.outcome is None:
+            alone = self._judge(job, bare, first=True)
+            return ruling if alone.outbound.passes else alone
+        return ruling
 
     def _within_rates(self, job: Job, session: Session, known: Known, reverse: bool) -> Known:
         """Counts the packet for max-pkt-rate. As in pf, over the rate it finds no state on that side."""
