@@ -12,6 +12,10 @@ def bridged(sections: list[Section], interfaces: list[Interface], linux: bool) -
     known = {each.name: each for each in interfaces}
     owners: dict[str, str] = {}
     for section, bridge in zip(sections, interfaces, strict=True):
+        if not linux and bridge.parent in known and known[bridge.parent].members is not None:
+            section.refuse(
+                "parent", f"{bridge.parent} is a bridge, which takes only untagged frames for itself"
+            )
         if bridge.members is None:
             continue
         for key in ("port", "device", "parent", "vlan"):

@@ -88,7 +88,7 @@ def _complete(top: Section, interfaces: tuple[Interface, ...], linux: bool) -> N
     main, others = _routes(top.table("routes"), links, linux)
     network = _with_egress(Network(interfaces, links.routes + main, other_routes=others))
     links = Network(network.interfaces, network.routes[: len(links.routes)])
-    network = replace(network, neighbors=_neighbors(top.table("neighbors"), links))
+    network = replace(network, neighbors=_neighbors(top.table("neighbors"), links, linux))
     return replace(network, hosts=_hosts(top.table("hosts"), network))
 
 
@@ -315,7 +315,7 @@ def _with_egress(network: Network) -> Network:
     return network.with_interfaces(replace(each, groups=(*each.groups, "egress")) for each in joining)
 
 
-def _neighbors(table: Section, links: Network) -> tuple[Neighbor, ...]:
+def _neighbors(table: Section, links: Network, linux: bool) -> tuple[Neighbor, ...]:
     neighbors: dict[tuple[Interface, Address], Neighbor] = {}
     for key in table.values:
         if isinstance(table.values[key], dict):
@@ -325,6 +325,8 @@ def _neighbors(table: Section, links: Network) -> tuple[Neighbor, ...]:
         mac = table.one(key, parse_mac)
         if place in neighbors:
             table.refuse(key, f"{key} is listed twice")
+        elif place and not linux and links.home(place[0].id) != place[0].id:
+            table.refuse(key, f"{place[0].name} is a member of a bridge; name the bridge")
         elif place and mac:
             neighbors[place] = Neighbor(*place, mac)
     return tuple(neighbors.values())

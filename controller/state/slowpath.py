@@ -255,22 +255,35 @@ class SlowPath:
         if self._settled_without_state(job, ruling, Inject.OWN if job.copy else Inject(0)):
             return
         session = new_session(ruling, job.packet, self._states.allocator, job.per_link)
-        if ruling.bridged and (job.proof or session.record.flags & SessionFlag.PROXY):
+        bridged = ruling.bridged or (_crosses(ruling) and self._linux_bridges(job.punt))
+        if bridged and ruling.inbound.outcome and ruling.inbound.outcome.rule.rule.divert:
+            # Linux would pass it on by its MAC address, and never look at its new destination.
+            self._refuse(job, ruling, Reason.NO_ROUTE)
+            return
+        if bridged and (job.proof or session.record.flags & SessionFlag.PROXY):
             # As in pf: its segments would need routes.
             self._refuse(job, ruling, Reason.SYNPROXY)
             return
         if job.proof is not None:
             flags = session.record.flags & ~SessionFlag.MODULATE | SessionFlag.PROXY
             session.record = session.record._replace(flags=flags)
-        elif self._wants_cookie(job, ruling):
+        elif not bridged and self._wants_cookie(job, ruling):
             self._handshakes.send_cookie(session, job.packet)
             return
         self._start(job, ruling, session, self._choices.scope or job.spare)
 
+    def _linux_bridges(self, punt: Punt) -> bool:
+        """Whether the frame is on a member of the host's bridge, and the host is at neither of its ends."""
+        network, bridge = self._rules.network, punt.crossing.bridge
+        if not punt.crossing.link or bridge not in network.bridges:
+            return False
+        mac = punt.frame[6:12] if punt.from_host else punt.frame[:6]
+        return all(each.mac != mac for each in network.interfaces if network.home(each.id) == bridge)
+
     def _wants_cookie(self, job: Job, ruling: Ruling) -> bool:
         filtered = ruling.inbound.iface != IFACE_SELF and ruling.inbound.policy.rule != 0
-        routed = not ruling.bridged and not ruling.leg.changes_family
-        return self._handshakes.cookies.active and filtered and routed and opens_connection(job.packet)
+        plain = not ruling.leg.changes_family
+        return self._handshakes.cookies.active and filtered and plain and opens_connection(job.packet)
 
     def _with_session(self, job: Job, session: Session, reverse: bool) -> None:
         if self._handshakes.proxies(session):

@@ -70,6 +70,22 @@ def test_the_hosts_own_traffic_meets_the_rules_on_the_member(lab):
     assert lab.b.knock("10.0.0.1", 21, 10) == "open"
 
 
+def test_nothing_proxies_or_diverts_what_linux_only_bridges(lab):
+    lab.gateway.load("""
+        set syncookies always
+        pass
+        pass in proto tcp to port 81 synproxy state
+        pass in inet proto tcp to port 82 divert-to 127.0.0.1 port 8021
+    """)
+    lab.site.callback(lab.gateway.load, "block\n")
+    lab.b.listen("10.0.0.3", 81), lab.gateway.listen("10.0.0.1", 81), lab.gateway.listen("127.0.0.1", 8021)
+    assert talks(*connection(lab.a, lab.b, "10.0.0.3", 80)[:2])
+    assert "syncookies sent 0 " in " ".join(lab.gateway.pfctl("-vsi").split())
+    assert [lab.a.knock("10.0.0.3", port) for port in (81, 82)] == ["silent", "silent"]
+    assert "8021" not in lab.gateway.pfctl("-ss")
+    assert [lab.a.knock("10.0.0.1", port, 10) for port in (81, 82)] == ["open", "open"]
+
+
 def test_a_tag_and_the_way_in_outlast_linuxs_bridging(lab):
     lab.gateway.load("""
         block return

@@ -62,6 +62,8 @@ def test_a_table_has_its_own_routes_and_the_firewalls_addresses():
         ("members", "port = 9\nmembers", 11, "remove `port`"),
         ("members", "mtu = 9001\nmembers", 11, "larger than the 9000"),
         ('on = "a"', 'on = "bridge0"', 18, "name one of its members"),
+        ("[routes]", '[interfaces.v]\nparent = "bridge0"\nvlan = 5\n[routes]', 14, "only untagged frames"),
+        ("[routes]", '[neighbors]\n"10.0.0.5%a" = "02:00:00:00:00:05"\n[routes]', 14, "name the bridge"),
         ('"10.0.0.254"', '"a"', 16, "name the bridge"),
         ("routes.7", "routes.256", 15, "from 1 to 255"),
         ("routes.7", "routes.0", 15, "`[routes]` is table 0"),
