@@ -246,6 +246,19 @@ class TheBridgeRoutesToo(BridgeTest):
         self.assertEqual([(each.interface, each.packet.dst) for each in got], [("b", b.ip)] * 2)
 
 
+class DivertsToItsOwnHost(BridgeTest):
+    net = NET + "self.port = 9\n"
+    rules = "pass\npass in on left inet proto udp divert-to 127.0.0.1 port 8021"
+    slow = True
+
+    def runTest(self):
+        left, right = self.meet("left", "right")
+        for _ in range(2):
+            self.send(left.to(right, udp(left.ip, right.ip)), "left")
+            [(on, frame)] = self.frames(1)
+            self.assertEqual((on, Ether(frame)[IP].dst, Ether(frame).dport), ("self", "127.0.0.1", 8021))
+
+
 class StationsAge(BridgeTest):
     clock = True
 

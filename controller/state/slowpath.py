@@ -88,9 +88,7 @@ class Job(NamedTuple):
 
 
 def _crosses(ruling: Ruling) -> bool:
-    """Whether the packet goes straight across its bridge, or between its link and the host's side of it."""
-    if ruling.bridged:
-        return True
+    """Whether the packet goes straight between its link and the host's side of it."""
     if ruling.inbound.iface == IFACE_SELF:
         return ruling.leg.route() == Steer(ruling.leg.before.dst)
     return ruling.outbound.iface == IFACE_SELF
@@ -496,7 +494,8 @@ class SlowPath:
     ) -> None:
         address, via, rtable = ruling.leg.route()
         decision = Decision(inbound, outbound, via, align(ruling.leg.after.family, address), rtable)
-        if (job.per_link or job.punt.crossing.bridged) and not _crosses(ruling):
+        straight = _crosses(ruling) if job.per_link else ruling.bridged
+        if (job.per_link or job.punt.crossing.bridged) and not straight:
             flags |= Inject.DIRECT
         self._switch.punts.send_back(job.punt, frame or job.punt.frame, flags, decision, ruling.member)
 
