@@ -120,6 +120,45 @@ class AFloodMeetsEachMembersRules(BridgeTest):
                 self.crosses(a, a.to(EVERYONE, udp(a.ip, "10.0.0.255", port)), open_)
 
 
+class ABlockingMemberGetsNoCopyByAnothersState(BridgeTest):
+    def runTest(self):
+        a = Station("a")
+        frame = a.to(EVERYONE, udp(a.ip, "10.0.0.255"))
+        self.load("pass in\nblock out\npass out on b no state")
+        self.crosses(a, frame, "b")
+        self.load("pass in\nblock out\npass out on b")
+        self.crosses(a, frame, "b")
+
+
+class FloodsGoOnUnderAState(BridgeTest):
+    def runTest(self):
+        a, b, silent = map(Station, "abc")
+        self.load("set state-policy if-bound\nblock all\npass proto udp")
+        for _ in range(3):
+            self.crosses(a, a.to(EVERYONE, udp(a.ip, "10.0.0.255")), "b", "c")
+
+        syn = tcp(a.ip, silent.ip)
+        self.load("block all\npass proto tcp to port 80")
+        self.crosses(a, a.to(silent, syn), "b", "c")
+        self.crosses(b, b.to(a, reply(syn)), "a")
+        self.crosses(a, a.to(silent, reply(reply(syn))), "b", "c")
+        self.load("block all\npass proto tcp to port 80\nblock out on c")
+        self.crosses(a, a.to(silent, reply(reply(syn))), "b")
+
+
+class ADisabledFilterFloodsAll(BridgeTest):
+    rules = "pass keep state (source-track)"
+
+    def runTest(self):
+        a = Station("a")
+        self.crosses(a, a.to(EVERYONE, udp(a.ip, "10.0.0.255", 1)), "b", "c")
+        self.load("block all")
+        self.pfctl("-d")
+        self.addCleanup(self.pfctl, "-e")
+        for port in (1, 2):
+            self.crosses(a, a.to(EVERYONE, udp(a.ip, "10.0.0.255", port)), "b", "c")
+
+
 class TagsAndOtherProtocols(BridgeTest):
     rules = "block all\npass proto udp to port 7000"
 
@@ -205,6 +244,19 @@ class TheBridgeRoutesToo(BridgeTest):
         )
         got = self.exchange([udp(R, "198.51.100.1", port) for port in range(1, 5)], window=1)
         self.assertEqual([(each.interface, each.packet.dst) for each in got], [("b", b.ip)] * 2)
+
+
+class DivertsToItsOwnHost(BridgeTest):
+    net = NET + "self.port = 9\n"
+    rules = "pass\npass in on left inet proto udp divert-to 127.0.0.1 port 8021"
+    slow = True
+
+    def runTest(self):
+        left, right = self.meet("left", "right")
+        for _ in range(2):
+            self.send(left.to(right, udp(left.ip, right.ip)), "left")
+            [(on, frame)] = self.frames(1)
+            self.assertEqual((on, Ether(frame)[IP].dst, Ether(frame).dport), ("self", "127.0.0.1", 8021))
 
 
 class StationsAge(BridgeTest):

@@ -13,7 +13,7 @@ from p4pf.compiler.evaluator import RuleList
 from p4pf.compiler.evaluator.flow import Steer
 from p4pf.compiler.evaluator.path import Bridging, Failure, Known, Ruling, judge
 from p4pf.compiler.network import Interface
-from p4pf.compiler.protocols import TCP, UDP
+from p4pf.compiler.protocols import SYN, TCP, UDP
 from p4pf.compiler.rules import Dialect
 from p4pf.compiler.topology import Hop
 from p4pf.controller.active_rules import ActiveRules
@@ -88,9 +88,7 @@ class Job(NamedTuple):
 
 
 def _crosses(ruling: Ruling) -> bool:
-    """Whether the packet goes straight across its bridge, or between its link and the host's side of it."""
-    if ruling.bridged:
-        return True
+    """Whether the packet goes straight between its link and the host's side of it."""
     if ruling.inbound.iface == IFACE_SELF:
         return ruling.leg.route() == Steer(ruling.leg.before.dst)
     return ruling.outbound.iface == IFACE_SELF
@@ -166,7 +164,7 @@ class SlowPath:
     # Finding the session
 
     def _own(self, job: Job) -> Session | None:
-        if job.packet.fragment or job.packet.is_error:
+        if job.packet.fragment or job.packet.is_error or not self._rules.config.enabled:
             return None
         session = self._store.by_key.get(key := job.key)
         return session if session is not None and session.takes(key, job.punt.in_iface) else None
@@ -214,11 +212,14 @@ class SlowPath:
 
     # Acting on the ruling
 
-    def _judge(self, job: Job, known: Known | None, sport: int | None = None) -> Ruling:
+    def _judge(self, job: Job, known: Known | None, sport: int | None = None, first: bool = False) -> Ruling:
+        """With `first`, a TCP segment is judged as the SYN of its connection."""
         config = self._rules.config
         if job.spent:
             config = replace(config, expired=config.expired - job.spent)
         crossing, packet = job.punt.crossing, job.packet.descriptor(job.punt.in_iface)
+        if first and packet.proto == TCP:
+            packet = packet._replace(tcp_flags=SYN)
         if crossing.received or crossing.tag:
             packet = packet._replace(received_on=crossing.received or packet.received_on, tag=crossing.tag)
         self._choices.reset(job.full, job.rated, crossing.owner - 1 if crossing.owner else None, job.made)
@@ -252,22 +253,35 @@ class SlowPath:
         if self._settled_without_state(job, ruling, Inject.OWN if job.copy else Inject(0)):
             return
         session = new_session(ruling, job.packet, self._states.allocator, job.per_link)
-        if ruling.bridged and (job.proof or session.record.flags & SessionFlag.PROXY):
+        bridged = ruling.bridged or (_crosses(ruling) and self._linux_bridges(job.punt))
+        if bridged and ruling.inbound.outcome and ruling.inbound.outcome.rule.rule.divert:
+            # Linux would pass it on by its MAC address, and never look at its new destination.
+            self._refuse(job, ruling, Reason.NO_ROUTE)
+            return
+        if bridged and (job.proof or session.record.flags & SessionFlag.PROXY):
             # As in pf: its segments would need routes.
             self._refuse(job, ruling, Reason.SYNPROXY)
             return
         if job.proof is not None:
             flags = session.record.flags & ~SessionFlag.MODULATE | SessionFlag.PROXY
             session.record = session.record._replace(flags=flags)
-        elif self._wants_cookie(job, ruling):
+        elif not bridged and self._wants_cookie(job, ruling):
             self._handshakes.send_cookie(session, job.packet)
             return
         self._start(job, ruling, session, self._choices.scope or job.spare)
 
+    def _linux_bridges(self, punt: Punt) -> bool:
+        """Whether the frame is on a member of the host's bridge, and the host is at neither of its ends."""
+        network, bridge = self._rules.network, punt.crossing.bridge
+        if not punt.crossing.link or bridge not in network.bridges:
+            return False
+        mac = punt.frame[6:12] if punt.from_host else punt.frame[:6]
+        return all(each.mac != mac for each in network.interfaces if network.home(each.id) == bridge)
+
     def _wants_cookie(self, job: Job, ruling: Ruling) -> bool:
         filtered = ruling.inbound.iface != IFACE_SELF and ruling.inbound.policy.rule != 0
-        routed = not ruling.bridged and not ruling.leg.changes_family
-        return self._handshakes.cookies.active and filtered and routed and opens_connection(job.packet)
+        plain = not ruling.leg.changes_family
+        return self._handshakes.cookies.active and filtered and plain and opens_connection(job.packet)
 
     def _with_session(self, job: Job, session: Session, reverse: bool) -> None:
         if self._handshakes.proxies(session):
@@ -287,11 +301,10 @@ class SlowPath:
         if ruling.undecided:
             self._find_members(job, ruling, self._decide)
             return
-        if job.copy and not reverse and known.outbound and known.outbound.iface != ruling.member:
-            # A flood meets each member's rules, whichever has let it out first.
-            alone = self._judge(job, known._replace(outbound=None))
-            if not alone.outbound.passes and self._settled_without_state(job, alone, Inject.OWN):
-                return
+        if job.copy and not reverse:
+            ruling = self._for_member(job, ruling, known)
+        if job.copy and not ruling.outbound.passes:
+            flags = Inject.OWN  # past any floating state that another copy has made meanwhile
         if self._settled_without_state(job, ruling, flags):
             return
         if any(each.outcome and each.outcome.managed and each.creates_state for each in ruling.passes):
@@ -309,6 +322,23 @@ class SlowPath:
             for each in ruling.passes
         )
         self._inject(job, ruling, inbound, outbound, flags)
+
+    def _for_member(self, job: Job, ruling: Ruling, known: Known) -> Ruling:
+        """A flood meets each member's rules, whichever has let it out first."""
+        state, bare = known.outbound, known._replace(outbound=None)
+        if (
+            state
+            and state.flags & (Flag.BOUND | Flag.TRANSLATES) == Flag.BOUND
+            and ruling.outbound.policy == state
+        ):
+            # An earlier copy takes the state along to its own member, so this one needs a new one.
+            alone = self._judge(job, bare)
+            plain = alone.outbound.outcome and not alone.outbound.outcome.managed
+            return alone if plain and alone.outbound.passes else ruling
+        if state and state.iface != ruling.member and ruling.outbound.outcome is None:
+            alone = self._judge(job, bare, first=True)
+            return ruling if alone.outbound.passes else alone
+        return ruling
 
     def _within_rates(self, job: Job, session: Session, known: Known, reverse: bool) -> Known:
         """Counts the packet for max-pkt-rate. As in pf, over the rate it finds no state on that side."""
@@ -464,7 +494,8 @@ class SlowPath:
     ) -> None:
         address, via, rtable = ruling.leg.route()
         decision = Decision(inbound, outbound, via, align(ruling.leg.after.family, address), rtable)
-        if (job.per_link or job.punt.crossing.bridged) and not _crosses(ruling):
+        straight = _crosses(ruling) if job.per_link else ruling.bridged
+        if (job.per_link or job.punt.crossing.bridged) and not straight:
             flags |= Inject.DIRECT
         self._switch.punts.send_back(job.punt, frame or job.punt.frame, flags, decision, ruling.member)
 
