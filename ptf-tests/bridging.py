@@ -259,6 +259,14 @@ class DivertsToItsOwnHost(BridgeTest):
             self.assertEqual((on, Ether(frame)[IP].dst, Ether(frame).dport), ("self", "127.0.0.1", 8021))
 
 
+class ABlockedFrameMovesNoStation(BridgeTest):
+    def runTest(self):
+        a, b = self.meet("a", "b")
+        self.load(f"ether block in on c from {a.mac}\npass")
+        self.expect_dropped(a.to(b, udp(a.ip, b.ip)), "match", on="c")
+        self.crosses(b, b.to(a, udp(b.ip, a.ip)), "a")
+
+
 class StationsAge(BridgeTest):
     clock = True
 

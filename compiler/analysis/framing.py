@@ -81,7 +81,8 @@ def macs(network: Network, probe: Probe) -> tuple[int, int]:
         dst = _group_mac(family, packet.dst)
     elif not crossing:
         dst = own_mac(network, home)
-    src = (src or STRANGER) if frame.src_mac is None else frame.src_mac
+    stranger = STRANGER if own_mac(network, home) != STRANGER else OTHER_STRANGER + 1
+    src = (src or stranger) if frame.src_mac is None else frame.src_mac
     return src, (dst or OTHER_STRANGER) if frame.dst_mac is None else frame.dst_mac
 
 
