@@ -179,7 +179,8 @@ control Filter(in flow_t flow, in version_bits_t version_bits, in iface_t iface,
         verdict_t verdict = unpack_verdict(walk.verdict);
         policy = verdict.policy;
         setup = verdict.setup;
-        if (policy.pass) {
+        bool needs = setup.needs_always || setup.needs_if_state || setup.needs_if_tcp_state;
+        if ((needs || setup.forces_state || tag != 0 || flow.kind >= FlowKind.ERROR) && policy.pass) {
             if (tag != 0 && policy.tag == 0) {
                 policy.tag = tag;
             }
@@ -189,7 +190,7 @@ control Filter(in flow_t flow, in version_bits_t version_bits, in iface_t iface,
                 policy.state = true;
                 policy.bound = setup.forces_bound;
             }
-            if (setup.needs_always || setup.needs_if_state || setup.needs_if_tcp_state) {
+            if (needs) {
                 if (setup.needs_always || (policy.state && (setup.needs_if_state || flow.proto == Proto.TCP))) {
                     policy = { evaluate = true, urgent = policy.urgent, ... };
                 }

@@ -74,11 +74,48 @@ control Judge(inout metadata_t meta, in bool outbound) {
 #define SETS_UP(setup, policy, meta) ((setup.nat != 0 || setup.rdr != 0 || setup.max != 0 || setup.modulate) \
                                       && policy.state && (policy.allow_opts || !meta.ip_options))
 
-control Inbound(inout metadata_t meta) {
-    Scrub()    scrub_in;
-    Filter()   filter_in;
+const setup_t NO_SETUP = { ... };
+
+control SetUpInbound(inout metadata_t meta, in setup_t setup) {
     Redirect() rdr_in;
     Nat()      nat_in;
+
+    apply {
+        if (setup.rtable != 0 && meta.inbound.pass && meta.crossing.bridged == 0) {
+            meta.route.rtable = setup.rtable;
+            meta.inbound.translates = meta.inbound.state;
+            // A session that is to gain a table must be started anew, which the controller does.
+            if (meta.inbound.state && meta.session.lookup == Lookup.FOUND) {
+                meta.punt = ASK(meta);
+            }
+        }
+        if (SETS_UP(setup, meta.inbound, meta)) {
+            meta.opening.modulate = setup.modulate;
+            meta.opening.inbound_max = setup.max;
+            bool translates = false;
+            // First, since a port must be free towards the real destination.
+            if (setup.rdr != 0) {
+                rdr_in.apply(meta, setup.rdr, translates);
+            }
+            if (setup.nat != 0 && GOING(meta)) {
+                nat_in.apply(meta, setup.nat, PER_LINK(meta) && !CHANGES_FAMILY(meta) && setup.rtable == 0, translates);
+            }
+            if (translates) {
+                meta.inbound.translates = true;
+                meta.route.next_hop = meta.translation.dst;
+                if (CHANGES_FAMILY(meta)) {
+                    meta.outbound = BARE_PASS;
+                    meta.route.rtable = setup.rtable;   // it is routed, even if it was to be bridged
+                }
+            }
+        }
+    }
+}
+
+control Inbound(inout metadata_t meta) {
+    Scrub()        scrub_in;
+    Filter()       filter_in;
+    SetUpInbound() set_up;
 
     apply {
         if (!GOING(meta)) {
@@ -99,33 +136,8 @@ control Inbound(inout metadata_t meta) {
         } else {
             setup_t setup;
             filter_in.apply(meta.flow, meta.ruleset.version, meta.in_iface, meta.in_iface, meta.crossing.tag, meta.inbound, setup);
-            if (setup.rtable != 0 && meta.inbound.pass && meta.crossing.bridged == 0) {
-                meta.route.rtable = setup.rtable;
-                meta.inbound.translates = meta.inbound.state;
-                // A session that is to gain a table must be started anew, which the controller does.
-                if (meta.inbound.state && meta.session.lookup == Lookup.FOUND) {
-                    meta.punt = ASK(meta);
-                }
-            }
-            if (SETS_UP(setup, meta.inbound, meta)) {
-                meta.opening.modulate = setup.modulate;
-                meta.opening.inbound_max = setup.max;
-                bool translates = false;
-                // First, since a port must be free towards the real destination.
-                if (setup.rdr != 0) {
-                    rdr_in.apply(meta, setup.rdr, translates);
-                }
-                if (setup.nat != 0 && GOING(meta)) {
-                    nat_in.apply(meta, setup.nat, PER_LINK(meta) && !CHANGES_FAMILY(meta) && setup.rtable == 0, translates);
-                }
-                if (translates) {
-                    meta.inbound.translates = true;
-                    meta.route.next_hop = meta.translation.dst;
-                    if (CHANGES_FAMILY(meta)) {
-                        meta.outbound = BARE_PASS;
-                        meta.route.rtable = setup.rtable;   // it is routed, even if it was to be bridged
-                    }
-                }
+            if (setup != NO_SETUP) {
+                set_up.apply(meta, setup);
             }
         }
         Judge.apply(meta, false);
@@ -176,22 +188,25 @@ control FilterOutbound(inout metadata_t meta) {
     Nat()    nat_out;
 
     apply {
-        // The route has moved away from an if-bound state. Its translation can't follow.
-        // A reply-to moves the packet only after it has met the state.
-        bool replied = meta.route.steered && meta.outbound.translates && meta.outbound.reversed != meta.session.reverse;
-        bool moved = meta.outbound.bound && meta.outbound.iface != meta.out_iface && !replied;
-        bool twice = (moved || (meta.session.info.second && !meta.outbound.pass)) && meta.inbound.iface != IFACE_NONE
-                     && !meta.session.lapsed && !meta.session.info.watch && !meta.outbound.translates;
-        bool alien = meta.session.lookup == Lookup.ALIEN && !meta.translated && meta.flow.kind <= FlowKind.ANSWER;
-        if ((twice || alien) && !meta.route.relayed && INSPECTS(meta, meta.out_iface)) {
-            Borrow.apply(meta);
-            moved = moved && meta.session.lender == NO_SLOT;
+        bool moved = false;
+        if (meta.session.lookup > Lookup.OVER) {
+            // The route has moved away from an if-bound state. Its translation can't follow.
+            // A reply-to moves the packet only after it has met the state.
+            bool replied = meta.route.steered && meta.outbound.translates && meta.outbound.reversed != meta.session.reverse;
+            moved = meta.outbound.bound && meta.outbound.iface != meta.out_iface && !replied;
+            bool twice = (moved || (meta.session.info.second && !meta.outbound.pass)) && meta.inbound.iface != IFACE_NONE
+                         && !meta.session.lapsed && !meta.session.info.watch && !meta.outbound.translates;
+            bool alien = meta.session.lookup == Lookup.ALIEN && !meta.translated && meta.flow.kind <= FlowKind.ANSWER;
+            if ((twice || alien) && !meta.route.relayed && INSPECTS(meta, meta.out_iface)) {
+                Borrow.apply(meta);
+                moved = moved && meta.session.lender == NO_SLOT;
+            }
+            meta.session.lapsed = meta.session.lapsed || (moved && !meta.outbound.translates);
         }
         if (moved && meta.outbound.translates) {
             meta.session.lookup = Lookup.MOVED;
             meta.outbound = { evaluate = true, ... };
         } else if (moved || !meta.outbound.pass) {
-            meta.session.lapsed = meta.session.lapsed || moved;
             if (meta.flaw != Reason.NONE) {
                 meta.outbound = BARE_PASS;
                 meta.reason = INSPECTS(meta, meta.out_iface) ? meta.flaw : Reason.NONE;

@@ -58,7 +58,7 @@ control ChooseAddress(in metadata_t meta, in rule_t rule, in bit<1> rdr, inout a
             copy = (bit<8>) (version_bank(meta.ruleset.version) ++ version_phase(meta.ruleset.version));
             pools.apply();
         }
-        if (pool.family != Family.NONE) {
+        if (rdr == 1 && pool.family != Family.NONE) {
             address = converted(address, pool.family, pool.embedding);
         }
         if (pool.choice == Choice.FIXED) {
