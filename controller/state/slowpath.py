@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
 
 from p4pf.compiler.aligned import align
 from p4pf.compiler.evaluator import RuleList
 from p4pf.compiler.evaluator.flow import Steer
 from p4pf.compiler.evaluator.path import Bridging, Failure, Known, Ruling, judge
 from p4pf.compiler.network import Interface
-from p4pf.compiler.protocols import SYN, TCP, UDP
+from p4pf.compiler.protocols import TCP, UDP
 from p4pf.compiler.rules import Dialect
 from p4pf.compiler.topology import Hop
 from p4pf.controller.active_rules import ActiveRules
@@ -23,7 +22,7 @@ from p4pf.controller.state import icmp_errors
 from p4pf.controller.state.builder import new_session, opens_connection
 from p4pf.controller.state.choices import Choices
 from p4pf.controller.state.handshakes import Handshakes
-from p4pf.controller.state.keys import key_of
+from p4pf.controller.state.job import Job
 from p4pf.controller.state.ports import SPARE_PORTS, Scope
 from p4pf.controller.state.record import facing
 from p4pf.controller.state.session import Phase, Session
@@ -61,41 +60,11 @@ _REASONS = {
 }
 
 
-class Job(NamedTuple):
-    punt: Punt
-    packet: Packet
-    rated: dict[int, bool]  # the rules whose max-pkt-rate has counted it, and their answers
-    attempt: int = 0
-    proof: Packet | None = None  # the ACK of a syncookie, if `packet` is the SYN rebuilt from it
-    searches: int = 0
-    full: frozenset[Scope] = frozenset()  # what those have found
-    spent: frozenset[int] = frozenset()  # the `once` rules that it has used up, and may use again
-    spare: Scope | None = None  # where it gets another source port from, once it is redirected
-    members: Mapping[int, int] = {}  # by bridge, the member that it leaves by
-    copy: int = 0  # its number from 1, if a bridge floods it
-    made: Mapping[object, Any] = {}  # the choices that have led it to that bridge
-
-    def again(self) -> Job:
-        return self._replace(attempt=self.attempt + 1)
-
-    @property
-    def key(self) -> int:
-        return key_of(self.packet.flow, self.punt.from_host)
-
-    @property
-    def per_link(self) -> bool:
-        return self.punt.crossing.link != IFACE_NONE
-
-
 def _crosses(ruling: Ruling) -> bool:
     """Whether the packet goes straight between its link and the host's side of it."""
     if ruling.inbound.iface == IFACE_SELF:
         return ruling.leg.route() == Steer(ruling.leg.before.dst)
     return ruling.outbound.iface == IFACE_SELF
-
-
-def _is_of(punt: Punt, session: Session) -> bool:
-    return (punt.slot, punt.generation) == (session.slot, session.record.generation)
 
 
 class SlowPath:
@@ -144,7 +113,7 @@ class SlowPath:
         punt, send = job.punt, self._switch.commands.send
         if punt.kind is Kind.RELATED:
             session = self._store.resolve(await send(Op.READ, punt.slot, urgent=True))
-            self._forward_error(job, session if session and _is_of(punt, session) else None)
+            self._forward_error(job, session if session and job.is_of(session) else None)
             return
         key, own = job.key, self._own(job)
         if own is not None and own.phase is not Phase.LIVE:
@@ -181,7 +150,7 @@ class SlowPath:
             self._without_session(job if syn is None else job._replace(packet=syn, proof=packet))
         elif session.phase is not Phase.LIVE:
             self._wait_for(session, job)
-        elif punt.lookup is not Lookup.FOUND and _is_of(punt, session):
+        elif punt.lookup is not Lookup.FOUND and job.is_of(session):
             # The pipeline found it expired, closed and opened anew, or bound where its route no longer leads.
             self._lifecycle.end(session := self._store.hold(session))
             self._wait_for(session, job)
@@ -199,8 +168,9 @@ class SlowPath:
         self._waiting -= 1
         self._decide(job)
 
-    def _known(self, session: Session, punt: Punt, reverse: bool) -> Known:
-        if punt.lookup is Lookup.FOUND and _is_of(punt, session):
+    def _known(self, session: Session, job: Job, reverse: bool) -> Known:
+        punt = job.punt
+        if punt.lookup is Lookup.FOUND and job.is_of(session):
             policies = punt.inbound, punt.outbound
         else:
             record = facing(session.record, reverse)
@@ -213,18 +183,13 @@ class SlowPath:
     # Acting on the ruling
 
     def _judge(self, job: Job, known: Known | None, sport: int | None = None, first: bool = False) -> Ruling:
-        """With `first`, a TCP segment is judged as the SYN of its connection."""
         config = self._rules.config
         if job.spent:
             config = replace(config, expired=config.expired - job.spent)
-        crossing, packet = job.punt.crossing, job.packet.descriptor(job.punt.in_iface)
-        if first and packet.proto == TCP:
-            packet = packet._replace(tcp_flags=SYN)
-        if crossing.received or crossing.tag:
-            packet = packet._replace(received_on=crossing.received or packet.received_on, tag=crossing.tag)
+        crossing = job.punt.crossing
         self._choices.reset(job.full, job.rated, crossing.owner - 1 if crossing.owner else None, job.made)
         bridging = Bridging(bool(crossing.bridged), job.members)
-        return judge(config, self._choices, packet, known, crossing.link, sport, bridging)
+        return judge(config, self._choices, job.descriptor(first), known, crossing.link, sport, bridging)
 
     def _find_members(self, job: Job, ruling: Ruling, again: Callable[[Job], None]) -> None:
         """The outbound rules apply on a bridge's members, so the packet is judged `again` on each."""
@@ -253,7 +218,7 @@ class SlowPath:
         if self._settled_without_state(job, ruling, Inject.OWN if job.copy else Inject(0)):
             return
         session = new_session(ruling, job.packet, self._states.allocator, job.per_link)
-        bridged = ruling.bridged or (_crosses(ruling) and self._linux_bridges(job.punt))
+        bridged = ruling.bridged or (_crosses(ruling) and job.is_bridged_by_linux(self._rules.network))
         if bridged and ruling.inbound.outcome and ruling.inbound.outcome.rule.rule.divert:
             # Linux would pass it on by its MAC address, and never look at its new destination.
             self._refuse(job, ruling, Reason.NO_ROUTE)
@@ -270,14 +235,6 @@ class SlowPath:
             return
         self._start(job, ruling, session, self._choices.scope or job.spare)
 
-    def _linux_bridges(self, punt: Punt) -> bool:
-        """Whether the frame is on a member of the host's bridge, and the host is at neither of its ends."""
-        network, bridge = self._rules.network, punt.crossing.bridge
-        if not punt.crossing.link or bridge not in network.bridges:
-            return False
-        mac = punt.frame[6:12] if punt.from_host else punt.frame[:6]
-        return all(each.mac != mac for each in network.interfaces if network.home(each.id) == bridge)
-
     def _wants_cookie(self, job: Job, ruling: Ruling) -> bool:
         filtered = ruling.inbound.iface != IFACE_SELF and ruling.inbound.policy.rule != 0
         plain = not ruling.leg.changes_family
@@ -292,7 +249,7 @@ class SlowPath:
             if not job.members and not self._handshakes.approve(session):
                 return
             flags = Inject.APPROVED
-        known = self._known(session, job.punt, reverse)
+        known = self._known(session, job, reverse)
         rated = self._within_rates(job, session, known, reverse)
         ruling = self._judge(job, rated)
         if rated != known:
@@ -464,7 +421,7 @@ class SlowPath:
                 raise MalformedError(Reason.STATE_MISMATCH)
             record = facing(session.record, bool(punt.reverse))
             ip, known = icmp_errors.translate(
-                job.packet, record, self._known(session, punt, bool(punt.reverse))
+                job.packet, record, self._known(session, job, bool(punt.reverse))
             )
         except MalformedError as error:
             self._switch.punts.count_drop(error.reason)
