@@ -13,7 +13,7 @@ from harness import model_peers as peers
 from harness.model_packets import ACK, ECHO, RST, SYN, TCP, UDP, WRAP, Ends
 from p4pf.compiler import evaluator
 from p4pf.compiler.load import load_ruleset
-from p4pf.compiler.rules import Direction, Rule, StateKind
+from p4pf.compiler.rules import Dialect, Direction, Rule, StateKind
 from p4pf.p4src.generated.layout import Flag, FlowKind
 
 IN, OUT = Direction.IN, Direction.OUT
@@ -290,6 +290,10 @@ class _Crossing(evaluator.FirstChoice):
         rival = self.model.find(after.reversed())
         if rival not in (None, self.found):
             self._settled(not rival.closed and rival.timeout != "tcp.closed")
+            # The classic dialect gives it another source port, which translation.py tests.
+            redirected = any(each.direction is IN and each.before != each.after for each in states)
+            classic = self.model.config.main.dialect is Dialect.CLASSIC
+            self._settled(not (classic and redirected and after.proto in (TCP, UDP)))
             raise Dropped("tuple taken", "state-insert", "translate")
         self._settled(self.flow or not self._held_by_expired(after.reversed()))
         added = len(states) - (len(self.found.states) if self.found else 0)

@@ -1,5 +1,6 @@
 """A firewall in this process that tells what its pipeline does with a packet."""
 
+import asyncio
 import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from p4pf.controller.rulesets.live import Net
 from p4pf.controller.rulesets.sources import Source
 from p4pf.controller.switch.pipeline import Pipeline
 from p4pf.engine.watching import Access, Lookup, WatchedSwitch
-from p4pf.p4src.generated.layout import CPU_PORT, IFACE_SELF, Kind, Op, Reason
+from p4pf.p4src.generated.layout import CPU_PORT, IFACE_SELF, Kind, Op, Reason, RulesetOption
 from p4pf.replay.rig import Effects, Header, Rig
 from p4pf.replay.tracing.packets import packet_of
 from p4pf.replay.tracing.steps import Json, Steps
@@ -118,11 +119,22 @@ class Tracer:
     def _place_destination(self, probe: Probe, dst: bytes) -> None:
         """Puts whichever station the frame may be for behind the member that the probe names."""
         network = self._network
+        # The bridge learns only from frames that the `ether` rules pass, and ours stand for any that do.
+        hindered = (
+            probe.frame.members and RulesetOption.ETHER_IN in self.rig.firewall.rules.config.ruleset_options
+        )
+        if hindered:
+            self._enable(False)
         for member in probe.frame.members:
             listed = (each.mac for each in network.neighbors if each.interface.id == network.home(member))
             own = [dst] if framing.crosses(network, probe) and member != probe.packet.interface else []
             for mac in (*own, self._unlisted, *listed):
                 self.rig.introduce(network.links[member], mac)
+        if hindered:
+            self._enable(True)
+
+    def _enable(self, on: bool) -> None:
+        self.rig.do(lambda: asyncio.ensure_future(self.rig.firewall.manager.enable(on)))
 
     def _interface(self, port: int, frame: bytes) -> str | None:
         host = self._network.own_host

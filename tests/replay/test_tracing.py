@@ -194,14 +194,20 @@ def test_a_variant_gives_its_own_verdict(trace, tmp_path):
     program = json.loads((GENERATED / "p4pf.json").read_text())
     drop = {"op": "mark_to_drop", "parameters": [{"type": "header", "value": "standard_metadata"}]}
     egress = program["pipelines"][1]
-    action = next(each for each in program["actions"] if each["id"] == egress["tables"][0]["action_ids"][0])
-    # What labels the copies for the log now drops whatever leaves by port 2.
+    table = egress["tables"][0]
+    action = next(each for each in program["actions"] if each["id"] == table["action_ids"][0])
+    # In place of making copies, egress now drops whatever leaves by port 2.
     port = {"type": "field", "value": ["standard_metadata", "egress_port"]}
     test = {"op": "==", "left": port, "right": {"type": "hexstr", "value": "0x2"}}
-    action["primitives"], egress["conditionals"][0]["expression"] = (
-        [drop],
-        {"type": "expression", "value": test},
-    )
+    action["primitives"] = [drop]
+    table |= {"base_default_next": None, "next_tables": dict.fromkeys(table["next_tables"])}
+    branch = egress["conditionals"][0]
+    branch |= {
+        "expression": {"type": "expression", "value": test},
+        "true_next": table["name"],
+        "false_next": None,
+    }
+    egress |= {"init_table": branch["name"], "tables": [table], "conditionals": [branch]}
     (tmp_path / "mine.json").write_text(json.dumps(program))
     (tmp_path / "mine.p4info.txtpb").write_text((GENERATED / "p4pf.p4info.txtpb").read_text())
     status, out, _ = trace(RULES, WEB, "--tables", "--pipeline", str(tmp_path))
