@@ -123,10 +123,12 @@ class Framed(FirewallTest):
     def observe(self, probe, count):
         self.pfctl("-F", "states")
         src, dst = map(format_mac, framing.macs(BRIDGED, probe))
+        self.pfctl("-d")  # or an ether rule could keep the bridge from learning
         for member in probe.frame.members:
             hop = [dst] if framing.crosses(BRIDGED, probe) else ["02:00:00:00:01:02", "02:00:00:00:01:03"]
             for mac in hop:
                 self.until_dropped(Ether(src=mac, dst=mac) / udp("10.0.0.8", "10.0.0.9"), member)
+        self.pfctl("-e")
         frame = Ether(src=src, dst=dst) / marked(probe, 1)
         if count:
             self.send(frame, interface_name(BRIDGED, probe.packet.interface))

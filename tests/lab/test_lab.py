@@ -119,6 +119,8 @@ def test_nothing_is_left_behind(command, cue, number, scratch):
     family, links = Family(), socket.if_nameindex()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     environment = {**family.environment, "TMPDIR": str(scratch)}
+    # A shell's background job, as these tests may be, would hand down that Ctrl-C is ignored.
+    command = ["env", "--default-signal=INT", *command]
     with subprocess.Popen(
         command, **pipes, cwd=ROOT, text=True, env=environment, start_new_session=True
     ) as process:
