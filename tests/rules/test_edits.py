@@ -29,9 +29,8 @@ class EngineLink(MemoryLink):
 
     async def write(self, updates, progress=None):
         await super().write(updates, progress)
-        self.rig.write(
-            [each for each in updates if each[1].table not in ("interfaces", "routes", "own_addresses")]
-        )
+        others = ("interfaces", "routes", "own_addresses", "queue_classes", "prio_classes")
+        self.rig.write([each for each in updates if each[1].table not in others])
 
 
 @pytest.fixture
